@@ -1,0 +1,59 @@
+"""JSON at orjson's speed, for the JSON that hosts and providers really send. Private.
+
+JavaScript programs cut strings between the halves of a surrogate pair. orjson refuses those, so the
+standard library takes over for them.
+"""
+
+import json
+from typing import Any
+
+import orjson
+
+Json = dict[str, Any]
+
+
+def loads(data: bytes | str) -> Any:
+    """Parse JSON, raising ValueError on anything else."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        try:
+            return json.loads(data, parse_constant=_refuse_constant)
+        except RecursionError:
+            raise ValueError("the JSON is nested too deeply") from None
+
+
+def dumps(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return json.dumps(value, separators=(",", ":")).encode()
+
+
+def object_in(data: bytes | str) -> Json | None:
+    """The JSON object that `data` holds, or None if it holds anything else."""
+    try:
+        value = loads(data)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def as_object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: Any) -> list[Json]:
+    return [member for member in value if isinstance(member, dict)] if isinstance(value, list) else []
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_count(value: Any) -> int:
+    return value if isinstance(value, int) and value > 0 else 0
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not JSON")

@@ -1,0 +1,1 @@
+"""The policy language. Private: import from `reknit`."""

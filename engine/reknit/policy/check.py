@@ -1,0 +1,88 @@
+"""Checks what a model's shape cannot: that the names one rule uses are defined by another."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reknit.policy.check_conditions import check_condition, check_pattern
+from reknit.policy.diagnostics import Diagnostic, suggest
+from reknit.policy.facts import STAGES_KNOWN_IN
+from reknit.policy.merge import lay_over
+from reknit.policy.rules import MESSAGE_FIELDS, REPAIRS_FOR
+from reknit.policy.settings import Settings
+from reknit.policy.shape import validate
+from reknit.policy.tree import Node
+
+
+def check_references(policy: Node, inherited: dict[str, list[str]]) -> Iterator[Diagnostic]:
+    """`inherited` holds names that a parent declared, which its rules may still use after a removal."""
+    declared = {fact: list(dict.fromkeys(names + inherited.get(fact, []))) for fact, names in names_in(policy).items()}
+    for section in STAGES_KNOWN_IN:
+        for rule in policy.rules(section):
+            if "when" in rule.fields:
+                yield from check_condition(rule.fields["when"], section, declared)
+    yield from _check_budgets(policy)
+    for rule in policy.rules("overrides") + policy.rules("environment"):
+        yield from _check_partial_settings(policy, rule)
+    for rule in policy.rules("repairs"):
+        yield from _check_repair(rule)
+    for rule in policy.rules("terminal.signals"):
+        yield from _check_signal(rule)
+
+
+def names_in(policy: Node) -> dict[str, list[str]]:
+    def values(section: str, key: str) -> list[str]:
+        return [name for rule in policy.rules(section) if (name := rule.text(key))]
+
+    return {
+        "class": [*values("classify", "class"), "unclassified"],
+        "host": [*values("identity.hosts", "host"), "unknown"],
+        "barriers": values("barriers", "id"),
+    }
+
+
+def unused_budgets(policy: Node, inherited: list[str]) -> Iterator[Diagnostic]:
+    """A new budget that no rule spends is most likely a misspelt one."""
+    spent = [name for rule in policy.rules("recover") if (name := rule.text("budget"))]
+    changes = [rule.fields["set"] for rule in policy.rules("overrides") if "set" in rule.fields]
+    for settings in [policy, *changes]:
+        for name, node in (settings.at("budgets") or Node(None, policy.span)).fields.items():
+            if name not in ("scope", *spent, *inherited):
+                fix = suggest(name, dict.fromkeys([*spent, *inherited]))
+                yield Diagnostic("unknown-budget", f"no `recover` rule spends a budget `{name}`", node.label, fix)
+
+
+def _check_budgets(policy: Node) -> Iterator[Diagnostic]:
+    budgets = policy.at("budgets")
+    known = [name for name in budgets.fields if name != "scope"] if budgets else []
+    for rule in policy.rules("recover"):
+        if (name := rule.text("budget")) and name not in known:
+            span = rule.fields["budget"].span
+            yield Diagnostic("unknown-budget", f"`budgets` has no `{name}`", span, suggest(name, known))
+
+
+def _check_partial_settings(policy: Node, rule: Node) -> Iterator[Diagnostic]:
+    changes = rule.fields.get("set")
+    if changes and changes.fields:
+        problems: list[Diagnostic] = []
+        base = policy.with_fields({key: node for key, node in policy.fields.items() if key in Settings.model_fields})
+        validate(Settings, lay_over(base, replace(changes, key_span=None), problems), problems)
+        yield from problems
+
+
+def _check_repair(rule: Node) -> Iterator[Diagnostic]:
+    action, defects = rule.text("do"), rule.at("when.defect")
+    for defect in defects.one_or_many if defects else []:
+        possible = REPAIRS_FOR.get(str(defect.value))
+        if possible and action not in possible and any(action in each for each in REPAIRS_FOR.values()):
+            message = f"`{action}` cannot repair `{defect.value}`"
+            yield Diagnostic("unknown-value", message, rule.fields["do"].span, f"use {' or '.join(possible)}")
+
+
+def _check_signal(rule: Node) -> Iterator[Diagnostic]:
+    if rule.text("avoid"):
+        yield from check_pattern(rule.fields["avoid"])
+    for name in re.findall(r"\{(\w+)\}", rule.text("message") or ""):
+        if name not in MESSAGE_FIELDS:
+            span = rule.fields["message"].span
+            yield Diagnostic("unknown-value", f"a message has no field `{name}`", span, suggest(name, MESSAGE_FIELDS))

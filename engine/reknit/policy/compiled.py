@@ -1,0 +1,102 @@
+"""A policy that is ready to evaluate."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from reknit.policy.diagnostics import Span
+from reknit.policy.facts import Facts
+from reknit.policy.match import Condition, compile_condition
+from reknit.policy.rules import Document, OverrideRule, Rule
+from reknit.policy.settings import Settings, overlay
+from reknit.policy.tree import Node
+
+R = TypeVar("R", bound=Rule, covariant=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Compiled(Generic[R]):
+    rule: R
+    condition: Condition
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rules(Generic[R]):
+    section: str
+    entries: tuple[Compiled[R], ...]
+
+    def __iter__(self) -> Iterator[Compiled[R]]:
+        return iter(self.entries)
+
+    def matching(self, facts: Facts) -> Iterator[Compiled[R]]:
+        return (entry for entry in self.entries if entry.condition.failing_clause(facts) is None)
+
+
+class Policy:
+    """A checked policy with everything it extends folded in. Get one from `load_policy`.
+
+    `name`, `version` and `digest` are public. The other attributes are private to Reknit.
+    """
+
+    def __init__(self, document: Document, tree: Node, files: Mapping[str, str]) -> None:
+        self.name = document.name
+        self.version = document.version
+        self.resolved: dict[str, Any] = tree.plain()
+        self.digest = hashlib.sha256(json.dumps(self.resolved, sort_keys=True).encode()).hexdigest()[:16]
+        self.document = document
+        self.tree = tree
+        self.files = files  # the text of each file that was read, by path
+        self.sections: dict[str, Rules[Rule]] = {}
+        self.hosts = self._compile("identity.hosts", document.identity.hosts)
+        self.isolated = self._compile("identity.isolated", document.identity.isolated)
+        self.parts = self._compile("identity.parts", document.identity.parts)
+        self.stopped = self._compile("identity.stopped", document.identity.stopped)
+        self.overrides = self._compile("overrides", document.overrides)
+        self.placeholders = self._compile("placeholders", document.placeholders)
+        self.repairs = self._compile("repairs", document.repairs)
+        self.interrupts = self._compile("interrupts", document.interrupts)
+        self.barriers = self._compile("barriers", document.barriers)
+        self.classify = self._compile("classify", document.classify)
+        self.remint = self._compile("remint", document.remint)
+        self.guards = self._compile("guards", document.guards)
+        self.recover = self._compile("recover", document.recover)
+        self.signals = self._compile("terminal.signals", document.terminal.signals)
+        self.turn_status = self._compile("terminal.turn", document.terminal.turn)
+        self.tool_status = self._compile("terminal.tools", document.terminal.tools)
+        self._settings: dict[tuple[str, ...], Settings] = {(): document}
+
+    def __repr__(self) -> str:
+        return f"<Policy {self.name} {self.version} {self.digest}>"
+
+    def settings_with(self, overrides: list[OverrideRule]) -> Settings:
+        key = tuple(rule.id for rule in overrides)
+        if key not in self._settings:
+            values = {section: self.resolved[section] for section in Settings.model_fields}
+            for rule in reversed(overrides):
+                values = overlay(values, rule.set)
+            self._settings[key] = Settings.model_validate(values)
+        return self._settings[key]
+
+    def rule_as_written(self, section: str, name: str) -> dict[str, Any] | None:
+        return next((rule.plain() for rule in self.tree.rules(section) if rule.text("id") == name), None)
+
+    def sources(self) -> dict[str, list[str]]:
+        """Where each rule was written, in the order of its section."""
+        return {section: [entry.source for entry in rules] for section, rules in self.sections.items()}
+
+    def _compile(self, section: str, rules: list[R]) -> Rules[R]:
+        spans: list[Span] = [node.span for node in self.tree.rules(section)]
+        compiled = Rules(
+            section,
+            tuple(
+                Compiled(rule, compile_condition(rule.when or {}), str(span))
+                for rule, span in zip(rules, spans, strict=True)
+            ),
+        )
+        self.sections[section] = compiled
+        return compiled

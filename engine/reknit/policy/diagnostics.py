@@ -1,0 +1,73 @@
+"""Problems in a YAML file, each with its place and a fix."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of one line. Lines and columns count from 1; line 0 means the file as a whole."""
+
+    file: str
+    line: int = 0
+    column: int = 1
+    width: int = 1
+    text: str = field(default="", repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    code: str
+    message: str
+    span: Span
+    fix: str
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        span = self.span
+        gutter = " " * len(str(span.line))
+        lines = [f"{self.severity}[{self.code}]: {self.message}"]
+        lines.append(f"{gutter}--> {span}:{span.column}" if span.line else f"{gutter}--> {span}")
+        if span.text:
+            start = max(0, span.column - 80)
+            excerpt = span.text[start : start + 160].replace("\t", " ")
+            indent = span.column - 1 - start
+            lines.append(f"{span.line or ' '} | {excerpt}")
+            lines.append(f"{gutter} | {' ' * indent}{'^' * max(1, min(span.width, len(excerpt) - indent))}")
+        return "\n".join([*lines, f"help: {self.fix}"])
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "severity": self.severity,
+            "code": self.code,
+            "message": self.message,
+            "file": self.span.file,
+            "line": self.span.line,
+            "column": self.span.column,
+            "fix": self.fix,
+        }
+
+
+class PolicyError(Exception):
+    """A policy, or another YAML file of Reknit's, cannot be used. The text lists every problem found."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__("\n\n".join(map(str, diagnostics)))
+        self.diagnostics = diagnostics
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """The nearest spelling if there is one, or else the choices."""
+    choices = list(known)
+    if nearest := difflib.get_close_matches(str(word), choices, n=1):
+        return f"did you mean `{nearest[0]}`?"
+    return f"use one of: {', '.join(choices)}" if choices else "there is none to choose from here"
+
+
+def in_file_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return sorted(dict.fromkeys(diagnostics), key=lambda found: (found.span.file, found.span.line, found.span.column))

@@ -1,0 +1,148 @@
+"""Everything a condition can ask about, and the sections in which it is known."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+Value = str | int | bool | tuple[str, ...] | None
+Facts = Mapping[str, Value]
+FactType = Literal["text", "number", "duration", "flag", "names"]
+
+HEADER_PREFIX = "header."
+
+# Each stage knows the facts of the stages it builds on.
+_ARRIVAL = frozenset({"arrival"})
+_REQUEST = _ARRIVAL | {"host", "request"}
+_ATTEMPT = _REQUEST | {"attempt"}
+_FAULT = _ATTEMPT | {"fault"}
+STAGES_KNOWN_IN: dict[str, frozenset[str]] = {
+    "identity.hosts": _ARRIVAL,
+    "identity.isolated": _ARRIVAL | {"host"},
+    "identity.parts": _ARRIVAL | {"host", "part"},
+    "identity.stopped": _ARRIVAL | {"host", "result", "tool"},
+    "overrides": _REQUEST,
+    "placeholders": _REQUEST,
+    "repairs": _REQUEST | {"defect"},
+    "interrupts": _REQUEST | {"tool"},
+    "barriers": _REQUEST | {"activity"},
+    "classify": _ATTEMPT,
+    "remint": _FAULT,
+    "guards": _FAULT,
+    "recover": _FAULT | {"recovery"},
+    "terminal.signals": _FAULT | {"recovery", "outcome"},
+    "terminal.turn": _FAULT | {"recovery", "outcome"},
+    "terminal.tools": frozenset({"tool", "status"}),
+}
+
+ENDS = {
+    "finished": "the upstream stated a finish reason",
+    "error": "the upstream sent an error, as an HTTP status or inside the stream",
+    "eof": "the stream closed cleanly with no finish reason",
+    "reset": "the connection or stream was reset, or its framing was cut",
+    "unreachable": "no connection could be made",
+    "malformed": "the upstream sent something undecodable, such as an HTML page or a torn frame",
+    "oversize": "a frame, or the output held back, passed its size limit",
+    "restarted": "a second generation began inside the first",
+    "headers_timeout": "no response headers came within `timeouts.headers`",
+    "idle_timeout": "the stream was silent for `timeouts.read_idle`",
+    "progress_timeout": "no content came for `timeouts.progress`",
+    "transport_timeout": "the connection was silent for `timeouts.transport`",
+    "tool_timeout": "the Run still waited for a tool result after `timeouts.tool_wait`",
+    "lost": "a held Run expired, was evicted, or did not survive a restart",
+}
+OUTCOMES = {
+    "answered": "the model finished with no tool call",
+    "called_tools": "the host was given tool calls; the turn reopens when results arrive",
+    "retry": "the host was asked to retry; the turn reopens if it does",
+    "final": "the host was told to stop",
+    "host_left": "the host hung up, or stopped reading",
+    "superseded": "a new turn began while this one waited for tool results",
+    "abandoned": "a held Run ended before the host came back; the turn reopens if it does",
+}
+TURN_STATUSES = ("completed", "incomplete", "failed", "interrupted", "cancelled")
+
+
+@dataclass(frozen=True)
+class Fact:
+    stage: str
+    type: FactType
+    doc: str
+    values: tuple[str, ...] = ()
+
+
+FACTS: dict[str, Fact] = {
+    "upstream": Fact("arrival", "text", "The kind of upstream.", ("sse", "cursor")),
+    "dialect": Fact("arrival", "text", "The API that the host speaks.", ("chat", "responses", "messages")),
+    "model": Fact("arrival", "text", "The model that the host asked for."),
+    "request.stream": Fact("arrival", "flag", "The host asked for a stream."),
+    "request.tools": Fact("arrival", "number", "How many tools the host offered."),
+    "request.system": Fact("arrival", "text", "The first 2,000 characters of the system prompt."),
+    "host": Fact("host", "text", "The name given by `identity.hosts`, or `unknown`."),
+    "request.isolated": Fact("request", "flag", "A helper request, kept apart from its thread."),
+    "request.kind": Fact(
+        "request", "text", "How the request relates to the turn.", ("new", "step", "retry", "follow_up")
+    ),
+    "request.results": Fact("request", "number", "Tool results after the last assistant message."),
+    "part.text": Fact("part", "text", "One text part of a user message."),
+    "result.text": Fact("result", "text", "The text of a tool result."),
+    "result.is_error": Fact("result", "flag", "The host marked the result as an error."),
+    "tool.name": Fact("tool", "text", "The tool's name."),
+    "defect": Fact(
+        "defect",
+        "text",
+        "A flaw in the history that providers refuse.",
+        ("stray_result", "misplaced_result", "duplicate_id", "unsigned_thinking", "dangling_reasoning"),
+    ),
+    "activity": Fact(
+        "activity",
+        "text",
+        "What happened in a Run.",
+        ("host_tool", "exec", "exec_control", "tool_started", "query", "unknown_frame", "follow_up"),
+    ),
+    "activity.name": Fact("activity", "text", "Which exec, query, tool or frame it was."),
+    "attempt.number": Fact("attempt", "number", "The attempt's place in the turn, from 1."),
+    "attempt.mode": Fact(
+        "attempt", "text", "How the attempt began.", ("send", "resend", "resume", "rebuild", "continue", "failover")
+    ),
+    "end": Fact("attempt", "text", "How the attempt ended.", tuple(ENDS)),
+    "finish": Fact(
+        "attempt", "text", "The stated finish reason.", ("stop", "tool_calls", "limit", "filter", "refusal", "pause")
+    ),
+    "http.status": Fact("attempt", "number", "The upstream's HTTP status."),
+    "error.status": Fact("attempt", "number", "A failing HTTP status, or the status named inside an error."),
+    "error.type": Fact("attempt", "text", "The error's type."),
+    "error.code": Fact("attempt", "text", "The error's code; on Cursor, the Connect code."),
+    "error.reason": Fact("attempt", "text", "A finer cause: Cursor's ErrorDetails name, or a gateway's own type."),
+    "error.names": Fact("attempt", "names", "Type, code and reason together, since providers mix them up."),
+    "error.message": Fact("attempt", "text", "The error's text."),
+    "error.retryable": Fact("attempt", "flag", "The upstream's own word on retrying, if it gave one."),
+    "retry_after": Fact("attempt", "duration", "The wait that the upstream asked for."),
+    "headers.sent": Fact("attempt", "flag", "The host already has a 200."),
+    "output.delivered": Fact("attempt", "flag", "Text or reasoning has reached the host in this response."),
+    "output.produced": Fact("attempt", "flag", "The model produced anything, even if it is held or a partial row."),
+    "output.answer": Fact("attempt", "flag", "The model produced more than reasoning."),
+    "tools.open": Fact("attempt", "number", "Calls announced but not released to the host."),
+    "tools.started": Fact("attempt", "number", "Open calls that are more than a partial row."),
+    "tools.cut": Fact("attempt", "number", "Started calls whose arguments are not whole."),
+    "tools.released": Fact("attempt", "number", "Calls that this Run gave to the host."),
+    "tools.unanswered": Fact("attempt", "number", "Released calls with no result."),
+    "tools.stopped": Fact("attempt", "number", "Calls of the last round that the user stopped."),
+    "barriers": Fact("attempt", "names", "The ids of the barriers that stand."),
+    "checkpoint.eligible": Fact("attempt", "flag", "A checkpoint arrived after the last result was written."),
+    "upload.ambiguous": Fact("attempt", "flag", "A result or message may or may not have reached the upstream."),
+    "resumes.fruitless": Fact("attempt", "number", "Resumes in a row that brought no new checkpoint."),
+    "stall.duration": Fact("attempt", "duration", "The total silence of the attempts that timed out in a row."),
+    "route.fallbacks": Fact("attempt", "number", "How many further upstreams the turn's route has."),
+    "load.retrying": Fact("attempt", "number", "How many requests across the proxy are in the middle of a retry."),
+    "load.retrying_percent": Fact("attempt", "number", "Those as a share of all requests under way."),
+    "class": Fact("fault", "text", "The class given by `classify`, or `unclassified`."),
+    "reminted": Fact("recovery", "flag", "A `remint` rule replaced the conversation id."),
+    "budget.spent": Fact("recovery", "flag", "An earlier rule was vetoed because its budget is spent."),
+    "outcome": Fact("outcome", "text", "How the request, or the wait after it, ended.", tuple(OUTCOMES)),
+    "turn.status": Fact("status", "text", "The status given by `terminal.turn`.", TURN_STATUSES),
+}
+HEADER_FACT = Fact("arrival", "text", "A request header; `header.NAME.FIELD` reads a field of a JSON header.")
+
+
+def find_fact(name: str) -> Fact | None:
+    return HEADER_FACT if name.startswith(HEADER_PREFIX) and name != HEADER_PREFIX else FACTS.get(name)

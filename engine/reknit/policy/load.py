@@ -1,0 +1,181 @@
+"""From a profile's name or a file to a Policy, with every problem reported in one go."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from reknit.bundled import bundled
+from reknit.policy.check import check_references, names_in, unused_budgets
+from reknit.policy.compiled import Policy
+from reknit.policy.diagnostics import Diagnostic, PolicyError, Span, in_file_order, suggest
+from reknit.policy.merge import extend, lay_over, settings_of
+from reknit.policy.rules import RULE_SECTIONS, SCHEMA, Document
+from reknit.policy.shape import validate
+from reknit.policy.tree import Node
+from reknit.policy.yamlread import parse_yaml, read_text
+
+_MAX_EXTENDS = 32
+
+
+def profile_names() -> list[str]:
+    names = (path.stem for path in bundled("policies").glob("*.yaml"))
+    return sorted(names, key=lambda name: (name != "default", name))
+
+
+def load_policy(
+    source: str | os.PathLike[str] = "default",
+    *,
+    settings: Iterable[str] = (),
+    environment: Mapping[str, str] | None = None,
+) -> Policy:
+    """Load a profile by name, or a policy file by path.
+
+    `settings` are `KEY=VALUE` texts, as for `--set`. `environment` is what the policy's `environment`
+    rules read; by default they see no variables. Raises PolicyError.
+    """
+    loader = _Loader()
+    path, label = loader.locate(os.fspath(source), Path(), Span(os.fspath(source)))
+    return loader.finish(loader.file(path, label), settings, environment or {})
+
+
+def policy_from_text(text: str, label: str) -> Policy:
+    """Load a policy that has no file. It may extend profiles, but reads no other path."""
+    loader = _Loader()
+    return loader.finish(loader.layer(loader.parse(text, label), None), (), {})
+
+
+def recorded_policy(resolved: Any, sources: Mapping[str, list[str]], settings: Iterable[str] = ()) -> Policy:
+    """Rebuild the policy that a transcript holds."""
+    tree = Node.of(resolved, Span("the recorded policy"))
+    for section, places in sources.items():
+        rules = tree.rules(section)
+        rules[: len(places)] = [replace(rule, span=Span(place)) for rule, place in zip(rules, places, strict=False)]
+    loader = _Loader()
+    return loader.finish(loader.layer(tree.without("extends"), None), settings, {}, names_are_checked=False)
+
+
+class _Loader:
+    def __init__(self) -> None:
+        self._problems: list[Diagnostic] = []
+        self._files: dict[str, str] = {}
+        self._chain: dict[Path, str] = {}
+        self._inherited_names: dict[str, list[str]] = {}
+        self._inherited_budgets: list[str] = []
+
+    def locate(self, reference: str, folder: Path | None, span: Span) -> tuple[Path, str]:
+        if reference in profile_names():
+            return bundled("policies") / f"{reference}.yaml", f"{reference}.yaml"
+        if folder is not None and "\0" not in reference:
+            path = folder / os.path.expanduser(reference)  # noqa: PTH111 (Path.expanduser raises on unknown users)
+            if path.suffix or len(Path(reference).parts) > 1 or os.path.exists(path):  # noqa: PTH110
+                return path, str(path)
+        message = f"there is no profile named `{reference}`"
+        raise self._failure(Diagnostic("unknown-profile", message, span, suggest(reference, profile_names())))
+
+    def file(self, path: Path, label: str) -> Node:
+        self._chain[path.resolve()] = label
+        text = self._files[str(path)] = read_text(path, label)
+        return self.layer(self.parse(text, label), path.parent)
+
+    def parse(self, text: str, label: str) -> Node:
+        try:
+            tree, problems = parse_yaml(text, label)
+        except PolicyError as error:
+            raise self._failure(*error.diagnostics) from None
+        self._problems += problems
+        if isinstance(tree.value, dict) and "name" not in tree.value:
+            name = re.sub(r"[^A-Za-z0-9_.]+", "-", Path(label).stem).strip("-._")[:100] or "policy"
+            tree = tree.with_fields(tree.value | {"name": Node(name, Span(label))})
+        return tree
+
+    def layer(self, tree: Node, folder: Path | None) -> Node:
+        self._check_schema(tree)
+        parent = self._parent(tree, folder)
+        for fact, names in names_in(parent).items():
+            self._inherited_names.setdefault(fact, []).extend(names)
+        self._inherited_budgets += [name for name in parent.nearest(["budgets"]).fields if name != "scope"]
+        return extend(parent, tree, self._problems)
+
+    def finish(
+        self, tree: Node, settings: Iterable[str], environment: Mapping[str, str], *, names_are_checked: bool = True
+    ) -> Policy:
+        for rule in tree.rules("environment"):
+            value = environment.get(rule.text("variable") or "", "").strip().lower()
+            wanted = [str(each.value).lower() for each in rule.rules("values")]
+            if value in wanted and (changes := rule.at("set")) and changes.fields:
+                tree = lay_over(tree, changes, self._problems)
+        for setting in settings:
+            tree = lay_over(tree, self._setting(setting), self._problems)
+        document = validate(Document, tree, self._problems)
+        references = list(check_references(tree, self._inherited_names))
+        # A recorded policy has lost its parents, and with them the names of rules it removed.
+        self._problems += [
+            each for each in references if names_are_checked or not re.match("unknown-(class|host|barrier)", each.code)
+        ]
+        self._problems += unused_budgets(tree, self._inherited_budgets) if names_are_checked else []
+        if self._problems or document is None:
+            raise self._failure()
+        return Policy(document, tree, self._files)
+
+    def _check_schema(self, tree: Node) -> None:
+        if not isinstance(tree.value, dict):
+            what = "the file is empty" if tree.value is None else "a policy is made of keys with values"
+            raise self._failure(Diagnostic("not-a-policy", what, tree.span, "start one with `reknit policy new FILE`"))
+        schema = tree.fields.get("schema")
+        if schema is None:
+            fix = f"add `schema: {SCHEMA}` as the first line"
+            self._problems.append(Diagnostic("missing-key", "`schema` is missing", tree.span, fix))
+        elif re.fullmatch(r"reknit/v([2-9]|[1-9]\d+)", str(schema.value)):
+            message = f"the policy is written for `{schema.value}`, which is newer than this Reknit reads ({SCHEMA})"
+            raise self._failure(Diagnostic("newer-schema", message, schema.span, "upgrade Reknit"))
+
+    def _parent(self, tree: Node, folder: Path | None) -> Node:
+        reference = tree.text("extends")
+        if reference is None:
+            path, label = self.locate("default", None, tree.span)
+            return settings_of(parse_yaml(read_text(path, label), label)[0])
+        span = tree.fields["extends"].span
+        try:
+            return self._extended_file(reference, folder, span)
+        except PolicyError as error:
+            # The rest of this file can still be checked for shape, against the default profile.
+            self._problems = list(error.diagnostics)
+            self._chain.clear()
+            return self.file(*self.locate("default", None, span))
+
+    def _extended_file(self, reference: str, folder: Path | None, span: Span) -> Node:
+        path, label = self.locate(reference, folder, span)
+        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+            fix = "a path in `extends` is relative to the file that holds it"
+            raise self._failure(Diagnostic("unreadable", f"there is no file `{label}`", span, fix))
+        if path.resolve() in self._chain or len(self._chain) > _MAX_EXTENDS:
+            cycle = " → ".join([*self._chain.values(), label])
+            fix = "make one of these extend a profile, such as `default`"
+            raise self._failure(Diagnostic("extends-cycle", f"`extends` never ends: {cycle}", span, fix))
+        try:
+            return self.file(path, label)
+        except PolicyError as error:
+            raise self._failure(*error.diagnostics) from None
+
+    def _setting(self, setting: str) -> Node:
+        key, equals, text = setting.partition("=")
+        key = key.strip()
+        key_span = Span("--set", 0, 1, len(key), setting)
+        if not equals or not key or key in RULE_SECTIONS or key == "extends":
+            fix = "write `--set KEY=VALUE`, such as `--set timeouts.read_idle=30s`; rules go in a policy file"
+            self._problems.append(Diagnostic("bad-setting", f"`{setting}` does not set a setting", key_span, fix))
+            return Node({}, key_span)
+        try:
+            value = parse_yaml(text, "--set")[0].plain()
+        except PolicyError:
+            value = text
+        node = Node.of(value, Span("--set", 0, len(key) + 2, len(text), setting))
+        for part in reversed(key.split(".")):
+            node = Node({part: replace(node, key_span=key_span)}, key_span)
+        return node
+
+    def _failure(self, *last: Diagnostic) -> PolicyError:
+        return PolicyError(*in_file_order([*self._problems, *last]))

@@ -1,0 +1,144 @@
+"""Conditions, compiled once into clauses that can say why they failed.
+
+The input has passed `check_conditions`, so nothing here reports errors.
+"""
+
+import fnmatch
+import json
+import operator
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import re2
+
+from reknit.policy.facts import HEADER_PREFIX, Facts, Value, find_fact
+from reknit.policy.units import parse_duration, show_duration
+
+COMBINATORS = ("all", "any", "not")
+COMPARISONS = {"at_least": operator.ge, "at_most": operator.le, "above": operator.gt, "below": operator.lt}
+TEXT_OPERATORS = ("glob", "pattern")
+
+_Test = Callable[[Any], bool]
+_CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    "duration": parse_duration,
+    "text": str,
+    "names": str,
+    "number": int,
+    "flag": bool,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    text: str
+    reads: tuple[str, ...]
+    holds: Callable[[Facts], bool]
+
+    def actual(self, facts: Facts) -> str:
+        return ", ".join(f"{name} is {show_fact(name, facts.get(name))}" for name in self.reads)
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    clauses: tuple[Clause, ...]
+
+    def failing_clause(self, facts: Facts) -> Clause | None:
+        for clause in self.clauses:
+            if not clause.holds(facts):
+                return clause
+        return None
+
+
+def compile_condition(when: Mapping[str, Any]) -> Condition:
+    return Condition(tuple(_clauses(when)))
+
+
+def compile_pattern(pattern: str) -> Callable[[str], bool]:
+    """A search that takes linear time whatever the pattern. Raises `re2.error`."""
+    options = re2.Options()
+    options.log_errors = False
+    search = re2.compile(pattern.encode(), options).search
+    return lambda text: search(text.encode(errors="replace")) is not None
+
+
+def show_fact(name: str, value: Value) -> str:
+    if value is None:
+        return "not set"
+    fact = find_fact(name)
+    if fact and fact.type == "duration" and isinstance(value, int):
+        return show_duration(value)
+    if isinstance(value, str) and len(value) > 80:
+        value = value[:79] + "…"
+    return flow_yaml(value)
+
+
+def flow_yaml(value: Any) -> str:
+    """A value on one line, as it would be written in a policy."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {flow_yaml(member)}" for key, member in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(flow_yaml, value)) + "]"
+    if isinstance(value, str) and re.fullmatch(r"(?!(?i:true|false|null)$)[A-Za-z_][\w./-]*|\d+[a-zA-Z]{1,2}", value):
+        return value
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _clauses(when: Mapping[str, Any]) -> Iterator[Clause]:
+    for key, expected in when.items():
+        text = f"{key}: {flow_yaml(expected)}"
+        if key == "all":
+            for member in expected:
+                yield from _clauses(member)
+        elif key == "any":
+            yield _either(text, [compile_condition(member) for member in expected], wanted=True)
+        elif key == "not":
+            yield _either(text, [compile_condition(expected)], wanted=False)
+        else:
+            yield _fact_clause(text, key.lower() if key.startswith(HEADER_PREFIX) else key, expected)
+
+
+def _either(text: str, options: list[Condition], *, wanted: bool) -> Clause:
+    reads = dict.fromkeys(name for option in options for clause in option.clauses for name in clause.reads)
+    return Clause(
+        text, tuple(reads), lambda facts: any(option.failing_clause(facts) is None for option in options) is wanted
+    )
+
+
+def _fact_clause(text: str, name: str, expected: Any) -> Clause:
+    fact = find_fact(name)
+    assert fact is not None
+    test = _test(expected, _CONVERSIONS[fact.type])
+    if fact.type != "names":
+        return Clause(text, (name,), lambda facts: test(facts.get(name)))
+
+    def any_name(facts: Facts) -> bool:
+        names = facts.get(name)
+        return any(map(test, names)) if names and isinstance(names, tuple) else test(None)
+
+    return Clause(text, (name,), any_name)
+
+
+def _test(expected: Any, convert: Callable[[Any], Any]) -> _Test:
+    if isinstance(expected, Mapping):
+        parts = [_operator(name, operand, convert) for name, operand in expected.items()]
+        return lambda actual: all(part(actual) for part in parts)
+    options = expected if isinstance(expected, list) else [expected]
+    plain = frozenset(convert(option) for option in options if not isinstance(option, Mapping))
+    nested = [_test(option, convert) for option in options if isinstance(option, Mapping)]
+    if not nested:
+        return plain.__contains__
+    return lambda actual: actual in plain or any(option(actual) for option in nested)
+
+
+def _operator(name: str, operand: Any, convert: Callable[[Any], Any]) -> _Test:
+    if name == "exists":
+        return lambda actual: (actual is not None) is operand
+    if name in COMPARISONS:
+        compare, bound = COMPARISONS[name], convert(operand)
+        return lambda actual: actual is not None and compare(actual, bound)
+    if name == "glob":
+        return lambda actual: actual is not None and fnmatch.fnmatchcase(actual, operand)
+    search = compile_pattern(operand)
+    return lambda actual: actual is not None and search(actual)

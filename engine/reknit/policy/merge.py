@@ -1,0 +1,117 @@
+"""Lays one policy over another: settings by key, rules by id."""
+
+from dataclasses import replace
+
+from reknit.policy.diagnostics import Diagnostic, suggest
+from reknit.policy.rules import RULE_SECTIONS
+from reknit.policy.tree import Node
+
+_NOT_INHERITED = ("name", "version", "description", "extends")
+_PLACEMENT = ("before", "after", "remove")
+
+
+def extend(parent: Node, child: Node, problems: list[Diagnostic]) -> Node:
+    for key in _NOT_INHERITED:
+        parent = parent.without(key)
+    return lay_over(parent, child, problems)
+
+
+def lay_over(below: Node, above: Node, problems: list[Diagnostic]) -> Node:
+    return _merge(_yield_overrides(below, above), above, "", problems)
+
+
+def settings_of(policy: Node) -> Node:
+    for section in RULE_SECTIONS:
+        policy = policy.without(*section.split("."))
+    return policy
+
+
+def _yield_overrides(below: Node, above: Node) -> Node:
+    """A setting beats the overrides that it inherits; otherwise writing it could change nothing."""
+    rules = below.rules("overrides")
+    if not rules:
+        return below
+    for path, _ in above.leaves():
+        rules = [rule.without("set", *path) for rule in rules]
+    return below.with_fields(below.fields | {"overrides": replace(below.fields["overrides"], value=rules)})
+
+
+def _merge(below: Node | None, above: Node, path: str, problems: list[Diagnostic]) -> Node:
+    if above.value is None and below and (path in RULE_SECTIONS or isinstance(below.value, dict)):
+        return below  # a section whose entries are all commented out
+    if path in RULE_SECTIONS and isinstance(above.value, list | None):
+        return replace(above, value=_merge_rules(below.members if below else [], above.members, path, problems))
+    if not isinstance(above.value, dict):
+        return above
+    fields = dict(below.fields) if below else {}
+    for key, member in above.value.items():
+        fields[key] = _merge(fields.get(key), member, f"{path}.{key}" if path else key, problems)
+    return above.with_fields(fields)
+
+
+def _merge_rules(inherited: list[Node], written: list[Node], section: str, problems: list[Diagnostic]) -> list[Node]:
+    rules = list(inherited)
+    seen: dict[str, Node] = {}
+    on_top: list[Node] = []
+    placed: list[tuple[Node, Node]] = []
+    for entry in written:
+        name = entry.text("id")
+        rule = entry
+        for key in _PLACEMENT:
+            rule = rule.without(key)
+        if name in seen:
+            fix = f"rename one of them; the first is on line {seen[name].span.line}"
+            message = f"`{section}` has two rules with the id `{name}`"
+            problems.append(Diagnostic("duplicate-id", message, entry.fields["id"].span, fix))
+        elif name:
+            seen[name] = entry
+        position = _position(rules, name)
+        if _is_removal(entry, problems):
+            if position is None:
+                problems.append(_unknown_rule(entry.fields.get("id", entry), section, rules))
+            else:
+                del rules[position]
+        elif "before" in entry.fields or "after" in entry.fields:
+            placed.append((entry, rule))
+            if position is not None:
+                del rules[position]
+        elif position is None:
+            on_top.append(rule)
+        else:
+            rules[position] = rule
+    rules = on_top + rules
+    _place(placed, rules, section, problems)
+    return rules
+
+
+def _is_removal(entry: Node, problems: list[Diagnostic]) -> bool:
+    given = [key for key in _PLACEMENT if key in entry.fields]
+    if len(given) > 1:
+        message = f"`{given[0]}` and `{given[1]}` contradict each other"
+        problems.append(Diagnostic("conflict", message, entry.fields[given[1]].label, "keep one of them"))
+    flag = entry.fields.get("remove")
+    if flag and not isinstance(flag.value, bool):
+        problems.append(Diagnostic("wrong-type", "`remove` is true or false", flag.span, "write `remove: true`"))
+    return bool(flag and flag.value)
+
+
+def _place(placed: list[tuple[Node, Node]], rules: list[Node], section: str, problems: list[Diagnostic]) -> None:
+    last_after: dict[str | None, str | None] = {}  # rules placed after the same one keep their written order
+    for entry, rule in placed:
+        side = "before" if "before" in entry.fields else "after"
+        anchor = entry.text(side)
+        position = _position(rules, last_after.get(anchor, anchor) if side == "after" else anchor)
+        if position is None:
+            problems.append(_unknown_rule(entry.fields[side], section, rules))
+        rules.insert(0 if position is None else position + (side == "after"), rule)
+        if side == "after":
+            last_after[anchor] = rule.text("id")
+
+
+def _position(rules: list[Node], name: str | None) -> int | None:
+    return next((index for index, rule in enumerate(rules) if name and rule.text("id") == name), None)
+
+
+def _unknown_rule(name: Node, section: str, rules: list[Node]) -> Diagnostic:
+    fix = suggest(name.plain(), filter(None, (rule.text("id") for rule in rules)))
+    return Diagnostic("unknown-rule", f"`{section}` has no rule `{name.plain()}`", name.span, fix)

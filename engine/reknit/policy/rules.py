@@ -1,0 +1,245 @@
+"""The kinds of rule that a policy holds, and the document that holds them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StrictBool, WithJsonSchema
+
+from reknit.policy.settings import Duration, HeaderName, HeaderValue, Retries, Section, Settings
+
+SCHEMA = "reknit/v1"
+
+Action = Literal["resend", "resume", "rebuild", "continue", "failover", "host_retry", "fail"]
+Status = Literal["completed", "incomplete", "failed", "interrupted", "cancelled"]
+Repair = Literal["drop", "as_text", "move", "rename"]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=100)]
+HttpError = Annotated[int, Field(strict=True, ge=400, le=599)]
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+_ACTION_SCHEMA = {"enum": ["resend", "resume", "rebuild", "continue", "failover", "host_retry", "fail"]}
+Actions = Annotated[
+    list[Action],
+    Field(min_length=1),
+    BeforeValidator(_listed),
+    WithJsonSchema({"anyOf": [_ACTION_SCHEMA, {"type": "array", "items": _ACTION_SCHEMA}]}),
+]
+
+
+class Rule(Section):
+    id: Name
+    """Names the rule in logs and replays, and lets a policy that extends this one replace it."""
+    why: str = ""
+    """The reason, in the author's words. It is shown with each decision."""
+    when: Any = None
+    """The condition. A rule without one always matches."""
+
+
+class HostRule(Rule):
+    host: Name
+    """The value of the `host` fact."""
+    keep_alive: Literal["comment", "event"] = "comment"
+    """An SSE comment, or a real event for hosts whose idle timer ignores comments."""
+
+
+class PartRule(Rule):
+    is_: Literal["notice", "reminder"] = Field(alias="is")
+    """A notice marks a retry that we asked for. A reminder never starts a turn."""
+
+
+class StoppedRule(Rule):
+    status: Status
+    """The status of a tool whose result says that the user stopped it."""
+
+
+class OverrideRule(Rule):
+    set: dict[str, Any]
+    """Settings to use for matching requests. For each key, the first matching rule wins."""
+
+
+class EnvironmentRule(Section):
+    id: Name
+    why: str = ""
+    variable: str
+    """The environment variable, read when the policy is loaded."""
+    values: list[str]
+    """The values that switch the rule on, in any letter case."""
+    set: dict[str, Any]
+    """Settings to use then. `--set` still wins."""
+
+
+class ClassifyRule(Rule):
+    class_: Name = Field(alias="class")
+    """The fault's class. Any name will do; later rules match on it."""
+    http_status: HttpError | None = None
+    """The status that stands for this fault when the upstream gave none."""
+
+
+class BarrierRule(Rule):
+    forbids: Actions
+    """The actions that are vetoed while the barrier stands."""
+    until: list[Literal["checkpoint", "result", "rejection"]] = []
+    """What lifts it: an eligible checkpoint, a result from the host, or the upstream rejecting a follow-up."""
+
+
+class GuardRule(Rule):
+    forbids: Actions
+    """The actions that are vetoed when the condition holds."""
+
+
+class RemintRule(Rule):
+    limit: Retries
+    """After this many remints in a row the id is still replaced, but nothing is retried."""
+
+
+class RecoverRule(Rule):
+    do: Actions
+    """The action, or a list of which the first that is not vetoed is taken."""
+    budget: Name | None = None
+    """The budget that pays for the retry. Without one it is not counted."""
+
+
+class PlaceholderRule(Rule):
+    text: str
+    """The result given to a call that has none."""
+    is_error: StrictBool = True
+    """Mark the result as an error, where the protocol can."""
+
+
+class RepairRule(Rule):
+    do: Repair
+    """What to do about the defect."""
+
+
+class InterruptRule(Rule):
+    do: Literal["spare", "abort"]
+    """What a user message does to a call that is still running."""
+    text: str = ""
+    """The error result that an aborted call gets."""
+    status: Status = "cancelled"
+    """The status of an aborted call."""
+
+
+class StatusRule(Rule):
+    status: Status
+    """The status to report."""
+
+
+class SignalRule(Rule):
+    relay: StrictBool = False
+    """Pass on the upstream's own error unchanged. Before headers, that is its status and body."""
+    status: HttpError | None = None
+    """The HTTP status, before headers. Without one, the fault's own."""
+    headers: dict[HeaderName, HeaderValue] = {}
+    """Headers to add to the error response."""
+    type: str | None = None
+    """The error's type. Without one, the upstream's."""
+    code: str | None = None
+    """The error's code. Without one, the upstream's."""
+    message: str = "{cause}"
+    """The error's text. It may hold `{cause}`, `{class}`, `{rule}` and `{attempts}`."""
+    avoid: str | None = None
+    """A pattern that must not appear in the error. Values that match it are left out."""
+    abort: StrictBool = False
+    """After headers, cut the connection and send no error event."""
+    close_text: StrictBool = False
+    """After headers, on Messages, close a text block before the error."""
+
+
+class Identity(Section):
+    thread: list[HeaderName]
+    """Headers that name the thread. The first one present is used."""
+    subagent: list[HeaderName]
+    """Headers that tell a sub-agent from its parent."""
+    turn: list[HeaderName]
+    """Headers that name the user turn."""
+    retry_window: Duration
+    """How long a repeated request still belongs to the turn that did not succeed."""
+    verdict_window: Duration
+    """How long our final verdict is repeated to the same request, with no new attempt."""
+    hosts: list[HostRule] = []
+    """Which host this is."""
+    isolated: list[Rule] = []
+    """Helper requests that must not read or change their thread."""
+    parts: list[PartRule] = []
+    """Parts of a user message that the host wrote, not the user."""
+    stopped: list[StoppedRule] = []
+    """Tool results that mean the user stopped the tool."""
+
+
+class Terminal(Section):
+    turn: list[StatusRule] = []
+    """The status of a turn."""
+    tools: list[StatusRule] = []
+    """The status of tools that are still open when the turn ends."""
+    signals: list[SignalRule] = []
+    """How "retry" and "final" are said to each host."""
+
+
+class Document(Settings):
+    schema_: Literal["reknit/v1"] = Field(alias="schema")
+    """The version of the language."""
+    name: Name
+    """The name in logs, transcripts and the `x-reknit-profile` header. The file's name if left out."""
+    version: str = "0"
+    """The version of this policy."""
+    description: str = ""
+    """One line for `reknit policy list`."""
+    extends: str | None = None
+    """A profile, or a path relative to this file."""
+    unbounded: StrictBool = False
+    """Declares that retries without a bound are intended."""
+    identity: Identity
+    overrides: list[OverrideRule] = []
+    """Settings for some upstreams, models or hosts."""
+    environment: list[EnvironmentRule] = []
+    """Settings that an environment variable switches on."""
+    classify: list[ClassifyRule] = []
+    """Gives the end of an attempt a class. A whole answer that matches no rule is a success."""
+    barriers: list[BarrierRule] = []
+    """Activity in a Run that makes repeating it unsafe."""
+    guards: list[GuardRule] = []
+    """Limits that hold whatever the budgets say. Every matching guard applies."""
+    remint: list[RemintRule] = []
+    """Faults after which the thread gets a new conversation id."""
+    recover: list[RecoverRule] = []
+    """What to do about a fault."""
+    placeholders: list[PlaceholderRule] = []
+    """Results for calls in the history that have none."""
+    repairs: list[RepairRule] = []
+    """Other corrections to the history, on SSE upstreams."""
+    interrupts: list[InterruptRule] = []
+    """What a user message in mid-turn does to running calls."""
+    terminal: Terminal = Terminal()
+
+
+RULE_SECTIONS: dict[str, type[Section]] = {
+    "identity.hosts": HostRule,
+    "identity.isolated": Rule,
+    "identity.parts": PartRule,
+    "identity.stopped": StoppedRule,
+    "overrides": OverrideRule,
+    "environment": EnvironmentRule,
+    "placeholders": PlaceholderRule,
+    "repairs": RepairRule,
+    "interrupts": InterruptRule,
+    "barriers": BarrierRule,
+    "classify": ClassifyRule,
+    "remint": RemintRule,
+    "guards": GuardRule,
+    "recover": RecoverRule,
+    "terminal.signals": SignalRule,
+    "terminal.turn": StatusRule,
+    "terminal.tools": StatusRule,
+}
+
+REPAIRS_FOR: dict[str, tuple[Repair, ...]] = {
+    "stray_result": ("drop", "as_text"),
+    "misplaced_result": ("move",),
+    "duplicate_id": ("rename",),
+    "unsigned_thinking": ("drop",),
+    "dangling_reasoning": ("drop",),
+}
+MESSAGE_FIELDS = ("cause", "class", "rule", "attempts")

@@ -1,0 +1,153 @@
+"""The settings of a policy. They have no defaults here: the values are in policies/default.yaml."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+from reknit.policy.units import DURATION_PATTERN, SIZE_PATTERN, parse_duration, parse_size
+
+
+def _longer_than_zero(milliseconds: int) -> int:
+    if not milliseconds:
+        raise ValueError("expected a duration above zero, such as `30s`")
+    return milliseconds
+
+
+def _retries(value: object) -> int | None:
+    if value == "unlimited":
+        return None
+    if type(value) is not int or value < 0:
+        raise ValueError("expected a number of retries, or `unlimited`")
+    return value
+
+
+Duration = Annotated[
+    int, BeforeValidator(parse_duration), WithJsonSchema({"type": "string", "pattern": DURATION_PATTERN})
+]
+Deadline = Annotated[Duration, AfterValidator(_longer_than_zero)]
+Size = Annotated[int, BeforeValidator(parse_size), WithJsonSchema({"type": "string", "pattern": SIZE_PATTERN})]
+Count = Annotated[int, Field(strict=True, ge=0)]
+Retries = Annotated[
+    int | None,
+    BeforeValidator(_retries),
+    WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 0}, {"const": "unlimited"}]}),
+]
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
+HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True)
+
+
+class Timeouts(Section):
+    headers: Deadline
+    """From the start of an attempt to the upstream's response headers."""
+    read_idle: Deadline
+    """Silence on the stream. Any inbound byte or frame renews it."""
+    progress: Deadline
+    """Time without content. Pings and empty deltas do not renew it."""
+    linger: Deadline
+    """How long to keep reading after a finish reason, for usage, late calls and checkpoints."""
+    host_read: Deadline
+    """How long a host may leave its response unread before it counts as gone."""
+    transport: Deadline
+    """Cursor: silence on the whole connection, ping replies included. It also runs while a Run is held."""
+    held_run: Deadline
+    """Cursor: how long a Run is kept while the host runs tools."""
+    tool_wait: Deadline
+    """Cursor: how long a request waits without content while the Run still waits for a result."""
+
+
+class Backoff(Section):
+    initial: Duration
+    """The wait before a budget's first retry. It doubles with each further one."""
+    max: Duration
+    """The longest wait, before jitter. A `Retry-After` may exceed it."""
+    jitter: Annotated[float, Field(strict=True, ge=0, le=1)]
+    """Each wait grows by a random share of itself, up to this."""
+
+
+class Budgets(Section):
+    """Every key but `scope` names a budget and gives its number of retries."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Retries] = Field(init=False)
+
+    scope: Literal["turn", "step"]
+    """Budgets refill with each turn, or with each batch of tool results."""
+
+    def limit(self, name: str) -> int | None:
+        return self.__pydantic_extra__[name]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.__pydantic_extra__)
+
+
+class Hold(Section):
+    output: Literal["none", "reasoning", "all"]
+    """What waits besides tool calls: nothing, reasoning until text begins, or the whole answer."""
+    headers: Duration
+    """How long response headers wait for the first output. Keep-alives flow after that."""
+    keep_alive: Deadline
+    """The longest silence towards the host, once it has headers."""
+    batch: Duration
+    """Cursor: the quiet time after which a batch of calls counts as complete."""
+    max_size: Size
+    """The most output held back for one response."""
+
+
+class Continuation(Section):
+    method: Literal["user_message", "prefill", "prefix"]
+    """Ask in a user message, end on the assistant's text, or do that and mark it `prefix: true`."""
+    prompt: str
+    """The user message for the first method."""
+    min_overlap: Count
+    """The fewest repeated characters that are trimmed as overlap."""
+    restart_length: Count
+    """A continuation that repeats this many characters of the answer's start and then departs from it is refused."""
+
+
+class Cursor(Section):
+    history: Literal["steps", "text"]
+    """Past tool calls go as tool steps and text, or as text alone."""
+    after_results: Literal["resume", "message"]
+    """How a new Run goes on from tool results: `resume_action`, or `continue_prompt` as a message."""
+    continue_prompt: str
+    """The message for `after_results: message`."""
+    system_prompt: Literal["root", "rule", "both"]
+    """The system prompt goes as a history root, as a global rule, or as both."""
+    results_role: Literal["user", "assistant"]
+    """Whose message carries past tool results."""
+    model_field: Literal["details", "requested", "both"]
+    """Which field of the request names the model."""
+    images: Literal["inline", "blob"]
+    """Images go as plain data, or as a blob id with its data."""
+    max_roots: Annotated[int, Field(strict=True, ge=2)]
+    """Older history is merged so that a Run has at most this many roots."""
+    refusal: str
+    """The answer to native execs and queries. `{tools}` stands for the host's tools."""
+    heartbeat: Deadline
+    """How often we send heartbeats and pings."""
+    headers: dict[HeaderName, HeaderValue]
+    """Client headers, sent with every call."""
+
+
+class Settings(Section):
+    """The settings that `overrides` can vary from one request to the next."""
+
+    timeouts: Timeouts
+    backoff: Backoff
+    budgets: Budgets
+    hold: Hold
+    continuation: Continuation
+    cursor: Cursor
+
+
+def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        below = merged.get(key)
+        merged[key] = overlay(below, value) if isinstance(value, dict) and isinstance(below, dict) else value
+    return merged

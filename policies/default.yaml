@@ -1,0 +1,531 @@
+# yaml-language-server: $schema=reknit.schema.json
+#
+# The profile that the others extend. It aims never to be worse than having no proxy.
+#
+# When an attempt ends, the rules run in this order:
+#
+#   classify  names the fault             remint   replaces a poisoned conversation
+#   recover   picks an action             guards, barriers and budgets may veto it
+#   terminal  gives the turn its status and words the ending for the host
+#
+# In each list the first rule that matches wins. All clauses of a `when` must hold, and a list
+# means "any of these". docs/policies.md describes every key and fact.
+schema: reknit/v1
+name: default
+version: 1.0.0
+description: Invisible retries before output; after it, the host is asked to retry.
+
+# ── Settings ─────────────────────────────────────────────────────────────────────────────────
+
+timeouts:
+  # Reasoning models can be silent for over eight minutes and then answer properly.
+  headers: 10m
+  read_idle: 10m
+  progress: 20m
+  linger: 5s
+  host_read: 10m
+  transport: 120s
+  held_run: 30m
+  tool_wait: 60s
+
+backoff: {initial: 1s, max: 30s, jitter: 0.2}
+
+budgets:
+  scope: step      # a long agent turn should not die of the sum of unrelated hiccups
+  transport: 12    # twelve waits add up to four minutes
+  server: 12
+  rate_limit: 12
+  empty: 2
+
+hold:
+  output: none     # tool calls are always held until they are whole
+  headers: 60s     # until then a failure can still be an HTTP status
+  keep_alive: 10s
+  batch: 100ms
+  max_size: 64MB
+
+continuation:      # used by `do: continue`; see seamless.yaml
+  method: user_message
+  prompt: >-
+    Your reply was cut off by a network fault. Go on from exactly where it stopped.
+    Do not repeat anything, and do not mention the interruption.
+  min_overlap: 6
+  restart_length: 24
+
+cursor:
+  history: text
+  after_results: message
+  continue_prompt: Continue with the task, using the tool results above.
+  system_prompt: both
+  results_role: user
+  model_field: both
+  images: inline
+  max_roots: 192
+  refusal: "This built-in tool is not available here. Use one of these tools instead: {tools}."
+  heartbeat: 5s
+  headers:
+    x-cursor-client-type: cli
+    x-cursor-client-version: cli-2026.07.08-0c04a8a
+    x-ghost-mode: "true"
+
+overrides:         # settings for some requests only
+  - id: composer-2.5
+    why: This model takes tool steps, but does not go on from them without a message.
+    when: {upstream: cursor, model: {glob: "composer-2.5*"}}
+    set:
+      cursor: {after_results: message}
+  - id: native-models
+    why: Cursor's own models take past calls as steps; the others refuse them.
+    when: &native {upstream: cursor, model: [{glob: "composer-*"}, default, auto]}
+    set:
+      cursor: {history: steps, after_results: resume}
+  - id: cursor-deadlines
+    why: Cursor answers at once and sends heartbeats, but may not close a finished Run.
+    when: {upstream: cursor}
+    set:
+      timeouts: {headers: 30s, read_idle: 2m, linger: 500ms}
+
+# ── Who is asking ────────────────────────────────────────────────────────────────────────────
+
+identity:
+  thread: [thread-id, x-claude-code-session-id, x-session-id, x-opencode-session-id, session-id]
+  subagent: [x-claude-code-agent-id]
+  turn: [x-codex-turn-metadata.turn_id, x-claude-code-prompt-id]
+  retry_window: 10m
+  verdict_window: 5s
+
+  hosts:
+    - id: codex
+      when: {header.user-agent: {pattern: '(?i)^codex'}}
+      host: codex
+      keep_alive: event    # comments do not reset its idle timer
+    - id: opencode
+      when: {header.user-agent: {pattern: '(?i)^opencode/'}}
+      host: opencode
+    - id: claude-code
+      when: {header.user-agent: {pattern: '(?i)^claude-(cli|code)/'}}
+      host: claude-code
+
+  isolated:
+    - id: compaction
+      when:
+        any:
+          - {header.x-codex-turn-metadata.request_kind: compaction}
+          - {header.x-claude-code-request-class: compaction}
+    - id: toolless-helper
+      why: These hosts send titles and summaries under the thread's own id, with no tools.
+      when: {host: [opencode, claude-code], request.tools: 0}
+
+  parts:
+    - id: opencode-notice
+      when:
+        part.text:
+          pattern: '^\s*The previous response was interrupted\. Continue from where you left off without repeating completed content\.(\s*<system-reminder>(?s:.*)</system-reminder>)?\s*$'
+      is: notice
+    - id: claude-code-notice
+      when: {part.text: {pattern: '^\s*(<system-reminder>\s*)?Your response above was cut off mid-stream'}}
+      is: notice
+    - id: reminder
+      why: The part holds nothing but the host's own notes; one with user text between two notes does not match.
+      when:
+        part.text:
+          pattern: '^(\s*<system-(reminder|update)>([^<]|<+[^</]|<+/[^s]|<+/s[^y])*<*</system-(reminder|update)>)+\s*$'
+      is: reminder
+
+  stopped:
+    - id: stopped-by-user
+      when:
+        result.text:
+          - pattern: '^(<tool_use_error>)?The user doesn''t want to (proceed with this tool use|take this action)'
+          - pattern: '(?m)^(<error>)?\[Request interrupted by user'
+          - pattern: '(?m)^(command )?aborted by user'
+          - pattern: '^(aborted|Tool execution aborted|\[Tool execution was interrupted\])$'
+          - pattern: '(?m)^User aborted the command$'
+      status: cancelled
+
+# ── Mending the history before it is sent ────────────────────────────────────────────────────
+
+placeholders:
+  - id: unknown-outcome
+    why: Providers refuse a call with no result, and would refuse every later request too.
+    when: {upstream: sse}
+    text: "[no result was recorded for this call; whether it ran is unknown]"
+    is_error: true
+  - id: unpaired-call
+    when: *native
+    text: "[missing tool_result for this tool_use in history]"
+    is_error: true
+
+repairs:
+  - {id: keep-stray-result-as-text, when: {defect: stray_result}, do: as_text}
+  - {id: move-result-to-its-call, when: {defect: misplaced_result}, do: move}
+  - {id: rename-colliding-ids, when: {defect: duplicate_id}, do: rename}
+  - {id: drop-unfinished-reasoning, when: {defect: [unsigned_thinking, dangling_reasoning]}, do: drop}
+
+interrupts:        # a user message arrives while a Cursor Run waits for tools
+  - id: spare-tasks
+    when: {tool.name: {pattern: '(?i)^task$'}}
+    do: spare
+  - id: abort-the-rest
+    do: abort
+    text: The user sent a new message before this call finished, so it was stopped.
+    status: cancelled
+
+# ── What went wrong ──────────────────────────────────────────────────────────────────────────
+
+classify:
+  - id: incomplete-tool
+    why: Cursor keeps the half-made call, so the conversation cannot be trusted again.
+    when: {upstream: cursor, tools.started: {at_least: 1}}
+    class: incomplete_tool
+
+  - id: briefly-out-of-credit
+    why: OpenRouter's in-flight budget is the one 402 that waiting clears.
+    when: {error.status: 402, retry_after: {exists: true}}
+    class: rate_limit
+  - id: quota
+    why: The status cannot tell a spent quota from throttling. Gemini says "quota" for both, so that word is no cue.
+    when:
+      any:
+        - error.names:
+            - insufficient_quota
+            - billing_error
+            - payment_required
+            - usage_not_included
+            - usage_limit_reached
+            - credit_balance_exhausted
+            - {pattern: '(spend|usage)_limit_(exceeded|reached)$'}
+            - {pattern: '(USER_USAGE_LIMIT|USAGE_PRICING_REQUIRED.*|^ERROR_(9|23|44|45))$'}
+        - error.status: 402
+        - error.status: 429
+          error.message: {pattern: '(?i)(credits?|balance|quota) (is|are|has been) (used up|too low)|insufficient (credits?|balance|funds)'}
+    class: quota
+    http_status: 429
+
+  - id: context-overflow
+    when:
+      any:
+        - {error.names: [context_length_exceeded, CONVERSATION_TOO_LONG]}
+        - {error.message: {pattern: '(?i)^prompt is too long'}}
+    class: context_overflow
+    http_status: 400
+
+  # Cursor says `resource_exhausted` for four different things.
+  - id: cursor-throttled
+    when:
+      upstream: cursor
+      any:
+        - {error.reason: {pattern: 'RATE_LIMIT|^ERROR_(14|22|34)$'}}
+        - {error.code: resource_exhausted, error.message: {pattern: '(?i)quota|rate[ -]limit|too many requests|throttl'}}
+    class: rate_limit
+    http_status: 429
+  - id: cursor-too-large
+    when:
+      upstream: cursor
+      error.code: resource_exhausted
+      error.message: {pattern: '(?i)too many tools|too large|maximum allowed size|request exceeds .*size'}
+    class: context_overflow
+    http_status: 400
+  - id: cursor-poisoned
+    why: Waiting does not help, but the same history works under a new id. Others read this error as overflow or capacity.
+    when:
+      upstream: cursor
+      error.code: resource_exhausted
+      error.reason: [{exists: false}, RESOURCE_EXHAUSTED]
+      error.message: [{exists: false}, {pattern: '(?i)^\s*(error)?\s*$'}]
+      output.produced: false
+    class: poisoned
+    http_status: 503
+  - id: cursor-unknown-conversation
+    when: {upstream: cursor, error.message: {pattern: '(?i)blob not found|conversation .*not found|unknown conversation'}}
+    class: broken_state
+  - id: cursor-rejected-message
+    when: {upstream: cursor, error.code: follow_up_rejected}
+    class: run_lost
+
+  - id: unauthorised
+    when:
+      any:
+        - {error.status: 401}
+        - error.names:
+            - authentication_error
+            - authentication
+            - invalid_api_key
+            - unauthenticated
+            - {pattern: '^(BAD_API_KEY|NOT_LOGGED_IN|AUTH_TOKEN_.*|UNAUTHORIZED)$'}
+    class: auth
+    http_status: 401
+  - id: forbidden
+    when: {any: [{error.status: 403}, {error.names: [permission_error, permission_denied]}]}
+    class: auth
+    http_status: 403
+  - id: cursor-invalid-argument
+    when: {upstream: cursor, error.code: invalid_argument, not: {error.reason: [BAD_MODEL_NAME, OUTDATED_CLIENT]}}
+    class: invalid_argument
+    http_status: 400
+
+  - id: throttled
+    when:
+      any:
+        - {error.status: 429}
+        - {error.names: [rate_limit_error, rate_limit_exceeded, slow_down]}
+        - {error.code: [resource_exhausted, RESOURCE_EXHAUSTED], not: {error.retryable: false}}
+    class: rate_limit
+    http_status: 429
+  - id: refused
+    why: The request itself is at fault, so sending it again cannot help.
+    when:
+      any:
+        - {error.status: {at_least: 300, below: 500}, not: {error.status: [408, 409]}}
+        - http.status: {below: 300}
+          any:
+            - error.names: [invalid_request_error, invalid_prompt, not_found_error, request_too_large, cyber_policy, refusal]
+            - error.names: [invalid_argument, not_found, failed_precondition, out_of_range, unimplemented, already_exists]
+            - {error.code: resource_exhausted, error.retryable: false}
+    class: refused
+    http_status: 400
+  - id: overloaded
+    when: {error.names: overloaded_error}
+    class: server_error
+    http_status: 529
+  - id: server-error
+    why: Lists of error codes are open, and most that are left describe a passing fault.
+    when: {any: [{end: error}, {error.status: {at_least: 400}}]}
+    class: server_error
+    http_status: 503
+
+  - {id: silence, when: {end: [idle_timeout, progress_timeout]}, class: stall, http_status: 504}
+  - {id: no-headers, when: {end: headers_timeout}, class: connection, http_status: 504}
+  - {id: connection-broke, when: {end: [reset, unreachable, transport_timeout]}, class: connection}
+  - {id: early-eof, when: {end: eof}, class: eof}
+  - {id: garbled, when: {end: [malformed, restarted]}, class: malformed}
+  - {id: too-much, when: {end: oversize}, class: oversize}
+  - {id: held-run-lost, when: {end: lost}, class: run_lost}
+  - {id: result-overdue, when: {end: tool_timeout}, class: result_overdue, http_status: 504}
+
+  # The upstream says that it finished, but is the answer usable?
+  - id: broken-call
+    why: Arguments are never repaired; a guessed closing quote makes a valid call with the wrong content.
+    when: {upstream: sse, finish: [stop, tool_calls, pause], tools.cut: {at_least: 1}}
+    class: broken_call
+  - id: empty-answer
+    why: An empty answer at a token limit or a refusal is legitimate; one at a plain stop is not.
+    when: {upstream: sse, finish: [stop, tool_calls], output.answer: false}
+    class: empty
+
+# ── What makes a retry unsafe ────────────────────────────────────────────────────────────────
+
+barriers:
+  - id: host-tool
+    why: Sending the Run's first request again would ask for the same tool again.
+    when: {activity: host_tool}
+    forbids: resend
+    until: [checkpoint]
+  - id: tool-activity
+    why: Cursor may already have acted on it. The context and state execs only read.
+    when:
+      any:
+        - {activity: [tool_started, exec_control]}
+        - {activity: exec, not: {activity.name: [request_context, mcp_state]}}
+    forbids: &retries [resend, resume, rebuild, continue, failover, host_retry]
+    until: [checkpoint, result]
+  - id: unknown-activity
+    why: What we cannot read, we cannot know to be safe to repeat.
+    when: {any: [{activity: unknown_frame}, {activity: query, activity.name: [unknown, setup_vm]}]}
+    forbids: *retries
+    until: [checkpoint]
+  - id: follow-up
+    why: Until a checkpoint covers the message, a retry could lose it or deliver it twice.
+    when: {activity: follow_up}
+    forbids: *retries
+    until: [checkpoint, rejection]
+
+guards:
+  - id: upstream-says-final
+    when: {error.retryable: false}
+    forbids: [resend, resume, rebuild, continue, host_retry]
+  - id: long-retry-after
+    why: A wait this long is the host's to decide on.
+    when: {retry_after: {above: 60s}}
+    forbids: [resend, resume, rebuild, continue]
+  - id: stall-window
+    when: {stall.duration: {at_least: 30m}}
+    forbids: *retries
+  - id: no-progress
+    when: {resumes.fruitless: {at_least: 2}}
+    forbids: *retries
+  - id: ambiguous-upload
+    when: {upload.ambiguous: true}
+    forbids: *retries
+  - id: missing-results
+    when: {tools.unanswered: {at_least: 1}}
+    forbids: *retries
+
+# ── What to do about it ──────────────────────────────────────────────────────────────────────
+
+remint:
+  - id: after-cut-call
+    when: {class: incomplete_tool, request.isolated: false}
+    limit: 3
+  - id: after-overflow
+    when: {upstream: cursor, class: context_overflow, request.isolated: false}
+    limit: 3
+  - id: after-invalid-argument
+    when: {class: invalid_argument, request.isolated: false, output.produced: false}
+    limit: 1
+  - id: after-poisoning
+    when: {class: [poisoned, broken_state], request.isolated: false}
+    limit: 3
+
+recover:
+  - id: rebuild-under-new-id
+    when: {class: [poisoned, broken_state, invalid_argument], reminted: true}
+    do: rebuild
+    budget: server
+
+  # A list of actions takes the first that is not vetoed.
+  - id: recover-run-transport
+    when: {upstream: cursor, class: &transport [connection, eof, malformed, run_lost]}
+    do: [resume, resend, rebuild]
+    budget: transport
+  - id: recover-run-server
+    when: {upstream: cursor, class: &server [server_error, stall]}
+    do: [resume, resend, rebuild]
+    budget: server
+  - id: recover-run-rate-limit
+    when: {upstream: cursor, class: rate_limit}
+    do: [resume, resend, rebuild]
+    budget: rate_limit
+
+  - id: resend-unseen
+    why: The host has seen nothing, so a second attempt is invisible.
+    when: {upstream: sse, class: *transport, output.delivered: false}
+    do: resend
+    budget: transport
+  - id: resend-after-server-fault
+    when: {upstream: sse, class: *server, output.delivered: false}
+    do: resend
+    budget: server
+  - id: wait-out-rate-limit
+    when: {upstream: sse, class: rate_limit, output.delivered: false}
+    do: resend
+    budget: rate_limit
+  - id: retry-unusable-answer
+    when: {class: [empty, broken_call]}
+    do: [resend, host_retry]
+    budget: empty
+
+  # The host's retry spends the same budget as ours, so attempts never multiply.
+  - id: host-retries-transport
+    why: A fresh answer cannot be appended to delivered text, but the host can start over.
+    when: {class: *transport}
+    do: host_retry
+    budget: transport
+  - id: host-retries-server
+    when: {class: *server}
+    do: host_retry
+    budget: server
+  - id: host-retries-rate-limit
+    when: {class: rate_limit}
+    do: host_retry
+    budget: rate_limit
+
+  - id: give-up
+    why: No retry is safe, useful and affordable.
+    do: fail
+
+# ── How it ends ──────────────────────────────────────────────────────────────────────────────
+
+terminal:
+  turn:
+    - {id: cut-by-limit, when: {outcome: answered, finish: [limit, filter]}, status: incomplete}
+    - {id: answered, when: {outcome: [answered, called_tools]}, status: completed}
+    - {id: host-left, when: {outcome: host_left}, status: cancelled}
+    - {id: moved-on, when: {outcome: superseded, tools.unanswered: 0, tools.stopped: 0}, status: completed}
+    - {id: left-unfinished, when: {outcome: [retry, superseded, abandoned]}, status: interrupted}
+    - {id: failed, status: failed}
+
+  tools:           # tools that never completed share the turn's fate
+    - {id: close-completed, when: {turn.status: completed}, status: completed}
+    - {id: close-incomplete, when: {turn.status: incomplete}, status: incomplete}
+    - {id: close-interrupted, when: {turn.status: interrupted}, status: interrupted}
+    - {id: close-cancelled, when: {turn.status: cancelled}, status: cancelled}
+    - {id: close-failed, status: failed}
+
+  # No one signal means "final" to every host. `status` and `headers` apply before the host has
+  # response headers; after that the error goes in the stream.
+  signals:
+    - id: relay-refusal
+      why: Hosts act on the upstream's own words, for instance by compacting or logging in again.
+      when:
+        upstream: sse
+        any:
+          - {class: [refused, auth], end: error, http.status: {at_least: 300}, headers.sent: false}
+          - {class: context_overflow}
+          - {outcome: retry, end: error, http.status: 429, retry_after: {exists: true}, headers.sent: false}
+      relay: true
+    - id: ask-to-compact
+      when: {class: context_overflow}
+      status: 400
+      headers: &no-retry {x-should-retry: "false"}
+      type: invalid_request_error
+      code: context_length_exceeded
+      message: "prompt is too long: the request exceeds the model's context window"
+
+    - id: claude-code-retry
+      why: An error event makes it fall back to non-streaming; a cut connection makes it resend.
+      when: {host: claude-code, outcome: retry}
+      status: 503
+      abort: true
+    - id: claude-code-final
+      why: It answers a 400 with twelve more requests, and ignores an error event unless a text block has closed.
+      when: {host: claude-code}
+      status: 502
+      headers: *no-retry
+      type: invalid_request_error
+      message: &gave-up "Reknit gave up after {attempts}: {cause}"
+      close_text: true
+
+    - id: agent-retry
+      why: Both retry `server_error`. Codex takes some other codes, and a bare 429, as final.
+      when: {host: [codex, opencode], outcome: retry}
+      status: 503
+      type: server_error
+      code: server_error
+    - id: opencode-final
+      why: It retries any error whose text holds one of these, whatever the status.
+      when: {host: opencode}
+      status: 400
+      headers: *no-retry
+      type: invalid_request_error
+      code: invalid_prompt
+      message: *gave-up
+      avoid: >-
+        (?i)429|50[0234]|524|rate.limit|rate increased|too many requests|overloaded|unavailable|exhausted|at
+        capacity|(internal|server|network|connection|returned).error|terminated|fetch|upstream
+        connect|connection (refused|lost)|socket|reset before|getaddrinfo|enotfound|eai_again|econn|etimedout|time(d|)
+        ?out|try again|try your request|retry your request
+    - id: codex-final
+      why: It retries every status but 400, and every code but a few.
+      when: {host: codex}
+      status: 400
+      headers: *no-retry
+      type: invalid_request_error
+      code: invalid_prompt
+      message: *gave-up
+
+    - id: retry
+      when: {outcome: retry}
+      headers: {x-should-retry: "true"}
+    - id: final-in-responses-stream
+      when: {dialect: responses, headers.sent: true}
+      type: invalid_request_error
+      code: invalid_prompt
+      message: *gave-up
+    - id: final-in-stream
+      when: {headers.sent: true}
+      type: invalid_request_error
+      message: *gave-up
+    - id: final
+      headers: *no-retry
+      message: *gave-up

@@ -1,0 +1,23 @@
+# yaml-language-server: $schema=reknit.schema.json
+#
+# Treats even a lone partial row as a cut call. The inherited rules do the rest: no `recover` rule
+# retries `incomplete_tool`, and `after-cut-call` remints the conversation for the next turn.
+schema: reknit/v1
+name: fail-closed
+version: 1.0.0
+description: Any incomplete tool call fails the turn, and the next turn gets a new conversation.
+extends: default
+
+classify:
+  - id: incomplete-tool
+    why: A call was announced and never reached the host, so the conversation cannot be trusted again.
+    when:
+      any:
+        - {upstream: cursor, tools.open: {at_least: 1}}
+        - {tools.cut: {at_least: 1}, not: {finish: [limit, filter, refusal]}}
+    class: incomplete_tool
+
+remint:
+  - id: after-cut-call
+    when: {upstream: cursor, class: incomplete_tool, request.isolated: false}
+    limit: 3
