@@ -1,0 +1,1 @@
+"""The recovery state machine: events in, commands out. Private: import from `reknit`."""

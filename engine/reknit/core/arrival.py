@@ -1,0 +1,155 @@
+"""A request arrives: place it in a turn, then start an attempt or go on with a held one."""
+
+from dataclasses import replace
+
+from reknit.core import conversation, endings, tools
+from reknit.core.commands import Open
+from reknit.core.context import Attempt, Context, Response
+from reknit.core.events import Ended
+from reknit.core.gate import Gate
+from reknit.core.identity import Caller
+from reknit.core.judge import Output, decide
+from reknit.core.notes import Began
+from reknit.core.recovery import end_attempt
+from reknit.core.splice import Splice
+from reknit.core.state import Run, ThreadState, Turn
+from reknit.policy.compiled import Policy, Rules
+from reknit.policy.settings import Settings
+
+ORPHAN_CALL = "orphan_call"
+
+
+def admit(policy: Policy, state: ThreadState, previous: Context | None, caller: Caller, now: int) -> Context:
+    held, out = previous.attempt if previous else None, list[Output]()
+    relation = caller.facts["request.kind"] = caller.relation(state.turn, now, run_is_held=held is not None)
+    gate = previous.gate if previous and held else Gate()
+    decisions: list[Output] = []
+    settings = _settings(policy, caller, decisions)
+    context = Context(policy, state, state.turn or Turn(0), caller, settings, gate, None, held, now, out)
+    if relation == "new":
+        _supersede(context)
+        state.turn = context.turn = Turn(context.turn.number + 1, caller.turn_key)
+    turn, request = context.turn, caller.request
+    if relation in ("step", "follow_up"):
+        turn.step += 1
+        if settings.budgets.scope == "step":
+            turn.spent = {}
+    out.append(
+        Began(
+            turn=turn.number,
+            step=turn.step,
+            kind=relation,
+            host=caller.host,
+            model=request.model,
+            isolated=caller.isolated,
+        )
+    )
+    changed_model, turn.model = turn.model != request.model, request.model
+    turn.anchor, turn.exact = caller.anchor, caller.exact
+    out += [*caller.decisions, *decisions]
+    context.response = Response(now)
+    if relation == "retry" and turn.outcome == "final" and turn.verdict:
+        endings.repeat_verdict(context, turn.verdict)
+        return context
+    turn.outcome, turn.outcome_at = None, now
+    _plan_repairs(context, context.response)
+    if relation in ("step", "follow_up") and turn.run:
+        if changed_model:
+            endings.close_attempt(context)
+        _return_to_run(context, turn.run, interrupting=relation == "follow_up")
+        return context
+    if relation == "step":
+        _close_round(context)
+    context.response.next_mode = conversation.mode_for_retry(context) if relation == "retry" else "send"
+    if context.response.next_mode == "rebuild":
+        conversation.mint(context)
+    if turn.not_before <= now:
+        start_attempt(context)
+    return context
+
+
+def start_attempt(context: Context) -> None:
+    response, state, turn, gate, now = context.response, context.state, context.turn, context.gate, context.now
+    assert response is not None and response.next_mode is not None
+    mode, response.next_mode = response.next_mode, None
+    request = context.caller.request
+    state.attempts += 1
+    turn.attempts += 1
+    turn.barriers, turn.run = [], None
+    if mode != "resume":
+        turn.checkpoint = None
+    gate.restart(from_checkpoint=mode == "resume")
+    gate.hold = _hold(context)
+    context.attempt = Attempt(state.attempts, mode, now, now, now, now)
+    command = Open(
+        attempt=state.attempts,
+        mode=mode,
+        settings=context.settings,
+        target=min(turn.target, request.fallbacks),
+        repairs=response.repairs,
+        placeholder=response.placeholder,
+    )
+    if mode == "continue":
+        command.delivered = "".join(gate.text)
+        context.attempt.splice = Splice(command.delivered, context.settings.continuation)
+    if request.duplex:
+        if not state.conversation:
+            conversation.mint(context)
+        command.conversation = state.conversation
+        command.checkpoint, command.message_from = conversation.starting_point(context, mode)
+        if mode == "resume":
+            command.repeats = tuple(result.call_id for result in context.caller.results)
+    context.out.append(command)
+
+
+def _hold(context: Context) -> str:
+    return context.settings.hold.output if context.caller.request.stream else "all"
+
+
+def _settings(policy: Policy, caller: Caller, out: list[Output]) -> Settings:
+    matching = list(policy.overrides.matching(caller.facts))
+    for entry in matching:
+        decide(Rules("overrides", (entry,)), caller.facts, lambda _: "override", out, ", ".join(entry.rule.set))
+    return policy.settings_with([entry.rule for entry in matching])
+
+
+def _supersede(context: Context) -> None:
+    """The user has moved on, so close what the last turn left open."""
+    endings.close_attempt(context)
+    context.gate = Gate()
+    if context.turn.outcome in ("called_tools", "abandoned"):
+        tools.take_results(context)
+        endings.settle(context, "superseded", context.facts)
+
+
+def _close_round(context: Context) -> None:
+    """With no Run waiting, a call that came back without a result never will have one."""
+    tools.take_results(context)
+    for tool in context.turn.tools:
+        facts = {"turn.status": "interrupted", "tool.name": tool.name}
+        rule = decide(context.policy.tool_status, facts, lambda rule: rule.status, context.out, tool.name)
+        tools.report(context, tool, rule.status if rule else "interrupted")
+    context.turn.tools = []
+
+
+def _plan_repairs(context: Context, response: Response) -> None:
+    policy, out = context.policy, context.out
+    for defect in context.caller.request.defects:
+        if defect == ORPHAN_CALL:
+            response.placeholder = decide(policy.placeholders, context.facts, lambda _: "placeholder", out)
+        elif rule := decide(policy.repairs, context.facts | {"defect": defect}, lambda rule: rule.do, out, defect):
+            response.repairs[defect] = rule.do
+
+
+def _return_to_run(context: Context, run: Run, *, interrupting: bool) -> None:
+    now, attempt = context.now, context.attempt
+    tools.take_results(context, interrupting=interrupting)
+    if attempt is None:
+        lost = Attempt(run.attempt, run.mode, now, now, now, now, status=200, released=run.released)
+        context.gate = Gate()
+        end_attempt(context, lost, Ended(run.end or "lost", run.failure and replace(run.failure)))
+        return
+    attempt.last_byte = attempt.last_progress = attempt.last_call_at = now
+    attempt.produced = attempt.answered = False
+    attempt.batch_size = None
+    endings.deliver(context, context.gate.reopen(_hold(context)))

@@ -1,0 +1,98 @@
+"""What the core asks its driver to do, in the order given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from reknit.core.events import Finish, Item, Piece
+from reknit.core.state import ThreadState, Tool
+from reknit.policy.rules import PlaceholderRule
+from reknit.policy.settings import Settings
+
+
+@dataclass(slots=True, kw_only=True)
+class Open:
+    """Start an attempt for the current request."""
+
+    attempt: int
+    mode: str
+    settings: Settings
+    target: int = 0
+    repairs: Mapping[str, str] = field(default_factory=dict)
+    placeholder: PlaceholderRule | None = None
+    delivered: str = ""  # the text to go on from
+    conversation: str = ""
+    checkpoint: str | None = None
+    message_from: int = 0  # where in the history the message that the upstream has not seen begins
+    repeats: tuple[str, ...] = ()  # calls that a resumed Run may ask for again, though they have run
+
+
+@dataclass(slots=True)
+class Close:
+    attempt: int
+
+
+@dataclass(slots=True)
+class Answer:
+    """Write a tool's result to the Run. `notes` is what the host added after it."""
+
+    key: str
+    result: Item
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class FollowUp:
+    items: list[Item]
+
+
+@dataclass(slots=True)
+class Deliver:
+    pieces: list[Piece]
+
+
+@dataclass(slots=True)
+class KeepAlive:
+    """Show the host a sign of life, starting the response if need be."""
+
+    as_event: bool
+
+
+@dataclass(slots=True)
+class Commit:
+    """Store the state before carrying out the commands that follow. It is not a copy."""
+
+    state: ThreadState
+
+
+@dataclass(slots=True)
+class Complete:
+    """End the request well."""
+
+    finish: Finish
+    calls: list[Tool]
+
+
+@dataclass(slots=True, kw_only=True)
+class Fail:
+    """End the request with an error. If `relay` is set, it is the upstream's own error, to pass on as it is."""
+
+    final: bool
+    status: int
+    message: str
+    type: str | None = None
+    code: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    retry_after: int | None = None
+    relay: Any = None
+    abort: bool = False
+    close_text: bool = False
+    avoid: str | None = None
+
+
+@dataclass(slots=True)
+class Drop:
+    """End the request with nothing: the host is gone."""
+
+
+Command = Open | Close | Answer | FollowUp | Deliver | KeepAlive | Commit | Complete | Fail | Drop

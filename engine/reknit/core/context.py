@@ -1,0 +1,89 @@
+"""The working state that the parts of the core share. None of it is stored; see `state` for that."""
+
+from dataclasses import dataclass, field
+
+from reknit.core.events import Failure, Finish, Load
+from reknit.core.gate import Gate
+from reknit.core.identity import Caller
+from reknit.core.judge import Output
+from reknit.core.splice import Splice
+from reknit.core.state import ThreadState, Tool, Turn
+from reknit.policy.compiled import Policy
+from reknit.policy.facts import Value
+from reknit.policy.rules import PlaceholderRule
+from reknit.policy.settings import Settings
+
+
+@dataclass(slots=True)
+class Attempt:
+    number: int
+    mode: str
+    started_at: int
+    last_byte: int
+    last_pulse: int
+    last_progress: int
+    status: int | None = None
+    finish: Finish | None = None
+    finished_at: int = 0
+    produced: bool = False
+    answered: bool = False
+    released: int = 0
+    unwritten: int = 0
+    checkpointed: bool = False
+    batch_size: int | None = None
+    execs: int = 0
+    last_call_at: int = 0
+    held_since: int = 0
+    splice: Splice | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """A classified fault, as the host will be told of it."""
+
+    facts: dict[str, Value]
+    failure: Failure
+    status: int | None
+    payload: object = None
+
+
+@dataclass(slots=True)
+class Response:
+    """The request that the host is waiting on."""
+
+    opened_at: int
+    headers_sent: bool = False
+    last_write: int = 0
+    blocked_since: int | None = None
+    repairs: dict[str, str] = field(default_factory=dict)
+    placeholder: PlaceholderRule | None = None
+    next_mode: str | None = None  # set during a back-off
+    first_cause: Cause | None = None
+
+
+@dataclass(slots=True)
+class Context:
+    """Made anew for each request. It lasts beyond the response for as long as a Run is held."""
+
+    policy: Policy
+    state: ThreadState
+    turn: Turn
+    caller: Caller
+    settings: Settings
+    gate: Gate
+    response: Response | None
+    attempt: Attempt | None
+    now: int
+    out: list[Output]
+    load: Load | None = None
+
+    @property
+    def facts(self) -> dict[str, Value]:
+        return self.caller.facts
+
+    def open_calls(self) -> list[Tool]:
+        """Announced for the host, but not released to it."""
+        return [tool for tool in self.turn.tools if not tool.native and tool.stage != "released"]
+
+    def unanswered_calls(self) -> list[Tool]:
+        return [tool for tool in self.turn.tools if tool.stage == "released" and not tool.muted]

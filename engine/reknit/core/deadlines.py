@@ -1,0 +1,45 @@
+"""Every wait, worked out from the state. No timer is stored, so none can be left behind."""
+
+from reknit.core.context import Attempt, Context
+
+
+def deadlines(context: Context) -> dict[str, int]:
+    """When each wait runs out. Those that end the attempt are named for the `end` they give it."""
+    response, attempt = context.response, context.attempt
+    timeouts, hold = context.settings.timeouts, context.settings.hold
+    if response is None:
+        if attempt is None:
+            return {}
+        return {
+            "lost": attempt.held_since + timeouts.held_run,
+            "transport_timeout": attempt.last_pulse + timeouts.transport,
+        }
+    if response.blocked_since is not None:
+        return {"host_read": response.blocked_since + timeouts.host_read}
+    due = _attempt_deadlines(context, attempt) if attempt else {"backoff": context.turn.not_before}
+    if context.caller.request.stream:
+        sent = response.headers_sent
+        due["keep_alive"] = response.last_write + hold.keep_alive if sent else response.opened_at + hold.headers
+    return due
+
+
+def _attempt_deadlines(context: Context, attempt: Attempt) -> dict[str, int]:
+    timeouts, request = context.settings.timeouts, context.caller.request
+    due = {"progress_timeout": attempt.last_progress + timeouts.progress}
+    if not request.stream and not request.duplex:
+        return due  # silent until it is done
+    if attempt.status is None:
+        return {"headers_timeout": attempt.started_at + timeouts.headers}
+    if attempt.finish:
+        due["finished"] = attempt.finished_at + timeouts.linger
+    if request.duplex:
+        due["transport_timeout"] = attempt.last_pulse + timeouts.transport
+        calls = context.open_calls()
+        if calls and all(call.stage == "ready" for call in calls) and not attempt.finish:
+            # The upstream is waiting for us, so its silence means nothing.
+            return {"batch": attempt.last_call_at + context.settings.hold.batch}
+        if context.unanswered_calls():
+            due["tool_timeout"] = min(attempt.last_progress + timeouts.tool_wait, due.pop("progress_timeout"))
+            return due
+    due["idle_timeout"] = attempt.last_byte + timeouts.read_idle
+    return due

@@ -1,0 +1,193 @@
+"""What the core is told. Events name no provider: codecs translate into them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+ItemKind = Literal["system", "user", "attachment", "assistant", "reasoning", "call", "result"]
+Finish = Literal["stop", "tool_calls", "limit", "filter", "refusal", "pause"]
+PieceKind = Literal["text", "reasoning", "other", "call", "bound", "frame", "filler"]
+CallStage = Literal["row", "started", "ready"]
+
+
+@dataclass(slots=True)
+class Item:
+    """One part of the host's history, the same in every dialect."""
+
+    kind: ItemKind
+    text: str = ""
+    call_id: str = ""
+    name: str = ""
+    is_error: bool = False
+    media: tuple[str, ...] = ()
+    at: tuple[int, int] = field(default=(-1, -1), compare=False)  # message and part, for codecs that edit
+
+
+@dataclass(slots=True, kw_only=True)
+class Request:
+    """The host asks. A machine serves one request at a time."""
+
+    history: list[Item]
+    seed: str  # the source of this request's jitter and fresh ids
+    model: str = ""
+    dialect: str = "chat"
+    upstream: str = "sse"
+    duplex: bool = False  # an attempt can outlive its request while the host runs tools
+    stream: bool = True
+    headers: Mapping[str, str] = field(default_factory=dict)
+    tools: int = 0
+    defects: tuple[str, ...] = ()
+    overlapping: bool = False  # its thread was busy with another request
+    fallbacks: int = 0  # how many further upstreams `failover` can move to
+
+
+@dataclass(slots=True)
+class Failure:
+    """An error as the upstream stated it."""
+
+    message: str = ""
+    status: int | None = None
+    type: str | None = None
+    code: str | None = None
+    reason: str | None = None
+    retryable: bool | None = None
+    retry_after: int | None = None
+
+
+@dataclass(slots=True)
+class Connected:
+    status: int = 200
+
+
+@dataclass(slots=True)
+class Alive:
+    """Bytes arrived that complete no frame; or, if not `on_stream`, only the connection showed life."""
+
+    on_stream: bool = True
+
+
+@dataclass(slots=True)
+class Piece:
+    """Something that may be passed to the host.
+
+    text, reasoning  output
+    other            output that cannot be continued, such as a provider's own tool
+    call             part of the tool call `key`
+    bound            must not reach the host without the output that follows it
+    frame            structure, or an event we do not know: keeps its place, but is no progress
+    filler           a ping: dropped unless it can go at once
+    """
+
+    kind: PieceKind
+    text: str = ""
+    payload: Any = None
+    size: int = 0
+    key: str = ""
+
+
+@dataclass(slots=True)
+class CallSeen:
+    """A call was glimpsed (`row`), has begun, or is whole (`ready`). The upstream runs `native` ones itself."""
+
+    key: str
+    id: str
+    name: str
+    stage: CallStage
+    arguments: str = ""
+    native: bool = False
+
+
+@dataclass(slots=True)
+class CallClosed:
+    """The upstream wants nothing more for this call."""
+
+    key: str
+    status: Literal["completed", "failed", "cancelled"] = "completed"
+
+
+@dataclass(slots=True)
+class BatchSize:
+    calls: int
+
+
+@dataclass(slots=True)
+class Activity:
+    """Something a barrier rule may care about. If `answered`, the codec has queued a result for it."""
+
+    kind: str
+    name: str = ""
+    answered: bool = False
+
+
+@dataclass(slots=True)
+class Checkpointed:
+    data: str
+
+
+@dataclass(slots=True)
+class Written:
+    """The oldest queued result or follow-up has really left through the socket."""
+
+
+@dataclass(slots=True)
+class FollowUpRejected:
+    pass
+
+
+@dataclass(slots=True)
+class Finishing:
+    """The upstream stated why it stopped. None takes that back: more output has followed."""
+
+    finish: Finish | None
+
+
+@dataclass(slots=True)
+class Ended:
+    """The attempt is over. `end` is a value of the fact of that name; `unsent` counts writes never begun."""
+
+    end: str
+    failure: Failure | None = None
+    payload: Any = None
+    unsent: int = 0
+
+
+@dataclass(slots=True)
+class HostLeft:
+    pass
+
+
+@dataclass(slots=True)
+class HostBlocked:
+    """The host has stopped reading, or has caught up again."""
+
+    blocked: bool
+
+
+@dataclass(slots=True)
+class Load:
+    """How many requests are retrying across all threads, out of how many."""
+
+    retrying: int
+    active: int
+
+
+@dataclass(slots=True)
+class Tick:
+    """Answers `Machine.wake_at`."""
+
+
+AttemptEvent = (
+    Connected
+    | Alive
+    | Piece
+    | CallSeen
+    | CallClosed
+    | BatchSize
+    | Activity
+    | Checkpointed
+    | Written
+    | FollowUpRejected
+    | Finishing
+    | Ended
+)
+Event = Request | AttemptEvent | HostLeft | HostBlocked | Load | Tick

@@ -1,0 +1,175 @@
+"""One thread's state machine: events and the time go in, commands and notes come out.
+
+A thread serves one request at a time, and has at most one attempt open:
+
+                 Request                    fault + retry
+        idle ─────────────► attempt ◄──────────────────────► back-off
+          ▲                  │  │ ▲                              │
+          │  answer, final,  │  │ │ Request with results         │ HostLeft
+          ├──────────────────┘  ▼ │                              │
+          │  retry, HostLeft    held ── lost or expired ─┐       │
+          └──────────────────────────────────────────────┴───────┘
+
+`arrival` takes a request in, `recovery` judges the end of an attempt, and `endings` says the last word.
+"""
+
+from reknit.core import arrival, conversation, endings, tools
+from reknit.core import events as ev
+from reknit.core.barriers import lift_barriers, note_activity
+from reknit.core.commands import KeepAlive
+from reknit.core.context import Attempt, Context
+from reknit.core.deadlines import deadlines
+from reknit.core.identity import Caller
+from reknit.core.judge import Output
+from reknit.core.recovery import end_attempt
+from reknit.core.state import ThreadState
+from reknit.policy.compiled import Policy
+
+
+class Machine:
+    """Evaluates a policy for one thread. It does no I/O, reads no clock and draws no random numbers."""
+
+    def __init__(self, policy: Policy, state: ThreadState | None = None) -> None:
+        self.wake_at: int | None = None
+        """When to send a `Tick`. It may come early, in which case the tick does nothing."""
+        self.policy = policy
+        self.state = state or ThreadState()
+        self.context: Context | None = None
+
+    @property
+    def is_serving(self) -> bool:
+        return self.context is not None and self.context.response is not None
+
+    @property
+    def open_attempt(self) -> int | None:
+        return self.context.attempt.number if self.context and self.context.attempt else None
+
+    def handle(self, now: int, event: ev.Event) -> list[Output]:
+        """Take one event. `now` is in milliseconds and never goes back."""
+        if type(event) is ev.Request:
+            return self.admit(now, Caller(self.policy, event))
+        context = self.context
+        if context is None:
+            return []
+        context.now, context.out = now, []
+        attempt = context.attempt
+        if type(event) is ev.Piece and attempt:
+            was_flowing = context.gate.flowing
+            _take_piece(context, attempt, event)
+            if was_flowing and context.attempt:
+                return context.out  # a token can only push deadlines later, so the early tick will do
+        elif isinstance(event, ev.Tick | ev.HostLeft | ev.HostBlocked | ev.Load):
+            _take_driver_event(context, event)
+        elif attempt:
+            _take_attempt_event(context, attempt, event)
+        return self._rest(context)
+
+    def admit(self, now: int, caller: Caller) -> list[Output]:
+        if self.is_serving:
+            raise RuntimeError("a machine serves one request at a time; give an overlapping request its own")
+        self.context = arrival.admit(self.policy, self.state, self.context, caller, now)
+        return self._rest(self.context)
+
+    def _rest(self, context: Context) -> list[Output]:
+        self.wake_at = min(deadlines(context).values(), default=None)
+        return context.out
+
+
+def _take_piece(context: Context, attempt: Attempt, piece: ev.Piece) -> None:
+    attempt.last_byte = attempt.last_pulse = context.now
+    kind, gate = piece.kind, context.gate
+    if kind != "frame" and kind != "filler":
+        attempt.last_progress = context.now
+        attempt.produced = True
+        attempt.answered = attempt.answered or (kind != "reasoning" and kind != "bound")
+        if kind == "call" and (tool := tools.find(context, piece.key)) and tool.stage == "started":
+            tool.arguments += piece.text
+    if splice := attempt.splice:
+        if kind not in ("text", "call"):
+            return  # the response already has its opening and its reasoning
+        text = splice.feed(piece.text) if kind == "text" else splice.flush()
+        if splice.restarted:
+            end_attempt(context, attempt, ev.Ended("restarted"))
+            return
+        endings.deliver(context, gate.offer(ev.Piece("text", text, size=len(text))) if text else [])
+        if kind == "text":
+            return
+    endings.deliver(context, gate.offer(piece))
+    if gate.held_size > context.settings.hold.max_size:
+        end_attempt(context, attempt, ev.Ended("oversize"))
+
+
+def _take_attempt_event(context: Context, attempt: Attempt, event: ev.Event) -> None:
+    now = context.now
+    if isinstance(event, ev.Ended):
+        end_attempt(context, attempt, event)
+        return
+    if isinstance(event, ev.Written):
+        attempt.unwritten = max(0, attempt.unwritten - 1)
+        context.turn.checkpoint = None  # the cut-off: an earlier state would ask for that result again
+        return
+    attempt.last_pulse = now
+    if not isinstance(event, ev.Alive) or event.on_stream:
+        attempt.last_byte = now
+    match event:
+        case ev.Connected(status):
+            attempt.status = status
+        case ev.Finishing(finish):
+            attempt.finish, attempt.finished_at = finish, now
+        case ev.CallSeen():
+            tools.see_call(context, attempt, event)
+        case ev.CallClosed():
+            tools.close_call(context, event)
+        case ev.BatchSize(calls):
+            attempt.batch_size = calls
+        case ev.Activity(kind, name, answered):
+            attempt.unwritten += answered
+            attempt.execs += answered
+            attempt.last_progress = now if answered else attempt.last_progress
+            note_activity(context, kind, name)
+        case ev.Checkpointed(data):
+            conversation.take_checkpoint(context, attempt, data)
+        case ev.FollowUpRejected():
+            lift_barriers(context, "rejection")
+            context.turn.checkpoint = None
+            failure = ev.Failure("the upstream did not take the user's message", code="follow_up_rejected")
+            end_attempt(context, attempt, ev.Ended("error", failure))
+            return
+    if attempt.batch_size is not None and attempt.execs >= attempt.batch_size:
+        attempt.batch_size, attempt.execs = None, 0
+        if context.response and any(call.stage == "ready" for call in context.open_calls()):
+            endings.release_batch(context, attempt)
+
+
+def _take_driver_event(context: Context, event: ev.Tick | ev.HostLeft | ev.HostBlocked | ev.Load) -> None:
+    response, attempt, now = context.response, context.attempt, context.now
+    if isinstance(event, ev.Tick):
+        _run_out(context)
+    elif isinstance(event, ev.Load):
+        context.load = event
+    elif response and isinstance(event, ev.HostLeft):
+        endings.host_left(context)
+    elif response and isinstance(event, ev.HostBlocked):
+        response.blocked_since, response.last_write = now if event.blocked else None, now
+        if attempt:  # the upstream was waiting for us
+            attempt.last_byte = attempt.last_pulse = attempt.last_progress = attempt.finished_at = now
+
+
+def _run_out(context: Context) -> None:
+    due = deadlines(context)
+    name = min(due, key=due.__getitem__, default=None)
+    if name is None or due[name] > context.now:
+        return
+    if name == "backoff":
+        arrival.start_attempt(context)
+    elif name == "host_read":
+        endings.host_left(context)
+    elif name == "keep_alive":
+        assert context.response is not None
+        context.response.headers_sent, context.response.last_write = True, context.now
+        context.out.append(KeepAlive(context.caller.wants_events))
+    elif attempt := context.attempt:
+        if name == "batch":
+            endings.release_batch(context, attempt)
+        else:
+            end_attempt(context, attempt, ev.Ended(name))

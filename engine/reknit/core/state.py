@@ -1,0 +1,102 @@
+"""Everything about a thread that outlives a request. This is a stored format."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+
+from reknit.core.events import Failure
+from reknit.policy.facts import Value
+
+STATE_VERSION = 1
+
+ToolStage = Literal["row", "started", "ready", "released", "answered"]
+
+
+@dataclass(slots=True)
+class Tool:
+    serial: int
+    key: str
+    id: str
+    name: str
+    stage: ToolStage
+    arguments: str = ""
+    native: bool = False
+    muted: bool = False  # it was stopped, so a late result is dropped
+
+
+@dataclass(slots=True)
+class Checkpoint:
+    data: str
+    items: int  # how much of the host's history it covers
+    prefix: str = ""  # a digest of that history, with the model and system prompt
+    answer: str = ""  # a digest of the text that followed; empty if there was no output
+
+
+@dataclass(slots=True)
+class Run:
+    """What is needed to judge the loss of an attempt that outlived its request."""
+
+    attempt: int
+    mode: str
+    released: int = 0
+    end: str | None = None
+    failure: Failure | None = None
+
+
+@dataclass(slots=True)
+class Verdict:
+    facts: dict[str, Value]
+    failure: Failure
+    status: int | None
+    rule: str | None
+
+
+@dataclass(slots=True)
+class Turn:
+    number: int
+    key: str = ""
+    step: int = 1
+    model: str = ""
+    target: int = 0
+    anchor: str = ""  # the last request, less whatever a host adds when we ask it to retry
+    exact: str = ""  # the last request, less only what changes by itself
+    outcome: str | None = None
+    outcome_at: int = 0
+    attempts: int = 0
+    spent: dict[str, int] = field(default_factory=dict)
+    not_before: int = 0
+    stalled: int = 0
+    fruitless: int = 0
+    tools: list[Tool] = field(default_factory=list)
+    tools_seen: int = 0
+    stopped: int = 0
+    barriers: list[str] = field(default_factory=list)
+    checkpoint: Checkpoint | None = None
+    run: Run | None = None
+    verdict: Verdict | None = None
+
+
+@dataclass(slots=True)
+class ThreadState:
+    version: int = STATE_VERSION
+    attempts: int = 0
+    conversation: str = ""
+    checkpoint: Checkpoint | None = None
+    remints: dict[str, int] = field(default_factory=dict)
+    turn: Turn | None = None
+
+
+_ADAPTER = TypeAdapter(ThreadState)
+
+
+def state_as_json(state: ThreadState) -> dict[str, Any]:
+    stored: dict[str, Any] = _ADAPTER.dump_python(state, exclude_defaults=True)
+    return {"version": STATE_VERSION} | stored
+
+
+def state_from_json(stored: Any) -> ThreadState:
+    """Raises ValueError if it is damaged, or from a newer release."""
+    if isinstance(stored, dict) and stored.get("version", STATE_VERSION) != STATE_VERSION:
+        raise ValueError(f"the thread state has version {stored['version']}, which this Reknit cannot read")
+    return _ADAPTER.validate_python(stored)

@@ -1,0 +1,138 @@
+"""The life of a tool call.
+
+    row ──► started ──► ready ──► released ──► answered
+    a glimpse  arguments   whole     the host      its result
+               arriving              has it        came back
+
+A call that never gets to the end is discarded by a retry, stopped, or closed with its turn.
+"""
+
+from reknit.core.barriers import lift_barriers, note_activity
+from reknit.core.commands import Answer, FollowUp
+from reknit.core.context import Attempt, Context
+from reknit.core.events import CallClosed, CallSeen, Item
+from reknit.core.judge import decide
+from reknit.core.notes import ToolChanged
+from reknit.core.state import Tool
+from reknit.policy.facts import Value
+
+_ORDER = ("row", "started", "ready", "released")
+
+
+def report(context: Context, tool: Tool, status: str) -> None:
+    context.out.append(
+        ToolChanged(
+            turn=context.turn.number,
+            serial=tool.serial,
+            id=tool.id,
+            name=tool.name,
+            arguments=tool.arguments,
+            stage=tool.stage,
+            status=status,
+        )
+    )
+
+
+def find(context: Context, key: str) -> Tool | None:
+    return next((tool for tool in context.turn.tools if tool.key == key), None)
+
+
+def see_call(context: Context, attempt: Attempt, seen: CallSeen) -> None:
+    turn, duplex = context.turn, context.caller.request.duplex
+    attempt.produced = attempt.answered = True
+    attempt.last_progress = context.now
+    tool = find(context, seen.key)
+    if tool is None:
+        turn.tools_seen += 1
+        turn.tools.append(tool := Tool(turn.tools_seen, seen.key, seen.id, seen.name, seen.stage))
+    elif tool.stage == "released" or (duplex and _ORDER.index(seen.stage) < _ORDER.index(tool.stage)):
+        return
+    elif seen.stage == tool.stage == "row" and seen.native == tool.native:
+        tool.arguments = seen.arguments or tool.arguments
+        return
+    tool.id, tool.name, tool.stage, tool.native = seen.id, seen.name or tool.name, seen.stage, seen.native
+    tool.arguments = seen.arguments or tool.arguments
+    attempt.last_call_at = context.now
+    report(context, tool, "running")
+    if duplex and seen.stage != "row":
+        attempt.execs += seen.stage == "ready"
+        note_activity(context, "host_tool" if seen.stage == "ready" else "tool_started", tool.name)
+
+
+def close_call(context: Context, closed: CallClosed) -> None:
+    tool = find(context, closed.key)
+    if tool is None or tool.muted:
+        return
+    if tool.stage == "released":
+        tool.muted = True  # the host will still come back with it
+    else:
+        context.turn.tools.remove(tool)
+    report(context, tool, closed.status)
+
+
+def release(context: Context, attempt: Attempt) -> list[Tool]:
+    calls = [tool for tool in context.open_calls() if tool.stage == "ready"]
+    for tool in calls:
+        tool.stage = "released"
+        report(context, tool, "running")
+    attempt.released += len(calls)
+    return calls
+
+
+def discard_unreleased(context: Context) -> None:
+    for tool in context.turn.tools:
+        if tool.stage != "released":
+            report(context, tool, "discarded")
+    context.turn.tools = []
+
+
+def take_results(context: Context, *, interrupting: bool = False) -> None:
+    """Pair the request's results with the released calls, and pass them on if a Run is waiting."""
+    turn, caller = context.turn, context.caller
+    turn.stopped = 0
+    pairs: list[tuple[Tool, Item]] = []
+    for result in caller.results:
+        tool = next((tool for tool in turn.tools if tool.stage == "released" and tool.id == result.call_id), None)
+        if tool is not None:
+            turn.tools.remove(tool)
+            pairs += [] if tool.muted else [(tool, result)]
+    notes = () if interrupting else tuple(item.text for item in caller.said_after_tools())
+    for tool, result in pairs:
+        about: dict[str, Value] = {
+            "tool.name": tool.name,
+            "result.text": result.text,
+            "result.is_error": result.is_error,
+        }
+        facts = context.facts | about
+        stop = decide(context.policy.stopped, facts, lambda rule: rule.status, context.out, tool.name)
+        turn.stopped += stop is not None
+        tool.stage = "answered"
+        report(context, tool, stop.status if stop else "completed")
+        _write(context, Answer(tool.key, result, notes if tool is pairs[-1][0] else ()))
+    if pairs:
+        lift_barriers(context, "result")
+    if interrupting:
+        _interrupt(context)
+    elif not context.unanswered_calls():
+        turn.tools = [tool for tool in turn.tools if not tool.muted]
+
+
+def _interrupt(context: Context) -> None:
+    _write(context, FollowUp(context.caller.said_after_tools()))
+    note_activity(context, "follow_up")
+    for tool in [tool for tool in context.turn.tools if tool.stage in ("ready", "released") and not tool.muted]:
+        facts = context.facts | {"tool.name": tool.name}
+        rule = decide(context.policy.interrupts, facts, lambda rule: rule.do, context.out, tool.name)
+        if rule and rule.do == "abort":
+            context.turn.stopped += 1
+            report(context, tool, rule.status)
+            _write(context, Answer(tool.key, Item("result", rule.text, tool.id, is_error=True)))
+            tool.muted = True
+            if tool.stage == "ready":
+                context.turn.tools.remove(tool)
+
+
+def _write(context: Context, command: Answer | FollowUp) -> None:
+    if context.attempt:
+        context.attempt.unwritten += 1
+        context.out.append(command)
