@@ -1,0 +1,1 @@
+"""Codecs between bytes and the core's events. Private: import from `reknit`."""

@@ -1,0 +1,1 @@
+"""OpenAI Chat Completions. Private: import from `reknit`."""

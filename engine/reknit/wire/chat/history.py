@@ -1,0 +1,83 @@
+"""Reading and editing a Chat Completions request."""
+
+from collections.abc import Iterator
+
+from reknit import jsonio
+from reknit.core.events import Item
+from reknit.jsonio import Json, as_object, as_objects, as_text
+from reknit.policy.settings import Continuation
+from reknit.wire.dialect import BadRequestError, ToolSpec, content_parts, list_of_objects, with_continuation
+from reknit.wire.repair import Edits
+
+
+def history(body: Json) -> Iterator[Item]:
+    for index, message in enumerate(list_of_objects(body, "messages")):
+        role, at = message.get("role"), (index, -1)
+        if not isinstance(role, str):
+            raise BadRequestError(f"`messages[{index}].role` is missing")
+        parts = content_parts(message.get("content"), f"messages[{index}].content")
+        text = "\n".join(as_text(part["text"]) for part in parts if "text" in part)
+        if role == "tool":
+            media = tuple(_address(part) for part in parts if "text" not in part)
+            yield Item("result", text, as_text(message.get("tool_call_id")), media=media, at=at)
+        elif role == "assistant":
+            calls = as_objects(message.get("tool_calls"))
+            if text or not calls:
+                yield Item("assistant", text, at=at)
+            for number, call in enumerate(calls):
+                inner = as_object(call.get("function") or call.get("custom"))
+                arguments = as_text(inner.get("arguments") or inner.get("input"))
+                yield Item("call", arguments, as_text(call.get("id")), as_text(inner.get("name")), at=(index, number))
+        elif role in ("system", "developer"):
+            yield Item("system", text, at=at)
+        else:
+            for part in parts:
+                if "text" in part:
+                    yield Item("user", as_text(part["text"]), at=at)
+                else:
+                    yield Item("attachment", media=(_address(part),), at=at)
+
+
+def tools(body: Json) -> Iterator[ToolSpec]:
+    for tool in as_objects(body.get("tools")):
+        if function := as_object(tool.get("function")):
+            name, description = as_text(function.get("name")), as_text(function.get("description"))
+            yield ToolSpec(name, description, as_object(function.get("parameters")))
+
+
+def edit(body: Json, edits: Edits) -> Json:
+    original: list[Json] = body["messages"]
+    messages: list[Json] = []
+    after_results: list[Json] = []  # nothing may come between a call and its results
+    for index, message in enumerate(original):
+        at = (index, -1)
+        if message["role"] != "tool":
+            messages += after_results
+            after_results = []
+        if at in edits.as_text:
+            after_results.append({"role": "user", "content": edits.as_text[at]})
+        elif at not in edits.drop:
+            messages.append(_renamed(message, index, edits))
+        for supply in edits.supply.get(index, []):
+            result = original[supply.source[0]] if supply.source else {"role": "tool", "content": supply.text}
+            messages.append(result | {"tool_call_id": supply.call_id})
+    return body | {"messages": messages + after_results}
+
+
+def continuation(body: Json, delivered: str, settings: Continuation) -> Json:
+    return body | {"messages": with_continuation(body["messages"], delivered, settings)}
+
+
+def _renamed(message: Json, index: int, edits: Edits) -> Json:
+    if (index, -1) in edits.rename:
+        return message | {"tool_call_id": edits.rename[index, -1]}
+    calls = [
+        call | {"id": edits.rename[index, number]} if (index, number) in edits.rename else call
+        for number, call in enumerate(as_objects(message.get("tool_calls")))
+    ]
+    return message | {"tool_calls": calls} if calls else message
+
+
+def _address(part: Json) -> str:
+    image = part.get("image_url")
+    return as_text(as_object(image).get("url") or image) or jsonio.dumps(part).decode()

@@ -1,0 +1,103 @@
+"""Writes a Chat Completions response."""
+
+from reknit.core.commands import Fail
+from reknit.core.events import Finish
+from reknit.core.state import Tool
+from reknit.jsonio import Json, as_object, as_objects
+from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer, openai_error_body
+from reknit.wire.sse import Event, encode
+
+_REASONS = {"tool_calls": "tool_calls", "limit": "length", "filter": "content_filter", "refusal": "content_filter"}
+_DONE = b"data: [DONE]\n\n"
+
+
+class ChatWriter(Writer):
+    def __init__(self, request: Json, tools: list[ToolSpec], token: str, created: int) -> None:
+        super().__init__(request, tools, token, created)
+        self._last: Json | None = None
+        self._calls = 0
+
+    def relay(self, event: Event) -> bytes:
+        self._last = event.json
+        return event.raw + b"\n\n" if event.raw else encode(event.json)
+
+    def relay_ending(self, closing: list[Event], finish: Finish) -> bytes:
+        return (
+            b"".join(self.relay(_as_tool_stop(event) if finish == "tool_calls" else event) for event in closing) + _DONE
+        )
+
+    def opening(self) -> bytes:
+        return b"" if self._last else self._chunk({"role": "assistant", "content": ""})
+
+    def text(self, text: str) -> bytes:
+        return self.opening() + self._chunk({"content": text})
+
+    def reasoning(self, text: str) -> bytes:
+        return self.opening() + self._chunk({"reasoning_content": text})
+
+    def call(self, call: Tool, original: Json | None = None, *, whole: bool = True) -> bytes:
+        self._calls += 1
+        part = (original or {}) | _call(call) | {"index": self._calls - 1}
+        return self.opening() + self._chunk({"tool_calls": [part]})
+
+    def ending(self, finish: Finish, usage: Usage, response_id: str = "") -> bytes:
+        out = self.opening() + self._chunk({}, _REASONS.get(finish, "stop"))
+        if as_object(self._request.get("stream_options")).get("include_usage"):
+            out += encode(self._envelope() | {"choices": [], "usage": _usage(usage)})
+        return out + _DONE
+
+    def error(self, fail: Fail) -> bytes:
+        return encode(openai_error_body(fail))
+
+    def keep_alive_event(self) -> bytes:
+        return self.opening() or self._chunk({})
+
+    def whole(self, answer: Answer) -> Json:
+        message: Json = {"role": "assistant", "content": answer.text or None}
+        if answer.reasoning:
+            message["reasoning_content"] = answer.reasoning
+        if answer.calls:
+            message["tool_calls"] = [_call(call) for call in answer.calls]
+        choice = {"index": 0, "message": message, "finish_reason": _REASONS.get(answer.finish, "stop")}
+        return self._envelope() | {"object": "chat.completion", "choices": [choice], "usage": _usage(answer.usage)}
+
+    def _envelope(self) -> Json:
+        own = {"id": f"chatcmpl-{self._token}", "created": self._created, "model": self._model}
+        return {key: (self._last or {}).get(key, value) for key, value in own.items()} | {
+            "object": "chat.completion.chunk"
+        }
+
+    def _chunk(self, delta: Json, reason: str | None = None) -> bytes:
+        return self.relay(
+            Event(self._envelope() | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]})
+        )
+
+
+def without_calls(body: Json) -> Json:
+    def stripped(message: Json) -> Json:
+        return {key: value for key, value in message.items() if key not in ("tool_calls", "function_call")}
+
+    choices = as_objects(body.get("choices"))
+    return body | {"choices": [choice | {"message": stripped(as_object(choice.get("message")))} for choice in choices]}
+
+
+def _as_tool_stop(event: Event) -> Event:
+    """Some backends end a response that holds calls with `stop`."""
+    choices = as_objects(event.json.get("choices"))
+    if len(choices) == 1 and choices[0].get("finish_reason") == "stop":
+        return Event(event.json | {"choices": [choices[0] | {"finish_reason": "tool_calls"}]})
+    return event
+
+
+def _call(call: Tool) -> Json:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+
+
+def _usage(usage: Usage) -> Json:
+    return {
+        "prompt_tokens": usage.input,
+        "completion_tokens": usage.output,
+        "total_tokens": usage.input + usage.output,
+        "prompt_tokens_details": {"cached_tokens": usage.cache_read},
+        "completion_tokens_details": {"reasoning_tokens": usage.reasoning},
+    }

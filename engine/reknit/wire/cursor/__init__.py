@@ -1,0 +1,1 @@
+"""Cursor's agent protocol. Private: import from `reknit`."""

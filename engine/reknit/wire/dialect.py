@@ -1,0 +1,179 @@
+"""What each of the three host APIs has to provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from reknit import jsonio
+from reknit.core.commands import Fail
+from reknit.core.events import AttemptEvent, Finish, Item
+from reknit.core.state import Tool
+from reknit.jsonio import Json
+from reknit.policy.settings import Continuation
+from reknit.wire.repair import Edits
+from reknit.wire.sse import Event
+
+
+class BadRequestError(ValueError):
+    """The host's request cannot be read. The text says where."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: Json
+    namespace: str = ""
+    custom: bool = False  # it takes free text, not JSON
+
+    @property
+    def flat_name(self) -> str:
+        return f"{self.namespace.rstrip('_')}__{self.name}" if self.namespace else self.name
+
+
+@dataclass(slots=True)
+class Usage:
+    input: int = 0  # includes the cached tokens
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+
+
+@dataclass(slots=True)
+class Answer:
+    reasoning: str
+    text: str
+    calls: list[Tool]
+    finish: Finish
+    usage: Usage
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What a reader has gathered for the end of the response."""
+
+    relayable: bool = False  # the pieces carry events of the host's own dialect
+    closing: list[Event] = field(default_factory=list)
+    body: Event | None = None
+    usage: Usage = field(default_factory=Usage)
+    originals: dict[str, Json] = field(default_factory=dict)  # each call as the upstream spelt it, by key
+    response_id: str = ""
+
+
+class Reader(ABC):
+    """Reads one attempt of an upstream that speaks the dialect."""
+
+    def __init__(self) -> None:
+        self.outcome = Outcome(relayable=True)
+
+    @abstractmethod
+    def read(self, event: Event) -> list[AttemptEvent]: ...
+
+    @abstractmethod
+    def read_body(self, body: Json) -> list[AttemptEvent]:
+        """The same for an answer that came whole. The pieces carry no events."""
+
+
+class Writer(ABC):
+    """Writes one response. It follows what it relays, so that it can take over in mid-stream."""
+
+    def __init__(self, request: Json, tools: list[ToolSpec], token: str, created: int) -> None:
+        self._request = request
+        self._tools = tools
+        self._token = token
+        self._created = created
+        self._model = jsonio.as_text(request.get("model"))
+
+    @abstractmethod
+    def relay(self, event: Event) -> bytes: ...
+
+    @abstractmethod
+    def relay_ending(self, closing: list[Event], finish: Finish) -> bytes: ...
+
+    @abstractmethod
+    def opening(self) -> bytes:
+        """The first events, unless they have been written."""
+
+    @abstractmethod
+    def text(self, text: str) -> bytes: ...
+
+    @abstractmethod
+    def reasoning(self, text: str) -> bytes: ...
+
+    @abstractmethod
+    def call(self, call: Tool, original: Json | None = None, *, whole: bool = True) -> bytes:
+        """Only a stand-in upstream writes a call that is not `whole`."""
+
+    @abstractmethod
+    def ending(self, finish: Finish, usage: Usage, response_id: str = "") -> bytes: ...
+
+    @abstractmethod
+    def error(self, fail: Fail) -> bytes: ...
+
+    @abstractmethod
+    def keep_alive_event(self) -> bytes: ...
+
+    @abstractmethod
+    def whole(self, answer: Answer) -> Json:
+        """The answer to a request that asked for no stream."""
+
+    def stored_response(self) -> tuple[str, list[Json]] | None:
+        """The id and output of the response, if a later request may refer to it."""
+        return None
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+    path: str
+    reader: type[Reader]
+    writer: type[Writer]
+    history: Callable[[Json], Iterator[Item]]
+    tools: Callable[[Json], Iterator[ToolSpec]]
+    edit: Callable[[Json, Edits], Json]
+    continuation: Callable[[Json, str, Continuation], Json]
+    without_calls: Callable[[Json], Json]
+    error_body: Callable[[Fail], Json]
+
+
+def list_of_objects(body: Json, key: str) -> list[Json]:
+    value = body.get(key)
+    if not isinstance(value, list) or not value:
+        raise BadRequestError(f"`{key}` must be a list with at least one entry")
+    for index, member in enumerate(value):
+        if not isinstance(member, dict):
+            raise BadRequestError(f"`{key}[{index}]` must be an object")
+    return value
+
+
+def content_parts(content: Any, where: str) -> list[Json]:
+    """Content as a list of parts, however it was given."""
+    if content is None or content == "":
+        return []
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    if isinstance(content, list) and all(isinstance(part, dict | str) for part in content):
+        return [part if isinstance(part, dict) else {"type": "text", "text": part} for part in content]
+    raise BadRequestError(f"`{where}` must be text or a list of objects")
+
+
+def is_whole_json(arguments: str) -> bool:
+    """A call that takes no arguments may send none, and is not cut."""
+    return not arguments.strip() or jsonio.object_in(arguments) is not None
+
+
+def with_continuation(messages: list[Json], delivered: str, settings: Continuation) -> list[Json]:
+    if settings.method == "user_message":
+        return [*messages, {"role": "assistant", "content": delivered}, {"role": "user", "content": settings.prompt}]
+    # Providers refuse a prefill that ends in whitespace.
+    marker = {"prefix": True} if settings.method == "prefix" else {}
+    return [*messages, {"role": "assistant", "content": delivered.rstrip(), **marker}]
+
+
+def openai_error_body(fail: Fail) -> Json:
+    kind = fail.type or ("server_error" if fail.status >= 500 else "invalid_request_error")
+    if fail.type is None and fail.status == 429:
+        kind = "rate_limit_error"
+    return {"error": {"message": fail.message, "type": kind, "param": None, "code": fail.code or kind}}

@@ -1,0 +1,80 @@
+"""What the engine asks of a driver, in order."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from reknit.core.commands import Close, Open
+from reknit.core.notes import Note
+from reknit.jsonio import Json
+
+
+@dataclass(slots=True)
+class OpenUpstream:
+    command: Open
+    body: Callable[[], bytes]  # built on demand, since a replay has no use for it
+
+
+@dataclass(slots=True)
+class SendUpstream:
+    """A write with a `label` is tracked: the driver answers it with `Wrote`."""
+
+    data: bytes
+    label: str = ""
+
+
+@dataclass(slots=True)
+class SendBlob:
+    """Look the blob up in the store and answer the upstream's request for it."""
+
+    request_id: int
+    blob_id: bytes
+
+
+@dataclass(slots=True)
+class SaveBlobs:
+    blobs: Mapping[bytes, bytes]
+
+
+@dataclass(slots=True)
+class SaveResponse:
+    """A later request may name this response. `history` is given if the upstream will not remember it."""
+
+    response_id: str
+    history: list[Json] | None
+
+
+@dataclass(slots=True)
+class SaveState:
+    state: Json
+
+
+@dataclass(slots=True)
+class HostHead:
+    status: int
+    headers: Mapping[str, str]
+
+
+@dataclass(slots=True)
+class HostData:
+    data: bytes
+    text: str = ""  # the answer's text among those bytes
+
+
+@dataclass(slots=True)
+class HostEnd:
+    abort: bool = False
+
+
+Effect = (
+    OpenUpstream
+    | SendUpstream
+    | SendBlob
+    | Close
+    | SaveBlobs
+    | SaveResponse
+    | SaveState
+    | HostHead
+    | HostData
+    | HostEnd
+    | Note
+)

@@ -1,0 +1,130 @@
+"""The core joined to the codecs: inputs from a driver in, effects for it out.
+
+The live proxy, replay, scenarios and the debugger all drive this one class.
+"""
+
+from collections.abc import Iterator
+
+from reknit.core import commands as do
+from reknit.core import events as ev
+from reknit.core.judge import Output
+from reknit.core.machine import Machine
+from reknit.core.state import ThreadState, state_as_json
+from reknit.policy.compiled import Policy
+from reknit.wire.cursor.run import CursorRun
+from reknit.wire.dialect import Outcome
+from reknit.wire.dialects import Parsed, parse
+from reknit.wire.effects import Effect, HostEnd, OpenUpstream, SaveBlobs, SaveState, SendBlob, SendUpstream
+from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, UpstreamInput, Wrote
+from reknit.wire.reply import Reply
+from reknit.wire.upstream import HttpUpstream, Upstream
+
+_TICK = ev.Tick()
+_FOR_THE_DRIVER = (SendUpstream, SendBlob, SaveBlobs)
+
+
+class Engine:
+    def __init__(self, policy: Policy, state: ThreadState | None = None) -> None:
+        self.machine = Machine(policy, state)
+        self.now = 0
+        self._parsed: Parsed | None = None
+        self._reply: Reply | None = None
+        self._upstream: Upstream | None = None
+        self._outcome = Outcome()
+        self._attempt: int | None = None
+
+    @property
+    def pending_execs(self) -> list[int]:
+        return self._upstream.pending_execs if isinstance(self._upstream, CursorRun) else []
+
+    def advance(self, now: int) -> Iterator[list[Effect]]:
+        """Fire the deadlines up to `now`, each at its own due time, so that a late timer changes nothing."""
+        while (due := self.machine.wake_at) is not None and due <= now:
+            if effects := self.feed(due, _TICK):
+                yield effects
+
+    def feed(self, now: int, given: Input | Parsed) -> list[Effect]:
+        """Take one input, after `advance` to the same time. Input for an attempt that is over is ignored."""
+        if now > self.now:
+            self.now = now
+        effects: list[Effect] = []
+        if isinstance(given, UpstreamInput):
+            if given.attempt == self._attempt:
+                self._from_upstream(given, effects)
+        elif isinstance(given, HostRequest | Parsed):
+            self._parsed = parse(given) if isinstance(given, HostRequest) else given
+            self._reply = Reply(self._parsed, self.now)
+            self._tell(self._parsed.request, effects)
+            if isinstance(self._upstream, CursorRun):
+                self._upstream.follow(self._parsed)
+        else:
+            self._tell(given, effects)
+        return effects
+
+    def _from_upstream(self, given: UpstreamInput, effects: list[Effect]) -> None:
+        upstream = self._upstream
+        assert upstream is not None
+        match given:
+            case Frame():
+                for decoded in upstream.read(given, self.now):
+                    if upstream is not self._upstream:
+                        break  # an earlier part of the frame ended the attempt
+                    if isinstance(decoded, _FOR_THE_DRIVER):
+                        effects.append(decoded)
+                    else:
+                        self._tell(decoded, effects)
+            case Head(_, status, headers):
+                upstream.status, upstream.headers = status, headers
+                if self._reply and not isinstance(upstream, CursorRun):
+                    self._reply.upstream_headers = headers
+                self._tell(ev.Connected(status), effects)
+            case Pulse(_, on_stream):
+                self._tell(ev.Alive(on_stream), effects)
+            case Wrote():
+                self._tell(ev.Written(), effects)
+            case Closed(_, how, detail, unsent):
+                self._tell(ev.Ended(how, ev.Failure(detail) if detail else None, unsent=unsent), effects)
+
+    def _tell(self, event: ev.Event, effects: list[Effect]) -> None:
+        for output in self.machine.handle(self.now, event):
+            if type(output) is do.Deliver and self._reply:
+                effects += self._reply.deliver(output.pieces, self._outcome)
+            else:
+                effects += self._carry_out(output)
+
+    def _carry_out(self, output: Output) -> list[Effect]:
+        reply, upstream = self._reply, self._upstream
+        assert reply is not None
+        match output:
+            case do.Open():
+                return [self._open(output, reply)]
+            case do.Close():
+                self._upstream = self._attempt = None
+                return [output]
+            case do.Answer() | do.FollowUp():
+                assert isinstance(upstream, CursorRun)
+                return [upstream.write(output)]
+            case do.KeepAlive(as_event):
+                return reply.keep_alive(as_event=as_event)
+            case do.Commit(state):
+                return [SaveState(state_as_json(state))]
+            case do.Complete():
+                return reply.complete(output, self._outcome)
+            case do.Fail():
+                return reply.fail(output)
+            case do.Drop():
+                return [HostEnd(abort=True)]
+            case do.Deliver(pieces):
+                return reply.deliver(pieces, self._outcome)
+            case _:
+                return [output]
+
+    def _open(self, command: do.Open, reply: Reply) -> OpenUpstream:
+        parsed = self._parsed
+        assert parsed is not None
+        self._upstream = CursorRun(parsed, command) if parsed.request.duplex else HttpUpstream(parsed, command)
+        self._attempt, self._outcome = command.attempt, self._upstream.outcome
+        reply.upstream_headers = {}
+        if command.target:
+            reply.own_headers["x-reknit-failover"] = str(command.target)
+        return OpenUpstream(command, self._upstream.request_body)

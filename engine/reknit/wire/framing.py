@@ -1,0 +1,77 @@
+"""From a response's bytes to frames, whatever the upstream's content type claims."""
+
+import codecs
+import struct
+
+from reknit.wire.inputs import Closed, Frame, Pulse, UpstreamInput
+from reknit.wire.sse import Splitter
+
+MAX_FRAME = 32 << 20
+_TOO_LARGE = f"a frame is larger than {MAX_FRAME >> 20} MB"
+_ENVELOPE = struct.Struct(">BI")
+
+
+class HttpFramer:
+    """Tells an event stream from a whole body (JSON, or an edge server's HTML) by its first byte."""
+
+    def __init__(self, attempt: int, status: int) -> None:
+        self._attempt = attempt
+        self._failed = status >= 300
+        self._body = bytearray()
+        self._whole = self._failed
+        self._events: Splitter | None = None
+
+    def feed(self, chunk: bytes) -> list[UpstreamInput]:
+        if self._events is None:
+            self._body += chunk
+            if not self._whole and len(self._body) >= 3 and (start := self._start()):
+                self._whole = start[:1] in b"{[<"
+                if not self._whole:
+                    self._events, chunk = Splitter(), start
+        events = self._events.feed(chunk) if self._events else []
+        frames: list[UpstreamInput] = [Frame(self._attempt, "sse", event) for event in events]
+        if len(self._events.pending if self._events else self._body) > MAX_FRAME:
+            return [*frames, Closed(self._attempt, "oversize", _TOO_LARGE)]
+        return frames or [Pulse(self._attempt)]
+
+    def close(self, how: str, detail: str = "") -> list[UpstreamInput]:
+        closed = Closed(self._attempt, how, detail)
+        # A failing status stands even if its body is cut.
+        if self._failed or (self._whole and how == "eof"):
+            return [Frame(self._attempt, "body", bytes(self._body)), closed]
+        return [closed]
+
+    def _start(self) -> bytes:
+        return bytes(self._body).removeprefix(codecs.BOM_UTF8).lstrip()
+
+
+class ConnectFramer:
+    """Connect envelopes: a flag byte, a four-byte length, and the payload."""
+
+    def __init__(self, attempt: int) -> None:
+        self._attempt = attempt
+        self._pending = bytearray()
+
+    def feed(self, chunk: bytes) -> list[UpstreamInput]:
+        pending, frames = self._pending, list[UpstreamInput]()
+        pending += chunk
+        while len(pending) >= _ENVELOPE.size:
+            flags, length = _ENVELOPE.unpack_from(pending)
+            if flags > 3:
+                return [*frames, Closed(self._attempt, "malformed", "the response is not a Connect stream")]
+            if length > MAX_FRAME:
+                return [*frames, Closed(self._attempt, "oversize", _TOO_LARGE)]
+            if len(pending) < (end := _ENVELOPE.size + length):
+                break
+            frames.append(Frame(self._attempt, "connect", bytes([flags]) + pending[_ENVELOPE.size : end]))
+            del pending[:end]
+        return frames or [Pulse(self._attempt)]
+
+    def close(self, how: str, detail: str = "") -> list[UpstreamInput]:
+        if self._pending and how == "eof":
+            how, detail = "malformed", "the stream ended inside a frame"
+        return [Closed(self._attempt, how, detail)]
+
+
+def envelope(payload: bytes, flags: int = 0) -> bytes:
+    return _ENVELOPE.pack(flags, len(payload)) + payload

@@ -1,0 +1,44 @@
+"""Which headers cross the proxy, and which must never be written down."""
+
+import re
+from collections.abc import Mapping
+
+HOP_BY_HOP = frozenset(
+    {
+        "connection",
+        "keep-alive",
+        "proxy-authenticate",
+        "proxy-authorization",
+        "te",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+    }
+)
+# We frame and encode the body ourselves, and a provider's CORS grant is not ours to give.
+_NOT_PASSED = HOP_BY_HOP | {
+    "content-length",
+    "content-encoding",
+    "content-type",
+    "date",
+    "server",
+    "alt-svc",
+    "set-cookie",
+}
+_SECRET = re.compile(r"auth|cookie|secret|passw|credential|signature|assertion|jwt|token(?!s)|key($|[-_])")
+
+
+def is_secret(name: str) -> bool:
+    return _SECRET.search(name) is not None
+
+
+def without_secrets(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if not is_secret(name)}
+
+
+def passable(response_headers: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in response_headers.items()
+        if name not in _NOT_PASSED and not name.startswith(("access-control-", ":"))
+    }

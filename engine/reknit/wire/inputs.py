@@ -1,0 +1,67 @@
+"""What a driver tells the engine. A transcript is these, with their times."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from reknit.core.events import HostBlocked, HostLeft, Load, Tick
+from reknit.jsonio import Json
+
+FrameKind = Literal["sse", "body", "connect", "sdk"]
+
+
+@dataclass(slots=True, kw_only=True)
+class HostRequest:
+    dialect: str
+    body: Json
+    seed: str
+    headers: Mapping[str, str] = field(default_factory=dict)  # lower-case names, no credentials
+    upstream: str = "sse"
+    overlapping: bool = False
+    models: tuple[str | None, ...] = (None,)  # for each upstream of the route, the model that replaces the host's
+    raw: bytes | None = None  # the body as it came, so that an untouched request goes on byte for byte
+
+
+@dataclass(slots=True)
+class Head:
+    attempt: int
+    status: int
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Frame:
+    """One SSE event, a whole response body, a Connect envelope with its flag byte, or a Cursor SDK event."""
+
+    attempt: int
+    kind: FrameKind
+    data: bytes
+
+
+@dataclass(slots=True)
+class Pulse:
+    """Bytes that complete no frame; or, if not `on_stream`, a sign of life from the connection alone."""
+
+    attempt: int
+    on_stream: bool = True
+
+
+@dataclass(slots=True)
+class Wrote:
+    """The oldest tracked write has left through the socket."""
+
+    attempt: int
+
+
+@dataclass(slots=True)
+class Closed:
+    """`how` is a value of the `end` fact. `unsent` counts tracked writes of which no byte was written."""
+
+    attempt: int
+    how: str
+    detail: str = ""
+    unsent: int = 0
+
+
+UpstreamInput = Head | Frame | Pulse | Wrote | Closed
+Input = HostRequest | UpstreamInput | HostLeft | HostBlocked | Load | Tick

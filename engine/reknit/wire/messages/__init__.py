@@ -1,0 +1,1 @@
+"""Anthropic Messages. Private: import from `reknit`."""

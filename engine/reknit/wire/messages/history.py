@@ -1,0 +1,99 @@
+"""Reading and editing a Messages request."""
+
+from collections.abc import Iterator
+
+from reknit import jsonio
+from reknit.core.events import Item
+from reknit.jsonio import Json, as_object, as_objects, as_text
+from reknit.policy.settings import Continuation
+from reknit.wire.dialect import BadRequestError, ToolSpec, content_parts, list_of_objects, with_continuation
+from reknit.wire.repair import Edits, Place, Supply
+
+
+def history(body: Json) -> Iterator[Item]:
+    for block in content_parts(body.get("system"), "system"):
+        yield Item("system", as_text(block.get("text")))
+    for index, message in enumerate(list_of_objects(body, "messages")):
+        role = message.get("role")
+        if not isinstance(role, str):
+            raise BadRequestError(f"`messages[{index}].role` is missing")
+        for number, block in enumerate(content_parts(message.get("content"), f"messages[{index}].content")):
+            yield _item(role, block, (index, number))
+
+
+def tools(body: Json) -> Iterator[ToolSpec]:
+    for tool in as_objects(body.get("tools")):
+        if tool.get("type") in (None, "custom"):
+            name, description = as_text(tool.get("name")), as_text(tool.get("description"))
+            yield ToolSpec(name, description, as_object(tool.get("input_schema")))
+
+
+def edit(body: Json, edits: Edits) -> Json:
+    original: list[Json] = body["messages"]
+    edited = {index for index, _ in (*edits.drop, *edits.as_text, *edits.rename)}
+    messages: list[Json] = []
+    owed: list[Json] = []
+    for index, message in enumerate(original):
+        if owed and message["role"] not in ("user", "assistant"):
+            messages.append({"role": "user", "content": owed})
+            owed = []
+        takes_results = owed and message["role"] == "user"
+        if index in edited or takes_results:
+            blocks = list(_edited_blocks(message, index, edits))
+            if takes_results:
+                blocks, owed = owed + blocks, []
+            blocks.sort(key=lambda block: block.get("type") != "tool_result")
+            messages += [message | {"content": blocks}] if blocks else []
+        else:
+            messages.append(message)
+        owed += [_result(supply, original) for supply in edits.supply.get(index, [])]
+    return body | {"messages": messages + ([{"role": "user", "content": owed}] if owed else [])}
+
+
+def continuation(body: Json, delivered: str, settings: Continuation) -> Json:
+    return body | {"messages": with_continuation(body["messages"], delivered, settings)}
+
+
+def _item(role: str, block: Json, at: Place) -> Item:
+    kind, text = block.get("type"), as_text(block.get("text"))
+    if kind == "tool_use":
+        arguments = jsonio.dumps(block.get("input") or {}).decode()
+        return Item("call", arguments, as_text(block.get("id")), as_text(block.get("name")), at=at)
+    if kind == "tool_result":
+        parts = content_parts(block.get("content"), f"messages[{at[0]}].content[{at[1]}].content")
+        text = "\n".join(as_text(part["text"]) for part in parts if "text" in part)
+        media = tuple(_address(part) for part in parts if "text" not in part)
+        return Item("result", text, as_text(block.get("tool_use_id")), "", block.get("is_error") is True, media, at)
+    if kind in ("thinking", "redacted_thinking"):
+        unsigned = kind == "thinking" and not block.get("signature")
+        return Item("reasoning", as_text(block.get("thinking")), is_error=unsigned, at=at)
+    if role in ("assistant", "system"):
+        return Item("assistant" if role == "assistant" else "system", text, at=at)
+    return Item("user", text, at=at) if kind == "text" else Item("attachment", media=(_address(block),), at=at)
+
+
+def _address(block: Json) -> str:
+    source = as_object(block.get("source"))
+    if source.get("type") == "base64":
+        return f"data:{source.get('media_type')};base64,{source.get('data')}"
+    return as_text(source.get("url")) or jsonio.dumps(source or block).decode()
+
+
+def _edited_blocks(message: Json, index: int, edits: Edits) -> Iterator[Json]:
+    for number, block in enumerate(content_parts(message.get("content"), "content")):
+        at = (index, number)
+        if at in edits.drop:
+            continue
+        if at in edits.as_text:
+            yield {"type": "text", "text": edits.as_text[at]}
+        elif at in edits.rename:
+            yield block | {"id" if block["type"] == "tool_use" else "tool_use_id": edits.rename[at]}
+        else:
+            yield block
+
+
+def _result(supply: Supply, messages: list[Json]) -> Json:
+    block: Json = {"type": "tool_result", "content": supply.text, "is_error": supply.is_error}
+    if supply.source:
+        block = messages[supply.source[0]]["content"][supply.source[1]]
+    return block | {"tool_use_id": supply.call_id}

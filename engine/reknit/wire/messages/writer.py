@@ -1,0 +1,161 @@
+"""Writes a Messages response."""
+
+from reknit import jsonio
+from reknit.core.commands import Fail
+from reknit.core.events import Finish
+from reknit.core.state import Tool
+from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer
+from reknit.wire.sse import Event, encode
+
+_REASONS = {
+    "tool_calls": "tool_use",
+    "limit": "max_tokens",
+    "filter": "refusal",
+    "refusal": "refusal",
+    "pause": "pause_turn",
+}
+_ERROR_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+class MessagesWriter(Writer):
+    def __init__(self, request: Json, tools: list[ToolSpec], token: str, created: int) -> None:
+        super().__init__(request, tools, token, created)
+        self._opened = False
+        self._blocks = 0
+        self._indexes: dict[int, int] = {}  # the upstream's to the host's, which has no gaps for dropped calls
+        self._open: dict[int, str] = {}
+        self._unsigned: set[int] = set()
+
+    def relay(self, event: Event) -> bytes:
+        data = event.json
+        kind = as_text(data.get("type")) or event.name
+        if kind == "message_start":
+            if self._opened:
+                return b""
+            self._opened = True
+        elif kind.startswith("content_block_"):
+            theirs = as_count(data.get("index"))
+            if kind == "content_block_start":
+                self._indexes[theirs] = self._begin(as_text(as_object(data.get("content_block")).get("type")))
+                if self._open[self._indexes[theirs]] == "thinking":
+                    self._unsigned.add(self._indexes[theirs])
+            ours = self._indexes.get(theirs, theirs)
+            if kind == "content_block_stop":
+                self._open.pop(ours, None)
+            elif self._unsigned and as_object(data.get("delta")).get("signature"):
+                self._unsigned.discard(ours)
+            if ours != theirs:
+                return encode(data | {"index": ours}, kind)
+        # Hosts go by the `event:` line, which some gateways leave out.
+        return event.raw + b"\n\n" if event.raw and event.name else encode(data, kind)
+
+    def relay_ending(self, closing: list[Event], finish: Finish) -> bytes:
+        out = self.opening() + self._close()
+        for event in closing:
+            delta = as_object(event.json.get("delta"))
+            if finish == "tool_calls" and delta.get("stop_reason") == "end_turn":
+                event = Event(event.json | {"delta": delta | {"stop_reason": "tool_use"}})
+            out += self.relay(event)
+        return out if closing[-1].json.get("type") == "message_stop" else out + _event("message_stop")
+
+    def opening(self) -> bytes:
+        if self._opened:
+            return b""
+        self._opened = True
+        return _event("message_start", message=self._message([], None, Usage()))
+
+    def text(self, text: str) -> bytes:
+        return self._delta({"type": "text", "text": ""}, {"type": "text_delta", "text": text})
+
+    def reasoning(self, text: str) -> bytes:
+        block = {"type": "thinking", "thinking": "", "signature": ""}
+        return self._delta(block, {"type": "thinking_delta", "thinking": text})
+
+    def call(self, call: Tool, original: Json | None = None, *, whole: bool = True) -> bytes:
+        block = {"type": "tool_use", "id": call.id, "name": call.name, "input": {}}
+        out = self.opening() + self._close()
+        out += self._delta(block, {"type": "input_json_delta", "partial_json": call.arguments})
+        if not whole:
+            self._open.clear()
+        return out + self._close()
+
+    def ending(self, finish: Finish, usage: Usage, response_id: str = "") -> bytes:
+        delta = {"stop_reason": _REASONS.get(finish, "end_turn"), "stop_sequence": None}
+        last = _event("message_delta", delta=delta, usage=_usage(usage)) + _event("message_stop")
+        return self.opening() + self._close() + last
+
+    def error(self, fail: Fail) -> bytes:
+        out = b""
+        if fail.close_text:
+            out = self.opening()
+            # A thinking block that was cut is left open: hosts keep closed blocks, and send them back.
+            if "text" not in self._open.values():
+                out += _event(
+                    "content_block_start", index=self._begin("text"), content_block={"type": "text", "text": ""}
+                )
+            out += b"".join(_event("content_block_stop", index=at) for at, kind in self._open.items() if kind == "text")
+        return out + encode(error_body(fail), "error")
+
+    def keep_alive_event(self) -> bytes:
+        return _event("ping")
+
+    def whole(self, answer: Answer) -> Json:
+        content: list[Json] = (
+            [{"type": "thinking", "thinking": answer.reasoning, "signature": ""}] if answer.reasoning else []
+        )
+        content += [{"type": "text", "text": answer.text}] if answer.text else []
+        content += [
+            {"type": "tool_use", "id": call.id, "name": call.name, "input": jsonio.object_in(call.arguments) or {}}
+            for call in answer.calls
+        ]
+        return self._message(content, _REASONS.get(answer.finish, "end_turn"), answer.usage)
+
+    def _message(self, content: list[Json], reason: str | None, usage: Usage) -> Json:
+        head = {"id": f"msg_{self._token}", "type": "message", "role": "assistant", "model": self._model}
+        return head | {"content": content, "stop_reason": reason, "stop_sequence": None, "usage": _usage(usage)}
+
+    def _begin(self, kind: str) -> int:
+        self._open[self._blocks] = kind
+        self._blocks += 1
+        return self._blocks - 1
+
+    def _delta(self, block: Json, delta: Json) -> bytes:
+        out = self.opening()
+        if self._open.get(self._blocks - 1) != block["type"]:
+            out += self._close() + _event("content_block_start", index=self._begin(block["type"]), content_block=block)
+        return out + _event("content_block_delta", index=self._blocks - 1, delta=delta)
+
+    def _close(self) -> bytes:
+        closing, self._open = self._open, {}
+        return b"".join(_event("content_block_stop", index=index) for index in closing if index not in self._unsigned)
+
+
+def error_body(fail: Fail) -> Json:
+    kind = fail.type or _ERROR_TYPES.get(fail.status, "api_error" if fail.status >= 500 else "invalid_request_error")
+    return {"type": "error", "error": {"type": kind, "message": fail.message}}
+
+
+def without_calls(body: Json) -> Json:
+    return body | {"content": [block for block in as_objects(body.get("content")) if block.get("type") != "tool_use"]}
+
+
+def _event(kind: str, **fields: object) -> bytes:
+    return encode({"type": kind, **fields}, kind)
+
+
+def _usage(usage: Usage) -> Json:
+    return {
+        "input_tokens": max(0, usage.input - usage.cache_read - usage.cache_write),
+        "cache_read_input_tokens": usage.cache_read,
+        "cache_creation_input_tokens": usage.cache_write,
+        "output_tokens": usage.output,
+    }

@@ -1,0 +1,121 @@
+"""Finds the flaws in a history that make a provider refuse it. The policy says what to do about each."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from reknit.core.arrival import ORPHAN_CALL
+from reknit.core.events import Item
+from reknit.core.identity import MODEL_SIDE
+from reknit.core.seeds import digest
+from reknit.policy.rules import REPAIRS_FOR, PlaceholderRule
+
+Place = tuple[int, int]
+_STRAY_HEADING = "[Output of an earlier tool call]"
+
+
+@dataclass(slots=True)
+class Pair:
+    call: Item
+    round: int
+    occurrence: int  # how many earlier calls have the same id
+    result: Item | None = None
+    misplaced: bool = False
+
+
+@dataclass(slots=True)
+class Supply:
+    """A result to put right after its call: the real one from `source`, or else the placeholder."""
+
+    call: Item
+    call_id: str
+    source: Place | None = None
+    text: str = ""
+    is_error: bool = False
+
+
+@dataclass(slots=True)
+class Edits:
+    drop: set[Place] = field(default_factory=set)
+    as_text: dict[Place, str] = field(default_factory=dict)
+    rename: dict[Place, str] = field(default_factory=dict)
+    supply: dict[int, list[Supply]] = field(default_factory=dict)  # by the message that holds the call
+
+    def __bool__(self) -> bool:
+        return bool(self.drop or self.as_text or self.rename or self.supply)
+
+
+class Pairing:
+    """Pairs calls with results round by round, since some backends use the same id in every round."""
+
+    def __init__(self, history: list[Item], dialect: str, *, complete: bool) -> None:
+        self.pairs: list[Pair] = []
+        self._flawed: dict[str, list[Item]] = {"stray_result": [], "unsigned_thinking": [], "dangling_reasoning": []}
+        self._pair(history, dialect, complete)
+        followed = False
+        for item in reversed(history):
+            if item.kind != "reasoning":
+                followed = item.kind in MODEL_SIDE
+            elif item.is_error:
+                self._flawed["unsigned_thinking"].append(item)
+            elif dialect == "responses" and not followed:
+                self._flawed["dangling_reasoning"].append(item)
+
+    @property
+    def defects(self) -> tuple[str, ...]:
+        found = {
+            ORPHAN_CALL: any(pair.result is None for pair in self.pairs),
+            "misplaced_result": any(pair.misplaced for pair in self.pairs),
+            "duplicate_id": any(pair.occurrence for pair in self.pairs),
+            **self._flawed,
+        }
+        return tuple(name for name, present in found.items() if present)
+
+    def edits(self, chosen: Mapping[str, str], placeholder: PlaceholderRule | None) -> Edits:
+        repairs = {defect: action for defect, action in chosen.items() if action in REPAIRS_FOR[defect]}
+        edits = Edits()
+        for defect, items in self._flawed.items():
+            if repairs.get(defect) == "drop":
+                edits.drop.update(item.at for item in items)
+            elif repairs.get(defect) == "as_text":
+                edits.as_text.update({item.at: f"{_STRAY_HEADING}\n{item.text}" for item in items})
+        for pair in self.pairs:
+            call, call_id = pair.call, pair.call.call_id
+            if pair.occurrence and "duplicate_id" in repairs:
+                # The name depends only on what came before, so every later request gets the same one.
+                call_id = f"{call_id[:30]}_{digest(call_id, pair.occurrence)[:8]}"
+                edits.rename.update({item.at: call_id for item in (call, pair.result) if item})
+            if pair.result is None and placeholder:
+                supply = Supply(call, call_id, text=placeholder.text, is_error=placeholder.is_error)
+            elif pair.result and pair.misplaced and "misplaced_result" in repairs:
+                supply = Supply(call, call_id, pair.result.at)
+                edits.drop.add(pair.result.at)
+            else:
+                continue
+            edits.supply.setdefault(call.at[0], []).append(supply)
+        return edits
+
+    def _pair(self, history: list[Item], dialect: str, complete: bool) -> None:
+        waiting: dict[str, list[Pair]] = {}
+        seen = Counter[str]()
+        round_number, previous = 0, None
+        for item in history:
+            if previous and _closes_round(previous, item, dialect):
+                round_number += 1
+            previous = item
+            if item.kind == "call":
+                self.pairs.append(pair := Pair(item, round_number, seen[item.call_id]))
+                seen[item.call_id] += 1
+                same_id = waiting.get(item.call_id, [])
+                waiting[item.call_id] = [*(each for each in same_id if each.round == round_number), pair]
+            elif item.kind == "result" and waiting.get(item.call_id):
+                pair = waiting[item.call_id].pop(0)
+                pair.result, pair.misplaced = item, pair.round != round_number and dialect != "responses"
+            elif item.kind == "result" and complete:
+                self._flawed["stray_result"].append(item)
+
+
+def _closes_round(previous: Item, item: Item, dialect: str) -> bool:
+    if item.kind in MODEL_SIDE:
+        return previous.kind == "result" or (dialect == "chat" and previous.at[0] != item.at[0])
+    return item.kind in ("user", "attachment") or (item.kind == "system" and dialect == "chat")

@@ -1,0 +1,108 @@
+"""Turns the core's commands into the bytes of one response to the host."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from reknit import jsonio
+from reknit.core.commands import Complete, Fail
+from reknit.core.events import Piece
+from reknit.core.seeds import digest
+from reknit.wire.dialect import Answer, Dialect, Outcome
+from reknit.wire.dialects import Parsed
+from reknit.wire.effects import Effect, HostData, HostEnd, HostHead, SaveResponse
+from reknit.wire.failures import Refusal
+from reknit.wire.headers import passable
+from reknit.wire.responses.history import input_items
+
+_STREAM = {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache", "x-accel-buffering": "no"}
+_JSON = {"content-type": "application/json"}
+
+
+class Reply:
+    def __init__(self, parsed: Parsed, now: int) -> None:
+        self.upstream_headers: Mapping[str, str] = {}
+        self.own_headers: dict[str, str] = {}
+        self._parsed = parsed
+        self._stream = parsed.request.stream
+        token = digest(parsed.source.seed, "response")[:24]
+        self._writer = parsed.dialect.writer(parsed.source.body, parsed.tools, token, now // 1000)
+        self._started = False
+        self._kept: list[Piece] = []  # for a response that is not streamed
+
+    def deliver(self, pieces: list[Piece], outcome: Outcome) -> list[Effect]:
+        if not self._stream:
+            self._kept += pieces
+            return []
+        writer, data, text = self._writer, [], ""
+        for piece in pieces:
+            if piece.kind == "text":
+                text += piece.text
+            if type(piece.payload) is bytes:
+                data.append(piece.payload + b"\n\n")
+            elif outcome.relayable:
+                data.append(writer.relay(piece.payload) if piece.payload else b"")
+            elif piece.text and piece.kind in ("text", "reasoning"):
+                data.append(writer.text(piece.text) if piece.kind == "text" else writer.reasoning(piece.text))
+        return self._write(b"".join(data), text)
+
+    def keep_alive(self, *, as_event: bool) -> list[Effect]:
+        return self._write(self._writer.keep_alive_event() if as_event else b": keep-alive\n\n")
+
+    def complete(self, command: Complete, outcome: Outcome) -> list[Effect]:
+        writer = self._writer
+        if not self._stream:
+            effects = self._whole(command, outcome)
+        elif outcome.relayable:
+            effects = self._write(writer.relay_ending(outcome.closing, command.finish))
+        else:
+            calls = b"".join(writer.call(call, outcome.originals.get(call.key)) for call in command.calls)
+            effects = self._write(calls + writer.ending(command.finish, outcome.usage, outcome.response_id))
+        return [*self._remember(outcome), *effects, HostEnd()]
+
+    def fail(self, fail: Fail) -> list[Effect]:
+        refusal: Refusal | None = fail.relay
+        if refusal and refusal.body is not None and not self._started:
+            kind = {"content-type": self.upstream_headers.get("content-type", "application/json")}
+            return [self._head(refusal.status, kind | dict(fail.headers)), HostData(refusal.body), HostEnd()]
+        if refusal:
+            fail = replace(fail, message=refusal.message)
+        if self._started and fail.abort:
+            return [HostEnd(abort=True)]
+        if self._started or (refusal and self._stream):
+            return [*self._write(self._writer.error(fail)), HostEnd()]
+        return error_response(self._parsed.dialect, replace(fail, headers=self.own_headers | dict(fail.headers)))
+
+    def _head(self, status: int, headers: Mapping[str, str]) -> HostHead:
+        self._started = True
+        return HostHead(status, passable(self.upstream_headers) | self.own_headers | dict(headers))
+
+    def _write(self, data: bytes, text: str = "") -> list[Effect]:
+        if not self._started:
+            return [self._head(200, _STREAM), HostData(data, text)]
+        return [HostData(data, text)] if data or text else []
+
+    def _whole(self, command: Complete, outcome: Outcome) -> list[Effect]:
+        said = {kind: "".join(each.text for each in self._kept if each.kind == kind) for kind in ("text", "reasoning")}
+        if outcome.body is None:
+            answer = Answer(said["reasoning"], said["text"], command.calls, command.finish, outcome.usage)
+            data = jsonio.dumps(self._writer.whole(answer))
+        elif not command.calls and (body := self._parsed.dialect.without_calls(outcome.body.json)) != outcome.body.json:
+            data = jsonio.dumps(body)
+        else:
+            data = outcome.body.raw
+        return [self._head(200, _JSON), HostData(data, said["text"])]
+
+    def _remember(self, outcome: Outcome) -> list[Effect]:
+        body = self._parsed.source.body
+        if body.get("store") is False:
+            return []
+        if self._parsed.request.duplex and (stored := self._writer.stored_response()):
+            return [SaveResponse(stored[0], input_items(body) + stored[1])]
+        return [SaveResponse(outcome.response_id, None)] if outcome.response_id else []
+
+
+def error_response(dialect: Dialect, fail: Fail) -> list[Effect]:
+    wait = {"retry-after": str(math.ceil(fail.retry_after / 1000))} if fail.retry_after else {}
+    head = HostHead(fail.status, _JSON | wait | dict(fail.headers))
+    return [head, HostData(jsonio.dumps(dialect.error_body(fail))), HostEnd()]

@@ -1,0 +1,63 @@
+"""Server-sent events, as the WHATWG HTML standard defines them."""
+
+from dataclasses import dataclass
+
+from reknit import jsonio
+from reknit.jsonio import Json
+
+DONE = b"[DONE]"
+
+
+class Splitter:
+    """Cuts a byte stream into events. It works on bytes, so a character split between reads is safe."""
+
+    def __init__(self) -> None:
+        self.pending = bytearray()
+        self._after_cr = False
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        if self._after_cr and chunk:
+            chunk, self._after_cr = chunk.removeprefix(b"\n"), False
+        if b"\r" in chunk:
+            self._after_cr = chunk.endswith(b"\r")
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if self.pending:
+            searched = len(self.pending) - 1
+            self.pending += chunk
+            if self.pending.find(b"\n\n", searched) < 0:
+                return []
+            chunk = bytes(self.pending)
+        *events, rest = chunk.split(b"\n\n")
+        self.pending[:] = rest
+        return [event for each in events if (event := each.lstrip(b"\n"))]
+
+
+@dataclass(slots=True)
+class Event:
+    """An event's JSON, with the bytes it came in. `raw` is empty once the JSON has been changed."""
+
+    json: Json
+    raw: bytes = b""
+    name: str = ""
+
+
+def fields(raw: bytes) -> tuple[str, bytes | None]:
+    """An event's name and data. A comment has no data."""
+    first, newline, rest = raw.partition(b"\n")
+    if not newline and first.startswith(b"data: "):
+        return "", first[6:]
+    if first.startswith(b"event: ") and rest.startswith(b"data: ") and b"\n" not in rest:
+        return first[7:].decode(errors="replace"), rest[6:]
+    name, data = b"", []
+    for line in raw.split(b"\n"):
+        field, _, value = line.partition(b":")
+        if field == b"data":
+            data.append(value.removeprefix(b" "))
+        elif field == b"event":
+            name = value.removeprefix(b" ")
+    return name.decode(errors="replace"), b"\n".join(data) if data else None
+
+
+def encode(payload: Json, name: str = "") -> bytes:
+    named = b"event: %s\n" % name.encode(errors="replace") if name and name.isprintable() else b""
+    return b"%sdata: %s\n\n" % (named, jsonio.dumps(payload))

@@ -1,0 +1,72 @@
+"""One attempt, as the engine sees it, and the form it takes on upstreams that speak the host's dialect."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from reknit import jsonio
+from reknit.core.commands import Open
+from reknit.core.events import AttemptEvent, Ended, Failure, Piece
+from reknit.wire import sse
+from reknit.wire.dialect import Outcome
+from reknit.wire.dialects import Parsed
+from reknit.wire.effects import SaveBlobs, SendBlob, SendUpstream
+from reknit.wire.failures import http_error
+from reknit.wire.inputs import Frame
+
+Decoded = AttemptEvent | SendUpstream | SendBlob | SaveBlobs
+
+
+class Upstream(Protocol):
+    outcome: Outcome
+    status: int
+    headers: Mapping[str, str]
+
+    def request_body(self) -> bytes: ...
+
+    def read(self, frame: Frame, now: int) -> Sequence[Decoded]: ...
+
+
+class HttpUpstream:
+    def __init__(self, parsed: Parsed, command: Open) -> None:
+        self._parsed = parsed
+        self._command = command
+        self._reader = parsed.dialect.reader()
+        self.outcome = self._reader.outcome
+        self.outcome.relayable = command.mode != "continue"
+        self.status = 200
+        self.headers: Mapping[str, str] = {}
+
+    def request_body(self) -> bytes:
+        parsed, command = self._parsed, self._command
+        body = original = parsed.source.body
+        if edits := parsed.pairing.edits(command.repairs, command.placeholder):
+            body = parsed.dialect.edit(body, edits)
+        if command.mode == "continue":
+            body = parsed.dialect.continuation(body, command.delivered, command.settings.continuation)
+        if model := parsed.source.models[command.target]:
+            body = body | {"model": model}
+        return parsed.source.raw if body is original and parsed.source.raw else jsonio.dumps(body)
+
+    def read(self, frame: Frame, now: int) -> Sequence[Decoded]:
+        if frame.kind == "body":
+            return self._read_body(frame.data, now)
+        name, data = sse.fields(frame.data)
+        if data and (payload := jsonio.object_in(data)) is not None:
+            return self._reader.read(sse.Event(payload, frame.data, name))
+        if data is not None and data.strip() == sse.DONE:
+            return [Ended("finished")]
+        if not data or not data.strip() or name in ("ping", "keepalive", "keep-alive"):
+            is_comment = all(line.startswith(b":") for line in frame.data.split(b"\n"))
+            return [Piece("filler", payload=frame.data if is_comment else None)]
+        if name == "error":
+            return [http_error(self.status, self.headers, data, now)]
+        return [Ended("malformed", Failure("an event's data is not a JSON object"))]
+
+    def _read_body(self, data: bytes, now: int) -> list[AttemptEvent]:
+        body = jsonio.object_in(data)
+        if self.status >= 300 or (body and body.get("error")) or data.lstrip().startswith(b"<"):
+            return [http_error(self.status, self.headers, data, now)]
+        if body is None:
+            return [Ended("malformed", Failure("the response is not a JSON object"))]
+        self.outcome.relayable, self.outcome.body = False, sse.Event(body, data)
+        return [*self._reader.read_body(body), Ended("finished")]
