@@ -39,6 +39,15 @@ def object_in(data: bytes | str) -> Json | None:
     return value if isinstance(value, dict) else None
 
 
+def is_deeper_than(value: Any, levels: int) -> bool:
+    level = [value]
+    for _ in range(levels):
+        members = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [member for group in members for member in group if isinstance(member, dict | list)]):
+            return False
+    return True
+
+
 def as_object(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 

@@ -44,10 +44,14 @@ class Machine:
     def open_attempt(self) -> int | None:
         return self.context.attempt.number if self.context and self.context.attempt else None
 
+    def would_begin_turn(self, now: int, request: ev.Request) -> bool:
+        caller = Caller(self.policy, request)
+        return caller.relation(self.state.turn, now, run_is_held=self.open_attempt is not None) == "new"
+
     def handle(self, now: int, event: ev.Event) -> list[Output]:
         """Take one event. `now` is in milliseconds and never goes back."""
         if type(event) is ev.Request:
-            return self.admit(now, Caller(self.policy, event))
+            return self._admit(now, event)
         context = self.context
         if context is None:
             return []
@@ -64,10 +68,10 @@ class Machine:
             _take_attempt_event(context, attempt, event)
         return self._rest(context)
 
-    def admit(self, now: int, caller: Caller) -> list[Output]:
+    def _admit(self, now: int, request: ev.Request) -> list[Output]:
         if self.is_serving:
             raise RuntimeError("a machine serves one request at a time; give an overlapping request its own")
-        self.context = arrival.admit(self.policy, self.state, self.context, caller, now)
+        self.context = arrival.admit(self.policy, self.state, self.context, Caller(self.policy, request), now)
         return self._rest(self.context)
 
     def _rest(self, context: Context) -> list[Output]:

@@ -63,6 +63,7 @@ class ToolChanged:
     arguments: str
     stage: str
     status: str
+    native: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,7 @@ def report(context: Context, tool: Tool, status: str) -> None:
             arguments=tool.arguments,
             stage=tool.stage,
             status=status,
+            native=tool.native,
         )
     )
 

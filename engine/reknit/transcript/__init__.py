@@ -1,0 +1,1 @@
+"""Recording and replay. Private: import from `reknit`."""

@@ -1,0 +1,185 @@
+"""Turns what an engine took and did into the lines of a transcript. docs/transcripts.md has the format."""
+
+import base64
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+from reknit import jsonio
+from reknit.core.commands import Close
+from reknit.core.events import HostBlocked, HostLeft, Load
+from reknit.core.notes import Began, Decision, Fault, Settled
+from reknit.jsonio import Json
+from reknit.policy.compiled import Policy
+from reknit.transcript.records import FORMAT, VERSION
+from reknit.wire.effects import Effect, HostData, OpenUpstream, SendUpstream
+from reknit.wire.headers import without_secrets
+from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, Wrote
+
+_SHORTEST_SECRET = 8  # masking a dummy key such as "x" would wreck the recording
+_INLINE_TEXT = 200
+
+
+class Secrets:
+    """Credentials to blank wherever they turn up, as when a provider quotes a key in an error."""
+
+    def __init__(self) -> None:
+        self._known: set[bytes] = set()
+
+    def add(self, secret: str) -> None:
+        if len(secret) >= _SHORTEST_SECRET and not secret.isdigit():
+            self._known.add(secret.encode(errors="replace"))
+
+    def mask(self, data: bytes) -> bytes:
+        for secret in self._known:
+            if secret in data:
+                data = data.replace(secret, b"*" * len(secret))  # the same length keeps protobuf valid
+        return data
+
+    def mask_text(self, text: str) -> str:
+        return self.mask(text.encode(errors="replace")).decode()
+
+    def mask_json(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.mask_json(member) for key, member in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.mask_json(member) for member in value]
+        return self.mask_text(value) if isinstance(value, str) else value
+
+
+class Encoder:
+    """Encodes one file. It remembers the content that the file already holds."""
+
+    def __init__(self, started: int, secrets: Secrets) -> None:
+        self._started = started
+        self._secrets = secrets
+        self._content: dict[bytes, int] = {}
+
+    def header(self, policy: Policy, state: Json) -> bytes:
+        described = {"name": policy.name, "version": policy.version, "digest": policy.digest}
+        return _line(
+            {
+                "type": FORMAT,
+                "version": VERSION,
+                "started": self._started,
+                "policy": described | {"resolved": policy.resolved, "sources": policy.sources()},
+                "state": self._secrets.mask_json(state),
+            }
+        )
+
+    def step(self, now: int, given: Input | None, effects: list[Effect]) -> bytes:
+        time = now - self._started
+        lines: list[bytes] = []
+        if isinstance(given, HostRequest):
+            lines += self._request(time, given, effects)
+        elif given is not None and (fields := self._input(given)):
+            lines.append(_line({"type": fields[0], "t": time, **fields[1]}))
+        for effect in effects:
+            if type(effect) is not HostData and (fields := self._effect(effect)):
+                lines.append(_line({"type": fields[0], "t": time, **fields[1]}))
+        return b"".join(lines)
+
+    def note(self, now: int, kind: str, fields: Json) -> bytes:
+        return _line({"type": kind, "t": now - self._started, **self._secrets.mask_json(fields)})
+
+    def _input(self, given: Input) -> tuple[str, Json] | None:
+        match given:
+            case Frame(attempt, kind, data):
+                return "frame", {"attempt": attempt, "kind": kind, **frame_fields(kind, self._secrets.mask(data))}
+            case Head(attempt, status, headers):
+                kept = self._secrets.mask_json(without_secrets(headers))
+                return "head", {"attempt": attempt, "status": status, "headers": kept}
+            case Pulse(attempt, on_stream):
+                return "pulse", {"attempt": attempt, "on_stream": on_stream}
+            case Wrote(attempt):
+                return "wrote", {"attempt": attempt}
+            case Closed(attempt, how, detail, unsent):
+                detail = self._secrets.mask_text(detail)
+                return "closed", {"attempt": attempt, "how": how, "detail": detail, "unsent": unsent}
+            case HostLeft():
+                return "host_left", {}
+            case HostBlocked(blocked):
+                return "host_blocked", {"blocked": blocked}
+            case Load(retrying, active):
+                return "load", {"retrying": retrying, "active": active}
+        return None
+
+    def _effect(self, effect: Effect) -> tuple[str, Json] | None:
+        match effect:
+            case OpenUpstream(command):
+                fields = {"attempt": command.attempt, "mode": command.mode, "target": command.target}
+                return "attempt", fields | ({"conversation": command.conversation} if command.conversation else {})
+            case Close(attempt):
+                return "hangup", {"attempt": attempt}
+            case Decision():
+                names = ("section", "rule", "source", "result", "detail")
+                return "decision", {name: getattr(effect, name) for name in names}
+            case Fault(attempt, fault_class, end, cause):
+                cause = self._secrets.mask_text(cause)
+                return "fault", {"attempt": attempt, "class": fault_class, "end": end, "cause": cause}
+            case Settled(turn, status, outcome):
+                return "status", {"turn": turn, "status": status, "outcome": outcome}
+        return None
+
+    def _request(self, time: int, request: HostRequest, effects: list[Effect]) -> Iterator[bytes]:
+        began = next(effect for effect in effects if isinstance(effect, Began))
+        new_content: list[bytes] = []
+        body = {key: self._stored(value, new_content) for key, value in request.body.items()}
+        yield from new_content
+        yield _line(
+            {
+                "type": "request",
+                "t": time,
+                "turn": began.turn,
+                "kind": began.kind,
+                "host": began.host,
+                "model": began.model,
+                "upstream": request.upstream,
+                "dialect": request.dialect,
+                "seed": request.seed,
+                "overlapping": request.overlapping,
+                "models": request.models,
+                "writes": tracked_writes(effects),
+                "headers": self._secrets.mask_json(dict(request.headers)),
+                "body": body,
+            }
+        )
+
+    def _stored(self, value: Any, new_content: list[bytes]) -> Json:
+        """Hosts resend their whole history, so each entry of a list is written once and then referred to."""
+        if isinstance(value, list):
+            ranges: list[list[int]] = []
+            for number in (self._content_id(member, new_content) for member in value):
+                if ranges and ranges[-1][1] == number - 1:
+                    ranges[-1][1] = number
+                else:
+                    ranges.append([number, number])
+            return {"items": ranges}
+        if isinstance(value, dict) or (isinstance(value, str) and len(value) > _INLINE_TEXT):
+            return {"content": self._content_id(value, new_content)}
+        return {"value": self._secrets.mask_json(value)}
+
+    def _content_id(self, value: Any, new_content: list[bytes]) -> int:
+        data = jsonio.dumps(value)
+        fingerprint = hashlib.sha256(data).digest()
+        if fingerprint not in self._content:
+            number = self._content[fingerprint] = len(self._content) + 1
+            new_content.append(b'{"type":"content","id":%d,"value":%s}\n' % (number, self._secrets.mask(data)))
+        return self._content[fingerprint]
+
+
+def tracked_writes(effects: list[Effect]) -> tuple[str, ...]:
+    return tuple(effect.label for effect in effects if isinstance(effect, SendUpstream) and effect.label)
+
+
+def frame_fields(kind: str, data: bytes) -> Json:
+    if kind != "connect":
+        try:
+            return {"text": data.decode()}
+        except UnicodeDecodeError:
+            pass
+    return {"base64": base64.b64encode(data).decode()}
+
+
+def _line(record: Json) -> bytes:
+    return jsonio.dumps(record) + b"\n"

@@ -1,0 +1,95 @@
+"""Turns HTTP exchanges that other tools captured into records."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from reknit import jsonio
+from reknit.jsonio import Json
+from reknit.transcript.records import Asked, Opened, Record
+from reknit.wire import sse
+from reknit.wire.dialect import BadRequestError
+from reknit.wire.dialects import DIALECTS, parse
+from reknit.wire.framing import HttpFramer
+from reknit.wire.headers import without_secrets
+from reknit.wire.inputs import Closed, Frame, Head, HostRequest, UpstreamInput
+
+_GAP = 10_000  # between exchanges, since their real times are unknown or too coarse to use
+_NO_REQUEST = "(this file does not hold the request)"
+
+
+@dataclass
+class Exchange:
+    response: bytes
+    status: int = 200  # 0 if no response came
+    url: str = ""
+    request: Json | None = None
+    request_headers: dict[str, str] = field(default_factory=dict)
+    response_headers: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def dialect(self) -> str | None:
+        path = self.url.partition("?")[0].rstrip("/")
+        named = next((name for name, dialect in DIALECTS.items() if path.endswith(dialect.path)), None)
+        return named or next(filter(None, map(_dialect_of, self._payloads())), None)
+
+    @property
+    def model(self) -> str:
+        for payload in self._payloads():
+            holder = jsonio.as_object(payload.get("response") or payload.get("message")) or payload
+            if model := jsonio.as_text(holder.get("model")):
+                return model
+        return ""
+
+    def inputs(self, attempt: int) -> list[UpstreamInput]:
+        if not self.status:
+            return [Closed(attempt, "reset", "no response was captured")]
+        framer = HttpFramer(attempt, self.status)
+        frames = framer.feed(self.response)
+        # Saved streams often lack the blank line after their last event. It counts if it is whole.
+        frames += [frame for frame in framer.feed(b"\n\n") if isinstance(frame, Frame) and _is_whole(frame)]
+        return [Head(attempt, self.status, self.response_headers), *frames, *framer.close("eof")]
+
+    def _payloads(self) -> Iterator[Json]:
+        for given in self.inputs(0):
+            if isinstance(given, Frame):
+                data = given.data if given.kind == "body" else sse.fields(given.data)[1]
+                yield jsonio.object_in(data or b"") or {}
+
+
+def exchange_records(exchanges: list[Exchange]) -> Iterator[Record]:
+    for attempt, exchange in enumerate(exchanges, 1):
+        now = (attempt - 1) * _GAP
+        yield now, Asked(_request(exchange, attempt))
+        yield now, Opened(attempt)
+        for given in exchange.inputs(attempt):
+            yield now, given
+
+
+def _request(exchange: Exchange, attempt: int) -> HostRequest:
+    dialect = exchange.dialect or "chat"
+    headers = without_secrets(exchange.request_headers)
+    request = HostRequest(dialect=dialect, body=exchange.request or {}, seed=str(attempt), headers=headers)
+    try:
+        parse(request)
+    except BadRequestError:
+        history = {"input" if dialect == "responses" else "messages": [{"role": "user", "content": _NO_REQUEST}]}
+        request.body = history | {"model": exchange.model, "stream": not exchange.response.lstrip().startswith(b"{")}
+    return request
+
+
+def _is_whole(frame: Frame) -> bool:
+    data = sse.fields(frame.data)[1] or b""
+    return frame.kind == "sse" and (data.strip() == sse.DONE or jsonio.object_in(data) is not None)
+
+
+def _dialect_of(payload: Json) -> str | None:
+    kind = str(payload.get("type"))
+    if "choices" in payload:
+        return "chat"
+    if kind.startswith("response.") or payload.get("object") == "response":
+        return "responses"
+    if kind.startswith(("message", "content_block")):
+        return "messages"
+    if payload.get("error") or kind == "error":
+        return "responses" if "sequence_number" in payload else "messages" if kind == "error" else "chat"
+    return None

@@ -1,0 +1,110 @@
+"""Opens a recording by what it holds, whatever it is called."""
+
+import codecs
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from ruamel.yaml.error import YAMLError
+
+from reknit import jsonio
+from reknit.transcript import captures
+from reknit.transcript.decode import open_transcript
+from reknit.transcript.exchanges import Exchange, exchange_records
+from reknit.transcript.records import FORMAT, Record, Recording, RecordingError
+from reknit.transcript.t3code import t3code_records
+
+MAX_IMPORT = 128 << 20
+MAX_CASSETTE = 16 << 20  # YAML is parsed at about a megabyte a second
+_FORMATS = "a Reknit transcript, raw SSE, one JSON event per line, HAR, a VCR cassette or a t3code transcript"
+
+
+def open_recording(path: Path) -> Recording:
+    """Raises RecordingError."""
+    return _open(str(path), lambda: path.open("rb"))
+
+
+def open_bytes(name: str, data: bytes) -> Recording:
+    return _open(name, lambda: io.BytesIO(data))
+
+
+def _open(name: str, opener: Callable[[], BinaryIO]) -> Recording:
+    def lines() -> Iterator[bytes]:
+        try:
+            with opener() as file:
+                start = file.read(3)
+                file.seek(0)
+                if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+                    yield from io.BytesIO(file.read(MAX_IMPORT + 1).decode("utf-16", "replace").encode())
+                else:
+                    file.seek(3 if start == codecs.BOM_UTF8 else 0)
+                    yield from iter(lambda: file.readline(MAX_IMPORT + 1), b"")
+        except OSError as error:
+            raise RecordingError(f"cannot read {name}: {error.strerror or error}") from None
+
+    first = next((line for line in lines() if line.strip()), None)
+    if first is None:
+        raise RecordingError(f"{name} is empty")
+    header = jsonio.object_in(first) or {}
+    if header.get("type") == FORMAT:
+        return open_transcript(name, header, lines)
+    if FORMAT.encode() in first[:40]:
+        raise RecordingError(f"{name}, line 1: the header is cut off or damaged, so there is nothing to replay")
+    if header.get("type") == "transcript_start":
+        return _t3code(name, header.get("provider"), lines)
+    data = bytearray()
+    for line in lines():
+        data += line
+        if len(data) > MAX_IMPORT:
+            raise RecordingError(f"{name} is not a Reknit transcript, and imports are limited to {MAX_IMPORT >> 20} MB")
+    return _imported(name, bytes(data), first_is_json=bool(header))
+
+
+def _t3code(name: str, provider: object, lines: Callable[[], Iterator[bytes]]) -> Recording:
+    if provider != "cursor":
+        raise RecordingError(f"{name} is a t3code transcript of `{provider}`; only those of Cursor can be replayed")
+
+    def records() -> Iterator[Record]:
+        recording.warnings.clear()
+        return t3code_records(lines(), recording.warnings)
+
+    recording = Recording(name, "t3code", records)
+    return recording
+
+
+def _imported(name: str, data: bytes, *, first_is_json: bool) -> Recording:
+    try:
+        kind, exchanges = _exchanges(data, first_is_json=first_is_json)
+    except (ValueError, TypeError, YAMLError, RecursionError, zlib.error) as error:
+        raise RecordingError(f"{name} cannot be read: {' '.join(str(error).split())[:300]}") from None
+    exchanges = [exchange for exchange in exchanges if exchange.dialect]
+    if not exchanges and kind in ("har", "vcr"):
+        raise RecordingError(f"{name} holds no Chat Completions, Responses or Messages exchange")
+    if not exchanges:
+        raise RecordingError(f"{name} is not a recording of a model's answer. Reknit opens {_FORMATS}")
+    return Recording(name, kind, lambda: exchange_records(exchanges))
+
+
+def _exchanges(data: bytes, *, first_is_json: bool) -> tuple[str, list[Exchange]]:
+    start = data.lstrip()
+    if start.startswith(b"{"):
+        document = jsonio.object_in(data) if first_is_json else jsonio.loads(data)
+        if document and "log" in document:
+            return "har", list(captures.har_exchanges(document))
+        if document and ("interactions" in document or "http_interactions" in document):
+            return "vcr", list(captures.vcr_exchanges(document))
+        if document and not first_is_json:
+            return "body", [Exchange(data)]
+        return "events", captures.event_lines_exchanges(data.splitlines())
+    if re.search(rb"(?m)^(http_)?interactions:", data):
+        if len(data) > MAX_CASSETTE:
+            raise ValueError(f"cassettes are limited to {MAX_CASSETTE >> 20} MB")
+        return "vcr", list(captures.vcr_exchanges(jsonio.as_object(captures.load_cassette(data.decode()))))
+    # Editors and terminals lose or add blank lines, so here every line of JSON data ends an event.
+    spaced = re.sub(
+        rb"(?m)^(data: ?(?:\{.*\}|\[DONE\]))[ \t]*\n(?=data:|event:)", rb"\1\n\n", re.sub(rb"\r\n?", b"\n", start)
+    )
+    return "sse", [Exchange(spaced)]

@@ -1,0 +1,207 @@
+"""Plays a recording through an engine, under the recorded policy or another.
+
+The recording is walked once, in order. Under another policy the engine may wait longer or shorter
+than the recorded one did, so each attempt's records are shifted to the time at which the engine
+opens it. When the engine wants something that was never recorded, the turn is `unknown`.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from reknit.core.state import ThreadState, Turn, state_from_json
+from reknit.jsonio import as_object
+from reknit.policy.compiled import Policy
+from reknit.policy.diagnostics import PolicyError
+from reknit.policy.load import load_policy, recorded_policy
+from reknit.transcript.encode import tracked_writes
+from reknit.transcript.records import Asked, Entry, HungUp, Noted, Opened, Recording, RecordingError
+from reknit.wire.dialect import BadRequestError
+from reknit.wire.effects import Effect, OpenUpstream
+from reknit.wire.engine import Engine
+from reknit.wire.inputs import HostRequest, Input, UpstreamInput
+
+_FRESH = ("send", "resend")
+_WAITING_FOR_TOOLS = ("called_tools", "abandoned")
+_NO_ATTEMPT = "the policy makes an attempt that the recording does not hold"
+_NO_RETRY = "the policy asks the host to retry, and the recording does not hold that retry"
+
+
+@dataclass(slots=True)
+class Step:
+    """One input and what came of it. A deadline has no input; nor has the point where a recording runs out."""
+
+    at: int
+    given: Input | None
+    effects: list[Effect]
+    unknown: str | None = None
+
+
+def policy_of(recording: Recording, settings: Iterable[str] = ()) -> Policy:
+    """The policy that was in force; for an imported file, `default`."""
+    if recording.policy is None:
+        return load_policy(settings=settings)
+    resolved, sources = recording.policy.get("resolved"), as_object(recording.policy.get("sources"))
+    places = {section: list(map(str, lines)) for section, lines in sources.items() if isinstance(lines, list)}
+    try:
+        return recorded_policy(resolved, places, settings)
+    except PolicyError as error:
+        if any(each.span.file == "--set" for each in error.diagnostics):
+            raise
+        cause = error.diagnostics[0].message
+        raise RecordingError(f"{recording.name}: its policy is damaged ({cause}); choose one with --profile") from None
+
+
+class Player:
+    def __init__(self, recording: Recording, policy: Policy) -> None:
+        try:
+            state = state_from_json(recording.state) if recording.state else None
+        except ValueError:
+            raise RecordingError(f"{recording.name}, line 1: the thread state is damaged or too new") from None
+        self.engine = Engine(policy, state)
+        self._recording = recording
+        self._same_policy = as_object(recording.policy).get("digest") == policy.digest
+        self._shift = 0
+        self._unmatched: OpenUpstream | None = None  # opened by the engine, not yet met in the recording
+        self._matched: tuple[int, int] | None = None  # the attempt's number in the recording and in the engine
+        self._last_request: HostRequest | None = None
+        self._recorded_outcome: str | None = state.turn.outcome if state and state.turn else None
+        self._skipping = False  # the rest of a turn, which under this policy never happens or cannot be known
+
+    def steps(self) -> Iterator[Step]:
+        for time, entry in self._recording.records():
+            if isinstance(entry, UpstreamInput) and self._matched and entry.attempt == self._matched[0]:
+                # Nearly every record comes this way, so it spares itself the generators when no deadline is due.
+                now, due = time + self._shift, self.engine.machine.wake_at
+                if due is not None and due <= now:
+                    yield from self._advance(time)
+                number = self._matched[1]
+                if number == self.engine.machine.open_attempt:
+                    yield self._feed(time, entry if entry.attempt == number else replace(entry, attempt=number))
+            else:
+                yield from self._take(time, entry)
+        yield from self._finish()
+
+    def _take(self, time: int, entry: Entry) -> Iterator[Step]:
+        if isinstance(entry, Asked):
+            yield from self._request(time, entry)
+            self._recorded_outcome, self._last_request = None, entry.request
+        elif isinstance(entry, Noted):
+            if entry.fields.get("type") == "status":
+                self._recorded_outcome = str(entry.fields.get("outcome"))
+            yield from () if self._skipping else self._advance(time)
+        elif self._skipping or isinstance(entry, UpstreamInput):
+            return
+        elif isinstance(entry, Opened):
+            yield from self._attempt(time, entry)
+        elif isinstance(entry, HungUp):
+            yield from self._hang_up(time, entry)
+        else:
+            yield from self._advance(time)
+            if self._unmatched is None and self.engine.machine.is_serving:
+                yield self._feed(time, entry)
+
+    def _request(self, time: int, asked: Asked) -> Iterator[Step]:
+        if self._skipping and asked.kind not in ("new", None):
+            return
+        self._skipping = False
+        yield from self._advance(time)
+        repeats = self._last_request is not None and self._last_request.body == asked.request.body
+        if self.engine.machine.is_serving and (asked.kind == "retry" or (asked.kind is None and repeats)):
+            return  # this policy retries by itself where the host did
+        yield from self._check_ending()
+        if asked.kind not in ("new", None) and (self._skipping or not self._ended_as_recorded()):
+            self._skipping = True
+            return
+        self._skipping = False
+        try:
+            step = self._feed(time, asked.request)
+        except BadRequestError as error:
+            raise RecordingError(f"{self._recording.name} holds a request that cannot be read: {error}") from None
+        yield step
+        if asked.kind is not None and tracked_writes(step.effects) != asked.writes:
+            yield self._give_up("the policy answers the Run's calls differently, so what followed does not apply")
+
+    def _attempt(self, time: int, opened: Opened) -> Iterator[Step]:
+        yield from self._run_until_open()
+        if self._unmatched is None:
+            if self._outcome in ("retry", *_WAITING_FOR_TOOLS):
+                yield self._give_up(_NO_RETRY if self._outcome == "retry" else "these calls were never run")
+            self._skipping = True
+            return
+        command, self._unmatched = self._unmatched.command, None
+        same_mode = command.mode == opened.mode or (command.mode in _FRESH and opened.mode in _FRESH)
+        if not same_mode or command.target != opened.target:
+            yield self._give_up(
+                f"the policy's next attempt is a `{command.mode}`; the recorded one was a `{opened.mode}`"
+            )
+            return
+        self._matched, self._shift = (opened.attempt, command.attempt), self.engine.now - time
+
+    def _hang_up(self, time: int, hung_up: HungUp) -> Iterator[Step]:
+        yield from self._advance(time)
+        machine = self.engine.machine
+        if self._matched != (hung_up.attempt, machine.open_attempt):
+            return
+        if machine.context and machine.context.attempt and machine.context.attempt.finish:
+            while machine.open_attempt == self._matched[1] and machine.wake_at is not None:
+                yield from self._advance(machine.wake_at - self._shift)  # it only lingers after a finished answer
+        else:
+            yield self._give_up("the policy keeps waiting at a point where the recorded one hung up")
+
+    def _finish(self) -> Iterator[Step]:
+        machine = self.engine.machine
+        if self._recorded_outcome is None and machine.is_serving:
+            is_following = self._matched is not None and self._matched[1] == machine.open_attempt
+            if self._same_policy or is_following:
+                return  # the recording stops in mid-request
+        yield from self._check_ending()
+
+    def _check_ending(self) -> Iterator[Step]:
+        """The recorded request is over. Has this policy's ended too, in a way the recording can follow?"""
+        if self._skipping:
+            return
+        if self.engine.machine.is_serving:
+            yield from self._run_until_open()
+            yield self._give_up(_NO_ATTEMPT)
+        elif self._outcome == "retry" and self._recorded_outcome not in ("retry", None):
+            yield self._give_up(_NO_RETRY)
+
+    def _ended_as_recorded(self) -> bool:
+        outcomes = {self._outcome, self._recorded_outcome}
+        return len(outcomes) == 1 or outcomes <= set(_WAITING_FOR_TOOLS)
+
+    @property
+    def _outcome(self) -> str | None:
+        turn = self.engine.machine.state.turn
+        return turn.outcome if turn else None
+
+    def _feed(self, time: int, given: Input) -> Step:
+        return self._step(given, self.engine.feed(time + self._shift, given))
+
+    def _step(self, given: Input | None, effects: list[Effect]) -> Step:
+        if effects and type(effects[-1]) is OpenUpstream:
+            self._unmatched = effects[-1]
+        return Step(self.engine.now, given, effects)
+
+    def _advance(self, time: int) -> Iterator[Step]:
+        """The clock stops while the engine has an attempt that the recording has not reached."""
+        if self._unmatched is None:
+            for effects in self.engine.advance(time + self._shift):
+                yield self._step(None, effects)
+                if self._unmatched is not None:
+                    return
+
+    def _run_until_open(self) -> Iterator[Step]:
+        machine = self.engine.machine
+        while machine.is_serving and machine.open_attempt is None and machine.wake_at is not None:
+            yield from self._advance(machine.wake_at - self._shift)
+
+    def _give_up(self, reason: str) -> Step:
+        old = self.engine
+        state: ThreadState = old.machine.state
+        state.turn = Turn(state.turn.number if state.turn else 0, outcome="answered")
+        self.engine = Engine(old.machine.policy, state)
+        self.engine.now = old.now
+        self._unmatched = self._matched = None
+        self._skipping = True
+        return Step(old.now, None, [], unknown=reason)

@@ -1,0 +1,125 @@
+"""Appends one thread's steps to transcript files. A failure to write is logged and never reaches the traffic."""
+
+import logging
+import os
+import secrets
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from reknit.core.notes import Began, Fault
+from reknit.jsonio import Json
+from reknit.policy.compiled import Policy
+from reknit.transcript.encode import Encoder, Secrets
+from reknit.wire.effects import Effect
+from reknit.wire.inputs import Input
+
+Mode = Literal["all", "faults", "off"]
+
+_ROLL_AT_TURN = 4 << 20
+_ROLL_AT_REQUEST = 32 << 20
+_SUFFIX = ".jsonl"
+_log = logging.getLogger("reknit")
+
+
+class Recorder:
+    def __init__(self, folder: Path, mode: Mode, known_secrets: Secrets, on_failure: Callable[[], None]) -> None:
+        self.path: Path | None = None
+        self._folder = folder
+        self._mode = mode
+        self._secrets = known_secrets
+        self._on_failure = on_failure
+        self._encoder: Encoder | None = None
+        self._started = 0
+        self._waiting: list[bytes] | None = None  # lines kept back until the turn shows a fault
+        self._file: int | None = None
+        self._size = 0
+
+    def may_start(self, now: int, policy: Policy, state: Json, effects: list[Effect], *, continuous: bool) -> None:
+        """A request has found the thread at rest, which is where a file that stands alone can begin."""
+        if self._mode == "off":
+            return
+        new_turn = any(isinstance(effect, Began) and effect.kind == "new" for effect in effects)
+        is_full = self._size > (_ROLL_AT_TURN if new_turn else _ROLL_AT_REQUEST)
+        wants_own_file = new_turn and self._mode == "faults"
+        if continuous and self._encoder and not is_full and not wants_own_file and self._reopen():
+            return
+        self.rest()
+        self.path, self._size, self._started = None, 0, now
+        self._encoder = Encoder(now, self._secrets)
+        self._waiting = [self._encoder.header(policy, state)]
+
+    def record(self, now: int, given: Input | None, effects: list[Effect]) -> None:
+        if self._encoder:
+            self._append(self._encoder.step(now, given, effects), any(type(each) is Fault for each in effects))
+
+    def note(self, now: int, kind: str, fields: Json) -> None:
+        """Record something that replay does not need, and keep the turn even if it has no fault."""
+        if self._encoder:
+            self._append(self._encoder.note(now, kind, fields), worth_keeping=True)
+
+    def rest(self) -> None:
+        """Give back the file descriptor between requests."""
+        if self._file is not None:
+            file, self._file = self._file, None
+            try:
+                os.close(file)
+            except OSError as error:
+                self._fail(error)
+
+    def _append(self, data: bytes, worth_keeping: bool) -> None:
+        self._size += len(data)
+        try:
+            if self._waiting is not None:
+                self._waiting.append(data)
+                if self._mode == "faults" and not worth_keeping:
+                    return
+                data, self._waiting = b"".join(self._waiting), None
+                self._create()
+            elif self._file is None and data and not self._reopen():
+                self._encoder = None
+            while data and self._file is not None:
+                data = data[os.write(self._file, data) :]
+        except OSError as error:
+            self._fail(error)
+
+    def _create(self) -> None:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(self._started / 1000))
+        self.path = self._folder / f"{stamp}-{secrets.token_hex(4)}{_SUFFIX}"
+        self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
+
+    def _reopen(self) -> bool:
+        if self._file is None and self.path is not None:
+            try:
+                self._file = os.open(self.path, os.O_WRONLY | os.O_APPEND)
+            except OSError:
+                return False  # it was pruned or moved
+        return True
+
+    def _fail(self, error: OSError) -> None:
+        _log.warning("cannot record to %s (%s); proxying goes on", self._folder, error.strerror)
+        self._encoder = None
+        self._on_failure()
+        self.rest()
+        if self.path and os.path.isfile(self.path) and not os.path.getsize(self.path):  # noqa: PTH113, PTH202
+            self.path.unlink(missing_ok=True)
+        self.path = None
+
+
+def prune(folder: Path, *, max_size: int, max_age: int, now: int, in_use: set[Path]) -> int:
+    """Remove recordings that are too old, then the oldest until the rest fit. Returns how many went."""
+    found = []
+    for path in folder.glob(f"[0-9]*-[0-9]*-*{_SUFFIX}"):  # only the names that we give
+        try:
+            found.append((path.stat(), path))
+        except FileNotFoundError:
+            continue
+    total = removed = 0
+    for status, path in sorted(found, key=lambda each: each[0].st_mtime, reverse=True):
+        total += status.st_size
+        if path not in in_use and (total > max_size or now - status.st_mtime * 1000 > max_age):
+            path.unlink(missing_ok=True)
+            removed += 1
+    return removed

@@ -1,0 +1,61 @@
+"""What a recording is made of, whichever kind of file it was read from."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from reknit.core.events import HostBlocked, HostLeft, Load
+from reknit.jsonio import Json
+from reknit.wire.inputs import HostRequest, UpstreamInput
+
+FORMAT = "reknit-transcript"
+VERSION = 1
+
+
+class RecordingError(Exception):
+    """A file cannot be read as a recording. The text names the file and the cause."""
+
+
+@dataclass(slots=True)
+class Asked:
+    """A host request, with how the recorded policy placed it. Imported files cannot say."""
+
+    request: HostRequest
+    kind: str | None = None
+    writes: tuple[str, ...] = ()
+    host: str = ""
+
+
+@dataclass(slots=True)
+class Opened:
+    attempt: int
+    mode: str = "send"
+    target: int = 0
+
+
+@dataclass(slots=True)
+class HungUp:
+    """Reknit closed the attempt, so what the upstream would have sent next is not known."""
+
+    attempt: int
+
+
+@dataclass(slots=True)
+class Noted:
+    """A decision, fault or status as it was made at the time. Replay works these out afresh."""
+
+    fields: Json
+
+
+Entry = Asked | Opened | HungUp | Noted | UpstreamInput | HostLeft | HostBlocked | Load
+Record = tuple[int, Entry]  # the time is in milliseconds since the epoch
+
+
+@dataclass
+class Recording:
+    name: str
+    kind: str  # `reknit`, or the format it was imported from
+    records: Callable[[], Iterator[Record]]
+    started: int = 0
+    policy: Json | None = None
+    state: Json | None = None
+    warnings: list[str] = field(default_factory=list)  # complete once the records have been read

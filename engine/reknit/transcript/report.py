@@ -1,0 +1,117 @@
+"""What happened in each turn, gathered from the steps of a replay or a scenario."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+
+from reknit.core.notes import Began, Decision, Fault, Settled, ToolChanged
+from reknit.jsonio import Json
+from reknit.transcript.player import Step
+from reknit.wire.effects import Effect, HostData, OpenUpstream
+
+
+@dataclass
+class TurnReport:
+    """`status` is a terminal status, `running`, or `unknown` (then `reason` says why)."""
+
+    number: int
+    host: str
+    model: str
+    status: str = "running"
+    reason: str = ""
+    attempts: int = 0
+    waited: int = 0
+    """Milliseconds spent backing off, and in silences that timed out."""
+    decisions: list[tuple[int, Decision]] = field(default_factory=list)
+    """Each with the number of its step."""
+    faults: list[tuple[int, Fault]] = field(default_factory=list)
+    first_step: int = 0
+    last_step: int = 0
+    _texts: list[list[str]] = field(default_factory=list, repr=False)
+    _tools: dict[int, ToolChanged] = field(default_factory=dict, repr=False)
+
+    @property
+    def text(self) -> str:
+        """What the host received, less the answers that it replaced by retrying."""
+        return "".join(part for response in self._texts for part in response)
+
+    @property
+    def tools(self) -> list[ToolChanged]:
+        """Without the calls that a retry discarded before the host saw them."""
+        return [tool for tool in self._tools.values() if tool.status != "discarded"]
+
+    @property
+    def discarded_tools(self) -> list[ToolChanged]:
+        return [tool for tool in self._tools.values() if tool.status == "discarded"]
+
+    def as_json(self) -> Json:
+        return {
+            "turn": self.number,
+            "host": self.host,
+            "model": self.model,
+            "status": self.status,
+            "reason": self.reason,
+            "attempts": self.attempts,
+            "waited_ms": self.waited,
+            "classes": [fault.fault_class for _, fault in self.faults],
+            "text": self.text,
+            "tools": [_tool_json(tool) for tool in self.tools],
+            "discarded_tools": [_tool_json(tool) for tool in self.discarded_tools],
+            "decisions": [{"step": step, **asdict(decision)} for step, decision in self.decisions],
+        }
+
+
+class Reporter:
+    def __init__(self) -> None:
+        self.turns: list[TurnReport] = []
+        self._steps = 0
+        self._just_opened = False
+
+    def add(self, step: Step) -> None:
+        for effect in step.effects:
+            if type(effect) is HostData and self.turns:
+                self.turns[-1]._texts[-1].append(effect.text)
+            elif isinstance(effect, Began):
+                self._begin(effect)
+            elif self.turns:
+                self._note(self.turns[-1], effect)
+        if self.turns:
+            turn = self.turns[-1]
+            turn.last_step = self._steps
+            if step.unknown:
+                turn.status, turn.reason = "unknown", step.unknown
+                turn.attempts -= self._just_opened  # it was wanted, but never made
+        self._just_opened = bool(step.effects) and type(step.effects[-1]) is OpenUpstream
+        self._steps += 1
+
+    def _begin(self, began: Began) -> None:
+        if not self.turns or self.turns[-1].number != began.turn:
+            self.turns.append(TurnReport(began.turn, began.host, began.model, first_step=self._steps))
+        turn = self.turns[-1]
+        replaced = began.kind == "retry" and turn._texts and turn.status != "failed"
+        turn._texts[len(turn._texts) - bool(replaced) :] = [[]]
+        turn.status = "running"
+
+    def _note(self, turn: TurnReport, effect: Effect) -> None:
+        if isinstance(effect, OpenUpstream):
+            turn.attempts += 1
+        elif isinstance(effect, Decision):
+            turn.decisions.append((self._steps, effect))
+            turn.waited += effect.wait
+        elif isinstance(effect, Fault):
+            turn.faults.append((self._steps, effect))
+            turn.waited += effect.silence
+        elif isinstance(effect, ToolChanged):
+            turn._tools[effect.serial] = effect
+        elif isinstance(effect, Settled):
+            turn.status = effect.status
+
+
+def report(steps: Iterable[Step]) -> list[TurnReport]:
+    reporter = Reporter()
+    for step in steps:
+        reporter.add(step)
+    return reporter.turns
+
+
+def _tool_json(tool: ToolChanged) -> Json:
+    return {"id": tool.id, "name": tool.name, "arguments": tool.arguments, "status": tool.status, "stage": tool.stage}
