@@ -1,0 +1,85 @@
+"""What a proxy is set up with."""
+
+import fnmatch
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from reknit.transcript.recorder import Mode
+
+_KNOWN = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com/v1",
+    "cursor": "cursor+https://api2.cursor.sh",
+}
+
+
+class ConfigError(Exception):
+    """The proxy cannot start as asked. The text says why."""
+
+
+@dataclass(frozen=True)
+class Upstream:
+    name: str
+    kind: str  # `sse` or `cursor`
+    base: str  # for `sse`, what `/chat/completions` is appended to
+    key: str | None = field(default=None, repr=False)
+    http2: bool = False
+
+    @staticmethod
+    def parse(given: str, *, name: str = "", key: str | None = None, http2: bool = False) -> "Upstream":
+        address = _KNOWN.get(given, given)
+        kind = "cursor" if address.startswith("cursor+") else "sse"
+        try:
+            url = urlsplit(address.removeprefix("cursor+"))
+            usable = url.scheme in ("http", "https") and url.hostname and url.port != 0 and address.isprintable()
+        except ValueError:
+            usable = False
+        if not usable or " " in address:
+            raise ConfigError(f"`{given}` is no upstream: use openai, anthropic, cursor, a base URL, or cursor+URL")
+        if url.username or url.query or url.fragment:
+            raise ConfigError("an upstream's URL takes no login, query or fragment; give a key with --key-env")
+        base = url.geturl().rstrip("/")
+        if kind == "sse" and not re.search(r"/v\d+\w*(/|$)", url.path):
+            base += "/v1"
+        return Upstream(name or (given if given in _KNOWN else url.netloc), kind, base, key, http2)
+
+    def url_for(self, path: str) -> str:
+        """Where a host's path, with its query, leads."""
+        return self.base + path[3:] if path.startswith("/v1/") else self.base.removesuffix("/v1") + path
+
+
+@dataclass(frozen=True)
+class Target:
+    upstream: Upstream
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Route:
+    targets: tuple[Target, ...]  # the first, then those that `failover` moves to
+    models: tuple[str, ...] = ("*",)
+    profile: str | None = None
+
+    def takes(self, model: str) -> bool:
+        return any(fnmatch.fnmatchcase(model, pattern) for pattern in self.models)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    routes: tuple[Route, ...]
+    data_dir: Path
+    profile: str = "default"
+    more_profiles: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+    record: Mode = "all"
+    keep_size: int = 1 << 30
+    keep_for: int = 14 * 86_400_000
+    max_request: int = 64 << 20
+    max_held_runs: int = 24
+    ca_file: Path | None = None
+
+    @property
+    def transcripts(self) -> Path:
+        return self.data_dir / "transcripts"

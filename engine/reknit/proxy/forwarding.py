@@ -1,0 +1,66 @@
+"""A host's headers: the credential among them, and those that go on upstream."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from reknit.proxy.config import Route, Upstream
+from reknit.wire.headers import HOP_BY_HOP, is_secret
+
+_CREDENTIALS = ("authorization", "x-api-key", "api-key")
+_REWRITTEN = HOP_BY_HOP | {
+    "host",
+    "content-length",
+    "content-encoding",
+    "accept-encoding",
+    "expect",
+    "origin",
+    "cookie",
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the driver keeps of a request. The engine never sees it, so no transcript can hold it."""
+
+    headers: Mapping[str, str]
+    query: str
+    route: Route
+
+    def credential_for(self, upstream: Upstream) -> str:
+        if upstream.key or not self._trusts(upstream):
+            return upstream.key or ""
+        given = next((self.headers[name] for name in _CREDENTIALS if self.headers.get(name)), "")
+        return given[7:].strip() if given.lower().startswith("bearer ") else given
+
+    @property
+    def account(self) -> str:
+        identity = "\n".join([*(self.headers.get(name, "") for name in _CREDENTIALS), *self._query_secrets()])
+        return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:32]
+
+    def secrets(self) -> list[str]:
+        in_headers = [value.rpartition(" ")[2] for name, value in self.headers.items() if is_secret(name)]
+        configured = [target.upstream.key for target in self.route.targets if target.upstream.key]
+        return [*in_headers, *self._query_secrets(), *configured]
+
+    def headers_for(self, upstream: Upstream, *, anthropic: bool) -> list[tuple[bytes, bytes]]:
+        named = {name.strip() for name in self.headers.get("connection", "").lower().split(",")}
+        headers = {
+            name: value
+            for name, value in self.headers.items()
+            if name not in _REWRITTEN and name not in named and not name.startswith("x-reknit-")
+        }
+        if upstream.key or not self._trusts(upstream):
+            headers = {name: value for name, value in headers.items() if name not in _CREDENTIALS}
+        if upstream.key:
+            headers |= {"x-api-key": upstream.key} if anthropic else {"authorization": f"Bearer {upstream.key}"}
+        headers["accept-encoding"] = "identity"  # a compressor would hold tokens back
+        return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
+
+    def _trusts(self, upstream: Upstream) -> bool:
+        """The host's key was meant for the route's first upstream, and is shown to no other."""
+        return upstream.base == self.route.targets[0].upstream.base
+
+    def _query_secrets(self) -> list[str]:
+        pairs = (pair.partition("=") for pair in self.query.split("&"))
+        return [value for name, _, value in pairs if is_secret(name.lower())]

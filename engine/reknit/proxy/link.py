@@ -1,0 +1,26 @@
+"""What connects a session to its upstream for one attempt."""
+
+import asyncio
+from typing import Protocol
+
+from reknit.wire.inputs import UpstreamInput
+
+
+class Listener(Protocol):
+    readable: asyncio.Event
+    """Clear while the host is behind. A link then stops reading, which holds the upstream back."""
+
+    def feed(self, given: UpstreamInput) -> None: ...
+
+
+class Link(Protocol):
+    async def run(self) -> None:
+        """Make the attempt, and tell the listener all that happens."""
+
+    def send(self, data: bytes, *, tracked: bool) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def explain(error: BaseException) -> str:
+    return str(error) or type(error).__name__

@@ -1,0 +1,51 @@
+"""Prometheus metrics, counted from the core's notes."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+
+from reknit.core.notes import Began, Decision, Fault, Settled
+from reknit.wire.effects import Effect, OpenUpstream
+
+_SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
+
+
+class Metrics:
+    """Labels hold only names from policies. A host's own text, such as a model name, would have no bound."""
+
+    def __init__(self) -> None:
+        self._registry = CollectorRegistry()
+        self._turns = self._counter("turns", "Turns begun.", "host")
+        self._endings = self._counter("endings", "Requests and waits that ended, by status.", "status", "outcome")
+        self._attempts = self._counter("attempts", "Upstream attempts.", "mode")
+        self._faults = self._counter("faults", "Attempts that failed.", "class")
+        self._recoveries = self._counter("recoveries", "Decisions about faults.", "action", "rule")
+        self._spent = self._counter("budgets_spent", "Turns that failed with a spent budget.", "class")
+        self.store_failures = self._counter("store_failures", "Store operations that failed.")
+        self.record_failures = self._counter("record_failures", "Recordings that could not be written.")
+        self.held_runs = Gauge("reknit_held_runs", "Runs waiting for tools.", registry=self._registry)
+        self.active = Gauge("reknit_active_requests", "Requests under way.", registry=self._registry)
+        self.first_byte = self._histogram("first_byte_seconds", "From a request to its response headers.")
+        self.duration = self._histogram("request_seconds", "From a request to its ending.")
+
+    def count(self, effect: Effect) -> None:
+        match effect:
+            case Began(kind="new"):
+                self._turns.labels(effect.host).inc()
+            case Settled(_, status, outcome):
+                self._endings.labels(status, outcome).inc()
+            case OpenUpstream(command):
+                self._attempts.labels(command.mode).inc()
+            case Fault():
+                self._faults.labels(effect.fault_class).inc()
+            case Decision(section="recover"):
+                self._recoveries.labels(effect.result, effect.rule or "").inc()
+                if effect.result == "fail" and effect.facts.get("budget.spent"):
+                    self._spent.labels(effect.facts.get("class")).inc()
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def _counter(self, name: str, description: str, *labels: str) -> Counter:
+        return Counter(f"reknit_{name}", description, labels, registry=self._registry)
+
+    def _histogram(self, name: str, description: str) -> Histogram:
+        return Histogram(f"reknit_{name}", description, buckets=_SECONDS, registry=self._registry)

@@ -1,0 +1,81 @@
+"""The bytes on their way to one host, written by plain ASGI sends."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from starlette.types import Send
+
+from reknit.wire.effects import HostData, HostEnd, HostHead
+
+_HIGH_WATER = 256 << 10
+
+
+class Outbox:
+    def __init__(self, send: Send) -> None:
+        self.on_caught_up: Callable[[], None] | None = None
+        self._send = send
+        self._queue: deque[HostHead | HostData | HostEnd | asyncio.Future[Any]] = deque()
+        self._size = 0
+        self._wake: asyncio.Future[None] | None = None
+        self._limit = asyncio.timeout(None)
+        self._patience: float | None = None
+        self._running = False
+
+    @property
+    def is_full(self) -> bool:
+        return self._size > _HIGH_WATER
+
+    def put(self, item: HostHead | HostData | HostEnd | asyncio.Future[Any]) -> None:
+        """A future holds back everything behind it until it is done."""
+        self._queue.append(item)
+        if type(item) is HostData:
+            self._size += len(item.data)
+        if self._wake is not None and not self._wake.done():
+            self._wake.set_result(None)
+
+    def give_up_after(self, seconds: float) -> None:
+        self._patience = seconds
+        if self._running and not self._limit.expired():
+            self._limit.reschedule(asyncio.get_running_loop().time() + seconds)
+
+    async def run(self) -> None:
+        """Write until the response ends. Returning with it unfinished makes the server cut the connection."""
+        try:
+            async with self._limit:
+                self._running = True
+                if self._patience is not None:
+                    self.give_up_after(self._patience)
+                await self._write()
+        except TimeoutError:
+            return
+        finally:
+            self._running = False
+
+    async def _write(self) -> None:
+        queue, send = self._queue, self._send
+        while True:
+            if not queue:
+                if self.on_caught_up:
+                    self.on_caught_up()
+                    continue
+                self._wake = asyncio.get_running_loop().create_future()
+                await self._wake
+            item = queue.popleft()
+            if isinstance(item, HostData):
+                data = item.data
+                while queue and isinstance(following := queue[0], HostData):
+                    data += following.data
+                    queue.popleft()
+                await send({"type": "http.response.body", "body": data, "more_body": True})
+                self._size -= len(data)
+            elif isinstance(item, HostHead):
+                headers = [(name.encode(), value.encode("latin-1", "replace")) for name, value in item.headers.items()]
+                await send({"type": "http.response.start", "status": item.status, "headers": headers})
+            elif isinstance(item, HostEnd):
+                if not item.abort:
+                    await send({"type": "http.response.body", "body": b""})
+                return
+            else:
+                await item

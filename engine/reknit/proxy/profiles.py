@@ -1,0 +1,42 @@
+"""The policies that a proxy has loaded."""
+
+import os
+
+from reknit.policy.compiled import Policy
+from reknit.policy.load import load_policy, profile_names
+from reknit.proxy.config import Config
+
+
+class Profiles:
+    """The shipped profiles and the files named at start-up. A request picks among them by name, never by path."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        routed = [route.profile for route in config.routes if route.profile]
+        # Later ones take a shared name, so a file called `default` replaces the shipped profile.
+        sources = [*profile_names(), *config.more_profiles, *routed, config.profile]
+        self._by_source = {config.profile: self._load(config.profile)}
+        for source in sources:
+            policy = self._by_source.pop(source, None) or self._load_another(source)
+            self._by_source[source] = policy
+
+    def from_source(self, source: str | None) -> Policy:
+        return self._by_source[source or self._config.profile]
+
+    @property
+    def by_name(self) -> dict[str, Policy]:
+        return {policy.name: policy for policy in self._by_source.values()}
+
+    def _load(self, source: str) -> Policy:
+        return load_policy(source, settings=self._config.settings, environment=os.environ)
+
+    def _load_another(self, source: str) -> Policy:
+        """`--set` may name a budget that only the main policy has."""
+        budgets = load_policy(source).document.budgets.names
+        settings = [
+            setting
+            for setting in self._config.settings
+            if not (key := setting.partition("=")[0].strip()).startswith("budgets.")
+            or key.removeprefix("budgets.") in ("scope", *budgets)
+        ]
+        return load_policy(source, settings=settings, environment=os.environ)

@@ -1,0 +1,78 @@
+"""Runs an ASGI application on uvicorn."""
+
+import asyncio
+import contextlib
+import logging
+import socket
+from collections.abc import AsyncIterator, Iterator
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from reknit.proxy.config import ConfigError
+
+DRAIN_SECONDS = 30
+# Cutting a response is a signal that we send on purpose, and so is refusing an upgrade.
+_EXPECTED = ("ASGI callable returned without", "Unsupported upgrade request", "No supported WebSocket library")
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Binding first lets the caller report a taken port plainly, and learn the number of port 0."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=4096)
+    except (OSError, OverflowError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise ConfigError(f"cannot listen on {host}:{port}: {cause}; choose another with --port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve(app: ASGIApp, listener: socket.socket, drain: int = DRAIN_SECONDS) -> None:
+    """Until SIGINT or SIGTERM. Requests under way then get `drain` seconds to finish."""
+    with contextlib.suppress(KeyboardInterrupt):
+        uvicorn.Server(_config(app, drain)).run([listener])
+
+
+@contextlib.asynccontextmanager
+async def serving(app: ASGIApp) -> AsyncIterator[str]:
+    """On a free loopback port, within the running event loop."""
+    listener = listen("127.0.0.1", 0)
+    address, server = address_of(listener), _Embedded(_config(app, 1))
+    task = asyncio.create_task(server.serve([listener]))
+    try:
+        yield address
+    finally:
+        server.should_exit = True
+        await task
+
+
+class _Embedded(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    return not str(record.msg).startswith(_EXPECTED)
+
+
+def _config(app: ASGIApp, drain: int) -> uvicorn.Config:
+    logging.getLogger("uvicorn.error").addFilter(_is_unexpected)
+    return uvicorn.Config(
+        app,
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws="none",
+        timeout_keep_alive=120,  # longer than hosts keep an idle connection, so that they never write to a closed one
+        timeout_graceful_shutdown=drain,
+    )

@@ -1,0 +1,55 @@
+"""What all of a proxy's sessions share."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from reknit.proxy.config import Config
+from reknit.proxy.cursor_account import CursorAccounts
+from reknit.proxy.metrics import Metrics
+from reknit.proxy.network import Network
+from reknit.proxy.profiles import Profiles
+from reknit.proxy.storage import Storage
+from reknit.store.sqlite import SqliteStore
+
+_log = logging.getLogger("reknit")
+
+
+class Services:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.profiles = Profiles(config)
+        self.metrics = Metrics()
+        self.network = Network(config.ca_file)
+        self.accounts = CursorAccounts(self.network)
+        self.storage = Storage(SqliteStore(config.data_dir / "state.db"), self.metrics.store_failures.inc)
+        self.tasks: set[asyncio.Task[None]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self._reap)
+
+    async def close(self) -> None:
+        for task in self.tasks:
+            task.cancel()
+        await asyncio.gather(*self.tasks, return_exceptions=True)
+        await self.network.close()
+        await self.storage.close()
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self.tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            _log.error("a background task failed", exc_info=error)
+
+
+class Clock:
+    """Milliseconds since the epoch that do not jump when the system's clock is set."""
+
+    def __init__(self) -> None:
+        self._offset = time.time() - time.monotonic()
+
+    def __call__(self) -> int:
+        return int((time.monotonic() + self._offset) * 1000)

@@ -1,0 +1,255 @@
+"""Drives one thread's engine with real sockets, timers and storage."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import httpx
+
+from reknit import jsonio
+from reknit.core.commands import Close
+from reknit.core.events import HostBlocked, HostLeft
+from reknit.core.notes import Decision
+from reknit.core.state import ThreadState, state_as_json, state_from_json
+from reknit.policy.compiled import Policy
+from reknit.proxy.forwarding import Origin
+from reknit.proxy.http_link import HttpLink
+from reknit.proxy.journal import Journal
+from reknit.proxy.link import Link, explain
+from reknit.proxy.outbox import Outbox
+from reknit.proxy.run_link import RunLink
+from reknit.proxy.services import Clock, Services
+from reknit.transcript.encode import Secrets
+from reknit.transcript.recorder import Recorder
+from reknit.wire import effects as fx
+from reknit.wire.cursor import replies
+from reknit.wire.dialects import Parsed
+from reknit.wire.engine import Engine
+from reknit.wire.inputs import Closed, Input
+
+_log = logging.getLogger("reknit")
+_FAREWELL_SECONDS = 1  # for what was written before a connection is cut
+
+
+class Session:
+    def __init__(self, services: Services, key: str, policy: Policy, on_rest: Callable[["Session"], None]) -> None:
+        self.key = key
+        self.claimed = False  # by a request, from its arrival to its ending
+        self.readable = asyncio.Event()
+        self.readable.set()
+        self.engine = Engine(policy)
+        self._services = services
+        self._on_rest = on_rest
+        self._secrets = Secrets()
+        config = services.config
+        self.recorder = Recorder(config.transcripts, config.record, self._secrets, services.metrics.record_failures.inc)
+        self._journal = Journal(key, self._secrets)
+        self.clock = Clock()
+        self._revision: int | None = None  # None until the store has been asked
+        self._continuous = False  # the recorder has seen everything that led to the engine's state
+        self._serving: tuple[Parsed, Origin] | None = None
+        self._outbox: Outbox | None = None
+        self._asked_at = 0
+        self._link: Link | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_due = 0
+
+    @property
+    def holds_run(self) -> bool:
+        return self._link is not None and self._outbox is None
+
+    async def load(self) -> None:
+        """Take the stored state if it is ahead of ours, as after a restart or another proxy's turn."""
+        storage = self._services.storage
+        if self._revision is not None and not storage.shared:
+            return
+        stored = await storage.call(lambda store: store.load(self.key))
+        revision, self._revision = stored[0] if stored else 0, self._revision or 0
+        if stored and revision > self._revision:
+            self.drop_run("another proxy has taken the thread over")
+            try:
+                self._restart(self.engine.machine.policy, state_from_json(jsonio.loads(stored[1])))
+            except ValueError:
+                self._journal.say(logging.WARNING, "the thread's stored state cannot be read, so it starts afresh")
+            self._revision = revision
+
+    def begin(self, parsed: Parsed, origin: Origin, policy: Policy, outbox: Outbox) -> None:
+        for secret in origin.secrets():
+            self._secrets.add(secret)
+        self._catch_up(self.clock())
+        if policy.digest != self.engine.machine.policy.digest:
+            self._change_policy(parsed, policy)
+        at_rest = self._link is None
+        if at_rest:
+            self.clock = Clock()  # the machine may have slept since the last request
+        engine, now = self.engine, self.clock()
+        before = state_as_json(engine.machine.state) if at_rest else None
+        self._serving, self._outbox, self._asked_at = (parsed, origin), outbox, now
+        effects = engine.feed(now, parsed)
+        if before is not None:
+            self.recorder.may_start(engine.now, engine.machine.policy, before, effects, continuous=self._continuous)
+            self._continuous = True
+        self._carry_out(parsed.source, effects)
+
+    def feed(self, given: Input) -> None:
+        now, engine = self.clock(), self.engine
+        if (due := engine.machine.wake_at) is not None and due <= now:
+            self._catch_up(now)
+        self._carry_out(given, engine.feed(now, given))
+
+    def host_left(self, outbox: Outbox) -> None:
+        if self._outbox is outbox:
+            self.feed(HostLeft())
+
+    def drop_run(self, why: str) -> None:
+        if (attempt := self.engine.machine.open_attempt) is not None and self.holds_run:
+            self.feed(Closed(attempt, "lost", why))
+
+    def abandon(self) -> None:
+        """Let go of the socket, timer and file without a word to the engine."""
+        if self._link:
+            self._link.close()
+        if self._timer:
+            self._timer.cancel()
+        self.recorder.rest()
+
+    def _change_policy(self, parsed: Parsed, policy: Policy) -> None:
+        """A turn under way keeps the policy that it began with."""
+        if self.engine.machine.would_begin_turn(self.clock(), parsed.request):
+            self.drop_run("the next turn has another policy")
+            self._restart(policy, self.engine.machine.state)
+
+    def _restart(self, policy: Policy, state: ThreadState) -> None:
+        self.engine, self._continuous = Engine(policy, state), False
+
+    def _catch_up(self, now: int) -> None:
+        for effects in self.engine.advance(now):
+            self._carry_out(None, effects)
+
+    def _carry_out(self, given: Input | None, effects: list[fx.Effect]) -> None:
+        self.recorder.record(self.engine.now, given, effects)
+        for effect in effects:
+            if type(effect) is fx.HostData and self._outbox:
+                self._outbox.put(effect)
+            else:
+                self._apply(effect)
+        self._set_timer()
+        outbox = self._outbox
+        if outbox is None and (effects or self._link is None):
+            if self._link is None:
+                self.recorder.rest()
+            self._on_rest(self)
+        elif outbox and outbox.is_full and self.readable.is_set():
+            self._set_blocked(outbox, True)
+
+    def _apply(self, effect: fx.Effect) -> None:
+        services = self._services
+        match effect:
+            case fx.OpenUpstream():
+                self._link = self._connect(effect)
+                services.spawn(self._run(self._link, effect.command.attempt))
+            case fx.SendUpstream(data, label) if self._link:
+                self._link.send(data, tracked=bool(label))
+            case fx.SendBlob() if self._link:
+                services.spawn(self._send_blob(self._link, effect))
+            case Close() if self._link:
+                self._link.close()
+                self._link = None
+            case fx.SaveBlobs(blobs):
+                services.storage.call(lambda store: store.save_blobs(self.key, blobs))
+            case fx.SaveResponse() | fx.SaveState():
+                saved = self._save(effect)
+                if self._outbox:
+                    self._outbox.put(saved)
+            case fx.HostHead() if self._outbox:
+                self._outbox.put(effect)
+                services.metrics.first_byte.observe((self.engine.now - self._asked_at) / 1000)
+            case fx.HostEnd() if self._outbox:
+                self._end(self._outbox, effect)
+            case Decision(section="classify") if self._serving and _refuses_token(effect):
+                for secret in self._serving[1].secrets():
+                    services.accounts.forget(secret)
+        services.metrics.count(effect)
+        self._journal.note(self.engine.now, effect, self.recorder.path)
+
+    def _end(self, outbox: Outbox, end: fx.HostEnd) -> None:
+        context = self.engine.machine.context
+        assert context is not None
+        outbox.put(end)
+        outbox.give_up_after(_FAREWELL_SECONDS if end.abort else context.settings.timeouts.host_read / 1000)
+        outbox.on_caught_up, self._outbox, self.claimed = None, None, False
+        self.readable.set()
+        self._services.metrics.duration.observe((self.engine.now - self._asked_at) / 1000)
+
+    def _save(self, effect: fx.SaveResponse | fx.SaveState) -> asyncio.Future[Any]:
+        storage = self._services.storage
+        if isinstance(effect, fx.SaveResponse):
+            assert self._serving is not None
+            account, response_id = self._serving[1].account, effect.response_id.encode(errors="replace")
+            entry = jsonio.dumps({"thread": self.key, "history": effect.history})
+            return storage.call(lambda store: store.save_blobs(account, {response_id: entry}))
+        revision = self._revision = (self._revision or 0) + 1
+        state = jsonio.dumps(self._secrets.mask_json(effect.state))
+        saved = storage.call(lambda store: store.save(self.key, state, revision))
+        saved.add_done_callback(self._check_saved)
+        return saved
+
+    def _check_saved(self, saved: asyncio.Future[bool | None]) -> None:
+        if not saved.cancelled() and saved.result() is False:
+            self._revision = None  # the store is ahead of us, so the next request starts from it
+
+    def _connect(self, effect: fx.OpenUpstream) -> Link:
+        assert self._serving is not None
+        (parsed, origin), command, services = self._serving, effect.command, self._services
+        upstream = origin.route.targets[command.target].upstream
+        if upstream.kind == "sse":
+            url = upstream.base + parsed.dialect.path + (f"?{origin.query}" if origin.query else "")
+            headers = origin.headers_for(upstream, anthropic=parsed.dialect.name == "messages")
+            request = httpx.Request("POST", url, headers=headers, content=effect.body())
+            return HttpLink(self, command.attempt, services.network, upstream, request)
+
+        async def token() -> str:
+            self._secrets.add(found := await services.accounts.token(upstream, origin.credential_for(upstream)))
+            return found
+
+        settings = command.settings.cursor
+        link = RunLink(
+            self, command.attempt, services.network, upstream, settings, token, lambda: self.engine.pending_execs
+        )
+        link.send(effect.body(), tracked=False)
+        return link
+
+    async def _run(self, link: Link, attempt: int) -> None:
+        try:
+            await link.run()
+        except Exception as error:  # whatever went wrong, the request still gets its ending
+            _log.exception("an attempt failed unexpectedly")
+            self.feed(Closed(attempt, "malformed", explain(error)))
+
+    async def _send_blob(self, link: Link, asked: fx.SendBlob) -> None:
+        data = await self._services.storage.call(lambda store: store.blob(self.key, asked.blob_id))
+        link.send(replies.blob_found(asked.request_id, data), tracked=False)
+
+    def _set_blocked(self, outbox: Outbox, blocked: bool) -> None:
+        outbox.on_caught_up = (lambda: self._set_blocked(outbox, False)) if blocked else None
+        self.readable.clear() if blocked else self.readable.set()
+        self.feed(HostBlocked(blocked))
+
+    def _set_timer(self) -> None:
+        due = self.engine.machine.wake_at
+        if self._timer and (due is None or due < self._timer_due):
+            self._timer.cancel()
+            self._timer = None
+        if due is not None and self._timer is None:
+            self._timer_due = due
+            self._timer = asyncio.get_running_loop().call_later(max(0, due - self.clock()) / 1000, self._ring)
+
+    def _ring(self) -> None:
+        self._timer = None
+        self._catch_up(self.clock())
+        self._set_timer()
+
+
+def _refuses_token(classified: Decision) -> bool:
+    return classified.facts.get("error.code") == "unauthenticated" or classified.facts.get("error.status") == 401

@@ -1,0 +1,50 @@
+"""A store as the event loop uses it: off the loop, in order, and never fatal to traffic."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from reknit.store.base import Store, StoreError
+
+T = TypeVar("T")
+
+_REST_SECONDS = 5  # after a failure, so that a dead store does not cost every request a time-out
+_log = logging.getLogger("reknit")
+
+
+class Storage:
+    def __init__(self, store: Store, on_failure: Callable[[], None], rest: float = _REST_SECONDS) -> None:
+        self.shared = store.shared
+        self.healthy = True
+        self._store = store
+        self._on_failure = on_failure
+        self._rest = rest
+        self._resting_until = 0.0
+        self._worker = ThreadPoolExecutor(1, "reknit-store")
+
+    def call(self, operation: Callable[[Store], T]) -> "asyncio.Future[T | None]":
+        """Queue an operation at once. Its result is None if the store is out of order."""
+        return asyncio.shield(asyncio.get_running_loop().run_in_executor(self._worker, self._attempt, operation))
+
+    async def close(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._worker, self._store.close)
+        self._worker.shutdown()
+
+    def _attempt(self, operation: Callable[[Store], T]) -> T | None:
+        if time.monotonic() < self._resting_until:
+            return None
+        try:
+            result = operation(self._store)
+        except StoreError as error:
+            if self.healthy:
+                _log.warning("the store is out of order (%s); state is kept in memory until it is back", error)
+            self.healthy, self._resting_until = False, time.monotonic() + self._rest
+            self._on_failure()
+            return None
+        if not self.healthy:
+            _log.info("the store is back")
+            self.healthy = True
+        return result

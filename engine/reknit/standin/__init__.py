@@ -1,0 +1,1 @@
+"""Scripted upstreams and hosts. Private: import from `reknit`."""

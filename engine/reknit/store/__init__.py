@@ -1,0 +1,1 @@
+"""Where thread state and blobs are kept. Private: import from `reknit`."""

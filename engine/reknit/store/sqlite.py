@@ -1,0 +1,114 @@
+"""The default store: one SQLite file."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from reknit.store.base import KEEP_SECONDS, StoreError
+
+SCHEMA_VERSION = 1
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS threads (
+    key TEXT PRIMARY KEY, revision INTEGER NOT NULL, state BLOB NOT NULL, used REAL NOT NULL
+);
+CREATE TABLE IF NOT EXISTS blobs (
+    scope TEXT NOT NULL, id BLOB NOT NULL, used REAL NOT NULL, data BLOB NOT NULL, PRIMARY KEY (scope, id)
+);
+PRAGMA user_version = {SCHEMA_VERSION};
+"""
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_log = logging.getLogger("reknit")
+
+
+class SqliteStore:
+    shared = False
+
+    def __init__(
+        self, path: Path, *, max_bytes: int = 512 << 20, clock: Callable[[], float] = time.time, patience: float = 1
+    ) -> None:
+        self._path = path
+        self._max_bytes = max_bytes
+        self._clock = clock
+        self._patience = patience
+        self._connection: sqlite3.Connection | None = None
+
+    def load(self, thread: str) -> tuple[int, bytes] | None:
+        with self._transaction() as db:
+            row = db.execute("SELECT revision, state FROM threads WHERE key = ?", (thread,)).fetchone()
+        return (row[0], row[1]) if row else None
+
+    def save(self, thread: str, state: bytes, revision: int) -> bool:
+        with self._transaction() as db:
+            written = db.execute(
+                "INSERT INTO threads VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE"
+                " SET revision = excluded.revision, state = excluded.state, used = excluded.used"
+                " WHERE excluded.revision > threads.revision",
+                (thread, revision, state, self._clock()),
+            )
+        return written.rowcount == 1
+
+    def blob(self, scope: str, blob_id: bytes) -> bytes | None:
+        with self._transaction() as db:
+            db.execute("UPDATE blobs SET used = ? WHERE scope = ? AND id = ?", (self._clock(), scope, blob_id))
+            row = db.execute("SELECT data FROM blobs WHERE scope = ? AND id = ?", (scope, blob_id)).fetchone()
+        return bytes(row[0]) if row else None
+
+    def save_blobs(self, scope: str, blobs: Mapping[bytes, bytes]) -> None:
+        rows = [(scope, blob_id, self._clock(), data) for blob_id, data in blobs.items()]
+        with self._transaction() as db:
+            db.executemany("INSERT OR REPLACE INTO blobs VALUES (?, ?, ?, ?)", rows)
+
+    def prune(self) -> None:
+        """Drop what is too old, then the least recently used until each table fits."""
+        with self._transaction() as db:
+            for table, column in (("threads", "state"), ("blobs", "data")):
+                db.execute(
+                    f"DELETE FROM {table} WHERE rowid IN (SELECT id FROM (SELECT rowid AS id, used,"
+                    f" sum(length({column})) OVER (ORDER BY used DESC, rowid DESC) AS total FROM {table})"
+                    " WHERE used < ? OR total > ?)",
+                    (self._clock() - KEEP_SECONDS, self._max_bytes),
+                )
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._connection or self._connect() as db:
+                yield db
+        except (sqlite3.Error, OSError) as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+                self._set_aside()
+            raise StoreError(f"{self._path}: {error}") from None
+
+    def _connect(self) -> sqlite3.Connection:
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._path.touch(mode=0o600)
+        db = sqlite3.connect(self._path, timeout=self._patience, check_same_thread=False)
+        try:
+            if (version := db.execute("PRAGMA user_version").fetchone()[0]) > SCHEMA_VERSION:
+                raise StoreError(f"{self._path} has version {version}, from a newer Reknit; it is left untouched")
+            # With a write-ahead log, NORMAL loses nothing when the process is killed.
+            db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_SCHEMA}")
+        except BaseException:
+            db.close()
+            raise
+        self._connection = db
+        return db
+
+    def _set_aside(self) -> None:
+        self.close()
+        aside = f"{self._path.name}.damaged-{int(self._clock())}"
+        try:
+            for suffix in ("", "-wal", "-shm"):
+                if (part := self._path.with_name(self._path.name + suffix)).exists():
+                    part.rename(part.with_name(aside + suffix))
+        except OSError:
+            return  # the caller reports the damage
+        _log.warning("%s is damaged; it was kept as %s and a new one will be started", self._path, aside)

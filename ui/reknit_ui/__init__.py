@@ -1,0 +1,1 @@
+"""Reknit's command line and debuggers. Private: the commands are the interface."""

@@ -1,0 +1,1 @@
+"""The `reknit` command. Commands import the engine when they run, so that `--help` is quick."""

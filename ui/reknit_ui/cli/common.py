@@ -1,0 +1,77 @@
+"""Options and habits that the commands share."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from reknit.plaintext import inert
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from reknit.policy.compiled import Policy
+
+FINDINGS, WRONG_USAGE = 1, 2
+
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as timeouts.read_idle=30s."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+DataDir = Annotated[
+    Path | None, typer.Option(envvar="REKNIT_DATA_DIR", help="For recordings and state. Default: your data folder.")
+]
+
+
+def data_folder(given: Path | None) -> Path:
+    from platformdirs import user_data_path
+
+    return given or user_data_path("reknit")
+
+
+def console() -> "Console":
+    """Markup is off, since much of what we print was written by someone else."""
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def stop(message: str, code: int = FINDINGS) -> NoReturn:
+    print(inert(message if message.startswith("error") else f"error: {message}"), file=sys.stderr)
+    raise typer.Exit(code)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Bad input gets its message, and no traceback."""
+    from reknit.policy.diagnostics import PolicyError
+    from reknit.proxy.config import ConfigError
+    from reknit.transcript.filters import FilterError
+    from reknit.transcript.records import RecordingError
+
+    try:
+        yield
+    except (PolicyError, RecordingError) as error:
+        stop(str(error))
+    except (ConfigError, FilterError) as error:
+        stop(str(error), WRONG_USAGE)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        stop(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def chosen_policy(source: str, settings: list[str] | None = None) -> "Policy":
+    from reknit.policy.load import load_policy
+
+    return load_policy(source, settings=settings or (), environment=os.environ)

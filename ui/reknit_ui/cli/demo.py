@@ -1,0 +1,5 @@
+"""`reknit demo`."""
+
+
+def demo() -> None:
+    pass

@@ -1,0 +1,40 @@
+"""Gathers the commands."""
+
+from typing import Annotated
+
+import typer
+
+from reknit_ui.cli import demo, policies, recordings, serve
+
+app = typer.Typer(
+    help="Recovery for broken model streams, written as a YAML policy. Start with `reknit demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, and with them keys
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo.demo)
+app.command()(serve.serve)
+app.command("list")(recordings.list_recordings)
+app.command()(recordings.replay)
+app.command()(policies.check)
+app.add_typer(policies.app, name="policy")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"reknit {version('reknit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    app()

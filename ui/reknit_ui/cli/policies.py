@@ -1,0 +1,140 @@
+"""`reknit check` and `reknit policy`."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reknit.plaintext import counted, inert
+from reknit_ui.cli.common import FINDINGS, AsJson, Settings, chosen_policy, plain_errors, print_json, stop
+
+if TYPE_CHECKING:
+    from reknit.policy.tree import Node
+
+app = typer.Typer(help="List, show and start policies.", no_args_is_help=True)
+PolicyName = Annotated[str, typer.Argument(metavar="POLICY", help="A profile's name or a file.")]
+
+_SCHEMA_FILE = "reknit.schema.json"
+_TEMPLATE = """\
+# yaml-language-server: $schema={schema}
+schema: reknit/v1
+name: {name}
+version: 0.1.0
+extends: {parent}
+
+# Settings merge by key. `reknit policy show` lists them all, with the inherited rules.
+# timeouts: {{read_idle: 2m}}
+# budgets: {{server: 5}}
+
+# The first rule that matches wins. A new id goes above the inherited rules; an inherited id
+# replaces that rule, or drops it with `remove: true`.
+# classify:
+#   - id: flaky-gateway
+#     why: Our gateway answers 403 while it restarts.
+#     when: {{http.status: 403, error.message: {{pattern: restarting}}}}
+#     class: server_error
+"""
+
+
+def check(policy: PolicyName, settings: Settings = None, as_json: AsJson = False) -> None:
+    """Report every problem in a policy."""
+    from reknit.policy.diagnostics import PolicyError
+
+    try:
+        loaded = chosen_policy(policy, settings)
+    except PolicyError as error:
+        if as_json:
+            print_json({"ok": False, "problems": [each.as_json() for each in error.diagnostics]})
+        else:
+            print(inert(f"{error}\n\n{counted(len(error.diagnostics), 'problem')} in {policy}"))
+        raise typer.Exit(FINDINGS) from None
+    if as_json:
+        print_json(
+            {"ok": True, "problems": [], "name": loaded.name, "version": loaded.version, "digest": loaded.digest}
+        )
+    else:
+        rules = sum(len(section.entries) for section in loaded.sections.values())
+        print(inert(f"{policy}: no problems ({loaded.name} {loaded.version}, {counted(rules, 'rule')})"))
+
+
+@app.command("list")
+def list_profiles(as_json: AsJson = False) -> None:
+    """List the shipped profiles."""
+    from reknit.policy.load import load_policy, profile_names
+
+    documents = [load_policy(name).document for name in profile_names()]
+    if as_json:
+        print_json([each.model_dump(include={"name", "version", "extends", "description"}) for each in documents])
+        return
+    for each in documents:
+        print(f"{each.name:<12} {each.version:<6} {each.description}")
+
+
+@app.command()
+def show(policy: PolicyName = "default", settings: Settings = None, as_json: AsJson = False) -> None:
+    """Print a policy with all that it inherits, and where each value came from."""
+    with plain_errors():
+        loaded = chosen_policy(policy, settings)
+    if as_json:
+        origins = {".".join(path): str(node.label) for path, node in loaded.tree.leaves() if not node.members}
+        print_json({"policy": loaded.resolved, "digest": loaded.digest, "sources": origins | loaded.sources()})
+    else:
+        print(inert("\n".join(_annotated(loaded.tree.without("extends"), ""))))
+
+
+@app.command()
+def new(
+    file: Annotated[Path, typer.Argument(help="The file to write.")],
+    extends: Annotated[str, typer.Option(metavar="NAME|FILE", help="The policy to start from.")] = "default",
+) -> None:
+    """Start a policy, with a JSON Schema beside it for your editor."""
+    from reknit.policy.load import profile_names
+    from reknit.policy.schema import json_schema
+
+    file = file if file.suffix else file.with_name(f"{file.name}.yaml")
+    name = re.sub(r"[^A-Za-z0-9_.]+", "-", file.stem).strip("-._")[:100] or "policy"
+    with plain_errors():
+        chosen_policy(extends)
+        if file.exists():
+            stop(f"{file} already exists, and was left as it is")
+        parent = extends if extends in profile_names() else os.path.relpath(extends, file.parent)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        text = _TEMPLATE.format(schema=_SCHEMA_FILE, name=_scalar(name), parent=_scalar(parent))
+        file.write_text(text, encoding="utf-8")
+        if not (schema_file := file.with_name(_SCHEMA_FILE)).exists():
+            schema_file.write_text(json.dumps(json_schema(), indent=1) + "\n", encoding="utf-8")
+    print(inert(f"Wrote {file}. Check it with: reknit check {file}"))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of the policy language."""
+    from reknit.policy.schema import json_schema
+
+    print(json.dumps(json_schema(), indent=1))
+
+
+def _scalar(value: object) -> str:
+    from reknit.policy.match import flow_yaml
+
+    return flow_yaml(value)
+
+
+def _annotated(node: "Node", indent: str) -> Iterator[str]:
+    """Valid YAML, with each value's place as a comment."""
+    for key, member in node.fields.items():
+        if member.fields:
+            yield f"{indent}{key}:"
+            yield from _annotated(member, indent + "  ")
+        elif member.members and member.members[0].fields:
+            yield f"{indent}{key}:"
+            for rule in member.members:
+                first, *rest = (f"{name}: {_scalar(value.plain())}" for name, value in rule.fields.items())
+                yield f"{f'{indent}  - {first}':<58}  # {rule.span}"
+                yield from (f"{indent}    {line}" for line in rest)
+        else:
+            yield f"{f'{indent}{key}: {_scalar(member.plain())}':<58}  # {member.label}"

@@ -1,0 +1,94 @@
+"""Puts the steps of a replay into words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from reknit import jsonio
+from reknit.core.events import HostBlocked, HostLeft
+from reknit.core.notes import Began, Decision, Fault, Settled, ToolChanged
+from reknit.plaintext import one_line
+from reknit.transcript.player import Step
+from reknit.wire import effects as fx
+from reknit.wire.dialects import parse
+from reknit.wire.inputs import Head, HostRequest, Wrote
+from reknit_ui.view.tones import STATUS_TONES, Tone
+
+# Sections whose decisions are made on every request, and so are shown only on demand.
+ROUTINE = ("identity.hosts", "identity.parts", "overrides", "terminal.turn", "terminal.tools")
+_REQUESTS = {"new": "asks", "step": "returns results", "retry": "retries", "follow_up": "adds a message"}
+_STAGES = {"row": "announced", "started": "started", "ready": "is whole", "released": "given to the host"}
+_OUTCOMES = {
+    "called_tools": "waiting for tool results",
+    "retry": "until the host retries",
+    "host_left": "the host left",
+    "superseded": "the user moved on",
+    "abandoned": "the held Run ended; it is judged when the host returns",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    kind: str
+    text: str
+    tone: Tone = "plain"
+    decision: Decision | None = None
+
+
+def lines_of(step: Step) -> Iterator[Line]:
+    """What a step is notable for. Most are tokens or pings, and yield nothing but their text."""
+    given = step.given
+    if step.unknown:
+        yield Line("unknown", f"the recording ends here: {step.unknown}", "warn")
+    elif isinstance(given, Head):
+        yield Line("upstream", f"HTTP {given.status}", "quiet")
+    elif isinstance(given, Wrote):
+        yield Line("upstream", "a result or message was written to the Run", "quiet")
+    elif isinstance(given, HostLeft):
+        yield Line("host", "hung up", "warn")
+    elif isinstance(given, HostBlocked):
+        yield Line("host", "stopped reading" if given.blocked else "caught up", "quiet")
+    for effect in step.effects:
+        if isinstance(effect, Began) and isinstance(given, HostRequest):
+            yield _request(effect, given)
+        elif line := _effect(effect):
+            yield line
+
+
+def decision_text(decision: Decision) -> str:
+    outcome = " ".join(filter(None, [decision.result, decision.detail]))
+    return f"{outcome}  ← {decision.rule or 'no rule matched'}"
+
+
+def _request(began: Began, request: HostRequest) -> Line:
+    text = f"{began.host} {_REQUESTS[began.kind]}" + (" (isolated)" if began.isolated else "")
+    if began.kind in ("new", "follow_up"):
+        history = parse(request).request.history
+        text += ": " + _quoted(next((item.text for item in reversed(history) if item.kind == "user"), ""))
+    return Line("request", text, "host")
+
+
+def _effect(effect: fx.Effect) -> Line | None:
+    match effect:
+        case fx.HostData(_, text) if text:
+            return Line("text", text)
+        case fx.OpenUpstream(command):
+            where = f", conversation {command.conversation[:8]}" if command.conversation else ""
+            start = ", from a checkpoint" if command.checkpoint is not None else ""
+            return Line("attempt", f"#{command.attempt} {command.mode}{where}{start}")
+        case Fault():
+            return Line("fault", f"{effect.fault_class}: {one_line(effect.cause)}", "bad")
+        case Decision():
+            return Line(effect.section.rpartition(".")[2], decision_text(effect), "rule", effect)
+        case ToolChanged():
+            state = _STAGES.get(effect.stage, "") if effect.status == "running" else effect.status
+            arguments = one_line(effect.arguments, 60) if effect.stage in ("ready", "released") else ""
+            return Line("tool", f"{one_line(effect.name, 60) or 'a call'} {arguments}".rstrip() + f" {state}", "tool")
+        case Settled(_, status, outcome):
+            if outcome == "called_tools":
+                return Line("turn", _OUTCOMES[outcome], "quiet")
+            return Line("turn", ", ".join(filter(None, [status, _OUTCOMES.get(outcome)])), STATUS_TONES[status])
+    return None
+
+
+def _quoted(text: str) -> str:
+    return one_line(jsonio.dumps(text[:200].strip()).decode(), 90)
