@@ -4,7 +4,7 @@ READY := .venv/.ready
 GENERATED := engine/reknit/wire/cursor
 PROTOC := $(BIN)/python -m grpc_tools.protoc --proto_path=proto proto/agent.proto
 
-.PHONY: demo test lint format proto generated
+.PHONY: demo test lint format proto schema examples
 
 demo: $(READY)
 	@$(BIN)/reknit demo
@@ -24,6 +24,13 @@ format: $(READY)
 
 proto: $(READY)
 	$(PROTOC) --python_out=$(GENERATED) --pyi_out=$(GENERATED)
+
+schema: $(READY)
+	$(BIN)/reknit policy schema > policies/reknit.schema.json
+
+# The recordings hold real times and fresh ids, so review the snapshots afterwards.
+examples: $(READY)
+	scratch=$$(mktemp -d) && $(BIN)/reknit demo --data-dir $$scratch && install -m 644 $$scratch/transcripts/* transcripts/; rm -r $$scratch
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Reknit needs Python 3.11 or later: make PYTHON=python3.12")'

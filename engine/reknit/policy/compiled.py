@@ -46,7 +46,7 @@ class Policy:
     def __init__(self, document: Document, tree: Node, files: Mapping[str, str]) -> None:
         self.name = document.name
         self.version = document.version
-        self.resolved: dict[str, Any] = tree.plain()
+        self.resolved: dict[str, Any] = tree.without("extends").plain()
         self.digest = hashlib.sha256(json.dumps(self.resolved, sort_keys=True).encode()).hexdigest()[:16]
         self.document = document
         self.tree = tree

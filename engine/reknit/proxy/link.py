@@ -23,4 +23,4 @@ class Link(Protocol):
 
 
 def explain(error: BaseException) -> str:
-    return str(error) or type(error).__name__
+    return (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__

@@ -7,7 +7,7 @@ from reknit import jsonio
 from reknit.core.commands import Open
 from reknit.core.events import AttemptEvent, Ended, Failure, Piece
 from reknit.wire import sse
-from reknit.wire.dialect import Outcome
+from reknit.wire.dialect import Outcome, Reader
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import SaveBlobs, SendBlob, SendUpstream
 from reknit.wire.failures import http_error
@@ -48,25 +48,30 @@ class HttpUpstream:
         return parsed.source.raw if body is original and parsed.source.raw else jsonio.dumps(body)
 
     def read(self, frame: Frame, now: int) -> Sequence[Decoded]:
-        if frame.kind == "body":
-            return self._read_body(frame.data, now)
-        name, data = sse.fields(frame.data)
-        if data and (payload := jsonio.object_in(data)) is not None:
-            return self._reader.read(sse.Event(payload, frame.data, name))
-        if data is not None and data.strip() == sse.DONE:
-            return [Ended("finished")]
-        if not data or not data.strip() or name in ("ping", "keepalive", "keep-alive"):
-            is_comment = all(line.startswith(b":") for line in frame.data.split(b"\n"))
-            return [Piece("filler", payload=frame.data if is_comment else None)]
-        if name == "error":
-            return [http_error(self.status, self.headers, data, now)]
-        return [Ended("malformed", Failure("an event's data is not a JSON object"))]
+        return read_frame(self._reader, frame, self.status, self.headers, now)
 
-    def _read_body(self, data: bytes, now: int) -> list[AttemptEvent]:
-        body = jsonio.object_in(data)
-        if self.status >= 300 or (body and body.get("error")) or data.lstrip().startswith(b"<"):
-            return [http_error(self.status, self.headers, data, now)]
-        if body is None:
-            return [Ended("malformed", Failure("the response is not a JSON object"))]
-        self.outcome.relayable, self.outcome.body = False, sse.Event(body, data)
-        return [*self._reader.read_body(body), Ended("finished")]
+
+def read_frame(reader: Reader, frame: Frame, status: int, headers: Mapping[str, str], now: int) -> list[AttemptEvent]:
+    if frame.kind == "body":
+        return _read_body(reader, frame.data, status, headers, now)
+    name, data = sse.fields(frame.data)
+    if data and (payload := jsonio.object_in(data)) is not None:
+        return reader.read(sse.Event(payload, frame.data, name))
+    if data is not None and data.strip() == sse.DONE:
+        return [Ended("finished")]
+    if not data or not data.strip() or name in ("ping", "keepalive", "keep-alive"):
+        is_comment = all(line.startswith(b":") for line in frame.data.split(b"\n"))
+        return [Piece("filler", payload=frame.data if is_comment else None)]
+    if name == "error":
+        return [http_error(status, headers, data, now)]
+    return [Ended("malformed", Failure("an event's data is not a JSON object"))]
+
+
+def _read_body(reader: Reader, data: bytes, status: int, headers: Mapping[str, str], now: int) -> list[AttemptEvent]:
+    body = jsonio.object_in(data)
+    if status >= 300 or (body and body.get("error")) or data.lstrip().startswith(b"<"):
+        return [http_error(status, headers, data, now)]
+    if body is None:
+        return [Ended("malformed", Failure("the response is not a JSON object"))]
+    reader.outcome.relayable, reader.outcome.body = False, sse.Event(body, data)
+    return [*reader.read_body(body), Ended("finished")]

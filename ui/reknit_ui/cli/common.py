@@ -39,7 +39,7 @@ def console() -> "Console":
     """Markup is off, since much of what we print was written by someone else."""
     from rich.console import Console
 
-    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160)
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 132)
 
 
 def print_json(value: Any) -> None:

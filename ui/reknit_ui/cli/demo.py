@@ -1,5 +1,15 @@
 """`reknit demo`."""
 
+from reknit_ui.cli.common import DataDir, data_folder, plain_errors
 
-def demo() -> None:
-    pass
+
+def demo(data_dir: DataDir = None) -> None:
+    """Break streams on purpose, and show what a host gets with and without Reknit. Needs no key or network."""
+    import asyncio
+
+    from reknit_ui.cli.tour import tour
+
+    folder = data_folder(data_dir) / "transcripts"
+    with plain_errors():
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        asyncio.run(tour(folder, is_default=data_dir is None))

@@ -26,7 +26,7 @@ def list_recordings(
         list[str] | None,
         typer.Argument(
             metavar="[PATH] [FILTER]...",
-            help="A folder, then terms such as status:failed class:eof host:codex attempts:>1 since:2h, or plain words.",
+            help="A folder, then terms such as status:failed class:eof host:codex attempts:>1 since:2h, or words.",
         ),
     ] = None,
     data_dir: DataDir = None,

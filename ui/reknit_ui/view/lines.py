@@ -55,7 +55,8 @@ def lines_of(step: Step) -> Iterator[Line]:
 
 
 def decision_text(decision: Decision) -> str:
-    outcome = " ".join(filter(None, [decision.result, decision.detail]))
+    said = "" if decision.section in ("barriers", "guards", "overrides") else decision.result
+    outcome = " ".join(filter(None, [said, decision.detail]))
     return f"{outcome}  ← {decision.rule or 'no rule matched'}"
 
 

@@ -1,0 +1,61 @@
+"""Plays a scenario's two sides over real sockets."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+
+import httpx
+
+from reknit import jsonio
+from reknit.standin.agent import Agent, Ask
+from reknit.standin.beats import Beat, End, Respond
+from reknit.standin.cursor_beats import cursor_beats
+from reknit.standin.hosts import Seen
+from reknit.standin.script import Scenario
+from reknit.standin.sockets import StandIn, Visit
+from reknit.standin.sse_beats import sse_beats
+from reknit.wire.dialects import DIALECTS
+
+NOT_FOUND: list[Beat] = [Respond(404, {}), b'{"error": {"message": "the stand-in has no such route"}}', End("eof")]
+
+
+def stand_in_for(scenario: Scenario) -> StandIn:
+    def perform(visit: Visit) -> Iterable[Beat]:
+        if not visit.number:
+            return NOT_FOUND
+        script = scenario.script_for(visit.number)
+        if visit.dialect:
+            return sse_beats(script, DIALECTS[visit.dialect], visit.json, visit.number)
+        return cursor_beats(script, visit.number)
+
+    return StandIn(perform, http2=scenario.upstream == "cursor")
+
+
+async def play_host(scenario: Scenario, url: str, *, key: str = "stand-in-key") -> Agent:
+    agent = Agent(scenario)
+    script = agent.play()
+    async with httpx.AsyncClient(base_url=url, timeout=None, trust_env=False) as http:
+        with contextlib.suppress(StopIteration):
+            ask = next(script)
+            while True:
+                await asyncio.sleep(ask.after / 1000)
+                ask = script.send(await _send(http, ask, key))
+    return agent
+
+
+async def _send(http: httpx.AsyncClient, ask: Ask, key: str) -> Seen:
+    request, seen = ask.request, Seen()
+    path, headers = f"/v1{DIALECTS[request.dialect].path}", {**request.headers, "authorization": f"Bearer {key}"}
+    try:
+        async with (
+            asyncio.timeout(None if ask.leave_after is None else ask.leave_after / 1000),
+            http.stream("POST", path, content=jsonio.dumps(request.body), headers=headers) as response,
+        ):
+            seen.status, seen.headers = response.status_code, dict(response.headers)
+            async for chunk in response.aiter_bytes():
+                seen.raw += chunk
+    except TimeoutError:
+        seen.left = True
+    except httpx.TransportError:
+        seen.aborted = True
+    return seen

@@ -1,0 +1,171 @@
+"""Scenarios: what a host sends, what each attempt does, and what should come of it. A stored format."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
+
+from reknit.policy.diagnostics import Diagnostic, PolicyError, in_file_order
+from reknit.policy.settings import Count, Duration, HeaderName, HeaderValue, Section
+from reknit.policy.shape import validate
+from reknit.policy.tree import Node
+from reknit.policy.yamlread import parse_yaml, read_text
+
+SCHEMA = "reknit-scenarios/v1"
+
+
+class Call(Section):
+    id: str = ""
+    name: str = "run_command"
+    arguments: dict[str, Any] | str = {"command": "ls"}
+
+
+class Error(Section):
+    status: Annotated[int, Field(strict=True, ge=200, le=599)] | None = None
+    """With a status, the error is the whole response. Without, it comes inside the stream."""
+    type: str | None = None
+    code: str | None = None
+    message: str = ""
+    headers: dict[HeaderName, HeaderValue] = {}
+    body: str | None = None
+    """Sent in place of the dialect's own error."""
+    reason: Count | None = None
+    """Cursor: the number of an ErrorDetails error."""
+    retryable: StrictBool | None = None
+    retry_after: Duration | None = None
+
+
+class Cue(Section):
+    """One thing that the upstream does. An attempt that runs out of cues ends its stream cleanly."""
+
+    text: str | None = None
+    reasoning: str | None = None
+    call: Call | None = None
+    cut_call: Call | None = None
+    """A call that starts and never becomes whole."""
+    error: Error | None = None
+    finish: Literal["stop", "limit", "filter"] | None = None
+    end: Literal["eof", "reset", "silence", "pings"] | None = None
+    """`silence` and `pings` go on until the proxy hangs up."""
+    wait: Duration | None = None
+    raw: str | None = None
+    """SSE: text to send as it is. Cursor: a server message, in hexadecimal."""
+    send: Literal["opening", "ping", "unknown_frame", "native_exec", "query", "rejection"] | None = None
+    row: Call | None = None
+    """Cursor: a partial tool row."""
+    checkpoint: str | None = None
+    batch: Count | None = None
+    """Cursor: the number of calls in this round."""
+    results: Count | None = None
+    """Cursor: wait until this many more results and messages have been written to the Run."""
+
+    @model_validator(mode="after")
+    def _one_thing(self) -> "Cue":
+        if sum(value is not None for value in vars(self).values()) != 1:
+            raise ValueError("expected exactly one action in each entry, such as `{text: Hello}`")
+        return self
+
+
+_WORDS = {
+    "finish": {"finish": "stop"},
+    "call": {"call": {}},
+    "cut_call": {"cut_call": {"arguments": '{"command": "rm -'}},
+    "row": {"row": {"arguments": '{"command": "rm -'}},
+    "results": {"results": 1},
+    **{word: {"end": word} for word in ("eof", "reset", "silence", "pings")},
+    **{word: {"send": word} for word in ("opening", "ping", "unknown_frame", "native_exec", "query", "rejection")},
+}
+
+
+def _spelt_out(given: object) -> object:
+    if isinstance(given, str) and given not in _WORDS:
+        raise ValueError(f"expected an action with its value, or one of: {', '.join(_WORDS)}")
+    return _WORDS[given] if isinstance(given, str) else given
+
+
+Script = list[Annotated[Cue, BeforeValidator(_spelt_out)]]
+
+
+class Round(Section):
+    """What the host does with one batch of calls. By default each gets the result `ok` at once."""
+
+    results: dict[str, str] = {}
+    """By call id or tool name."""
+    unanswered: list[str] = []
+    """Calls, by id or tool name, that get no result in this round. They get one in the next."""
+    say: list[str] = []
+    """Parts of a user message that follows the results."""
+    after: Duration = 0
+    stop: StrictBool = False
+    """The host does not come back in this turn."""
+
+
+class Expectation(Section):
+    status: Literal["completed", "incomplete", "failed", "interrupted", "cancelled", "running"] | None = None
+    class_: str | None = Field(None, alias="class")
+    """The class of the last fault."""
+    rule: str | list[str] | None = None
+    """Rules that must have decided something."""
+    attempts: Count | None = None
+    text: str | None = None
+    tools: list[str] | dict[str, str] | None = None
+    """Statuses, in order or by call id or tool name."""
+    http_status: Count | None = None
+
+
+class HostTurn(Section):
+    say: str = "Hello"
+    history: list[dict[str, Any]] = []
+    """Entries to add before the message, in the dialect's own form."""
+    headers: dict[HeaderName, HeaderValue] = {}
+    tools: list[str] = ["run_command", "Task"]
+    rounds: list[Round] = []
+    after: Duration = 0
+    leave_after: Duration | None = None
+    retries: Count = 50
+    """How often the host sends a request again when it reads the ending as "retry"."""
+    notice: list[str] = []
+    """Parts of the message that the host adds, after the text it got, when it retries."""
+    expect: Expectation | None = None
+
+
+class Scenario(Section):
+    name: str
+    about: str = ""
+    profile: str | None = None
+    set: list[str] = []
+    upstream: Literal["sse", "cursor"] = "sse"
+    host: Literal["sdk", "codex", "opencode", "claude-code"] = "sdk"
+    dialect: Literal["chat", "responses", "messages"] | None = None
+    """By default, the host's own."""
+    model: str = "stand-in"
+    stream: StrictBool = True
+    turns: Annotated[list[HostTurn], Field(min_length=1)] = [HostTurn()]
+    attempts: Annotated[list[Script], Field(min_length=1)]
+    """One script for each attempt. The last one repeats."""
+    expect: Expectation | None = None
+    """For the last turn."""
+
+    def script_for(self, attempt: int) -> list[Cue]:
+        return self.attempts[min(attempt, len(self.attempts)) - 1]
+
+
+class ScenarioFile(Section):
+    schema_: Literal["reknit-scenarios/v1"] = Field(alias="schema")
+    profile: str = "default"
+    """A profile, or a path relative to this file."""
+    scenarios: Annotated[list[Scenario], Field(min_length=1)]
+
+
+def load_scenarios(path: Path) -> tuple[ScenarioFile, Node]:
+    """Raises PolicyError, with the same diagnostics as for a policy."""
+    tree, found = parse_yaml(read_text(path, str(path)), str(path))
+    if re.fullmatch(r"reknit-scenarios/v([2-9]|[1-9]\d+)", tree.text("schema") or ""):
+        message = f"the file is written for `{tree.text('schema')}`, which is newer than this Reknit reads ({SCHEMA})"
+        raise PolicyError(Diagnostic("newer-schema", message, tree.fields["schema"].span, "upgrade Reknit"))
+    problems = list(found)
+    file = validate(ScenarioFile, tree, problems)
+    if file is None or problems:
+        raise PolicyError(*in_file_order(problems))
+    return file, tree

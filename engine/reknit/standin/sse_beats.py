@@ -1,0 +1,83 @@
+"""A script as a Chat Completions, Responses or Messages provider would perform it."""
+
+from collections.abc import Iterator
+
+from reknit import jsonio
+from reknit.core.commands import Fail
+from reknit.core.events import Finish
+from reknit.core.state import Tool
+from reknit.jsonio import Json
+from reknit.standin.beats import Beat, End, Respond, Stall, Wait, arguments_of
+from reknit.standin.script import Cue, Error
+from reknit.wire.dialect import Answer, Dialect, Usage, Writer
+
+_PING = b": ping\n\n"
+_USAGE = Usage(input=12, output=7)
+_STREAM = Respond(200, {"content-type": "text/event-stream"})
+_JSON = {"content-type": "application/json"}
+
+
+def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) -> Iterator[Beat]:
+    writer = dialect.writer(request, [], f"standin{attempt}", 1)
+    streaming, responded = request.get("stream") is True, False
+    answer = Answer("", "", [], "stop", _USAGE)
+    for cue in script:
+        if cue.wait is not None:
+            yield Wait(cue.wait)
+            continue
+        if cue.error and not responded and (cue.error.status or not streaming):
+            yield from _refusal(cue.error, dialect)
+            return
+        if cue.end == "eof":
+            break
+        if cue.end in ("reset", "silence") or (cue.end and not streaming):
+            yield End("reset") if cue.end == "reset" else Stall()
+            return
+        data = _perform(cue, writer, answer, attempt)
+        if streaming:
+            yield from () if responded else [_STREAM]
+            responded = True
+            yield Stall(_PING) if cue.end else data
+        elif cue.finish:
+            whole = dialect.writer(request, [], f"standin{attempt}", 1).whole(answer)
+            yield from (Respond(200, _JSON), jsonio.dumps(whole))
+            responded = True
+    yield from () if responded else [_STREAM if streaming else Respond(200, _JSON)]
+    yield End("eof")
+
+
+def _perform(cue: Cue, writer: Writer, answer: Answer, attempt: int) -> bytes:
+    if cue.text is not None:
+        answer.text += cue.text
+        return writer.text(cue.text)
+    if cue.reasoning is not None:
+        answer.reasoning += cue.reasoning
+        return writer.reasoning(cue.reasoning)
+    if call := cue.call or cue.cut_call:
+        number = len(answer.calls) + 1
+        tool = Tool(number, "", call.id or f"call_{attempt}_{number}", call.name, "ready", arguments_of(call))
+        answer.calls.append(tool)
+        return writer.call(tool, whole=cue.call is not None)
+    if cue.finish:
+        finish: Finish = "tool_calls" if cue.finish == "stop" and answer.calls else cue.finish
+        answer.finish = finish
+        return writer.ending(finish, _USAGE)
+    if cue.error:
+        return writer.error(_fail(cue.error))
+    if cue.raw is not None:
+        return cue.raw.encode()
+    return writer.opening() if cue.send == "opening" else _PING
+
+
+def _refusal(error: Error, dialect: Dialect) -> Iterator[Beat]:
+    wait = {"retry-after": f"{error.retry_after / 1000:g}"} if error.retry_after is not None else {}
+    advice = {"x-should-retry": str(error.retryable).lower()} if error.retryable is not None else {}
+    yield Respond(error.status or 500, _JSON | wait | advice | error.headers)
+    yield jsonio.dumps(dialect.error_body(_fail(error))) if error.body is None else error.body.encode()
+    yield End("eof")
+
+
+def _fail(error: Error) -> Fail:
+    return Fail(
+        final=False, status=error.status or 500, message=error.message, type=error.type or error.code, code=error.code
+    )

@@ -1,0 +1,158 @@
+"""Plays a scenario's two sides against an engine on a virtual clock: ten minutes of silence take no time."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from reknit import jsonio
+from reknit.core.commands import Close
+from reknit.core.events import HostLeft
+from reknit.policy.compiled import Policy
+from reknit.standin.agent import Agent, Ask
+from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, Wait
+from reknit.standin.cursor_beats import cursor_beats
+from reknit.standin.hosts import Seen
+from reknit.standin.script import Scenario
+from reknit.standin.sse_beats import sse_beats
+from reknit.transcript.encode import Encoder, Secrets
+from reknit.transcript.player import Step
+from reknit.wire import effects as fx
+from reknit.wire.dialects import DIALECTS
+from reknit.wire.engine import Engine
+from reknit.wire.framing import ConnectFramer, HttpFramer
+from reknit.wire.inputs import Head, HostRequest, Input, Pulse, UpstreamInput, Wrote
+
+MAX_ATTEMPTS = 500  # where a policy that never gives up is cut off, with its turn still running
+_PING_INTERVAL = 5000
+
+
+@dataclass
+class _Upstream:
+    number: int
+    beats: Iterator[Beat]
+    framer: HttpFramer | ConnectFramer
+    due: int | None  # of the next beat; None while it waits for the proxy
+    pulse_at: int | None  # a live HTTP/2 connection answers pings whatever its stream does
+    inputs: list[UpstreamInput] = field(default_factory=list)
+    credit: int = 0  # writes received, less those awaited
+    stall: Stall | None = None
+
+
+class Simulation:
+    def __init__(self, scenario: Scenario, policy: Policy) -> None:
+        self.steps: list[Step] = []
+        self.agent = Agent(scenario)
+        self.engine = Engine(policy)
+        self._scenario = scenario
+        self._now = self._attempts = 0
+        self._upstream: _Upstream | None = None
+        self._request: HostRequest | None = None
+        self._seen: Seen | None = None
+
+    def run(self) -> "Simulation":
+        script = self.agent.play()
+        with contextlib.suppress(StopIteration):
+            ask = next(script)
+            while seen := self._ask(ask):
+                ask = script.send(seen)
+        return self
+
+    def transcript(self) -> bytes:
+        encoder = Encoder(0, Secrets())
+        lines = (encoder.step(step.at, step.given, step.effects) for step in self.steps)
+        return encoder.header(self.engine.machine.policy, {"version": 1}) + b"".join(lines)
+
+    def _ask(self, ask: Ask) -> Seen | None:
+        until = self._now + ask.after
+        while self._move(until):
+            pass
+        self._now, self._request = until, ask.request
+        seen = self._seen = Seen()
+        self._feed(ask.request)
+        leaves_at = None if ask.leave_after is None else self._now + ask.leave_after
+        while self._seen is not None:
+            if self._attempts > MAX_ATTEMPTS:
+                return None
+            if not self._move(leaves_at):
+                seen.left, self._now = True, leaves_at or self._now
+                self._feed(HostLeft())
+        return seen
+
+    def _move(self, until: int | None) -> bool:
+        """Make the next thing happen, unless it would come after `until`."""
+        upstream, timer = self._upstream, self.engine.machine.wake_at
+        beat_at = (self._now if upstream.inputs else upstream.due) if upstream else None
+        times = [time for time in (timer, beat_at, upstream.pulse_at if upstream else None) if time is not None]
+        if not times or (until is not None and min(times) > until):
+            return False
+        self._now = max(self._now, min(times))
+        if timer is not None and timer <= self._now:
+            if effects := next(self.engine.advance(self._now), None):
+                self._take(None, effects)
+        elif upstream and upstream.inputs:
+            self._feed(upstream.inputs.pop(0))
+        elif upstream and beat_at is not None and beat_at <= self._now:
+            self._beat(upstream, upstream.stall or next(upstream.beats))
+        elif upstream:
+            upstream.pulse_at = self._now + 2 * _PING_INTERVAL
+            self._feed(Pulse(upstream.number, on_stream=False))
+        return True
+
+    def _beat(self, upstream: _Upstream, beat: Beat) -> None:
+        match beat:
+            case Respond(status, headers):
+                upstream.framer = upstream.framer if status == 200 else HttpFramer(upstream.number, status)
+                upstream.inputs.append(
+                    Head(upstream.number, status, {name.lower(): value for name, value in headers.items()})
+                )
+            case bytes():
+                upstream.inputs += upstream.framer.feed(beat)
+            case Wait(milliseconds):
+                upstream.due = self._now + milliseconds
+            case AwaitWrites(count):
+                upstream.credit -= count
+                upstream.due = self._now if upstream.credit >= 0 else None
+            case Stall(ping):
+                upstream.stall, upstream.due = beat, self._now + _PING_INTERVAL if ping else None
+                upstream.inputs += upstream.framer.feed(ping) if ping else []
+            case End(how):
+                upstream.due = None
+                upstream.inputs += upstream.framer.close(how)
+
+    def _feed(self, given: Input) -> None:
+        self._take(given, self.engine.feed(self._now, given))
+
+    def _take(self, given: Input | None, effects: list[fx.Effect]) -> None:
+        self.steps.append(Step(self.engine.now, given, effects))
+        for effect in effects:
+            upstream, seen = self._upstream, self._seen
+            match effect:
+                case fx.OpenUpstream():
+                    self._open(effect)
+                case Close():
+                    self._upstream = None
+                case fx.SendUpstream(_, label) if label and upstream:
+                    upstream.inputs.append(Wrote(upstream.number))
+                    upstream.credit += 1
+                    upstream.due = (
+                        self._now
+                        if upstream.credit == 0 and upstream.due is None and not upstream.stall
+                        else upstream.due
+                    )
+                case fx.HostHead(status, headers) if seen:
+                    seen.status, seen.headers = status, headers
+                case fx.HostData(data) if seen:
+                    seen.raw += data
+                case fx.HostEnd(abort) if seen:
+                    seen.aborted, self._seen = abort, None
+
+    def _open(self, opened: fx.OpenUpstream) -> None:
+        assert self._request is not None
+        self._attempts += 1
+        number, script = opened.command.attempt, self._scenario.script_for(self._attempts)
+        if self._scenario.upstream == "cursor":
+            beats = cursor_beats(script, self._attempts)
+            self._upstream = _Upstream(number, beats, ConnectFramer(number), self._now, self._now + 2 * _PING_INTERVAL)
+        else:
+            beats = sse_beats(script, DIALECTS[self._request.dialect], jsonio.loads(opened.body()), self._attempts)
+            self._upstream = _Upstream(number, beats, HttpFramer(number, 200), self._now, None)

@@ -1,0 +1,15 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path_factory, monkeypatch):
+    """No test reads or writes the user's own folders, or sees their switches."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+    monkeypatch.setenv("REKNIT_DATA_DIR", str(home / "data"))
+    monkeypatch.delenv("CURSOR_ENDLESS_RETRIES", raising=False)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
