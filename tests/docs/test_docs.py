@@ -1,0 +1,90 @@
+"""The manual says what the code does: generated parts are current, and examples work."""
+
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer.main
+from typer.testing import CliRunner
+
+import reknit
+from reknit.proxy.metrics import Metrics
+from reknit_ui.cli.main import app
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def text_of(page: str | Path) -> str:
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def blocks(page: str | Path, language: str) -> list[str]:
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text_of(page))
+
+
+def anchors(page: Path) -> set[str]:
+    headings = re.findall(r"(?m)^#+ (.*)$", text_of(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_reference_is_current() -> None:
+    render = runpy.run_path(str(ROOT / "tools/reference.py"))["render"]
+    assert text_of("docs/reference.md") == render(), "run `.venv/bin/python tools/reference.py`"
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [pytest.param(text, id=f"{page.stem}-{at}") for page in PAGES for at, text in enumerate(blocks(page, "yaml"))],
+)
+def test_policy_examples_load(policy: str, tmp_path: Path) -> None:
+    (path := tmp_path / "example.yaml").write_text(policy, encoding="utf-8")
+    reknit.load_policy(path)
+
+
+@each_page
+def test_commands_succeed(page: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    """All but `serve`, which does not return."""
+    shutil.copytree(ROOT / "transcripts", tmp_path / "transcripts")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("REKNIT_DATA_DIR", str(tmp_path / "data"))
+    if page.name == "README.md":
+        Path("team.yaml").write_text(blocks(page, "yaml")[0], encoding="utf-8")
+    for line in "".join(blocks(page, "sh")).splitlines():
+        words = shlex.split(line, comments=True)
+        if words[:1] == ["reknit"] and words[1] != "serve":
+            result = CliRunner().invoke(app, words[1:])
+            assert result.exit_code == 0, f"{line}\n{result.output}"
+
+
+@each_page
+def test_links_lead_somewhere(page: Path) -> None:
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_library_example_prints_what_the_page_shows() -> None:
+    ran = subprocess.run([sys.executable, ROOT / "examples/library.py"], capture_output=True, text=True, check=True)
+    assert blocks("docs/library.md", "console") == [f"$ python examples/library.py\n{ran.stdout}"]
+
+
+def test_every_public_name_is_described() -> None:
+    assert [name for name in reknit.__all__ if not re.search(rf"`{name}[`(]", text_of("docs/library.md"))] == []
+
+
+def test_every_flag_of_serve_is_described() -> None:
+    flags = {flag for option in typer.main.get_command(app).commands["serve"].params for flag in option.opts}
+    assert set(re.findall(r"(?m)^\| `(--[\w-]+)`", text_of("docs/proxy.md"))) == flags
+
+
+def test_every_metric_is_described() -> None:
+    served = re.findall(r"# TYPE (\w+)(?<!_created) ", Metrics().render().decode())
+    assert set(re.findall(r"(?m)^\| `(reknit_\w+)`", text_of("docs/proxy.md"))) == set(served)

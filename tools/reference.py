@@ -1,0 +1,158 @@
+"""Writes docs/reference.md from the policy models, the list of facts and the default profile."""
+
+import inspect
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from reknit import load_policy
+from reknit.policy.facts import ENDS, FACTS, HEADER_FACT, OUTCOMES, STAGES_KNOWN_IN
+from reknit.policy.match import flow_yaml
+from reknit.policy.rules import REPAIRS_FOR, RULE_SECTIONS, Document, Identity, Rule, Terminal
+from reknit.policy.settings import Settings
+from reknit.policy.units import DURATION_PATTERN, SIZE_PATTERN
+
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "reference.md"
+
+_INTRODUCTION = """\
+# Policy reference
+
+<!-- Written by tools/reference.py. Change the docstrings that it reads, and run it again. -->
+
+Every [setting](#settings), [rule](#rules) and [fact](#facts). [Policies](policies.md) explains how they fit together.
+
+A duration is a number with `ms`, `s`, `m`, `h` or `d`. A size is a number with `B`, `KB`, `MB` or `GB`, in steps of
+1,024.
+
+`reknit serve` has a single upstream, so `failover` and the `route.*` and `load.*` facts have no effect.
+"""
+_UNUSED_FACTS = ("route.", "load.")
+_UNUSED_VALUE = "failover"
+_UNITS = {DURATION_PATTERN: "duration", SIZE_PATTERN: "size"}
+_TYPES = {"string": "text", "integer": "whole number", "number": "number", "boolean": "flag", "object": "mapping"}
+_PLACEMENT = [
+    ("`before`, `after`", "text", "", "The id of the rule to place this one next to."),
+    ("`remove`", "flag", "`false`", "Drop the inherited rule with this id."),
+]
+
+Row = tuple[str, ...]
+
+
+def render() -> str:
+    defaults = load_policy("default").resolved
+    return "\n".join([_INTRODUCTION, *_document(), *_settings(defaults), *_rules(), *_facts()])
+
+
+def _document() -> Iterator[str]:
+    others = {*Settings.model_fields, *(section.partition(".")[0] for section in RULE_SECTIONS)}
+    yield "## The document\n"
+    rows = ((key, kind, meaning) for key, kind, _, meaning in _keys(Document, without=others))
+    yield _table(("Key", "Type", "Meaning"), rows)
+
+
+def _settings(defaults: Mapping[str, Any]) -> Iterator[str]:
+    yield "## Settings\n"
+    yield "Defaults are those of the `default` profile, before its `overrides`. Overrides cannot set `identity`.\n"
+    for section in [*Settings.model_fields, "identity"]:
+        model, values = Document.model_fields[section].annotation, defaults[section]
+        assert model is not None
+        yield f"### `{section}`\n"
+        if model.__doc__:
+            yield f"{inspect.cleandoc(model.__doc__)}\n"
+        lists = {name.removeprefix(f"{section}.") for name in RULE_SECTIONS if name.startswith(f"{section}.")}
+        rows = list(_keys(model, without=lists, values=values))
+        named = [name for name in values if name not in model.model_fields]
+        rows += [(f"`{name}`", "whole number or `unlimited`", _code(values[name]), "A budget.") for name in named]
+        yield _table(("Key", "Type", "Default", "Meaning"), rows)
+
+
+def _rules() -> Iterator[str]:
+    heading = ("Key", "Type", "Default", "Meaning")
+    owners: dict[str, type[BaseModel]] = {"": Document, "identity": Identity, "terminal": Terminal}
+    yield "## Rules\n"
+    yield "Each section below is a list of rules. All rules take these keys, except that `environment` has no `when`.\n"
+    yield _table(heading, [*_keys(Rule), *_PLACEMENT])
+    for section, model in RULE_SECTIONS.items():
+        owner, _, name = section.rpartition(".")
+        stages = [stage for stage in _stages() if stage in STAGES_KNOWN_IN.get(section, ())]
+        known = ", ".join(f"[{stage}](#{stage}-facts)" for stage in stages)
+        yield f"### `{section}`\n"
+        yield f"{owners[owner].model_fields[name].description}{f' Facts: {known}.' if known else ''}\n"
+        if rows := list(_keys(model, without=Rule.model_fields)):
+            yield _table(heading, rows)
+        if section == "repairs":
+            yield _table(("`defect`", "`do`"), ((f"`{each}`", _choices(fix)) for each, fix in REPAIRS_FOR.items()))
+
+
+def _facts() -> Iterator[str]:
+    facts = FACTS | {"header.NAME": HEADER_FACT}
+    explained = {"end": ENDS, "outcome": OUTCOMES}
+    yield "## Facts\n"
+    yield "Facts come in groups, and each section above names the groups that it can test.\n"
+    for stage in _stages():
+        rows = []
+        for name, fact in facts.items():
+            if fact.stage == stage and not name.startswith(_UNUSED_FACTS):
+                kind = f"[see below](#values-of-{name})" if name in explained else _choices(fact.values) or fact.type
+                rows.append((f"`{name}`", kind, fact.doc))
+        yield f"### {stage.capitalize()} facts\n"
+        yield _table(("Fact", "Type", "Meaning"), rows)
+    for name, values in explained.items():
+        yield f"### Values of `{name}`\n"
+        yield _table(("Value", "Meaning"), ((f"`{value}`", meaning) for value, meaning in values.items()))
+
+
+def _stages() -> list[str]:
+    return list(dict.fromkeys(fact.stage for fact in FACTS.values()))
+
+
+def _keys(
+    model: type[BaseModel], *, without: Iterable[str] = (), values: Mapping[str, Any] | None = None
+) -> Iterator[Row]:
+    schemas = model.model_json_schema()["properties"]
+    for name, field in model.model_fields.items():
+        key = field.alias or name
+        if key in without:
+            continue
+        if not field.description:
+            raise ValueError(f"{model.__name__}.{name} has no docstring")
+        if values is not None:
+            default = _code(values.get(key, field.default))
+        else:
+            default = "required" if field.is_required() else _code(field.default)
+        yield f"`{key}`", _type(schemas[key]), default, " ".join(field.description.split())
+
+
+def _type(schema: Mapping[str, Any]) -> str:
+    if "anyOf" in schema:
+        options = [each for each in schema["anyOf"] if each.get("type") != "null"]
+        if len(options) == 2 and options[1].get("items") == options[0]:
+            return f"one or a list of {_type(options[0])}"
+        return " or ".join(map(_type, options))
+    if "enum" in schema or "const" in schema:
+        return _choices(schema.get("enum") or [schema["const"]])
+    if schema.get("type") == "array":
+        return f"list of {_type(schema['items'])}"
+    kind = _UNITS.get(schema.get("pattern", "")) or _TYPES[schema.get("type", "object")]
+    if "maximum" in schema:
+        return f"{kind}, {schema['minimum']} to {schema['maximum']}"
+    return f"{kind}, from {schema['minimum']}" if schema.get("minimum") else kind
+
+
+def _choices(values: Iterable[str]) -> str:
+    return ", ".join(f"`{value}`" for value in values if value != _UNUSED_VALUE)
+
+
+def _code(value: object) -> str:
+    return "" if value in (None, "", [], {}) else f"`{flow_yaml(value)}`"
+
+
+def _table(heading: Row, rows: Iterable[Row]) -> str:
+    lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |\n" for row in [heading, *rows]]
+    return "".join([lines[0], "|---" * len(heading) + "|\n", *lines[1:]])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render(), encoding="utf-8")
