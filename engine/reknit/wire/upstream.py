@@ -10,7 +10,7 @@ from reknit.wire import sse
 from reknit.wire.dialect import Outcome, Reader
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import SaveBlobs, SendBlob, SendUpstream
-from reknit.wire.failures import http_error
+from reknit.wire.failures import http_error, stream_error
 from reknit.wire.inputs import Frame
 
 Decoded = AttemptEvent | SendUpstream | SendBlob | SaveBlobs
@@ -63,7 +63,7 @@ def read_frame(reader: Reader, frame: Frame, status: int, headers: Mapping[str, 
         is_comment = all(line.startswith(b":") for line in frame.data.split(b"\n"))
         return [Piece("filler", payload=frame.data if is_comment else None)]
     if name == "error":
-        return [http_error(status, headers, data, now)]
+        return [stream_error({"error": data.decode(errors="replace").strip()})]
     return [Ended("malformed", Failure("an event's data is not a JSON object"))]
 
 

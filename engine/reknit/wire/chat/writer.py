@@ -75,7 +75,7 @@ class ChatWriter(Writer):
 
 def without_calls(body: Json) -> Json:
     def stripped(message: Json) -> Json:
-        return {key: value for key, value in message.items() if key not in ("tool_calls", "function_call")}
+        return {key: value for key, value in message.items() if not (value and key in ("tool_calls", "function_call"))}
 
     choices = as_objects(body.get("choices"))
     return body | {"choices": [choice | {"message": stripped(as_object(choice.get("message")))} for choice in choices]}

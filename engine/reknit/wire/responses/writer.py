@@ -89,6 +89,9 @@ class ResponsesWriter(Writer):
         out = self.opening() + self._close()
         index = len(self._output)
         item = original or self._call_item(call, index)
+        if original and (theirs := as_text(original.get("id"))):
+            # The provider ties its own id to a reasoning item that the host never got, and would refuse it later.
+            item = original | {"id": f"{theirs.partition('_')[0]}_{self._token}_{index}"}
         self._output += [item] if whole else []
         key, family = (
             ("input", "custom_tool_call_input") if "input" in item else ("arguments", "function_call_arguments")

@@ -1,0 +1,93 @@
+"""A call reaches the host whole, once, or not at all."""
+
+import pytest
+
+from sse.kit import ANSWER, chunk, classes, error, events, every_dialect, once, raw, sent, types
+from support import play
+
+
+def part(index, id=None, name=None, arguments=""):
+    named = {"name": name} if name else {}
+    return {
+        "tool_calls": [{"index": index, "function": {**named, "arguments": arguments}} | ({"id": id} if id else {})]
+    }
+
+
+def calls_of(seen):
+    return [(call.id, call.name, call.arguments) for call in seen.calls.values()]
+
+
+@every_dialect
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize("before", [[], [{"text": "On it."}], ["call"]], ids=["alone", "after text", "after a call"])
+def test_a_call_cut_by_the_token_limit_is_withheld_and_the_limit_is_the_reason(dialect, stream, before):
+    played = play([*before, "cut_call", {"finish": "limit"}], dialect=dialect, stream=stream)
+    (seen,) = played.responses
+    assert (seen.finish, seen.calls, played.turn.status, played.turn.attempts) == ("limit", {}, "incomplete", 1)
+    assert b"rm -" not in seen.raw
+
+
+@every_dialect
+@pytest.mark.parametrize("arguments", ["", "{}"])
+def test_a_call_without_arguments_is_not_a_cut_call(dialect, arguments):
+    played = play([{"call": {"arguments": arguments}}, "finish"], ANSWER, dialect=dialect)
+    assert (played.responses[0].finish, classes(played)) == ("tool_calls", [])
+
+
+@every_dialect
+@pytest.mark.parametrize("call", ["call", "cut_call"])
+@pytest.mark.parametrize("ending", ["eof", "reset", "silence", error(code="server_error")], ids=str)
+def test_a_call_in_a_failed_attempt_never_reaches_the_host(dialect, call, ending):
+    played = play([{"text": "On it."}, call, ending], ["call", "finish"], ANSWER, dialect=dialect)
+    assert b"call_1_1" not in played.responses[0].raw
+    assert [(tool.id, tool.status) for tool in played.turn.tools] == [("call_2_1", "completed")]
+    assert played.turn.status == "completed"
+
+
+@every_dialect
+def test_a_fault_after_a_tool_step_resends_the_result_and_not_the_call(dialect):
+    played = play(["call", "finish"], ["reset"], ANSWER, dialect=dialect)
+    assert [len(seen.calls) for seen in played.responses] == [1, 0]
+    assert sent(played)[1] == sent(played)[2]
+
+
+def test_an_error_chunk_inside_a_call_keeps_its_code_and_message():
+    failing = chunk({}, "error", error={"code": "provider_down", "message": "Provider disconnected"})
+    script = [raw(chunk({"content": "Hi"}), chunk(part(0, "a", "run", '{"x')), failing)]
+    (seen,) = play(script, turns=once()).responses
+    assert (seen.calls, seen.error.code) == ({}, "provider_down")
+    assert "Provider disconnected" in seen.error.message
+
+
+def test_parallel_calls_that_share_an_index_stay_apart():
+    parts = [part(0, "a", "read", '{"p":'), part(0, arguments="1}"), part(0, "b", "list", '{"p":2}')]
+    seen = play([raw(*map(chunk, parts), chunk({}, "tool_calls"))], ANSWER).responses[0]
+    assert calls_of(seen) == [("a", "read", '{"p":1}'), ("b", "list", '{"p":2}')]
+    assert [event["choices"][0]["delta"]["tool_calls"][0]["index"] for event in events(seen)[:3]] == [0, 0, 1]
+
+
+def test_interleaved_calls_are_put_together_by_index():
+    parts = [part(0, "a", "read", '{"p":'), part(1, "b", "list", "{"), part(0, arguments="1}"), part(1, arguments="}")]
+    seen = play([raw(*map(chunk, parts), chunk({}, "tool_calls"))], ANSWER).responses[0]
+    assert calls_of(seen) == [("a", "read", '{"p":1}'), ("b", "list", "{}")]
+
+
+def test_a_call_that_follows_the_first_finish_reason_is_delivered_before_the_only_finish():
+    chunks = [chunk(part(0, "a", "read", "{}"), "tool_calls"), chunk(part(1, "b", "list", "{}"), "tool_calls")]
+    seen = play([raw(*chunks)], ANSWER).responses[0]
+    assert [event["choices"][0]["finish_reason"] for event in events(seen)] == [None, None, "tool_calls"]
+
+
+def test_calls_that_finish_with_stop_end_as_a_tool_stop():
+    seen = play([raw(chunk(part(0, "a", "read", "{}")), chunk({}, "stop"))], ANSWER).responses[0]
+    assert events(seen)[-1]["choices"][0]["finish_reason"] == "tool_calls"
+
+
+@pytest.mark.parametrize(
+    ("dialect", "closing"), [("responses", "response.output_item.done"), ("messages", "content_block_stop")]
+)
+@pytest.mark.parametrize("ending", ["reset", {"finish": "limit"}], ids=str)
+def test_reasoning_is_not_closed_without_the_call_that_followed_it(dialect, closing, ending):
+    (seen,) = play([{"reasoning": "Hm"}, "cut_call", ending], dialect=dialect, turns=once()).responses
+    assert b"Hm" in seen.raw
+    assert closing not in types(seen)
