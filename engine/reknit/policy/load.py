@@ -15,7 +15,7 @@ from reknit.policy.merge import extend, lay_over, settings_of
 from reknit.policy.rules import RULE_SECTIONS, SCHEMA, Document
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
-from reknit.policy.yamlread import parse_yaml, read_text
+from reknit.policy.yamlread import MAX_DEPTH, parse_yaml, read_text
 
 _MAX_EXTENDS = 32
 
@@ -61,7 +61,7 @@ class _Loader:
     def __init__(self) -> None:
         self._problems: list[Diagnostic] = []
         self._files: dict[str, str] = {}
-        self._chain: dict[Path, str] = {}
+        self._chain: dict[str, str] = {}
         self._inherited_names: dict[str, list[str]] = {}
         self._inherited_budgets: list[str] = []
 
@@ -76,7 +76,7 @@ class _Loader:
         raise self._failure(Diagnostic("unknown-profile", message, span, suggest(reference, profile_names())))
 
     def file(self, path: Path, label: str) -> Node:
-        self._chain[path.resolve()] = label
+        self._chain[os.path.realpath(path)] = label  # Path.resolve raises on a loop of links
         text = self._files[str(path)] = read_text(path, label)
         return self.layer(self.parse(text, label), path.parent)
 
@@ -89,6 +89,10 @@ class _Loader:
         if isinstance(tree.value, dict) and "name" not in tree.value:
             name = re.sub(r"[^A-Za-z0-9_.]+", "-", Path(label).stem).strip("-._")[:100] or "policy"
             tree = tree.with_fields(tree.value | {"name": Node(name, Span(label))})
+        if (version := tree.fields.get("version")) and type(version.value) is float:
+            # As a number, 1.10 would become 1.1.
+            written = version.span.text[version.span.column - 1 :][: version.span.width]
+            tree = tree.with_fields(tree.fields | {"version": replace(version, value=written)})
         return tree
 
     def layer(self, tree: Node, folder: Path | None) -> Node:
@@ -115,7 +119,8 @@ class _Loader:
         self._problems += [
             each for each in references if names_are_checked or not re.match("unknown-(class|host|barrier)", each.code)
         ]
-        self._problems += unused_budgets(tree, self._inherited_budgets) if names_are_checked else []
+        unused = unused_budgets(tree, self._inherited_budgets)
+        self._problems += [each for each in unused if names_are_checked or each.span.file == "--set"]
         if self._problems or document is None:
             raise self._failure()
         return Policy(document, tree, self._files)
@@ -151,7 +156,7 @@ class _Loader:
         if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
             fix = "a path in `extends` is relative to the file that holds it"
             raise self._failure(Diagnostic("unreadable", f"there is no file `{label}`", span, fix))
-        if path.resolve() in self._chain or len(self._chain) > _MAX_EXTENDS:
+        if os.path.realpath(path) in self._chain or len(self._chain) > _MAX_EXTENDS:
             cycle = " → ".join([*self._chain.values(), label])
             fix = "make one of these extend a profile, such as `default`"
             raise self._failure(Diagnostic("extends-cycle", f"`extends` never ends: {cycle}", span, fix))
@@ -164,7 +169,7 @@ class _Loader:
         key, equals, text = setting.partition("=")
         key = key.strip()
         key_span = Span("--set", 0, 1, len(key), setting)
-        if not equals or not key or key in RULE_SECTIONS or key == "extends":
+        if not equals or not key or key in (*RULE_SECTIONS, "extends") or key.count(".") > MAX_DEPTH:
             fix = "write `--set KEY=VALUE`, such as `--set timeouts.read_idle=30s`; rules go in a policy file"
             self._problems.append(Diagnostic("bad-setting", f"`{setting}` does not set a setting", key_span, fix))
             return Node({}, key_span)

@@ -59,7 +59,7 @@ def compile_pattern(pattern: str) -> Callable[[str], bool]:
     """A search that takes linear time whatever the pattern. Raises `re2.error`."""
     options = re2.Options()
     options.log_errors = False
-    search = re2.compile(pattern.encode(), options).search
+    search = re2.compile(pattern.encode(errors="replace"), options).search
     return lambda text: search(text.encode(errors="replace")) is not None
 
 
@@ -77,10 +77,12 @@ def show_fact(name: str, value: Value) -> str:
 def flow_yaml(value: Any) -> str:
     """A value on one line, as it would be written in a policy."""
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key}: {flow_yaml(member)}" for key, member in value.items()) + "}"
+        return "{" + ", ".join(f"{flow_yaml(key)}: {flow_yaml(member)}" for key, member in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(flow_yaml, value)) + "]"
-    if isinstance(value, str) and re.fullmatch(r"(?!(?i:true|false|null)$)[A-Za-z_][\w./-]*|\d+[a-zA-Z]{1,2}", value):
+    if isinstance(value, str) and re.fullmatch(
+        r"(?!(?i:true|false|null)$)[A-Za-z_][\w./-]*|\d+(m?s|[mhd]|[KMG]?B)", value
+    ):
         return value
     return json.dumps(value, ensure_ascii=False)
 

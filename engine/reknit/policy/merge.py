@@ -31,8 +31,9 @@ def _yield_overrides(below: Node, above: Node) -> Node:
     rules = below.rules("overrides")
     if not rules:
         return below
-    for path, _ in above.leaves():
-        rules = [rule.without("set", *path) for rule in rules]
+    for path, leaf in above.leaves():
+        if leaf.value is not None:  # an empty section sets nothing
+            rules = [rule.without("set", *path) for rule in rules]
     return below.with_fields(below.fields | {"overrides": replace(below.fields["overrides"], value=rules)})
 
 
@@ -97,7 +98,11 @@ def _is_removal(entry: Node, problems: list[Diagnostic]) -> bool:
 
 def _place(placed: list[tuple[Node, Node]], rules: list[Node], section: str, problems: list[Diagnostic]) -> None:
     last_after: dict[str | None, str | None] = {}  # rules placed after the same one keep their written order
-    for entry, rule in placed:
+    while placed:
+        # A rule may be placed by one that is itself placed further down the file.
+        anchors = (entry.text("before") or entry.text("after") for entry, _ in placed)
+        ready = (index for index, anchor in enumerate(anchors) if _position(rules, anchor) is not None)
+        entry, rule = placed.pop(next(ready, 0))
         side = "before" if "before" in entry.fields else "after"
         anchor = entry.text(side)
         position = _position(rules, last_after.get(anchor, anchor) if side == "after" else anchor)

@@ -149,5 +149,7 @@ def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
         below = merged.get(key)
+        if value is None and isinstance(below, dict):
+            continue  # a section whose entries are all commented out
         merged[key] = overlay(below, value) if isinstance(value, dict) and isinstance(below, dict) else value
     return merged

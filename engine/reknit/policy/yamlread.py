@@ -10,6 +10,7 @@ from typing import Any
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import ScalarNode
+from ruamel.yaml.reader import ReaderError
 
 from reknit.policy.diagnostics import Diagnostic, PolicyError, Span
 from reknit.policy.tree import Node
@@ -17,6 +18,7 @@ from reknit.policy.tree import Node
 MAX_BYTES = 512 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
+_CHARACTERS_PER_VALUE = 100  # long text counts as several values, so aliases cannot multiply it without limit
 _TYPED_SCALARS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 
 
@@ -46,8 +48,10 @@ def parse_yaml(text: str, label: str) -> tuple[Node, tuple[Diagnostic, ...]]:
     except MarkedYAMLError as error:
         message = ", ".join(filter(None, [error.context, error.problem]))
         span = builder.span(error.problem_mark, error.problem_mark)
-    except YAMLError as error:
-        message, span = str(error).splitlines()[0], Span(label)
+    except ReaderError as error:
+        message, span = f"it holds the control character U+{error.character:04X}", builder.span_at(error.position)
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:  # the parser lets these out too
+        message, span = str(error).partition("\n")[0], Span(label)
     fix = "indent with spaces, close every bracket, and quote text that holds `: `, `#` or starts with `*` or `{`"
     raise PolicyError(Diagnostic("syntax", f"this is not valid YAML: {message}", span, fix))
 
@@ -80,6 +84,10 @@ class _Builder:
         stop = end.column if end.line == line else len(text)
         return Span(self._label, line + 1, start.column + 1, stop - start.column, text)
 
+    def span_at(self, position: int) -> Span:
+        *above, start = "\n".join(self._lines)[:position].split("\n")
+        return Span(self._label, len(above) + 1, len(start) + 1, 1, self._lines[len(above)])
+
     def _node(self, event: Any, depth: int) -> Node:
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
@@ -89,7 +97,7 @@ class _Builder:
             self._count(event, values, depth + height)
             return node
         values_before, deepest_before, self._deepest = self._values, self._deepest, 0
-        self._count(event, 1, depth)
+        self._count(event, 1 + len(getattr(event, "value", "")) // _CHARACTERS_PER_VALUE, depth)
         if isinstance(event, events.ScalarEvent):
             node = Node(self._scalar(event), self.span(event.start_mark, event.end_mark))
         elif isinstance(event, events.SequenceStartEvent):
@@ -114,7 +122,7 @@ class _Builder:
         if event.tag is not None:
             raise self._refuse("syntax", event, "YAML tags are not supported", "remove the tag, or quote the text")
         tag = self._yaml.resolver.resolve(ScalarNode, event.value, event.implicit)
-        if str(tag) not in _TYPED_SCALARS:
+        if str(tag) not in _TYPED_SCALARS or len(event.value) > _CHARACTERS_PER_VALUE:
             return event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         try:
             return self._yaml.constructor.construct_object(ScalarNode(tag, event.value))
