@@ -1,13 +1,14 @@
 """A host's headers: the credential among them, and those that go on upstream."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from reknit.proxy.config import Route, Upstream
 from reknit.wire.headers import HOP_BY_HOP, is_secret
 
-_CREDENTIALS = ("authorization", "x-api-key", "api-key")
+_CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_QUERY_CREDENTIALS = ("key", "api_key", "api-key", "access_token")
 _REWRITTEN = HOP_BY_HOP | {
     "host",
     "content-length",
@@ -17,6 +18,17 @@ _REWRITTEN = HOP_BY_HOP | {
     "origin",
     "cookie",
 }
+
+
+def joined(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """A header that comes twice is one list, except for those that can hold only one value."""
+    found: dict[str, str] = {}
+    for name, value in headers:
+        if name not in found:
+            found[name] = value
+        elif name not in _CREDENTIALS and name != "content-type":
+            found[name] += f", {value}"
+    return found
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,13 @@ class Origin:
             headers |= {"x-api-key": upstream.key} if anthropic else {"authorization": f"Bearer {upstream.key}"}
         headers["accept-encoding"] = "identity"  # a compressor would hold tokens back
         return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
+
+    def query_for(self, upstream: Upstream) -> str:
+        """With its question mark, if there is any."""
+        pairs = self.query.split("&")
+        if upstream.key or not self._trusts(upstream):
+            pairs = [pair for pair in pairs if pair.partition("=")[0].lower() not in _QUERY_CREDENTIALS]
+        return f"?{query}" if (query := "&".join(pairs)) else ""
 
     def _trusts(self, upstream: Upstream) -> bool:
         """The host's key was meant for the route's first upstream, and is shown to no other."""

@@ -12,7 +12,7 @@ from reknit import jsonio
 from reknit.jsonio import Json, as_text
 from reknit.policy.compiled import Policy
 from reknit.proxy.config import Route
-from reknit.proxy.forwarding import Origin
+from reknit.proxy.forwarding import Origin, joined
 from reknit.proxy.outbox import Outbox
 from reknit.proxy.refusals import Refuse, refusal
 from reknit.proxy.services import Services
@@ -60,7 +60,7 @@ class ModelEndpoint:
             session.host_left(outbox)
 
     async def _read(self, request: Request) -> tuple[Parsed, Origin, Policy, str | None]:
-        headers, raw = dict(request.headers), await self._body(request)
+        headers, raw = joined(request.headers.items()), await self._body(request)
         body = _json_object(raw)
         route = route_for(self._services, as_text(body.get("model")))
         origin = Origin(
@@ -84,7 +84,7 @@ class ModelEndpoint:
 
     async def _body(self, request: Request) -> bytes:
         limit = self._services.config.max_request
-        too_large = Refuse(413, f"the request is larger than {limit >> 20} MB; see --max-request")
+        too_large = Refuse(413, f"the request is larger than {limit:,} bytes; see --max-request")
         if int(request.headers.get("content-length", 0)) > limit:
             raise too_large
         body = bytearray()

@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from reknit.proxy.config import Upstream
 from reknit.proxy.cursor_account import RefusedError
-from reknit.proxy.forwarding import Origin
+from reknit.proxy.forwarding import Origin, joined
 from reknit.proxy.http_link import NETWORK_ERRORS
 from reknit.proxy.intake import disconnection, unless_host_leaves
 from reknit.proxy.link import explain
@@ -30,7 +30,7 @@ class Passthrough:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         route = self._services.config.routes[-1]
-        origin = Origin(dict(request.headers), scope["query_string"].decode("latin-1"), route)
+        origin = Origin(joined(request.headers.items()), scope["query_string"].decode("latin-1"), route)
         upstream = route.targets[0].upstream
         try:
             if request.headers.get("upgrade", "").lower() == "websocket":
@@ -54,7 +54,7 @@ class Passthrough:
                 yield chunk
             uploaded.set()
 
-        path = request.scope["raw_path"].decode("latin-1") + (f"?{origin.query}" if origin.query else "")
+        path = request.scope["raw_path"].decode("latin-1") + origin.query_for(upstream)
         headers = origin.headers_for(upstream, anthropic=speaks_anthropic(request.scope["path"], request.headers))
         headers += [each for each in request.headers.raw if each[0] in (b"content-length", b"content-encoding")]
         has_body = "transfer-encoding" in request.headers or request.headers.get("content-length", "0") != "0"

@@ -20,6 +20,7 @@ from reknit.proxy.link import Link, explain
 from reknit.proxy.outbox import Outbox
 from reknit.proxy.run_link import RunLink
 from reknit.proxy.services import Clock, Services
+from reknit.store.base import Store
 from reknit.transcript.encode import Secrets
 from reknit.transcript.recorder import Recorder
 from reknit.wire import effects as fx
@@ -147,8 +148,7 @@ class Session:
         services = self._services
         match effect:
             case fx.OpenUpstream():
-                self._link = self._connect(effect)
-                services.spawn(self._run(self._link, effect.command.attempt))
+                self._open(effect)
             case fx.SendUpstream(data, label) if self._link:
                 self._link.send(data, tracked=bool(label))
             case fx.SendBlob() if self._link:
@@ -191,7 +191,15 @@ class Session:
             return storage.call(lambda store: store.save_blobs(account, {response_id: entry}))
         revision = self._revision = (self._revision or 0) + 1
         state = jsonio.dumps(self._secrets.mask_json(effect.state))
-        saved = storage.call(lambda store: store.save(self.key, state, revision))
+
+        def save(store: Store) -> bool:
+            if store.save(self.key, state, revision):
+                return True
+            # With no other writer, a later revision is one that an outage kept us from reading. Ours is newer.
+            stored = None if store.shared else store.load(self.key)
+            return stored is not None and store.save(self.key, state, stored[0] + 1)
+
+        saved = storage.call(save)
         saved.add_done_callback(self._check_saved)
         return saved
 
@@ -199,12 +207,22 @@ class Session:
         if not saved.cancelled() and saved.result() is False:
             self._revision = None  # the store is ahead of us, so the next request starts from it
 
+    def _open(self, effect: fx.OpenUpstream) -> None:
+        attempt = effect.command.attempt
+        try:
+            self._link = self._connect(effect)
+        except Exception as error:  # raised from a timer, it would leave the request with no ending
+            _log.exception("an attempt could not be started")
+            asyncio.get_running_loop().call_soon(self.feed, Closed(attempt, "malformed", explain(error)))
+        else:
+            self._services.spawn(self._run(self._link, attempt))
+
     def _connect(self, effect: fx.OpenUpstream) -> Link:
         assert self._serving is not None
         (parsed, origin), command, services = self._serving, effect.command, self._services
         upstream = origin.route.targets[command.target].upstream
         if upstream.kind == "sse":
-            url = upstream.base + parsed.dialect.path + (f"?{origin.query}" if origin.query else "")
+            url = upstream.base + parsed.dialect.path + origin.query_for(upstream)
             headers = origin.headers_for(upstream, anthropic=parsed.dialect.name == "messages")
             request = httpx.Request("POST", url, headers=headers, content=effect.body())
             return HttpLink(self, command.attempt, services.network, upstream, request)

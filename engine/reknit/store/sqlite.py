@@ -37,7 +37,7 @@ class SqliteStore:
 
     def load(self, thread: str) -> tuple[int, bytes] | None:
         with self._transaction() as db:
-            row = db.execute("SELECT revision, state FROM threads WHERE key = ?", (thread,)).fetchone()
+            row = db.execute("SELECT revision, CAST(state AS BLOB) FROM threads WHERE key = ?", (thread,)).fetchone()
         return (row[0], row[1]) if row else None
 
     def save(self, thread: str, state: bytes, revision: int) -> bool:

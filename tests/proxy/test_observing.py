@@ -1,0 +1,70 @@
+"""Log lines, metrics and health."""
+
+import logging
+
+import pytest
+
+from proxy.kit import KEY, ask, client
+from sse.kit import ANSWER, error
+from support import proxied, scenario
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def lines(caplog):
+    caplog.set_level(logging.INFO, "reknit")
+    return lambda: [record.getMessage() for record in caplog.records if record.name == "reknit"]
+
+
+async def test_each_recovery_and_each_turn_gets_one_line(lines, tmp_path):
+    async with proxied(scenario([error(503, message="Busy")], ANSWER), tmp_path) as rig:
+        await ask(rig.url)
+    recovery, turn = lines()
+    assert all(word in recovery for word in ("server_error", "Busy", "resend", "resend-after-server-fault", ".yaml:"))
+    assert all(word in turn for word in ("completed", "2 attempts", ".jsonl"))
+
+
+async def test_no_credential_or_control_character_is_written_down(lines, tmp_path):
+    configured = "sk-configured-0123456789"
+    echo = error(500, message=f"bad key {KEY} or {configured}\x1b[2J\r\nsecond line")
+    async with proxied(scenario([echo]), tmp_path, key=configured, settings=["budgets.server=0"]) as rig:
+        await ask(rig.url, model="m\x1b]0;title\x07\n")
+    assert [line.isprintable() for line in lines()] == [True, True]
+    written = [file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()]
+    assert any(b"bad key" in each for each in written)
+    for text in (*written, *(line.encode() for line in lines())):
+        assert KEY.encode() not in text
+        assert configured.encode() not in text
+
+
+async def test_metrics_count_attempts_faults_and_endings(tmp_path):
+    async with proxied(scenario([error(503)], ANSWER), tmp_path) as rig, client(rig.url) as http:
+        await ask(rig.url, model="unbounded-name")
+        text = (await http.get("/metrics")).text
+    assert {
+        'reknit_turns_total{host="unknown"} 1.0',
+        'reknit_attempts_total{mode="resend"} 1.0',
+        'reknit_faults_total{class="server_error"} 1.0',
+        'reknit_endings_total{outcome="answered",status="completed"} 1.0',
+        "reknit_active_requests 0.0",
+    } <= set(text.splitlines())
+    assert "unbounded-name" not in text
+
+
+async def test_health_names_the_policy_and_asks_nothing_of_the_upstream(tmp_path):
+    async with proxied(scenario(ANSWER), tmp_path, profile="seamless") as rig, client(rig.url) as http:
+        health = (await http.get("/healthz")).json()
+        assert (health["status"], health["profile"], health["store"], rig.upstream.visits) == (
+            "ok",
+            "seamless",
+            "ok",
+            [],
+        )
+
+
+async def test_traffic_goes_on_when_recording_fails(lines, tmp_path):
+    (tmp_path / "transcripts").write_text("a file where the folder should be")
+    async with proxied(scenario(ANSWER), tmp_path) as rig:
+        assert "world." in (await ask(rig.url)).text
+    assert any("record" in line for line in lines())
