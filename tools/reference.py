@@ -57,7 +57,7 @@ def _settings(defaults: Mapping[str, Any]) -> Iterator[str]:
     yield "Defaults are those of the `default` profile, before its `overrides`. Overrides cannot set `identity`.\n"
     for section in [*Settings.model_fields, "identity"]:
         model, values = Document.model_fields[section].annotation, defaults[section]
-        assert model is not None
+        assert isinstance(model, type) and issubclass(model, BaseModel)
         yield f"### `{section}`\n"
         if model.__doc__:
             yield f"{inspect.cleandoc(model.__doc__)}\n"
