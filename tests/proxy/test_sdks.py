@@ -72,3 +72,18 @@ async def test_an_sdk_adds_no_retries_to_a_spent_budget(dialect, tmp_path):
         with pytest.raises((openai.InternalServerError, anthropic.InternalServerError), match="after 3 attempts"):
             await read(rig.url, dialect)
         assert len(rig.upstream.visits) == 3
+
+
+@pytest.mark.parametrize(
+    ("attempts", "whole"), [([WHOLE], 1), ([[START, "eof"], [REST, "finish"]], 2)], ids=["healthy", "continued"]
+)
+async def test_the_next_request_goes_on_from_the_response_that_holds_the_whole_answer(attempts, whole, tmp_path):
+    async with (
+        proxied(scenario(*attempts), tmp_path, profile="seamless") as rig,
+        openai.AsyncOpenAI(base_url=f"{rig.url}/v1", api_key="key") as sdk,
+    ):
+        async with sdk.responses.stream(model="m", input="Hello") as stream:
+            first = await stream.get_final_response()
+        await sdk.responses.create(model="m", input="More", previous_response_id=first.id)
+        assert first.id == "resp_standin1"
+        assert rig.upstream.visits[-1].json["previous_response_id"] == f"resp_standin{whole}"

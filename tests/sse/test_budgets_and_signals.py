@@ -184,6 +184,7 @@ def test_codex_is_kept_alive_by_real_events_numbered_in_order():
     assert types(seen)[:3] == ["response.created", "response.in_progress", "response.in_progress"]
     assert [event["sequence_number"] for event in events(seen)] == list(range(len(events(seen))))
     assert (types(seen).count("response.created"), seen.text) == (1, "Hello, world.")
+    assert len({event["response"]["id"] for event in events(seen) if "response" in event}) == 1
 
 
 def test_the_upstreams_comments_do_not_stand_in_for_codexs_keep_alives():

@@ -114,6 +114,8 @@ class ModelEndpoint:
                 raise Refuse(400, message, "previous_response_not_found")
             source.body = source.body | {"input": earlier["history"] + input_items(source.body)}
             del source.body["previous_response_id"]
+        elif upstream_id := earlier.get("upstream_id"):
+            source.body, source.raw = source.body | {"previous_response_id": upstream_id}, None
         return as_text(earlier.get("thread")) or None
 
 

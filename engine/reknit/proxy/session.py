@@ -187,7 +187,7 @@ class Session:
         if isinstance(effect, fx.SaveResponse):
             assert self._serving is not None
             account, response_id = self._serving[1].account, effect.response_id.encode(errors="replace")
-            entry = jsonio.dumps({"thread": self.key, "history": effect.history})
+            entry = jsonio.dumps({"thread": self.key, "history": effect.history, "upstream_id": effect.upstream_id})
             return storage.call(lambda store: store.save_blobs(account, {response_id: entry}))
         revision = self._revision = (self._revision or 0) + 1
         state = jsonio.dumps(self._secrets.mask_json(effect.state))

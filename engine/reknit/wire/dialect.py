@@ -107,7 +107,8 @@ class Writer(ABC):
         """Only a stand-in upstream writes a call that is not `whole`."""
 
     @abstractmethod
-    def ending(self, finish: Finish, usage: Usage, response_id: str = "") -> bytes: ...
+    def ending(self, finish: Finish, usage: Usage, response_id: str = "") -> bytes:
+        """`response_id` is the upstream's. It is used only if the host has not yet seen another."""
 
     @abstractmethod
     def error(self, fail: Fail) -> bytes: ...

@@ -41,6 +41,7 @@ class SaveResponse:
 
     response_id: str
     history: list[Json] | None
+    upstream_id: str = ""  # if the upstream knows it by another id than the host does
 
 
 @dataclass(slots=True)

@@ -97,9 +97,14 @@ class Reply:
         body = self._parsed.source.body
         if body.get("store") is False:
             return []
-        if self._parsed.request.duplex and (stored := self._writer.stored_response()):
+        stored = self._writer.stored_response()
+        if self._parsed.request.duplex and stored:
             return [SaveResponse(stored[0], input_items(body) + stored[1])]
-        return [SaveResponse(outcome.response_id, None)] if outcome.response_id else []
+        if not outcome.response_id:
+            return []
+        # The host keeps the id that it saw first, but only the last attempt's response holds the whole exchange.
+        shown = stored[0] if stored else outcome.response_id
+        return [SaveResponse(shown, None, outcome.response_id if shown != outcome.response_id else "")]
 
 
 def error_response(dialect: Dialect, fail: Fail) -> list[Effect]:

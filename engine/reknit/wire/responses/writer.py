@@ -28,6 +28,7 @@ class _OpenItem:
 class ResponsesWriter(Writer):
     def __init__(self, request: Json, tools: list[ToolSpec], token: str, created: int) -> None:
         super().__init__(request, tools, token, created)
+        self._id = f"resp_{token}"
         self._response: Json | None = None
         self._output: list[Json] = []
         self._indexes: dict[int, int] = {}  # the upstream's to the host's, which has no gaps for dropped calls
@@ -52,6 +53,8 @@ class ResponsesWriter(Writer):
             self._response = as_object(data.get("response"))
         if self._renumbering:
             changes["sequence_number"] = self._sequence
+            if response := as_object(data.get("response")):
+                changes["response"] = self._under_first_id(response)
         self._sequence = as_count(changes.get("sequence_number", data.get("sequence_number", self._sequence))) + 1
         return event.raw + b"\n\n" if event.raw and not changes else encode(data | changes, kind)
 
@@ -60,7 +63,7 @@ class ResponsesWriter(Writer):
         response = as_object(event.json.get("response"))
         if finish in _INCOMPLETE and (stripped := without_calls(response)) != response:
             event = Event(event.json | {"response": stripped})
-        self._response = response
+        self._response = self._under_first_id(response) if self._renumbering else response
         return self.relay(event)
 
     def opening(self) -> bytes:
@@ -109,10 +112,9 @@ class ResponsesWriter(Writer):
         return out
 
     def ending(self, finish: Finish, usage: Usage, response_id: str = "") -> bytes:
+        self._id = response_id or self._id
         out = self.opening() + self._close()
         self._response = self._final(finish, usage)
-        if response_id and self._request.get("store") is not False:
-            self._response["id"] = response_id  # the provider's copy of that response holds the whole exchange
         return out + self._event(self._response["status"], response=self._response)
 
     def error(self, fail: Fail) -> bytes:
@@ -149,6 +151,11 @@ class ResponsesWriter(Writer):
     def stored_response(self) -> tuple[str, list[Json]] | None:
         response_id = as_text(as_object(self._response).get("id"))
         return (response_id, self._output) if response_id else None
+
+    def _under_first_id(self, response: Json) -> Json:
+        """The SDK raises if a response's id changes in mid-stream."""
+        first_id = as_object(self._response).get("id")
+        return response | {"id": first_id} if first_id else response
 
     def _follow(self, kind: str, data: Json, index: int) -> None:
         item = self._open
@@ -206,7 +213,7 @@ class ResponsesWriter(Writer):
         return item | {"type": "function_call", "arguments": call.arguments}
 
     def _own_response(self) -> Json:
-        head = {"id": f"resp_{self._token}", "object": "response", "created_at": self._created, "model": self._model}
+        head = {"id": self._id, "object": "response", "created_at": self._created, "model": self._model}
         return head | {
             "status": "in_progress",
             "output": [],
