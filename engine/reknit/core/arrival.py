@@ -98,7 +98,7 @@ def start_attempt(context: Context) -> None:
         command.conversation = state.conversation
         command.checkpoint, command.message_from = conversation.starting_point(context, mode)
         if mode == "resume":
-            command.repeats = tuple(result.call_id for result in context.caller.results)
+            command.repeats = conversation.last_results(context)
     context.out.append(command)
 
 

@@ -1,8 +1,11 @@
 """Conversation ids and checkpoints, for upstreams that keep state of their own."""
 
+from itertools import takewhile
+
 from reknit.core.barriers import lift_barriers
 from reknit.core.context import Attempt, Context
 from reknit.core.events import Item
+from reknit.core.identity import MODEL_SIDE
 from reknit.core.seeds import digest, fresh_uuid
 from reknit.core.state import Checkpoint
 
@@ -27,7 +30,8 @@ def take_checkpoint(context: Context, attempt: Attempt, data: str) -> None:
     elif gate.output_since_checkpoint and not attempt.finish:
         return  # the same state again does not cover what was said since
     after_output = gate.delivered or bool(gate.held)
-    turn.checkpoint = Checkpoint(data, len(context.caller.request.history), answer="partial" if after_output else "")
+    caller = context.caller
+    turn.checkpoint = Checkpoint(data, len(caller.request.history), caller.setup, "partial" if after_output else "")
     gate.mark_checkpoint()
     lift_barriers(context, "checkpoint")
 
@@ -44,7 +48,7 @@ def keep_for_next_turn(context: Context) -> None:
 def mode_for_retry(context: Context) -> str:
     """How to start when the host repeats a request."""
     turn = context.turn
-    if checkpoint := turn.checkpoint:
+    if (checkpoint := turn.checkpoint) and checkpoint.prefix == context.caller.setup:
         # A checkpoint from mid-answer is only of use to a host that kept that part of the answer.
         added = context.caller.request.history[checkpoint.items :]
         if not checkpoint.answer or any(item.kind == "assistant" for item in added):
@@ -66,6 +70,14 @@ def starting_point(context: Context, mode: str) -> tuple[str | None, int]:
     if inherited and message_from < len(history) and _continues(context, inherited, history[:message_from]):
         return inherited.data, message_from
     return None, message_from
+
+
+def last_results(context: Context) -> tuple[str, ...]:
+    """The calls answered just before the turn's checkpoint, which may have crossed with their results."""
+    checkpoint = context.turn.checkpoint
+    covered = context.caller.request.history[: checkpoint.items] if checkpoint else []
+    tail = takewhile(lambda item: item.kind not in MODEL_SIDE, reversed(covered))
+    return tuple(item.call_id for item in tail if item.kind == "result")[::-1]
 
 
 def _continues(context: Context, checkpoint: Checkpoint, past: list[Item]) -> bool:

@@ -1,6 +1,7 @@
 """Who is asking, in which thread, and how the request relates to the turn under way."""
 
 from functools import cached_property
+from itertools import takewhile
 from typing import Literal
 
 from reknit import jsonio
@@ -63,6 +64,20 @@ class Caller:
 
     def prefix(self, items: int) -> str:
         return digest(self.request.model, *self._prints[:items])
+
+    @cached_property
+    def setup(self) -> str:
+        """A digest of the model and the system prompt."""
+        system = takewhile(lambda item: item.kind == "system", self.request.history)
+        return digest(self.request.model, *(item.text for item in system))
+
+    def results_on_offer(self) -> list[Item]:
+        """A host may file a slow call's result next to the call, far from the tail.
+
+        Only a Run's call ids are known to be unique in the history, so elsewhere the tail alone counts.
+        """
+        request = self.request
+        return [item for item in request.history if item.kind == "result"] if request.duplex else self.results
 
     def said_after_tools(self) -> list[Item]:
         """Everything in the tail that is not a result."""

@@ -118,6 +118,10 @@ def _take_attempt_event(context: Context, attempt: Attempt, event: ev.Event) -> 
     match event:
         case ev.Connected(status):
             attempt.status = status
+        case ev.Finishing(finish) if finish and context.response is None:
+            # The Run will read no more results, so its finish cannot answer the request that brings them.
+            end_attempt(context, attempt, ev.Ended("eof"))
+            return
         case ev.Finishing(finish):
             attempt.finish, attempt.finished_at = finish, now
         case ev.CallSeen():
@@ -141,7 +145,7 @@ def _take_attempt_event(context: Context, attempt: Attempt, event: ev.Event) -> 
             return
     if attempt.batch_size is not None and attempt.execs >= attempt.batch_size:
         attempt.batch_size, attempt.execs = None, 0
-        if context.response and any(call.stage == "ready" for call in context.open_calls()):
+        if context.response and not attempt.finish and any(call.stage == "ready" for call in context.open_calls()):
             endings.release_batch(context, attempt)
 
 

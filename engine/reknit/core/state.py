@@ -29,7 +29,7 @@ class Tool:
 class Checkpoint:
     data: str
     items: int  # how much of the host's history it covers
-    prefix: str = ""  # a digest of that history, with the model and system prompt
+    prefix: str = ""  # a digest of the model and system prompt and, once the turn is over, of that history
     answer: str = ""  # a digest of the text that followed; empty if there was no output
 
 

@@ -92,7 +92,7 @@ def take_results(context: Context, *, interrupting: bool = False) -> None:
     turn, caller = context.turn, context.caller
     turn.stopped = 0
     pairs: list[tuple[Tool, Item]] = []
-    for result in caller.results:
+    for result in caller.results_on_offer():
         tool = next((tool for tool in turn.tools if tool.stage == "released" and tool.id == result.call_id), None)
         if tool is not None:
             turn.tools.remove(tool)

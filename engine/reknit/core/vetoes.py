@@ -13,7 +13,7 @@ def invariant_veto(context: Context, attempt: Attempt, action: Action) -> str | 
         return "this upstream keeps no conversation"
     if action in ("resend", "rebuild", "failover") and gate.delivered:
         return _SEEN
-    if action in ("resend", "rebuild", "failover") and context.unanswered_calls():
+    if action in ("resend", "rebuild", "failover", "host_retry") and context.unanswered_calls():
         return "a released call has no result, so it could run twice"
     if action == "resend" and attempt.released:
         return "this attempt released calls, which could run twice"

@@ -6,6 +6,7 @@ import binascii
 import time
 import uuid
 from collections.abc import Callable, Mapping
+from weakref import WeakValueDictionary
 
 import httpx
 
@@ -29,7 +30,8 @@ class CursorAccounts:
         self._network = network
         self._clock = clock
         self._tokens: dict[tuple[str, str], tuple[str, float]] = {}
-        self._exchanging = asyncio.Lock()
+        # One lock to a key, so that a slow exchange holds up no other account.
+        self._exchanging = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
 
     async def token(self, upstream: Upstream, credential: str) -> str:
         """An access token is used as it is. Raises RefusedError, or a network error."""
@@ -37,7 +39,7 @@ class CursorAccounts:
             return credential
         slot = (upstream.base, credential)
         if not self._is_fresh(slot):
-            async with self._exchanging:
+            async with self._exchanging.setdefault(slot, asyncio.Lock()):
                 if not self._is_fresh(slot):
                     token = await self._exchange(upstream, credential)
                     self._tokens = {key: held for key, held in self._tokens.items() if self._is_fresh(key)}
@@ -50,7 +52,12 @@ class CursorAccounts:
 
     async def models(self, upstream: Upstream, credential: str, client_headers: Mapping[str, str]) -> bytes:
         headers = call_headers(await self.token(upstream, credential), client_headers, "application/proto")
-        return (await self._post(upstream, "/agent.v1.AgentService/GetUsableModels", headers, b"")).content
+        try:
+            return (await self._post(upstream, "/agent.v1.AgentService/GetUsableModels", headers, b"")).content
+        except RefusedError as refused:
+            if refused.response.status_code == httpx.codes.UNAUTHORIZED:
+                self.forget(credential)
+            raise
 
     def _is_fresh(self, slot: tuple[str, str]) -> bool:
         return slot in self._tokens and self._clock() < self._tokens[slot][1] - _RENEW_EARLY_SECONDS

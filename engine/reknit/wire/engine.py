@@ -82,6 +82,8 @@ class Engine:
                 self._tell(ev.Alive(on_stream), effects)
             case Wrote():
                 self._tell(ev.Written(), effects)
+            case Closed() if isinstance(upstream, CursorRun) and upstream.turn_ended:
+                self._tell(ev.Ended("finished"), effects)
             case Closed(_, how, detail, unsent):
                 self._tell(ev.Ended(how, ev.Failure(detail) if detail else None, unsent=unsent), effects)
 

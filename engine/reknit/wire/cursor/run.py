@@ -36,7 +36,7 @@ class CursorRun:
         self._request = RunRequest(parsed, command)
         self._calls = Calls(parsed, self._request.run_id, command.repeats)
         self._refusal = command.settings.cursor.refusal
-        self._turn_ended = False
+        self.turn_ended = False
         self._history_saved = False
         self._follow_ups = 0
 
@@ -75,10 +75,10 @@ class CursorRun:
             payload = unpack(frame.data)
             if frame.data[0] & LAST:
                 # Only turn_ended means success, and nothing after it takes that back.
-                return [ev.Ended("finished") if self._turn_ended else end_of_stream(payload)]
+                return [ev.Ended("finished") if self.turn_ended else end_of_stream(payload)]
             return self._message(pb.ServerMessage.FromString(payload))
         except (DecodeError, zlib.error, ValueError, IndexError) as error:
-            if self._turn_ended:
+            if self.turn_ended:
                 return [ev.Ended("finished")]
             failure = ev.Failure(f"a frame cannot be decoded: {error}")
             return [ev.Activity("unknown_frame", "undecodable"), ev.Ended("malformed", failure)]
@@ -129,7 +129,7 @@ class CursorRun:
             case "injection" if update.injection.state.WhichOneof("state") in _NOT_TAKEN:
                 return [ev.FollowUpRejected()]
             case "turn_ended":
-                totals, self._turn_ended = update.turn_ended, True
+                totals, self.turn_ended = update.turn_ended, True
                 self.outcome.usage = Usage(
                     input=max(totals.input_tokens, totals.cache_read_tokens + totals.cache_write_tokens),
                     output=totals.output_tokens,
@@ -143,13 +143,16 @@ class CursorRun:
         return [ev.Alive()]
 
     def _completed(self, row: pb.Update.Row) -> list[Decoded]:
-        key = self._calls.key_of(row.call_id, row.call.call_id)
-        if key is None and row.call.WhichOneof("tool") != "host":
-            return [ev.Activity("tool_started", row.call.WhichOneof("tool") or "native")]
+        kind = row.call.WhichOneof("tool")
+        key = self._calls.key_of(row.call_id, row.call.call_id, row.call.host.arguments.call_id)
+        if key is None and kind != "host":
+            return [ev.Activity("tool_started", kind or "native")]
         # Rows are only display: a call that the host is still running stays open, whatever its row says.
         if key is None or key in self._calls.waiting:
             return [ev.Alive()]
-        return [ev.CallClosed(key, "failed" if row.call.host.result.HasField("error") else "completed")]
+        closed = ev.CallClosed(key, "failed" if row.call.host.result.HasField("error") else "completed")
+        # One of Cursor's own tools has run, even if all we saw of it before was a partial row.
+        return [closed] if kind in (None, "host") else [closed, ev.Activity("tool_started", kind or "native")]
 
     def _exec(self, request: pb.Exec) -> list[Decoded]:
         kind, calls = request.WhichOneof("exec"), self._calls

@@ -4,6 +4,7 @@ import base64
 import binascii
 import math
 import re
+import sys
 from typing import Any
 
 from reknit import jsonio
@@ -11,6 +12,7 @@ from reknit.core.events import Item
 from reknit.wire.cursor import agent_pb2 as pb
 
 _EXACT_INTEGERS = 1 << 53
+_LARGEST = sys.float_info.max
 
 
 def clean(text: str) -> str:
@@ -100,4 +102,4 @@ def _fill(value: pb.Value, given: Any) -> None:
     elif given is None:
         value.null = 0
     else:
-        value.number = float(given)
+        value.number = max(-_LARGEST, min(given, _LARGEST))  # JSON's integers have no limit
