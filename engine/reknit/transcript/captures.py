@@ -24,7 +24,7 @@ def har_exchanges(document: Json) -> Iterator[Exchange]:
         content = as_object(response.get("content"))
         yield Exchange(
             response=_inflated(_har_body(content)),
-            status=as_count(response.get("status")),
+            status=_status(response.get("status")),
             url=as_text(request.get("url")),
             request=jsonio.object_in(as_text(as_object(request.get("postData")).get("text"))),
             request_headers=_har_headers(request),
@@ -40,7 +40,7 @@ def vcr_exchanges(document: Json) -> Iterator[Exchange]:
         status = response.get("status") or response.get("status_code") or response.get("code")
         yield Exchange(
             response=_inflated(_vcr_body(response)),
-            status=as_count(status.get("code") if isinstance(status, dict) else status),
+            status=_status(status.get("code") if isinstance(status, dict) else status),
             url=as_text(request.get("uri") or request.get("url")),
             request=jsonio.object_in(_vcr_body(request)),
             request_headers=_vcr_headers(request),
@@ -79,6 +79,11 @@ class _PlainConstructor(SafeConstructor):
 
 _PlainConstructor.add_multi_constructor("tag:yaml.org,2002:python/", _PlainConstructor.plain)
 _PlainConstructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def _status(given: Any) -> int:
+    """Some tools write it as text."""
+    return int(given) if isinstance(given, str) and given.isdecimal() else as_count(given)
 
 
 def _kind(line: bytes) -> bytes:

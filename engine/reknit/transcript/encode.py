@@ -13,7 +13,7 @@ from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.transcript.records import FORMAT, VERSION
 from reknit.wire.effects import Effect, HostData, OpenUpstream, SendUpstream
-from reknit.wire.headers import without_secrets
+from reknit.wire.headers import is_secret, without_secrets
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, Wrote
 
 _SHORTEST_SECRET = 8  # masking a dummy key such as "x" would wreck the recording
@@ -62,7 +62,7 @@ class Encoder:
                 "type": FORMAT,
                 "version": VERSION,
                 "started": self._started,
-                "policy": described | {"resolved": policy.resolved, "sources": policy.sources()},
+                "policy": described | {"resolved": _without_credentials(policy.resolved), "sources": policy.sources()},
                 "state": self._secrets.mask_json(state),
             }
         )
@@ -113,7 +113,7 @@ class Encoder:
                 return "hangup", {"attempt": attempt}
             case Decision():
                 names = ("section", "rule", "source", "result", "detail")
-                return "decision", {name: getattr(effect, name) for name in names}
+                return "decision", {name: self._secrets.mask_json(getattr(effect, name)) for name in names}
             case Fault(attempt, fault_class, end, cause):
                 cause = self._secrets.mask_text(cause)
                 return "fault", {"attempt": attempt, "class": fault_class, "end": end, "cause": cause}
@@ -179,6 +179,18 @@ def frame_fields(kind: str, data: bytes) -> Json:
         except UnicodeDecodeError:
             pass
     return {"base64": base64.b64encode(data).decode()}
+
+
+def _without_credentials(part: Any) -> Any:
+    """A policy can add headers to Cursor calls, and one of them may hold a key."""
+    if isinstance(part, list):
+        return [_without_credentials(member) for member in part]
+    if not isinstance(part, dict):
+        return part
+    kept = {key: _without_credentials(member) for key, member in part.items()}
+    if isinstance(headers := kept.get("headers"), dict):
+        kept["headers"] = {name: "***" if is_secret(name.lower()) else value for name, value in headers.items()}
+    return kept
 
 
 def _line(record: Json) -> bytes:

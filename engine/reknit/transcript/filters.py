@@ -13,7 +13,7 @@ from reknit.transcript.summary import Summary
 Filter = Callable[[Summary], bool]
 
 _FIELDS: dict[str, Callable[[Summary], list[str]]] = {
-    "status": lambda row: [*row.statuses, row.status] if row.status == "unreadable" else row.statuses,
+    "status": lambda row: [*row.statuses, row.status],
     "class": lambda row: row.classes,
     "rule": lambda row: row.rules,
     "host": lambda row: [row.host],

@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+import stat
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,11 +20,20 @@ from reknit.transcript.t3code import t3code_records
 
 MAX_IMPORT = 128 << 20
 MAX_CASSETTE = 16 << 20  # YAML is parsed at about a megabyte a second
+_SNIFFED = 64 << 10  # enough to reach the end of a header
+# The YAML parser lets several kinds out besides its own.
+_DAMAGE = (ValueError, TypeError, KeyError, OverflowError, AssertionError, RecursionError, YAMLError, zlib.error)
 _FORMATS = "a Reknit transcript, raw SSE, one JSON event per line, HAR, a VCR cassette or a t3code transcript"
 
 
 def open_recording(path: Path) -> Recording:
     """Raises RecordingError."""
+    if stat.S_ISFIFO(_mode(path)):  # a pipe can be read only once
+        with path.open("rb") as pipe:
+            data = pipe.read(MAX_IMPORT + 1)
+        if len(data) > MAX_IMPORT:
+            raise RecordingError(f"{path} is a pipe, and those are limited to {MAX_IMPORT >> 20} MB; save it to a file")
+        return open_bytes(str(path), data)
     return _open(str(path), lambda: path.open("rb"))
 
 
@@ -31,16 +41,25 @@ def open_bytes(name: str, data: bytes) -> Recording:
     return _open(name, lambda: io.BytesIO(data))
 
 
+def _mode(path: Path) -> int:
+    try:
+        return path.stat().st_mode
+    except OSError:
+        return 0  # opening it will name the cause
+
+
 def _open(name: str, opener: Callable[[], BinaryIO]) -> Recording:
     def lines() -> Iterator[bytes]:
         try:
             with opener() as file:
-                start = file.read(3)
+                start = file.read(_SNIFFED)
                 file.seek(0)
                 if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
                     yield from io.BytesIO(file.read(MAX_IMPORT + 1).decode("utf-16", "replace").encode())
+                elif b"\r" in start and b"\n" not in start:  # lines that end in CR alone
+                    yield from io.BytesIO(_with_newlines(file.read(MAX_IMPORT + 1).removeprefix(codecs.BOM_UTF8)))
                 else:
-                    file.seek(3 if start == codecs.BOM_UTF8 else 0)
+                    file.seek(3 if start.startswith(codecs.BOM_UTF8) else 0)
                     yield from iter(lambda: file.readline(MAX_IMPORT + 1), b"")
         except OSError as error:
             raise RecordingError(f"cannot read {name}: {error.strerror or error}") from None
@@ -63,6 +82,10 @@ def _open(name: str, opener: Callable[[], BinaryIO]) -> Recording:
     return _imported(name, bytes(data), first_is_json=bool(header))
 
 
+def _with_newlines(data: bytes) -> bytes:
+    return re.sub(rb"\r\n?", b"\n", data)
+
+
 def _t3code(name: str, provider: object, lines: Callable[[], Iterator[bytes]]) -> Recording:
     if provider != "cursor":
         raise RecordingError(f"{name} is a t3code transcript of `{provider}`; only those of Cursor can be replayed")
@@ -78,7 +101,7 @@ def _t3code(name: str, provider: object, lines: Callable[[], Iterator[bytes]]) -
 def _imported(name: str, data: bytes, *, first_is_json: bool) -> Recording:
     try:
         kind, exchanges = _exchanges(data, first_is_json=first_is_json)
-    except (ValueError, TypeError, YAMLError, RecursionError, zlib.error) as error:
+    except _DAMAGE as error:
         raise RecordingError(f"{name} cannot be read: {' '.join(str(error).split())[:300]}") from None
     exchanges = [exchange for exchange in exchanges if exchange.dialect]
     if not exchanges and kind in ("har", "vcr"):
@@ -86,6 +109,11 @@ def _imported(name: str, data: bytes, *, first_is_json: bool) -> Recording:
     if not exchanges:
         raise RecordingError(f"{name} is not a recording of a model's answer. Reknit opens {_FORMATS}")
     return Recording(name, kind, lambda: exchange_records(exchanges))
+
+
+def _is_whole_answer(document: jsonio.Json) -> bool:
+    """The body of a response that was not streamed. Saved on one line, it looks like a single event."""
+    return document.get("object") in ("chat.completion", "response") or document.get("type") == "message"
 
 
 def _exchanges(data: bytes, *, first_is_json: bool) -> tuple[str, list[Exchange]]:
@@ -96,7 +124,7 @@ def _exchanges(data: bytes, *, first_is_json: bool) -> tuple[str, list[Exchange]
             return "har", list(captures.har_exchanges(document))
         if document and ("interactions" in document or "http_interactions" in document):
             return "vcr", list(captures.vcr_exchanges(document))
-        if document and not first_is_json:
+        if document and (not first_is_json or _is_whole_answer(document)):
             return "body", [Exchange(data)]
         return "events", captures.event_lines_exchanges(data.splitlines())
     if re.search(rb"(?m)^(http_)?interactions:", data):
@@ -104,7 +132,5 @@ def _exchanges(data: bytes, *, first_is_json: bool) -> tuple[str, list[Exchange]
             raise ValueError(f"cassettes are limited to {MAX_CASSETTE >> 20} MB")
         return "vcr", list(captures.vcr_exchanges(jsonio.as_object(captures.load_cassette(data.decode()))))
     # Editors and terminals lose or add blank lines, so here every line of JSON data ends an event.
-    spaced = re.sub(
-        rb"(?m)^(data: ?(?:\{.*\}|\[DONE\]))[ \t]*\n(?=data:|event:)", rb"\1\n\n", re.sub(rb"\r\n?", b"\n", start)
-    )
+    spaced = re.sub(rb"(?m)^(data: ?(?:\{.*\}|\[DONE\]))[ \t]*\n(?=data:|event:)", rb"\1\n\n", _with_newlines(start))
     return "sse", [Exchange(spaced)]

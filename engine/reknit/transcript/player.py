@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from reknit.core.state import ThreadState, Turn, state_from_json
-from reknit.jsonio import as_object
+from reknit.jsonio import as_object, as_text
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import load_policy, recorded_policy
@@ -24,6 +24,8 @@ _FRESH = ("send", "resend")
 _WAITING_FOR_TOOLS = ("called_tools", "abandoned")
 _NO_ATTEMPT = "the policy makes an attempt that the recording does not hold"
 _NO_RETRY = "the policy asks the host to retry, and the recording does not hold that retry"
+_NO_RESULTS = "the policy gives the host tool calls, and the recording does not hold their results"
+_STILL_WAITING = "the policy still waits for the upstream where the recorded request had ended"
 
 
 @dataclass(slots=True)
@@ -38,17 +40,22 @@ class Step:
 
 def policy_of(recording: Recording, settings: Iterable[str] = ()) -> Policy:
     """The policy that was in force; for an imported file, `default`."""
+    settings = list(settings)
     if recording.policy is None:
         return load_policy(settings=settings)
     resolved, sources = recording.policy.get("resolved"), as_object(recording.policy.get("sources"))
     places = {section: list(map(str, lines)) for section, lines in sources.items() if isinstance(lines, list)}
     try:
-        return recorded_policy(resolved, places, settings)
+        policy = recorded_policy(resolved, places, settings)
     except PolicyError as error:
         if any(each.span.file == "--set" for each in error.diagnostics):
             raise
         cause = error.diagnostics[0].message
         raise RecordingError(f"{recording.name}: its policy is damaged ({cause}); choose one with --profile") from None
+    if not settings:
+        # Blanked credentials, or settings added by a later release, do not make it another policy.
+        policy.digest = as_text(recording.policy.get("digest")) or policy.digest
+    return policy
 
 
 class Player:
@@ -86,7 +93,8 @@ class Player:
             yield from self._request(time, entry)
             self._recorded_outcome, self._last_request = None, entry.request
         elif isinstance(entry, Noted):
-            if entry.fields.get("type") == "status":
+            # `superseded` is noted after the next request, but is about the turn before it.
+            if entry.fields.get("type") == "status" and entry.fields.get("outcome") != "superseded":
                 self._recorded_outcome = str(entry.fields.get("outcome"))
             yield from () if self._skipping else self._advance(time)
         elif self._skipping or isinstance(entry, UpstreamInput):
@@ -125,7 +133,7 @@ class Player:
         yield from self._run_until_open()
         if self._unmatched is None:
             if self._outcome in ("retry", *_WAITING_FOR_TOOLS):
-                yield self._give_up(_NO_RETRY if self._outcome == "retry" else "these calls were never run")
+                yield self._give_up(_NO_RETRY if self._outcome == "retry" else _NO_RESULTS)
             self._skipping = True
             return
         command, self._unmatched = self._unmatched.command, None
@@ -162,9 +170,12 @@ class Player:
             return
         if self.engine.machine.is_serving:
             yield from self._run_until_open()
-            yield self._give_up(_NO_ATTEMPT)
+            is_waiting = self._unmatched is None and self.engine.machine.open_attempt is not None
+            yield self._give_up(_STILL_WAITING if is_waiting else _NO_ATTEMPT)
         elif self._outcome == "retry" and self._recorded_outcome not in ("retry", None):
             yield self._give_up(_NO_RETRY)
+        elif self._outcome in _WAITING_FOR_TOOLS and self._recorded_outcome not in (*_WAITING_FOR_TOOLS, None):
+            yield self._give_up(_NO_RESULTS)
 
     def _ended_as_recorded(self) -> bool:
         outcomes = {self._outcome, self._recorded_outcome}

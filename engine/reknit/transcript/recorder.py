@@ -1,5 +1,6 @@
 """Appends one thread's steps to transcript files. A failure to write is logged and never reaches the traffic."""
 
+import contextlib
 import logging
 import os
 import secrets
@@ -103,15 +104,16 @@ class Recorder:
         self._encoder = None
         self._on_failure()
         self.rest()
-        if self.path and os.path.isfile(self.path) and not os.path.getsize(self.path):  # noqa: PTH113, PTH202
-            self.path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            if self.path and not self.path.stat().st_size:
+                self.path.unlink()
         self.path = None
 
 
 def prune(folder: Path, *, max_size: int, max_age: int, now: int, in_use: set[Path]) -> int:
     """Remove recordings that are too old, then the oldest until the rest fit. Returns how many went."""
     found = []
-    for path in folder.glob(f"[0-9]*-[0-9]*-*{_SUFFIX}"):  # only the names that we give
+    for path in folder.glob(f"{'[0-9]' * 8}-{'[0-9]' * 6}-*{_SUFFIX}"):  # only the names that we give
         try:
             found.append((path.stat(), path))
         except FileNotFoundError:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reknit.jsonio import as_object, as_text
+from reknit.jsonio import Json, as_object, as_text
 from reknit.plaintext import one_line
+from reknit.policy.facts import TURN_STATUSES
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.records import Asked, Noted, Opened, Recording, RecordingError
@@ -38,6 +39,8 @@ class Summary:
         """Of the last turn that did not complete, if there is one: that is what people look for."""
         if self.error:
             return "unreadable"
+        if not self.statuses:
+            return "unknown"
         return next((status for status in reversed(self.statuses) if status != "completed"), "completed")
 
 
@@ -90,13 +93,17 @@ def _read_notes(recording: Recording, summary: Summary) -> None:
         elif isinstance(entry, Noted) and summary.statuses:
             note = entry.fields
             if note["type"] == "status" and note.get("outcome") != "superseded":
-                summary.statuses[-1] = str(note.get("status"))
+                summary.statuses[-1] = _status(note)
             elif note["type"] == "status" and len(summary.statuses) > 1:
-                summary.statuses[-2] = str(note.get("status"))
+                summary.statuses[-2] = _status(note)
             elif note["type"] == "fault":
                 summary.classes.append(str(note.get("class")))
             elif note["type"] == "decision" and note.get("section") in ("recover", "remint") and note.get("rule"):
                 summary.rules.append(str(note["rule"]))
+
+
+def _status(note: Json) -> str:
+    return str(note["status"]) if note.get("status") in TURN_STATUSES else "unknown"
 
 
 def _replay(recording: Recording, summary: Summary) -> None:

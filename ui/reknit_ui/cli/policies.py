@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reknit.plaintext import counted, inert
-from reknit_ui.cli.common import FINDINGS, AsJson, Settings, chosen_policy, plain_errors, print_json, stop
+from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, AsJson, Settings, chosen_policy, plain_errors, print_json, stop
 
 if TYPE_CHECKING:
     from reknit.policy.tree import Node
@@ -95,6 +95,8 @@ def new(
     from reknit.policy.load import profile_names
     from reknit.policy.schema import json_schema
 
+    if file.name in ("", ".."):
+        stop(f"{file} is a folder; name the file to write, such as team.yaml", WRONG_USAGE)
     file = file if file.suffix else file.with_name(f"{file.name}.yaml")
     name = re.sub(r"[^A-Za-z0-9_.]+", "-", file.stem).strip("-._")[:100] or "policy"
     with plain_errors():

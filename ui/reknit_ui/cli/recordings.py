@@ -26,7 +26,8 @@ def list_recordings(
         list[str] | None,
         typer.Argument(
             metavar="[PATH] [FILTER]...",
-            help="A folder, then terms such as status:failed class:eof host:codex attempts:>1 since:2h, or words.",
+            help="A folder, then terms such as status:failed class:eof host:codex attempts:>1 since:2h, or words. "
+            "A leading - excludes; put -- before the first such term.",
         ),
     ] = None,
     data_dir: DataDir = None,

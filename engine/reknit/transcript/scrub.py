@@ -1,0 +1,98 @@
+"""A recording without its prompts, output and tool data, checked to give the same decisions."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from reknit import jsonio
+from reknit.core.identity import Caller
+from reknit.core.notes import Decision
+from reknit.core.state import state_as_json, state_from_json
+from reknit.jsonio import Json
+from reknit.policy.compiled import Policy
+from reknit.policy.facts import HEADER_PREFIX
+from reknit.transcript.encode import Encoder, Secrets
+from reknit.transcript.masking import Masker, masked_checkpoint
+from reknit.transcript.player import Player, Step, policy_of
+from reknit.transcript.records import Asked, Record, Recording, RecordingError
+from reknit.wire.dialects import parse
+from reknit.wire.inputs import Frame, Head, HostRequest
+
+_RESPONSE_HEADERS = ("content-type", "date", "retry-after", "retry-after-ms", "x-should-retry")
+
+
+def scrubbed(recording: Recording) -> bytes:
+    """The text of a transcript. Raises RecordingError if a rule depends on the text that was removed."""
+    policy = policy_of(recording)
+    original = list(Player(recording, policy).steps())
+    records = list(_masked_records(recording, policy))
+    state = _masked_state(recording, records, policy)
+    steps = list(Player(replace(recording, records=lambda: iter(records), state=state), policy).steps())
+    before, after = _decisions(original), _decisions(steps)
+    if before != after:
+        pairs = zip([*before, None], [*after, None], strict=False)
+        rule = next((was or now or ("", "", ""))[1] for was, now in pairs if was != now)
+        raise RecordingError(f"{recording.name} cannot be scrubbed: the rule `{rule}` depends on the text itself")
+    encoder = Encoder(recording.started, Secrets())
+    return encoder.header(policy, state) + b"".join(encoder.step(step.at, step.given, step.effects) for step in steps)
+
+
+def _decisions(steps: list[Step]) -> list[tuple[str, str | None, str]]:
+    effects = (effect for step in steps for effect in step.effects)
+    return [(each.section, each.rule, each.result) for each in effects if isinstance(each, Decision)]
+
+
+def _masked_records(recording: Recording, policy: Policy) -> Iterator[Record]:
+    masker, failing = Masker(policy), set[int]()
+    for time, entry in recording.records():
+        if isinstance(entry, Asked):
+            headers = _headers_read_by(policy, entry.request.headers)
+            entry = replace(
+                entry, request=replace(entry.request, body=masker.request(entry.request.body), headers=headers)
+            )
+        elif isinstance(entry, Head):
+            failing |= {entry.attempt} if entry.status >= 300 else set()
+            entry = replace(
+                entry, headers={name: entry.headers[name] for name in _RESPONSE_HEADERS if name in entry.headers}
+            )
+        elif isinstance(entry, Frame):
+            entry = replace(
+                entry, data=masker.frame(entry.attempt, entry.kind, entry.data, failing=entry.attempt in failing)
+            )
+        yield time, entry
+
+
+def _headers_read_by(policy: Policy, headers: Mapping[str, str]) -> dict[str, str]:
+    clauses = (clause for rules in policy.sections.values() for entry in rules for clause in entry.condition.clauses)
+    read = {
+        name.removeprefix(HEADER_PREFIX)
+        for clause in clauses
+        for name in clause.reads
+        if name.startswith(HEADER_PREFIX)
+    }
+    read |= {name.lower() for name in policy.document.identity.turn}
+    kept = {name: value for name, value in headers.items() if name in read}
+    for name, value in headers.items():
+        fields = {key: each for key, each in (jsonio.object_in(value) or {}).items() if f"{name}.{key.lower()}" in read}
+        if fields and name not in kept:
+            kept[name] = jsonio.dumps(fields).decode()
+    return kept
+
+
+def _masked_state(recording: Recording, records: list[Record], policy: Policy) -> Json:
+    """The state knows the last request by its digests, so those of a repeat must be worked out again."""
+    state = state_from_json(recording.state or {})
+    turn = state.turn
+    for checkpoint in filter(None, [state.checkpoint, turn.checkpoint if turn else None]):
+        checkpoint.data = masked_checkpoint(bytes.fromhex(checkpoint.data)).hex()
+    firsts = [_first_request(iter(each)) for each in (recording.records(), records)]
+    if turn and firsts[0] and firsts[1]:
+        before, after = (Caller(policy, parse(request).request) for request in (firsts[0], firsts[1]))
+        turn.anchor = after.anchor if turn.anchor == before.anchor else ""
+        turn.exact = after.exact if turn.exact == before.exact else ""
+    for tool in turn.tools if turn else ():
+        tool.arguments = ""
+    return state_as_json(state)
+
+
+def _first_request(records: Iterator[Record]) -> HostRequest | None:
+    return next((entry.request for _, entry in records if isinstance(entry, Asked)), None)

@@ -1,0 +1,106 @@
+"""Recordings made by a real proxy."""
+
+import errno
+import os
+import stat
+
+import pytest
+
+from reknit.standin.live import play_host
+from reknit.transcript import recorder
+from reknit.transcript.encode import Secrets
+from reknit.transcript.opening import open_recording
+from reknit.transcript.records import Noted
+from support import play, policy, proxied, scenario
+
+pytestmark = pytest.mark.anyio
+
+ANSWER = [{"text": "Hello"}, "finish"]
+OUTAGE = [{"error": {"status": 503}}]
+KEY = "made-up-key-0123456789"
+DAY = 86_400_000
+
+
+async def record(played, data_dir, **config):
+    async with proxied(played, data_dir, **config) as rig:
+        agent = await play_host(played, rig.url, key=KEY)
+    return agent, sorted(data_dir.glob("transcripts/*.jsonl"))
+
+
+LIVE = {
+    "chat": scenario(OUTAGE, ["cut_call", "eof"], ["call", "finish"], ANSWER, host="opencode"),
+    "responses": scenario([{"text": "He"}, "reset"], ANSWER, host="codex", turns=[{}, {"say": "Again"}]),
+    "messages": scenario(OUTAGE, ANSWER, dialect="messages", stream=False),
+    "cursor": scenario(["call", "results", {"checkpoint": "ran"}, "reset"], ANSWER, upstream="cursor", host="codex"),
+}
+
+
+@pytest.mark.parametrize("played", LIVE.values(), ids=LIVE)
+async def test_replay_gives_the_decisions_of_the_live_run(replay, tmp_path, played):
+    agent, (path,) = await record(played, tmp_path)
+    fields = ("section", "rule", "source", "result", "detail")
+    notes = [entry.fields for _, entry in open_recording(path).records() if isinstance(entry, Noted)]
+    live = [[note[name] for name in fields] for note in notes if note["type"] == "decision"]
+    turns = replay(path.read_bytes())
+    assert [[getattr(each, name) for name in fields] for turn in turns for _, each in turn.decisions] == live
+    assert "recover" in [section for section, *_ in live]
+    assert [turn.text for turn in turns] == [responses[-1].text for responses in agent.responses]
+
+
+@pytest.mark.parametrize("upstream", ["sse", "cursor"])
+async def test_credentials_are_not_recorded_even_when_they_are_quoted(tmp_path, upstream):
+    quoting = {"status": 401, "message": f"Bad key {KEY}", "headers": {"set-cookie": "made-up-session", "x-saw": KEY}}
+    turn = {"say": f"My key is {KEY}", "headers": {"cookie": "made-up-cookie", "x-gateway-token": "made-up-token"}}
+    _, (path,) = await record(scenario([{"error": quoting}], turns=[turn], upstream=upstream), tmp_path)
+    assert b"My key is ***" in path.read_bytes()
+    assert b"made-up" not in path.read_bytes()
+    assert "made-up" not in repr(list(open_recording(path).records()))  # binary frames are stored as base64
+
+
+async def test_recordings_are_for_their_owner_only(tmp_path):
+    _, (path,) = await record(scenario(ANSWER), tmp_path)
+    assert [stat.S_IMODE(each.stat().st_mode) for each in (path, path.parent)] == [0o600, 0o700]
+
+
+@pytest.mark.parametrize(("mode", "attempts"), [("all", [[1, 2, 1]]), ("faults", [[2]]), ("off", [])])
+async def test_the_mode_chooses_which_turns_are_kept(replay, tmp_path, mode, attempts):
+    played = scenario(ANSWER, OUTAGE, ANSWER, turns=[{}, {"say": "Two"}, {"say": "Three"}])
+    _, paths = await record(played, tmp_path, record=mode)
+    assert [[turn.attempts for turn in replay(path.read_bytes())] for path in paths] == attempts
+
+
+async def test_proxying_goes_on_when_recording_fails(tmp_path, caplog):
+    (tmp_path / "transcripts").write_text("a file where the folder should be")
+    agent, paths = await record(scenario(OUTAGE, ANSWER), tmp_path)
+    assert (agent.responses[0][-1].text, paths) == ("Hello", [])
+    assert caplog.text.count("proxying goes on") == 1
+
+
+def test_a_full_disk_is_reported_once_and_leaves_no_empty_file(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    failures, steps = [], play(ANSWER).simulation.steps
+    recording = recorder.Recorder(tmp_path, "all", Secrets(), lambda: failures.append("failed"))
+    recording.may_start(0, policy(), {"version": 1}, steps[0].effects, continuous=False)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", full)
+        for step in steps:
+            recording.record(step.at, step.given, step.effects)
+    assert (failures, list(tmp_path.iterdir())) == (["failed"], [])
+
+
+@pytest.mark.parametrize(
+    ("max_size", "days", "in_use", "kept"),
+    [(400, 9, [], [0, 1, 2, 3]), (250, 9, [], [0, 1]), (400, 2.5, [], [0, 1, 2]), (100, 0.5, [3], [0, 3])],
+)
+def test_pruning_removes_the_oldest_and_spares_other_files(tmp_path, max_size, days, in_use, kept):
+    now = 100 * DAY
+    ours = [tmp_path / f"20260101-000000-0000000{age}.jsonl" for age in range(4)]
+    others = [tmp_path / "demo-silence.jsonl", tmp_path / "2026-01-keep-this.jsonl"]
+    for age, path in enumerate(ours + others):
+        path.write_bytes(b"x" * 100)
+        os.utime(path, (0, (now - age * DAY) / 1000))
+    removed = recorder.prune(tmp_path, max_size=max_size, max_age=days * DAY, now=now, in_use={ours[n] for n in in_use})
+    assert set(tmp_path.iterdir()) == {*others, *(ours[age] for age in kept)}
+    assert removed == 4 - len(kept)
