@@ -1,0 +1,80 @@
+"""The small parts of the core, on their own."""
+
+import json
+
+import pytest
+
+from reknit.core.events import Item, Piece, Request
+from reknit.core.gate import Gate
+from reknit.core.machine import Machine
+from reknit.core.splice import Splice
+from reknit.core.state import state_as_json, state_from_json
+from support import play, policy
+
+DELIVERED = "You can drop the orders table once the backup "
+
+
+def offered(gate, *kinds):
+    return [each.kind for kind in kinds for each in gate.offer(Piece(kind, "x"))]
+
+
+@pytest.mark.parametrize("size", [1, 4, 100])
+@pytest.mark.parametrize("continuation", ["is done.", " is done.", "the backup is done.", f"{DELIVERED}is done."])
+def test_a_splice_trims_the_repeat_however_it_is_chunked(continuation, size):
+    splice = Splice(DELIVERED, policy().document.continuation)
+    chunks = [continuation[at : at + size] for at in range(0, len(continuation), size)]
+    assert "".join(map(splice.feed, chunks)) + splice.flush() == "is done."
+
+
+def test_a_splice_refuses_an_answer_that_starts_over_and_departs():
+    splice = Splice(DELIVERED, policy().document.continuation)
+    assert (splice.feed("You can drop the orders table right now."), splice.restarted) == ("", True)
+
+
+@pytest.mark.parametrize(
+    ("hold", "kinds", "passed"),
+    [
+        ("none", ["frame", "filler"], []),
+        ("none", ["frame", "text", "filler"], ["frame", "text", "filler"]),
+        ("none", ["text", "bound", "call", "text"], ["text"]),
+        ("reasoning", ["reasoning"], []),
+        ("reasoning", ["reasoning", "text"], ["reasoning", "text"]),
+        ("all", ["reasoning", "text"], []),
+    ],
+)
+def test_the_gate_keeps_order_and_holds_calls_with_all_behind_them(hold, kinds, passed):
+    assert offered(Gate(hold), *kinds) == passed
+
+
+def test_dropping_a_call_drops_the_piece_bound_to_it():
+    offered(gate := Gate("all"), "bound", "text", "bound", "frame", "call")
+    gate.drop_calls()
+    assert [each.kind for each in gate.release()] == ["bound", "text", "frame"]
+
+
+def test_a_resume_keeps_only_the_held_output_that_its_checkpoint_covers():
+    offered(gate := Gate("all"), "reasoning")
+    gate.mark_checkpoint()
+    offered(gate, "text")
+    gate.restart(from_checkpoint=True)
+    assert [each.kind for each in gate.release()] == ["reasoning"]
+
+
+def test_the_state_of_a_turn_under_way_survives_json():
+    played = play(["eof"], ["call", "results"], upstream="cursor", turns=[{"rounds": [{"stop": True}]}])
+    state = played.simulation.engine.machine.state
+    assert (state.turn.spent, len(state.turn.tools)) == ({"transport": 1}, 1)
+    assert state_from_json(json.loads(json.dumps(state_as_json(state)))) == state
+
+
+@pytest.mark.parametrize(("stored", "why"), [({"version": 2}, "version 2"), ({"turn": {"number": "x"}}, "number")])
+def test_newer_or_damaged_state_is_refused(stored, why):
+    with pytest.raises(ValueError, match=why):
+        state_from_json(stored)
+
+
+def test_a_machine_refuses_a_second_request_while_it_serves_one():
+    machine, request = Machine(policy()), Request(history=[Item("user", "Go")], seed="1")
+    machine.handle(0, request)
+    with pytest.raises(RuntimeError, match="one request at a time"):
+        machine.handle(0, request)
