@@ -181,7 +181,18 @@ def test_a_base_url_is_taken_with_or_without_its_version(given, base):
 
 
 @pytest.mark.parametrize(
-    "given", ["", "opnai", "ftp://a", "http://", "http://a:port", "http://u:secret@a", "http://a?b"]
+    "given",
+    [
+        "",
+        "opnai",
+        "ftp://a",
+        "http://",
+        "http://a:port",
+        "http://u:secret@a",
+        "http://:secret@a",
+        "ftp://u:secret@a",
+        "http://a?b",
+    ],
 )
 def test_an_unusable_upstream_is_refused_without_repeating_a_password(given):
     with pytest.raises(ConfigError) as refused:

@@ -87,3 +87,13 @@ async def test_the_next_request_goes_on_from_the_response_that_holds_the_whole_a
         await sdk.responses.create(model="m", input="More", previous_response_id=first.id)
         assert first.id == "resp_standin1"
         assert rig.upstream.visits[-1].json["previous_response_id"] == f"resp_standin{whole}"
+
+
+@pytest.mark.parametrize("dialect", ["chat", "responses"])
+async def test_an_sdk_reads_an_answer_behind_keep_alive_events(dialect, tmp_path):
+    file = tmp_path / "events.yaml"
+    hosts = "identity: {hosts: [{id: all, host: any, keep_alive: event}]}"
+    file.write_text(f"schema: reknit/v1\nname: events\nversion: 1.0.0\nextends: default\n{hosts}\n")
+    settings = ("hold.headers=1ms", "hold.keep_alive=5ms", "backoff.initial=20ms")
+    async with proxied(scenario(["eof"], WHOLE), tmp_path, profile=str(file), settings=settings) as rig:
+        assert await read(rig.url, dialect) == ("The quick brown fox jumps.", ['{"command":"ls"}'])

@@ -37,8 +37,9 @@ class Upstream:
         except ValueError:
             usable = False
         if not usable or " " in address:
-            raise ConfigError(f"`{given}` is no upstream: use openai, anthropic, cursor, a base URL, or cursor+URL")
-        if url.username or url.query or url.fragment:
+            shown = re.sub(r"//.*@", "//", given)  # without a login
+            raise ConfigError(f"`{shown}` is no upstream: use openai, anthropic, cursor, a base URL, or cursor+URL")
+        if "@" in url.netloc or url.query or url.fragment:
             raise ConfigError("an upstream's URL takes no login, query or fragment; give a key with --key-env")
         base = url.geturl().rstrip("/")
         if kind == "sse" and not re.search(r"/v\d+\w*(/|$)", url.path):

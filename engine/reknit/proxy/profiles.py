@@ -32,6 +32,8 @@ class Profiles:
 
     def _load_another(self, source: str) -> Policy:
         """`--set` may name a budget that only the main policy has."""
+        if not any(setting.strip().startswith("budgets.") for setting in self._config.settings):
+            return self._load(source)
         budgets = load_policy(source).document.budgets.names
         settings = [
             setting
