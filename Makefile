@@ -4,7 +4,7 @@ READY := .venv/.ready
 GENERATED := engine/reknit/wire/cursor
 PROTOC := $(BIN)/python -m grpc_tools.protoc --proto_path=proto proto/agent.proto
 
-.PHONY: demo test lint format proto schema examples
+.PHONY: demo test lint format proto schema reference examples bench
 
 demo: $(READY)
 	@$(BIN)/reknit demo
@@ -27,6 +27,12 @@ proto: $(READY)
 
 schema: $(READY)
 	$(BIN)/reknit policy schema > policies/reknit.schema.json
+
+reference: $(READY)
+	$(BIN)/python tools/reference.py
+
+bench: $(READY)
+	for benchmark in benchmarks/*.py; do $(BIN)/python $$benchmark || exit; done
 
 # The recordings hold real times and fresh ids, so review the snapshots afterwards.
 examples: $(READY)

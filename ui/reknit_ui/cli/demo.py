@@ -1,6 +1,11 @@
 """`reknit demo`."""
 
+import sys
+
+import typer
+
 from reknit_ui.cli.common import DataDir, data_folder, plain_errors
+from reknit_ui.cli.debuggers import web
 
 
 def demo(data_dir: DataDir = None) -> None:
@@ -13,3 +18,6 @@ def demo(data_dir: DataDir = None) -> None:
     with plain_errors():
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         asyncio.run(tour(folder, is_default=data_dir is None))
+    is_watched = sys.stdin.isatty() and sys.stdout.isatty()
+    if is_watched and typer.confirm("\nOpen them in the web view now?", default=False):
+        web(folder)

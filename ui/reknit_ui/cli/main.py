@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from reknit_ui.cli import demo, policies, recordings, serve
+from reknit_ui.cli import debuggers, demo, policies, recordings, serve
 
 app = typer.Typer(
     help="Recovery for broken model streams, written as a YAML policy. Start with `reknit demo`.",
@@ -17,6 +17,9 @@ app.command()(demo.demo)
 app.command()(serve.serve)
 app.command("list")(recordings.list_recordings)
 app.command()(recordings.replay)
+app.command()(debuggers.tui)
+app.command()(debuggers.web)
+app.command()(debuggers.export)
 app.command()(policies.check)
 app.add_typer(policies.app, name="policy")
 

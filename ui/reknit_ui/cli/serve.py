@@ -41,8 +41,9 @@ def serve(
 
     from reknit.policy.units import parse_duration, parse_size
     from reknit.proxy import server
-    from reknit.proxy.app import Proxy
+    from reknit.proxy.app import VIEWER_PATH, Proxy
     from reknit.proxy.config import Config, Route, Target, Upstream
+    from reknit_ui.web.app import web_view
 
     limits = {}
     for flag, given, parse in (
@@ -76,7 +77,8 @@ def serve(
             max_held_runs=max_held_runs,
             ca_file=ca_file,
         )
-        proxy = Proxy(config)
+        view = web_view(config.transcripts)
+        proxy = Proxy(config, view)
         listener = server.listen("127.0.0.1", port)
     policy, address = proxy.services.profiles.from_source(None), server.address_of(listener)
     log.info(
@@ -85,4 +87,5 @@ def serve(
     log.info("Use OPENAI_BASE_URL=%s/v1 or ANTHROPIC_BASE_URL=%s", address, address)
     if record is not Record.off:
         log.info("Recording %s to %s", "every turn" if record is Record.all else "faults", config.transcripts)
+    log.info("The web view is at %s%s/?token=%s", address, VIEWER_PATH, view.token)
     server.serve(proxy, listener)

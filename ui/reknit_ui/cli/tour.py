@@ -57,7 +57,8 @@ async def tour(folder: Path, *, is_default: bool) -> None:
     out.print(_rows(("outcome", Text(verdict(turn)))))
     path = compared.name if is_default else shlex.quote(str(compared))
     print(inert(f"\nThe recordings are in {folder}. Try:\n"))
-    print(inert(f"  reknit list{'' if is_default else ' ' + shlex.quote(str(folder))}"))
+    for command in ("web", "tui", "list"):
+        print(inert(f"  reknit {command}{'' if is_default else ' ' + shlex.quote(str(folder))}"))
     print(inert(f"  reknit replay {path}\n  reknit replay {path} --profile {profile}"))
 
 

@@ -77,7 +77,11 @@ def _effect(effect: fx.Effect) -> Line | None:
             start = ", from a checkpoint" if command.checkpoint is not None else ""
             return Line("attempt", f"#{command.attempt} {command.mode}{where}{start}")
         case Fault():
-            return Line("fault", f"{effect.fault_class}: {one_line(effect.cause)}", "bad")
+            return Line(
+                "fault",
+                f"{effect.fault_class}: {one_line(effect.cause.removeprefix(effect.fault_class + ': '))}",
+                "bad",
+            )
         case Decision():
             return Line(effect.section.rpartition(".")[2], decision_text(effect), "rule", effect)
         case ToolChanged():

@@ -1,5 +1,8 @@
 """A turn in a sentence or two: what broke, what decided, and whether a tool ran."""
 
+from collections import Counter
+
+from reknit.core.notes import ToolChanged
 from reknit.plaintext import counted, one_line
 from reknit.transcript.report import TurnReport
 
@@ -39,19 +42,24 @@ def _what_broke(turn: TurnReport) -> str:
     vetoes = [each.reason.partition(": ")[2] for each in last.skipped if each.vetoed]
     because = f" because {vetoes[-1]}".replace("`", "") if last.result == "fail" and vetoes else ""
     reminted = ", and the conversation was reminted" if last.facts.get("reminted") and last.result == "fail" else ""
-    return f"{which} was {fault.fault_class} ({one_line(fault.cause, 90)}); {action}{because}{reminted}."
+    cause = one_line(fault.cause.removeprefix(f"{fault.fault_class}: "), 90)
+    return f"{which} was {fault.fault_class} ({cause}); {action}{because}{reminted}."
 
 
 def _what_ran(turn: TurnReport) -> str:
     tools = [*turn.tools, *turn.discarded_tools]
-    answered = [tool for tool in tools if tool.stage == "answered" or (tool.native and tool.stage != "row")]
-    stopped = sum(tool.status != "completed" for tool in answered)
-    given = sum(tool.stage == "released" for tool in tools)
-    counts = (
-        (len(answered) - stopped, "ran"),
-        (stopped, "began but did not complete"),
-        (given, "reached the host with no result seen"),
-        (len(tools) - len(answered) - given, "never reached the host"),
-    )
-    parts = [f"{counted(number, 'tool call')} {fate}" for number, fate in counts if number]
+    fates = Counter(map(_fate, tools))
+    parts = [f"{counted(number, 'tool call')} {fate}" for fate, number in fates.items()]
     return "; ".join(parts) + "." if parts else "No tool was called." if turn.status != "completed" else ""
+
+
+def _fate(tool: ToolChanged) -> str:
+    if tool.stage == "answered" or (tool.native and tool.stage != "row"):
+        return "ran" if tool.status == "completed" else "began but did not complete"
+    if tool.stage == "released":
+        return (
+            "reached the host and got stopped"
+            if tool.status == "cancelled"
+            else "reached the host, with no result seen"
+        )
+    return "never reached the host"

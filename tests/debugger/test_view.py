@@ -1,0 +1,99 @@
+import pytest
+
+from reknit.policy.load import policy_from_text
+from reknit.transcript.opening import open_bytes
+from reknit.transcript.records import RecordingError
+from reknit_ui.view.detail import detail_of
+from reknit_ui.view.lanes import timeline_of
+from reknit_ui.view.library import Library, default_path, trace_of
+from reknit_ui.view.trace import Trace
+from reknit_ui.view.verdict import verdict
+from reknit_ui.view.what_if import compare, starting_text
+from support import play, policy
+
+
+def traced(*attempts, **fields):
+    return trace_of(open_bytes("test", play(*attempts, **fields).simulation.transcript()))
+
+
+def test_verdicts_of_the_examples(examples, snapshot):
+    library = Library(examples)
+    names = sorted(path.name for path in examples.iterdir())
+    assert {name: [verdict(turn) for turn in library.trace(name).turns] for name in names} == snapshot
+
+
+def test_a_recording_opens_at_its_first_fault_and_tokens_collapse():
+    trace = traced([*[{"text": "word "}] * 50, "eof"], [{"text": "Done."}, "finish"])
+    assert trace.rows[trace.row_number(trace.opening_step)].lines[0].kind == "fault"
+    assert trace.rows[trace.row_number(trace.opening_step) - 1].lines[0].text.endswith("(51 events)")
+
+
+def test_a_step_shows_the_rule_why_not_the_others_and_what_changed():
+    trace = traced([{"error": {"status": 503}}], [{"text": "Done."}, "finish"])
+    detail = detail_of(trace, trace.opening_step)
+    recover = detail.rulings[0]
+    assert (recover.rule, recover.yaml.splitlines()[0]) == (
+        "resend-after-server-fault",
+        "- id: resend-after-server-fault",
+    )
+    missed = next(each for each in recover.passed_over if each.rule == "resend-unseen")
+    assert missed.wanted.startswith("class: [connection")
+    assert missed.found == "class is server_error"
+    changed = {field.name: field.value for field in detail.state if field.changed}
+    assert changed["server budget"] == "1 of 12 spent"
+    assert "backoff deadline" in changed
+    assert "transport budget" not in changed
+
+
+def test_protobuf_frames_are_decoded_beside_what_the_host_received():
+    trace = traced([{"text": "Hello there"}, "finish"], upstream="cursor")
+    detail = detail_of(trace, trace.seek(0, 1, words="hello there"))
+    assert 'text: "Hello there"' in detail.decoded
+    assert b"Hello there" in bytes.fromhex(detail.raw)
+    assert '"content":"Hello there"' in detail.host
+
+
+def test_the_timeline_is_to_scale():
+    settings = ("timeouts.read_idle=30s", "backoff.initial=10s", "backoff.jitter=0")
+    second = [{"checkpoint": "a"}, {"wait": "1s"}, "call", "results", {"text": "Done."}, "finish"]
+    trace = traced(["silence"], second, upstream="cursor", settings=settings)
+    spans = {span.shape: (span.start, span.end) for span in timeline_of(trace, trace.turns[0]).spans}
+    assert spans["silence"] == spans["failed"] == (0, 30_000)
+    assert spans["backoff"] == (30_000, 40_000)
+    assert spans["checkpoint"] == (40_000, 40_000)
+    assert spans["barrier"] == (41_000, 41_000)
+    assert spans["tool"] == (41_000, 41_100)
+
+
+def test_what_if_starts_where_the_runs_part_and_admits_where_the_recording_ends():
+    trace = traced([{"text": "Half"}, "eof"], [{"text": "Whole"}, "finish"])
+    compared = compare(trace, Trace(trace.recording, policy("seamless")))
+    assert compared.parted_at == trace.opening_step
+    assert [side.status for side in compared.sides] == ["completed", "unknown"]
+    assert compared.sides[1].rows[-1][1][0].text.startswith("the recording ends here")
+
+
+def test_the_policy_offered_for_editing_changes_nothing_until_it_is_edited(examples):
+    for path in examples.iterdir():
+        trace = Library(path).trace(path.name)
+        edited = Trace(trace.recording, policy_from_text(starting_text(trace), "what-if.yaml"))
+        assert compare(trace, edited).parted_at is None, path.name
+
+
+def test_an_unreadable_file_is_one_marked_row(examples):
+    (examples / "broken.jsonl").write_bytes(b"\x00\xff")
+    found, total = Library(examples).listing("status:unreadable")
+    assert [each.path.rpartition("/")[2] for each in found] == ["broken.jsonl"]
+    assert total == 13
+
+
+@pytest.mark.parametrize("name", ["../hostile/hostile.jsonl", "link.jsonl", "{absolute}", "a\0b", ""])
+def test_nothing_outside_the_folder_is_read(examples, hostile, name):
+    (examples / "link.jsonl").symlink_to(hostile)
+    with pytest.raises(RecordingError, match="there is no recording"):
+        Library(examples).trace(name.format(absolute=hostile))
+
+
+def test_the_examples_stand_in_while_there_are_no_recordings(examples, tmp_path):
+    assert default_path(examples) == examples
+    assert (default_path(tmp_path / "nothing") / "demo-silence.jsonl").is_file()

@@ -1,0 +1,209 @@
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import httpx
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+REKNIT = [sys.executable, "-c", "from reknit_ui.cli.main import main; main()"]
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if chromium is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the browser tests need Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """Every test also checks that the console stayed clean and that no script of a recording ran."""
+    page, complaints = browser.new_page(viewport={"width": 1400, "height": 860}), []
+    page.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    page.on("dialog", lambda dialog: complaints.append(dialog.message))
+    yield page
+    page.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def start():
+    with contextlib.ExitStack() as stack:
+
+        def start(*arguments):
+            process = subprocess.Popen(
+                [*REKNIT, *map(str, arguments), "--port", "0"],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return next(found[0] for line in process.stdout if (found := re.search(r"http\S+token=\S+", line)))
+
+        yield start
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def selected(page):
+    return page.locator('#rows [aria-selected="true"]')
+
+
+def test_from_the_list_to_the_rule_and_why_not_the_others(start, page, examples):
+    page.goto(start("web", examples))
+    expect(page.locator("tr.recording")).to_have_count(12)
+    press(page, "/")
+    page.keyboard.type("class:stall")
+    expect(page.locator("tr.recording")).to_have_count(1)
+    page.keyboard.type(" host:")
+    expect(page.locator("#count")).to_have_text("`host:` needs a value")
+    press(page, "Enter", "Enter")
+
+    expect(page.locator("#verdict")).to_contain_text("rule host-retries-server asked the host to retry")
+    expect(selected(page)).to_contain_text("stall: the stream was silent")
+    expect(page.locator("#lanes .span.silence")).to_have_text("silent for 600ms")
+    expect(page.locator("#detail pre").first).to_contain_text("do: host_retry")
+    expect(page.locator(".why-not tr", has_text="resend-after-server-fault")).to_contain_text(
+        "output.delivered is true"
+    )
+    press(page, "3")
+    expect(page.locator("tr.changed", has_text="server budget")).to_contain_text("1 of 12 spent")
+    press(page, "k", "l", "2")
+    expect(page.locator("#detail .pair")).to_contain_text("The host received")
+    press(page, "a")
+    expect(selected(page)).to_contain_text("#2 send")
+
+    assert "token" not in page.url
+    page.reload()
+    expect(selected(page)).to_contain_text("#2 send")
+    expect(page.locator('[data-tab="wire"]')).to_have_attribute("aria-pressed", "true")
+    press(page, "?")
+    expect(page.locator("#help")).to_contain_text("Previous fault")
+    press(page, "Escape", "Escape")
+    expect(page.locator("#list")).to_be_visible()
+
+
+def test_search_and_play_to_a_breakpoint(start, page, examples):
+    page.goto(start("web", examples / "overloaded.jsonl"))
+    page.fill("#search", "out of date")
+    expect(selected(page)).to_contain_text("The lock file is out of date.")
+    expect(page.locator("#matches")).to_have_text("1 found")
+    page.fill("#breakpoints", "rule:server-error")
+    press(page, "Escape", "g", "Space")
+    expect(selected(page)).to_contain_text("server_is_overloaded")
+    expect(page.locator("#play")).to_have_text("Play")
+    expect(page.locator(".row.breakpoint")).to_have_count(2)
+
+
+def test_what_if_with_a_profile_and_with_an_edit(start, page, examples):
+    page.goto(start("web", examples / "cursor-partial-row.jsonl"))
+    expect(selected(page)).to_be_visible()
+    press(page, "w")
+    page.select_option("#profile", "fail-closed")
+    expect(page.locator(".side").last).to_contain_text("the conversation was reminted")
+    page.reload()
+    expect(page.locator(".side .badge")).to_have_text(["✓ completed", "✗ failed"])
+
+    press(page, "e")
+    expect(page.locator("#headline")).to_contain_text("Both policies do the same")
+    text = page.input_value("#yaml")
+    page.fill("#yaml", text.replace("do: host_retry", "do: host_retyr"))
+    line = text[: text.index("do: host_retry")].count("\n") + 1
+    expect(page.locator("#gutter .bad")).to_have_text(f"✗ {line}")
+    expect(page.locator("#problems")).to_contain_text("did you mean `host_retry`?")
+    page.fill("#yaml", edited := text.replace("do: host_retry", "do: fail"))
+    expect(page.locator(".side").last).to_contain_text("rule host-retries-transport ended the turn")
+    with page.expect_download() as download:
+        page.click("#download")
+    assert download.value.path().read_text() == edited
+
+
+def test_a_live_turn_appears_and_is_followed(start, page, growing):
+    path, begin, finish = growing
+    page.goto(start("web", path.parent))
+    expect(page.locator("#empty")).to_contain_text("No recordings yet")
+    begin()
+    page.click("text=● running")
+    expect(selected(page)).to_be_visible()
+    press(page, "G")
+    finish()
+    expect(page.locator("#rows")).to_contain_text("First half. Second half.")
+    expect(selected(page)).to_contain_text("completed")
+
+
+def test_an_exported_page_works_alone_and_recorded_html_stays_text(start, page, hostile, tmp_path):
+    page.goto(start("web", hostile.parent))
+    page.click("tr.recording")
+    expect(page.locator("#rows")).to_contain_text("<img src=x onerror=alert(1)></script>")
+    with page.expect_download() as download:
+        page.click("#export")
+    download.value.save_as(exported := tmp_path / "report.html")
+
+    page.goto(exported.as_uri())
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    expect(page.locator("#verdict")).to_contain_text("<img src=x")
+    press(page, "2")
+    expect(page.locator("#detail")).to_contain_text("onerror=alert(1)")
+    press(page, "w")
+    expect(page.locator(".side")).to_have_count(2)
+    expect(page.locator("img")).to_have_count(0)
+    assert requests == []
+
+
+def test_a_dropped_file_opens_or_says_why_not(start, page, examples):
+    page.goto(start("web", examples))
+    expect(page.locator("tr.recording")).to_have_count(12)
+    drop = """([name, text]) => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([text], name));
+        document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    }"""
+    page.evaluate(drop, ["notes.txt", "just notes"])
+    expect(page.locator("#notice")).to_contain_text("is not a recording")
+    page.evaluate(
+        drop, ["a.sse", 'data: {"choices": [{"delta": {"content": "Dropped"}, "finish_reason": "stop"}]}\n\n']
+    )
+    expect(page.locator("#rows")).to_contain_text("Dropped")
+    page.click("#theme")
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+
+
+def test_serve_shows_its_own_recordings(start, page, examples, tmp_path):
+    shutil.copytree(examples, tmp_path / "data" / "transcripts")
+    page.goto(start("serve", "--upstream", "http://127.0.0.1:9", "--data-dir", tmp_path / "data"))
+    page.click("text=Summarise the diff")
+    expect(page.locator("#detail")).to_contain_text("host-retries-server")
+
+
+def test_every_route_needs_the_token_and_our_own_host_and_origin(start, examples, hostile):
+    base, _, token = start("web", examples).partition("?token=")
+
+    def get(path, headers=None, **query):
+        return httpx.get(base + path, params=query, headers=headers, trust_env=False)
+
+    for path in ("", "static/main.js", "api/recordings", "api/trace", "api/export", "nothing"):
+        assert get(path).status_code == get(path, token="wrong-é").status_code == 401
+        assert get(path, {"host": "rebound.example"}, token=token).status_code == 403
+        assert get(path, {"origin": "http://page.example"}, token=token).status_code == 403
+    answer = get("", token=token)
+    assert "default-src 'none'" in answer.headers["content-security-policy"]
+    assert "HttpOnly; SameSite=Strict" in answer.headers["set-cookie"]
+    assert "there is no recording" in get("api/trace", token=token, name=str(hostile)).json()["error"]
+    body = {"text": f"schema: reknit/v1\nextends: {hostile}"}
+    edit = httpx.post(
+        base + "api/what-if", params={"token": token, "name": "silence.jsonl"}, json=body, trust_env=False
+    )
+    assert [each["code"] for each in edit.json()["problems"]] == ["unknown-profile"]

@@ -1,0 +1,33 @@
+"""The terminal application."""
+
+from rich.terminal_theme import TerminalTheme
+from textual.app import App
+from textual.binding import Binding
+
+from reknit_ui.tui.listing import ListScreen
+from reknit_ui.tui.stepper import StepScreen
+from reknit_ui.view.library import Library
+
+# Textual's own palette makes red and magenta the same colour, and so faults and tools.
+_COLOURS = ["14161b", "ff8585", "6bd490", "efbd5c", "7aa9ff", "cd9bf7", "5fd0e0", "dfe3ea"]
+_RGB = [(int(each[:2], 16), int(each[2:4], 16), int(each[4:], 16)) for each in _COLOURS]
+
+
+class Debugger(App[None]):
+    TITLE = "Reknit"
+    CSS_PATH = "style.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (120, "wide")]
+    BINDINGS = [Binding("q", "quit")]
+
+    def __init__(self, library: Library, step: int | None = None) -> None:
+        super().__init__()
+        self._library = library
+        self._step = step
+        self.ansi_theme_dark = TerminalTheme(_RGB[0], _RGB[-1], _RGB)
+
+    def on_mount(self) -> None:
+        library = self._library
+        self.push_screen(
+            StepScreen(library, library.root.name, self._step) if library.is_one_file else ListScreen(library)
+        )

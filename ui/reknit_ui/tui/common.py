@@ -1,0 +1,59 @@
+"""Bindings, hints and help, all made from the shared table of keys."""
+
+from collections.abc import Iterable
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from reknit_ui.view.keys import KEYS
+from reknit_ui.view.lines import Line
+from reknit_ui.view.tones import STATUS_TONES, STYLES, marked
+
+POLL_SECONDS = 0.7
+_KIND_WIDTH = 11
+
+
+def bindings(actions: Iterable[str]) -> list[BindingType]:
+    wanted = {*actions}
+    return [
+        Binding(",".join(key.keys), f"do('{key.action}')", key.does, id=key.action)
+        for key in KEYS
+        if key.action in wanted
+    ]
+
+
+def hints(actions: Iterable[str], *more: tuple[str, str]) -> Text:
+    wanted = {*actions}
+    pairs = [*more, *((key.keys[0], key.hint) for key in KEYS if key.hint and key.action in wanted), ("q", "quit")]
+    return Text("  ").join(Text.assemble((key, "bold"), " ", (hint, "dim")) for key, hint in pairs)
+
+
+def status_text(status: str) -> Text:
+    return Text(marked(status), f"bold {STYLES[STATUS_TONES.get(status, 'plain')]}")
+
+
+def line_text(step: int | None, line: Line, width: int = 4) -> Text:
+    number = "" if step is None else str(step)
+    label = f"{number:>{width}} {line.kind[: _KIND_WIDTH - 1]:<{_KIND_WIDTH}}"
+    return Text.assemble((label, "dim"), (line.text, STYLES[line.tone]))
+
+
+class HelpScreen(ModalScreen[None]):
+    BINDINGS = [Binding("escape,question_mark,q", "dismiss")]
+
+    def compose(self) -> ComposeResult:
+        table = Table.grid(padding=(0, 2))
+        for keys, does in [
+            *((", ".join(key.keys), key.does) for key in KEYS),
+            ("tab", "Scroll the other pane"),
+            ("q", "Quit"),
+        ]:
+            table.add_row(Text(keys, "bold"), Text(does))
+        with VerticalScroll(id="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = "Keys", "↓ scrolls, Escape closes"
+            yield Static(table)

@@ -1,0 +1,71 @@
+"""The rows of a trace. Only the lines on screen are drawn, so a long recording costs no more than a short one."""
+
+from bisect import bisect_right
+from itertools import accumulate
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from reknit_ui.tui.common import line_text
+from reknit_ui.view.trace import Trace
+
+_SELECTED = Style(bgcolor="#232f45")
+
+
+class Events(ScrollView, can_focus=False):
+    class Picked(Message):
+        def __init__(self, step: int) -> None:
+            super().__init__()
+            self.step = step
+
+    def __init__(self, trace: Trace) -> None:
+        super().__init__()
+        self.words = ""
+        self.breakpoints = frozenset[str]()
+        self._selected = 0
+        self.load(trace)
+
+    def load(self, trace: Trace) -> None:
+        self._trace = trace
+        self._tops = [0, *accumulate(len(row.lines) for row in trace.rows)]
+        self.virtual_size = Size(0, self._tops[-1])
+
+    def select(self, step: int) -> None:
+        self._selected = self._trace.row_number(step)
+        self._reveal()
+        self.refresh()
+
+    def on_resize(self) -> None:
+        self._reveal()
+
+    def on_click(self, click: events.Click) -> None:
+        offset = click.get_content_offset(self)
+        if offset and (line := offset.y + self.scroll_offset.y) < self._tops[-1]:
+            self.post_message(self.Picked(self._trace.rows[bisect_right(self._tops, line) - 1].first))
+
+    def render_line(self, y: int) -> Strip:
+        at, width = y + self.scroll_offset.y, self.scrollable_content_region.width
+        if at >= self._tops[-1]:
+            return Strip.blank(width, self.rich_style)
+        number = bisect_right(self._tops, at) - 1
+        row, within, is_selected = self._trace.rows[number], at - self._tops[number], number == self._selected
+        gutter = (
+            ("▌", "bold") if is_selected else ("●", "red") if not within and row.marks & self.breakpoints else (" ", "")
+        )
+        digits = len(str(len(self._trace.steps)))
+        text = Text.assemble(gutter, line_text(None if within else row.first, row.lines[within], digits))
+        if self.words:
+            text.highlight_words([self.words], "reverse", case_sensitive=False)
+        text.truncate(width, overflow="ellipsis", pad=True)
+        return Strip(text.render(self.app.console)).apply_style(
+            self.rich_style + _SELECTED if is_selected else self.rich_style
+        )
+
+    def _reveal(self) -> None:
+        top, bottom = self._tops[self._selected : self._selected + 2]
+        self.scroll_to_region(Region(0, top, 1, bottom - top), animate=False, immediate=True, force=True)

@@ -1,0 +1,168 @@
+"""One recording: its verdict, timeline, events, and the selected step."""
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal, VerticalScroll
+from textual.screen import Screen
+from textual.widgets import Input, Static
+
+from reknit.plaintext import one_line
+from reknit.transcript.records import RecordingError
+from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, status_text
+from reknit_ui.tui.detail import TABS, render_detail
+from reknit_ui.tui.events import Events
+from reknit_ui.tui.lanes import Lanes
+from reknit_ui.tui.what_if import WhatIfScreen
+from reknit_ui.view.detail import detail_of
+from reknit_ui.view.keys import KEYS
+from reknit_ui.view.lanes import Timeline, timeline_of
+from reknit_ui.view.library import Library
+from reknit_ui.view.trace import breakpoints_in
+from reknit_ui.view.verdict import verdict
+
+_ACTIONS = [key.action for key in KEYS if key.action != "open"]
+_PLAY_SECONDS = 0.35
+_PROMPTS = {"search": "Search", "breakpoints": "Break on: kind:tool class:eof rule:give-up"}
+
+
+class StepScreen(Screen[None]):
+    BINDINGS = bindings(_ACTIONS)
+    AUTO_FOCUS = ""
+
+    def __init__(self, library: Library, name: str, step: int | None = None) -> None:
+        """Raises RecordingError."""
+        super().__init__()
+        self.trace = library.trace(name)
+        self.step = self.trace.opening_step if step is None else step
+        self.playing = False
+        self._library = library
+        self._recording = name
+        self._tab: str | None = None  # until one is chosen, whichever has something to say
+        self._timelines: dict[int, Timeline] = {}
+        self._events = Events(self.trace)
+        self._prompt = Input(id="prompt")
+        self._asking = ""
+        self._answers = dict.fromkeys(_PROMPTS, "")
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="heading")
+        yield Lanes()
+        with Horizontal(id="body"):
+            yield self._events
+            with VerticalScroll(id="detail"):
+                yield Static(id="step")
+        yield self._prompt
+        yield Static(hints(_ACTIONS), id="hints")
+
+    def on_mount(self) -> None:
+        self._player = self.set_interval(_PLAY_SECONDS, self._play_on, pause=True)
+        self.set_interval(POLL_SECONDS, self.follow)
+        self.go_to(self.step)
+        for warning in self.trace.recording.warnings:
+            self.notify(warning, severity="warning", markup=False)
+
+    def on_resize(self) -> None:
+        self.go_to(self.step)
+
+    def on_events_picked(self, picked: Events.Picked) -> None:
+        self.go_to(picked.step)
+
+    def on_input_submitted(self, submitted: Input.Submitted) -> None:
+        self._answers[self._asking] = submitted.value
+        self._events.words, self._events.breakpoints = (
+            self._answers["search"],
+            breakpoints_in(self._answers["breakpoints"]),
+        )
+        self._close_prompt()
+        if self._asking == "search" and submitted.value:
+            found = self.trace.seek(self.step - 1, 1, words=submitted.value)
+            self.go_to(self.trace.seek(-1, 1, words=submitted.value) if found is None else found)
+        self.go_to(self.step)
+
+    def action_do(self, action: str) -> None:
+        way, _, unit = action.partition("_")
+        if way in ("next", "previous"):
+            self.go_to(self._neighbour(1 if way == "next" else -1, unit))
+        elif way == "show":
+            self._tab = unit
+            self.go_to(self.step)
+        elif action in ("first", "last"):
+            self.go_to(0 if action == "first" else len(self.trace.steps))
+        elif action in _PROMPTS:
+            self._asking, self._prompt.placeholder, self._prompt.value = action, _PROMPTS[action], self._answers[action]
+            self._prompt.display = True
+            self._prompt.focus()
+        elif action == "play":
+            self._set_playing(not self.playing)
+        elif action in ("what_if", "edit"):
+            self.app.push_screen(WhatIfScreen(self.trace, action))
+        elif action == "help":
+            self.app.push_screen(HelpScreen())
+        elif self._prompt.display:
+            self._close_prompt()
+        elif not self._library.is_one_file:
+            self.app.pop_screen()
+
+    def go_to(self, wanted: int | None) -> None:
+        if wanted is None:
+            return
+        trace = self.trace
+        self.step = min(max(wanted, 0), len(trace.steps) - 1)
+        turn, detail = trace.turn_at(self.step), detail_of(trace, self.step)
+        which = f"turn {trace.turns.index(turn) + 1} of {len(trace.turns)} · " if len(trace.turns) > 1 else ""
+        about = one_line(f"  {which}{turn.host} · {turn.model} · policy {trace.policy.name}")
+        self.query_one("#heading", Static).update(
+            Text.assemble(status_text(turn.status), (about, "dim"), "\n", verdict(turn))
+        )
+        if turn.first_step not in self._timelines:
+            self._timelines[turn.first_step] = timeline_of(trace, turn)
+        self.query_one(Lanes).show(self._timelines[turn.first_step], detail.time)
+        self._events.select(self.step)
+        self._events.border_title = f"step {self.step} of {len(trace.steps) - 1}" + (
+            ", playing" if self.playing else ""
+        )
+        words = self._answers["search"].lower()
+        self._events.border_subtitle = f"{sum(words in row.words for row in trace.rows)} found" if words else ""
+        tab, pane = self._tab or ("rule" if detail.rulings else "wire"), self.query_one("#detail", VerticalScroll)
+        names = (Text(f" {number} {name} ", "reverse" if name == tab else "") for number, name in enumerate(TABS, 1))
+        pane.border_title = Text("").join(names)
+        self.query_one("#step", Static).update(render_detail(detail, tab, self.app.size.width // 2))
+        pane.scroll_home(animate=False)
+
+    def follow(self) -> None:
+        """A live turn is followed for as long as the selection stays on the last step."""
+        try:
+            trace = self._library.trace(self._recording)
+        except RecordingError:
+            return  # it was pruned; what is on screen still stands
+        if trace is not self.trace:
+            at_end = self.step == len(self.trace.steps) - 1
+            self.trace, self._timelines = trace, {}
+            self._events.load(trace)
+            self.go_to(len(trace.steps) if at_end else self.step)
+
+    def _neighbour(self, direction: int, unit: str) -> int | None:
+        if unit == "event":
+            return self.step + direction
+        if unit == "match":
+            return (
+                self.trace.seek(self.step, direction, words=self._answers["search"])
+                if self._answers["search"]
+                else None
+            )
+        return self.trace.seek(self.step, direction, marks=frozenset(() if unit == "row" else [f"kind:{unit}"]))
+
+    def _play_on(self) -> None:
+        following = self._neighbour(1, "row")
+        self.go_to(following)
+        if following is None or self.trace.rows[self.trace.row_number(following)].marks & self._events.breakpoints:
+            self._set_playing(False)
+
+    def _set_playing(self, playing: bool) -> None:
+        self.playing = playing
+        (self._player.resume if playing else self._player.pause)()
+        self.go_to(self.step)
+
+    def _close_prompt(self) -> None:
+        self._prompt.display = False
+        self.set_focus(None)

@@ -1,0 +1,122 @@
+"""Everything to be said about one step. All text here is safe to print."""
+
+from dataclasses import dataclass
+
+from reknit.core.notes import Decision
+from reknit.plaintext import inert, one_line
+from reknit.policy.match import flow_yaml, show_fact
+from reknit.policy.units import show_duration
+from reknit.wire import effects as fx
+from reknit_ui.view.frames import show_input
+from reknit_ui.view.lines import ROUTINE
+from reknit_ui.view.trace import Trace
+
+_LONGEST = 20_000
+_FIRST = ("recover", "classify", "remint", "guards", "terminal.signals")  # what people come to see
+
+
+@dataclass(frozen=True)
+class PassedOver:
+    rule: str
+    wanted: str  # empty for a veto
+    found: str
+
+
+@dataclass(frozen=True)
+class Ruling:
+    section: str
+    rule: str
+    source: str
+    outcome: str
+    yaml: str
+    passed_over: list[PassedOver]
+    facts: str
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    value: str
+    changed: bool
+
+
+@dataclass(frozen=True)
+class Detail:
+    step: int
+    time: int  # since the turn began
+    title: str
+    decoded: str
+    raw: str
+    host: str
+    state: list[Field]
+    rulings: list[Ruling]
+
+
+def detail_of(trace: Trace, number: int) -> Detail:
+    step = trace.steps[number]
+    shown = show_input(step.given) if not step.unknown else None
+    decisions = [effect for effect in step.effects if isinstance(effect, Decision)]
+    decisions.sort(key=lambda each: (each.section in ROUTINE, (*_FIRST, each.section).index(each.section)))
+    return Detail(
+        step=number,
+        time=step.at - trace.steps[trace.turn_at(number).first_step].at,
+        title=one_line(shown.title) if shown else "The recording ends here",
+        decoded=_bounded(shown.decoded if shown else step.unknown or ""),
+        raw=_bounded(shown.raw) if shown else "",
+        host=_bounded("".join(map(_received, step.effects)).strip()) or "nothing",
+        state=_state(trace, number),
+        rulings=[_ruling(trace, decision) for decision in decisions],
+    )
+
+
+def _bounded(text: str) -> str:
+    rest = len(text) - _LONGEST
+    return inert(text[:_LONGEST]) + (f"\n… {rest:,} more characters" if rest > 0 else "")
+
+
+def _received(effect: fx.Effect) -> str:
+    match effect:
+        case fx.HostHead(status, headers):
+            return f"HTTP {status}\n" + "".join(f"{name}: {value}\n" for name, value in headers.items()) + "\n"
+        case fx.HostData(data):
+            return data[: _LONGEST * 4].decode(errors="replace")
+        case fx.HostEnd(abort):
+            return "\n(the connection is cut)" if abort else "\n(the response ends)"
+    return ""
+
+
+def _state(trace: Trace, number: int) -> list[Field]:
+    now, before = trace.snapshots[number], trace.snapshots[number - 1] if number else {}
+    fields = [Field(name, value, bool(before) and before.get(name) != value) for name, value in now.items()]
+    due, due_before = trace.deadlines[number], trace.deadlines[number - 1] if number else {}
+    for name, time in sorted(due.items(), key=lambda each: each[1]):
+        label = name.removesuffix("_timeout").replace("finished", "linger").replace("lost", "held_run")
+        left = show_duration(max(0, time - trace.steps[number].at))
+        fields.append(Field(f"{label} deadline", f"in {left}", due_before.get(name) != time))
+    return fields
+
+
+def _ruling(trace: Trace, decision: Decision) -> Ruling:
+    written = trace.policy.rule_as_written(decision.section, decision.rule or "") or {}
+    skipped = sorted(decision.skipped, key=lambda each: not each.vetoed)
+    return Ruling(
+        section=decision.section,
+        rule=one_line(decision.rule or "no rule matched"),
+        source=one_line(decision.source),
+        outcome=one_line(f"{decision.result} {decision.detail}".strip()),
+        yaml=inert("\n".join(_yaml_lines(written))),
+        passed_over=[
+            PassedOver(each.rule, one_line(each.clause or "", 160), one_line(each.reason, 240)) for each in skipped
+        ],
+        facts=one_line(", ".join(f"{name}: {show_fact(name, value)}" for name, value in decision.facts.items()), 4000),
+    )
+
+
+def _yaml_lines(rule: dict[str, object]) -> list[str]:
+    lines = []
+    for key, value in rule.items():
+        if key == "when" and isinstance(value, dict):
+            lines += ["when:", *(f"  {name}: {flow_yaml(expected)}" for name, expected in value.items())]
+        else:
+            lines.append(f"{key}: {flow_yaml(value)}")
+    return [("  " if number else "- ") + line for number, line in enumerate(lines)]

@@ -1,0 +1,81 @@
+"""An input to the engine, decoded and raw."""
+
+import json
+import zlib
+from dataclasses import dataclass
+
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError
+
+from reknit import jsonio
+from reknit.wire import sse
+from reknit.wire.cursor import agent_pb2 as pb
+from reknit.wire.cursor.run import LAST, unpack
+from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, Wrote
+
+_HISTORY_SHOWN = 4
+_BYTES_SHOWN = 1024
+
+
+@dataclass(frozen=True)
+class Shown:
+    title: str
+    decoded: str = ""
+    raw: str = ""
+
+
+def show_input(given: Input | None) -> Shown:
+    match given:
+        case Frame(_, "connect", data):
+            return Shown("Upstream frame", _connect(data), _hex(data))
+        case Frame(_, kind, data):
+            name, payload = sse.fields(data) if kind == "sse" else ("", data)
+            return Shown(f"Upstream {name or 'frame'}", _pretty(payload or b""), data.decode(errors="backslashreplace"))
+        case Head(_, status, headers):
+            return Shown(f"Upstream HTTP {status}", "\n".join(f"{name}: {value}" for name, value in headers.items()))
+        case Closed(_, how, detail):
+            return Shown("Upstream closed", f"{how}\n{detail}".strip())
+        case HostRequest():
+            return Shown(f"Host request ({given.dialect})", _request(given))
+        case Pulse():
+            return Shown("Upstream", "a sign of life, but no whole frame")
+        case Wrote():
+            return Shown("Upstream", "a write left through the socket")
+        case None:
+            return Shown("Upstream", "nothing; a deadline passed")
+    return Shown("Host", repr(given))
+
+
+def _pretty(data: bytes) -> str:
+    try:
+        return json.dumps(jsonio.loads(data), indent=2, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return data.decode(errors="backslashreplace")
+
+
+def _connect(data: bytes) -> str:
+    try:
+        payload = unpack(data)
+        if data[0] & LAST:
+            return f"end of stream\n{_pretty(payload)}"
+        return text_format.MessageToString(
+            pb.ServerMessage.FromString(payload), as_utf8=True, print_unknown_fields=True
+        )
+    except (DecodeError, ValueError, IndexError, zlib.error) as error:
+        return f"cannot be decoded: {error}"
+
+
+def _hex(data: bytes) -> str:
+    lines = [data[at : at + 16].hex(" ") for at in range(0, min(len(data), _BYTES_SHOWN), 16)]
+    return "\n".join(lines + ([f"… {len(data):,} bytes in all"] if len(data) > _BYTES_SHOWN else []))
+
+
+def _request(request: HostRequest) -> str:
+    """What is new in a request is at the end of its history."""
+    body = dict(request.body)
+    for key in ("messages", "input"):
+        if isinstance(history := body.get(key), list) and (earlier := len(history) - _HISTORY_SHOWN) > 0:
+            body[key] = [f"… {earlier} earlier", *history[earlier:]]
+    if isinstance(body.get("tools"), list):
+        body["tools"] = f"… {len(body['tools'])} tools"
+    return _pretty(jsonio.dumps(body))

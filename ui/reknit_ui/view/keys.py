@@ -1,0 +1,40 @@
+"""The keys of both debuggers. Help screens and hints are made from this table."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Key:
+    action: str
+    keys: tuple[str, ...]
+    does: str
+    hint: str = ""  # for the short list that is always on screen
+
+
+KEYS = (
+    Key("next_row", ("j", "down"), "Next row; a run of tokens is one row", "step"),
+    Key("previous_row", ("k", "up"), "Previous row"),
+    Key("next_event", ("l", "right"), "Next event, token by token"),
+    Key("previous_event", ("h", "left"), "Previous event"),
+    Key("next_fault", ("f",), "Next fault", "fault"),
+    Key("previous_fault", ("F",), "Previous fault"),
+    Key("next_decision", ("d",), "Next decision", "decision"),
+    Key("previous_decision", ("D",), "Previous decision"),
+    Key("next_attempt", ("a",), "Next attempt"),
+    Key("previous_attempt", ("A",), "Previous attempt"),
+    Key("first", ("g", "home"), "First step"),
+    Key("last", ("G", "end"), "Last step, and follow a live turn"),
+    Key("play", ("space",), "Play or pause; play stops at breakpoints", "play"),
+    Key("breakpoints", ("b",), "Breakpoints, such as kind:tool class:eof rule:give-up"),
+    Key("search", ("/",), "Search the recording, or filter the list", "search"),
+    Key("next_match", ("n",), "Next match"),
+    Key("previous_match", ("N",), "Previous match"),
+    Key("show_rule", ("1",), "Show the rule that decided"),
+    Key("show_wire", ("2",), "Show the frame, beside what the host received"),
+    Key("show_state", ("3",), "Show the state"),
+    Key("what_if", ("w",), "What if: compare with another policy", "what if"),
+    Key("edit", ("e",), "Edit the policy, and replay"),
+    Key("open", ("enter",), "Open the selected recording"),
+    Key("back", ("escape",), "Go back"),
+    Key("help", ("?",), "These keys", "help"),
+)

@@ -1,0 +1,119 @@
+"""A recording replayed under one policy, ready to be stepped through in either direction."""
+
+import gc
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, field, replace
+
+from reknit.core.deadlines import deadlines
+from reknit.core.notes import Decision, Fault
+from reknit.plaintext import one_line
+from reknit.policy.compiled import Policy
+from reknit.transcript.player import Player, Step
+from reknit.transcript.records import Recording
+from reknit.transcript.report import Reporter, TurnReport
+from reknit.wire.effects import HostData
+from reknit.wire.inputs import Frame, Pulse
+from reknit_ui.view.lines import ROUTINE, Line, lines_of
+from reknit_ui.view.snapshot import Snapshot, snapshot
+
+
+@dataclass(slots=True)
+class Row:
+    """One notable step, or a run of tokens and pings."""
+
+    first: int
+    last: int
+    lines: list[Line]
+    marks: set[str] = field(default_factory=set)  # what stepping and breakpoints look for
+    words: str = ""  # what a search looks through, in lower case
+
+
+class Trace:
+    def __init__(self, recording: Recording, policy: Policy) -> None:
+        self.recording = recording
+        self.policy = policy
+        self.steps: list[Step] = []
+        self.rows: list[Row] = []
+        self.deadlines: list[dict[str, int]] = []
+        self.snapshots: list[Snapshot] = []
+        # Nothing built here is garbage, and looking for some would take a third of the time.
+        gc.disable()
+        try:
+            self.turns = self._build(Player(recording, policy))
+        finally:
+            gc.enable()
+        self._firsts = [row.first for row in self.rows]
+
+    @property
+    def opening_step(self) -> int:
+        return next((row.first for row in self.rows if "kind:fault" in row.marks), 0)
+
+    def row_number(self, step: int) -> int:
+        return max(0, bisect_right(self._firsts, step) - 1)
+
+    def turn_at(self, step: int) -> TurnReport:
+        return self.turns[max(0, bisect_right([turn.first_step for turn in self.turns], step) - 1)]
+
+    def seek(self, step: int, direction: int, *, marks: frozenset[str] = frozenset(), words: str = "") -> int | None:
+        """The nearest row in that direction that has one of the marks, or holds the words."""
+        start = bisect_right(self._firsts, step) if direction > 0 else bisect_left(self._firsts, step) - 1
+        for number in range(start, len(self.rows) if direction > 0 else -1, direction):
+            row = self.rows[number]
+            if (not marks or marks & row.marks) and words.lower() in row.words:
+                return row.first
+        return None
+
+    def _build(self, player: Player) -> list[TurnReport]:
+        reporter, run, state, known = Reporter(), list[Step](), Snapshot(), None
+        for step in player.steps():
+            machine, effects = player.engine.machine, step.effects
+            is_quiet = not step.unknown and (not effects or (len(effects) == 1 and type(effects[0]) is HostData))
+            is_quiet = is_quiet and (step.given is None or type(step.given) in (Frame, Pulse))
+            # A checkpoint changes the state without a word from the core.
+            checkpoint = machine.context.turn.checkpoint if machine.context else None
+            lines = [] if is_quiet else list(lines_of(step))
+            if checkpoint is not known and checkpoint is not None:
+                lines.append(Line("checkpoint", "eligible for a resume", "good"))
+            if not is_quiet or checkpoint is not known:
+                state, known = snapshot(machine), checkpoint
+            if any(line.kind != "text" for line in lines):
+                self._close_run(run)
+                self.rows.append(_notable(len(self.steps), step, lines))
+            else:
+                run.append(step)
+            reporter.add(step)
+            self.steps.append(step)
+            self.snapshots.append(state)
+            self.deadlines.append(deadlines(machine.context) if machine.context else {})
+        self._close_run(run)
+        return reporter.turns
+
+    def _close_run(self, run: list[Step]) -> None:
+        if not run:
+            return
+        text = "".join(effect.text for step in run for effect in step.effects if type(effect) is HostData)
+        count = f"{len(run):,} events" if len(run) > 1 else "1 event"
+        line = Line("text", f"{one_line(text, 300)}  ({count})") if text else Line("events", count, "quiet")
+        end = len(self.steps)
+        self.rows.append(Row(end - len(run), end - 1, [line], {f"kind:{line.kind}"}, text.lower()))
+        run.clear()
+
+
+def breakpoints_in(text: str) -> frozenset[str]:
+    """A bare word stands for a kind, a class or a rule of that name."""
+    words = text.lower().replace(",", " ").split()
+    prefixes = ("kind:", "class:", "rule:")
+    return frozenset(prefix + word for word in words for prefix in (("",) if ":" in word else prefixes))
+
+
+def _notable(number: int, step: Step, lines: list[Line]) -> Row:
+    shown = [line for line in lines if not (line.decision and line.decision.section in ROUTINE)] or lines
+    marks = {f"kind:{line.kind}" for line in lines}
+    for effect in step.effects:
+        if isinstance(effect, Fault):
+            marks.add(f"class:{effect.fault_class.lower()}")
+        elif isinstance(effect, Decision):
+            marks.add(f"rule:{(effect.rule or '').lower()}")
+            marks |= set() if effect.section in ("identity.hosts", "overrides") else {"kind:decision"}
+    words = " ".join(f"{line.kind} {line.text}" for line in lines).lower()
+    return Row(number, number, [replace(line, text=one_line(line.text, 300)) for line in shown], marks, words)

@@ -1,0 +1,72 @@
+"""The view model as JSON, for the API and for exported pages."""
+
+from dataclasses import asdict
+from pathlib import PurePath
+
+from reknit.jsonio import Json
+from reknit.plaintext import one_line
+from reknit.policy.load import profile_names
+from reknit_ui.view.keys import KEYS
+from reknit_ui.view.lanes import LANES, MARKS, timeline_of
+from reknit_ui.view.lines import Line
+from reknit_ui.view.tones import STATUS_TONES, marked
+from reknit_ui.view.trace import Trace
+from reknit_ui.view.verdict import verdict
+from reknit_ui.view.what_if import Comparison, starting_text
+
+
+def setup() -> Json:
+    return {"keys": [asdict(key) for key in KEYS], "profiles": profile_names(), "lanes": LANES, "marks": MARKS}
+
+
+def status(name: str) -> Json:
+    return {"text": marked(name), "tone": STATUS_TONES.get(name, "plain")}
+
+
+def overview(trace: Trace) -> Json:
+    return {
+        "name": one_line(PurePath(trace.recording.name).name),
+        "policy": trace.policy.name,
+        "warnings": trace.recording.warnings,
+        "steps": len(trace.steps),
+        "start": trace.opening_step,
+        "editable": starting_text(trace),
+        "turns": [
+            {
+                "number": turn.number,
+                "first": turn.first_step,
+                "status": status(turn.status),
+                "about": one_line(f"{turn.host} · {turn.model}"),
+                "verdict": verdict(turn),
+                "timeline": asdict(timeline_of(trace, turn)),
+            }
+            for turn in trace.turns
+        ],
+        "rows": [
+            {
+                "first": row.first,
+                "last": row.last,
+                "lines": _lines(row.lines),
+                "marks": sorted(row.marks),
+                "words": row.words,
+            }
+            for row in trace.rows
+        ],
+    }
+
+
+def comparison(compared: Comparison) -> Json:
+    sides = [
+        {
+            "policy": side.policy,
+            "status": status(side.status),
+            "verdict": side.verdict,
+            "rows": [{"first": step, "lines": _lines(lines)} for step, lines in side.rows],
+        }
+        for side in compared.sides
+    ]
+    return {"headline": compared.headline, "sides": sides}
+
+
+def _lines(lines: list[Line]) -> list[Json]:
+    return [{"kind": line.kind, "text": line.text, "tone": line.tone} for line in lines]

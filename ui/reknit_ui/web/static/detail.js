@@ -1,0 +1,47 @@
+import { byId, h } from "./dom.js";
+
+const TABS = { rule: ruleTab, wire: wireTab, state: stateTab };
+
+export function drawDetail(detail, chosen) {
+  // Until a tab is chosen, show whichever has something to say.
+  const tab = Object.hasOwn(TABS, chosen) ? chosen : detail.rulings?.length ? "rule" : "wire";
+  for (const button of document.querySelectorAll("[data-tab]")) button.ariaPressed = button.dataset.tab === tab;
+  byId("detail").replaceChildren(...(detail.error ? [h("p.empty", detail.error)] : TABS[tab](detail)));
+  byId("detail").dataset.step = detail.step;
+}
+
+function ruleTab(detail) {
+  if (!detail.rulings.length) return [h("p.empty", "No rule ran at this step. Press d for the next decision.")];
+  return detail.rulings.map((ruling, index) =>
+    h(
+      "article",
+      h("h3", h("span.quiet", `${ruling.section} `), h("span.rule", ruling.rule), ` → ${ruling.outcome}`, h("span.source", ruling.source)),
+      ruling.yaml && h("pre", ruling.yaml),
+      ruling.passed_over.length > 0 && fold(`Why not the earlier rules (${ruling.passed_over.length})`, whyNot(ruling), index === 0),
+      fold("Facts", h("p.facts", ruling.facts), false),
+    ),
+  );
+}
+
+function whyNot(ruling) {
+  const rows = ruling.passed_over.map(({ rule, wanted, found }) =>
+    h("tr", h("td", rule), h("td", wanted ? h(".quiet", `wants ${wanted}`) : h("b.warn", "vetoed "), found)),
+  );
+  return h("table.why-not", rows);
+}
+
+function fold(summary, content, open) {
+  return Object.assign(h("details", h("summary", summary), content), { open });
+}
+
+function wireTab(detail) {
+  const upstream = h("article", h("h3", detail.title), h("pre", detail.decoded || "(empty)"), detail.raw && [h("h3", "Raw"), h("pre", detail.raw)]);
+  return [h(".pair", upstream, h("article", h("h3", "The host received"), h("pre", detail.host)))];
+}
+
+function stateTab(detail) {
+  const rows = detail.state.map(({ name, value, changed }) =>
+    h(changed ? "tr.changed" : "tr", h("td.quiet", name), h("td", value), h("td.warn", changed && "● changed")),
+  );
+  return [h("article", h("table.state", rows))];
+}

@@ -1,0 +1,98 @@
+import { byId, h, notify, saveFile } from "./dom.js";
+import { ListView } from "./list.js";
+import { linkTo, place } from "./place.js";
+import { source } from "./source.js";
+import { TraceView } from "./trace.js";
+
+const POLL_INTERVAL = 700;
+const KEY_NAMES = { ArrowDown: "down", ArrowUp: "up", ArrowLeft: "left", ArrowRight: "right", " ": "space" };
+
+// The token is in a cookie by now, and should not travel with a copied link.
+if (source.live) history.replaceState(null, "", location.pathname + location.hash);
+
+const setup = await source.setup();
+const views = { list: new ListView(setup), trace: new TraceView(setup) };
+let current = null;
+
+async function route() {
+  const name = place().recording ?? setup.only;
+  current = null;
+  notify(null);
+  views.trace.pause();
+  const opened = Boolean(name) && (await views.trace.show(name));
+  byId("trace").hidden = !opened;
+  byId("list").hidden = opened;
+  byId("export").hidden = !opened || !source.live;
+  if (!opened) await views.list.show();
+  current = opened ? views.trace : views.list;
+  const hints = setup.keys.filter((key) => key.hint && (key.action in current.actions || key.action === "help"));
+  byId("hints").replaceChildren(...hints.map((key) => h("span", h("kbd", key.keys[0]), ` ${key.hint}`)));
+}
+
+function perform(action) {
+  const handler = action === "help" ? () => byId("help").showModal() : current?.actions[action];
+  handler?.();
+  return Boolean(handler);
+}
+
+function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || byId("help").open) return;
+  const name = KEY_NAMES[event.key] ?? (event.key.length > 1 ? event.key.toLowerCase() : event.key);
+  const { target } = event;
+  if (target.matches("input:not([type=file]), textarea")) {
+    if (name === "escape" || (name === "enter" && target.matches("input"))) {
+      event.preventDefault();
+      target.blur();
+    }
+    return;
+  }
+  // A control that has the focus keeps the keys that work it.
+  if (target.matches("button, a, summary, input, select") && ["enter", "space"].includes(name)) return;
+  if (target.matches("select, .scroll") && ["up", "down"].includes(name)) return;
+  if (perform(setup.keys.find((key) => key.keys.includes(name))?.action)) event.preventDefault();
+}
+
+async function openFile(file) {
+  const dropped = await source.drop(file);
+  if (dropped.error) notify(dropped.error);
+  else location.hash = linkTo({ recording: dropped.name });
+}
+
+async function exportPage() {
+  const { page, error } = await source.exportPage(place().recording);
+  if (error) notify(error);
+  else saveFile(`${byId("title").textContent.replace(/\.[^.]*$/, "")}.html`, page);
+}
+
+function toggleTheme() {
+  const root = document.documentElement;
+  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.dataset.theme = isDark ? "light" : "dark";
+  if (source.live) localStorage.setItem("theme", root.dataset.theme);
+}
+
+async function poll() {
+  if (!document.hidden) await current?.refresh();
+  setTimeout(poll, POLL_INTERVAL);
+}
+
+const helpRows = setup.keys.map((key) => h("tr", h("td", key.keys.map((name) => h("kbd", name))), h("td", key.does)));
+byId("help").append(h("h3", "Keys"), h("table", helpRows), h("p.quiet", "Escape closes this. Tab reaches every control."));
+byId("help").addEventListener("click", () => byId("help").close());
+byId("theme").addEventListener("click", toggleTheme);
+byId("export").addEventListener("click", exportPage);
+byId("open-file").hidden = !source.live;
+addEventListener("keydown", onKey);
+addEventListener("hashchange", route);
+addEventListener("click", (event) => perform(event.target.closest("[data-action]")?.dataset.action));
+if (source.live) {
+  if (localStorage.getItem("theme")) document.documentElement.dataset.theme = localStorage.getItem("theme");
+  byId("file").addEventListener("change", (event) => event.target.files[0] && openFile(event.target.files[0]));
+  addEventListener("dragover", (event) => event.preventDefault());
+  addEventListener("drop", (event) => {
+    event.preventDefault();
+    if (event.dataTransfer.files[0]) openFile(event.dataTransfer.files[0]);
+  });
+  poll();
+}
+await route();

@@ -1,0 +1,38 @@
+// Where the data comes from: the server, or the page itself if it was exported.
+
+const embedded = JSON.parse(document.getElementById("recording")?.textContent ?? "null");
+
+async function call(route, query, options) {
+  try {
+    const response = await fetch(`api/${route}?${new URLSearchParams(query)}`, options);
+    return response.ok ? await response.json() : { error: await response.text() };
+  } catch {
+    return { error: "Reknit is no longer running. Start it again, and open the address that it prints." };
+  }
+}
+
+const served = {
+  live: true,
+  setup: () => call("setup"),
+  recordings: (query) => call("recordings", { query }),
+  trace: (name, knownSize = -1) => call("trace", { name, known_size: knownSize }),
+  step: (name, number) => call("step", { name, number }),
+  exportPage: (name) => call("export", { name }),
+  drop: (file) => call("drop", { name: file.name }, { method: "POST", body: file }),
+  whatIf: (name, profile, text) =>
+    call("what-if", { name, profile }, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({ text }),
+    }),
+};
+
+const exported = {
+  live: false,
+  setup: async () => ({ ...embedded.setup, only: embedded.trace.name }),
+  trace: async () => embedded.trace,
+  step: async (_, number) => embedded.details[number] ?? { error: "This page keeps only the ends of long runs of tokens." },
+  whatIf: async (_, profile) => embedded.whatIf[profile] ?? { error: "This page holds only the shipped profiles." },
+};
+
+export const source = embedded ? exported : served;
