@@ -1,13 +1,17 @@
-"""How quickly the debugger opens, steps and lists. Run with `make bench`."""
+"""How quickly recordings are replayed, opened, stepped through and listed. Run with `make bench`."""
 
+import gc
 import os
 import statistics
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from reknit import jsonio, load_policy
+from reknit.lab.diff import Diff
 from reknit.standin.script import Scenario
 from reknit.standin.virtual import Simulation
 from reknit.transcript.opening import open_recording
@@ -15,6 +19,7 @@ from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
 from reknit_ui.view.detail import detail_of
 from reknit_ui.view.library import Library
+from reknit_ui.view.trace import Trace
 from reknit_ui.web.payloads import overview
 
 EVENTS, RECORDINGS, RUNS = 100_000, 5_000, 5
@@ -41,6 +46,11 @@ def replay(path: Path) -> None:
     report(Player(opened, policy_of(opened)).steps())
 
 
+def step(trace: Trace, at: int) -> None:
+    for direction in (1, -1):
+        detail_of(trace, trace.seek(at, direction) or at)
+
+
 def main(folder: Path) -> None:
     os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     long = folder / "long.jsonl"
@@ -50,7 +60,7 @@ def main(folder: Path) -> None:
     print(f"open {EVENTS:,} events           {opening:9.2f} s")
     trace = Library(long).trace(long.name)
     places = [trace.opening_step, *range(0, EVENTS, 1000)]
-    slowest = max(seconds(lambda at=at: (trace.seek(at, 1), trace.seek(at, -1), detail_of(trace, at))) for at in places)
+    slowest = max(seconds(partial(step, trace, at)) for at in places)
     print(f"slowest of {len(places)} steps          {slowest * 1000:9.2f} ms")
     many, short = folder / "many", recording(20)
     many.mkdir()
@@ -58,6 +68,13 @@ def main(folder: Path) -> None:
         (many / f"{number}.jsonl").write_bytes(short)
     print(f"index {RECORDINGS:,} recordings        {seconds(lambda: Library(many).listing(''), 1):9.2f} s")
     print(f"list them once indexed        {seconds(lambda: Library(many).listing('class:eof')):9.2f} s")
+    comparison = Diff(load_policy(), load_policy("buffered"))
+    tracemalloc.start()
+    for number in range(1000):
+        comparison.add(many / f"{number}.jsonl")
+        if number + 1 in (250, 1000):
+            gc.collect()
+            print(f"memory of diff, {number + 1:4} files    {tracemalloc.get_traced_memory()[0] / 1024:9.0f} KB")
 
 
 if __name__ == "__main__":

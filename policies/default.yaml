@@ -438,7 +438,7 @@ recover:
 
 terminal:
   turn:
-    - {id: cut-by-limit, when: {outcome: answered, finish: [limit, filter]}, status: incomplete}
+    - {id: cut-by-limit, when: {outcome: answered, finish: [limit, filter, refusal]}, status: incomplete}
     - {id: answered, when: {outcome: [answered, called_tools]}, status: completed}
     - {id: host-left, when: {outcome: host_left}, status: cancelled}
     - {id: moved-on, when: {outcome: superseded, tools.unanswered: 0, tools.stopped: 0}, status: completed}

@@ -16,6 +16,7 @@ classify:
         - {upstream: cursor, tools.open: {at_least: 1}}
         - {tools.cut: {at_least: 1}, not: {finish: [limit, filter, refusal]}}
     class: incomplete_tool
+  - {id: broken-call, remove: true}   # the rule above takes all of its cases
 
 remint:
   - id: after-cut-call

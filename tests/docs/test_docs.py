@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 import reknit
 from reknit.proxy.metrics import Metrics
+from reknit.standin.script import load_scenarios
 from reknit_ui.cli.main import app
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -45,22 +46,26 @@ def test_the_reference_is_current() -> None:
 )
 def test_policy_examples_load(policy: str, tmp_path: Path) -> None:
     (path := tmp_path / "example.yaml").write_text(policy, encoding="utf-8")
-    reknit.load_policy(path)
+    if "reknit-scenarios/" in policy:
+        assert load_scenarios(path)[0].scenarios
+    else:
+        assert reknit.load_policy(path).digest
 
 
 @each_page
 def test_commands_succeed(page: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     """All but `serve`, which does not return."""
-    shutil.copytree(ROOT / "transcripts", tmp_path / "transcripts")
+    for folder in ("transcripts", "examples"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("REKNIT_DATA_DIR", str(tmp_path / "data"))
-    if page.name == "README.md":
-        Path("team.yaml").write_text(blocks(page, "yaml")[0], encoding="utf-8")
+    for name, text in re.findall(r"(?s)`(\w+\.yaml)`[^`]*:\n\n```yaml\n(.*?)```", text_of(page)):
+        Path(name).write_text(text, encoding="utf-8")
     for line in "".join(blocks(page, "sh")).splitlines():
         words = shlex.split(line, comments=True)
         if words[:1] == ["reknit"] and words[1] != "serve":
             result = CliRunner().invoke(app, words[1:])
-            assert result.exit_code == 0, f"{line}\n{result.output}"
+            assert result.exit_code == line.endswith("# exits 1"), f"{line}\n{result.output}"
 
 
 @each_page

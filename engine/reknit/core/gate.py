@@ -28,6 +28,10 @@ class Gate:
         kind = piece.kind
         if kind in _OUTPUT:
             self.output_since_checkpoint = True
+            if kind == "text" and self.flowing and not self.held:  # the usual case, and the one that must be quick
+                self.last_output = kind
+                self.text.append(piece.text)
+                return [piece]
             waits = self.hold == "all" or (self.hold == "reasoning" and kind == "reasoning" and not self.flowing)
             if not waits and not self.behind_call:
                 self.held.append(piece)

@@ -36,7 +36,12 @@ class End:
     how: Literal["eof", "reset"]
 
 
-Beat = Respond | bytes | Wait | AwaitWrites | Stall | End
+@dataclass(frozen=True)
+class StopReading:
+    """From here on, what the other side writes stays in its buffers."""
+
+
+Beat = Respond | bytes | Wait | AwaitWrites | StopReading | Stall | End
 
 
 def arguments_of(call: Call) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from reknit import jsonio
 from reknit.jsonio import Json
-from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, Wait, arguments_of
+from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait, arguments_of
 from reknit.standin.script import Call, Cue, Error
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.request import PROVIDER
@@ -43,6 +43,8 @@ def cursor_beats(script: list[Cue], attempt: int) -> Iterator[Beat]:
             return
         if cue.wait is not None:
             yield Wait(cue.wait)
+        elif cue.send == "stop_reading":
+            yield StopReading()
         elif cue.results is not None:
             yield AwaitWrites(cue.results)
         else:

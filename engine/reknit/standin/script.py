@@ -51,7 +51,7 @@ class Cue(Section):
     wait: Duration | None = None
     raw: str | None = None
     """SSE: text to send as it is. Cursor: a server message, in hexadecimal."""
-    send: Literal["opening", "ping", "unknown_frame", "native_exec", "query", "rejection"] | None = None
+    send: Literal["opening", "ping", "unknown_frame", "native_exec", "query", "rejection", "stop_reading"] | None = None
     row: Call | None = None
     """Cursor: a partial tool row."""
     checkpoint: str | None = None
@@ -74,7 +74,10 @@ _WORDS = {
     "row": {"row": {"arguments": '{"command": "rm -'}},
     "results": {"results": 1},
     **{word: {"end": word} for word in ("eof", "reset", "silence", "pings")},
-    **{word: {"send": word} for word in ("opening", "ping", "unknown_frame", "native_exec", "query", "rejection")},
+    **{
+        word: {"send": word}
+        for word in ("opening", "ping", "unknown_frame", "native_exec", "query", "rejection", "stop_reading")
+    },
 }
 
 

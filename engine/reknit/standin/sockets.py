@@ -7,6 +7,7 @@ import ssl
 import struct
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, field
+from typing import cast
 
 import h2.config
 import h2.connection
@@ -16,7 +17,7 @@ import h11
 
 from reknit import jsonio
 from reknit.jsonio import Json
-from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, Wait
+from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.framing import ConnectFramer
@@ -176,6 +177,8 @@ class StandIn:
                         while visit.writes < awaited:
                             visit.changed.clear()
                             await visit.changed.wait()
+                    case StopReading():
+                        cast(asyncio.Transport, writer.transport).pause_reading()
                     case Stall(ping):
                         while ping:
                             write(ping)

@@ -9,7 +9,7 @@ from reknit.core.commands import Close
 from reknit.core.events import HostLeft
 from reknit.policy.compiled import Policy
 from reknit.standin.agent import Agent, Ask
-from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, Wait
+from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait
 from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.hosts import Seen
 from reknit.standin.script import Scenario
@@ -36,6 +36,7 @@ class _Upstream:
     inputs: list[UpstreamInput] = field(default_factory=list)
     credit: int = 0  # writes received, less those awaited
     stall: Stall | None = None
+    reading: bool = True
 
 
 class Simulation:
@@ -48,6 +49,7 @@ class Simulation:
         self._upstream: _Upstream | None = None
         self._request: HostRequest | None = None
         self._seen: Seen | None = None
+        self._received: list[bytes] = []
 
     def run(self) -> "Simulation":
         script = self.agent.play()
@@ -112,6 +114,8 @@ class Simulation:
             case AwaitWrites(count):
                 upstream.credit -= count
                 upstream.due = self._now if upstream.credit >= 0 else None
+            case StopReading():
+                upstream.reading = False
             case Stall(ping):
                 upstream.stall, upstream.due = beat, self._now + _PING_INTERVAL if ping else None
                 upstream.inputs += upstream.framer.feed(ping) if ping else []
@@ -131,7 +135,7 @@ class Simulation:
                     self._open(effect)
                 case Close():
                     self._upstream = None
-                case fx.SendUpstream(_, label) if label and upstream:
+                case fx.SendUpstream(_, label) if label and upstream and upstream.reading:
                     upstream.inputs.append(Wrote(upstream.number))
                     upstream.credit += 1
                     upstream.due = (
@@ -142,9 +146,10 @@ class Simulation:
                 case fx.HostHead(status, headers) if seen:
                     seen.status, seen.headers = status, headers
                 case fx.HostData(data) if seen:
-                    seen.raw += data
+                    self._received.append(data)
                 case fx.HostEnd(abort) if seen:
-                    seen.aborted, self._seen = abort, None
+                    seen.raw, seen.aborted = b"".join(self._received), abort
+                    self._seen, self._received = None, []
 
     def _open(self, opened: fx.OpenUpstream) -> None:
         assert self._request is not None

@@ -83,7 +83,8 @@ class Player:
                     yield from self._advance(time)
                 number = self._matched[1]
                 if number == self.engine.machine.open_attempt:
-                    yield self._feed(time, entry if entry.attempt == number else replace(entry, attempt=number))
+                    given = entry if entry.attempt == number else replace(entry, attempt=number)
+                    yield self._step(given, self.engine.feed(now, given))
             else:
                 yield from self._take(time, entry)
         yield from self._finish()

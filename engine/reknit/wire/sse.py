@@ -43,9 +43,9 @@ class Event:
 
 def fields(raw: bytes) -> tuple[str, bytes | None]:
     """An event's name and data. A comment has no data."""
-    first, newline, rest = raw.partition(b"\n")
-    if not newline and first.startswith(b"data: "):
-        return "", first[6:]
+    if raw[:6] == b"data: " and b"\n" not in raw:
+        return "", raw[6:]
+    first, _, rest = raw.partition(b"\n")
     if first.startswith(b"event: ") and rest.startswith(b"data: ") and b"\n" not in rest:
         return first[7:].decode(errors="replace"), rest[6:]
     name, data = b"", []

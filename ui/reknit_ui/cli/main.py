@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from reknit_ui.cli import debuggers, demo, policies, recordings, serve
+from reknit_ui.cli import debuggers, demo, evidence, mock, policies, recordings, scenarios, serve, verify
 
 app = typer.Typer(
     help="Recovery for broken model streams, written as a YAML policy. Start with `reknit demo`.",
@@ -15,12 +15,17 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(serve.serve)
+app.command()(mock.mock)
 app.command("list")(recordings.list_recordings)
 app.command()(recordings.replay)
 app.command()(debuggers.tui)
 app.command()(debuggers.web)
 app.command()(debuggers.export)
 app.command()(policies.check)
+app.command()(verify.verify)
+app.command()(scenarios.test)
+app.command()(evidence.diff)
+app.command()(evidence.stats)
 app.add_typer(policies.app, name="policy")
 
 

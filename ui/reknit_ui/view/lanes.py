@@ -8,7 +8,7 @@ from reknit.core.notes import Began, Decision, Fault, ToolChanged
 from reknit.plaintext import one_line
 from reknit.policy.units import show_duration
 from reknit.transcript.report import TurnReport
-from reknit.wire.effects import HostEnd, OpenUpstream
+from reknit.wire.effects import HostData, HostEnd, OpenUpstream
 from reknit.wire.inputs import Frame, Head
 from reknit_ui.view.trace import Trace
 
@@ -59,12 +59,14 @@ def timeline_of(trace: Trace, turn: TurnReport) -> Timeline:
     for number in range(turn.first_step, turn.last_step + 1):
         step = trace.steps[number]
         now = step.at - origin
-        if isinstance(step.given, Frame | Head) or any(type(effect) is Close for effect in step.effects):
+        if isinstance(step.given, (Frame, Head)) or any(type(effect) is Close for effect in step.effects):
             if "request" in bars and now - heard_at >= max(_SHORTEST_SILENCE, length // 20) and "attempt" in bars:
                 mark("silence", f"silent for {show_duration(now - heard_at)}", heard_at)
             heard_at = now
         for effect in step.effects:
             match effect:
+                case HostData():
+                    pass  # tried first, since most effects are tokens
                 case Began():
                     begin("request", "host", "request", f"{effect.kind} request".replace("_", "-"))
                     heard_at = now

@@ -76,7 +76,7 @@ class Trace:
                 lines.append(Line("checkpoint", "eligible for a resume", "good"))
             if not is_quiet or checkpoint is not known:
                 state, known = snapshot(machine), checkpoint
-            if any(line.kind != "text" for line in lines):
+            if lines and any(line.kind != "text" for line in lines):
                 self._close_run(run)
                 self.rows.append(_notable(len(self.steps), step, lines))
             else:

@@ -45,6 +45,8 @@ class ChatReader(Reader):
 
     def read(self, event: Event) -> list[AttemptEvent]:
         chunk = event.json
+        if text := self._plain_token(chunk):
+            return [Piece("text", text, event, len(event.raw))]
         if chunk.get("error") or event.name == "error":
             return [stream_error(chunk)]
         if usage := chunk.get("usage"):
@@ -66,6 +68,19 @@ class ChatReader(Reader):
         # A body that parses is whole, whether or not it says why it stopped.
         stated = [choice | {"finish_reason": choice.get("finish_reason") or "stop"} for choice in choices]
         return self.read(Event(body | {"choices": stated}))
+
+    def _plain_token(self, chunk: Json) -> str | None:
+        """Nearly every chunk is more text for the answer under way, and needs none of the checks below."""
+        try:
+            (choice,) = chunk["choices"]
+            delta = choice["delta"]
+            if len(delta) != 1 or choice.get("finish_reason") or choice.get("index") or "error" in choice:
+                return None
+            text = delta["content"]
+        except (KeyError, TypeError, ValueError):
+            return None
+        is_routine = self._id_is_stable and chunk.get("id") == self._id and self._finishes.get(0, True) is None
+        return text if is_routine and type(text) is str and not chunk.get("usage") and "error" not in chunk else None
 
     def _choice(self, event: Event, choice: Json) -> list[AttemptEvent]:
         delta, reason, number = as_object(choice.get("delta")), choice.get("finish_reason"), choice.get("index")

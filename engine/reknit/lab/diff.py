@@ -1,0 +1,95 @@
+"""Replays recordings under two policies, and finds the turns that would have gone differently."""
+
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+
+from reknit.core.notes import Decision
+from reknit.policy.compiled import Policy
+from reknit.transcript.opening import open_recording
+from reknit.transcript.player import Player
+from reknit.transcript.report import TurnReport, report
+
+EXAMPLES_KEPT = 100  # for each rule, so that memory does not grow with the number of files
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str
+    attempts: int
+    waited_ms: int
+    tools: list[str]
+
+
+@dataclass(frozen=True)
+class Change:
+    file: str
+    turn: int
+    step: int
+    a: Outcome
+    b: Outcome
+    reason: str  # why the recording cannot answer, if it cannot
+
+
+@dataclass
+class Group:
+    rule: str
+    source: str
+    turns: int = 0
+    examples: list[Change] = field(default_factory=list)
+
+
+@dataclass
+class Diff:
+    a: Policy
+    b: Policy
+    turns: int = 0
+    beyond_both: int = 0  # turns that both policies treat alike until the recording runs out
+    changed: dict[str, Group] = field(default_factory=dict)
+    unanswered: dict[str, Group] = field(default_factory=dict)
+
+    def add(self, path: Path) -> list[str]:
+        """Returns the recording's warnings. Raises RecordingError."""
+        recording = open_recording(path)
+        under_a, under_b = (report(Player(recording, policy).steps()) for policy in (self.a, self.b))
+        for a, b in zip_longest(under_a, under_b):
+            self.turns += 1
+            self._compare(str(path), a, b)
+        return recording.warnings
+
+    def _compare(self, file: str, a: TurnReport | None, b: TurnReport | None) -> None:
+        outcomes, turn = (_outcome(a), _outcome(b)), a or b
+        assert turn is not None
+        reason = (b.reason if b else "") or (a.reason if a else "")
+        if outcomes[0] == outcomes[1]:
+            self.beyond_both += bool(reason)
+            return
+        step, decision = _first_difference(a, b, self.b)
+        rule = "(a deadline or an identity setting)" if decision is None else decision.rule or "(no rule matched)"
+        groups = self.unanswered if reason else self.changed
+        group = groups.setdefault(rule, Group(rule, decision.source if decision else ""))
+        group.turns += 1
+        if len(group.examples) < EXAMPLES_KEPT:
+            group.examples.append(Change(file, turn.number, step, *outcomes, reason))
+
+
+def _outcome(turn: TurnReport | None) -> Outcome:
+    if turn is None:
+        return Outcome("part of another turn", 0, 0, [])
+    return Outcome(turn.status, turn.attempts, turn.waited, [tool.status for tool in turn.tools])
+
+
+def _first_difference(a: TurnReport | None, b: TurnReport | None, policy_b: Policy) -> tuple[int, Decision | None]:
+    sides = [[each for each in turn.decisions if each[1].section != "overrides"] if turn else [] for turn in (a, b)]
+    for ours, theirs in zip_longest(*sides):
+        if ours is None or theirs is None:
+            step, decision = ours or theirs
+            return step, decision
+        (_, before), (step, after) = ours, theirs
+        if (before.section, before.result, before.wait) != (after.section, after.result, after.wait):
+            # Of two rules, the one that stands higher is the one whose matching changed.
+            now_passed_over = any(each.rule == before.rule for each in after.skipped)
+            now_gone = policy_b.rule_as_written(before.section, before.rule or "") is None
+            return step, before if before.rule and (now_passed_over or now_gone) else after
+    last = a or b
+    return last.last_step if last else 0, None

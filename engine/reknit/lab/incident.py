@@ -1,0 +1,141 @@
+"""Turns a recording into a scenario that expects what happened."""
+
+import io
+from pathlib import PurePath
+
+from ruamel.yaml import YAML
+
+from reknit.core.commands import Close
+from reknit.core.events import HostLeft
+from reknit.core.identity import Caller
+from reknit.core.notes import Began, Fault, Settled
+from reknit.jsonio import Json
+from reknit.lab.scripts import ScriptWriter
+from reknit.lab.testing import Mismatch, mismatches
+from reknit.policy.compiled import Policy
+from reknit.policy.load import load_policy, profile_names
+from reknit.policy.match import flow_yaml
+from reknit.policy.settings import Settings
+from reknit.standin.hosts import HOSTS
+from reknit.standin.script import SCHEMA, Scenario
+from reknit.standin.virtual import Simulation
+from reknit.transcript.player import Player, Step, policy_of
+from reknit.transcript.records import Recording, RecordingError
+from reknit.transcript.report import TurnReport, report
+from reknit.wire.dialects import Parsed, parse
+from reknit.wire.effects import HostEnd, OpenUpstream
+from reknit.wire.inputs import Frame, HostRequest, UpstreamInput
+
+
+def scenario_from(recording: Recording, profile: str | None = None) -> tuple[str, list[Mismatch]]:
+    """The scenario file's text, and where playing it under the recorded policy departs from the recording."""
+    policy = policy_of(recording)
+    steps = list(Player(recording, policy).steps())
+    reports = report(steps)
+    if not reports:
+        raise RecordingError(f"{recording.name} holds no request")
+    if any(isinstance(step.given, Frame) and step.given.kind == "sdk" for step in steps):
+        raise RecordingError(f"{recording.name} holds SDK events, which a stand-in cannot play")
+    first = parse(next(step.given for step in steps if isinstance(step.given, HostRequest)))
+    base = profile or (policy.name if policy.name in profile_names() else "default")
+    fields = {
+        "name": PurePath(recording.name).stem,
+        "set": [] if profile else _settings_beyond(load_policy(base), policy),
+        "upstream": first.request.upstream,
+        "host": reports[0].host if reports[0].host in HOSTS else "sdk",
+        "dialect": first.dialect.name,
+        "model": first.request.model,
+        "stream": first.request.stream,
+        "turns": [
+            _turn(turn, steps[turn.first_step : turn.last_step + 1], policy, turn is reports[0]) for turn in reports
+        ],
+        "attempts": _attempts(steps, first.dialect.name) or [["silence"]],
+    }
+    scenario = Scenario.model_validate(fields)
+    yaml, text = YAML(), io.StringIO()
+    yaml.default_flow_style, yaml.width = None, 110
+    yaml.dump({"schema": SCHEMA, "profile": base, "scenarios": [fields]}, text)
+    return text.getvalue(), mismatches(scenario, Simulation(scenario, policy).run())
+
+
+def _settings_beyond(base: Policy, recorded: Policy) -> list[str]:
+    """`--set` also empties the overrides, so a value can matter even where it equals the profile's."""
+    overridden = [
+        {path for rule in policy.tree.rules("overrides") for path, _ in rule.fields["set"].leaves()}
+        for policy in (base, recorded)
+    ]
+    inherited = {path: node.value for path, node in base.tree.leaves() if path[0] in Settings.model_fields}
+    return [
+        f"{'.'.join(path)}={flow_yaml(node.value)}"
+        for path, node in recorded.tree.leaves()
+        if path in inherited and (inherited[path] != node.value or path in overridden[0] - overridden[1])
+    ]
+
+
+def _attempts(steps: list[Step], dialect: str) -> list[list[Json | str]]:
+    writers: list[ScriptWriter] = []
+    for step in steps:
+        if writers and isinstance(step.given, UpstreamInput):
+            writers[-1].take(step.at, step.given)
+        kept_alive = any(isinstance(effect, Fault) and effect.end == "progress_timeout" for effect in step.effects)
+        for effect in step.effects:
+            if isinstance(effect, OpenUpstream):
+                writers.append(ScriptWriter(dialect, step.at))
+            elif isinstance(effect, Close) and writers:
+                writers[-1].end("pings" if kept_alive else "silence")
+    return [writer.cues for writer in writers if writer.cues]
+
+
+def _turn(turn: TurnReport, steps: list[Step], policy: Policy, is_first: bool) -> Json:
+    fields: Json = {}
+    rounds: list[Json] = []
+    asked_at = ended_at = steps[0].at
+    retries, outcome = 0, ""
+    for step in steps:
+        began = next((effect for effect in step.effects if isinstance(effect, Began)), None)
+        if began and isinstance(step.given, HostRequest):
+            parsed, asked_at = parse(step.given), step.at
+            caller = Caller(policy, parsed.request)
+            said = [item.text for item in caller.said_after_tools() if item.kind == "user"]
+            retries = retries + 1 if began.kind == "retry" else 0
+            if not fields:
+                fields = _opening(parsed, said, is_first)
+            elif began.kind != "retry":
+                results = {result.call_id: result.text for result in caller.results}
+                called = {item.call_id for item in parsed.request.history if item.kind == "call"}
+                answered = {item.call_id for item in parsed.request.history if item.kind == "result"}
+                plan = {
+                    "after": f"{step.at - ended_at}ms",
+                    "results": results,
+                    "unanswered": sorted(called - answered),
+                    "say": said,
+                }
+                rounds.append({key: value for key, value in plan.items() if value})
+        elif isinstance(step.given, HostLeft) and step.effects:
+            fields["leave_after"] = f"{max(1, step.at - asked_at)}ms"
+        ended_at = step.at if any(isinstance(effect, HostEnd) for effect in step.effects) else ended_at
+        outcome = next((each.outcome for each in reversed(step.effects) if isinstance(each, Settled)), outcome)
+    rounds += [{"stop": True}] if outcome in ("called_tools", "abandoned") else []
+    fields |= {"retries": retries} if outcome == "retry" else {}  # the host gave up before we did
+    fields |= {"rounds": rounds} if rounds else {}
+    return fields | ({"expect": _expectation(turn)} if turn.status not in ("unknown", "running") else {})
+
+
+def _opening(parsed: Parsed, said: list[str], is_first: bool) -> Json:
+    fields: Json = {"say": said[-1] if said else "Go on", "tools": [tool.flat_name for tool in parsed.tools]}
+    if parsed.request.defects and is_first:  # otherwise the past has no bearing on any decision
+        history = parsed.source.body["input" if parsed.dialect.name == "responses" else "messages"]
+        fields["history"] = history
+    return fields
+
+
+def _expectation(turn: TurnReport) -> Json:
+    rules = [each.rule for _, each in turn.decisions if each.section == "recover" and each.rule]
+    fields = {
+        "status": turn.status,
+        "class": turn.faults[-1][1].fault_class if turn.faults else None,
+        "rule": rules[-1] if rules else None,
+        "attempts": turn.attempts,
+        "tools": [tool.status for tool in turn.tools] or None,
+    }
+    return {key: value for key, value in fields.items() if value is not None}

@@ -1,0 +1,118 @@
+"""What a folder of recordings says about faults, retries and silences."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reknit.core.context import Context
+from reknit.core.notes import Decision, Fault, Settled
+from reknit.policy.compiled import Policy
+from reknit.transcript.opening import open_recording
+from reknit.transcript.player import Player, Step, policy_of
+from reknit.wire.effects import OpenUpstream
+from reknit.wire.inputs import UpstreamInput
+
+_ENDED_WELL = ("completed", "incomplete")
+
+
+@dataclass
+class Tally:
+    retries: int = 0
+    recovered: int = 0
+
+
+@dataclass
+class Silence:
+    longest_ms: int
+    deadline_ms: int
+    file: str
+
+
+@dataclass
+class Stats:
+    """Recordings are replayed under their own policies. `current` only supplies the deadlines to compare with."""
+
+    current: Policy
+    statuses: Counter[str] = field(default_factory=Counter)
+    faults: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by class, model and upstream
+    by_rule: dict[str, Tally] = field(default_factory=dict)
+    by_retry: dict[int, Tally] = field(default_factory=dict)
+    silences: dict[tuple[str, str, str], Silence] = field(default_factory=dict)  # by model, upstream and deadline
+
+    def add(self, path: Path) -> list[str]:
+        """Returns the recording's warnings. Raises RecordingError."""
+        recording = open_recording(path)
+        player, turns = Player(recording, policy_of(recording)), dict[int, _Turn]()
+        for step in player.steps():
+            if context := player.engine.machine.context:
+                if context.turn.number not in turns:
+                    turns[context.turn.number] = _Turn(context, self.current)
+                turns[context.turn.number].take(step, context)
+            elif step.unknown and turns:
+                turns[max(turns)].status = "unknown"
+            for effect in step.effects:
+                if isinstance(effect, Settled) and effect.turn in turns:
+                    turns[effect.turn].status = effect.status
+        for turn in turns.values():
+            self._count(turn, str(path))
+        return recording.warnings
+
+    def _count(self, turn: "_Turn", file: str) -> None:
+        self.statuses[turn.status] += 1
+        self.faults.update((name, turn.model, turn.upstream) for name in turn.classes)
+        for rule, number, recovered in turn.retries:
+            for tally in (self.by_rule.setdefault(rule, Tally()), self.by_retry.setdefault(number, Tally())):
+                tally.retries += 1
+                tally.recovered += recovered
+        for name, longest in turn.longest.items() if turn.status in _ENDED_WELL else ():
+            known = self.silences.get((turn.model, turn.upstream, name))
+            if known is None or longest > known.longest_ms:
+                self.silences[turn.model, turn.upstream, name] = Silence(longest, getattr(turn.timeouts, name), file)
+
+
+class _Turn:
+    def __init__(self, context: Context, current: Policy) -> None:
+        self.model, self.upstream = context.caller.request.model, context.caller.request.upstream
+        self.timeouts = current.settings_with(
+            [entry.rule for entry in current.overrides.matching(context.facts)]
+        ).timeouts
+        self.status = "running"
+        self.classes: list[str] = []
+        self.retries: list[tuple[str, int, bool]] = []  # the rule, its place in a run of retries, and whether it worked
+        self.longest: dict[str, int] = {}
+        self._in_a_row = 0
+        self._gaps: dict[str, int] = {}  # of the attempt under way; they count only if it ends well
+        self._since: dict[str, int] = {}
+
+    def take(self, step: Step, context: Context) -> None:
+        self._measure(step, context)
+        for effect in step.effects:
+            if isinstance(effect, Fault):
+                self.classes.append(effect.fault_class)
+            if isinstance(effect, Fault | OpenUpstream):
+                self._gaps = {}
+            elif isinstance(effect, Decision) and effect.section == "recover" and effect.result != "fail":
+                self._in_a_row += 1
+                self.retries.append((effect.rule or "", self._in_a_row, False))
+            elif isinstance(effect, Settled) and effect.outcome in ("answered", "called_tools"):
+                if self._in_a_row:
+                    self.retries[-1] = (*self.retries[-1][:2], True)
+                self._in_a_row = 0
+                self.longest = {
+                    name: max(gap, self.longest.get(name, 0)) for name, gap in (self.longest | self._gaps).items()
+                }
+
+    def _measure(self, step: Step, context: Context) -> None:
+        """A silence is the time since the moment from which the core counts that deadline."""
+        attempt, request = context.attempt, context.caller.request
+        if isinstance(step.given, UpstreamInput):
+            for name, since in self._since.items():
+                self._gaps[name] = max(self._gaps.get(name, 0), step.at - since)
+        self._since = {}
+        if attempt and context.response and context.response.blocked_since is None and not attempt.finish:
+            if not request.stream and not request.duplex:
+                self._since = {"progress": attempt.last_progress}
+            elif attempt.status is None:
+                self._since = {"headers": attempt.started_at}
+            else:
+                self._since = {"read_idle": attempt.last_byte, "progress": attempt.last_progress}

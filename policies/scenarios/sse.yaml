@@ -1,0 +1,151 @@
+# `default`, and the profiles that build on it, in front of OpenAI and Anthropic. Run with `reknit test`.
+schema: reknit-scenarios/v1
+profile: default
+scenarios:
+  - name: a healthy answer takes one attempt
+    attempts: [&answer [{text: Done.}, finish]]
+    expect: {status: completed, attempts: 1, rule: answered, text: Done.}
+
+  - name: a three-minute outage is ridden out
+    attempts: [&down [{error: {status: 503}}], *down, *down, *down, *down, *down, *down, *down, *down, *down, *answer]
+    expect: {status: completed, attempts: 11, rule: server-error}
+
+  - name: nine minutes of thought are waited for
+    attempts: [[opening, {wait: 9m}, {text: Done.}, finish]]
+    expect: {status: completed, attempts: 1}
+
+  - name: an overload inside a 200 is retried unseen
+    dialect: messages
+    attempts: [[opening, {error: {type: overloaded_error}}], *answer]
+    expect: {status: completed, rule: [overloaded, resend-after-server-fault]}
+
+  - name: throttling is waited out
+    attempts: [[{error: {status: 429, retry_after: 20s}}], *answer]
+    expect: {status: completed, class: rate_limit, rule: [throttled, wait-out-rate-limit]}
+
+  - name: an in-flight budget is a rate limit, though it comes as 402
+    attempts: [[{error: {status: 402, retry_after: 2s}}], *answer]
+    expect: {status: completed, rule: briefly-out-of-credit}
+
+  - name: a long Retry-After is left to the host
+    turns: [{retries: 0}]
+    attempts: [[{error: {status: 429, retry_after: 1h}}]]
+    expect: {status: interrupted, attempts: 1, http_status: 429, rule: [long-retry-after, host-retries-rate-limit]}
+
+  - name: a bad key is passed on
+    attempts: [[{error: {status: 401}}]]
+    expect: {status: failed, attempts: 1, http_status: 401, rule: [unauthorised, relay-refusal]}
+
+  - name: a forbidden request is passed on
+    attempts: [[{error: {status: 403}}]]
+    expect: {status: failed, class: auth, http_status: 403, rule: forbidden}
+
+  - name: a bad request is passed on
+    attempts: [[{error: {status: 400}}]]
+    expect: {status: failed, attempts: 1, http_status: 400, rule: refused}
+
+  - name: an overflow is passed on, so that the host compacts
+    attempts: [[{error: {status: 400, code: context_length_exceeded}}]]
+    expect: {status: failed, class: context_overflow, rule: [context-overflow, relay-refusal]}
+
+  - name: the upstream's own word that a fault is final is taken
+    attempts: [[{error: {status: 500, retryable: false}}]]
+    expect: {status: failed, attempts: 1, rule: [upstream-says-final, final]}
+
+  - name: headers that never come, and an HTML page, are retried
+    attempts: [[silence], [{error: {status: 200, body: "<html>Bad gateway</html>"}}], *answer]
+    expect: {status: completed, attempts: 3, rule: [no-headers, garbled]}
+
+  - name: pings do not hide a stall for ever
+    attempts: [[opening, pings]]
+    expect: {status: failed, attempts: 2, rule: [silence, stall-window, final-in-stream]}
+
+  - name: an empty answer gets two more tries
+    attempts: [[opening, finish]]
+    expect: {status: failed, attempts: 3, rule: [empty-answer, retry-unusable-answer]}
+
+  - name: a call with broken JSON is never delivered
+    attempts: [[{call: {arguments: '{"command": "rm -'}}, finish], *answer]
+    expect: {status: completed, rule: broken-call, tools: []}
+
+  - name: a token limit inside a call is a proper ending
+    attempts: [[cut_call, {finish: limit}]]
+    expect: {status: incomplete, attempts: 1, rule: [cut-by-limit, close-incomplete], tools: [incomplete]}
+
+  - name: held output has a limit
+    set: [hold.max_size=100B]
+    attempts: [[call, finish]]
+    expect: {status: failed, rule: too-much}
+
+  - name: a host that leaves cancels the turn and its open call
+    turns: [{leave_after: 5s}]
+    attempts: [[cut_call, pings]]
+    expect: {status: cancelled, attempts: 1, rule: [host-left, close-cancelled], tools: [cancelled]}
+
+  - name: a message after every result is a new turn, and the old one stands
+    turns: [{rounds: [{say: [Now the docs]}]}]
+    attempts: [[call, finish], *answer]
+    expect: {status: completed, rule: moved-on, tools: [completed]}
+
+  - name: a call that the user walked away from gets a placeholder
+    turns: [{rounds: [{unanswered: [run_command], say: [Never mind]}]}]
+    attempts: [[call, finish], *answer]
+    expect: {rule: [unknown-outcome, close-interrupted], tools: [interrupted]}
+
+  - name: a damaged history is mended
+    dialect: messages
+    turns:
+      - history:
+          - {role: user, content: [{type: tool_result, tool_use_id: gone, content: stray}]}
+          - {role: assistant, content: [{type: thinking, thinking: cut}, &use {type: tool_use, id: a, name: ls, input: {}}]}
+          - {role: user, content: [{type: text, text: early}, &result {type: tool_result, tool_use_id: a, content: ok}]}
+          - {role: assistant, content: [*use]}
+          - {role: user, content: [*result]}
+    attempts: [*answer]
+    expect:
+      rule: [keep-stray-result-as-text, move-result-to-its-call, rename-colliding-ids, drop-unfinished-reasoning]
+
+  - name: an SDK's retries share our budget
+    dialect: responses
+    set: [budgets.transport=2]
+    attempts: [&cut [{text: Half}, eof]]
+    expect: {status: failed, attempts: 3, rule: [retry, final-in-responses-stream]}
+
+  - name: Codex is told to retry, and then to stop
+    host: codex
+    set: [budgets.transport=2]
+    attempts: [*cut]
+    expect: {status: failed, attempts: 3, rule: [agent-retry, codex-final]}
+
+  - name: Claude Code's notice keeps the budget
+    host: claude-code
+    set: [budgets.transport=2]
+    turns: [{notice: [Your response above was cut off mid-stream.]}]
+    attempts: [*cut]
+    expect: {status: failed, attempts: 3, rule: [claude-code-notice, claude-code-retry, claude-code-final]}
+
+  - name: a title request is isolated
+    host: opencode
+    turns: [{tools: []}]
+    attempts: [*answer]
+    expect: {rule: toolless-helper}
+
+  - name: buffered hides a cut after text
+    profile: buffered
+    attempts: [*cut, *answer]
+    expect: {status: completed, rule: resend-unseen, text: Done.}
+
+  - name: seamless goes on after an error, by prefill on an older Claude
+    profile: seamless
+    dialect: messages
+    model: claude-3-haiku
+    turns: [{tools: []}]
+    attempts: [[{text: Half}, {error: {type: api_error}}], [{text: " and half."}, finish]]
+    expect: {status: completed, rule: [prefill-older-claude, continue-after-server-fault], text: Half and half.}
+
+  - name: seamless hands a refused continuation back to the host
+    profile: seamless
+    model: mistral-large-latest
+    turns: [{tools: []}]
+    attempts: [*cut, [{error: {status: 400}}], *answer]
+    expect: {status: completed, attempts: 3, rule: [prefix-mistral, continuation-refused], text: Done.}

@@ -1,0 +1,101 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from reknit_ui.cli.main import app
+from support import play
+
+ANSWER, DOWN = [{"text": "Done."}, "finish"], [{"error": {"status": 503}}]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    slow = [{"wait": "3s"}, "opening", {"wait": "40s"}, "ping", {"wait": "50s"}, *ANSWER]
+    recordings = {
+        "healthy": play(slow, model="thinker"),
+        "outage": play(DOWN, DOWN, ANSWER),
+        "cut": play([{"text": "Half"}, "eof"], ANSWER),
+        "hopeless": play([{"wait": "9m"}, {"error": {"status": 401}}]),
+        "tools": play(
+            ["call", "results", {"wait": "2s"}, *ANSWER], upstream="cursor", turns=[{"rounds": [{"after": "5m"}]}]
+        ),
+    }
+    (folder := tmp_path / "recordings").mkdir()
+    for name, played in recordings.items():
+        (folder / f"{name}.jsonl").write_bytes(played.simulation.transcript())
+    (folder / "broken.jsonl").write_text("nonsense")
+    return folder
+
+
+def run(*arguments):
+    result = CliRunner().invoke(app, [*map(str, arguments), "--json"])
+    return result, json.loads(result.stdout or "null")
+
+
+def diff(folder, change):
+    (policy := folder.parent / "team.yaml").write_text(f"schema: reknit/v1\nextends: default\n{change}")
+    return run("diff", "default", policy, folder)
+
+
+def test_the_same_policy_changes_nothing_and_a_bad_file_is_skipped(folder):
+    result, found = diff(folder, "")
+    assert result.exit_code == 0
+    assert [found[key] for key in ("files", "skipped", "turns", "changed", "unknown")] == [5, 1, 5, 0, 0]
+    assert "broken.jsonl" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "rule", "after"),
+    [
+        ("budgets: {server: 1}", "resend-after-server-fault", ("failed", 2)),
+        ("classify: [{id: no-503, when: {http.status: 503}, class: refused}]", "no-503", ("failed", 1)),
+        ("recover: [{id: host-retries-transport, remove: true}]", "host-retries-transport", ("failed", 1)),
+        ("recover: [{id: slowly, when: {class: eof}, do: fail}]", "slowly", ("failed", 1)),
+    ],
+)
+def test_a_changed_turn_is_put_down_to_its_rule(folder, change, rule, after):
+    result, found = diff(folder, change)
+    (group,) = found["by_rule"]
+    (example,) = group["examples"]
+    assert (result.exit_code, group["rule"]) == (1, rule)
+    assert (example["a"]["status"], example["b"]["status"], example["b"]["attempts"]) == ("completed", *after)
+
+
+def test_a_change_in_waiting_alone_is_reported(folder):
+    _, found = diff(folder, "backoff: {initial: 5s, jitter: 0}")
+    waits = {group["rule"]: group["examples"][0]["b"]["waited_ms"] for group in found["by_rule"]}
+    assert waits == {"resend-after-server-fault": 15_000, "host-retries-transport": 5000}
+
+
+def test_what_the_recording_cannot_answer_is_counted_apart(folder):
+    result, found = run("diff", "default", "seamless", folder)
+    assert (result.exit_code, found["changed"], found["unknown"]) == (1, 0, 1)
+    assert found["unknown_by_rule"][0]["rule"] == "continue-after-cut"
+    assert "1 unknown" in CliRunner().invoke(app, ["diff", "default", "seamless", str(folder)]).stdout
+
+
+def test_a_path_with_nothing_to_read_is_wrong_usage(folder):
+    assert run("diff", "default", "buffered", folder / "missing")[0].exit_code == 2
+    assert run("stats", folder / "broken.jsonl")[0].exit_code == 2
+
+
+def test_stats_count_faults_and_which_retries_worked(folder):
+    _, found = run("stats", folder)
+    assert found["statuses"] == {"completed": 4, "failed": 1}
+    assert found["faults"][0] == {"class": "server_error", "model": "stand-in", "upstream": "sse", "count": 2}
+    assert found["rules"][0] == {"rule": "resend-after-server-fault", "retries": 2, "recovered": 1}
+    assert found["retries"] == [{"retry": 1, "retries": 2, "recovered": 1}, {"retry": 2, "retries": 1, "recovered": 1}]
+
+
+def test_silences_leave_out_failed_turns_and_the_time_that_tools_took(folder):
+    _, found = run("stats", folder, "--set", "timeouts.progress=5m")
+    seen = {(each["model"], each["upstream"], each["deadline"]): each for each in found["silences"]}
+    assert [seen["thinker", "sse", name]["longest_ms"] for name in ("headers", "read_idle", "progress")] == [
+        3000,
+        50_000,
+        93_000,
+    ]
+    assert seen["thinker", "sse", "progress"]["deadline_ms"] == 300_000
+    assert seen["stand-in", "sse", "headers"]["longest_ms"] == 0
+    assert [seen["stand-in", "cursor", "read_idle"][key] for key in ("longest_ms", "deadline_ms")] == [2000, 120_000]

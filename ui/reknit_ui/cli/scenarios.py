@@ -1,0 +1,137 @@
+"""`reknit test`."""
+
+import re
+import shlex
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reknit.plaintext import counted, inert, one_line
+from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, AsJson, Settings, plain_errors, print_json, stop
+
+if TYPE_CHECKING:
+    from reknit.lab.testing import Coverage, Result
+
+
+def test(
+    path: Annotated[
+        Path | None, typer.Argument(help="A scenario file or a folder. Default: those of the shipped profiles.")
+    ] = None,
+    profile: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="Use this policy, whatever the scenarios name.")
+    ] = None,
+    settings: Settings = None,
+    coverage: Annotated[bool, typer.Option("--coverage", help="List the rules that never decided anything.")] = False,
+    recording: Annotated[
+        Path | None, typer.Option("--from", metavar="RECORDING", help="Write a scenario to PATH, or print it.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run scenarios on a virtual clock."""
+    from reknit.bundled import bundled
+    from reknit.lab.testing import Coverage, run_file, scenario_files
+    from reknit.policy.diagnostics import Diagnostic, PolicyError
+
+    if recording:
+        _write_scenario(recording, path, profile, as_json)
+        return
+    if path and not path.exists():
+        stop(f"there is no file or folder {path}", WRONG_USAGE)
+    files = scenario_files(path or bundled("policies"))
+    if not files:
+        stop(f"{path} holds no scenario files; `reknit test --from RECORDING FILE` makes one", WRONG_USAGE)
+    covered, results, problems = Coverage(), list["Result"](), list[Diagnostic]()
+    for file in files:
+        try:
+            results += run_file(file, covered, profile=profile, settings=settings or ())
+        except PolicyError as error:
+            problems += [each for each in error.diagnostics if each not in problems]
+    with plain_errors():
+        failures = [(result, _opening_command(result)) for result in results if result.mismatches]
+    if as_json:
+        failed = [
+            {"name": each.name, "place": each.place, "mismatches": list(map(asdict, each.mismatches)), "open": command}
+            for each, command in failures
+        ]
+        unused = [dict(zip(("section", "rule", "source"), rule, strict=True)) for rule in covered.unused]
+        counts = {"ok": not failures and not problems, "passed": len(results) - len(failures), "failed": len(failures)}
+        found = {"failures": failed, "problems": [each.as_json() for each in problems]}
+        print_json(counts | found | ({"unused_rules": unused} if coverage else {}))
+    else:
+        for problem in problems:
+            print(inert(f"{problem}\n"))
+        for failure in failures:
+            _print_failure(*failure)
+        if coverage:
+            _print_coverage(covered)
+        broken = f", {counted(len(problems), 'problem')} in the files" if problems else ""
+        print(f"{len(results) - len(failures)} passed, {len(failures)} failed{broken}")
+    raise typer.Exit(FINDINGS if failures or problems else 0)
+
+
+def _opening_command(result: "Result") -> str:
+    """Saves the failing run where the debugger can open it."""
+    from platformdirs import user_cache_path
+
+    from reknit.core.seeds import digest
+
+    folder = user_cache_path("reknit") / "failures"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    saved = folder / f"{re.sub(r'[^A-Za-z0-9]+', '-', result.name)[:60]}-{digest(result.place)[:6]}.jsonl"
+    saved.touch(mode=0o600)
+    saved.write_bytes(result.transcript())
+    return f"reknit tui {shlex.quote(str(saved))} --step {result.mismatches[0].step}"
+
+
+def _print_failure(result: "Result", command: str) -> None:
+    from reknit.policy.match import flow_yaml
+
+    print(one_line(f"✗ {result.name}  {result.place}  under {result.policy.name}", 400))
+    rows = [("", "expected", "actual")]
+    for each in result.mismatches:
+        wanted, got = (one_line(flow_yaml(value), 70) for value in (each.expected, each.actual))
+        rows.append((f"turn {each.turn} {each.key}", wanted, got))
+    label, expected = (max(len(row[column]) for row in rows) for column in (0, 1))
+    print("\n".join(f"    {row[0]:<{label}}  {row[1]:<{expected}}  {row[2]}" for row in rows))
+    print(inert(f"    {command}\n"))
+
+
+def _print_coverage(covered: "Coverage") -> None:
+    for section, rule, source in covered.unused:
+        print(inert(f"never decided: {section} {rule}  {source}"))
+    total = len(covered.written)
+    print(f"{total - len(covered.unused)} of the {counted(total, 'rule')} in the tested policies decided something")
+
+
+def _write_scenario(recording: Path, target: Path | None, profile: str | None, as_json: bool) -> None:
+    import os
+
+    from reknit.lab.incident import scenario_from
+    from reknit.policy.load import profile_names
+    from reknit.transcript.opening import open_recording
+
+    if target and target.exists():
+        stop(f"{target} already exists, and was left as it is", WRONG_USAGE)
+    if profile and target and profile not in profile_names():
+        profile = os.path.relpath(profile, target.parent)
+    with plain_errors():
+        text, departures = scenario_from(open_recording(recording), profile)
+        if target:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_text(text, encoding="utf-8")
+    if as_json:
+        print_json({"scenario": text, "departures": list(map(asdict, departures))})
+    else:
+        print(
+            inert(
+                f"Wrote {target}. It expects what happened; edit `expect` to say what should."
+                if target
+                else text.rstrip()
+            )
+        )
+    for each in departures:
+        warning = f"warning: turn {each.turn}: {each.key} was {each.expected}, but the scenario gives {each.actual}"
+        print(inert(warning), file=sys.stderr)
