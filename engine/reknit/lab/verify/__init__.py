@@ -1,0 +1,1 @@
+"""Looks for what a valid policy can still get wrong. docs/verify.md says what is and is not claimed."""

@@ -1,0 +1,102 @@
+"""What the upstream and the host can do next."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from reknit.lab.verify.samples import examples
+from reknit.policy.compiled import Policy
+from reknit.standin.script import Call, Cue, Error
+from reknit.wire.cursor.errors import REASONS
+
+Kind = Literal["output", "pause", "finish", "fault", "silence", "close", "host"]
+
+_CUT = Call(arguments='{"command": "rm -')
+_ERROR_FACTS = ("error.", "http.status", "retry_after")
+
+
+@dataclass(frozen=True)
+class Move:
+    name: str
+    kind: Kind
+    cues: tuple[Cue, ...] = field(default=(), compare=False)
+
+
+TEXT = Move("text", "output", (Cue(text="Here is the first part of the answer. "),))
+CALL = Move("tool call", "output", (Cue(call=Call()),))
+CUT_CALL = Move("half a tool call", "output", (Cue(cut_call=_CUT),))
+PAUSE = Move("pause until headers are sent", "pause")
+FINISH = Move("finish", "finish", (Cue(finish="stop"),))
+LIMIT = Move("token limit", "finish", (Cue(finish="limit"),))
+RESET = Move("reset", "fault", (Cue(end="reset"),))
+SILENCE = Move("silence", "silence")
+PINGS = Move("only pings", "silence")
+DEAD = Move("dead connection", "silence")
+UNREACHABLE = Move("unreachable", "close")
+
+LEAVE = Move("host leaves", "host")
+WAIT = Move("wait", "host")
+RETRY = Move("host retries", "host")
+RESULTS = Move("tool results", "host")
+STOPPED = Move("user stops the tool", "host")
+INTERRUPT = Move("user interrupts", "host")
+NEXT_TURN = Move("next turn", "host")
+
+COMMON_OUTPUT = (TEXT, PAUSE, CALL)
+FURTHER_OUTPUT = {
+    "sse": (CUT_CALL, Move("reasoning", "output", (Cue(reasoning="Let me think."),))),
+    "cursor": (
+        CUT_CALL,
+        Move("checkpoint", "output", (Cue(checkpoint="state"),)),
+        Move("partial row", "output", (Cue(row=_CUT),)),
+        Move("native exec", "output", (Cue(send="native_exec"),)),
+    ),
+}
+
+
+def faults_for(policy: Policy, upstream: str) -> list[Move]:
+    """The faults that any upstream has, then one for each rule that asks about an error."""
+    errors = [
+        *(Error(status=status, message="Failed") for status in (400, 401, 429, 500)),
+        Error(status=429, message="Slow down", retry_after="2s"),
+        Error(code="unavailable", message="Service unavailable, try again later"),
+    ]
+    if upstream == "cursor":
+        errors += [Error(code="resource_exhausted"), Error(code="internal", message="Conversation not found")]
+    for rules in (policy.classify, policy.guards, policy.remint, policy.recover):
+        for entry in rules:
+            wanted = examples(entry.rule.when or {})
+            if wanted.get("upstream", upstream) == upstream and any(name.startswith(_ERROR_FACTS) for name in wanted):
+                errors.append(_error_with(wanted, upstream))
+    moves = [
+        RESET,
+        Move("eof", "fault", (Cue(end="eof"),)),
+        Move("garbage", "fault", (Cue(raw="ff" if upstream == "cursor" else "data: {torn\n\n"),)),
+        UNREACHABLE,
+        SILENCE,
+        PINGS,
+        *([DEAD] if upstream == "cursor" else []),
+        *(Move(_name(error), "fault", (Cue(error=error),)) for error in errors),
+    ]
+    return list(dict.fromkeys(moves))
+
+
+def _error_with(wanted: dict[str, Any], upstream: str) -> Error:
+    status = wanted.get("error.status", wanted.get("http.status"))
+    if status is None or not 300 <= status < 600:
+        # On SSE only a response's headers can give this advice.
+        status = 503 if upstream == "sse" and wanted.keys() & {"retry_after", "error.retryable"} else None
+    reason = wanted.get("error.reason", "")
+    return Error(
+        status=status,
+        type=wanted.get("error.type"),
+        code=wanted.get("error.code", wanted.get("error.names")),
+        message=wanted.get("error.message", ""),
+        reason=next((number for number, name in REASONS.items() if reason and reason in name), None),
+        retryable=wanted.get("error.retryable"),
+        retry_after=f"{max(0, wanted['retry_after'])}ms" if "retry_after" in wanted else None,
+    )
+
+
+def _name(error: Error) -> str:
+    stated = ", ".join(f"{name} {value}" for name, value in error.model_dump(exclude_defaults=True).items())
+    return f"error ({stated})"

@@ -1,0 +1,76 @@
+"""One kind of upstream with one host, and what each side puts on the wire."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from reknit.lab.verify.moves import Move
+from reknit.standin.agent import Agent
+from reknit.standin.beats import End, Respond
+from reknit.standin.cursor_beats import cursor_beats
+from reknit.standin.hosts import Seen
+from reknit.standin.script import Cue, HostTurn, Scenario
+from reknit.standin.sse_beats import sse_beats
+from reknit.wire.dialects import DIALECTS
+from reknit.wire.framing import ConnectFramer, HttpFramer
+from reknit.wire.inputs import Head, HostRequest, UpstreamInput
+
+_GO_QUIET = Cue(end="silence")
+_TURN = HostTurn()
+
+
+@dataclass(eq=False)
+class Stage:
+    upstream: str
+    host: str
+    dialect: str
+    stream: bool = True
+    model: str = "stand-in"
+    thorough: bool = False
+    _inputs: dict[tuple[int, tuple[Move, ...]], list[UpstreamInput]] = field(default_factory=dict, repr=False)
+
+    def __str__(self) -> str:
+        extras = ([] if self.stream else ["no stream"]) + ([] if self.model == Stage.model else [self.model])
+        return ", ".join([self.upstream, self.host, self.dialect, *extras])
+
+    def inputs(self, script: tuple[Move, ...], label: int) -> list[UpstreamInput]:
+        """All that an attempt has sent after these moves. `label` keeps the call ids of tool rounds apart."""
+        if (label, script) not in self._inputs:
+            self._inputs[label, script] = list(self._perform(script, label)) if script else []
+        return self._inputs[label, script]
+
+    def _perform(self, script: tuple[Move, ...], label: int) -> Iterable[UpstreamInput]:
+        cues = [cue for move in script for cue in move.cues] + ([] if script[-1].kind == "finish" else [_GO_QUIET])
+        framer: HttpFramer | ConnectFramer
+        if self.upstream == "cursor":
+            beats, framer = cursor_beats(cues, label), ConnectFramer(0)
+        else:
+            request = {"model": self.model, "stream": self.stream}
+            beats, framer = sse_beats(cues, DIALECTS[self.dialect], request, label), HttpFramer(0, 200)
+        for beat in beats:
+            if isinstance(beat, Respond):
+                framer = framer if beat.status == 200 else HttpFramer(0, beat.status)
+                yield Head(0, beat.status, beat.headers)
+            elif isinstance(beat, bytes):
+                yield from framer.feed(beat)
+            elif isinstance(beat, End):
+                yield from framer.close(beat.how)
+
+
+class SteeredAgent(Agent):
+    """The stand-in's host, moved by the search where it would follow a script."""
+
+    def __init__(self, stage: Stage) -> None:
+        fields = {name: getattr(stage, name) for name in ("upstream", "host", "dialect", "stream", "model")}
+        super().__init__(Scenario.model_validate({"name": "verify", "attempts": [[]], **fields}))
+
+    def request(self) -> HostRequest:
+        return self._request(_TURN)
+
+    def say(self, text: str) -> None:
+        self._say([text])
+
+    def hear(self, seen: Seen, result: str | None) -> None:
+        self._hear(seen.text, list(seen.calls.values()))
+        if result is not None:
+            for call in seen.calls.values():
+                self._result(call, result)

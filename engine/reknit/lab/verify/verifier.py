@@ -1,0 +1,112 @@
+"""Runs every check on a policy, and gathers the result."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+from reknit.jsonio import Json
+from reknit.lab.verify.dead_rules import dead_rules
+from reknit.lab.verify.findings import Finding
+from reknit.lab.verify.logic import reads
+from reknit.lab.verify.samples import examples
+from reknit.lab.verify.search import Bounds, Search, Trace
+from reknit.lab.verify.stage import Stage
+from reknit.lab.verify.worst_case import WorstCase, worst_case
+from reknit.policy.compiled import Policy
+from reknit.standin.hosts import HOSTS
+from reknit.wire.dialects import DIALECTS
+
+UPSTREAMS = ("sse", "cursor")
+ABSTRACTIONS = (
+    "States that differ only in times, ids, texts or counts of retries are merged; on Cursor, request kinds too.",
+    "One failing attempt is repeated up to its real limit; mixtures of faults are not run that far.",
+    "Every fault is tried at the start and after one output; later, one stands for those that were treated alike.",
+    "Not explored: parallel calls, failover, isolated requests, slow hosts, unwritten results, restarts.",
+)
+_MAX_MODELS = 4
+_BOUNDS = Bounds()
+
+
+@dataclass
+class Result:
+    policy: Policy
+    bounds: Bounds
+    findings: list[tuple[Finding, Trace | None]]
+    worst_case: WorstCase
+    searches: list[Search]
+
+    @property
+    def states(self) -> int:
+        return sum(search.states for search in self.searches)
+
+    @property
+    def moves(self) -> int:
+        return sum(search.played for search in self.searches)
+
+    @property
+    def unreached(self) -> list[str]:
+        """Rules about faults that decided nothing in the search. That is no finding."""
+        decided = set().union(*(search.decided for search in self.searches))
+        sections = (self.policy.classify, self.policy.guards, self.policy.remint, self.policy.recover)
+        return [each.rule.id for rules in sections for each in rules if (rules.section, each.rule.id) not in decided]
+
+    @property
+    def variables(self) -> list[str]:
+        """Environment variables that change the policy, which was verified only as they stood."""
+        return list(dict.fromkeys(rule.variable for rule in self.policy.document.environment))
+
+    def as_json(self) -> Json:
+        return {
+            "name": self.policy.name,
+            "version": self.policy.version,
+            "digest": self.policy.digest,
+            "states": self.states,
+            "moves": self.moves,
+            "worst_case": asdict(self.worst_case) | {"declared_unbounded": self.policy.document.unbounded},
+            "bounds": asdict(self.bounds),
+            "abstractions": ABSTRACTIONS,
+            "stages": [
+                {"stage": str(each.stage), "states": each.states, "depth": each.depth, "closed": each.closed}
+                for each in self.searches
+            ],
+            "unreached_rules": self.unreached,
+            "environment_variables": self.variables,
+        }
+
+
+def verify(policy: Policy, bounds: Bounds = _BOUNDS) -> Result:
+    searches = [Search(policy, stage, bounds).run() for stage in _stages(policy)]
+    shortest: dict[tuple[str, str], tuple[Finding, Trace | None]] = {}
+    for finding, trace in sorted((each for search in searches for each in search.found), key=lambda x: len(x[1].path)):
+        shortest.setdefault((finding.kind, finding.subject), (finding, trace))
+    dead = list(dead_rules(policy))
+    sources = {finding.source for finding in dead}
+    names = {finding.subject for finding in dead}
+    worst = worst_case(policy, {each.rule.id for each in policy.recover if each.source in sources} & names)
+    for finding in _unbudgeted(policy, worst, searches):
+        shortest.setdefault((finding.kind, finding.subject), (finding, None))
+    kept = [each for each in shortest.values() if each[0].kind != "unbounded-retries" or not policy.document.unbounded]
+    return Result(policy, bounds, [*kept, *((finding, None) for finding in dead)], worst, searches)
+
+
+def _stages(policy: Policy) -> Iterator[Stage]:
+    sections = (policy.classify, policy.guards, policy.remint, policy.recover, policy.signals)
+    named = (examples(entry.rule.when or {}).get("model") for rules in sections for entry in rules)
+    models = list(dict.fromkeys(filter(None, named)))[:_MAX_MODELS]
+    for upstream in UPSTREAMS:
+        for name, host in HOSTS.items():
+            yield Stage(upstream, name, host.dialect, thorough=name == "sdk")
+        yield from (Stage(upstream, "sdk", dialect) for dialect in DIALECTS if dialect != HOSTS["sdk"].dialect)
+        yield Stage(upstream, "sdk", "chat", stream=False)
+        yield from (Stage(upstream, "sdk", "chat", model=model) for model in models)
+
+
+def _unbudgeted(policy: Policy, worst: WorstCase, searches: list[Search]) -> Iterator[Finding]:
+    """A rule with no finite budget gets the benefit of the doubt only if something else is there to stop it."""
+    ended = set().union(*(search.ended for search in searches))
+    for entry in policy.recover:
+        rule = entry.rule
+        limiters = [entry, *(guard for guard in policy.guards if set(rule.do) <= {*guard.rule.forbids, "fail"})]
+        counts_attempts = any(reads(each.condition, "attempt.number") for each in limiters)
+        if rule.id in worst.uncounted_rules and rule.id not in ended and not counts_attempts:
+            message = f"`{rule.id}` retries with no finite budget, and nothing else was seen to stop it"
+            yield Finding("unbounded-retries", rule.id, message, entry.source)

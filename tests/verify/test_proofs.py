@@ -1,0 +1,70 @@
+"""Claims that need no search: dead rules and the worst case."""
+
+import pytest
+
+from reknit import load_policy
+from reknit.lab.verify.dead_rules import dead_rules
+from reknit.lab.verify.worst_case import worst_case
+from support import play, policy
+
+
+@pytest.mark.parametrize(
+    ("rule", "kind", "reason"),
+    [
+        ("when: {class: eof, not: {class: [eof, stall]}}, do: fail", "never-matches", "contradict"),
+        ("when: {http.status: {above: 500, below: 501}}, do: fail", "never-matches", "contradict"),
+        ("when: {model: gpt, all: [{model: {glob: 'claude*'}}]}, do: fail", "never-matches", "contradict"),
+        ("when: {class: eof}, do: resend, budget: server, after: give-up", "never-matches", "`give-up`"),
+        ("when: {class: eof}, do: host_retry, budget: transport, before: give-up", "never-matches", "host-retries"),
+        ("when: {output.delivered: true}, do: resend, budget: server", "always-vetoed", "resend"),
+        ("when: {upstream: sse}, do: [resume, rebuild], budget: server", "always-vetoed", "resume and rebuild"),
+        ("when: {retry_after: {above: 5m}}, do: resend, budget: server", "always-vetoed", "guard"),
+    ],
+)
+def test_a_dead_rule(policy_file, rule, kind, reason):
+    (finding,) = dead_rules(load_policy(policy_file(f"recover: [{{id: mine, {rule}}}]")))
+    assert (finding.kind, finding.subject) == (kind, "mine")
+    assert reason in finding.message
+
+
+def test_a_rule_shadowed_only_by_several(policy_file):
+    body = """
+classify:
+  - {id: low, when: {error.code: x, http.status: {below: 450}}, class: refused}
+  - {id: high, when: {error.code: x, http.status: {at_least: 450}}, class: refused}
+  - {id: mine, when: {error.code: x, http.status: {at_least: 400}}, class: refused}"""
+    (finding,) = dead_rules(load_policy(policy_file(body)))
+    assert finding.message.endswith("`mine` is shadowed by the rules above it")
+
+
+def test_a_budget_of_nothing():
+    assert [finding.subject for finding in dead_rules(policy("default", "budgets.empty=0"))] == [
+        "retry-unusable-answer"
+    ]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "when: {error.message: {pattern: a}, not: {error.message: {pattern: b}}}, do: fail",
+        "when: {all: [{error.names: a}, {error.names: b}]}, do: fail",
+        "when: {class: eof}, do: resend, budget: server, before: give-up",
+        "when: {output.delivered: true}, do: [resend, host_retry], budget: server",
+        "when: {not: {any: [{retry_after: {above: 1s}}, {retry_after: {at_most: 1s}}]}, model: m}, do: fail",
+    ],
+)
+def test_a_rule_that_can_decide_is_left_alone(policy_file, rule):
+    assert list(dead_rules(load_policy(policy_file(f"recover: [{{id: mine, {rule}}}]")))) == []
+
+
+def test_the_worst_case_is_reached_and_not_passed():
+    settings = ("budgets.transport=7", "budgets.server=2", "budgets.rate_limit=1", "backoff.jitter=0")
+    faults = [["reset"]] * 7 + [[{"error": {"status": 500}}]] * 2 + [[{"error": {"status": 429}}], ["finish"]]
+    turn = play(*faults, settings=settings).turn
+    worst = worst_case(policy("default", *settings), set())
+    assert (turn.status, turn.attempts, turn.waited) == ("failed", worst.attempts, worst.backoff_ms)
+
+
+def test_an_override_raises_the_worst_case(policy_file):
+    body = "overrides: [{id: patient, when: {model: slow}, set: {budgets: {server: 112}}}]"
+    assert worst_case(load_policy(policy_file(body)), set()).attempts == worst_case(policy(), set()).attempts + 100

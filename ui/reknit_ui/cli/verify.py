@@ -1,0 +1,117 @@
+"""`reknit verify`."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from reknit.plaintext import counted, inert
+from reknit_ui.cli.common import FINDINGS, AsJson, Settings, chosen_policy, data_folder, plain_errors, print_json
+from reknit_ui.cli.policies import PolicyName
+
+if TYPE_CHECKING:
+    from reknit.lab.verify.verifier import Result
+
+_MOVES_SHOWN = 10
+
+
+def verify(
+    policy: PolicyName,
+    settings: Settings = None,
+    as_json: AsJson = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", file_okay=False, help="For the findings' transcripts. Default: your data folder."),
+    ] = None,
+) -> None:
+    """Explore faults against the real core, and report what a valid policy can still get wrong."""
+    from reknit.lab.verify import verifier
+    from reknit.policy.diagnostics import PolicyError
+
+    with plain_errors():
+        try:
+            loaded = chosen_policy(policy, settings)
+        except PolicyError as error:
+            if not as_json:
+                raise
+            print_json({"ok": False, "problems": [each.as_json() for each in error.diagnostics], "findings": []})
+            raise typer.Exit(FINDINGS) from None
+        result = verifier.verify(loaded)
+        findings = list(_with_transcripts(result, out or data_folder(None) / "verify" / loaded.digest))
+    if as_json:
+        print_json({"ok": not findings, "problems": [], "findings": findings} | result.as_json())
+    else:
+        verdict = counted(len(findings), "finding") if findings else "no findings within these bounds"
+        lines = [*(line for each in findings for line in _finding_lines(each)), *_summary_lines(result)]
+        print(inert("\n".join([*lines, "", f"{policy}: {verdict} ({loaded.name} {loaded.version})"])))
+    if findings:
+        raise typer.Exit(FINDINGS)
+
+
+def _with_transcripts(result: "Result", folder: Path) -> Iterator[dict[str, Any]]:
+    from reknit.lab.verify.witness import write_witness
+
+    for finding, trace in result.findings:
+        shown: dict[str, Any] = dict.fromkeys(("stage", "moves", "transcript", "step", "command"))
+        if trace:
+            file = folder / (re.sub(r"[^\w.-]", "-", f"{finding.kind}-{finding.subject}") + ".jsonl")
+            step = write_witness(result.policy, trace, file)
+            shown = {
+                "stage": str(trace.stage),
+                "moves": [move.name for move in trace.path],
+                "transcript": str(file),
+                "step": step,
+                "command": f"reknit tui {shlex.quote(str(file))} --step {step}",
+            }
+        yield asdict(finding) | shown
+
+
+def _finding_lines(finding: dict[str, Any]) -> Iterator[str]:
+    yield f"{finding['kind']}: {finding['message']}"
+    if finding["source"]:
+        yield f"  rule   {finding['subject']} at {finding['source']}"
+    if finding["command"]:
+        moves = finding["moves"]
+        more = [f"… ({len(moves)} moves)"] if len(moves) > _MOVES_SHOWN else []
+        yield f"  on     {finding['stage']}"
+        yield f"  after  {' → '.join(['request', *moves[:_MOVES_SHOWN], *more])}"
+        yield f"  see    {finding['command']}"
+    yield ""
+
+
+def _summary_lines(result: "Result") -> Iterator[str]:
+    from reknit.lab.verify.verifier import ABSTRACTIONS
+    from reknit.policy.units import show_duration
+
+    worst = result.worst_case
+    yield "Worst case, from the budgets"
+    if worst.attempts is None or worst.backoff_ms is None:
+        declared = ", as the policy declares" if result.policy.document.unbounded else ""
+        yield f"  No budget bounds the attempts or the waiting{declared}: {', '.join(worst.uncounted_rules)}."
+    else:
+        rounds = "Each tool round starts a new step" if worst.scope == "step" else "Each tool round may add an attempt"
+        backoff = show_duration(worst.backoff_ms)
+        yield f"  At most {counted(worst.attempts, 'attempt')} and {backoff} of back-off per {worst.scope}."
+        yield f"  {rounds}. Failovers, requests that a host repeats unasked and a longer Retry-After come on top."
+    yield f"  An attempt waits at most {show_duration(worst.silence_ms)} for each piece of content."
+    yield f"Explored {result.states:,} states in {result.moves:,} moves"
+    for upstream, group in groupby(result.searches, lambda search: search.stage.upstream):
+        searches = list(group)
+        for each in searches:
+            if each.stage.thorough:
+                reach = "until no new state was left" if each.closed else "where the search was stopped"
+                yield f"  {each.stage}: {each.states} states to depth {each.depth}, {reach}"
+        others = [each for each in searches if not each.stage.thorough]
+        depth = result.bounds.brief_depth
+        yield f"  {upstream}, {len(others)} other hosts, dialects and modes: fewer kinds of output, to depth {depth}"
+    yield from (f"  {line}" for line in ABSTRACTIONS)
+    yield f"  A failing attempt is repeated at most {result.bounds.repeats} times."
+    if result.unreached:
+        yield f"  Not reached, which is no finding: {', '.join(result.unreached)}."
+    if result.variables:
+        yield f"  Verified with {', '.join(result.variables)} as set now; another value gives another policy."
