@@ -16,7 +16,7 @@ from reknit.policy.rules import SignalRule
 
 _CUT_SHORT = ("limit", "filter", "refusal")
 _BAD_GATEWAY = 502
-_LEFT_OUT = "see `reknit list` for the cause"
+_LEFT_OUT = "the cause is in Reknit's log"
 
 
 def deliver(context: Context, pieces: list[Piece]) -> None:

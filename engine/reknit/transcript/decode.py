@@ -52,7 +52,9 @@ def _records(recording: Recording, lines: Iterable[bytes]) -> Iterator[Record]:
     for number, line in numbered:
         try:
             record = jsonio.loads(line)
-            if record["type"] == "content":
+            if record["type"] == "frame" and "text" in record:  # nearly every line
+                yield started + int(record["t"]), Frame(int(record["attempt"]), record["kind"], record["text"].encode())
+            elif record["type"] == "content":
                 content[record["id"]] = record["value"]
             else:
                 yield started + int(record["t"]), _entry(record, content)
@@ -67,9 +69,7 @@ def _records(recording: Recording, lines: Iterable[bytes]) -> Iterator[Record]:
 def _entry(record: Json, content: dict[int, Any]) -> Entry:
     kind = record["type"]
     if kind == "frame":
-        text = record.get("text")
-        data = base64.b64decode(record["base64"]) if text is None else text.encode()
-        return Frame(int(record["attempt"]), record["kind"], data)
+        return Frame(int(record["attempt"]), record["kind"], base64.b64decode(record["base64"]))
     if kind == "request":
         request = _REQUEST.validate_python(record | {"body": {}, "raw": None})
         request.body = {key: _restored(stored, content) for key, stored in record["body"].items()}

@@ -6,6 +6,7 @@ import re
 import stat
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -60,7 +61,7 @@ def _open(name: str, opener: Callable[[], BinaryIO]) -> Recording:
                     yield from io.BytesIO(_with_newlines(file.read(MAX_IMPORT + 1).removeprefix(codecs.BOM_UTF8)))
                 else:
                     file.seek(3 if start.startswith(codecs.BOM_UTF8) else 0)
-                    yield from iter(lambda: file.readline(MAX_IMPORT + 1), b"")
+                    yield from iter(partial(file.readline, MAX_IMPORT + 1), b"")
         except OSError as error:
             raise RecordingError(f"cannot read {name}: {error.strerror or error}") from None
 

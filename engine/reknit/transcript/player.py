@@ -18,7 +18,7 @@ from reknit.transcript.records import Asked, Entry, HungUp, Noted, Opened, Recor
 from reknit.wire.dialect import BadRequestError
 from reknit.wire.effects import Effect, OpenUpstream
 from reknit.wire.engine import Engine
-from reknit.wire.inputs import HostRequest, Input, UpstreamInput
+from reknit.wire.inputs import Frame, HostRequest, Input, UpstreamInput
 
 _FRESH = ("send", "resend")
 _WAITING_FOR_TOOLS = ("called_tools", "abandoned")
@@ -76,12 +76,13 @@ class Player:
 
     def steps(self) -> Iterator[Step]:
         for time, entry in self._recording.records():
-            if isinstance(entry, UpstreamInput) and self._matched and entry.attempt == self._matched[0]:
+            matched = self._matched
+            if (type(entry) is Frame or isinstance(entry, UpstreamInput)) and matched and entry.attempt == matched[0]:
                 # Nearly every record comes this way, so it spares itself the generators when no deadline is due.
                 now, due = time + self._shift, self.engine.machine.wake_at
                 if due is not None and due <= now:
                     yield from self._advance(time)
-                number = self._matched[1]
+                number = matched[1]
                 if number == self.engine.machine.open_attempt:
                     given = entry if entry.attempt == number else replace(entry, attempt=number)
                     yield self._step(given, self.engine.feed(now, given))

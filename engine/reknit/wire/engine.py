@@ -48,7 +48,16 @@ class Engine:
         if now > self.now:
             self.now = now
         effects: list[Effect] = []
-        if isinstance(given, UpstreamInput):
+        upstream = self._upstream
+        if type(given) is Frame and upstream and given.attempt == self._attempt:
+            for decoded in upstream.read(given, self.now):
+                if upstream is not self._upstream:
+                    break  # an earlier part of the frame ended the attempt
+                if type(decoded) is not ev.Piece and isinstance(decoded, _FOR_THE_DRIVER):
+                    effects.append(decoded)
+                else:
+                    self._tell(decoded, effects)
+        elif isinstance(given, UpstreamInput):
             if given.attempt == self._attempt:
                 self._from_upstream(given, effects)
         elif isinstance(given, HostRequest | Parsed):
@@ -65,14 +74,6 @@ class Engine:
         upstream = self._upstream
         assert upstream is not None
         match given:
-            case Frame():
-                for decoded in upstream.read(given, self.now):
-                    if upstream is not self._upstream:
-                        break  # an earlier part of the frame ended the attempt
-                    if isinstance(decoded, _FOR_THE_DRIVER):
-                        effects.append(decoded)
-                    else:
-                        self._tell(decoded, effects)
             case Head(_, status, headers):
                 upstream.status, upstream.headers = status, headers
                 if self._reply and not isinstance(upstream, CursorRun):

@@ -34,7 +34,10 @@ class Reply:
         if not self._stream:
             self._kept += pieces
             return []
-        writer, data, text = self._writer, [], ""
+        writer, piece = self._writer, pieces[0]
+        if len(pieces) == 1 and piece.kind == "text" and outcome.relayable and self._started:  # a token, as it came
+            return [HostData(writer.relay(piece.payload), piece.text)]
+        data, text = [], ""
         for piece in pieces:
             if piece.kind == "text":
                 text += piece.text

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -52,6 +53,11 @@ def check(policy: PolicyName, settings: Settings = None, as_json: AsJson = False
         else:
             print(inert(f"{error}\n\n{counted(len(error.diagnostics), 'problem')} in {policy}"))
         raise typer.Exit(FINDINGS) from None
+    if not loaded.document.recover:
+        print(
+            "warning: it has no `recover` rules, so nothing is retried; `extends: default` inherits some",
+            file=sys.stderr,
+        )
     if as_json:
         print_json(
             {"ok": True, "problems": [], "name": loaded.name, "version": loaded.version, "digest": loaded.digest}
