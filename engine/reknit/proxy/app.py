@@ -14,15 +14,19 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from reknit.proxy.config import Config
 from reknit.proxy.guard import browser_objection
 from reknit.proxy.intake import ModelEndpoint
+from reknit.proxy.observed_session import ObservedSession
+from reknit.proxy.observing import ObservedEndpoint
 from reknit.proxy.passthrough import Passthrough
 from reknit.proxy.refusals import Refuse, refusal
 from reknit.proxy.services import Clock, Services
+from reknit.proxy.session import Session
 from reknit.proxy.sessions import Sessions
 from reknit.transcript.recorder import prune
 from reknit.wire.dialects import DIALECTS
 
 VIEWER_PATH = "/reknit"
 _TIDY_SECONDS = 60
+_RELOAD_SECONDS = 0.4  # an edit is taken up at the second look
 _log = logging.getLogger("reknit")
 
 
@@ -31,10 +35,11 @@ class Proxy:
 
     def __init__(self, config: Config, viewer: ASGIApp | None = None) -> None:
         self.services = Services(config)
-        self.sessions = Sessions(self.services)
+        self.sessions = Sessions(self.services, ObservedSession if config.observe else Session)
         self._viewer = viewer
+        endpoint = ObservedEndpoint if config.observe else ModelEndpoint
         self._endpoints = {
-            prefix + dialect.path: ModelEndpoint(name, self.services, self.sessions)
+            prefix + dialect.path: endpoint(name, self.services, self.sessions)
             for name, dialect in DIALECTS.items()
             for prefix in ("/v1", "")
         }
@@ -56,7 +61,7 @@ class Proxy:
         await app(scope, receive, send)
 
     async def _health(self) -> dict[str, str]:
-        policy = self.services.profiles.from_source(None)
+        policy, shadow = self.services.profiles.from_source(None), self.services.profiles.shadow
         store = "ok" if self.services.storage.healthy else "out of order"
         return {
             "status": "ok",
@@ -64,6 +69,8 @@ class Proxy:
             "version": policy.version,
             "digest": policy.digest,
             "store": store,
+            "mode": "observe" if self.services.config.observe else "recover",
+            **({"shadow": shadow.name, "shadow_digest": shadow.digest} if shadow else {}),
         }
 
     async def _metrics(self) -> Response:
@@ -72,10 +79,18 @@ class Proxy:
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
         await self._tidy()
-        self.services.spawn(self._keep_tidy())
+        self.services.spawn(self._keep_house())
         yield
         self.sessions.drop_held_runs()
         await self.services.close()
+
+    async def _keep_house(self) -> None:
+        await asyncio.gather(self._keep_tidy(), self._keep_policies_fresh())
+
+    async def _keep_policies_fresh(self) -> None:
+        while True:
+            await asyncio.sleep(_RELOAD_SECONDS)
+            await asyncio.to_thread(self.services.profiles.refresh)
 
     async def _keep_tidy(self) -> None:
         while True:

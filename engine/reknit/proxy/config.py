@@ -73,6 +73,8 @@ class Config:
     data_dir: Path
     profile: str = "default"
     more_profiles: tuple[str, ...] = ()
+    shadow: str | None = None
+    observe: bool = False
     settings: tuple[str, ...] = ()
     record: Mode = "all"
     keep_size: int = 1 << 30
@@ -80,6 +82,15 @@ class Config:
     max_request: int = 64 << 20
     max_held_runs: int = 24
     ca_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.observe and any(each.upstream.kind == "cursor" for route in self.routes for each in route.targets):
+            raise ConfigError(
+                "--observe needs an SSE upstream: no host speaks Cursor's protocol, so it cannot be relayed untouched. "
+                "To try a policy without effect there, use --shadow"
+            )
+        if self.observe and len(self.routes) > 1:
+            raise ConfigError("--observe relays to one upstream, so it takes one route")
 
     @property
     def transcripts(self) -> Path:

@@ -35,7 +35,7 @@ class HttpLink:
         try:
             response = await self._network.send(self._upstream, self._request)
         except NETWORK_ERRORS as error:
-            self._listener.feed(Closed(self._attempt, _how(error), explain(error)))
+            self._listener.feed(Closed(self._attempt, how_it_failed(error), explain(error)))
             return
         try:
             await self._read(response)
@@ -75,7 +75,7 @@ class HttpLink:
             listener.feed(given)
 
 
-def _how(error: Exception) -> str:
+def how_it_failed(error: Exception) -> str:
     cause = error.__cause__ or error
     if isinstance(cause, aiohttp.ClientError) and not isinstance(cause, aiohttp.ClientConnectorError | TimeoutError):
         return "reset"

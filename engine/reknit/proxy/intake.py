@@ -38,7 +38,7 @@ class ModelEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            parsed, origin, policy, earlier_thread = await self._read(request)
+            parsed, origin, policy, earlier_thread = await self._understand(request, await self._upload(request))
         except Refuse as refused:
             await refusal(scope["path"], request.headers, refused)(scope, receive, send)
             return
@@ -59,8 +59,8 @@ class ModelEndpoint:
             watcher.cancel()
             session.host_left(outbox)
 
-    async def _read(self, request: Request) -> tuple[Parsed, Origin, Policy, str | None]:
-        headers, raw = joined(request.headers.items()), await self._body(request)
+    async def _understand(self, request: Request, upload: bytes) -> tuple[Parsed, Origin, Policy, str | None]:
+        headers, raw = joined(request.headers.items()), self._plain(request, upload)
         body = _json_object(raw)
         route = route_for(self._services, as_text(body.get("model")))
         origin = Origin(
@@ -82,23 +82,26 @@ class ModelEndpoint:
         except BadRequestError as error:
             raise Refuse(400, str(error)) from None
 
-    async def _body(self, request: Request) -> bytes:
+    async def _upload(self, request: Request) -> bytes:
         limit = self._services.config.max_request
-        too_large = Refuse(413, f"the request is larger than {limit:,} bytes; see --max-request")
         if int(request.headers.get("content-length", 0)) > limit:
-            raise too_large
+            raise _too_large(limit)
         body = bytearray()
         try:
             async with asyncio.timeout(_UPLOAD_SECONDS):
                 async for chunk in request.stream():
                     body += chunk
                     if len(body) > limit:
-                        raise too_large
+                        raise _too_large(limit)
         except TimeoutError:
             raise Refuse(408, f"the request's body did not arrive within {_UPLOAD_SECONDS} seconds") from None
-        data = _decoded(bytes(body), request.headers.get("content-encoding", "identity").lower(), limit)
+        return bytes(body)
+
+    def _plain(self, request: Request, upload: bytes) -> bytes:
+        limit = self._services.config.max_request
+        data = _decoded(upload, request.headers.get("content-encoding", "identity").lower(), limit)
         if len(data) > limit:
-            raise too_large
+            raise _too_large(limit)
         return data.removeprefix(b"\xef\xbb\xbf")
 
     async def _recall(self, source: HostRequest, origin: Origin) -> str | None:
@@ -150,6 +153,10 @@ async def unless_host_leaves(work: Awaitable[None], leaving: Awaitable[None]) ->
         await asyncio.wait(tasks)
     for task in done:
         task.result()
+
+
+def _too_large(limit: int) -> Refuse:
+    return Refuse(413, f"the request is larger than {limit:,} bytes; see --max-request")
 
 
 def _decoded(data: bytes, encoding: str, limit: int) -> bytes:

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from reknit.core.notes import Began, Decision, Fault, Settled
+from reknit.jsonio import Json
 from reknit.plaintext import counted, one_line
 from reknit.policy.units import show_duration
 from reknit.transcript.encode import Secrets
@@ -13,19 +14,21 @@ _log = logging.getLogger("reknit")
 
 
 class Journal:
-    def __init__(self, thread: str, secrets: Secrets) -> None:
+    def __init__(self, thread: str, secrets: Secrets, *, observing: bool = False) -> None:
+        self._observing = observing
         self._thread = thread[:8]
         self._secrets = secrets
         self._began: Began | None = None
         self._started = 0
         self._attempts = 0
         self._fault: Fault | None = None
+        self._named: Path | None = None
 
     def note(self, now: int, effect: Effect, recording: Path | None) -> None:
         match effect:
             case Began():
                 if self._began is None or self._began.turn != effect.turn:
-                    self._started, self._attempts, self._fault = now, 0, None
+                    self._started, self._attempts, self._fault, self._named = now, 0, None, None
                 self._began = effect
             case OpenUpstream():
                 self._attempts += 1
@@ -33,12 +36,23 @@ class Journal:
                 self._fault = effect
             case Decision(section="recover" | "remint") if self._fault:
                 self._recovery(self._fault, effect)
-            case Settled(outcome=outcome) if self._began and outcome != "retry":
+            case Decision(section="repairs" | "placeholders") if self._observing:
+                self.say(logging.INFO, f"the request's history → {self._act(effect)}", event="repair", rule=effect.rule)
+            case Settled(outcome="retry"):
+                # The recovery's line has said the rest, but a host that never retries leaves no later line.
+                if recording and recording != self._named:
+                    self._named = recording
+                    self.say(logging.INFO, f"left to the host to retry  {recording}", event="retry")
+            case Settled() if self._began:
                 self._ending(now, self._began, effect, recording)
+
+    def difference(self, found: Json, recording: Path | None) -> None:
+        text = f"shadow {found['policy']['name']}: {found['text']}" + (f"  {recording}" if recording else "")
+        self.say(logging.INFO, text, event="shadow", live=found["live"], shadow=found["shadow"])
 
     def say(self, level: int, text: str, **fields: object) -> None:
         turn = self._began.turn if self._began else 0
-        line = one_line(self._secrets.mask_text(text), 600)
+        line = one_line(self._secrets.mask_text(text), 900)
         _log.log(
             level,
             "%s turn %d  %s",
@@ -49,16 +63,21 @@ class Journal:
         )
 
     def _recovery(self, fault: Fault, decision: Decision) -> None:
-        action = f"{decision.result} {decision.detail}".strip()
-        by = f"{decision.rule} ({decision.source})" if decision.rule else "no rule"
-        cause = one_line(self._secrets.mask_text(fault.cause), 160)
-        text = f"{fault.fault_class}: {cause} → {action}, by {by}"
+        cause = one_line(self._secrets.mask_text(fault.cause), 160).removeprefix(f"{fault.fault_class}: ")
+        named = cause if cause == fault.fault_class else f"{fault.fault_class}: {cause}"
+        text = f"{named} → {self._act(decision)}"
         self.say(
             logging.WARNING, text, event="recovery", fault=fault.fault_class, action=decision.result, rule=decision.rule
         )
 
+    def _act(self, decision: Decision) -> str:
+        action = f"{'would ' if self._observing else ''}{decision.result} {decision.detail}".strip()
+        return f"{action}, by " + (f"{decision.rule} ({decision.source})" if decision.rule else "no rule")
+
     def _ending(self, now: int, began: Began, settled: Settled, recording: Path | None) -> None:
         what = f"step {began.step} called tools" if settled.outcome == "called_tools" else settled.status
+        if self._observing and settled.outcome in ("observed", "final"):
+            what = "relayed as it came"
         took = f"{counted(self._attempts, 'attempt')}, {show_duration(now - self._started)}"
         text = f"{what}  {began.host} {began.model}  {took}" + (f"  {recording}" if recording and self._fault else "")
         fields = {"status": settled.status, "outcome": settled.outcome, "host": began.host, "attempts": self._attempts}

@@ -21,6 +21,7 @@ class Metrics:
         self._spent = self._counter("budgets_spent", "Turns that failed with a spent budget.", "class")
         self.store_failures = self._counter("store_failures", "Store operations that failed.")
         self.record_failures = self._counter("record_failures", "Recordings that could not be written.")
+        self.shadow_differences = self._counter("shadow_differences", "Times that the shadow policy differed.")
         self.held_runs = Gauge("reknit_held_runs", "Runs waiting for tools.", registry=self._registry)
         self.active = Gauge("reknit_active_requests", "Requests under way.", registry=self._registry)
         self.first_byte = self._histogram("first_byte_seconds", "From a request to its response headers.")

@@ -1,10 +1,12 @@
 """The policies that a proxy has loaded."""
 
 import os
+from functools import partial
 
 from reknit.policy.compiled import Policy
 from reknit.policy.load import load_policy, profile_names
 from reknit.proxy.config import Config
+from reknit.proxy.reloading import WatchedPolicy
 
 
 class Profiles:
@@ -15,17 +17,28 @@ class Profiles:
         routed = [route.profile for route in config.routes if route.profile]
         # Later ones take a shared name, so a file called `default` replaces the shipped profile.
         sources = [*profile_names(), *config.more_profiles, *routed, config.profile]
-        self._by_source = {config.profile: self._load(config.profile)}
+        self._by_source = {config.profile: WatchedPolicy(partial(self._load, config.profile))}
         for source in sources:
-            policy = self._by_source.pop(source, None) or self._load_another(source)
-            self._by_source[source] = policy
+            watched = self._by_source.pop(source, None) or WatchedPolicy(partial(self._load_another, source))
+            self._by_source[source] = watched
+        # Kept apart, so that no request can choose it and its name replaces no other.
+        self._shadow = WatchedPolicy(partial(self._load_another, config.shadow)) if config.shadow else None
 
     def from_source(self, source: str | None) -> Policy:
-        return self._by_source[source or self._config.profile]
+        return self._by_source[source or self._config.profile].current
 
     @property
     def by_name(self) -> dict[str, Policy]:
-        return {policy.name: policy for policy in self._by_source.values()}
+        return {watched.current.name: watched.current for watched in self._by_source.values()}
+
+    @property
+    def shadow(self) -> Policy | None:
+        return self._shadow.current if self._shadow else None
+
+    def refresh(self) -> None:
+        """Take up the edits that have not changed since the last call. It reads files, so call it off the loop."""
+        for watched in filter(None, [*self._by_source.values(), self._shadow]):
+            watched.refresh()
 
     def _load(self, source: str) -> Policy:
         return load_policy(source, settings=self._config.settings, environment=os.environ)

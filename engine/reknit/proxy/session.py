@@ -10,7 +10,7 @@ import httpx
 from reknit import jsonio
 from reknit.core.commands import Close
 from reknit.core.events import HostBlocked, HostLeft
-from reknit.core.notes import Decision
+from reknit.core.notes import Began, Decision
 from reknit.core.state import ThreadState, state_as_json, state_from_json
 from reknit.policy.compiled import Policy
 from reknit.proxy.forwarding import Origin
@@ -20,8 +20,10 @@ from reknit.proxy.link import Link, explain
 from reknit.proxy.outbox import Outbox
 from reknit.proxy.run_link import RunLink
 from reknit.proxy.services import Clock, Services
+from reknit.proxy.shadow import Shadow
 from reknit.store.base import Store
 from reknit.transcript.encode import Secrets
+from reknit.transcript.player import Step
 from reknit.transcript.recorder import Recorder
 from reknit.wire import effects as fx
 from reknit.wire.cursor import replies
@@ -45,7 +47,8 @@ class Session:
         self._secrets = Secrets()
         config = services.config
         self.recorder = Recorder(config.transcripts, config.record, self._secrets, services.metrics.record_failures.inc)
-        self._journal = Journal(key, self._secrets)
+        self._journal = Journal(key, self._secrets, observing=config.observe)
+        self._shadow = Shadow(self._note_difference)
         self.clock = Clock()
         self._revision: int | None = None  # None until the store has been asked
         self._continuous = False  # the recorder has seen everything that led to the engine's state
@@ -76,21 +79,8 @@ class Session:
             self._revision = revision
 
     def begin(self, parsed: Parsed, origin: Origin, policy: Policy, outbox: Outbox) -> None:
-        for secret in origin.secrets():
-            self._secrets.add(secret)
-        self._catch_up(self.clock())
-        if policy.digest != self.engine.machine.policy.digest:
-            self._change_policy(parsed, policy)
-        at_rest = self._link is None
-        if at_rest:
-            self.clock = Clock()  # the machine may have slept since the last request
-        engine, now = self.engine, self.clock()
-        before = state_as_json(engine.machine.state) if at_rest else None
-        self._serving, self._outbox, self._asked_at = (parsed, origin), outbox, now
-        effects = engine.feed(now, parsed)
-        if before is not None:
-            self.recorder.may_start(engine.now, engine.machine.policy, before, effects, continuous=self._continuous)
-            self._continuous = True
+        effects = self._admit(parsed, origin, policy)
+        self._outbox = outbox
         self._carry_out(parsed.source, effects)
 
     def feed(self, given: Input) -> None:
@@ -115,6 +105,28 @@ class Session:
             self._timer.cancel()
         self.recorder.rest()
 
+    def _admit(self, parsed: Parsed, origin: Origin, policy: Policy) -> list[fx.Effect]:
+        for secret in origin.secrets():
+            self._secrets.add(secret)
+        self._catch_up(self.clock())
+        if policy.digest != self.engine.machine.policy.digest:
+            self._change_policy(parsed, policy)
+        self._shadow.catch_up()
+        at_rest = self._link is None
+        if at_rest:
+            self.clock = Clock()  # the machine may have slept since the last request
+        engine, now = self.engine, self.clock()
+        before = state_as_json(engine.machine.state) if at_rest else None
+        self._serving, self._asked_at = (parsed, origin), now
+        effects = engine.feed(now, parsed)
+        if before is not None:
+            self.recorder.may_start(engine.now, engine.machine.policy, before, effects, continuous=self._continuous)
+            if shadow := self._services.profiles.shadow:
+                goes_on = any(isinstance(effect, Began) and effect.kind != "new" for effect in effects)
+                self._shadow.start(shadow, before, same_turn=self._continuous and goes_on)
+            self._continuous = True
+        return effects
+
     def _change_policy(self, parsed: Parsed, policy: Policy) -> None:
         """A turn under way keeps the policy that it began with."""
         if self.engine.machine.would_begin_turn(self.clock(), parsed.request):
@@ -122,14 +134,16 @@ class Session:
             self._restart(policy, self.engine.machine.state)
 
     def _restart(self, policy: Policy, state: ThreadState) -> None:
-        self.engine, self._continuous = Engine(policy, state), False
+        now, self._continuous = self.engine.now, False
+        self.engine = Engine(policy, state)
+        self.engine.now = now  # a shadow's note on the last request may still be due
 
     def _catch_up(self, now: int) -> None:
         for effects in self.engine.advance(now):
             self._carry_out(None, effects)
 
     def _carry_out(self, given: Input | None, effects: list[fx.Effect]) -> None:
-        self.recorder.record(self.engine.now, given, effects)
+        self._record(given, effects)
         for effect in effects:
             if type(effect) is fx.HostData and self._outbox:
                 self._outbox.put(effect)
@@ -139,10 +153,26 @@ class Session:
         outbox = self._outbox
         if outbox is None and (effects or self._link is None):
             if self._link is None:
-                self.recorder.rest()
+                self._come_to_rest()
             self._on_rest(self)
         elif outbox and outbox.is_full and self.readable.is_set():
             self._set_blocked(outbox, True)
+
+    def _record(self, given: Input | None, effects: list[fx.Effect]) -> None:
+        self.recorder.record(self.engine.now, given, effects)
+        if self._services.config.shadow:
+            self._shadow.add(Step(self.engine.now, given, effects))
+
+    def _come_to_rest(self) -> None:
+        self.recorder.rest()
+        if self._shadow.rest():
+            self._services.spawn(self._shadow.evaluate())
+
+    def _note_difference(self, found: jsonio.Json) -> None:
+        self.recorder.note(self.engine.now, "shadow", found)
+        self.recorder.rest()
+        self._services.metrics.shadow_differences.inc()
+        self._journal.difference(found, self.recorder.path)
 
     def _apply(self, effect: fx.Effect) -> None:
         services = self._services

@@ -13,14 +13,17 @@ from reknit.wire.dialects import Parsed
 
 _MAX_IDLE = 128
 _IDLE_SECONDS = 600
+_MAX_UNFINISHED = 10_000
 
 
 class Sessions:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, kind: type[Session] = Session) -> None:
         self._services = services
+        self._kind = kind
         self._all: dict[str, Session] = {}
         self._idle: OrderedDict[str, float] = OrderedDict()  # both oldest first
         self._held: OrderedDict[str, None] = OrderedDict()
+        self._unfinished: OrderedDict[str, Policy] = OrderedDict()  # of forgotten sessions whose turn may go on
         services.metrics.held_runs.set_function(lambda: len(self._held))
         services.metrics.active.set_function(lambda: len(self._all) - len(self._idle) - len(self._held))
 
@@ -35,7 +38,9 @@ class Sessions:
             key = digest(key, caller.anchor)  # so that the host's retry finds the same budget
             while self._is_busy(key):
                 key = digest(key)
-        session = self._all.get(key) or self._all.setdefault(key, Session(self._services, key, policy, self.rest))
+        if key not in self._all:
+            self._all[key] = self._kind(self._services, key, self._unfinished.pop(key, policy), self.rest)
+        session = self._all[key]
         session.claimed = True
         self._idle.pop(key, None)
         self._held.pop(key, None)
@@ -64,7 +69,12 @@ class Sessions:
         """Their state is in the store. All that is lost is the chance to go on in the same recording."""
         oldest_kept = time.monotonic() - _IDLE_SECONDS
         while self._idle and (len(self._idle) > _MAX_IDLE or next(iter(self._idle.values())) < oldest_kept):
-            del self._all[self._idle.popitem(last=False)[0]]
+            session = self._all.pop(self._idle.popitem(last=False)[0])
+            machine = session.engine.machine
+            if machine.state.turn and machine.state.turn.outcome != "answered":
+                self._unfinished[session.key] = machine.policy
+                if len(self._unfinished) > _MAX_UNFINISHED:
+                    self._unfinished.popitem(last=False)
 
     def recordings_in_use(self) -> set[Path]:
         return {path for key, each in self._all.items() if key not in self._idle and (path := each.recorder.path)}

@@ -18,13 +18,21 @@ class Record(StrEnum):
 
 def serve(
     upstream: Annotated[str, typer.Option(help="openai, anthropic, cursor, a base URL, or cursor+URL.")],
-    profile: Annotated[str, typer.Option(metavar="NAME|FILE", help="The policy to use.")] = "default",
+    profile: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="The policy to use. Edits are reloaded.")
+    ] = "default",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8787,
     data_dir: DataDir = None,
     settings: Settings = None,
     load: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="A further policy that x-reknit-profile may name.")
     ] = None,
+    shadow: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="Also evaluate this policy, and note where it differs.")
+    ] = None,
+    observe: Annotated[
+        bool, typer.Option("--observe", help="Relay an SSE upstream untouched; only record and evaluate.")
+    ] = False,
     key_env: Annotated[
         str | None, typer.Option(metavar="VARIABLE", help="Send this variable's key upstream, not the host's.")
     ] = None,
@@ -69,6 +77,8 @@ def serve(
             data_dir=data_folder(data_dir),
             profile=profile,
             more_profiles=tuple(load or ()),
+            shadow=shadow,
+            observe=observe,
             settings=tuple(settings or ()),
             record=record.value,
             keep_size=limits["--keep-size"],
@@ -85,6 +95,10 @@ def serve(
         "Reknit is at %s, in front of %s, with the policy %s %s", address, target.base, policy.name, policy.version
     )
     log.info("Use OPENAI_BASE_URL=%s/v1 or ANTHROPIC_BASE_URL=%s", address, address)
+    if observe:
+        log.info("Observing only: traffic is relayed untouched, and the log says what the policy would do")
+    if second := proxy.services.profiles.shadow:
+        log.info("The shadow policy is %s %s", second.name, second.version)
     if record is not Record.off:
         log.info("Recording %s to %s", "every turn" if record is Record.all else "faults", config.transcripts)
     log.info("The web view is at %s%s/?token=%s", address, VIEWER_PATH, view.token)

@@ -1,0 +1,147 @@
+"""Relays a model request and its response as they are, and shows both to an engine on the side."""
+
+import asyncio
+import logging
+import zlib
+
+import httpx
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Receive, Scope, Send
+
+from reknit.core.events import HostLeft
+from reknit.proxy.config import Upstream
+from reknit.proxy.forwarding import Origin, joined
+from reknit.proxy.http_link import NETWORK_ERRORS, how_it_failed
+from reknit.proxy.intake import ModelEndpoint, disconnection, unless_host_leaves
+from reknit.proxy.link import explain
+from reknit.proxy.observed_session import ObservedSession
+from reknit.proxy.refusals import Refuse, refusal
+from reknit.wire.framing import MAX_FRAME, HttpFramer
+from reknit.wire.headers import HOP_BY_HOP
+from reknit.wire.inputs import Closed, Head, Input
+
+_NOT_RELAYED = HOP_BY_HOP | {"date", "alt-svc"}  # the server adds its own date
+_log = logging.getLogger("reknit")
+
+
+class Tap:
+    """Turns what is relayed into a session's inputs. Nothing that goes wrong here reaches the relay."""
+
+    def __init__(self, session: ObservedSession | None) -> None:
+        self._session = session
+        self._attempt = session.attempt if session else 0
+        self._framer: HttpFramer | None = None
+        self._inflater: zlib._Decompress | None = None
+        self._is_open = True
+
+    def head(self, response: httpx.Response) -> None:
+        self._framer = HttpFramer(self._attempt, response.status_code)
+        if response.headers.get("content-encoding", "identity").lower() != "identity":
+            self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        self._tell(Head(self._attempt, response.status_code, dict(response.headers)))
+
+    def data(self, chunk: bytes) -> None:
+        if not (self._session and self._is_open and self._framer):
+            return
+        try:
+            self._tell(*self._framer.feed(self._inflater.decompress(chunk, MAX_FRAME + 1) if self._inflater else chunk))
+        except zlib.error:
+            self._tell(Closed(self._attempt, "malformed", "the response's encoding cannot be read"))
+
+    def close(self, how: str, detail: str = "") -> None:
+        self._tell(*(self._framer.close(how, detail) if self._framer else [Closed(self._attempt, how, detail)]))
+
+    def finish(self) -> None:
+        self._tell(HostLeft())  # unless the upstream's side has ended
+        if self._session:
+            self._session.finish()
+
+    def _tell(self, *inputs: Input) -> None:
+        for given in inputs:
+            if self._session and self._is_open:
+                self._is_open = not isinstance(given, Closed)
+                try:
+                    self._session.feed(given)
+                except Exception:
+                    _log.exception("a response could not be evaluated; it is still relayed")
+                    self._is_open = False
+
+
+class ObservedEndpoint(ModelEndpoint):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        try:
+            body = await self._upload(request)
+        except Refuse as refused:
+            await refusal(scope["path"], request.headers, refused)(scope, receive, send)
+            return
+        except ClientDisconnect:
+            return
+        tap = Tap(await self._watching(request, body))
+        try:
+            await unless_host_leaves(self._relay(request, body, send, tap), disconnection(receive))
+        finally:
+            tap.finish()
+
+    async def _watching(self, request: Request, body: bytes) -> ObservedSession | None:
+        session = None
+        try:
+            parsed, origin, policy, earlier_thread = await self._understand(request, body)
+            session = self._sessions.claim(parsed, policy, origin.account, earlier_thread)
+            assert isinstance(session, ObservedSession)
+            session.watch(parsed, origin, policy)
+        except Refuse as refused:
+            # Its message may quote the request, whose credentials no session has learnt to mask.
+            _log.warning("a request that Reknit would refuse with %d is relayed, and not recorded", refused.status)
+        except Exception:
+            _log.exception("a request could not be evaluated; it is still relayed")
+            if session:
+                self._sessions.discard(session)
+        else:
+            return session
+        return None
+
+    async def _relay(self, request: Request, body: bytes, send: Send, tap: Tap) -> None:
+        try:
+            response = await self._services.network.send(*self._outgoing(request, body))
+        except NETWORK_ERRORS as error:
+            tap.close(how_it_failed(error), explain(error))
+            await _cut_before_headers(request, send)
+            return
+        try:
+            headers = [(name, value) for name, value in response.headers.raw if _is_relayed(name.decode().lower())]
+            await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+            tap.head(response)
+            async for chunk in response.aiter_raw():
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                tap.data(chunk)
+            tap.close("eof")
+            await send({"type": "http.response.body", "body": b""})
+        except NETWORK_ERRORS:
+            tap.close("reset", "the connection was cut in mid-response")  # and returning cuts the host's
+        finally:
+            await response.aclose()
+
+    def _outgoing(self, request: Request, body: bytes) -> tuple[Upstream, httpx.Request]:
+        route = self._services.config.routes[0]
+        origin = Origin(joined(request.headers.items()), request.scope["query_string"].decode("latin-1"), route)
+        upstream = route.targets[0].upstream
+        headers = origin.headers_for(upstream, anthropic=self._dialect == "messages")
+        headers += [each for each in request.headers.raw if each[0] == b"content-encoding"]
+        url = upstream.base + request.scope["path"].removeprefix("/v1") + origin.query_for(upstream)
+        return upstream, httpx.Request("POST", url, headers=headers, content=body)
+
+
+def _is_relayed(header: str) -> bool:
+    return header not in _NOT_RELAYED and not header.startswith("access-control-")
+
+
+async def _cut_before_headers(request: Request, send: Send) -> None:
+    """ASGI has no way to hang up before a response, so this reaches for uvicorn's socket."""
+    transport = getattr(getattr(send, "__self__", None), "transport", None)
+    if transport is None:
+        refused = Refuse(502, "the upstream did not answer")
+        await refusal(request.scope["path"], request.headers, refused)(request.scope, request.receive, send)
+    else:
+        transport.close()
+        await asyncio.Event().wait()  # until the server has noticed, or it would try to send a 500
