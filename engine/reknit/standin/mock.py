@@ -1,0 +1,97 @@
+"""A scenario or a recording, served as an upstream for somebody else's client."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reknit import jsonio
+from reknit.policy.diagnostics import suggest
+from reknit.policy.yamlread import MAX_BYTES
+from reknit.standin.beats import Beat, End, Respond
+from reknit.standin.cursor_beats import cursor_beats
+from reknit.standin.live import NOT_FOUND
+from reknit.standin.recorded import recorded_attempts
+from reknit.standin.script import Scenario, load_scenarios
+from reknit.standin.sockets import StandIn, Visit
+from reknit.standin.sse_beats import sse_beats
+from reknit.transcript.opening import open_recording
+from reknit.transcript.records import RecordingError
+from reknit.wire.dialects import DIALECTS
+
+_SCENARIO_KEY = re.compile(rb'(?m)^(\xef\xbb\xbf)?[{ ]*"?(schema"? *: *\W?reknit-scenarios|scenarios"? *:)')
+
+
+class ChoiceError(Exception):
+    """No one scenario was chosen. The text says what there is to choose from."""
+
+
+@dataclass
+class Mock:
+    dialects: list[str | None]  # for each attempt, the one API that it can answer; None if any
+    is_cursor: bool
+    beats: Callable[[Visit, int], Iterable[Beat]]
+    warnings: list[str] = field(default_factory=list)
+
+    def stand_in(self, on_attempt: Callable[[int], None] = lambda _: None) -> StandIn:
+        """Each model request gets the next attempt, and the last one repeats."""
+        played = 0
+
+        def perform(visit: Visit) -> Iterable[Beat]:
+            nonlocal played
+            server.visits.clear()  # it may run for days
+            if not visit.number or self.is_cursor == bool(visit.dialect):
+                return NOT_FOUND
+            wanted = self.dialects[min(played, len(self.dialects) - 1)]
+            if wanted and wanted != visit.dialect:
+                error = {"message": f"this recording answers only POST /v1{DIALECTS[wanted].path}"}
+                return [Respond(404, {"content-type": "application/json"}), jsonio.dumps({"error": error}), End("eof")]
+            played += 1
+            on_attempt(played)
+            return self.beats(visit, played)
+
+        server = StandIn(perform, http2=self.is_cursor)
+        return server
+
+
+def open_mock(path: Path, scenario: str | None = None) -> Mock:
+    """Raises PolicyError for a bad scenario file, RecordingError for any other, or ChoiceError."""
+    if _holds_scenarios(path):
+        return _scripted(_chosen(load_scenarios(path)[0].scenarios, scenario, path))
+    recording = open_recording(path)
+    if scenario is not None:
+        raise ChoiceError(f"{path} is a recording, so it has no scenarios to choose from")
+    attempts = recorded_attempts(recording)
+    if not attempts:
+        raise RecordingError(f"{path} holds no upstream attempt to serve")
+    return Mock(
+        [attempt.dialect for attempt in attempts],
+        attempts[0].dialect is None,
+        lambda _, number: attempts[min(number, len(attempts)) - 1].beats(),
+        recording.warnings,
+    )
+
+
+def _holds_scenarios(path: Path) -> bool:
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    with path.open("rb") as file:
+        return _SCENARIO_KEY.search(file.read(MAX_BYTES)) is not None
+
+
+def _chosen(scenarios: list[Scenario], name: str | None, path: Path) -> Scenario:
+    names = [scenario.name for scenario in scenarios]
+    if name is None and len(names) > 1:
+        raise ChoiceError(f"{path} holds {len(names)} scenarios; choose one with --scenario: {', '.join(names)}")
+    if name is not None and name not in names:
+        raise ChoiceError(f"{path} has no scenario `{name}`; {suggest(name, names)}")
+    return scenarios[0 if name is None else names.index(name)]
+
+
+def _scripted(scenario: Scenario) -> Mock:
+    def beats(visit: Visit, number: int) -> Iterable[Beat]:
+        if visit.dialect:
+            return sse_beats(scenario.script_for(number), DIALECTS[visit.dialect], visit.json, number)
+        return cursor_beats(scenario.script_for(number), number)
+
+    return Mock([None] * len(scenario.attempts), scenario.upstream == "cursor", beats)

@@ -1,0 +1,45 @@
+"""`reknit mock`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reknit.plaintext import counted, inert
+from reknit_ui.cli.common import WRONG_USAGE, plain_errors, stop
+
+
+def mock(
+    file: Annotated[Path, typer.Argument(help="A scenario file, or any recording that `reknit replay` opens.")],
+    scenario: Annotated[str | None, typer.Option(metavar="NAME", help="Which of the file's scenarios.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8788,
+) -> None:
+    """Serve a scenario or recording as an upstream, with its timing and faults."""
+    import asyncio
+    import contextlib
+
+    from reknit.proxy.server import address_of, listen
+    from reknit.standin.mock import ChoiceError, open_mock
+
+    with plain_errors():
+        try:
+            opened = open_mock(file, scenario)
+        except ChoiceError as error:
+            stop(str(error), WRONG_USAGE)
+        listener = listen("127.0.0.1", port)
+    total = len(opened.dialects)
+
+    def announce(number: int) -> None:
+        print(f"request {number}: attempt {min(number, total)} of {total}", file=sys.stderr)
+
+    async def run() -> None:
+        async with opened.stand_in(announce).serving(listener):
+            await asyncio.Event().wait()
+
+    print(("cursor+" if opened.is_cursor else "") + address_of(listener), flush=True)
+    print(inert(f"Serving {counted(total, 'attempt')} from {file}; the last repeats. Ctrl-C stops."), file=sys.stderr)
+    for warning in opened.warnings:
+        print(inert(f"warning: {file}: {warning}"), file=sys.stderr)
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(run())
