@@ -74,7 +74,7 @@ def test_an_unreached_rule_is_a_finding_only_if_it_has_no_budget(policy_file):
     body = """
 recover:
   - {id: paid, when: {header.x-team: red}, do: resend, budget: server}
-  - {id: free, when: {header.x-team: blue}, do: resend}"""
+  - {id: free, when: {header.x-team: blue, attempt.number: {above: 1}}, do: resend}"""
     result = verify(load_policy(policy_file(body)), SHALLOW)
     assert [(finding.subject, trace) for finding, trace in result.findings] == [("free", None)]
     assert "paid" in result.unreached

@@ -68,3 +68,11 @@ def test_the_worst_case_is_reached_and_not_passed():
 def test_an_override_raises_the_worst_case(policy_file):
     body = "overrides: [{id: patient, when: {model: slow}, set: {budgets: {server: 112}}}]"
     assert worst_case(load_policy(policy_file(body)), set()).attempts == worst_case(policy(), set()).attempts + 100
+
+
+def test_retry_after_is_bounded_only_by_a_guard(policy_file):
+    settings = ("budgets.transport=0", "budgets.server=0", "budgets.empty=0", "budgets.rate_limit=3")
+    turn = play([{"error": {"status": 429, "retry_after": "60s"}}], settings=settings).turn
+    assert turn.waited == worst_case(policy("default", *settings), set()).waiting_ms
+    unguarded = load_policy(policy_file("guards: [{id: long-retry-after, remove: true}]"))
+    assert worst_case(unguarded, set()).waiting_ms is None

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from reknit.plaintext import counted, inert
-from reknit_ui.cli.common import FINDINGS, AsJson, Settings, chosen_policy, data_folder, plain_errors, print_json
+from reknit_ui.cli.common import (
+    FINDINGS,
+    AsJson,
+    DataDir,
+    Settings,
+    chosen_policy,
+    data_folder,
+    plain_errors,
+    print_json,
+)
 from reknit_ui.cli.policies import PolicyName
 
 if TYPE_CHECKING:
@@ -28,6 +37,7 @@ def verify(
         Path | None,
         typer.Option(metavar="DIR", file_okay=False, help="For the findings' transcripts. Default: your data folder."),
     ] = None,
+    data_dir: DataDir = None,
 ) -> None:
     """Explore faults against the real core, and report what a valid policy can still get wrong."""
     from reknit.lab.verify import verifier
@@ -42,7 +52,7 @@ def verify(
             print_json({"ok": False, "problems": [each.as_json() for each in error.diagnostics], "findings": []})
             raise typer.Exit(FINDINGS) from None
         result = verifier.verify(loaded)
-        findings = list(_with_transcripts(result, out or data_folder(None) / "verify" / loaded.digest))
+        findings = list(_with_transcripts(result, out or data_folder(data_dir) / "verify" / loaded.digest))
     if as_json:
         print_json({"ok": not findings, "problems": [], "findings": findings} | result.as_json())
     else:
@@ -86,7 +96,6 @@ def _finding_lines(finding: dict[str, Any]) -> Iterator[str]:
 
 def _summary_lines(result: "Result") -> Iterator[str]:
     from reknit.lab.verify.verifier import ABSTRACTIONS
-    from reknit.policy.units import show_duration
 
     worst = result.worst_case
     yield "Worst case, from the budgets"
@@ -94,11 +103,15 @@ def _summary_lines(result: "Result") -> Iterator[str]:
         declared = ", as the policy declares" if result.policy.document.unbounded else ""
         yield f"  No budget bounds the attempts or the waiting{declared}: {', '.join(worst.uncounted_rules)}."
     else:
-        rounds = "Each tool round starts a new step" if worst.scope == "step" else "Each tool round may add an attempt"
-        backoff = show_duration(worst.backoff_ms)
+        rounds = "A turn has one more step" if worst.scope == "step" else "There may be one more attempt"
+        backoff = _rounded_up(worst.backoff_ms)
         yield f"  At most {counted(worst.attempts, 'attempt')} and {backoff} of back-off per {worst.scope}."
-        yield f"  {rounds}. Failovers, requests that a host repeats unasked and a longer Retry-After come on top."
-    yield f"  An attempt waits at most {show_duration(worst.silence_ms)} for each piece of content."
+        if worst.waiting_ms is None:
+            yield "  No guard limits Retry-After, so the upstream can make each wait as long as it likes."
+        else:
+            yield f"  With the longest Retry-After that it obeys each time, {_rounded_up(worst.waiting_ms)}."
+        yield f"  {rounds} for each tool round. Failovers and requests that a host repeats unasked come on top."
+    yield f"  An attempt waits at most {_rounded_up(worst.silence_ms)} for each piece of content."
     yield f"Explored {result.states:,} states in {result.moves:,} moves"
     for upstream, group in groupby(result.searches, lambda search: search.stage.upstream):
         searches = list(group)
@@ -115,3 +128,10 @@ def _summary_lines(result: "Result") -> Iterator[str]:
         yield f"  Not reached, which is no finding: {', '.join(result.unreached)}."
     if result.variables:
         yield f"  Verified with {', '.join(result.variables)} as set now; another value gives another policy."
+
+
+def _rounded_up(milliseconds: int) -> str:
+    """An upper bound that was rounded down would be false."""
+    minutes, seconds = divmod(-(-milliseconds // 1000), 60)
+    parts = zip((*divmod(minutes, 60), seconds), "hms", strict=True)
+    return " ".join(f"{count}{unit}" for count, unit in parts if count) or "0s"

@@ -6,11 +6,10 @@ from dataclasses import asdict, dataclass
 from reknit.jsonio import Json
 from reknit.lab.verify.dead_rules import dead_rules
 from reknit.lab.verify.findings import Finding
-from reknit.lab.verify.logic import reads
 from reknit.lab.verify.samples import examples
 from reknit.lab.verify.search import Bounds, Search, Trace
 from reknit.lab.verify.stage import Stage
-from reknit.lab.verify.worst_case import WorstCase, worst_case
+from reknit.lab.verify.worst_case import WorstCase, has_ceiling, worst_case
 from reknit.policy.compiled import Policy
 from reknit.standin.hosts import HOSTS
 from reknit.wire.dialects import DIALECTS
@@ -105,8 +104,10 @@ def _unbudgeted(policy: Policy, worst: WorstCase, searches: list[Search]) -> Ite
     ended = set().union(*(search.ended for search in searches))
     for entry in policy.recover:
         rule = entry.rule
-        limiters = [entry, *(guard for guard in policy.guards if set(rule.do) <= {*guard.rule.forbids, "fail"})]
-        counts_attempts = any(reads(each.condition, "attempt.number") for each in limiters)
-        if rule.id in worst.uncounted_rules and rule.id not in ended and not counts_attempts:
+        if (
+            rule.id in worst.uncounted_rules
+            and rule.id not in ended
+            and not has_ceiling(policy, rule, "attempt.number")
+        ):
             message = f"`{rule.id}` retries with no finite budget, and nothing else was seen to stop it"
             yield Finding("unbounded-retries", rule.id, message, entry.source)

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from reknit.lab.verify.logic import can_hold, formula, largest_bound
 from reknit.policy.compiled import Policy
-from reknit.policy.rules import RecoverRule
+from reknit.policy.facts import FACTS
+from reknit.policy.rules import Action, RecoverRule
 from reknit.policy.settings import Settings
 
 _DOUBLINGS = 33
@@ -11,11 +13,12 @@ _DOUBLINGS = 33
 
 @dataclass(frozen=True)
 class WorstCase:
-    """`attempts` and `backoff_ms` are None if some retry is not paid from a finite budget."""
+    """None stands for a figure that the budgets do not bound."""
 
     scope: str
     attempts: int | None
     backoff_ms: int | None
+    waiting_ms: int | None  # if the upstream also asks each time for the longest Retry-After that is obeyed
     silence_ms: int  # in one attempt
     uncounted_rules: tuple[str, ...]
 
@@ -32,27 +35,44 @@ def budget_limit(policy: Policy, name: str) -> int | None:
 
 def worst_case(policy: Policy, dead: set[str]) -> WorstCase:
     every = variants(policy)
-    retrying = [entry.rule for entry in policy.recover if entry.rule.id not in dead and _can_repeat(entry.rule)]
+    retrying = [entry.rule for entry in policy.recover if entry.rule.id not in dead and _repeating(entry.rule)]
     limits = {rule.budget: budget_limit(policy, rule.budget) for rule in retrying if rule.budget}
     uncounted = tuple(rule.id for rule in retrying if limits.get(rule.budget or "") is None)
     scope = "step" if any(settings.budgets.scope == "step" for settings in every) else "turn"
     silence = max(max(settings.timeouts.headers, settings.timeouts.progress) for settings in every)
     if uncounted:
-        return WorstCase(scope, None, None, silence, uncounted)
+        return WorstCase(scope, None, None, None, silence, uncounted)
     counts = [limit or 0 for limit in limits.values()]
-    return WorstCase(scope, 1 + sum(counts), sum(_backoff(every, count) for count in counts), silence, ())
+    backoff, waiting = (
+        sum(_waits(every, count, at_least) for count in counts)
+        for at_least in (0, largest_bound(policy, "retry_after"))
+    )
+    # A host is handed the Retry-After, and obeys it in its own time.
+    is_capped = all(has_ceiling(policy, rule, "retry_after", but="host_retry") for rule in retrying)
+    return WorstCase(scope, 1 + sum(counts), backoff, waiting if is_capped else None, silence, ())
 
 
-def _can_repeat(rule: RecoverRule) -> bool:
+def has_ceiling(policy: Policy, rule: RecoverRule, fact: str, but: Action | None = None) -> bool:
+    """Whether the rule is sure not to retry once the fact passes the largest value that the policy names."""
+    bound = max(0, largest_bound(policy, fact))
+    beyond = formula({fact: {"above": f"{bound}ms" if FACTS[fact].type == "duration" else bound}})
+    for action in _repeating(rule):
+        unguarded = [formula(guard.rule.when, wanted=False) for guard in policy.guards if action in guard.rule.forbids]
+        if action != but and can_hold([beyond, formula(rule.when), *unguarded]):
+            return False
+    return True
+
+
+def _repeating(rule: RecoverRule) -> list[Action]:
     """A failover is bounded by the route, which is no part of a policy."""
     reachable = rule.do[: rule.do.index("fail")] if "fail" in rule.do else rule.do
-    return any(action != "failover" for action in reachable)
+    return [action for action in reachable if action != "failover"]
 
 
-def _backoff(every: list[Settings], retries: int) -> int:
-    initial, longest, jitter = (
-        max(getattr(each.backoff, key) for each in every) for key in ("initial", "max", "jitter")
-    )
+def _waits(every: list[Settings], retries: int, at_least: int) -> int:
+    backoffs = [settings.backoff for settings in every]
+    initial, longest = max(each.initial for each in backoffs), max(each.max for each in backoffs)
+    jitter = max(each.jitter for each in backoffs)
     plain = [min(initial << count, longest) for count in range(min(retries, _DOUBLINGS))]
-    waits: list[int] = [wait + round(wait * jitter) for wait in plain]
+    waits = [max(wait + round(wait * jitter), at_least) for wait in plain]
     return sum(waits) + (retries - len(waits)) * max(waits, default=0)
