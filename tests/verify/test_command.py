@@ -24,6 +24,7 @@ def test_shipped_profiles_pass(profile):
 
 def test_a_finding_prints_the_command_that_opens_it(tmp_path, monkeypatch):
     monkeypatch.setenv("CURSOR_ENDLESS_RETRIES", "1")
+    monkeypatch.setattr("reknit.lab.verify.verifier.UPSTREAMS", ("sse",))  # one kind is enough here
     output = reknit("verify", "cursor-cli", "--set", "budgets.server=1", "--out", tmp_path / "a b", exits=1)
     assert "unbounded-retries: `resend-unseen` can retry for ever" in output
     assert "host-retries-server" not in output
