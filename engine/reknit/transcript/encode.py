@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from reknit import jsonio
@@ -18,6 +19,7 @@ from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, W
 
 _SHORTEST_SECRET = 8  # masking a dummy key such as "x" would wreck the recording
 _INLINE_TEXT = 200
+_SSE_FRAME = b'{"type":"frame","t":%d,"attempt":%d,"kind":"sse","text":%s}\n'
 
 
 class Secrets:
@@ -56,19 +58,15 @@ class Encoder:
         self._content: dict[bytes, int] = {}
 
     def header(self, policy: Policy, state: Json) -> bytes:
-        described = {"name": policy.name, "version": policy.version, "digest": policy.digest}
-        return _line(
-            {
-                "type": FORMAT,
-                "version": VERSION,
-                "started": self._started,
-                "policy": described | {"resolved": _without_credentials(policy.resolved), "sources": policy.sources()},
-                "state": self._secrets.mask_json(state),
-            }
-        )
+        start = (FORMAT.encode(), VERSION, self._started)
+        rest = (_described(policy), jsonio.dumps(self._secrets.mask_json(state)))
+        return b'{"type":"%s","version":%d,"started":%d,"policy":%s,"state":%s}\n' % (*start, *rest)
 
     def step(self, now: int, given: Input | None, effects: list[Effect]) -> bytes:
         time = now - self._started
+        is_token = len(effects) == 1 and type(effects[0]) is HostData
+        if is_token and type(given) is Frame and given.kind == "sse" and given.data.isascii():  # nearly every step
+            return _SSE_FRAME % (time, given.attempt, jsonio.dumps(self._secrets.mask(given.data).decode()))
         lines: list[bytes] = []
         if isinstance(given, HostRequest):
             lines += self._request(time, given, effects)
@@ -179,6 +177,13 @@ def frame_fields(kind: str, data: bytes) -> Json:
         except UnicodeDecodeError:
             pass
     return {"base64": base64.b64encode(data).decode()}
+
+
+@lru_cache(maxsize=16)
+def _described(policy: Policy) -> bytes:
+    """Every new thread writes this before its first attempt is sent."""
+    named = {"name": policy.name, "version": policy.version, "digest": policy.digest}
+    return jsonio.dumps(named | {"resolved": _without_credentials(policy.resolved), "sources": policy.sources()})
 
 
 def _without_credentials(part: Any) -> Any:
