@@ -1,0 +1,33 @@
+"""What is stored does not grow with use."""
+
+import pytest
+
+from reknit import jsonio
+from reknit.store.sqlite import SqliteStore
+from reknit.wire.effects import SaveState
+from sse.kit import CUT
+from support import play
+
+
+@pytest.mark.parametrize("upstream", ["sse", "cursor"])
+def test_a_threads_state_stops_growing(upstream):
+    def largest_state(turns):
+        attempts = [CUT, ["call", "results", "finish"] if upstream == "cursor" else ["call", "finish"]]
+        attempts += [] if upstream == "cursor" else [[{"text": "Done."}, "finish"]]
+        played = play(*attempts * turns, upstream=upstream, turns=[{"say": f"Task {each}"} for each in range(turns)])
+        assert [turn.status for turn in played.turns] == ["completed"] * turns
+        return max(len(jsonio.dumps(saved.state)) for saved in played.effects(SaveState))
+
+    assert largest_state(120) < 1.1 * largest_state(60)
+
+
+def test_the_state_file_stops_growing_as_threads_come_and_go(tmp_path):
+    store, sizes = SqliteStore(tmp_path / "state", max_bytes=100_000), []
+    for day in range(12):
+        for number in range(50):
+            store.save(thread := f"{day}-{number}", bytes(2000), 1)
+            store.save_blobs(thread, {b"id": bytes(2000)})
+        store.prune()
+        store.close()
+        sizes.append(sum(file.stat().st_size for file in tmp_path.iterdir()))
+    assert sizes[-1] < 1.1 * sizes[3]

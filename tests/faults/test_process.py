@@ -1,0 +1,136 @@
+"""What happens to a real `reknit serve` when it is stopped, killed or cannot write."""
+
+import asyncio
+import contextlib
+import re
+import resource
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from proxy.kit import ask, body, client, path
+from reknit.standin.beats import AwaitWrites
+from reknit.standin.live import stand_in_for
+from reknit.standin.sockets import StandIn
+from reknit.standin.sse_beats import sse_beats
+from reknit.transcript.opening import open_recording
+from reknit.transcript.player import Player, policy_of
+from reknit.transcript.report import report
+from reknit.wire.cursor import agent_pb2 as pb
+from reknit.wire.dialects import DIALECTS
+from sse.kit import ANSWER
+from support import scenario
+
+pytestmark = pytest.mark.anyio
+
+
+@dataclass
+class Served:
+    url: str
+    process: asyncio.subprocess.Process
+    log: str = ""  # once the process is gone
+
+
+@contextlib.asynccontextmanager
+async def served(stand_in, data_dir, *flags):
+    async with stand_in.serving() as upstream:
+        command = [Path(sys.executable).with_name("reknit"), "serve", "--upstream", upstream, "--port", "0"]
+        process = await asyncio.create_subprocess_exec(
+            *command, "--data-dir", data_dir, *flags, stderr=asyncio.subprocess.PIPE
+        )
+        proxy = Served("", process)
+        try:
+            async for line in process.stderr:
+                if found := re.search(r"http://127\.0\.0\.1:\d+", line.decode()):
+                    proxy.url = found[0]
+                    break
+            yield proxy
+        finally:
+            if process.returncode is None:
+                process.kill()
+            proxy.log = (await process.communicate())[1].decode()
+
+
+def pausing():
+    """Stops after its first words until it is told to `go_on`."""
+
+    def perform(visit):
+        for beat in sse_beats(scenario(ANSWER).script_for(1), DIALECTS["chat"], visit.json, visit.number):
+            yield beat
+            if isinstance(beat, bytes) and b"Hello, " in beat:
+                yield AwaitWrites(1)
+
+    return StandIn(perform)
+
+
+def go_on(visit):
+    visit.messages.append(pb.ClientMessage(exec_result={"host_tool": {}}))  # the one thing that a stand-in can wait for
+    visit.changed.set()
+
+
+@contextlib.asynccontextmanager
+async def under_way(url):
+    """Gives the lines that follow the first words."""
+    async with client(url) as http, http.stream("POST", path(), json=body(say="Take your time")) as response:
+        lines = response.aiter_lines()
+        while "Hello, " not in await anext(lines):
+            pass
+        yield lines
+
+
+async def refuses_connections(url):
+    try:
+        _, writer = await asyncio.open_connection("127.0.0.1", int(url.rpartition(":")[2]))
+    except ConnectionError:
+        return True
+    writer.close()
+    return False
+
+
+def recorded(data_dir):
+    recordings = map(open_recording, (data_dir / "transcripts").iterdir())
+    turns = (turn for each in recordings for turn in report(Player(each, policy_of(each)).steps()))
+    return sorted((turn.status, turn.text) for turn in turns)
+
+
+async def test_sigterm_refuses_new_requests_and_lets_the_one_under_way_finish(tmp_path):
+    upstream = pausing()
+    async with served(upstream, tmp_path) as proxy:
+        async with under_way(proxy.url) as lines:
+            proxy.process.terminate()
+            while not await refuses_connections(proxy.url):  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+            go_on(upstream.visits[0])
+            rest = "".join([line async for line in lines])
+        await proxy.process.wait()
+    assert "world." in rest
+    assert rest.endswith("data: [DONE]")
+    assert "Traceback" not in proxy.log
+    assert recorded(tmp_path) == [("completed", "Hello, world.")]
+
+
+async def test_kill_9_keeps_finished_recordings_and_the_start_of_an_unfinished_one(tmp_path):
+    async with served(stand_in_for(scenario(ANSWER, [{"text": "Hello, "}, "silence"])), tmp_path) as proxy:
+        await ask(proxy.url)
+        async with under_way(proxy.url):
+            proxy.process.kill()
+            await proxy.process.wait()
+    assert recorded(tmp_path) == [("completed", "Hello, world."), ("running", "Hello, ")]
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs to set another process's limits")
+async def test_a_full_disk_is_logged_and_spares_traffic_and_finished_recordings(tmp_path):
+    async with served(stand_in_for(scenario(ANSWER)), tmp_path) as proxy:
+        await ask(proxy.url)
+        (finished,) = (tmp_path / "transcripts").iterdir()
+        before, limits = finished.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+        assert "world." in (await ask(proxy.url, say="While it is full")).text
+        resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, limits)
+        await ask(proxy.url, say="Once there is room")
+    assert "cannot record" in proxy.log
+    assert "the store is out of order" in proxy.log
+    assert finished.read_bytes() == before
+    assert recorded(tmp_path) == [("completed", "Hello, world.")] * 2
