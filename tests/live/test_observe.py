@@ -66,6 +66,15 @@ async def test_a_cut_stays_a_cut(beats, logged, tmp_path):
     assert (len(rig.upstream.visits), len(logged("→ would")), logged("Exception")) == (1, 1, [])
 
 
+async def test_a_retry_that_comes_at_once_stays_in_its_turn(tmp_path):
+    async with proxied(scenario(["reset"], ANSWER), tmp_path, observe=True) as rig, client(rig.url) as http:
+        with pytest.raises(httpx.TransportError):
+            await http.post(path(), json=body())
+        await http.post(path(), json=body())
+        await at_rest(rig)
+    assert [outcomes(file) for file in recordings(tmp_path)] == [[("completed", 2)]]
+
+
 async def test_an_early_end_gets_no_error_added(tmp_path):
     async with proxied(scenario(CUT), tmp_path, observe=True) as rig:
         assert (await ask(rig.url)).text == (await ask(rig.upstream.url)).text.replace("standin2", "standin1")

@@ -50,11 +50,13 @@ class Tap:
 
     def close(self, how: str, detail: str = "") -> None:
         self._tell(*(self._framer.close(how, detail) if self._framer else [Closed(self._attempt, how, detail)]))
+        self.finish()  # before the host sees the end, or a prompt retry would find the thread busy
 
     def finish(self) -> None:
         self._tell(HostLeft())  # unless the upstream's side has ended
-        if self._session:
-            self._session.finish()
+        session, self._session = self._session, None
+        if session:
+            session.finish()
 
     def _tell(self, *inputs: Input) -> None:
         for given in inputs:
