@@ -357,6 +357,10 @@ guards:
   - id: ambiguous-upload
     when: {upload.ambiguous: true}
     forbids: *retries
+  - id: retry-storm
+    why: When most of a busy proxy's traffic is retries, more of them only prolong the outage.
+    when: {load.retrying: {at_least: 256}, load.retrying_percent: {above: 50}}
+    forbids: [resend, resume, rebuild, continue, host_retry]
   - id: missing-results
     when: {tools.unanswered: {at_least: 1}}
     forbids: *retries
@@ -382,6 +386,11 @@ recover:
     when: {class: [poisoned, broken_state, invalid_argument], reminted: true}
     do: rebuild
     budget: server
+
+  - id: fail-over
+    why: The route has another upstream, which is quicker than waiting for this one.
+    when: {route.fallbacks: {at_least: 1}, class: [connection, server_error, stall, rate_limit, quota]}
+    do: failover
 
   # A list of actions takes the first that is not vetoed.
   - id: recover-run-transport

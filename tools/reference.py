@@ -26,10 +26,7 @@ Every [setting](#settings), [rule](#rules) and [fact](#facts). [Policies](polici
 A duration is a number with `ms`, `s`, `m`, `h` or `d`. A size is a number with `B`, `KB`, `MB` or `GB`, in steps of
 1,024.
 
-`reknit serve` has a single upstream, so `failover` and the `route.*` and `load.*` facts have no effect.
 """
-_UNUSED_FACTS = ("route.", "load.")
-_UNUSED_VALUE = "failover"
 _UNITS = {DURATION_PATTERN: "duration", SIZE_PATTERN: "size"}
 _TYPES = {"string": "text", "integer": "whole number", "number": "number", "boolean": "flag", "object": "mapping"}
 _PLACEMENT = [
@@ -94,7 +91,7 @@ def _facts() -> Iterator[str]:
     for stage in _stages():
         rows = []
         for name, fact in facts.items():
-            if fact.stage == stage and not name.startswith(_UNUSED_FACTS):
+            if fact.stage == stage:
                 kind = f"[see below](#values-of-{name})" if name in explained else _choices(fact.values) or fact.type
                 rows.append((f"`{name}`", kind, fact.doc))
         yield f"### {stage.capitalize()} facts\n"
@@ -142,7 +139,7 @@ def _type(schema: Mapping[str, Any]) -> str:
 
 
 def _choices(values: Iterable[str]) -> str:
-    return ", ".join(f"`{value}`" for value in values if value != _UNUSED_VALUE)
+    return ", ".join(f"`{value}`" for value in values)
 
 
 def _code(value: object) -> str:

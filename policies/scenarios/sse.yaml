@@ -32,6 +32,16 @@ scenarios:
     attempts: [[{error: {status: 429, retry_after: 1h}}]]
     expect: {status: interrupted, attempts: 1, http_status: 429, rule: [long-retry-after, host-retries-rate-limit]}
 
+  - name: a spent quota moves the turn to the route's next upstream
+    fallbacks: 1
+    attempts: [[{error: {status: 429, code: insufficient_quota}}], *answer]
+    expect: {status: completed, attempts: 2, rule: fail-over}
+
+  - name: nothing is retried into a storm of retries
+    others_retrying: 300
+    attempts: [*down]
+    expect: {status: failed, attempts: 1, rule: retry-storm}
+
   - name: a bad key is passed on
     attempts: [[{error: {status: 401}}]]
     expect: {status: failed, attempts: 1, http_status: 401, rule: [unauthorised, relay-refusal]}

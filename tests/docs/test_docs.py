@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 import reknit
 from reknit.proxy.metrics import Metrics
+from reknit.proxy.routes_file import load_routes
 from reknit.standin.script import load_scenarios
 from reknit_ui.cli.main import app
 
@@ -48,6 +49,8 @@ def test_policy_examples_load(policy: str, tmp_path: Path) -> None:
     (path := tmp_path / "example.yaml").write_text(policy, encoding="utf-8")
     if "reknit-scenarios/" in policy:
         assert load_scenarios(path)[0].scenarios
+    elif "reknit-routes/" in policy:
+        assert load_routes(path, dict.fromkeys(re.findall(r"key_env: (\w+)", policy), "key"))
     else:
         assert reknit.load_policy(path).digest
 

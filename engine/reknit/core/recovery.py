@@ -147,7 +147,7 @@ def _recover(context: Context, attempt: Attempt, cause: Cause) -> None:
         endings.signal(context, "retry", told, rule.id)
         return
     tools.discard_unreleased(context)
-    if action == "rebuild" and not cause.facts["reminted"]:
+    if action in ("rebuild", "failover") and context.caller.request.duplex and not cause.facts["reminted"]:
         conversation.mint(context)
     turn.target += action == "failover"
     response.next_mode, turn.run, turn.outcome_at = action, None, context.now

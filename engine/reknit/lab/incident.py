@@ -46,6 +46,7 @@ def scenario_from(recording: Recording, profile: str | None = None) -> tuple[str
         "dialect": first.dialect.name,
         "model": first.request.model,
         "stream": first.request.stream,
+        **({"fallbacks": first.request.fallbacks} if first.request.fallbacks else {}),
         "turns": [
             _turn(turn, steps[turn.first_step : turn.last_step + 1], policy, turn is reports[0]) for turn in reports
         ],

@@ -16,6 +16,10 @@ class Span:
     width: int = 1
     text: str = field(default="", repr=False)
 
+    def without_text(self) -> "Span":
+        """For a line that may hold a secret."""
+        return Span(self.file, self.line, self.column)
+
     def __str__(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file
 

@@ -12,7 +12,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from reknit.proxy.config import Config
-from reknit.proxy.guard import browser_objection
+from reknit.proxy.guard import browser_objection, has_access
 from reknit.proxy.intake import ModelEndpoint
 from reknit.proxy.observed_session import ObservedSession
 from reknit.proxy.observing import ObservedEndpoint
@@ -51,11 +51,13 @@ class Proxy:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app: ASGIApp = self._rest
         if scope["type"] == "http":
-            path, headers = scope["path"], Headers(scope=scope)
+            path, headers, config = scope["path"], Headers(scope=scope), self.services.config
             if self._viewer and (path == VIEWER_PATH or path.startswith(f"{VIEWER_PATH}/")):
                 app, scope = self._viewer, {**scope, "root_path": VIEWER_PATH}
-            elif objection := browser_objection(headers):
+            elif objection := browser_objection(headers, any_host=config.access_token is not None):
                 app = refusal(path, headers, Refuse(403, objection))
+            elif path != "/healthz" and not has_access(headers, config):
+                app = refusal(path, headers, Refuse(401, "this Reknit needs its access token, in x-reknit-token"))
             elif scope["method"] == "POST":
                 app = self._endpoints.get(path.rstrip("/"), app)
         await app(scope, receive, send)

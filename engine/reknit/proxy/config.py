@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -17,6 +18,12 @@ _KNOWN = {
 
 class ConfigError(Exception):
     """The proxy cannot start as asked. The text says why."""
+
+
+def secret_in(environment: Mapping[str, str], variable: str) -> str | None:
+    """None unless the variable holds something that can go in a header."""
+    value = environment.get(variable, "").strip()
+    return value if value and value.isascii() and value.isprintable() else None
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,8 @@ class Config:
     max_request: int = 64 << 20
     max_held_runs: int = 24
     ca_file: Path | None = None
+    store: str | None = field(default=None, repr=False)  # a Redis URL; without one, SQLite in the data folder
+    access_token: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.observe and any(each.upstream.kind == "cursor" for route in self.routes for each in route.targets):

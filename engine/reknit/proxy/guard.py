@@ -1,7 +1,10 @@
-"""Keeps web pages away from a local server."""
+"""Keeps web pages, and callers without the access token, away from the server."""
 
+import secrets
 from collections.abc import Mapping
 from urllib.parse import urlsplit
+
+from reknit.proxy.config import Config
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
@@ -21,3 +24,13 @@ def browser_objection(headers: Mapping[str, str], *, any_host: bool = False, all
     if foreign_origin or (headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_link):
         return "Reknit does not serve requests from web pages; the Origin is not its own"
     return None
+
+
+def has_access(headers: Mapping[str, str], config: Config) -> bool:
+    if config.access_token is None:
+        return True
+    offered = [headers.get("x-reknit-token", "")]
+    # The token may stand in for an API key only where no upstream would then be sent it.
+    if all(target.upstream.key for route in config.routes for target in route.targets):
+        offered += [headers.get("authorization", "").removeprefix("Bearer "), headers.get("x-api-key", "")]
+    return any(secrets.compare_digest(each.encode(errors="replace"), config.access_token.encode()) for each in offered)

@@ -6,12 +6,13 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
-from reknit.proxy.config import Config
+from reknit.proxy.config import Config, ConfigError
 from reknit.proxy.cursor_account import CursorAccounts
 from reknit.proxy.metrics import Metrics
 from reknit.proxy.network import Network
 from reknit.proxy.profiles import Profiles
 from reknit.proxy.storage import Storage
+from reknit.store.base import Store
 from reknit.store.sqlite import SqliteStore
 
 _log = logging.getLogger("reknit")
@@ -24,8 +25,10 @@ class Services:
         self.metrics = Metrics()
         self.network = Network(config.ca_file)
         self.accounts = CursorAccounts(self.network)
-        self.storage = Storage(SqliteStore(config.data_dir / "state.db"), self.metrics.store_failures.inc)
+        self.storage = Storage(_store_for(config), self.metrics.store_failures.inc)
         self.tasks: set[asyncio.Task[None]] = set()
+        self.serving: set[str] = set()  # the threads with a request under way
+        self.retrying: set[str] = set()  # those among them whose request has met a fault
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
@@ -43,6 +46,17 @@ class Services:
         self.tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             _log.error("a background task failed", exc_info=error)
+
+
+def _store_for(config: Config) -> Store:
+    if config.store is None:
+        return SqliteStore(config.data_dir / "state.db")
+    from reknit.store.redis import RedisStore  # most people never need it, and it is slow to import
+
+    try:
+        return RedisStore(config.store)
+    except ValueError:
+        raise ConfigError("--store takes a URL such as redis://host:6379/0, rediss://… or unix://…") from None
 
 
 class Clock:

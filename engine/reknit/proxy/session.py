@@ -9,7 +9,7 @@ import httpx
 
 from reknit import jsonio
 from reknit.core.commands import Close
-from reknit.core.events import HostBlocked, HostLeft
+from reknit.core.events import HostBlocked, HostLeft, Load
 from reknit.core.notes import Began, Decision
 from reknit.core.state import ThreadState, state_as_json, state_from_json
 from reknit.policy.compiled import Policy
@@ -29,7 +29,7 @@ from reknit.wire import effects as fx
 from reknit.wire.cursor import replies
 from reknit.wire.dialects import Parsed
 from reknit.wire.engine import Engine
-from reknit.wire.inputs import Closed, Input
+from reknit.wire.inputs import Closed, Head, Input
 
 _log = logging.getLogger("reknit")
 _FAREWELL_SECONDS = 1  # for what was written before a connection is cut
@@ -55,6 +55,7 @@ class Session:
         self._serving: tuple[Parsed, Origin] | None = None
         self._outbox: Outbox | None = None
         self._asked_at = 0
+        self._load: Load | None = None  # as the engine last heard it
         self._link: Link | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = 0
@@ -80,10 +81,13 @@ class Session:
 
     def begin(self, parsed: Parsed, origin: Origin, policy: Policy, outbox: Outbox) -> None:
         effects = self._admit(parsed, origin, policy)
-        self._outbox = outbox
+        self._outbox, self._load = outbox, None
+        self._services.serving.add(self.key)
         self._carry_out(parsed.source, effects)
 
     def feed(self, given: Input) -> None:
+        if type(given) in (Head, Closed):
+            self._report_load()
         now, engine = self.clock(), self.engine
         if (due := engine.machine.wake_at) is not None and due <= now:
             self._catch_up(now)
@@ -104,6 +108,18 @@ class Session:
         if self._timer:
             self._timer.cancel()
         self.recorder.rest()
+        self._leave_load()
+
+    def _leave_load(self) -> None:
+        self._services.serving.discard(self.key)
+        self._services.retrying.discard(self.key)
+
+    def _report_load(self) -> None:
+        """As an input, so that it is recorded and a replay sees what the guards saw."""
+        load = Load(len(self._services.retrying), len(self._services.serving))
+        if self._outbox and load != self._load and (load.retrying or self._load):
+            self._load = load
+            self.feed(load)
 
     def _admit(self, parsed: Parsed, origin: Origin, policy: Policy) -> list[fx.Effect]:
         for secret in origin.secrets():
@@ -188,6 +204,10 @@ class Session:
                 self._link = None
             case fx.SaveBlobs(blobs):
                 services.storage.call(lambda store: store.save_blobs(self.key, blobs))
+            case fx.SaveState() if services.storage.shared and not self._outbox:
+                pass  # our held Run has ended, and another proxy may be serving its thread by now
+            case Decision(section="recover") | Began(kind="retry") if self._outbox:
+                services.retrying.add(self.key)
             case fx.SaveResponse() | fx.SaveState():
                 saved = self._save(effect)
                 if self._outbox:
@@ -210,6 +230,7 @@ class Session:
         outbox.give_up_after(_FAREWELL_SECONDS if end.abort else context.settings.timeouts.host_read / 1000)
         outbox.on_caught_up, self._outbox, self.claimed = None, None, False
         self.readable.set()
+        self._leave_load()
         self._services.metrics.duration.observe((self.engine.now - self._asked_at) / 1000)
 
     def _save(self, effect: fx.SaveResponse | fx.SaveState) -> asyncio.Future[Any]:
@@ -270,6 +291,7 @@ class Session:
 
     async def _run(self, link: Link, attempt: int) -> None:
         try:
+            self._report_load()
             await link.run()
         except Exception as error:  # whatever went wrong, the request still gets its ending
             _log.exception("an attempt failed unexpectedly")

@@ -91,6 +91,7 @@ class Agent:
             seed=digest(scenario.name, sum(map(len, self.responses))),
             headers=identity | {name.lower(): value for name, value in turn.headers.items()},
             upstream=scenario.upstream,
+            models=(None,) * (scenario.fallbacks + 1),
         )
 
     def _say(self, parts: list[str]) -> None:

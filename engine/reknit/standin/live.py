@@ -39,11 +39,11 @@ async def play_host(scenario: Scenario, url: str, *, key: str = "stand-in-key") 
             ask = next(script)
             while True:
                 await asyncio.sleep(ask.after / 1000)
-                ask = script.send(await _send(http, ask, key))
+                ask = script.send(await send_request(http, ask, key))
     return agent
 
 
-async def _send(http: httpx.AsyncClient, ask: Ask, key: str) -> Seen:
+async def send_request(http: httpx.AsyncClient, ask: Ask, key: str) -> Seen:
     request, seen = ask.request, Seen()
     path, headers = f"/v1{DIALECTS[request.dialect].path}", {**request.headers, "authorization": f"Bearer {key}"}
     try:

@@ -144,6 +144,10 @@ class Scenario(Section):
     """By default, the host's own."""
     model: str = "stand-in"
     stream: StrictBool = True
+    fallbacks: Annotated[Count, Field(le=100)] = 0
+    """How many further upstreams the route has."""
+    others_retrying: Count = 0
+    """How many other requests are in the middle of a retry."""
     turns: Annotated[list[HostTurn], Field(min_length=1)] = [HostTurn()]
     attempts: Annotated[list[Script], Field(min_length=1)]
     """One script for each attempt. The last one repeats."""

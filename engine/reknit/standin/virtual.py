@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from reknit import jsonio
 from reknit.core.commands import Close
-from reknit.core.events import HostLeft
+from reknit.core.events import HostLeft, Load
 from reknit.policy.compiled import Policy
 from reknit.standin.agent import Agent, Ask
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait
@@ -71,6 +71,8 @@ class Simulation:
         self._now, self._request = until, ask.request
         seen = self._seen = Seen()
         self._feed(ask.request)
+        if others := self._scenario.others_retrying:
+            self._feed(Load(others, others + 1))
         leaves_at = None if ask.leave_after is None else self._now + ask.leave_after
         while self._seen is not None:
             if self._attempts > MAX_ATTEMPTS:

@@ -9,6 +9,8 @@ import typer
 
 from reknit_ui.cli.common import WRONG_USAGE, DataDir, Settings, data_folder, plain_errors, stop
 
+_SHORTEST_TOKEN = 16
+
 
 class Record(StrEnum):
     all = "all"
@@ -17,7 +19,10 @@ class Record(StrEnum):
 
 
 def serve(
-    upstream: Annotated[str, typer.Option(help="openai, anthropic, cursor, a base URL, or cursor+URL.")],
+    upstream: Annotated[str | None, typer.Option(help="openai, anthropic, cursor, a base URL, or cursor+URL.")] = None,
+    routes_file: Annotated[
+        Path | None, typer.Option("--config", help="A file of upstreams and routes, in place of --upstream.")
+    ] = None,
     profile: Annotated[
         str, typer.Option(metavar="NAME|FILE", help="The policy to use. Edits are reloaded.")
     ] = "default",
@@ -43,14 +48,25 @@ def serve(
     max_held_runs: Annotated[int, typer.Option(min=1, help="Cursor Runs kept while hosts run tools.")] = 24,
     http2: Annotated[bool, typer.Option("--http2", help="Speak HTTP/2 to an SSE upstream.")] = False,
     ca_file: Annotated[Path | None, typer.Option(help="Also trust the certificates in this PEM file.")] = None,
+    store: Annotated[
+        str | None, typer.Option(metavar="URL", envvar="REKNIT_STORE", help="Keep state in Valkey or Redis.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Beyond loopback, a token is needed.")
+    ] = "127.0.0.1",
+    token_env: Annotated[
+        str | None, typer.Option(metavar="VARIABLE", help="Callers must present this variable's token.")
+    ] = None,
+    json_logs: Annotated[bool, typer.Option("--json-logs", help="Log one JSON object to a line.")] = False,
 ) -> None:
     """Run the proxy."""
-    import logging
-
     from reknit.policy.units import parse_duration, parse_size
     from reknit.proxy import server
     from reknit.proxy.app import VIEWER_PATH, Proxy
     from reknit.proxy.config import Config, Route, Target, Upstream
+    from reknit.proxy.guard import LOOPBACK_NAMES
+    from reknit.proxy.routes_file import load_routes
+    from reknit_ui.cli.logs import start_logging
     from reknit_ui.web.app import web_view
 
     limits = {}
@@ -63,17 +79,22 @@ def serve(
             limits[flag] = parse(given)
         except ValueError as error:
             stop(f"{flag} {given}: {error}", WRONG_USAGE)
-    key = os.environ.get(key_env, "").strip() if key_env else None
-    if key is not None and not (key and key.isascii() and key.isprintable()):
-        stop("--key-env takes the name of an environment variable that holds a key", WRONG_USAGE)
+    if (upstream is None) == (routes_file is None) or (routes_file and (key_env or http2)):
+        stop("give either --upstream, or a --config that holds each upstream's key_env and http2", WRONG_USAGE)
+    key, token = _secret("--key-env", key_env), _secret("--token-env", token_env)
+    if host not in LOOPBACK_NAMES and token is None:
+        stop(f"listening on {host} needs an access token: name its variable with --token-env", WRONG_USAGE)
+    if token is not None and len(token) < _SHORTEST_TOKEN:
+        stop(f"the token of --token-env needs at least {_SHORTEST_TOKEN} characters", WRONG_USAGE)
 
-    logging.basicConfig(format="%(asctime)s  %(message)s", datefmt="%H:%M:%S")
-    log = logging.getLogger("reknit")
-    log.setLevel(logging.INFO)
+    log = start_logging(as_json=json_logs)
     with plain_errors():
-        target = Upstream.parse(upstream, key=key, http2=http2)
+        if routes_file:
+            routes = load_routes(routes_file, os.environ)
+        else:
+            routes = (Route((Target(Upstream.parse(upstream or "", key=key, http2=http2)),)),)
         config = Config(
-            routes=(Route((Target(target),)),),
+            routes=routes,
             data_dir=data_folder(data_dir),
             profile=profile,
             more_profiles=tuple(load or ()),
@@ -86,14 +107,15 @@ def serve(
             max_request=limits["--max-request"],
             max_held_runs=max_held_runs,
             ca_file=ca_file,
+            store=store,
+            access_token=token,
         )
         view = web_view(config.transcripts)
         proxy = Proxy(config, view)
-        listener = server.listen("127.0.0.1", port)
+        listener = server.listen(host, port)
     policy, address = proxy.services.profiles.from_source(None), server.address_of(listener)
-    log.info(
-        "Reknit is at %s, in front of %s, with the policy %s %s", address, target.base, policy.name, policy.version
-    )
+    bases = ", ".join(dict.fromkeys(target.upstream.base for route in routes for target in route.targets))
+    log.info("Reknit is at %s, in front of %s, with the policy %s %s", address, bases, policy.name, policy.version)
     log.info("Use OPENAI_BASE_URL=%s/v1 or ANTHROPIC_BASE_URL=%s", address, address)
     if observe:
         log.info("Observing only: traffic is relayed untouched, and the log says what the policy would do")
@@ -103,3 +125,13 @@ def serve(
         log.info("Recording %s to %s", "every turn" if record is Record.all else "faults", config.transcripts)
     log.info("The web view is at %s%s/?token=%s", address, VIEWER_PATH, view.token)
     server.serve(proxy, listener)
+
+
+def _secret(flag: str, variable: str | None) -> str | None:
+    from reknit.proxy.config import secret_in
+
+    if variable is None:
+        return None
+    return secret_in(os.environ, variable) or stop(
+        f"{flag} takes the name of an environment variable that is set", WRONG_USAGE
+    )

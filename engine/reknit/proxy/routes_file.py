@@ -1,0 +1,98 @@
+"""Reads a file of upstreams and routes. A stored format."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, StrictBool
+
+from reknit.policy.diagnostics import Diagnostic, PolicyError, in_file_order, suggest
+from reknit.policy.load import profile_names
+from reknit.policy.settings import Section
+from reknit.policy.shape import validate
+from reknit.policy.tree import Node
+from reknit.policy.yamlread import parse_yaml, read_text
+from reknit.proxy.config import ConfigError, Route, Target, Upstream, secret_in
+
+SCHEMA = "reknit-routes/v1"
+
+
+class _Upstream(Section):
+    url: str
+    key_env: str | None = None
+    http2: StrictBool = False
+
+
+class _Target(Section):
+    upstream: str
+    model: str | None = None
+
+
+class _Route(_Target):
+    models: Annotated[list[str], Field(min_length=1)] = ["*"]
+    profile: str | None = None
+    failover: list[_Target] = []
+
+
+class _File(Section):
+    schema_: Literal["reknit-routes/v1"] = Field(alias="schema")
+    upstreams: dict[str, _Upstream]
+    routes: Annotated[list[_Route], Field(min_length=1)]
+
+
+def load_routes(path: Path, environment: Mapping[str, str]) -> tuple[Route, ...]:
+    """Raises PolicyError, with the same diagnostics as for a policy."""
+    tree, found = parse_yaml(read_text(path, str(path)), str(path))
+    if re.fullmatch(r"reknit-routes/v([2-9]|[1-9]\d+)", tree.text("schema") or ""):
+        message = f"the file is written for `{tree.text('schema')}`, which is newer than this Reknit reads ({SCHEMA})"
+        raise PolicyError(Diagnostic("newer-schema", message, tree.fields["schema"].span, "upgrade Reknit"))
+    problems = list(found)
+    file = validate(_File, tree, problems)
+    if file is None:
+        raise PolicyError(*in_file_order(problems))
+    upstreams = {
+        name: _upstream(name, given, tree.fields["upstreams"].fields[name], environment, problems)
+        for name, given in file.upstreams.items()
+    }
+    routes = tuple(
+        _route(given, node, upstreams, path.parent, problems)
+        for given, node in zip(file.routes, tree.rules("routes"), strict=True)
+    )
+    if problems:
+        raise PolicyError(*in_file_order(problems))
+    return routes
+
+
+def _upstream(
+    name: str, given: _Upstream, node: Node, environment: Mapping[str, str], problems: list[Diagnostic]
+) -> Upstream | None:
+    key = given.key_env and secret_in(environment, given.key_env)
+    if given.key_env and not key:
+        # The value is not shown: a key that was pasted here by mistake must not reach a log.
+        span, fix = node.fields["key_env"].span, "export the variable, and give its name here"
+        problems.append(Diagnostic("missing-key", f"the variable for `{name}` holds no key", span.without_text(), fix))
+    try:
+        return Upstream.parse(given.url, name=name, key=key or None, http2=given.http2)
+    except ConfigError as error:
+        span = node.fields["url"].span.without_text()
+        problems.append(Diagnostic("wrong-type", str(error), span, "write the provider's base URL"))
+        return None
+
+
+def _route(
+    given: _Route, node: Node, upstreams: Mapping[str, Upstream | None], folder: Path, problems: list[Diagnostic]
+) -> Route:
+    targets: list[Target] = []
+    for target, place in zip([given, *given.failover], [node, *node.rules("failover")], strict=True):
+        span = place.fields["upstream"].span
+        if target.upstream not in upstreams:
+            message = f"`upstreams` has no `{target.upstream}`"
+            problems.append(Diagnostic("unknown-upstream", message, span, suggest(target.upstream, upstreams)))
+        elif upstream := upstreams[target.upstream]:
+            if targets and upstream.kind != targets[0].upstream.kind:
+                fix = "fail over from Cursor to Cursor, or between upstreams of one dialect"
+                problems.append(Diagnostic("conflict", f"`{target.upstream}` speaks another protocol", span, fix))
+            targets.append(Target(upstream, target.model))
+    is_file = given.profile is not None and given.profile not in profile_names()
+    return Route(tuple(targets), tuple(given.models), str(folder / str(given.profile)) if is_file else given.profile)
