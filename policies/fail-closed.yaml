@@ -22,3 +22,9 @@ remint:
   - id: after-cut-call
     when: {upstream: cursor, class: incomplete_tool, request.isolated: false}
     limit: 3
+
+recover:
+  - id: retry-unusable-answer   # as inherited, without the broken calls that now fail the turn
+    when: {class: empty}
+    do: [resend, host_retry]
+    budget: empty

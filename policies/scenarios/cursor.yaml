@@ -121,3 +121,8 @@ scenarios:
     upstream: cursor
     attempts: [[row, eof]]
     expect: {status: failed, attempts: 1, class: incomplete_tool, rule: after-cut-call}
+
+  - name: fail-closed still retries an empty answer
+    profile: fail-closed
+    attempts: [[opening, finish], *answer]
+    expect: {status: completed, rule: retry-unusable-answer}

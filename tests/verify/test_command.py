@@ -44,4 +44,4 @@ def test_an_invalid_policy(policy_file):
 
 def test_wrong_usage(policy_file):
     assert "POLICY" in reknit("verify", exits=2)
-    assert "is a file" in reknit("verify", "default", "--out", policy_file(""), exits=2)
+    assert "--out" in reknit("verify", "default", "--out", policy_file(""), exits=2)

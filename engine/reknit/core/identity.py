@@ -52,7 +52,7 @@ class Caller:
         first = next(
             (at for at, item in enumerate(history) if item.kind == "user" and not self._role(at)), len(history)
         )
-        return digest(*self._prints[: first + 1])
+        return digest(*map(_print_of, history[: first + 1]))
 
     @cached_property
     def anchor(self) -> str:
@@ -127,7 +127,7 @@ class Caller:
 
     @cached_property
     def _prints(self) -> list[str]:
-        return [digest(item.kind, item.call_id, item.name, item.text, *item.media) for item in self.request.history]
+        return [_print_of(item) for item in self.request.history]
 
     def _role(self, at: int) -> str | None:
         if at not in self._roles:
@@ -140,6 +140,10 @@ class Caller:
 
     def _header(self, names: list[str]) -> str:
         return next((str(value) for name in names if (value := self.facts.get(HEADER_PREFIX + name.lower()))), "")
+
+
+def _print_of(item: Item) -> str:
+    return digest(item.kind, item.call_id, item.name, item.text, *item.media)
 
 
 def _arrival_facts(request: Request) -> dict[str, Value]:

@@ -35,11 +35,12 @@ def end_attempt(context: Context, attempt: Attempt, ended: Ended) -> None:
     failure = ended.failure or Failure()
     own = _attempt_facts(context, attempt, end, failure, ended.unsent)
     facts = context.facts | own
-    inquiry = Inquiry(context.policy.classify, facts)
-    rule = inquiry.next_match()
-    if rule is None and end == "finished" and attempt.finish and _is_whole(context, attempt):
+    is_whole = end == "finished" and _is_whole(context, attempt)
+    if attempt.finish and is_whole and not any(context.policy.classify.matching(facts)):
         endings.accept(context, attempt, attempt.finish, facts)
         return
+    inquiry = Inquiry(context.policy.classify, facts)
+    rule = inquiry.next_match()
     own["class"] = fault_class = rule.class_ if rule else "unclassified"
     status = failure.status if failure.status and 400 <= failure.status < 600 else rule and rule.http_status
     cause = Cause(own, failure, status or None, ended.payload)

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 from reknit.proxy.config import ConfigError
 
 DRAIN_SECONDS = 30
+_OPEN_FILES = 65_536
 # Cutting a response is a signal that we send on purpose, and so is refusing an upgrade.
 _EXPECTED = ("ASGI callable returned without", "Unsupported upgrade request", "No supported WebSocket library")
 
@@ -36,6 +37,7 @@ def address_of(listener: socket.socket) -> str:
 
 def serve(app: ASGIApp, listener: socket.socket, drain: int = DRAIN_SECONDS) -> None:
     """Until SIGINT or SIGTERM. Requests under way then get `drain` seconds to finish."""
+    _allow_many_files()
     with contextlib.suppress(KeyboardInterrupt):
         uvicorn.Server(_config(app, drain)).run([listener])
 
@@ -57,6 +59,16 @@ class _Embedded(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield
+
+
+def _allow_many_files() -> None:
+    """A stream takes two sockets and a recording, and the usual soft limit is 1,024 or less."""
+    with contextlib.suppress(ImportError, ValueError, OSError):  # Windows has no such limit
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:
