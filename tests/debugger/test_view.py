@@ -80,6 +80,14 @@ def test_the_policy_offered_for_editing_changes_nothing_until_it_is_edited(examp
         assert compare(trace, edited).parted_at is None, path.name
 
 
+def test_a_policy_of_your_own_is_offered_whole():
+    text = "schema: reknit/v1\nextends: default\nclassify: [{id: ours, when: {http.status: 403}, class: server_error}]"
+    trace = traced(
+        [{"error": {"status": 403}}], ["call", "finish"], ["finish"], profile=policy_from_text(text, "team.yaml")
+    )
+    assert policy_from_text(starting_text(trace), "what-if.yaml").resolved == trace.policy.resolved
+
+
 def test_an_unreadable_file_is_one_marked_row(examples):
     (examples / "broken.jsonl").write_bytes(b"\x00\xff")
     found, total = Library(examples).listing("status:unreadable")

@@ -1,11 +1,13 @@
 """Two runs of one recording, from the first row where they part."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from reknit.plaintext import one_line
 from reknit.policy.load import profile_names
 from reknit.policy.match import flow_yaml
+from reknit.policy.rules import SCHEMA
 from reknit_ui.view.lines import Line
 from reknit_ui.view.trace import Row, Trace
 from reknit_ui.view.verdict import verdict
@@ -41,19 +43,29 @@ def compare(recorded: Trace, other: Trace) -> Comparison:
 
 
 def starting_text(trace: Trace) -> str:
-    """A policy to edit. It repeats the rule that made the first recovery, as the likeliest one to change."""
+    """A policy to edit, which does the same as the recorded one until it is changed."""
     policy = trace.policy
-    parent = policy.name if policy.name in profile_names() else "default"
-    lines = ["schema: reknit/v1", "name: what-if", f"extends: {parent}"]
-    for section in ("budgets", "backoff", "timeouts"):
-        lines += [f"{section}:", *(f"  {key}: {flow_yaml(value)}" for key, value in policy.resolved[section].items())]
+    if policy.name not in profile_names():
+        return "\n".join(_block(policy.resolved)) + "\n"  # the files that it extended may not be here
+    draft = {"schema": SCHEMA, "name": "what-if", "extends": policy.name}
+    draft |= {section: policy.resolved[section] for section in ("budgets", "backoff", "timeouts")}
+    # The rule that made the first recovery is the likeliest one to change.
     decisions = (each for turn in trace.turns for _, each in turn.decisions if each.section == "recover" and each.rule)
-    if (first := next(decisions, None)) and (rule := policy.rule_as_written("recover", first.rule or "")):
-        lines += ["", "recover:"]
-        lines += [
-            f"  {'  ' if number else '- '}{key}: {flow_yaml(value)}" for number, (key, value) in enumerate(rule.items())
-        ]
-    return "\n".join(lines) + "\n"
+    rules = [policy.rule_as_written("recover", each.rule or "") for each in islice(decisions, 1)]
+    return "\n".join(_block({**draft, "recover": rules} if rules else draft)) + "\n"
+
+
+def _block(fields: Mapping[str, object], indent: str = "") -> Iterator[str]:
+    for key, value in fields.items():
+        if isinstance(value, dict) and value:
+            yield from (f"{indent}{key}:", *_block(value, indent + "  "))
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            yield f"{indent}{key}:"
+            for rule in value:
+                for number, (name, member) in enumerate(rule.items()):
+                    yield f"{indent}  {'  ' if number else '- '}{name}: {flow_yaml(member)}"
+        else:
+            yield f"{indent}{key}: {flow_yaml(value)}"
 
 
 def _said(row: Row) -> list[tuple[str, str]]:
