@@ -4,13 +4,16 @@ READY := .venv/.ready
 GENERATED := engine/reknit/wire/cursor
 PROTOC := $(BIN)/python -m grpc_tools.protoc --proto_path=proto proto/agent.proto
 
-.PHONY: demo test lint format proto schema reference examples bench
+.PHONY: demo test test-agents lint format proto schema reference examples bench
 
 demo: $(READY)
 	@$(BIN)/reknit demo
 
 test: $(READY)
 	$(BIN)/pytest -n 2
+
+test-agents: $(READY)
+	agent_tests/run.sh
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,0 +1,64 @@
+import json
+import shlex
+import tomllib
+
+import pytest
+
+AWKWARD = 'org/it\'s "new" \\ $HOME 🧶'
+
+
+def exported(text):
+    return dict(shlex.split(line)[1].split("=", 1) for line in text.splitlines())
+
+
+def test_codex_gets_a_responses_provider(reknit):
+    result = reknit("connect", "codex", "--model", AWKWARD)
+    settings = tomllib.loads(result.stdout)
+    provider = settings["model_providers"][settings["model_provider"]]
+    assert settings["model"] == AWKWARD
+    assert (provider["base_url"], provider["wire_api"]) == ("http://127.0.0.1:8787/v1", "responses")
+    assert "config.toml" in result.stderr
+
+
+def test_opencode_gets_a_provider_that_lists_the_model(reknit):
+    settings = json.loads(reknit("connect", "opencode", "--model", AWKWARD).stdout)
+    provider = settings["provider"]["reknit"]
+    assert (settings["model"], list(provider["models"])) == (f"reknit/{AWKWARD}", [AWKWARD])
+    assert provider["options"] == {"baseURL": "http://127.0.0.1:8787/v1", "apiKey": "{env:OPENAI_API_KEY}"}
+
+
+def test_claude_keeps_its_own_model_unless_one_is_given(reknit):
+    plain = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:8787", "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"}
+    assert exported(reknit("connect", "claude").stdout) == plain
+    assert exported(reknit("connect", "claude", "--model", AWKWARD).stdout) == plain | {"ANTHROPIC_MODEL": AWKWARD}
+
+
+@pytest.mark.parametrize("host", ["codex", "opencode"])
+def test_a_missing_model_is_pointed_out(reknit, host):
+    result = reknit("connect", host)
+    assert '"MODEL"' in result.stdout
+    assert "Replace MODEL" in result.stderr
+
+
+@pytest.mark.parametrize("ending", ["", "/", "/v1", "/v1/"])
+def test_the_version_is_in_the_address_only_where_the_host_needs_it(reknit, ending):
+    url = f"http://localhost:9000{ending}"
+    assert '"http://localhost:9000/v1"' in reknit("connect", "codex", "--url", url).stdout
+    assert exported(reknit("connect", "claude", "--url", url).stdout)["ANTHROPIC_BASE_URL"] == "http://localhost:9000"
+
+
+@pytest.mark.parametrize(
+    ("flag", "value"),
+    [
+        *(("--url", url) for url in ("localhost:8787", "http://", "http://[", "http://localhost:port")),
+        *(("--url", url) for url in ("http://me:secret@localhost", "http://localhost?a", "http://local\nhost")),
+        *(("--model", model) for model in ("", "two\nlines")),
+    ],
+)
+def test_bad_input_is_wrong_usage_and_prints_no_settings(reknit, flag, value):
+    result = reknit("connect", "codex", flag, value, exits=2)
+    assert (result.stdout, flag in result.stderr) == ("", True)
+
+
+def test_an_unknown_host_is_told_the_known_ones(reknit):
+    assert "opencode" in reknit("connect", "vim", exits=2).stderr
