@@ -15,6 +15,7 @@ from reknit.policy.merge import extend, lay_over, settings_of
 from reknit.policy.rules import RULE_SECTIONS, SCHEMA, Document
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
+from reknit.policy.versions import refuse_newer
 from reknit.policy.yamlread import MAX_DEPTH, parse_yaml, read_text
 
 _MAX_EXTENDS = 32
@@ -129,13 +130,10 @@ class _Loader:
         if not isinstance(tree.value, dict):
             what = "the file is empty" if tree.value is None else "a policy is made of keys with values"
             raise self._failure(Diagnostic("not-a-policy", what, tree.span, "start one with `reknit policy new FILE`"))
-        schema = tree.fields.get("schema")
-        if schema is None:
+        refuse_newer(tree, SCHEMA)
+        if "schema" not in tree.fields:
             fix = f"add `schema: {SCHEMA}` as the first line"
             self._problems.append(Diagnostic("missing-key", "`schema` is missing", tree.span, fix))
-        elif re.fullmatch(r"reknit/v([2-9]|[1-9]\d+)", str(schema.value)):
-            message = f"the policy is written for `{schema.value}`, which is newer than this Reknit reads ({SCHEMA})"
-            raise self._failure(Diagnostic("newer-schema", message, schema.span, "upgrade Reknit"))
 
     def _parent(self, tree: Node, folder: Path | None) -> Node:
         reference = tree.text("extends")

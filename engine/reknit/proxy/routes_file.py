@@ -1,6 +1,5 @@
 """Reads a file of upstreams and routes. A stored format."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,6 +11,7 @@ from reknit.policy.load import profile_names
 from reknit.policy.settings import Section
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
+from reknit.policy.versions import refuse_newer
 from reknit.policy.yamlread import parse_yaml, read_text
 from reknit.proxy.config import ConfigError, Route, Target, Upstream, secret_in
 
@@ -44,9 +44,7 @@ class _File(Section):
 def load_routes(path: Path, environment: Mapping[str, str]) -> tuple[Route, ...]:
     """Raises PolicyError, with the same diagnostics as for a policy."""
     tree, found = parse_yaml(read_text(path, str(path)), str(path))
-    if re.fullmatch(r"reknit-routes/v([2-9]|[1-9]\d+)", tree.text("schema") or ""):
-        message = f"the file is written for `{tree.text('schema')}`, which is newer than this Reknit reads ({SCHEMA})"
-        raise PolicyError(Diagnostic("newer-schema", message, tree.fields["schema"].span, "upgrade Reknit"))
+    refuse_newer(tree, SCHEMA)
     problems = list(found)
     file = validate(_File, tree, problems)
     if file is None:

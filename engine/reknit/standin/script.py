@@ -1,15 +1,15 @@
 """Scenarios: what a host sends, what each attempt does, and what should come of it. A stored format."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from reknit.policy.diagnostics import Diagnostic, PolicyError, in_file_order
+from reknit.policy.diagnostics import PolicyError, in_file_order
 from reknit.policy.settings import Count, Duration, HeaderName, HeaderValue, Section
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
+from reknit.policy.versions import refuse_newer
 from reknit.policy.yamlread import parse_yaml, read_text
 
 SCHEMA = "reknit-scenarios/v1"
@@ -168,9 +168,7 @@ class ScenarioFile(Section):
 def load_scenarios(path: Path) -> tuple[ScenarioFile, Node]:
     """Raises PolicyError, with the same diagnostics as for a policy."""
     tree, found = parse_yaml(read_text(path, str(path)), str(path))
-    if re.fullmatch(r"reknit-scenarios/v([2-9]|[1-9]\d+)", tree.text("schema") or ""):
-        message = f"the file is written for `{tree.text('schema')}`, which is newer than this Reknit reads ({SCHEMA})"
-        raise PolicyError(Diagnostic("newer-schema", message, tree.fields["schema"].span, "upgrade Reknit"))
+    refuse_newer(tree, SCHEMA)
     problems = list(found)
     file = validate(ScenarioFile, tree, problems)
     if file is None or problems:
