@@ -11,6 +11,7 @@ from starlette.datastructures import Headers
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from reknit.proxy.clock import Clock
 from reknit.proxy.config import Config
 from reknit.proxy.guard import browser_objection, has_access
 from reknit.proxy.intake import ModelEndpoint
@@ -18,7 +19,7 @@ from reknit.proxy.observed_session import ObservedSession
 from reknit.proxy.observing import ObservedEndpoint
 from reknit.proxy.passthrough import Passthrough
 from reknit.proxy.refusals import Refuse, refusal
-from reknit.proxy.services import Clock, Services
+from reknit.proxy.services import Services
 from reknit.proxy.session import Session
 from reknit.proxy.sessions import Sessions
 from reknit.transcript.recorder import prune

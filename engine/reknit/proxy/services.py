@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Coroutine
 from typing import Any
 
@@ -57,13 +56,3 @@ def _store_for(config: Config) -> Store:
         return RedisStore(config.store)
     except ValueError:
         raise ConfigError("--store takes a URL such as redis://host:6379/0, rediss://… or unix://…") from None
-
-
-class Clock:
-    """Milliseconds since the epoch that do not jump when the system's clock is set."""
-
-    def __init__(self) -> None:
-        self._offset = time.time() - time.monotonic()
-
-    def __call__(self) -> int:
-        return int((time.monotonic() + self._offset) * 1000)

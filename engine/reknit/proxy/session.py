@@ -13,15 +13,16 @@ from reknit.core.events import HostBlocked, HostLeft, Load
 from reknit.core.notes import Began, Decision
 from reknit.core.state import ThreadState, state_as_json, state_from_json
 from reknit.policy.compiled import Policy
+from reknit.proxy.clock import Alarm, Clock
 from reknit.proxy.forwarding import Origin
 from reknit.proxy.http_link import HttpLink
 from reknit.proxy.journal import Journal
 from reknit.proxy.link import Link, explain
 from reknit.proxy.outbox import Outbox
 from reknit.proxy.run_link import RunLink
-from reknit.proxy.services import Clock, Services
+from reknit.proxy.services import Services
 from reknit.proxy.shadow import Shadow
-from reknit.store.base import Store
+from reknit.proxy.stored_thread import StoredThread
 from reknit.transcript.encode import Secrets
 from reknit.transcript.player import Step
 from reknit.transcript.recorder import Recorder
@@ -50,34 +51,27 @@ class Session:
         self._journal = Journal(key, self._secrets, observing=config.observe)
         self._shadow = Shadow(self._note_difference)
         self.clock = Clock()
-        self._revision: int | None = None  # None until the store has been asked
+        self._alarm = Alarm(self._ring)
+        self._stored = StoredThread(services.storage, key)
         self._continuous = False  # the recorder has seen everything that led to the engine's state
         self._serving: tuple[Parsed, Origin] | None = None
         self._outbox: Outbox | None = None
         self._asked_at = 0
         self._load: Load | None = None  # as the engine last heard it
         self._link: Link | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        self._timer_due = 0
 
     @property
     def holds_run(self) -> bool:
         return self._link is not None and self._outbox is None
 
     async def load(self) -> None:
-        """Take the stored state if it is ahead of ours, as after a restart or another proxy's turn."""
-        storage = self._services.storage
-        if self._revision is not None and not storage.shared:
+        if (stored := await self._stored.newer_state()) is None:
             return
-        stored = await storage.call(lambda store: store.load(self.key))
-        revision, self._revision = stored[0] if stored else 0, self._revision or 0
-        if stored and revision > self._revision:
-            self.drop_run("another proxy has taken the thread over")
-            try:
-                self._restart(self.engine.machine.policy, state_from_json(jsonio.loads(stored[1])))
-            except ValueError:
-                self._journal.say(logging.WARNING, "the thread's stored state cannot be read, so it starts afresh")
-            self._revision = revision
+        self.drop_run("another proxy has taken the thread over")
+        try:
+            self._restart(self.engine.machine.policy, state_from_json(jsonio.loads(stored)))
+        except ValueError:
+            self._journal.say(logging.WARNING, "the thread's stored state cannot be read, so it starts afresh")
 
     def begin(self, parsed: Parsed, origin: Origin, policy: Policy, outbox: Outbox) -> None:
         effects = self._admit(parsed, origin, policy)
@@ -105,8 +99,7 @@ class Session:
         """Let go of the socket, timer and file without a word to the engine."""
         if self._link:
             self._link.close()
-        if self._timer:
-            self._timer.cancel()
+        self._alarm.cancel()
         self.recorder.rest()
         self._leave_load()
 
@@ -165,7 +158,7 @@ class Session:
                 self._outbox.put(effect)
             else:
                 self._apply(effect)
-        self._set_timer()
+        self._alarm.set(self.engine.machine.wake_at, self.clock)
         outbox = self._outbox
         if outbox is None and (effects or self._link is None):
             if self._link is None:
@@ -234,29 +227,12 @@ class Session:
         self._services.metrics.duration.observe((self.engine.now - self._asked_at) / 1000)
 
     def _save(self, effect: fx.SaveResponse | fx.SaveState) -> asyncio.Future[Any]:
-        storage = self._services.storage
-        if isinstance(effect, fx.SaveResponse):
-            assert self._serving is not None
-            account, response_id = self._serving[1].account, effect.response_id.encode(errors="replace")
-            entry = jsonio.dumps({"thread": self.key, "history": effect.history, "upstream_id": effect.upstream_id})
-            return storage.call(lambda store: store.save_blobs(account, {response_id: entry}))
-        revision = self._revision = (self._revision or 0) + 1
-        state = jsonio.dumps(self._secrets.mask_json(effect.state))
-
-        def save(store: Store) -> bool:
-            if store.save(self.key, state, revision):
-                return True
-            # With no other writer, a later revision is one that an outage kept us from reading. Ours is newer.
-            stored = None if store.shared else store.load(self.key)
-            return stored is not None and store.save(self.key, state, stored[0] + 1)
-
-        saved = storage.call(save)
-        saved.add_done_callback(self._check_saved)
-        return saved
-
-    def _check_saved(self, saved: asyncio.Future[bool | None]) -> None:
-        if not saved.cancelled() and saved.result() is False:
-            self._revision = None  # the store is ahead of us, so the next request starts from it
+        if isinstance(effect, fx.SaveState):
+            return self._stored.save(self._secrets.mask_json(effect.state))
+        assert self._serving is not None
+        account, response_id = self._serving[1].account, effect.response_id.encode(errors="replace")
+        entry = jsonio.dumps({"thread": self.key, "history": effect.history, "upstream_id": effect.upstream_id})
+        return self._services.storage.call(lambda store: store.save_blobs(account, {response_id: entry}))
 
     def _open(self, effect: fx.OpenUpstream) -> None:
         attempt = effect.command.attempt
@@ -306,19 +282,9 @@ class Session:
         self.readable.clear() if blocked else self.readable.set()
         self.feed(HostBlocked(blocked))
 
-    def _set_timer(self) -> None:
-        due = self.engine.machine.wake_at
-        if self._timer and (due is None or due < self._timer_due):
-            self._timer.cancel()
-            self._timer = None
-        if due is not None and self._timer is None:
-            self._timer_due = due
-            self._timer = asyncio.get_running_loop().call_later(max(0, due - self.clock()) / 1000, self._ring)
-
     def _ring(self) -> None:
-        self._timer = None
         self._catch_up(self.clock())
-        self._set_timer()
+        self._alarm.set(self.engine.machine.wake_at, self.clock)
 
 
 def _refuses_token(classified: Decision) -> bool:
