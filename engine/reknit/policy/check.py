@@ -8,15 +8,17 @@ from reknit.policy.check_conditions import check_condition, check_pattern
 from reknit.policy.diagnostics import Diagnostic, suggest
 from reknit.policy.facts import STAGES_KNOWN_IN
 from reknit.policy.merge import lay_over
+from reknit.policy.names import Names, budget_limits, defined_names, joined
 from reknit.policy.rules import MESSAGE_FIELDS, REPAIRS_FOR
 from reknit.policy.settings import Settings
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
 
 
-def check_references(policy: Node, inherited: dict[str, list[str]]) -> Iterator[Diagnostic]:
+def check_references(policy: Node, inherited: Names) -> Iterator[Diagnostic]:
     """`inherited` holds names that a parent declared, which its rules may still use after a removal."""
-    declared = {fact: list(dict.fromkeys(names + inherited.get(fact, []))) for fact, names in names_in(policy).items()}
+    declared = joined(defined_names(policy), inherited)
+    yield from _unused_budgets(policy, declared.pop("budgets"))
     for section in STAGES_KNOWN_IN:
         for rule in policy.rules(section):
             if "when" in rule.fields:
@@ -30,26 +32,12 @@ def check_references(policy: Node, inherited: dict[str, list[str]]) -> Iterator[
         yield from _check_signal(rule)
 
 
-def names_in(policy: Node) -> dict[str, list[str]]:
-    def values(section: str, key: str) -> list[str]:
-        return [name for rule in policy.rules(section) if (name := rule.text(key))]
-
-    return {
-        "class": [*values("classify", "class"), "unclassified"],
-        "host": [*values("identity.hosts", "host"), "unknown"],
-        "barriers": values("barriers", "id"),
-    }
-
-
-def unused_budgets(policy: Node, inherited: list[str]) -> Iterator[Diagnostic]:
+def _unused_budgets(policy: Node, known: list[str]) -> Iterator[Diagnostic]:
     """A new budget that no rule spends is most likely a misspelt one."""
-    spent = [name for rule in policy.rules("recover") if (name := rule.text("budget"))]
-    changes = [rule.fields["set"] for rule in policy.rules("overrides") if "set" in rule.fields]
-    for settings in [policy, *changes]:
-        for name, node in (settings.at("budgets") or Node(None, policy.span)).fields.items():
-            if name not in ("scope", *spent, *inherited):
-                fix = suggest(name, dict.fromkeys([*spent, *inherited]))
-                yield Diagnostic("unknown-budget", f"no `recover` rule spends a budget `{name}`", node.label, fix)
+    for name, node in budget_limits(policy):
+        if name not in known:
+            message = f"no `recover` rule spends a budget `{name}`"
+            yield Diagnostic("unknown-budget", message, node.label, suggest(name, known))
 
 
 def _check_budgets(policy: Node) -> Iterator[Diagnostic]:

@@ -47,7 +47,8 @@ class Policy:
         self.name = document.name
         self.version = document.version
         self.resolved: dict[str, Any] = tree.without("extends").plain()
-        self.digest = hashlib.sha256(json.dumps(self.resolved, sort_keys=True).encode()).hexdigest()[:16]
+        deciding = {key: value for key, value in self.resolved.items() if key != "retired"}
+        self.digest = hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:16]
         self.document = document
         self.tree = tree
         self.files = files  # the text of each file that was read, by path

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from reknit.bundled import bundled
-from reknit.policy.check import check_references, names_in, unused_budgets
+from reknit.policy.check import check_references
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import Diagnostic, PolicyError, Span, in_file_order, suggest
-from reknit.policy.merge import extend, lay_over, settings_of
+from reknit.policy.merge import extend, lay_over, settings_of, yield_to
+from reknit.policy.names import Names, defined_names, joined, retired_names, used_names, with_retired
 from reknit.policy.rules import RULE_SECTIONS, SCHEMA, Document
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
@@ -54,17 +55,17 @@ def recorded_policy(resolved: Any, sources: Mapping[str, list[str]], settings: I
     for section, places in sources.items():
         rules = tree.rules(section)
         rules[: len(places)] = [replace(rule, span=Span(place)) for rule, place in zip(rules, places, strict=False)]
-    loader = _Loader()
-    return loader.finish(loader.layer(tree.without("extends"), None), settings, {}, names_are_checked=False)
+    # Its names were checked when it was loaded, and not every recording lists the retired ones.
+    loader = _Loader(used_names(tree))
+    return loader.finish(loader.layer(tree.without("extends"), None), settings, {})
 
 
 class _Loader:
-    def __init__(self) -> None:
+    def __init__(self, names: Names | None = None) -> None:
         self._problems: list[Diagnostic] = []
         self._files: dict[str, str] = {}
         self._chain: dict[str, str] = {}
-        self._inherited_names: dict[str, list[str]] = {}
-        self._inherited_budgets: list[str] = []
+        self._names = names or {}  # those that may be used though no rule defines them
 
     def locate(self, reference: str, folder: Path | None, span: Span) -> tuple[Path, str]:
         if reference in profile_names():
@@ -99,32 +100,24 @@ class _Loader:
     def layer(self, tree: Node, folder: Path | None) -> Node:
         self._check_schema(tree)
         parent = self._parent(tree, folder)
-        for fact, names in names_in(parent).items():
-            self._inherited_names.setdefault(fact, []).extend(names)
-        self._inherited_budgets += [name for name in parent.nearest(["budgets"]).fields if name != "scope"]
+        budgets = {"budgets": used_names(settings_of(parent))["budgets"]}
+        self._names = joined(self._names, defined_names(parent), budgets, retired_names(tree))
         return extend(parent, tree, self._problems)
 
-    def finish(
-        self, tree: Node, settings: Iterable[str], environment: Mapping[str, str], *, names_are_checked: bool = True
-    ) -> Policy:
+    def finish(self, tree: Node, settings: Iterable[str], environment: Mapping[str, str]) -> Policy:
         for rule in tree.rules("environment"):
             value = environment.get(rule.text("variable") or "", "").strip().lower()
             wanted = [str(each.value).lower() for each in rule.rules("values")]
             if value in wanted and (changes := rule.at("set")) and changes.fields:
                 tree = lay_over(tree, changes, self._problems)
         for setting in settings:
-            tree = lay_over(tree, self._setting(setting), self._problems)
+            changes = self._setting(setting)
+            tree = lay_over(yield_to(changes, tree, "environment"), changes, self._problems)
         document = validate(Document, tree, self._problems)
-        references = list(check_references(tree, self._inherited_names))
-        # A recorded policy has lost its parents, and with them the names of rules it removed.
-        self._problems += [
-            each for each in references if names_are_checked or not re.match("unknown-(class|host|barrier)", each.code)
-        ]
-        unused = unused_budgets(tree, self._inherited_budgets)
-        self._problems += [each for each in unused if names_are_checked or each.span.file == "--set"]
+        self._problems += check_references(tree, self._names)
         if self._problems or document is None:
             raise self._failure()
-        return Policy(document, tree, self._files)
+        return Policy(document, with_retired(tree, self._base()), self._files)
 
     def _check_schema(self, tree: Node) -> None:
         if not isinstance(tree.value, dict):
@@ -135,11 +128,14 @@ class _Loader:
             fix = f"add `schema: {SCHEMA}` as the first line"
             self._problems.append(Diagnostic("missing-key", "`schema` is missing", tree.span, fix))
 
+    def _base(self) -> Node:
+        path, label = self.locate("default", None, Span("default"))
+        return settings_of(parse_yaml(read_text(path, label), label)[0])
+
     def _parent(self, tree: Node, folder: Path | None) -> Node:
         reference = tree.text("extends")
         if reference is None:
-            path, label = self.locate("default", None, tree.span)
-            return settings_of(parse_yaml(read_text(path, label), label)[0])
+            return self._base()
         span = tree.fields["extends"].span
         try:
             return self._extended_file(reference, folder, span)

@@ -20,6 +20,7 @@ COMBINATORS = ("all", "any", "not")
 COMPARISONS = {"at_least": operator.ge, "at_most": operator.le, "above": operator.gt, "below": operator.lt}
 TEXT_OPERATORS = ("glob", "pattern")
 
+_NOT_VERBATIM = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")  # YAML refuses these, or reads them as breaks
 _Test = Callable[[Any], bool]
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "duration": parse_duration,
@@ -84,7 +85,7 @@ def flow_yaml(value: Any) -> str:
         r"(?!(?i:true|false|null)$)[A-Za-z_][\w./-]*|\d+(m?s|[mhd]|[KMG]?B)", value
     ):
         return value
-    return json.dumps(value, ensure_ascii=False)
+    return _NOT_VERBATIM.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
 def _clauses(when: Mapping[str, Any]) -> Iterator[Clause]:
@@ -125,7 +126,7 @@ def _fact_clause(text: str, name: str, expected: Any) -> Clause:
 def _test(expected: Any, convert: Callable[[Any], Any]) -> _Test:
     if isinstance(expected, Mapping):
         parts = [_operator(name, operand, convert) for name, operand in expected.items()]
-        return lambda actual: all(part(actual) for part in parts)
+        return parts[0] if len(parts) == 1 else lambda actual: all(part(actual) for part in parts)
     options = expected if isinstance(expected, list) else [expected]
     plain = frozenset(convert(option) for option in options if not isinstance(option, Mapping))
     nested = [_test(option, convert) for option in options if isinstance(option, Mapping)]

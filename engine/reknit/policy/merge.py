@@ -17,7 +17,7 @@ def extend(parent: Node, child: Node, problems: list[Diagnostic]) -> Node:
 
 
 def lay_over(below: Node, above: Node, problems: list[Diagnostic]) -> Node:
-    return _merge(_yield_overrides(below, above), above, "", problems)
+    return _merge(yield_to(above, below, "overrides"), above, "", problems)
 
 
 def settings_of(policy: Node) -> Node:
@@ -26,15 +26,15 @@ def settings_of(policy: Node) -> Node:
     return policy
 
 
-def _yield_overrides(below: Node, above: Node) -> Node:
-    """A setting beats the overrides that it inherits; otherwise writing it could change nothing."""
-    rules = below.rules("overrides")
+def yield_to(above: Node, below: Node, section: str) -> Node:
+    """Takes what `above` sets out of a section's rules; otherwise writing it could change nothing."""
+    rules = below.rules(section)
     if not rules:
         return below
     for path, leaf in above.leaves():
         if leaf.value is not None:  # an empty section sets nothing
             rules = [rule.without("set", *path) for rule in rules]
-    return below.with_fields(below.fields | {"overrides": replace(below.fields["overrides"], value=rules)})
+    return below.with_fields(below.fields | {section: replace(below.fields[section], value=rules)})
 
 
 def _merge(below: Node | None, above: Node, path: str, problems: list[Diagnostic]) -> Node:

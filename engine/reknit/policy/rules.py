@@ -191,6 +191,8 @@ class Document(Settings):
     """A profile, or a path relative to this file."""
     unbounded: StrictBool = False
     """Declares that retries without a bound are intended."""
+    retired: dict[Literal["class", "host", "barriers", "budgets"], list[str]] = {}
+    """Names that are still mentioned after their rule was removed. `reknit policy show` writes it."""
     identity: Identity
     overrides: list[OverrideRule] = []
     """Settings for some upstreams, models or hosts."""

@@ -4,17 +4,13 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reknit.plaintext import counted, inert
 from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, AsJson, Settings, chosen_policy, plain_errors, print_json, stop
-
-if TYPE_CHECKING:
-    from reknit.policy.tree import Node
 
 app = typer.Typer(help="List, show and start policies.", no_args_is_help=True)
 PolicyName = Annotated[str, typer.Argument(metavar="POLICY", help="A profile's name or a file.")]
@@ -83,13 +79,15 @@ def list_profiles(as_json: AsJson = False) -> None:
 @app.command()
 def show(policy: PolicyName = "default", settings: Settings = None, as_json: AsJson = False) -> None:
     """Print a policy with all that it inherits, and where each value came from."""
+    from reknit.policy.yamlwrite import policy_yaml
+
     with plain_errors():
         loaded = chosen_policy(policy, settings)
     if as_json:
         origins = {".".join(path): str(node.label) for path, node in loaded.tree.leaves() if not node.members}
         print_json({"policy": loaded.resolved, "digest": loaded.digest, "sources": origins | loaded.sources()})
     else:
-        print(inert("\n".join(_annotated(loaded.tree.without("extends"), ""))))
+        print(inert(policy_yaml(loaded.tree.without("extends"), with_places=True)), end="")
 
 
 @app.command()
@@ -130,19 +128,3 @@ def _scalar(value: object) -> str:
     from reknit.policy.match import flow_yaml
 
     return flow_yaml(value)
-
-
-def _annotated(node: "Node", indent: str) -> Iterator[str]:
-    """Valid YAML, with each value's place as a comment."""
-    for key, member in node.fields.items():
-        if member.fields:
-            yield f"{indent}{key}:"
-            yield from _annotated(member, indent + "  ")
-        elif member.members and member.members[0].fields:
-            yield f"{indent}{key}:"
-            for rule in member.members:
-                first, *rest = (f"{name}: {_scalar(value.plain())}" for name, value in rule.fields.items())
-                yield f"{f'{indent}  - {first}':<58}  # {rule.span}"
-                yield from (f"{indent}    {line}" for line in rest)
-        else:
-            yield f"{f'{indent}{key}: {_scalar(member.plain())}':<58}  # {member.label}"

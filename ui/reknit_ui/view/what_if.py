@@ -1,18 +1,22 @@
 """Two runs of one recording, from the first row where they part."""
 
-from collections.abc import Iterator, Mapping
+import contextlib
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from reknit.plaintext import one_line
-from reknit.policy.load import profile_names
-from reknit.policy.match import flow_yaml
+from reknit.policy.compiled import Policy
+from reknit.policy.diagnostics import PolicyError, Span
+from reknit.policy.load import policy_from_text, profile_names
 from reknit.policy.rules import SCHEMA
+from reknit.policy.tree import Node
+from reknit.policy.yamlwrite import policy_yaml
 from reknit_ui.view.lines import Line
 from reknit_ui.view.trace import Row, Trace
 from reknit_ui.view.verdict import verdict
 
 _ROWS_SHOWN = 300
+_OFFERED = ("budgets", "backoff", "timeouts")
 
 
 @dataclass(frozen=True)
@@ -45,27 +49,30 @@ def compare(recorded: Trace, other: Trace) -> Comparison:
 def starting_text(trace: Trace) -> str:
     """A policy to edit, which does the same as the recorded one until it is changed."""
     policy = trace.policy
-    if policy.name not in profile_names():
-        return "\n".join(_block(policy.resolved)) + "\n"  # the files that it extended may not be here
+    if policy.name in profile_names():
+        with contextlib.suppress(PolicyError):
+            short = _short_draft(trace)
+            # A name proves nothing: the profile may have been changed by `--set`, or since it was recorded.
+            if _conduct(policy_from_text(short, "what-if")) == _conduct(policy):
+                return short
+    return policy_yaml(policy.tree.without("extends"))  # the files that it extended may not be here
+
+
+def _short_draft(trace: Trace) -> str:
+    policy = trace.policy
     draft = {"schema": SCHEMA, "name": "what-if", "extends": policy.name}
-    draft |= {section: policy.resolved[section] for section in ("budgets", "backoff", "timeouts")}
+    draft |= {section: policy.resolved[section] for section in _OFFERED}
+    # Writing a setting cancels the inherited overrides of it, so those are written again.
+    overrides = [rule for rule in policy.resolved.get("overrides", []) if rule["set"].keys() & set(_OFFERED)]
     # The rule that made the first recovery is the likeliest one to change.
     decisions = (each for turn in trace.turns for _, each in turn.decisions if each.section == "recover" and each.rule)
-    rules = [policy.rule_as_written("recover", each.rule or "") for each in islice(decisions, 1)]
-    return "\n".join(_block({**draft, "recover": rules} if rules else draft)) + "\n"
+    recover = [policy.rule_as_written("recover", each.rule or "") for each in islice(decisions, 1)]
+    rules = {section: listed for section, listed in (("overrides", overrides), ("recover", recover)) if listed}
+    return policy_yaml(Node.of({**draft, **rules}, Span("what-if")))
 
 
-def _block(fields: Mapping[str, object], indent: str = "") -> Iterator[str]:
-    for key, value in fields.items():
-        if isinstance(value, dict) and value:
-            yield from (f"{indent}{key}:", *_block(value, indent + "  "))
-        elif isinstance(value, list) and value and isinstance(value[0], dict):
-            yield f"{indent}{key}:"
-            for rule in value:
-                for number, (name, member) in enumerate(rule.items()):
-                    yield f"{indent}  {'  ' if number else '- '}{name}: {flow_yaml(member)}"
-        else:
-            yield f"{indent}{key}: {flow_yaml(value)}"
+def _conduct(policy: Policy) -> dict[str, object]:
+    return {key: value for key, value in policy.resolved.items() if key not in ("name", "version", "description")}
 
 
 def _said(row: Row) -> list[tuple[str, str]]:

@@ -1,0 +1,32 @@
+"""Writes a policy's tree as YAML that reads back the same."""
+
+from collections.abc import Iterator
+
+from reknit.plaintext import one_line
+from reknit.policy.diagnostics import Span
+from reknit.policy.match import flow_yaml
+from reknit.policy.tree import Node
+
+
+def policy_yaml(tree: Node, *, with_places: bool = False) -> str:
+    """`with_places` adds the file and line of each value as a comment."""
+    return "".join(
+        f"{line:<58}  # {one_line(str(place), 4096)}\n" if place and with_places else f"{line}\n"
+        for line, place in _lines(tree, "")
+    )
+
+
+def _lines(node: Node, indent: str) -> Iterator[tuple[str, Span | None]]:
+    for key, member in node.fields.items():
+        start = f"{indent}{flow_yaml(key)}:"
+        if member.fields:
+            yield start, None
+            yield from _lines(member, indent + "  ")
+        elif member.members and all(rule.fields for rule in member.members):
+            yield start, None
+            for rule in member.members:
+                first, *rest = (f"{name}: {flow_yaml(value.plain())}" for name, value in rule.fields.items())
+                yield f"{indent}  - {first}", rule.span
+                yield from ((f"{indent}    {line}", None) for line in rest)
+        else:
+            yield f"{start} {flow_yaml(member.plain())}", member.label
