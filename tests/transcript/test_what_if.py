@@ -121,3 +121,36 @@ def test_the_turn_after_an_unknown_one_is_still_replayed(replay):
 def test_a_misspelt_budget_is_refused_on_a_recorded_policy_too():
     with pytest.raises(PolicyError, match="did you mean `server`"):
         policy_of(open_bytes("recording", recorded(ANSWER)), ["budgets.sever=1"])
+
+
+DRIP = [cue for word in "abcdef" for cue in ({"text": word}, {"wait": "2s"})]
+LEAVING = {
+    "in a back-off": [OUTAGE],
+    "in a silence": [OUTAGE, ["opening", "silence"]],
+    "in an answer": [OUTAGE, [*DRIP, "finish"]],
+}
+
+
+@pytest.mark.parametrize("upstream", ["sse", "cursor"])
+@pytest.mark.parametrize("initial", ["100ms", "900ms", "2s", "4s", "30s"])
+@pytest.mark.parametrize("attempts", LEAVING.values(), ids=LEAVING)
+def test_a_host_leaves_when_it_did_whatever_the_back_off(replay, attempts, initial, upstream):
+    fields = {"turns": [{"leave_after": "10s"}, {"say": "Again", "leave_after": "10s"}], "upstream": upstream}
+    data = recorded(*attempts, settings=["backoff.initial=1s"], **fields)
+    other = policy("default", f"backoff.initial={initial}")
+    (first, second), truth = replay(data, other), play(*attempts, profile=other, **fields).turns
+    if first.status == "unknown":
+        assert initial.endswith("ms"), "a longer back-off needs nothing that was not recorded"
+    else:
+        assert outcome(first) == outcome(truth[0])
+    assert second.attempts >= 1
+
+
+def test_the_turn_after_the_host_left_early_is_still_replayed(replay):
+    fields = {"turns": [{"leave_after": "2s"}, {"say": "Again"}]}
+    data = recorded(OUTAGE, OUTAGE, ANSWER, settings=["backoff.initial=1s"], **fields)
+    turns = replay(data, policy("default", "backoff.initial=30s"))
+    assert [(turn.status, turn.attempts, turn.text) for turn in turns] == [
+        ("cancelled", 1, ""),
+        ("completed", 1, "Hello world"),
+    ]

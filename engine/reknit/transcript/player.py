@@ -2,19 +2,23 @@
 
 The recording is walked once, in order. Under another policy the engine may wait longer or shorter
 than the recorded one did, so each attempt's records are shifted to the time at which the engine
-opens it. When the engine wants something that was never recorded, the turn is `unknown`.
+opens it. A host that left is not shifted: it waits as long as it did, counted from its request.
+When the engine wants something that was never recorded, the turn is `unknown`.
 """
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
+from itertools import tee
 
+from reknit.core.events import HostLeft
 from reknit.core.state import ThreadState, Turn, state_from_json
 from reknit.jsonio import as_object, as_text
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import load_policy, recorded_policy
 from reknit.transcript.encode import tracked_writes
-from reknit.transcript.records import Asked, Entry, HungUp, Noted, Opened, Recording, RecordingError
+from reknit.transcript.records import Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
 from reknit.wire.dialect import BadRequestError
 from reknit.wire.effects import Effect, OpenUpstream
 from reknit.wire.engine import Engine
@@ -25,6 +29,7 @@ _WAITING_FOR_TOOLS = ("called_tools", "abandoned")
 _NO_ATTEMPT = "the policy makes an attempt that the recording does not hold"
 _NO_RETRY = "the policy asks the host to retry, and the recording does not hold that retry"
 _NO_RESULTS = "the policy gives the host tool calls, and the recording does not hold their results"
+_AHEAD = "the policy gets further before the host leaves than the recorded one did"
 _STILL_WAITING = "the policy still waits for the upstream where the recorded request had ended"
 
 
@@ -58,6 +63,12 @@ def policy_of(recording: Recording, settings: Iterable[str] = ()) -> Policy:
     return policy
 
 
+def _ends_request(entry: Entry) -> bool:
+    """`superseded` is noted after the next request, but is about the turn before it."""
+    fields = entry.fields if isinstance(entry, Noted) else {}
+    return fields.get("type") == "status" and fields.get("outcome") != "superseded"
+
+
 class Player:
     def __init__(self, recording: Recording, policy: Policy) -> None:
         try:
@@ -67,7 +78,11 @@ class Player:
         self.engine = Engine(policy, state)
         self._recording = recording
         self._same_policy = as_object(recording.policy).get("digest") == policy.digest
+        self._records: Iterator[Record] = iter(())
         self._shift = 0
+        self._host_shift = 0  # the shift when the request came
+        self._leaves_at: int | None = None  # on the engine's clock, once it is known that the host will
+        self._host_is_gone = self._has_read_ahead = False
         self._unmatched: OpenUpstream | None = None  # opened by the engine, not yet met in the recording
         self._matched: tuple[int, int] | None = None  # the attempt's number in the recording and in the engine
         self._last_request: HostRequest | None = None
@@ -75,12 +90,13 @@ class Player:
         self._skipping = False  # the rest of a turn, which under this policy never happens or cannot be known
 
     def steps(self) -> Iterator[Step]:
-        for time, entry in self._recording.records():
+        (self._records,) = tee(self._recording.records(), 1)  # a copy of it can read ahead
+        for time, entry in self._records:
             matched = self._matched
             if (type(entry) is Frame or isinstance(entry, UpstreamInput)) and matched and entry.attempt == matched[0]:
                 # Nearly every record comes this way, so it spares itself the generators when no deadline is due.
                 now, due = time + self._shift, self.engine.machine.wake_at
-                if due is not None and due <= now:
+                if (due is not None and due <= now) or self._leaves_at is not None:
                     yield from self._advance(time)
                 number = matched[1]
                 if number == self.engine.machine.open_attempt:
@@ -93,18 +109,21 @@ class Player:
     def _take(self, time: int, entry: Entry) -> Iterator[Step]:
         if isinstance(entry, Asked):
             yield from self._request(time, entry)
+            self._host_shift, self._leaves_at = self._shift, None
+            self._host_is_gone = self._has_read_ahead = False
             self._recorded_outcome, self._last_request = None, entry.request
         elif isinstance(entry, Noted):
-            # `superseded` is noted after the next request, but is about the turn before it.
-            if entry.fields.get("type") == "status" and entry.fields.get("outcome") != "superseded":
+            if _ends_request(entry):
                 self._recorded_outcome = str(entry.fields.get("outcome"))
             yield from () if self._skipping else self._advance(time)
-        elif self._skipping or isinstance(entry, UpstreamInput):
+        elif self._skipping or self._host_is_gone or isinstance(entry, UpstreamInput):
             return
         elif isinstance(entry, Opened):
             yield from self._attempt(time, entry)
         elif isinstance(entry, HungUp):
             yield from self._hang_up(time, entry)
+        elif isinstance(entry, HostLeft):
+            yield from self._host_left(time)
         else:
             yield from self._advance(time)
             if self._unmatched is None and self.engine.machine.is_serving:
@@ -132,7 +151,11 @@ class Player:
             yield self._give_up("the policy answers the Run's calls differently, so what followed does not apply")
 
     def _attempt(self, time: int, opened: Opened) -> Iterator[Step]:
+        if not self._same_policy and not self._has_read_ahead and self.engine.machine.open_attempt is None:
+            self._leaves_at, self._has_read_ahead = self._next_departure(), True  # this back-off may outlast the host
         yield from self._run_until_open()
+        if self._host_is_gone:
+            return
         if self._unmatched is None:
             if self._outcome in ("retry", *_WAITING_FOR_TOOLS):
                 yield self._give_up(_NO_RETRY if self._outcome == "retry" else _NO_RESULTS)
@@ -147,13 +170,39 @@ class Player:
             return
         self._matched, self._shift = (opened.attempt, command.attempt), self.engine.now - time
 
+    def _next_departure(self) -> int | None:
+        for time, entry in copy(self._records):
+            if isinstance(entry, HostLeft):
+                return time + self._host_shift
+            if isinstance(entry, Asked) or _ends_request(entry):
+                break
+        return None
+
+    def _host_left(self, time: int) -> Iterator[Step]:
+        self._leaves_at = time + self._host_shift
+        yield from self._advance(time)
+        machine = self.engine.machine
+        if self._unmatched is not None or not machine.is_serving:
+            return
+        if machine.open_attempt is not None and self._shift < self._host_shift:
+            yield self._give_up(_AHEAD)
+        else:
+            yield from self._leave(self._leaves_at)
+
+    def _leave(self, now: int) -> Iterator[Step]:
+        yield from self._fire_deadlines(now)
+        if self._unmatched is None and self.engine.machine.is_serving:
+            self._shift, self._matched, self._host_is_gone = self._host_shift, None, True
+            yield self._step(HostLeft(), self.engine.feed(now, HostLeft()))
+
     def _hang_up(self, time: int, hung_up: HungUp) -> Iterator[Step]:
         yield from self._advance(time)
         machine = self.engine.machine
         if self._matched != (hung_up.attempt, machine.open_attempt):
             return
         if machine.context and machine.context.attempt and machine.context.attempt.finish:
-            while machine.open_attempt == self._matched[1] and machine.wake_at is not None:
+            lingering = machine.open_attempt
+            while machine.open_attempt == lingering and machine.wake_at is not None:
                 yield from self._advance(machine.wake_at - self._shift)  # it only lingers after a finished answer
         else:
             yield self._give_up("the policy keeps waiting at a point where the recorded one hung up")
@@ -197,9 +246,14 @@ class Player:
         return Step(self.engine.now, given, effects)
 
     def _advance(self, time: int) -> Iterator[Step]:
+        if self._leaves_at is not None and self._leaves_at < time + self._shift:
+            yield from self._leave(self._leaves_at)
+        yield from self._fire_deadlines(time + self._shift)
+
+    def _fire_deadlines(self, now: int) -> Iterator[Step]:
         """The clock stops while the engine has an attempt that the recording has not reached."""
         if self._unmatched is None:
-            for effects in self.engine.advance(time + self._shift):
+            for effects in self.engine.advance(now):
                 yield self._step(None, effects)
                 if self._unmatched is not None:
                     return
@@ -215,6 +269,6 @@ class Player:
         state.turn = Turn(state.turn.number if state.turn else 0, outcome="answered")
         self.engine = Engine(old.machine.policy, state)
         self.engine.now = old.now
-        self._unmatched = self._matched = None
+        self._unmatched = self._matched = self._leaves_at = None
         self._skipping = True
         return Step(old.now, None, [], unknown=reason)
