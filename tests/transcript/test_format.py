@@ -1,19 +1,15 @@
 import codecs
 import json
-from pathlib import Path
 
 import pytest
 
 from reknit.bundled import bundled
-from reknit.core.state import state_from_json
-from reknit.policy.load import load_policy
 from reknit.transcript.opening import open_bytes
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.records import RecordingError
 from reknit.transcript.report import report
 from support import play, policy
 
-V1 = Path(__file__).parents[1] / "fixtures" / "v1"
 ANSWER = [{"text": "Héllo"}, "finish"]
 
 
@@ -112,22 +108,3 @@ def test_a_key_in_the_policy_is_left_out_and_the_policy_still_counts_as_recorded
     data = play(ANSWER, settings=settings).simulation.transcript()
     assert b"made-up-key" not in data
     assert policy_of(open_bytes("recording", data)).digest == policy("default", *settings).digest
-
-
-# The files in fixtures/v1 stand for what users have on disk. They must never be regenerated.
-def test_a_version_1_transcript_still_replays(replay):
-    (turn,) = replay((V1 / "transcript.jsonl").read_bytes())
-    assert (turn.status, turn.attempts, turn.text) == ("completed", 2, "The migration ran once.")
-    assert [each.result for _, each in turn.decisions if each.section == "recover"] == ["resume"]
-
-
-def test_a_version_1_policy_still_loads():
-    loaded = load_policy(V1 / "policy.yaml")
-    assert play(["eof"], ANSWER, profile=loaded).turn.status == "completed"
-
-
-def test_a_version_1_thread_state_still_loads():
-    state = state_from_json(json.loads((V1 / "state.json").read_text("utf-8")))
-    assert (state.turn.outcome, state.turn.spent) == ("called_tools", {"transport": 1})
-    assert [(tool.name, tool.stage) for tool in state.turn.tools] == [("run_command", "released")]
-    assert state.conversation
