@@ -137,3 +137,8 @@ def test_an_incident_is_reproduced(tmp_path, dialect, fault, fields):
         play(fault, dialect=dialect, **fields).simulation.transcript()
     )
     assert json.loads(run("--from", recording, "--json").output)["departures"] == []
+
+
+def test_texts_that_only_look_alike_are_shown_by_their_code_points(write):
+    case = "scenarios: [{name: a, attempts: [[{text: Caf\xe9}, finish]], expect: {text: Cafe\u0301}}]"
+    assert r'"Cafe\u0301"  "Caf\u00e9"' in run(write(HEAD + case)).output

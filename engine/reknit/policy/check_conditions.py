@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import re2
 
-from reknit.policy.diagnostics import Diagnostic, suggest
+from reknit.policy.diagnostics import Diagnostic, suggest, with_quotes_hint
 from reknit.policy.facts import FACTS, STAGES_KNOWN_IN, Fact, find_fact
 from reknit.policy.match import COMBINATORS, COMPARISONS, TEXT_OPERATORS, compile_pattern, flow_yaml
 from reknit.policy.tree import Node
@@ -88,7 +88,9 @@ def _check_operators(name: str, fact: Fact, operators: Node) -> Iterator[Diagnos
 def _check_value(name: str, fact: Fact, given: Node, choices: Sequence[str] | None) -> Iterator[Diagnostic]:
     shown = flow_yaml(given.plain())[:60]
     if expected := _type_complaint(fact, given.value):
-        yield Diagnostic("wrong-type", f"`{name}` cannot be `{shown}`", given.span, expected)
+        yield Diagnostic(
+            "wrong-type", f"`{name}` cannot be `{shown}`", given.span, with_quotes_hint(expected, given.value)
+        )
     elif choices is not None and given.value not in choices:
         code = _UNKNOWN_NAME_CODES.get(name, "unknown-value")
         yield Diagnostic(code, f"`{name}` is never `{shown}`", given.span, suggest(given.value, choices))

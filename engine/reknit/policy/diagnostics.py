@@ -1,9 +1,13 @@
 """Problems in a YAML file, each with its place and a fix."""
 
 import difflib
+import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+ODD_SPACE = "[\xa0\u2000-\u200b\u202f\u205f\u3000]"  # web pages and input methods put these where a space was meant
 
 
 @dataclass(frozen=True)
@@ -67,10 +71,24 @@ class PolicyError(Exception):
 
 def suggest(word: object, known: Iterable[str]) -> str:
     """The nearest spelling if there is one, or else the choices."""
+    if found := re.search(ODD_SPACE, str(word)):
+        return odd_space_fix(found[0])
     choices = list(known)
-    if nearest := difflib.get_close_matches(str(word), choices, n=1):
-        return f"did you mean `{nearest[0]}`?"
+    for spelling in (str(word), unicodedata.normalize("NFKC", str(word)).casefold()):
+        if nearest := difflib.get_close_matches(spelling, choices, n=1):
+            return f"did you mean `{nearest[0]}`?"
     return f"use one of: {', '.join(choices)}" if choices else "there is none to choose from here"
+
+
+def odd_space_fix(character: str) -> str:
+    return f"replace U+{ord(character):04X} with a plain space; it looks like one, but YAML reads it as text"
+
+
+def with_quotes_hint(expected: str, given: object) -> str:
+    """Adds to a fix such as "expected a number" when the value is one, in quotes."""
+    pattern = "(?i:true|false)" if "`true`" in expected else r"[0-9]+(\.[0-9]+)?" if "number" in expected else None
+    is_quoted = pattern and isinstance(given, str) and re.fullmatch(pattern, given)
+    return f"{expected}; write it without quotes" if is_quoted else expected
 
 
 def in_file_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from reknit.policy.diagnostics import Diagnostic, suggest
+from reknit.policy.diagnostics import Diagnostic, suggest, with_quotes_hint
 from reknit.policy.match import flow_yaml
 from reknit.policy.tree import Node
 
@@ -48,12 +48,19 @@ def _diagnose(model: type[BaseModel], tree: Node, error: ErrorDetails) -> Diagno
         return Diagnostic("unknown-key", f"unknown key `{key}`", node.label, suggest(key, _keys(model, path[:-1])))
     if kind == "missing":
         return Diagnostic("missing-key", f"`{key}` is missing", node.label, f"add `{key}:` with its value")
+    if not path and error["input"] is None:
+        return Diagnostic("missing-key", "the file is empty", node.span, f"it needs: {', '.join(_required(model))}")
     given = "empty" if error["input"] is None else f"`{flow_yaml(error['input'])[:60]}`"
     if kind == "literal_error":
         fix = suggest(error["input"], re.findall(r"'([^']*)'", error["ctx"]["expected"]))
         return Diagnostic("unknown-value", f"`{key}` cannot be {given}", node.span, fix)
     expected = f"expected {_EXPECTED[kind]}" if kind in _EXPECTED else error["msg"].removeprefix("Value error, ")
-    return Diagnostic("wrong-type", f"`{key}` cannot be {given}", node.span, expected[0].lower() + expected[1:])
+    fix = with_quotes_hint(expected[0].lower() + expected[1:], error["input"])
+    return Diagnostic("wrong-type", f"`{key}` cannot be {given}", node.span, fix)
+
+
+def _required(model: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items() if field.is_required()]
 
 
 def _keys(model: type[BaseModel], path: Sequence[str | int]) -> list[str]:

@@ -1,6 +1,7 @@
 """Reads YAML into a located tree, within limits that keep a hostile file cheap to refuse."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -12,13 +13,14 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.reader import ReaderError
 
-from reknit.policy.diagnostics import Diagnostic, PolicyError, Span
+from reknit.policy.diagnostics import ODD_SPACE, Diagnostic, PolicyError, Span, odd_space_fix
 from reknit.policy.tree import Node
 
 MAX_BYTES = 512 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
 _CHARACTERS_PER_VALUE = 100  # long text counts as several values, so aliases cannot multiply it without limit
+_ODD_LAYOUT = re.compile(rf"[ -]*(?:[\w.-]+: *)?({ODD_SPACE})")
 _TYPED_SCALARS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 
 
@@ -48,6 +50,8 @@ def parse_yaml(text: str, label: str) -> tuple[Node, tuple[Diagnostic, ...]]:
     except MarkedYAMLError as error:
         message = ", ".join(filter(None, [error.context, error.problem]))
         span = builder.span(error.problem_mark, error.problem_mark)
+        if pasted := builder.paste_damage(span):
+            raise PolicyError(pasted) from None
     except ReaderError as error:
         message, span = f"it holds the control character U+{error.character:04X}", builder.span_at(error.position)
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:  # the parser lets these out too
@@ -87,6 +91,16 @@ class _Builder:
     def span_at(self, position: int) -> Span:
         *above, start = "\n".join(self._lines)[:position].split("\n")
         return Span(self._label, len(above) + 1, len(start) + 1, 1, self._lines[len(above)])
+
+    def paste_damage(self, stop: Span) -> Diagnostic | None:
+        """The parser stops at a fence, or up to a line after an odd space, and names neither."""
+        if stop.text.lstrip().startswith("```"):
+            return Diagnostic("syntax", "this line is a Markdown fence, not YAML", stop, "delete the lines of ```")
+        for line in range(max(1, stop.line - 1), stop.line + 1):
+            if found := _ODD_LAYOUT.match(text := self._lines[line - 1]):
+                span = Span(self._label, line, found.end(), 1, text)
+                return Diagnostic("syntax", "this is not a plain space", span, odd_space_fix(found[1]))
+        return None
 
     def _node(self, event: Any, depth: int) -> Node:
         if isinstance(event, events.AliasEvent):

@@ -1,8 +1,10 @@
 """`reknit test`."""
 
+import json
 import re
 import shlex
 import sys
+import unicodedata
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -92,7 +94,9 @@ def _print_failure(result: "Result", command: str) -> None:
     print(one_line(f"✗ {result.name}  {result.place}  under {result.policy.name}", 400))
     rows = [("", "expected", "actual")]
     for each in result.mismatches:
-        wanted, got = (one_line(flow_yaml(value), 70) for value in (each.expected, each.actual))
+        values = (each.expected, each.actual)
+        looks = {unicodedata.normalize("NFKC", json.dumps(value, ensure_ascii=False)) for value in values}
+        wanted, got = (one_line(json.dumps(value) if len(looks) == 1 else flow_yaml(value), 70) for value in values)
         rows.append((f"turn {each.turn} {each.key}", wanted, got))
     label, expected = (max(len(row[column]) for row in rows) for column in (0, 1))
     print("\n".join(f"    {row[0]:<{label}}  {row[1]:<{expected}}  {row[2]}" for row in rows))
