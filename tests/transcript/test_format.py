@@ -108,3 +108,31 @@ def test_a_key_in_the_policy_is_left_out_and_the_policy_still_counts_as_recorded
     data = play(ANSWER, settings=settings).simulation.transcript()
     assert b"made-up-key" not in data
     assert policy_of(open_bytes("recording", data)).digest == policy("default", *settings).digest
+
+
+def test_records_of_an_unknown_type_are_skipped_with_one_warning(data):
+    recording = open_bytes("edited", data.replace(b'"type":"frame"', b'"type":"FRAME"'))
+    list(recording.records())
+    (warning,) = recording.warnings
+    assert "unknown type `FRAME`" in warning
+
+
+def test_a_whole_last_line_that_is_damaged_is_not_called_cut_off(data):
+    recording = open_bytes("edited", data.rstrip()[:-1] + b",}\n")
+    list(recording.records())
+    assert recording.warnings == [f"line {len(data.splitlines())} is damaged"]
+
+
+WRAPPED = {
+    "fence": lambda data: b"```json\n" + data + b"```\n",
+    "comment": lambda data: b"// from Ann\n" + data,
+    "array": lambda data: json.dumps(list(map(json.loads, data.splitlines())), indent=1).encode(),
+    "array on one line": lambda data: b"[" + b",".join(data.splitlines()) + b"]",
+    "indented": lambda data: "\n".join(json.dumps(json.loads(line), indent=1) for line in data.splitlines()).encode(),
+}
+
+
+@pytest.mark.parametrize("wrap", WRAPPED.values(), ids=WRAPPED)
+def test_a_transcript_that_was_wrapped_or_reformatted_is_told_what_it_needs(data, wrap):
+    with pytest.raises(RecordingError, match="header on the first line, and one record on each"):
+        open_bytes("pasted", wrap(data))

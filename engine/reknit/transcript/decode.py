@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from reknit import jsonio
 from reknit.core.events import HostBlocked, HostLeft, Load
 from reknit.jsonio import Json, as_count, as_object
+from reknit.plaintext import one_line
 from reknit.transcript.records import VERSION, Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Pulse, Wrote
@@ -25,6 +26,8 @@ _PLAIN: dict[str, TypeAdapter[Any]] = {
     "host_blocked": TypeAdapter(HostBlocked),
     "load": TypeAdapter(Load),
 }
+_NOTES = ("fault", "decision", "status", "shadow", "observed")
+_MAX_UNKNOWN = 5  # types to warn about
 _REQUEST = TypeAdapter(HostRequest)
 
 
@@ -46,7 +49,7 @@ def open_transcript(name: str, header: Json, lines: Callable[[], Iterable[bytes]
 
 def _records(recording: Recording, lines: Iterable[bytes]) -> Iterator[Record]:
     content: dict[int, Any] = {}
-    started = recording.started
+    started, unknown = recording.started, set[str]()
     numbered = ((number, line) for number, line in enumerate(lines, 1) if not line.isspace())
     next(numbered, None)  # the header
     for number, line in numbered:
@@ -57,11 +60,21 @@ def _records(recording: Recording, lines: Iterable[bytes]) -> Iterator[Record]:
             elif record["type"] == "content":
                 content[record["id"]] = record["value"]
             else:
-                yield started + int(record["t"]), _entry(record, content)
+                entry = _entry(record, content)
+                if isinstance(entry, Noted) and record["type"] not in _NOTES and record["type"] not in unknown:
+                    unknown.add(record["type"])
+                    if len(unknown) <= _MAX_UNKNOWN:
+                        kind = one_line(str(record["type"]), 40)
+                        recording.warnings.append(
+                            f"line {number} has the unknown type `{kind}`; such records are skipped"
+                        )
+                yield started + int(record["t"]), entry
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, binascii.Error):
             # What follows a damaged line would be replayed out of context, so reading stops there.
-            is_last = next(numbered, None) is None
-            cause = "is cut off" if is_last else "is damaged, and the lines after it were not read"
+            if next(numbered, None):
+                cause = "is damaged, and the lines after it were not read"
+            else:
+                cause = "is damaged" if line.endswith((b"}\n", b"}\r\n")) else "is cut off"
             recording.warnings.append(f"line {number} {cause}")
             return
 

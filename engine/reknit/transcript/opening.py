@@ -24,6 +24,7 @@ MAX_CASSETTE = 16 << 20  # YAML is parsed at about a megabyte a second
 _SNIFFED = 64 << 10  # enough to reach the end of a header
 # The YAML parser lets several kinds out besides its own.
 _DAMAGE = (ValueError, TypeError, KeyError, OverflowError, AssertionError, RecursionError, YAMLError, zlib.error)
+_HEADER_MARK = re.compile(rb'"type":\s*"%s"' % FORMAT.encode())
 _FORMATS = "a Reknit transcript, raw SSE, one JSON event per line, HAR, a VCR cassette or a t3code transcript"
 
 
@@ -71,7 +72,7 @@ def _open(name: str, opener: Callable[[], BinaryIO]) -> Recording:
     header = jsonio.object_in(first) or {}
     if header.get("type") == FORMAT:
         return open_transcript(name, header, lines)
-    if FORMAT.encode() in first[:40]:
+    if first.lstrip().startswith(b"{") and FORMAT.encode() in first[:40]:
         raise RecordingError(f"{name}, line 1: the header is cut off or damaged, so there is nothing to replay")
     if header.get("type") == "transcript_start":
         return _t3code(name, header.get("provider"), lines)
@@ -80,7 +81,13 @@ def _open(name: str, opener: Callable[[], BinaryIO]) -> Recording:
         data += line
         if len(data) > MAX_IMPORT:
             raise RecordingError(f"{name} is not a Reknit transcript, and imports are limited to {MAX_IMPORT >> 20} MB")
-    return _imported(name, bytes(data), first_is_json=bool(header))
+    try:
+        return _imported(name, bytes(data), first_is_json=bool(header))
+    except RecordingError:
+        if not _HEADER_MARK.search(data, 0, _SNIFFED):
+            raise
+        needs = "it needs its header on the first line, and one record on each line after it"
+        raise RecordingError(f"{name} is a Reknit transcript that was wrapped or reformatted: {needs}") from None
 
 
 def _with_newlines(data: bytes) -> bytes:
