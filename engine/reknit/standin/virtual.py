@@ -64,6 +64,13 @@ class Simulation:
         lines = (encoder.step(step.at, step.given, step.effects) for step in self.steps)
         return encoder.header(self.engine.machine.policy, {"version": 1}) + b"".join(lines)
 
+    def beats(self, request: HostRequest, opened: fx.OpenUpstream, attempt: int) -> Iterator[Beat]:
+        """What the upstream does in one attempt. The fuzzer replaces it."""
+        script = self._scenario.script_for(attempt)
+        if self._scenario.upstream == "cursor":
+            return cursor_beats(script, attempt)
+        return sse_beats(script, DIALECTS[request.dialect], jsonio.loads(opened.body()), attempt)
+
     def _ask(self, ask: Ask) -> Seen | None:
         until = self._now + ask.after
         while self._move(until):
@@ -156,10 +163,8 @@ class Simulation:
     def _open(self, opened: fx.OpenUpstream) -> None:
         assert self._request is not None
         self._attempts += 1
-        number, script = opened.command.attempt, self._scenario.script_for(self._attempts)
+        number, beats = opened.command.attempt, self.beats(self._request, opened, self._attempts)
         if self._scenario.upstream == "cursor":
-            beats = cursor_beats(script, self._attempts)
             self._upstream = _Upstream(number, beats, ConnectFramer(number), self._now, self._now + 2 * _PING_INTERVAL)
         else:
-            beats = sse_beats(script, DIALECTS[self._request.dialect], jsonio.loads(opened.body()), self._attempts)
             self._upstream = _Upstream(number, beats, HttpFramer(number, 200), self._now, None)

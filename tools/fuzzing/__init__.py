@@ -1,0 +1,1 @@
+"""The parts of tools/fuzz.py that need no fuzzer to run."""

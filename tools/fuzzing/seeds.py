@@ -1,0 +1,144 @@
+"""Well-formed inputs to start from, all made by the stand-in."""
+
+import base64
+import gzip
+import json
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from fuzzing.targets import AWAIT_RESULT, NEXT_ATTEMPT, SHAPES, policy, scenario
+from reknit import jsonio
+from reknit.core.state import state_as_json
+from reknit.jsonio import Json
+from reknit.standin.beats import AwaitWrites
+from reknit.standin.cursor_beats import cursor_beats
+from reknit.standin.sse_beats import sse_beats
+from reknit.standin.virtual import Simulation
+from reknit.wire.dialects import DIALECTS
+from reknit.wire.inputs import HostRequest
+
+Script = Sequence[object]
+
+ANSWER: Script = [{"reasoning": "Hm."}, {"text": "Hello, "}, {"text": "world."}, "finish"]
+CALL: Script = [{"text": "Look."}, "call", "finish"]
+ERROR: Script = ["ping", {"text": "Hel"}, "cut_call", {"error": {"code": "unavailable", "message": "Overloaded"}}]
+CUT: Script = [{"text": "Hello, "}, "eof"]
+TWO_CALLS: Script = [{"batch": 2}, "call", {"call": {"name": "Task"}}, {"results": 2}]
+SSE_PLAYS: list[list[Script]] = [[ANSWER], [CALL, ANSWER], [ERROR, ANSWER], [CUT, ANSWER], [CUT, CALL, CUT, ANSWER]]
+CURSOR_PLAYS: list[list[Script]] = [
+    [ERROR, ANSWER],
+    [["call", "results", {"checkpoint": "one"}, "call", "results", *ANSWER, {"checkpoint": "two"}], ANSWER],
+    [[*TWO_CALLS, {"checkpoint": "one"}, "eof"], ANSWER],
+    [["row", "native_exec", "query", {"checkpoint": "one"}, {"batch": 1}, "call", "unknown_frame", "results"], ANSWER],
+    [["call", "results", "rejection"], [{"error": {"reason": 7, "retry_after": "1s"}}], ANSWER],
+]
+
+
+def seeds(target: str) -> Iterator[bytes]:
+    if target == "transcript":
+        yield from (*_transcripts(), *_captures(), *_t3code())
+        return
+    ways = count()
+    for number, (dialect, stream) in enumerate(SHAPES):
+        for play in CURSOR_PLAYS if target == "connect" else SSE_PLAYS:
+            sent = (
+                _run(script, attempt) if target == "connect" else _response(script, dialect, stream, attempt)
+                for attempt, script in enumerate(play, 1)
+            )
+            yield bytes([number, next(ways)]) + NEXT_ATTEMPT.join(sent)
+
+
+def _request(dialect: str, stream: bool) -> Json:
+    asked = Simulation(scenario(ANSWER, dialect=dialect, stream=stream), policy()).run().steps[0].given
+    assert isinstance(asked, HostRequest)
+    return asked.body
+
+
+def _response(script: Script, dialect: str, stream: bool, attempt: int = 1) -> bytes:
+    beats = sse_beats(scenario(script).script_for(1), DIALECTS[dialect], _request(dialect, stream), attempt)
+    return b"".join(beat for beat in beats if isinstance(beat, bytes))
+
+
+def _run(script: Script, attempt: int) -> bytes:
+    beats = cursor_beats(scenario(script).script_for(1), attempt)
+    kept = (beat for beat in beats if isinstance(beat, bytes | AwaitWrites))
+    return b"".join(beat if isinstance(beat, bytes) else AWAIT_RESULT for beat in kept)
+
+
+def _transcripts() -> Iterator[bytes]:
+    plays = [("sse", play) for play in SSE_PLAYS] + [("cursor", play) for play in CURSOR_PLAYS]
+    for number, (upstream, play) in enumerate(plays):
+        dialect, stream = SHAPES[number % len(SHAPES)]
+        played = Simulation(scenario(*play, upstream=upstream, dialect=dialect, stream=stream), policy()).run()
+        first, *lines = played.transcript().splitlines(keepends=True)
+        header = jsonio.loads(first)
+        if number % 3 == 0:  # loading a policy is slow, so most seeds do without
+            yield b"".join([first, *lines])
+        del header["policy"]
+        yield b"".join([jsonio.dumps(header), b"\n", *lines])
+        # The same file as it would be had it begun at the second request, with the state that the first one left.
+        stops = scenario(
+            *play, upstream=upstream, dialect=dialect, stream=stream, turns=[{"retries": 0, "rounds": [{"stop": True}]}]
+        )
+        header["state"] = state_as_json(Simulation(stops, policy()).run().engine.machine.state)
+        requests = [at for at, line in enumerate(lines) if line.startswith(b'{"type":"request"')]
+        start = requests[min(1, len(requests) - 1)]
+        content = [line for line in lines[:start] if line.startswith(b'{"type":"content"')]
+        yield b"".join([jsonio.dumps(header), b"\n", *content, *lines[start:]])
+
+
+def _captures() -> Iterator[bytes]:
+    for dialect, stream in SHAPES:
+        url, asked = f"https://provider.example/v1{DIALECTS[dialect].path}", json.dumps(_request(dialect, stream))
+        body = _response(CALL if stream else ANSWER, dialect, stream)
+        packed = base64.b64encode(gzip.compress(body, mtime=0)).decode()
+        answers = [(429, '{"error": {"message": "Busy"}}'), (200, body.decode())]
+        yield body
+        if stream:
+            yield b"\n".join(line[6:] for line in body.splitlines() if line.startswith(b"data: "))
+        request = {"method": "POST", "url": url, "headers": [{"name": "User-Agent", "value": "stand-in/1"}]}
+        contents = [(status, {"text": text}) for status, text in answers]
+        entries = [
+            {
+                "request": request | {"postData": {"text": asked}},
+                "response": {"status": status, "headers": [{"name": "Retry-After", "value": "1"}], "content": content},
+            }
+            for status, content in [*contents, (200, {"text": packed, "encoding": "base64"})]
+        ]
+        yield jsonio.dumps({"log": {"entries": entries}})
+        interactions = [
+            {
+                "request": {"method": "POST", "uri": url, "body": asked, "headers": {"User-Agent": ["stand-in/1"]}},
+                "response": {"status": {"code": status}, "headers": {"Retry-After": ["1"]}, "body": {"string": text}},
+            }
+            for status, text in answers
+        ]
+        yield jsonio.dumps({"interactions": interactions})
+        if stream:
+            binary = f"- request: {{uri: '{url}'}}\n  response:\n    code: 200\n    body: !!binary {packed}\n"
+            yield ("interactions:\n" + "".join(f"- {json.dumps(each)}\n" for each in interactions) + binary).encode()
+
+
+def _t3code() -> Iterator[bytes]:
+    call = {"callId": "a", "toolCall": {"type": "shell", "args": {"command": "ls"}}}
+    updates: list[Json] = [
+        {"type": "thinking-delta", "text": "Hm."},
+        {"type": "partial-tool-call", **call},
+        {"type": "tool-call-started", **call},
+        {"type": "tool-call-completed", "callId": "a", "toolCall": {"type": "shell", "result": {"status": "success"}}},
+        {"type": "text-delta", "text": "Done."},
+        {"type": "turn-ended", "usage": {"inputTokens": 12, "outputTokens": 7}},
+    ]
+    start = {"type": "run.start", "message": "Hi", "options": {"model": {"id": "composer-2"}}}
+    frames = [{"type": "run.started", "runId": "r"}, *({"type": "interaction.update", "update": u} for u in updates)]
+    run: list[Json] = [
+        {"type": "expect_outbound", "frame": start},
+        *({"type": "emit_inbound", "afterMs": 5, "frame": frame} for frame in frames),
+    ]
+    endings: list[list[Json]] = [
+        [{"type": "emit_inbound", "frame": {"type": "run.completed", "result": {"id": "r", "status": "finished"}}}],
+        [{"type": "expect_outbound", "frame": {"type": "run.cancel"}}, *run],
+        [{"type": "runtime_exit", "status": "error", "error": {"message": "Gone"}}],
+    ]
+    for kept, ending in zip((len(run), 5, 5), endings, strict=True):
+        yield b"\n".join(map(jsonio.dumps, [{"type": "transcript_start", "provider": "cursor"}, *run[:kept], *ending]))
