@@ -9,7 +9,10 @@ from reknit_ui.cli.debuggers import web
 
 
 def demo(data_dir: DataDir = None) -> None:
-    """Break streams on purpose, and show what a host gets with and without Reknit. Needs no key or network."""
+    """Break streams on purpose, with and without Reknit.
+
+    Shows what a host gets each way. Needs no key or network.
+    """
     import asyncio
 
     from reknit_ui.cli.tour import tour

@@ -36,7 +36,7 @@ def diff(
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
-    """Replay recordings under two policies, and show the turns that change."""
+    """Show the recorded turns on which two policies differ."""
     from reknit.lab.diff import Diff
 
     with plain_errors():
@@ -67,7 +67,10 @@ def stats(
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
-    """Count faults and recoveries, and set the longest silences beside your deadlines."""
+    """Count the faults and recoveries in recordings.
+
+    Also sets the longest silences beside your deadlines.
+    """
     from reknit.lab.stats import Stats
     from reknit.policy.units import show_duration
 

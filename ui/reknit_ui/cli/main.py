@@ -10,6 +10,7 @@ app = typer.Typer(
     help="Recovery for broken model streams, written as a YAML policy. Start with `reknit demo`.",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,  # boxed help takes longer to import than all the rest
     pretty_exceptions_enable=False,  # they would print local variables, and with them keys
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -15,7 +15,10 @@ def mock(
     scenario: Annotated[str | None, typer.Option(metavar="NAME", help="Which of the file's scenarios.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8788,
 ) -> None:
-    """Serve a scenario or recording as an upstream, with its timing and faults."""
+    """Serve a scenario or recording as an upstream.
+
+    It keeps the timing and the faults.
+    """
     import asyncio
     import contextlib
 

@@ -39,7 +39,10 @@ def verify(
     ] = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Explore faults against the real core, and report what a valid policy can still get wrong."""
+    """Find what a valid policy can still get wrong.
+
+    Explores sequences of faults against the real core.
+    """
     from reknit.lab.verify import verifier
     from reknit.policy.diagnostics import PolicyError
 
