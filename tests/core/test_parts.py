@@ -67,7 +67,19 @@ def test_the_state_of_a_turn_under_way_survives_json():
     assert state_from_json(json.loads(json.dumps(state_as_json(state)))) == state
 
 
-@pytest.mark.parametrize(("stored", "why"), [({"version": 2}, "version 2"), ({"turn": {"number": "x"}}, "number")])
+def with_verdict(facts):
+    return {"turn": {"number": 1, "verdict": {"facts": facts, "failure": {}, "status": None, "rule": None}}}
+
+
+@pytest.mark.parametrize(
+    ("stored", "why"),
+    [
+        ({"version": 2}, "version 2"),
+        ({"turn": {"number": "x"}}, "number"),
+        (with_verdict({}), "`end` is missing"),
+        (with_verdict({"end": "eof", "http.status": "x"}), "`http.status`"),
+    ],
+)
 def test_newer_or_damaged_state_is_refused(stored, why):
     with pytest.raises(ValueError, match=why):
         state_from_json(stored)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from reknit.core.events import Failure
-from reknit.policy.facts import Value
+from reknit.policy.facts import Value, is_valid
 
 STATE_VERSION = 1
 
@@ -99,4 +99,9 @@ def state_from_json(stored: Any) -> ThreadState:
     """Raises ValueError if it is damaged, or from a newer release."""
     if isinstance(stored, dict) and stored.get("version", STATE_VERSION) != STATE_VERSION:
         raise ValueError(f"the thread state has version {stored['version']}, which this Reknit cannot read")
-    return _ADAPTER.validate_python(stored)
+    state = _ADAPTER.validate_python(stored)
+    if state.turn and (verdict := state.turn.verdict):
+        for name in ("end", *verdict.facts):
+            if not is_valid(name, verdict.facts.get(name)):
+                raise ValueError(f"the verdict's fact `{name}` is missing or of the wrong type")
+    return state

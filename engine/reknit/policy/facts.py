@@ -9,6 +9,7 @@ Facts = Mapping[str, Value]
 FactType = Literal["text", "number", "duration", "flag", "names"]
 
 HEADER_PREFIX = "header."
+_STORED_AS = {"text": str, "number": int, "duration": int, "flag": bool, "names": tuple}
 
 # Each stage knows the facts of the stages it builds on.
 _ARRIVAL = frozenset({"arrival"})
@@ -146,3 +147,9 @@ HEADER_FACT = Fact("arrival", "text", "A request header; `header.NAME.FIELD` rea
 
 def find_fact(name: str) -> Fact | None:
     return HEADER_FACT if name.startswith(HEADER_PREFIX) and name != HEADER_PREFIX else FACTS.get(name)
+
+
+def is_valid(name: str, value: Value) -> bool:
+    """Whether a stored value can be matched. A fact that this release does not know is never read."""
+    fact = find_fact(name)
+    return fact is None or type(value) is _STORED_AS[fact.type]
