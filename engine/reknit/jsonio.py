@@ -11,6 +11,8 @@ import orjson
 
 Json = dict[str, Any]
 
+_CONTAINERS = frozenset((dict, list))
+
 
 def loads(data: bytes | str) -> Any:
     """Parse JSON, raising ValueError on anything else."""
@@ -42,8 +44,8 @@ def object_in(data: bytes | str) -> Json | None:
 def is_deeper_than(value: Any, levels: int) -> bool:
     level = [value]
     for _ in range(levels):
-        members = (each.values() if isinstance(each, dict) else each for each in level)
-        if not (level := [member for group in members for member in group if isinstance(member, dict | list)]):
+        groups = [each.values() if type(each) is dict else each for each in level]
+        if not (level := [member for group in groups for member in group if type(member) in _CONTAINERS]):
             return False
     return True
 

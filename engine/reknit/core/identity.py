@@ -16,6 +16,7 @@ Relation = Literal["new", "step", "retry", "follow_up"]
 
 MODEL_SIDE = ("assistant", "reasoning", "call")
 _SYSTEM_FACT_LENGTH = 2000
+_SEPARATOR = "\0\1"
 
 
 class Caller:
@@ -26,6 +27,7 @@ class Caller:
         self.decisions: list[Output] = []
         self._policy = policy
         self._roles: dict[int, str | None] = {}
+        self._fingerprints: dict[int, str] = {}
         self.facts = _arrival_facts(request)
         host = decide(policy.hosts, self.facts, lambda rule: rule.host, self.decisions)
         self.host = self.facts["host"] = host.host if host else "unknown"
@@ -63,7 +65,7 @@ class Caller:
         return digest(self.request.model, self._fingerprint(ignoring=("reminder",)))
 
     def prefix(self, items: int) -> str:
-        return digest(self.request.model, *self._prints[:items])
+        return digest(self.request.model, *map(_print_of, self.request.history[:items]))
 
     @cached_property
     def setup(self) -> str:
@@ -123,11 +125,10 @@ class Caller:
             history[end - 1].kind in ("assistant", "reasoning", "system") or self._role(end - 1) in ignoring
         ):
             end -= 1
-        return digest(*(self._prints[at] for at in range(end) if history[at].kind != "system"))
-
-    @cached_property
-    def _prints(self) -> list[str]:
-        return [_print_of(item) for item in self.request.history]
+        if end not in self._fingerprints:
+            said = [item for item in history[:end] if item.kind != "system"]
+            self._fingerprints[end] = digest(_SEPARATOR.join(map(_as_text, said)))
+        return self._fingerprints[end]
 
     def _role(self, at: int) -> str | None:
         if at not in self._roles:
@@ -143,7 +144,11 @@ class Caller:
 
 
 def _print_of(item: Item) -> str:
-    return digest(item.kind, item.call_id, item.name, item.text, *item.media)
+    return digest(_as_text(item))
+
+
+def _as_text(item: Item) -> str:
+    return "\0".join((item.kind, item.call_id, item.name, item.text, *item.media))
 
 
 def _arrival_facts(request: Request) -> dict[str, Value]:

@@ -29,6 +29,8 @@ class HttpFramer:
                 if not self._whole:
                     self._events, chunk = Splitter(), start
         events = self._events.feed(chunk) if self._events else []
+        if len(events) == 1 and self._events and not self._events.pending:  # nearly every read
+            return [Frame(self._attempt, "sse", events[0])]
         frames: list[UpstreamInput] = [Frame(self._attempt, "sse", event) for event in events]
         if len(self._events.pending if self._events else self._body) > MAX_FRAME:
             return [*frames, Closed(self._attempt, "oversize", _TOO_LARGE)]

@@ -6,6 +6,7 @@ from reknit import jsonio
 from reknit.jsonio import Json
 
 DONE = b"[DONE]"
+_NEWLINE = ord("\n")
 
 
 class Splitter:
@@ -21,6 +22,8 @@ class Splitter:
         if b"\r" in chunk:
             self._after_cr = chunk.endswith(b"\r")
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if not self.pending and chunk.find(b"\n\n") == len(chunk) - 2 > 0 and chunk[0] != _NEWLINE:
+            return [chunk[:-2]]  # nearly every read is one whole event
         if self.pending:
             searched = len(self.pending) - 1
             self.pending += chunk

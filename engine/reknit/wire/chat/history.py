@@ -3,19 +3,24 @@
 from collections.abc import Iterator
 
 from reknit import jsonio
-from reknit.core.events import Item
+from reknit.core.events import Item, ItemKind
 from reknit.jsonio import Json, as_object, as_objects, as_text
 from reknit.policy.settings import Continuation
 from reknit.wire.dialect import BadRequestError, ToolSpec, content_parts, list_of_objects, with_continuation
 from reknit.wire.repair import Edits
 
+_PLAIN_KINDS: dict[str, ItemKind] = {"user": "user", "assistant": "assistant"}
+
 
 def history(body: Json) -> Iterator[Item]:
     for index, message in enumerate(list_of_objects(body, "messages")):
-        role, at = message.get("role"), (index, -1)
+        role, content, at = message.get("role"), message.get("content"), (index, -1)
         if not isinstance(role, str):
             raise BadRequestError(f"`messages[{index}].role` is missing")
-        parts = content_parts(message.get("content"), f"messages[{index}].content")
+        if content and type(content) is str and len(message) == 2 and (kind := _PLAIN_KINDS.get(role)):
+            yield Item(kind, content, at=at)  # the usual message, which needs none of the work below
+            continue
+        parts = content_parts(content, f"messages[{index}].content")
         text = "\n".join(as_text(part["text"]) for part in parts if "text" in part)
         if role == "tool":
             media = tuple(_address(part) for part in parts if "text" not in part)
