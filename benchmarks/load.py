@@ -26,7 +26,7 @@ FAULTS = ("eof", "cut", "503", "error event")
 # The profile that continues a cut answer itself, with room for a request that meets several faults in a row.
 PROFILE, SETTINGS = "seamless", ("backoff.initial=20ms", "backoff.max=200ms", "budgets.transport=10")
 POOL_SECONDS = 40  # idle upstream connections are kept for 15 s, and swept as often
-MEMORY_SLACK = 1.15
+MEMORY_SLACK = 1.05
 _OVERLOADED = b'{"error": {"type": "server_error", "message": "The server is overloaded"}}'
 
 
@@ -118,8 +118,9 @@ async def main(folder: str) -> list[str]:
                 break
             await asyncio.sleep(1)
         print(f"at rest  {last}")
-    # The allocator keeps the pages of a peak, so memory is held to its level after the first wave.
-    left_over += [name for name in ("MB", "blocks") if last[name] > after[0][name] * MEMORY_SLACK]
+    # CPython keeps the pages of a peak for the next one, so the resident size is held to that of the first wave.
+    level = {"blocks": before["blocks"], "MB": after[0]["MB"]}
+    left_over += [name for name in level if last[name] > level[name] * MEMORY_SLACK]
     return problems + [f"{name} did not return to their level" for name in left_over]
 
 

@@ -3,14 +3,15 @@
 import asyncio
 import base64
 import json
+from unittest.mock import AsyncMock
 
-import httpx
 import pytest
 
 from cursor.frames import user
 from cursor.server import PATIENCE, bridged
 from reknit.proxy.config import Upstream
 from reknit.proxy.cursor_account import CursorAccounts
+from reknit.proxy.http_clients import Incoming
 from reknit.standin.beats import End, Respond
 from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.sockets import StandIn
@@ -47,13 +48,14 @@ class Exchange:
         self.count = 0
         self.stuck = asyncio.Event()
 
-    async def send(self, upstream, request, read_timeout):
-        if "stuck" in request.headers["authorization"]:
+    async def send(self, upstream, request):
+        if b"stuck" in dict(request.headers)[b"authorization"]:
             self.stuck.set()
             await asyncio.Future()
         self.count += 1
         claims = base64.urlsafe_b64encode(b'{"exp": 1000}').decode().rstrip("=")
-        return httpx.Response(200, json={"accessToken": f"head.{claims}.{self.count}"})
+        body = json.dumps({"accessToken": f"head.{claims}.{self.count}"}).encode()
+        return Incoming(200, [], AsyncMock(side_effect=[body, b""]), AsyncMock())
 
 
 async def test_a_key_is_exchanged_once_and_neither_it_nor_its_token_is_written_down(tmp_path):

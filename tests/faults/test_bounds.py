@@ -1,12 +1,16 @@
-"""What is stored does not grow with use."""
+"""What is stored or held does not grow with use."""
+
+import gc
 
 import pytest
 
+from proxy.kit import ask, until
 from reknit import jsonio
+from reknit.core.events import Item
 from reknit.store.sqlite import SqliteStore
 from reknit.wire.effects import SaveState
-from sse.kit import CUT
-from support import play
+from sse.kit import ANSWER, CUT
+from support import play, proxied, scenario
 
 
 @pytest.mark.parametrize("upstream", ["sse", "cursor"])
@@ -31,3 +35,16 @@ def test_the_state_file_stops_growing_as_threads_come_and_go(tmp_path):
         store.close()
         sizes.append(sum(file.stat().st_size for file in tmp_path.iterdir()))
     assert sizes[-1] < 1.1 * sizes[3]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("upstream", ["sse", "cursor"])
+async def test_a_thread_at_rest_keeps_none_of_its_history_in_memory(upstream, tmp_path):
+    def is_kept():
+        gc.collect()
+        return any(type(each) is Item and each.text == "A long history" for each in gc.get_objects())
+
+    async with proxied(scenario(ANSWER, upstream=upstream), tmp_path) as rig:
+        assert "world." in (await ask(rig.url, say="A long history")).text
+        await until(lambda: len(rig.proxy.services.tasks) == 1)
+        assert not is_kept()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from proxy.kit import ask, body, client, path
+from proxy.kit import ask, body, client, path, until
 from reknit.standin.beats import AwaitWrites
 from reknit.standin.live import stand_in_for
 from reknit.standin.sockets import StandIn
@@ -115,6 +115,7 @@ async def test_kill_9_keeps_finished_recordings_and_the_start_of_an_unfinished_o
     async with served(stand_in_for(scenario(ANSWER, [{"text": "Hello, "}, "silence"])), tmp_path) as proxy:
         await ask(proxy.url)
         async with under_way(proxy.url):
+            await until(lambda: sum(b"Hello, " in each.read_bytes() for each in tmp_path.glob("transcripts/*")) == 2)
             proxy.process.kill()
             await proxy.process.wait()
     assert recorded(tmp_path) == [("completed", "Hello, world."), ("running", "Hello, ")]

@@ -1,8 +1,10 @@
 """The SQLite store, and a proxy whose store is out of order."""
 
+import asyncio
 import contextlib
 import sqlite3
 import stat
+import threading
 
 import pytest
 
@@ -113,3 +115,13 @@ async def test_state_from_before_an_outage_of_the_store_does_not_replace_newer_s
             outage.setattr(SqliteStore, "load", out_of_order)
             await ask(rig.url, headers={"x-session-id": "t"})
         assert "gave up" in (await ask(rig.url, headers={"x-session-id": "t"})).text
+
+
+@pytest.mark.anyio
+async def test_a_look_up_waits_for_the_writes_before_it(tmp_path):
+    storage, may_write = Storage(SqliteStore(tmp_path / "state.db"), pytest.fail), threading.Event()
+    await storage.call(lambda store: store.save("t", b"old", 1))
+    storage.call(lambda store: may_write.wait() and store.save("t", b"new", 2))
+    asyncio.get_running_loop().call_soon(may_write.set)
+    assert [await storage.look_up(lambda store: store.load("t")) for _ in range(2)] == [(2, b"new")] * 2
+    await storage.close()

@@ -6,6 +6,8 @@ import stat
 
 import pytest
 
+from proxy.kit import body, client, until
+from reknit.core.notes import Fault
 from reknit.standin.live import play_host
 from reknit.transcript import recorder
 from reknit.transcript.encode import Secrets
@@ -74,6 +76,33 @@ async def test_proxying_goes_on_when_recording_fails(tmp_path, caplog):
     agent, paths = await record(scenario(OUTAGE, ANSWER), tmp_path)
     assert (agent.responses[0][-1].text, paths) == ("Hello", [])
     assert caplog.text.count("proxying goes on") == 1
+
+
+@pytest.mark.parametrize("put_off", [False, True])
+def test_steps_may_wait_but_a_fault_or_an_ending_writes_all_before_it(tmp_path, put_off):
+    simulation = play(OUTAGE, [{"text": "He"}, {"text": "l"}, {"text": "lo"}, "finish"]).simulation
+    recording, written = recorder.Recorder(tmp_path, "all", Secrets(), pytest.fail), []
+    recording.may_start(0, policy(), {"version": 1}, simulation.steps[0].effects, continuous=False)
+    if put_off:
+        recording.put_off()
+    for step in simulation.steps:
+        recording.record(step.at, step.given, step.effects)
+        written.append(recording.path.read_bytes() if recording.path else b"")
+    recording.rest()
+    fault = next(at for at, step in enumerate(simulation.steps) if Fault in map(type, step.effects))
+    assert (bool(written[0]), b'"type":"fault"' in written[fault]) == (not put_off, True)
+    assert written[-2] == written[-4] != written[-1]
+    assert written[-1].splitlines()[1:] == simulation.transcript().splitlines()[1:]
+
+
+async def test_the_tokens_of_a_stalled_answer_are_written_while_it_waits(tmp_path):
+    async with (
+        proxied(scenario([{"text": "First"}, {"text": "Second"}, "silence"]), tmp_path) as rig,
+        client(rig.url) as http,
+        http.stream("POST", "/v1/chat/completions", json=body()),
+    ):
+        await until(lambda: any(b"Second" in each.read_bytes() for each in tmp_path.glob("transcripts/*")))
+        assert len(rig.proxy.services.serving) == 1
 
 
 def test_a_full_disk_is_reported_once_and_leaves_no_empty_file(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from reknit.proxy.clock import Clock
 from reknit.proxy.config import Config
 from reknit.proxy.guard import browser_objection, has_access
 from reknit.proxy.intake import ModelEndpoint
+from reknit.proxy.memory import give_back
 from reknit.proxy.observed_session import ObservedSession
 from reknit.proxy.observing import ObservedEndpoint
 from reknit.proxy.passthrough import Passthrough
@@ -99,6 +100,8 @@ class Proxy:
         while True:
             await asyncio.sleep(_TIDY_SECONDS)
             await self._tidy()
+            if not self.services.serving:
+                give_back()
 
     async def _tidy(self) -> None:
         config = self.services.config

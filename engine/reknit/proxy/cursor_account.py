@@ -8,11 +8,10 @@ import uuid
 from collections.abc import Callable, Mapping
 from weakref import WeakValueDictionary
 
-import httpx
-
 from reknit import jsonio
 from reknit.proxy.config import Upstream
-from reknit.proxy.network import CONNECT_SECONDS, Network
+from reknit.proxy.http_clients import CONNECT_SECONDS, Outgoing
+from reknit.proxy.network import Network
 
 _KEY_PREFIX = "crsr_"
 _RENEW_EARLY_SECONDS = 300
@@ -20,9 +19,11 @@ _ASSUMED_LIFE_SECONDS = 3600
 
 
 class RefusedError(Exception):
-    def __init__(self, response: httpx.Response) -> None:
-        super().__init__(f"HTTP {response.status_code}")
-        self.response = response
+    def __init__(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+        super().__init__(f"HTTP {status}")
+        self.status = status
+        self.headers = headers
+        self.body = body
 
 
 class CursorAccounts:
@@ -53,9 +54,9 @@ class CursorAccounts:
     async def models(self, upstream: Upstream, credential: str, client_headers: Mapping[str, str]) -> bytes:
         headers = call_headers(await self.token(upstream, credential), client_headers, "application/proto")
         try:
-            return (await self._post(upstream, "/agent.v1.AgentService/GetUsableModels", headers, b"")).content
+            return await self._post(upstream, "/agent.v1.AgentService/GetUsableModels", headers, b"")
         except RefusedError as refused:
-            if refused.response.status_code == httpx.codes.UNAUTHORIZED:
+            if refused.status == 401:
                 self.forget(credential)
             raise
 
@@ -64,22 +65,23 @@ class CursorAccounts:
 
     async def _exchange(self, upstream: Upstream, key: str) -> str:
         headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
-        response = await self._post(upstream, "/auth/exchange_user_api_key", headers, b"{}")
-        if token := jsonio.as_text((jsonio.object_in(response.content) or {}).get("accessToken")):
+        answer = await self._post(upstream, "/auth/exchange_user_api_key", headers, b"{}")
+        if token := jsonio.as_text((jsonio.object_in(answer) or {}).get("accessToken")):
             return token
-        raise RefusedError(httpx.Response(502, json={"message": "the key exchange gave no access token"}))
+        raise RefusedError(502, {}, jsonio.dumps({"message": "the key exchange gave no access token"}))
 
-    async def _post(self, upstream: Upstream, path: str, headers: Mapping[str, str], body: bytes) -> httpx.Response:
-        encoded = {name.encode(): value.encode("latin-1", "replace") for name, value in headers.items()}
-        request = httpx.Request("POST", upstream.base + path, headers=encoded, content=body)
-        response = await self._network.send(upstream, request, read_timeout=CONNECT_SECONDS)
+    async def _post(self, upstream: Upstream, path: str, headers: Mapping[str, str], body: bytes) -> bytes:
+        encoded = [(name.encode(), value.encode("latin-1", "replace")) for name, value in headers.items()]
+        request = Outgoing("POST", upstream.base + path, encoded, body, CONNECT_SECONDS, decompress=True)
+        response, answer = await self._network.send(upstream, request), b""
         try:
-            await response.aread()
+            while chunk := await response.read():
+                answer += chunk
         finally:
-            await response.aclose()
-        if not response.is_success:
-            raise RefusedError(response)
-        return response
+            await response.close()
+        if response.status >= 300:
+            raise RefusedError(response.status, response.headers, answer)
+        return answer
 
 
 def call_headers(token: str, client_headers: Mapping[str, str], content_type: str) -> dict[str, str]:

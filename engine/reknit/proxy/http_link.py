@@ -2,22 +2,19 @@
 
 import asyncio
 
-import aiohttp
-import httpx
-
 from reknit.proxy.config import Upstream
-from reknit.proxy.link import Listener, explain
+from reknit.proxy.http_clients import NETWORK_ERRORS, Incoming, Outgoing, explain, how_it_failed, is_undecodable
+from reknit.proxy.link import Listener
 from reknit.proxy.network import Network
 from reknit.wire.framing import HttpFramer
 from reknit.wire.inputs import Closed, Head
 
-NETWORK_ERRORS = (httpx.HTTPError, httpx.InvalidURL, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _GRACE_SECONDS = 0.25  # for the end of a finished body to arrive, so that its connection can be used again
 
 
 class HttpLink:
     def __init__(
-        self, listener: Listener, attempt: int, network: Network, upstream: Upstream, request: httpx.Request
+        self, listener: Listener, attempt: int, network: Network, upstream: Upstream, request: Outgoing
     ) -> None:
         self._listener = listener
         self._attempt = attempt
@@ -42,7 +39,7 @@ class HttpLink:
         finally:
             if self._grace:
                 self._grace.cancel()
-            await response.aclose()
+            await response.close()
 
     def send(self, data: bytes, *, tracked: bool) -> None:
         raise RuntimeError("an HTTP request takes nothing once it is sent")
@@ -54,31 +51,19 @@ class HttpLink:
         elif self._task:
             self._task.cancel()
 
-    async def _read(self, response: httpx.Response) -> None:
+    async def _read(self, response: Incoming) -> None:
         listener, readable = self._listener, self._listener.readable
-        listener.feed(Head(self._attempt, response.status_code, dict(response.headers)))
-        framer, how, detail = HttpFramer(self._attempt, response.status_code), "eof", ""
-        assert isinstance(response.stream, httpx.AsyncByteStream)
-        chunks = response.aiter_bytes() if "content-encoding" in response.headers else response.stream
+        listener.feed(Head(self._attempt, response.status, response.headers))
+        framer, how, detail = HttpFramer(self._attempt, response.status), "eof", ""
         try:
-            async for chunk in chunks:
-                if not self._closed:
-                    for given in framer.feed(chunk):
-                        listener.feed(given)
+            while chunk := await response.read():
+                for given in () if self._closed else framer.feed(chunk):
+                    listener.feed(given)
                     if not readable.is_set():
                         await readable.wait()
         except NETWORK_ERRORS as error:
             how, detail = "reset", "the connection was cut in mid-response"
-            if isinstance(error, httpx.DecodingError):
-                how, detail = "malformed", explain(error)
+            if is_undecodable(error):
+                how, detail = "malformed", "the response's encoding cannot be read"
         for given in () if self._closed else framer.close(how, detail):
             listener.feed(given)
-
-
-def how_it_failed(error: Exception) -> str:
-    cause = error.__cause__ or error
-    if isinstance(cause, aiohttp.ClientError) and not isinstance(cause, aiohttp.ClientConnectorError | TimeoutError):
-        return "reset"
-    return (
-        "unreachable" if isinstance(error, httpx.ConnectError | httpx.TimeoutException | httpx.ProxyError) else "reset"
-    )

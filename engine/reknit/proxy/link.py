@@ -8,7 +8,7 @@ from reknit.wire.inputs import UpstreamInput
 
 class Listener(Protocol):
     readable: asyncio.Event
-    """Clear while the host is behind. A link then stops reading, which holds the upstream back."""
+    """Clear while the host is behind, or its first output has yet to leave. A link then stops reading."""
 
     def feed(self, given: UpstreamInput) -> None: ...
 
@@ -20,7 +20,3 @@ class Link(Protocol):
     def send(self, data: bytes, *, tracked: bool) -> None: ...
 
     def close(self) -> None: ...
-
-
-def explain(error: BaseException) -> str:
-    return (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__

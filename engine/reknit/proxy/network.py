@@ -9,29 +9,23 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import httpx
-from httpx_aiohttp import AiohttpTransport
 
 from reknit.proxy.config import ConfigError, Upstream
-
-CONNECT_SECONDS = 30
-_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=15)
+from reknit.proxy.http_clients import Http1Client, Http2Client, Incoming, Outgoing
 
 
 class Network:
     def __init__(self, ca_file: Path | None) -> None:
         self._ca_file = ca_file
-        self._transports: dict[Upstream, httpx.AsyncBaseTransport] = {}
+        self._clients: dict[Upstream, Http1Client | Http2Client] = {}
         if ca_file:
             self._tls()  # so that a bad file is reported at start-up
 
-    async def send(
-        self, upstream: Upstream, request: httpx.Request, *, read_timeout: float | None = None
-    ) -> httpx.Response:
-        """Straight to the transport: a client's cookies, redirects and default headers have no place in a proxy."""
-        request.extensions["timeout"] = {"connect": CONNECT_SECONDS, "read": read_timeout}
-        response = await self._transport(upstream).handle_async_request(request)
-        response.request = request
-        return response
+    async def send(self, upstream: Upstream, request: Outgoing) -> Incoming:
+        """Raises one of NETWORK_ERRORS."""
+        if upstream not in self._clients:
+            self._clients[upstream] = self._client_for(upstream)
+        return await self._clients[upstream].send(request)
 
     async def open_http2(self, base: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """Raises OSError. An `http` base means cleartext HTTP/2."""
@@ -50,22 +44,15 @@ class Network:
         return reader, writer
 
     async def close(self) -> None:
-        for transport in self._transports.values():
-            await transport.aclose()
+        for client in self._clients.values():
+            await client.close()
 
-    def _transport(self, upstream: Upstream) -> httpx.AsyncBaseTransport:
-        if upstream not in self._transports:
-            address = _proxy_for(upstream.base)
-            proxy, secure = httpx.Proxy(address) if address else None, upstream.base.startswith("https")
-            tls = self._tls() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            if upstream.http2 or upstream.kind == "cursor":
-                self._transports[upstream] = httpx.AsyncHTTPTransport(
-                    verify=tls, http1=secure, http2=True, limits=_LIMITS, proxy=proxy
-                )
-            else:
-                # Stock httpx costs about twice the CPU per chunk, and its pool stalls from about 50 streams.
-                self._transports[upstream] = AiohttpTransport(verify=tls, limits=_LIMITS, proxy=proxy)
-        return self._transports[upstream]
+    def _client_for(self, upstream: Upstream) -> Http1Client | Http2Client:
+        proxy, secure = _proxy_for(upstream.base), upstream.base.startswith("https")
+        tls = self._tls() if secure or proxy else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if upstream.http2 or upstream.kind == "cursor":
+            return Http2Client(tls, proxy, cleartext=not secure)
+        return Http1Client(tls, proxy)
 
     @cached_property
     def _http2_tls(self) -> ssl.SSLContext:

@@ -4,16 +4,14 @@ import asyncio
 import logging
 import zlib
 
-import httpx
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from reknit.core.events import HostLeft
 from reknit.proxy.config import Upstream
 from reknit.proxy.forwarding import Origin, joined
-from reknit.proxy.http_link import NETWORK_ERRORS, how_it_failed
+from reknit.proxy.http_clients import NETWORK_ERRORS, Incoming, Outgoing, explain, how_it_failed
 from reknit.proxy.intake import ModelEndpoint, disconnection, unless_host_leaves
-from reknit.proxy.link import explain
 from reknit.proxy.observed_session import ObservedSession
 from reknit.proxy.refusals import Refuse, refusal
 from reknit.wire.framing import MAX_FRAME, HttpFramer
@@ -34,11 +32,11 @@ class Tap:
         self._inflater: zlib._Decompress | None = None
         self._is_open = True
 
-    def head(self, response: httpx.Response) -> None:
-        self._framer = HttpFramer(self._attempt, response.status_code)
+    def head(self, response: Incoming) -> None:
+        self._framer = HttpFramer(self._attempt, response.status)
         if response.headers.get("content-encoding", "identity").lower() != "identity":
             self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
-        self._tell(Head(self._attempt, response.status_code, dict(response.headers)))
+        self._tell(Head(self._attempt, response.status, response.headers))
 
     def data(self, chunk: bytes) -> None:
         if not (self._session and self._is_open and self._framer):
@@ -111,10 +109,10 @@ class ObservedEndpoint(ModelEndpoint):
             await _cut_before_headers(request, send)
             return
         try:
-            headers = [(name, value) for name, value in response.headers.raw if _is_relayed(name.decode().lower())]
-            await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+            headers = [(name, value) for name, value in response.raw_headers if _is_relayed(name.decode().lower())]
+            await send({"type": "http.response.start", "status": response.status, "headers": headers})
             tap.head(response)
-            async for chunk in response.aiter_raw():
+            while chunk := await response.read():
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
                 tap.data(chunk)
             tap.close("eof")
@@ -122,16 +120,16 @@ class ObservedEndpoint(ModelEndpoint):
         except NETWORK_ERRORS:
             tap.close("reset", "the connection was cut in mid-response")  # and returning cuts the host's
         finally:
-            await response.aclose()
+            await response.close()
 
-    def _outgoing(self, request: Request, body: bytes) -> tuple[Upstream, httpx.Request]:
+    def _outgoing(self, request: Request, body: bytes) -> tuple[Upstream, Outgoing]:
         route = self._services.config.routes[0]
         origin = Origin(joined(request.headers.items()), request.scope["query_string"].decode("latin-1"), route)
         upstream = route.targets[0].upstream
         headers = origin.headers_for(upstream, anthropic=self._dialect == "messages")
         headers += [each for each in request.headers.raw if each[0] == b"content-encoding"]
         url = upstream.base + request.scope["path"].removeprefix("/v1") + origin.query_for(upstream)
-        return upstream, httpx.Request("POST", url, headers=headers, content=body)
+        return upstream, Outgoing("POST", url, headers, body)
 
 
 def _is_relayed(header: str) -> bool:

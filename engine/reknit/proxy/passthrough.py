@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-import httpx
 from google.protobuf.message import DecodeError
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
@@ -12,9 +11,8 @@ from starlette.types import Receive, Scope, Send
 from reknit.proxy.config import Upstream
 from reknit.proxy.cursor_account import RefusedError
 from reknit.proxy.forwarding import Origin, joined
-from reknit.proxy.http_link import NETWORK_ERRORS
+from reknit.proxy.http_clients import NETWORK_ERRORS, Outgoing, explain
 from reknit.proxy.intake import disconnection, unless_host_leaves
-from reknit.proxy.link import explain
 from reknit.proxy.refusals import Refuse, refusal, speaks_anthropic
 from reknit.proxy.services import Services
 from reknit.wire.cursor import agent_pb2 as pb
@@ -61,27 +59,25 @@ class Passthrough:
         if not has_body:
             uploaded.set()
         timeouts = self._services.profiles.from_source(origin.route.profile).document.timeouts
+        patience = timeouts.progress / 1000
+        outgoing = Outgoing(request.method, upstream.url_for(path), headers, body() if has_body else None, patience)
         try:
-            outgoing = httpx.Request(
-                request.method, upstream.url_for(path), headers=headers, content=body() if has_body else None
-            )
-            async with asyncio.timeout(timeouts.progress / 1000):
-                response = await self._services.network.send(upstream, outgoing, read_timeout=timeouts.progress / 1000)
+            async with asyncio.timeout(patience):
+                response = await self._services.network.send(upstream, outgoing)
         except NETWORK_ERRORS as error:
             raise Refuse(502, f"the upstream did not answer: {explain(error)}") from None
         try:
-            kept = passable(response.headers) | {
-                name: response.headers[name] for name in _DESCRIBES_BODY if name in response.headers
-            }
+            given = response.headers
+            kept = passable(given) | {name: given[name] for name in _DESCRIBES_BODY if name in given}
             raw = [(name.encode(), value.encode("latin-1", "replace")) for name, value in kept.items()]
-            await send({"type": "http.response.start", "status": response.status_code, "headers": raw})
-            async for chunk in response.aiter_raw():
+            await send({"type": "http.response.start", "status": response.status, "headers": raw})
+            while chunk := await response.read():
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
             await send({"type": "http.response.body", "body": b""})
         except NETWORK_ERRORS:
             return  # leaving the response unfinished cuts it, as the upstream's was
         finally:
-            await response.aclose()
+            await response.close()
 
     async def _cursor_models(self, request: Request, origin: Origin, upstream: Upstream) -> JSONResponse:
         if request.method != "GET" or request.scope["path"] not in ("/v1/models", "/models"):
@@ -92,7 +88,7 @@ class Passthrough:
                 await self._services.accounts.models(upstream, origin.credential_for(upstream), headers)
             )
         except RefusedError as refused:
-            raise Refuse(max(400, refused.response.status_code), f"Cursor refused to list models: {refused}") from None
+            raise Refuse(max(400, refused.status), f"Cursor refused to list models: {refused}") from None
         except (DecodeError, *NETWORK_ERRORS) as error:
             raise Refuse(502, f"Cursor's list of models could not be read: {explain(error)}") from None
         # One shape that both OpenAI's and Anthropic's clients accept.

@@ -24,8 +24,8 @@ from reknit import jsonio
 from reknit.policy.settings import Cursor
 from reknit.proxy.config import Upstream
 from reknit.proxy.cursor_account import RefusedError, call_headers
-from reknit.proxy.http_link import NETWORK_ERRORS
-from reknit.proxy.link import Listener, explain
+from reknit.proxy.http_clients import NETWORK_ERRORS, explain
+from reknit.proxy.link import Listener
 from reknit.proxy.network import Network
 from reknit.wire.cursor import replies
 from reknit.wire.cursor.errors import GRPC_CODES
@@ -85,9 +85,8 @@ class RunLink:
             token = await self._token()
             reader, writer = await self._network.open_http2(self._upstream.base)
         except RefusedError as refused:
-            response = refused.response
-            self._tell(Head(self._attempt, response.status_code, dict(response.headers)))
-            self._tell(Frame(self._attempt, "body", response.content))
+            self._tell(Head(self._attempt, refused.status, refused.headers))
+            self._tell(Frame(self._attempt, "body", refused.body))
             return
         except NETWORK_ERRORS as error:
             self._tell(Closed(self._attempt, "unreachable", explain(error)))

@@ -10,6 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from reknit.proxy.config import ConfigError
+from reknit.proxy.memory import settle_in
 
 DRAIN_SECONDS = 30
 _OPEN_FILES = 65_536
@@ -38,6 +39,7 @@ def address_of(listener: socket.socket) -> str:
 def serve(app: ASGIApp, listener: socket.socket, drain: int = DRAIN_SECONDS) -> None:
     """Until SIGINT or SIGTERM. Requests under way then get `drain` seconds to finish."""
     _allow_many_files()
+    settle_in()
     with contextlib.suppress(KeyboardInterrupt):
         uvicorn.Server(_config(app, drain)).run([listener])
 

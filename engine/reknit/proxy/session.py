@@ -5,8 +5,6 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-import httpx
-
 from reknit import jsonio
 from reknit.core.commands import Close
 from reknit.core.events import HostBlocked, HostLeft, Load
@@ -15,9 +13,10 @@ from reknit.core.state import ThreadState, state_as_json, state_from_json
 from reknit.policy.compiled import Policy
 from reknit.proxy.clock import Alarm, Clock
 from reknit.proxy.forwarding import Origin
+from reknit.proxy.http_clients import Outgoing, explain
 from reknit.proxy.http_link import HttpLink
 from reknit.proxy.journal import Journal
-from reknit.proxy.link import Link, explain
+from reknit.proxy.link import Link
 from reknit.proxy.outbox import Outbox
 from reknit.proxy.run_link import RunLink
 from reknit.proxy.services import Services
@@ -34,6 +33,8 @@ from reknit.wire.inputs import Closed, Head, Input
 
 _log = logging.getLogger("reknit")
 _FAREWELL_SECONDS = 1  # for what was written before a connection is cut
+_RECORD_REQUEST_WITHIN = 5  # ms; it is written while the upstream thinks, not before the upstream is asked
+_RECORD_TOKEN_WITHIN = 100  # ms; a write for each token would be a seventh of the proxy's work
 
 
 class Session:
@@ -52,6 +53,7 @@ class Session:
         self._shadow = Shadow(self._note_difference)
         self.clock = Clock()
         self._alarm = Alarm(self._ring)
+        self._scribe = Alarm(self.recorder.catch_up)
         self._stored = StoredThread(services.storage, key)
         self._continuous = False  # the recorder has seen everything that led to the engine's state
         self._serving: tuple[Parsed, Origin] | None = None
@@ -77,6 +79,8 @@ class Session:
         effects = self._admit(parsed, origin, policy)
         self._outbox, self._load = outbox, None
         self._services.serving.add(self.key)
+        self.recorder.put_off()
+        self._scribe.set(self.engine.now + _RECORD_REQUEST_WITHIN, self.clock)
         self._carry_out(parsed.source, effects)
 
     def feed(self, given: Input) -> None:
@@ -100,6 +104,7 @@ class Session:
         if self._link:
             self._link.close()
         self._alarm.cancel()
+        self._scribe.cancel()
         self.recorder.rest()
         self._leave_load()
 
@@ -164,16 +169,20 @@ class Session:
             if self._link is None:
                 self._come_to_rest()
             self._on_rest(self)
-        elif outbox and outbox.is_full and self.readable.is_set():
+        elif outbox and outbox.is_full and not outbox.on_caught_up:
             self._set_blocked(outbox, True)
 
     def _record(self, given: Input | None, effects: list[fx.Effect]) -> None:
-        self.recorder.record(self.engine.now, given, effects)
+        if self.recorder.record(self.engine.now, given, effects):
+            self._scribe.set(self.engine.now + _RECORD_TOKEN_WITHIN, self.clock)
         if self._services.config.shadow:
             self._shadow.add(Step(self.engine.now, given, effects))
 
     def _come_to_rest(self) -> None:
+        self._scribe.cancel()
         self.recorder.rest()
+        self.engine.forget_request()
+        self._serving = None
         if self._shadow.rest():
             self._services.spawn(self._shadow.evaluate())
 
@@ -207,7 +216,8 @@ class Session:
                     self._outbox.put(saved)
             case fx.HostHead() if self._outbox:
                 self._outbox.put(effect)
-                services.metrics.first_byte.observe((self.engine.now - self._asked_at) / 1000)
+                self.readable.clear()  # for one turn of the loop: the first output leaves before more is read
+                asyncio.get_running_loop().call_soon(self._after_first_output, self.engine.now - self._asked_at)
             case fx.HostEnd() if self._outbox:
                 self._end(self._outbox, effect)
             case Decision(section="classify") if self._serving and _refuses_token(effect):
@@ -215,6 +225,12 @@ class Session:
                     services.accounts.forget(secret)
         services.metrics.count(effect)
         self._journal.note(self.engine.now, effect, self.recorder.path)
+
+    def _after_first_output(self, waited: int) -> None:
+        self.recorder.catch_up()
+        self._services.metrics.first_byte.observe(waited / 1000)
+        if not (self._outbox and self._outbox.on_caught_up):
+            self.readable.set()
 
     def _end(self, outbox: Outbox, end: fx.HostEnd) -> None:
         context = self.engine.machine.context
@@ -251,7 +267,7 @@ class Session:
         if upstream.kind == "sse":
             url = upstream.base + parsed.dialect.path + origin.query_for(upstream)
             headers = origin.headers_for(upstream, anthropic=parsed.dialect.name == "messages")
-            request = httpx.Request("POST", url, headers=headers, content=effect.body())
+            request = Outgoing("POST", url, headers, effect.body(), decompress=True)
             return HttpLink(self, command.attempt, services.network, upstream, request)
 
         async def token() -> str:

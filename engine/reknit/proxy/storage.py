@@ -1,11 +1,11 @@
-"""A store as the event loop uses it: off the loop, in order, and never fatal to traffic."""
+"""A store as the event loop uses it: in order, and never fatal to traffic."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from reknit.store.base import Store, StoreError
 
@@ -24,10 +24,18 @@ class Storage:
         self._rest = rest
         self._resting_until = 0.0
         self._worker = ThreadPoolExecutor(1, "reknit-store")
+        self._latest: Future[Any] | None = None  # once it is done, the worker is idle
 
     def call(self, operation: Callable[[Store], T]) -> "asyncio.Future[T | None]":
         """Queue an operation at once. Its result is None if the store is out of order."""
-        return asyncio.shield(asyncio.get_running_loop().run_in_executor(self._worker, self._attempt, operation))
+        self._latest = self._worker.submit(self._attempt, operation)
+        return asyncio.shield(asyncio.wrap_future(self._latest))
+
+    async def look_up(self, operation: Callable[[Store], T]) -> T | None:
+        """For a read by key. A local file answers it in less time than a thread takes to wake."""
+        if self.healthy and not self.shared and self._latest and self._latest.done():
+            return self._attempt(operation)
+        return await self.call(operation)
 
     async def close(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._worker, self._store.close)

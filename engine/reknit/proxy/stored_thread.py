@@ -18,7 +18,7 @@ class StoredThread:
         """The stored state if it is ahead of ours, as after a restart or another proxy's turn."""
         if self._revision is not None and not self._storage.shared:
             return None
-        stored = await self._storage.call(lambda store: store.load(self._key))
+        stored = await self._storage.look_up(lambda store: store.load(self._key))
         self._revision = self._revision or 0
         if stored is None or stored[0] <= self._revision:
             return None

@@ -48,6 +48,10 @@ class Visit:
         return next((name for name, each in DIALECTS.items() if self.path.partition("?")[0].endswith(each.path)), None)
 
     @property
+    def is_run(self) -> bool:
+        return self.path.endswith("/Run")
+
+    @property
     def writes(self) -> int:
         """Results and follow-up messages."""
         kinds = (each.exec_result.WhichOneof("result") or each.action.WhichOneof("action") for each in self.messages)
@@ -95,7 +99,7 @@ class StandIn:
 
     def _visit(self, path: str, headers: dict[str, str]) -> Visit:
         visit = Visit(0, path, headers)
-        if visit.dialect or path.endswith("/Run"):
+        if visit.dialect or visit.is_run:
             visit.number = self._attempts = self._attempts + 1
         self.visits.append(visit)
         return visit
@@ -151,7 +155,7 @@ class StandIn:
                             playing.append(
                                 asyncio.create_task(self._play(visit, link.writer_for(event.stream_id), writer))
                             )
-                    elif isinstance(event, h2.events.StreamEnded) and not (visit := visits[event.stream_id][0]).number:
+                    elif isinstance(event, h2.events.StreamEnded) and not (visit := visits[event.stream_id][0]).is_run:
                         playing.append(asyncio.create_task(self._play(visit, link.writer_for(event.stream_id), writer)))
                 link.flush()
         finally:
@@ -230,7 +234,7 @@ class _Http2:
 
 
 def _take_data(visit: Visit, framer: ConnectFramer, data: bytes) -> None:
-    if not visit.number:
+    if not visit.is_run:
         visit.body += data
         return
     visit.messages += [

@@ -11,7 +11,7 @@ class StoreError(Exception):
 
 
 class Store(Protocol):
-    """Calls block, and come from one thread."""
+    """Calls block, and come one at a time."""
 
     shared: bool
     """Whether another proxy may write to it."""

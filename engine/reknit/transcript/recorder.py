@@ -6,14 +6,15 @@ import os
 import secrets
 import time
 from collections.abc import Callable
+from itertools import starmap
 from pathlib import Path
 from typing import Literal
 
-from reknit.core.notes import Began, Fault
+from reknit.core.notes import Began, Fault, Settled
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.transcript.encode import Encoder, Secrets
-from reknit.wire.effects import Effect
+from reknit.wire.effects import Effect, HostData
 from reknit.wire.inputs import Input
 
 Mode = Literal["all", "faults", "off"]
@@ -34,6 +35,8 @@ class Recorder:
         self._encoder: Encoder | None = None
         self._started = 0
         self._waiting: list[bytes] | None = None  # lines kept back until the turn shows a fault
+        self._backlog: list[tuple[int, Input | None, list[Effect]]] = []
+        self._is_put_off = False
         self._file: int | None = None
         self._size = 0
 
@@ -51,17 +54,36 @@ class Recorder:
         self._encoder = Encoder(now, self._secrets)
         self._waiting = [self._encoder.header(policy, state)]
 
-    def record(self, now: int, given: Input | None, effects: list[Effect]) -> None:
-        if self._encoder:
-            self._append(self._encoder.step(now, given, effects), any(type(each) is Fault for each in effects))
+    def put_off(self) -> None:
+        """Until the next `catch_up`, let every step wait but a fault or an ending, whose log line names the file."""
+        self._is_put_off = True
+
+    def record(self, now: int, given: Input | None, effects: list[Effect]) -> bool:
+        """A token waits, to be written with those that follow. Returns whether it is time to plan a `catch_up`."""
+        if self._encoder is None:
+            return False
+        self._backlog.append((now, given, effects))
+        is_token = not effects or (len(effects) == 1 and type(effects[0]) is HostData)
+        if is_token or (self._is_put_off and {Fault, Settled}.isdisjoint(map(type, effects))):
+            return len(self._backlog) == 1
+        self.catch_up()
+        return False
+
+    def catch_up(self) -> None:
+        backlog, self._backlog, self._is_put_off = self._backlog, [], False
+        if backlog and self._encoder:
+            data = b"".join(starmap(self._encoder.step, backlog))
+            self._append(data, worth_keeping=Fault in map(type, backlog[-1][2]))
 
     def note(self, now: int, kind: str, fields: Json) -> None:
         """Record something that replay does not need, and keep the turn even if it has no fault."""
+        self.catch_up()
         if self._encoder:
             self._append(self._encoder.note(now, kind, fields), worth_keeping=True)
 
     def rest(self) -> None:
         """Give back the file descriptor between requests."""
+        self.catch_up()
         if self._file is not None:
             file, self._file = self._file, None
             try:

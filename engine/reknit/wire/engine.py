@@ -70,6 +70,11 @@ class Engine:
             self._tell(given, effects)
         return effects
 
+    def forget_request(self) -> None:
+        """For a thread at rest, which needs only its state. A history can take megabytes."""
+        self.machine.context = self._parsed = self._reply = None
+        self._outcome = Outcome()
+
     def _from_upstream(self, given: UpstreamInput, effects: list[Effect]) -> None:
         upstream = self._upstream
         assert upstream is not None

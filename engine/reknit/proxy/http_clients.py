@@ -1,0 +1,133 @@
+"""One HTTP exchange, over either of two clients. Cookies, redirects and default headers have no place in a proxy."""
+
+import os
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import aiohttp
+import httpx
+import yarl
+from aiohttp.http_exceptions import ContentEncodingError, HttpProcessingError
+
+from reknit.proxy.forwarding import joined
+
+CONNECT_SECONDS = 30
+NETWORK_ERRORS = (httpx.HTTPError, httpx.InvalidURL, aiohttp.ClientError, HttpProcessingError, OSError)
+_NEVER_CONNECTED = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ClientHttpProxyError,
+    TimeoutError,
+    httpx.ConnectError,
+    httpx.ProxyError,
+    httpx.TimeoutException,
+)
+_POOL_SECONDS = 15
+
+
+@dataclass(slots=True)
+class Outgoing:
+    method: str
+    url: str
+    headers: Sequence[tuple[bytes, bytes]]
+    body: bytes | AsyncIterator[bytes] | None
+    read_timeout: float | None = None
+    decompress: bool = False
+
+
+@dataclass(slots=True)
+class Incoming:
+    status: int
+    raw_headers: Sequence[tuple[bytes, bytes]]
+    read: Callable[[], Awaitable[bytes]]  # what has arrived of the body; empty at its end
+    close: Callable[[], Awaitable[object]]
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return joined((name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in self.raw_headers)
+
+
+class Http1Client:
+    """httpx costs twice the CPU per chunk, and its pool stalls from about 50 streams."""
+
+    def __init__(self, tls: ssl.SSLContext, proxy: str | None) -> None:
+        self._tls = tls
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_POOL_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("User-Agent", "Accept", "Accept-Encoding", "Content-Type"),
+            proxy=proxy,
+        )
+
+    async def send(self, request: Outgoing) -> Incoming:
+        response = await self._session.request(
+            request.method,
+            _checked_url(request.url),
+            headers=[(name.decode("latin-1"), _header_text(value)) for name, value in request.headers],
+            data=request.body or None,
+            allow_redirects=False,
+            auto_decompress=request.decompress,
+            timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=request.read_timeout),
+            ssl=self._tls,
+        )
+        close = partial(response.__aexit__, None, None, None)
+        return Incoming(response.status, response.raw_headers, response.content.readany, close)
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+class Http2Client:
+    def __init__(self, tls: ssl.SSLContext, proxy: str | None, *, cleartext: bool) -> None:
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=_POOL_SECONDS)
+        self._transport = httpx.AsyncHTTPTransport(tls, http1=not cleartext, http2=True, limits=limits, proxy=proxy)
+
+    async def send(self, request: Outgoing) -> Incoming:
+        timeout = {"timeout": {"connect": CONNECT_SECONDS, "read": request.read_timeout}}
+        built = httpx.Request(
+            request.method, request.url, headers=request.headers, content=request.body, extensions=timeout
+        )
+        response = await self._transport.handle_async_request(built)
+        response.request = built
+        chunks = response.aiter_bytes() if request.decompress else response.aiter_raw()
+        return Incoming(response.status_code, response.headers.raw, lambda: anext(chunks, b""), response.aclose)
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+
+def how_it_failed(error: Exception) -> str:
+    """The `end` of an attempt that got no response."""
+    return "unreachable" if isinstance(error, _NEVER_CONNECTED) else "reset"
+
+
+def explain(error: BaseException) -> str:
+    """aiohttp's own wording quotes URLs, and a proxy's URL may hold a password."""
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return f"Cannot connect to {error.host}:{error.port}: {explain(error.os_error)}"
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the proxy refused the tunnel: {error.status} {error.message}"
+    if isinstance(error, aiohttp.ClientResponseError):
+        return f"the response is not valid HTTP: {error.message}"
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno)
+    return (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__
+
+
+def is_undecodable(error: Exception) -> bool:
+    return any(isinstance(each, httpx.DecodingError | ContentEncodingError) for each in (error, error.__cause__))
+
+
+@lru_cache(maxsize=64)
+def _checked_url(url: str) -> yarl.URL:
+    """As httpx would send it, so that both clients agree. Left to itself, aiohttp undoes escapes."""
+    return yarl.URL(str(httpx.URL(url)), encoded=True)
+
+
+def _header_text(value: bytes) -> str:
+    """aiohttp writes headers as UTF-8."""
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value.decode("latin-1")
