@@ -129,6 +129,7 @@ BAD_FILES = {
         "limit",
         "32",
     ),
+    "a huge number": (b"budgets: {server: %d}" % 10**24, "limit", "too large"),
     "aliases of aliases": (aliases_of_aliases(), "limit", "100,000"),
     "aliases of long text": (b"a: &a %s\nb: [%s]" % (b"x" * 20_000, b"*a, " * 600), "limit", "100,000"),
 }

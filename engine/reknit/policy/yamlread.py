@@ -19,6 +19,7 @@ from reknit.policy.tree import Node
 MAX_BYTES = 512 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
+_INTEGER_BITS = 63  # a recording holds its policy as JSON, where a longer number would not come back the same
 _CHARACTERS_PER_VALUE = 100  # long text counts as several values, so aliases cannot multiply it without limit
 _ODD_LAYOUT = re.compile(rf"[ -]*(?:[\w.-]+: *)?({ODD_SPACE})")
 _TYPED_SCALARS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
@@ -139,9 +140,12 @@ class _Builder:
         if str(tag) not in _TYPED_SCALARS or len(event.value) > _CHARACTERS_PER_VALUE:
             return event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         try:
-            return self._yaml.constructor.construct_object(ScalarNode(tag, event.value))
+            value = self._yaml.constructor.construct_object(ScalarNode(tag, event.value))
         except ValueError:
             return event.value
+        if type(value) is int and value.bit_length() > _INTEGER_BITS:
+            raise self._refuse("limit", event, "this number is too large", "use a smaller one, or quote it as text")
+        return value
 
     def _sequence(self, start: Any, depth: int) -> Node:
         members = []
