@@ -84,6 +84,8 @@ def _effect(effect: fx.Effect) -> Line | None:
             )
         case Decision():
             return Line(effect.section.rpartition(".")[2], decision_text(effect), "rule", effect)
+        case ToolChanged(stage="released", status="completed"):
+            return None  # only its status if the recording ends here; the host has yet to run it
         case ToolChanged():
             state = _STAGES.get(effect.stage, "") if effect.status == "running" else effect.status
             arguments = one_line(effect.arguments, 60) if effect.stage in ("ready", "released") else ""
