@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from proxy.kit import ask
+from reknit.core.events import Item, Request
+from reknit.core.identity import Caller
 from reknit.core.state import state_from_json
 from reknit.lab.testing import Coverage, run_file
 from reknit.policy.load import load_policy
@@ -42,6 +44,14 @@ def test_a_version_1_thread_state_still_loads():
     assert (state.turn.outcome, state.turn.spent) == ("called_tools", {"transport": 1})
     assert [(tool.name, tool.stage) for tool in state.turn.tools] == [("run_command", "released")]
     assert state.conversation
+
+
+def test_the_digests_that_a_stored_state_holds_keep_their_meaning():
+    call, result = Item("call", "{}", "c", "shell"), Item("result", "Done", "c", media=("a.png",))
+    request = Request(history=[Item("system", "Be brief"), Item("user", "Go"), call, result], seed="1", model="m")
+    caller = Caller(load_policy("default"), request)
+    digests = (caller.opening, caller.anchor, caller.exact, caller.setup, caller.prefix(3))
+    assert [each[:8] for each in digests] == ["1340850d", "a93fe988", "c7a84828", "5b4135ca", "d4b5c84b"]
 
 
 def paths(value, path=()):

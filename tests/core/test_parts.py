@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from reknit.core.events import Item, Piece, Request
+from reknit.core.events import CallSeen, Connected, Ended, Finishing, Item, Piece, Request
 from reknit.core.gate import Gate
 from reknit.core.machine import Machine
+from reknit.core.notes import ToolChanged
 from reknit.core.splice import Splice
 from reknit.core.state import state_as_json, state_from_json
 from support import play, policy
@@ -83,6 +84,21 @@ def with_verdict(facts):
 def test_newer_or_damaged_state_is_refused(stored, why):
     with pytest.raises(ValueError, match=why):
         state_from_json(stored)
+
+
+@pytest.mark.parametrize(
+    ("after", "status"),
+    [([], "cancelled"), ([Item("assistant", "Noted.")], "cancelled"), ([Item("call", call_id="c")], "interrupted")],
+    ids=["the tail", "behind the host's own words", "an earlier round with the same id"],
+)
+def test_a_stopped_result_counts_anywhere_in_the_last_round(after, status):
+    machine, asked = Machine(policy()), [Item("user", "Go")]
+    calling = (Connected(), CallSeen("0", "c", "shell", "ready", "{}"), Finishing("tool_calls"), Ended("finished"))
+    for event in (Request(history=asked, seed="1"), *calling):
+        machine.handle(0, event)
+    stopped = [Item("call", call_id="c"), Item("result", "aborted by user", "c")]
+    out = machine.handle(0, Request(history=[*asked, *stopped, *after, Item("user", "Sum up")], seed="2"))
+    assert [each.status for each in out if isinstance(each, ToolChanged)] == [status]
 
 
 def test_a_machine_refuses_a_second_request_while_it_serves_one():

@@ -74,12 +74,14 @@ class Caller:
         return digest(self.request.model, *(item.text for item in system))
 
     def results_on_offer(self) -> list[Item]:
-        """A host may file a slow call's result next to the call, far from the tail.
+        """A host may file a slow call's result next to the call, or add words of its own after a stopped one.
 
-        Only a Run's call ids are known to be unique in the history, so elsewhere the tail alone counts.
+        Only a Run's call ids are known to be unique in the history, so elsewhere the last round alone counts.
         """
-        request = self.request
-        return [item for item in request.history if item.kind == "result"] if request.duplex else self.results
+        history = self.request.history
+        if not self.request.duplex:
+            history = [*takewhile(lambda item: item.kind != "call", reversed(history))][::-1]
+        return [item for item in history if item.kind == "result"]
 
     def said_after_tools(self) -> list[Item]:
         """Everything in the tail that is not a result."""
