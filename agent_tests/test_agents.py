@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import os
 import shlex
@@ -11,10 +12,15 @@ from typing import NamedTuple
 import pytest
 from typer.testing import CliRunner
 
-from reknit.standin.cursor_beats import cursor_beats
+from reknit.standin.beats import Respond, Wait
+from reknit.standin.cursor_beats import cursor_beats, framed
 from reknit.standin.live import NOT_FOUND
 from reknit.standin.sockets import StandIn
 from reknit.standin.sse_beats import sse_beats
+from reknit.transcript.opening import open_recording
+from reknit.transcript.player import Player, policy_of
+from reknit.transcript.report import report
+from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.dialects import DIALECTS
 from reknit_ui.cli.main import app
 from support import NO_WAITING, proxied, scenario
@@ -26,9 +32,9 @@ PATIENCE = 90  # seconds, for one start of an agent on a busy machine
 KEY = "dummy-key"
 COMMAND = "sh tool.sh"
 RESULT, ANSWER, FOLLOW_UP = "tool-says-hello", "The work is done.", "Leave that and sum up"
-REBUILT = "Continue with the task, using the tool results above."
 TOOL = f"echo ran >> runs\nwhile [ -e hang ]; do sleep 0.1; done\necho {RESULT}\n"
 CUT_TEXT = [{"text": "Let me "}, {"wait": "200ms"}, "eof"]
+LASTING_FAULTS = {"cut": CUT_TEXT, "503": [{"error": {"status": 503}}], "429": [{"error": {"status": 429}}]}
 DONE = [{"text": ANSWER}, "finish"]
 
 
@@ -92,6 +98,16 @@ def sent(visit):
     return visit.body + b"".join(message.SerializeToString() for message in visit.messages)
 
 
+def fetch_history(visit):
+    """A Run names its history by ids, and the server asks for each part."""
+    roots = pb.ConversationState.FromString(visit.messages[0].run_request.state).roots
+    yield Respond(200, {"content-type": "application/connect+proto"})
+    for number, root in enumerate(roots):
+        yield framed(pb.ServerMessage(kv=pb.Kv(id=number, get=pb.Blob(id=root))))
+    while sum(each.HasField("kv_result") for each in visit.messages) < len(roots):
+        yield Wait(10)
+
+
 class Trial:
     """One agent in a scratch home, and a stand-in that starts with given faults."""
 
@@ -109,13 +125,17 @@ class Trial:
     def _perform(self, visit):
         """Like a model, it asks for the tool whenever it has not been told the outcome. So a lost result shows."""
         if not visit.number:
-            return NOT_FOUND
-        if visit.number <= len(self.faults):
-            script = self.faults[visit.number - 1]
-        elif any(mark.encode() in sent(visit) for mark in (RESULT, REBUILT, FOLLOW_UP)):
-            script = DONE
+            yield from NOT_FOUND
+        elif visit.number <= len(self.faults):
+            yield from self._beats(self.faults[visit.number - 1], visit)
         else:
-            script = [self.call, "results", *DONE] if self.cursor else [self.call, "finish"]
+            if self.cursor:
+                yield from fetch_history(visit)
+            is_told = RESULT.encode() in sent(visit) or FOLLOW_UP.encode() in sent(visit)
+            script = DONE if is_told else [self.call, "results", *DONE] if self.cursor else [self.call, "finish"]
+            yield from itertools.islice(self._beats(script, visit), self.cursor, None)  # a Run has its headers
+
+    def _beats(self, script, visit):
         cues = scenario(script).script_for(1)
         if self.cursor:
             return cursor_beats(cues, visit.number)
@@ -166,6 +186,12 @@ class Trial:
         async with self.started("Run the tool") as process:
             return await self.ending_of(process)
 
+    def replayed(self):
+        """The status of each turn in the recordings, and of each of its tools."""
+        recordings = map(open_recording, sorted((self.folder / "data/transcripts").iterdir()))
+        turns = (turn for each in recordings for turn in report(Player(each, policy_of(each)).steps()))
+        return [(turn.status, [tool.status for tool in turn.tools]) for turn in turns]
+
     def attempts(self, *, sse, cursor):
         return cursor if self.cursor else sse
 
@@ -178,7 +204,7 @@ def agent(request):
 @pytest.fixture(params=["sse", "cursor"])
 async def trial(request, agent, tmp_path):
     trial = Trial(agent, request.param == "cursor", tmp_path, lambda *entry: request.node.user_properties.append(entry))
-    settings = (*NO_WAITING, f"budgets.transport={BUDGET}")
+    settings = (*NO_WAITING, f"budgets.transport={BUDGET}", f"budgets.server={BUDGET}", f"budgets.rate_limit={BUDGET}")
     async with proxied(trial.upstream, tmp_path / "data", cursor=trial.cursor, settings=settings) as rig:
         trial.connect(rig.url)
         try:
@@ -190,6 +216,7 @@ async def trial(request, agent, tmp_path):
 async def test_a_healthy_tool_turn(trial):
     assert await trial.run() == Seen(0, 1, trial.attempts(sse=2, cursor=1))
     assert RESULT.encode() in sent(trial.upstream.visits[-1])
+    assert trial.replayed() == [("completed", ["completed"])]
     assert ANSWER in trial.output
 
 
@@ -204,9 +231,11 @@ async def test_a_cut_in_tool_arguments(trial):
     if trial.cursor:  # Cursor keeps the half-made call, so the policy fails the turn
         assert seen == Seen(1, 0, 1)
         assert "Reknit gave up" in trial.output
-    else:
-        assert seen == Seen(0, 1, 3)
-        assert ANSWER in trial.output
+        async with trial.started(*trial.agent.resume.split(), "Try again") as process:
+            seen = await trial.ending_of(process)
+        assert len({each.messages[0].run_request.conversation_id for each in trial.upstream.visits}) == 2
+    assert seen == Seen(0, 1, trial.attempts(sse=3, cursor=2))
+    assert ANSWER in trial.output
 
 
 async def test_a_reset_after_a_whole_call(trial):
@@ -233,9 +262,12 @@ async def test_a_stop_in_the_middle_of_a_tool(trial):
     assert (resumed.exit_code, resumed.tool_runs) == (0, 1)
     assert resumed.attempts <= 2  # a waiting Cursor Run can take the message itself
     assert FOLLOW_UP.encode() in sent(trial.upstream.visits[-1])
+    assert trial.replayed()[0][1] == ["cancelled"]
     assert ANSWER in trial.output
 
 
-async def test_a_fault_that_never_clears(trial):
-    assert await trial.run(*[CUT_TEXT] * 1000) == Seen(1, 0, 1 + BUDGET)
+@pytest.mark.parametrize("fault", LASTING_FAULTS.values(), ids=LASTING_FAULTS)
+async def test_a_fault_that_never_clears(trial, fault):
+    assert await trial.run(*[fault] * 1000) == Seen(1, 0, 1 + BUDGET)
     assert "Reknit gave up" in trial.output
+    assert trial.replayed()[0] == ("failed", [])
