@@ -1,14 +1,17 @@
-"""The HTTP/1.1 and HTTP/2 clients must treat an upstream alike."""
+"""How the HTTP/1.1 and HTTP/2 clients treat odd and broken responses."""
 
 import asyncio
 import contextlib
 import gzip
+import re
+import ssl
 
 import pytest
 
-from proxy.kit import STREAM, ask, client
+from proxy.kit import STREAM, ask, client, until
 from reknit.proxy.app import Proxy
 from reknit.proxy.config import Config, Route, Target, Upstream
+from reknit.proxy.http_clients import NETWORK_ERRORS, Http1Client, Outgoing
 from reknit.proxy.server import serving
 from reknit.standin.beats import End, Respond
 from reknit.standin.sockets import StandIn
@@ -23,9 +26,9 @@ GZIPPED = Respond(200, {"content-encoding": "gzip"})
 
 
 @contextlib.asynccontextmanager
-async def before(address, data_dir, *, http2=False):
+async def before(address, data_dir, *, http2=False, **more):
     routes = (Route((Target(Upstream.parse(address, http2=http2)),)),)
-    config = Config(routes=routes, data_dir=data_dir, settings=(*NO_WAITING, "budgets.transport=1"))
+    config = Config(routes=routes, data_dir=data_dir, settings=(*NO_WAITING, "budgets.transport=1"), **more)
     async with serving(Proxy(config)) as url:
         yield url
 
@@ -77,3 +80,72 @@ async def test_a_proxy_gets_its_password_and_nobody_else_does(kind, http2, tmp_p
     assert (len(asked), response.status_code, "407" in response.text) == (2, 502, True)
     (recording,) = tmp_path.glob("transcripts/*")
     assert "sesame" not in response.text + caplog.text + recording.read_text()
+
+
+CHUNKED = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n%s\r\n"
+
+
+def chunked(data):
+    return b"%x\r\n%s\r\n" % (len(data), data)
+
+
+@contextlib.asynccontextmanager
+async def raw_upstream(respond):
+    async def accept(reader, writer):
+        with contextlib.closing(writer):
+            length = re.search(rb"(?i)content-length: (\d+)", await reader.readuntil(b"\r\n\r\n"))
+            await reader.readexactly(int(length[1]) if length else 0)
+            await respond(writer)
+
+    async with await asyncio.start_server(accept, "127.0.0.1") as server:
+        yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+
+
+def saying(response):
+    async def respond(writer):
+        writer.write(response)
+
+    return raw_upstream(respond)
+
+
+@pytest.mark.parametrize("then", [b"", b"ZZZ\r\n"], ids=["closed", "bad framing"])
+async def test_what_arrived_before_a_body_broke_is_read_and_then_it_fails(then):
+    has_head = asyncio.Event()
+
+    async def respond(writer):
+        writer.write(CHUNKED % b"" + chunked(b"so far"))
+        await has_head.wait()
+        writer.write(then)
+
+    async with raw_upstream(respond) as address:
+        http = Http1Client(ssl.create_default_context(), None)
+        response = await http.send(Outgoing("GET", address, [], None))
+        has_head.set()
+        await until(lambda: response.read.__self__._content.exception())  # a reader that is behind
+        assert await response.read() == b"so far"
+        with pytest.raises(NETWORK_ERRORS):
+            await response.read()
+        await response.close()
+        await http.close()
+
+
+@pytest.mark.parametrize("observe", [False, True])
+async def test_long_and_many_headers_pass_and_unwritable_ones_are_dropped(observe, tmp_path):
+    headers = b"x-long: %s\r\nx-odd: a\x01b\r\n" % (b"a" * 9000) + b"".join(b"x-%d: 1\r\n" % n for n in range(140))
+    async with (
+        saying(CHUNKED % headers + chunked(WHOLE.encode()) + chunked(b"")) as address,
+        before(address, tmp_path, observe=observe) as url,
+    ):
+        response = await ask(url)
+    assert (response.text, len(response.headers["x-long"]), response.headers["x-139"]) == (WHOLE, 9000, "1")
+    assert "x-odd" not in response.headers
+
+
+async def test_a_response_that_has_no_body_may_still_state_a_length(tmp_path, caplog):
+    async with (
+        saying(b"HTTP/1.1 304 Not Modified\r\ncontent-length: 7\r\nconnection: close\r\n\r\n") as address,
+        before(address, tmp_path) as url,
+        client(url) as http,
+    ):
+        assert [(await http.get("/v1/models")).status_code for _ in range(2)] == [304, 304]
+    assert not caplog.text

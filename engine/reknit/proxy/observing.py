@@ -15,7 +15,7 @@ from reknit.proxy.intake import ModelEndpoint, disconnection, unless_host_leaves
 from reknit.proxy.observed_session import ObservedSession
 from reknit.proxy.refusals import Refuse, refusal
 from reknit.wire.framing import MAX_FRAME, HttpFramer
-from reknit.wire.headers import HOP_BY_HOP
+from reknit.wire.headers import HOP_BY_HOP, is_writable
 from reknit.wire.inputs import Closed, Head, Input
 
 _NOT_RELAYED = HOP_BY_HOP | {"date", "alt-svc"}  # the server adds its own date
@@ -109,7 +109,7 @@ class ObservedEndpoint(ModelEndpoint):
             await _cut_before_headers(request, send)
             return
         try:
-            headers = [(name, value) for name, value in response.raw_headers if _is_relayed(name.decode().lower())]
+            headers = [each for each in response.raw_headers if _is_relayed(*(part.decode("latin-1") for part in each))]
             await send({"type": "http.response.start", "status": response.status, "headers": headers})
             tap.head(response)
             while chunk := await response.read():
@@ -132,8 +132,9 @@ class ObservedEndpoint(ModelEndpoint):
         return upstream, Outgoing("POST", url, headers, body)
 
 
-def _is_relayed(header: str) -> bool:
-    return header not in _NOT_RELAYED and not header.startswith("access-control-")
+def _is_relayed(name: str, value: str) -> bool:
+    name = name.lower()
+    return name not in _NOT_RELAYED and not name.startswith("access-control-") and is_writable(name, value)
 
 
 async def _cut_before_headers(request: Request, send: Send) -> None:

@@ -18,6 +18,7 @@ from reknit.proxy.services import Services
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.headers import passable
 
+_BODILESS = (204, 304)
 _DESCRIBES_BODY = ("content-type", "content-length", "content-encoding")
 
 
@@ -69,6 +70,8 @@ class Passthrough:
         try:
             given = response.headers
             kept = passable(given) | {name: given[name] for name in _DESCRIBES_BODY if name in given}
+            if response.status in _BODILESS:
+                kept.pop("content-length", None)  # it describes a body that is not sent
             raw = [(name.encode(), value.encode("latin-1", "replace")) for name, value in kept.items()]
             await send({"type": "http.response.start", "status": response.status, "headers": raw})
             while chunk := await response.read():

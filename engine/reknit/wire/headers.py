@@ -25,6 +25,8 @@ _NOT_PASSED = HOP_BY_HOP | {
     "alt-svc",
     "set-cookie",
 }
+_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _SECRET = re.compile(r"auth|cookie|secret|passw|credential|signature|assertion|jwt|token(?!s)|key($|[-_])")
 
 
@@ -36,9 +38,14 @@ def without_secrets(headers: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in headers.items() if not is_secret(name)}
 
 
+def is_writable(name: str, value: str) -> bool:
+    """Clients read headers that no server may write."""
+    return _NAME.fullmatch(name) is not None and _CONTROL.search(value) is None
+
+
 def passable(response_headers: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in response_headers.items()
-        if name not in _NOT_PASSED and not name.startswith(("access-control-", ":"))
+        if name not in _NOT_PASSED and not name.startswith(("access-control-", ":")) and is_writable(name, value)
     }
