@@ -1,19 +1,25 @@
 import contextlib
 import itertools
+import json
 import os
 import shutil
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import httpx
 import pytest
+import redis
 
 from reknit.proxy.app import Proxy
 from reknit.proxy.config import Config, Route, Target, Upstream
 from reknit.proxy.server import serving
+from reknit.proxy.storage import Storage
+from reknit.proxy.stored_thread import StoredThread
 from reknit.standin.agent import Agent
 from reknit.standin.live import send_request, stand_in_for
+from reknit.store.base import StoreError
 from reknit.store.redis import RedisStore
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
@@ -110,6 +116,49 @@ async def test_without_the_store_each_proxy_goes_on_with_its_own_budget(server, 
     assert (responses[-1].error.code, len(upstream.visits)) == ("invalid_prompt", 7)
     assert (health["status"], health["store"]) == ("ok", "out of order")
     assert caplog.text.count("the store is out of order") == 2
+
+
+@contextlib.asynccontextmanager
+async def one_thread_on_two_proxies(server):
+    stores = [Storage(RedisStore(server.url), lambda: None, rest=0) for _ in range(2)]
+    first, second = (StoredThread(storage, "thread") for storage in stores)
+    for now in range(1, 11):
+        await first.newer_state()
+        await first.save(active_at(now))
+    yield first, second
+    for storage in stores:
+        await storage.close()
+
+
+def active_at(now):
+    return {"turn": {"outcome_at": now}}
+
+
+@pytest.mark.parametrize("back_in_mid_request", [False, True])
+@pytest.mark.parametrize(("other_at", "newest"), [(15, 20), (25, 25)], ids=["ours", "the other's"])
+async def test_after_an_outage_the_state_that_changed_last_wins(
+    server, monkeypatch, back_in_mid_request, other_at, newest
+):
+    async with one_thread_on_two_proxies(server) as (other, cut_off):
+        with monkeypatch.context() as outage:
+            for name in ("load", "save"):
+                outage.setattr(RedisStore, name, Mock(side_effect=StoreError))
+            assert (await cut_off.newer_state(), await cut_off.save(active_at(19))) == (None, None)
+        await other.save(active_at(other_at))
+        if not back_in_mid_request:
+            assert (await cut_off.newer_state() is None) == (newest == 20)
+        if back_in_mid_request or newest == 20:
+            await cut_off.save(active_at(20))
+    assert json.loads(RedisStore(server.url).load("thread")[1]) == active_at(newest)
+
+
+async def test_a_store_that_lost_its_data_is_shared_again(server):
+    async with one_thread_on_two_proxies(server) as (first, second):
+        with redis.from_url(server.url) as admin:
+            admin.flushall()
+        assert await second.newer_state() is None
+        await second.save(active_at(20))
+        assert json.loads(await first.newer_state()) == active_at(20)
 
 
 def test_of_many_writers_of_one_revision_exactly_one_wins(server):

@@ -125,3 +125,15 @@ async def test_a_look_up_waits_for_the_writes_before_it(tmp_path):
     asyncio.get_running_loop().call_soon(may_write.set)
     assert [await storage.look_up(lambda store: store.load("t")) for _ in range(2)] == [(2, b"new")] * 2
     await storage.close()
+
+
+@pytest.mark.anyio
+async def test_a_store_that_can_only_be_read_is_not_called_healthy(tmp_path):
+    storage = Storage(SqliteStore(tmp_path / "state.db", patience=0), lambda: None, rest=0)
+    await storage.call(lambda store: store.save("t", b"one", 1))
+    with contextlib.closing(sqlite3.connect(tmp_path / "state.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert await storage.call(lambda store: store.save("t", b"two", 2)) is None
+        assert (await storage.look_up(lambda store: store.load("t")), storage.healthy) == ((1, b"one"), False)
+    assert (await storage.call(lambda store: store.save("t", b"two", 2)), storage.healthy) == (True, True)
+    await storage.close()

@@ -28,20 +28,23 @@ class Storage:
 
     def call(self, operation: Callable[[Store], T]) -> "asyncio.Future[T | None]":
         """Queue an operation at once. Its result is None if the store is out of order."""
-        self._latest = self._worker.submit(self._attempt, operation)
-        return asyncio.shield(asyncio.wrap_future(self._latest))
+        return self._queue(operation, only_reads=False)
 
     async def look_up(self, operation: Callable[[Store], T]) -> T | None:
         """For a read by key. A local file answers it in less time than a thread takes to wake."""
         if self.healthy and not self.shared and self._latest and self._latest.done():
-            return self._attempt(operation)
-        return await self.call(operation)
+            return self._attempt(operation, only_reads=True)
+        return await self._queue(operation, only_reads=True)
 
     async def close(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._worker, self._store.close)
         self._worker.shutdown()
 
-    def _attempt(self, operation: Callable[[Store], T]) -> T | None:
+    def _queue(self, operation: Callable[[Store], T], *, only_reads: bool) -> "asyncio.Future[T | None]":
+        self._latest = self._worker.submit(self._attempt, operation, only_reads=only_reads)
+        return asyncio.shield(asyncio.wrap_future(self._latest))
+
+    def _attempt(self, operation: Callable[[Store], T], *, only_reads: bool) -> T | None:
         if time.monotonic() < self._resting_until:
             return None
         try:
@@ -52,7 +55,7 @@ class Storage:
             self.healthy, self._resting_until = False, time.monotonic() + self._rest
             self._on_failure()
             return None
-        if not self.healthy:
+        if not self.healthy and not only_reads:  # a locked file or a full disk can still be read
             _log.info("the store is back")
             self.healthy = True
         return result

@@ -3,43 +3,58 @@
 import asyncio
 
 from reknit import jsonio
-from reknit.jsonio import Json
+from reknit.jsonio import Json, as_count, as_object
 from reknit.proxy.storage import Storage
 from reknit.store.base import Store
 
 
 class StoredThread:
+    """Revisions say whose state is newer. An outage puts them out of step, and then the turns' own times do."""
+
     def __init__(self, storage: Storage, key: str) -> None:
         self._storage = storage
         self._key = key
         self._revision: int | None = None  # None until the store has been asked
+        self._out_of_step = False
+        self._active_at = 0
 
     async def newer_state(self) -> bytes | None:
         """The stored state if it is ahead of ours, as after a restart or another proxy's turn."""
         if self._revision is not None and not self._storage.shared:
             return None
-        stored = await self._storage.look_up(lambda store: store.load(self._key))
-        self._revision = self._revision or 0
-        if stored is None or stored[0] <= self._revision:
+        stored = await self._storage.look_up(lambda store: store.load(self._key) or (0, b""))
+        ours = self._revision = self._revision or 0
+        if stored is None:
+            self._out_of_step = True
             return None
         self._revision, state = stored
-        return state
+        in_doubt, self._out_of_step = self._out_of_step or self._revision < ours, False
+        is_newer = _last_active(jsonio.object_in(state)) > self._active_at if in_doubt else self._revision > ours
+        return state if is_newer else None
 
     def save(self, state: Json) -> asyncio.Future[bool | None]:
         revision = self._revision = (self._revision or 0) + 1
-        key, data = self._key, jsonio.dumps(state)
+        active_at = self._active_at = _last_active(state)
+        key, data, in_doubt = self._key, jsonio.dumps(state), self._out_of_step
 
         def save(store: Store) -> bool:
             if store.save(key, data, revision):
                 return True
-            # With no other writer, a later revision is one that an outage kept us from reading. Ours is newer.
-            stored = None if store.shared else store.load(key)
-            return stored is not None and store.save(key, data, stored[0] + 1)
+            stored = store.load(key) if in_doubt or not store.shared else None
+            if stored is None or (store.shared and _last_active(jsonio.object_in(stored[1])) > active_at):
+                return False
+            return store.save(key, data, stored[0] + 1)
 
         saved = self._storage.call(save)
         saved.add_done_callback(self._check_saved)
         return saved
 
     def _check_saved(self, saved: asyncio.Future[bool | None]) -> None:
-        if not saved.cancelled() and saved.result() is False:
+        if saved.cancelled() or saved.result() is None:
+            self._out_of_step = True
+        elif not saved.result():
             self._revision = None  # the store is ahead of us, so the next request starts from it
+
+
+def _last_active(state: Json | None) -> int:
+    return as_count(as_object(as_object(state).get("turn")).get("outcome_at"))
