@@ -74,7 +74,7 @@ def test_every_problem_in_a_routes_file_is_reported_and_no_key_is_shown(tmp_path
     assert "sk-pasted" not in str(refused.value)
 
 
-async def test_a_storm_of_retries_is_capped_and_the_replay_agrees(tmp_path):
+async def test_a_storm_of_retries_is_capped_and_the_replay_agrees(tmp_path, caplog):
     guard = "{id: retry-storm, when: {load.retrying: {at_least: 2}}, forbids: [resend, host_retry]}"
     (policy := tmp_path / "team.yaml").write_text(f"schema: reknit/v1\nextends: default\nguards: [{guard}]")
     async with proxied(scenario(DOWN), tmp_path, profile=str(policy), settings=["backoff.initial=30s"]) as rig:
@@ -89,6 +89,8 @@ async def test_a_storm_of_retries_is_capped_and_the_replay_agrees(tmp_path):
     assert (third.status, third.headers["x-should-retry"], len(rig.upstream.visits)) == (503, "false", 3)
     assert sorted(turn.status for turn in replayed(tmp_path)) == ["cancelled", "cancelled", "failed"]
     assert not services.retrying | services.serving
+    assert "no host_retry: the guard `retry-storm` holds" in caplog.text
+    assert b'reknit_guards_total{rule="retry-storm"} 1' in services.metrics.render()
 
 
 @pytest.mark.parametrize("kind", ["sse", "cursor"])
@@ -139,6 +141,7 @@ async def test_the_access_token_is_needed_and_goes_no_further(tmp_path, key):
         assert await status({"x-reknit-token": TOKEN}) == 200
         assert await status({"x-reknit-token": TOKEN, "origin": "http://page.example"}) == 403
         assert await status({"authorization": f"Bearer {TOKEN}"}) == (200 if key else 401)
+        assert await status({"authorization": f"bearer {TOKEN}"}) == (200 if key else 401)
         assert [(await http.get(path)).status_code for path in ("/healthz", "/metrics")] == [200, 401]
     assert TOKEN not in str([visit.headers for visit in rig.upstream.visits])
     assert not any(TOKEN.encode() in path.read_bytes() for path in (tmp_path / "transcripts").iterdir())

@@ -31,6 +31,10 @@ def joined(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
     return found
 
 
+def without_bearer(credential: str) -> str:
+    return credential[7:].strip() if credential.lower().startswith("bearer ") else credential
+
+
 @dataclass(frozen=True)
 class Origin:
     """What the driver keeps of a request. The engine never sees it, so no transcript can hold it."""
@@ -42,8 +46,7 @@ class Origin:
     def credential_for(self, upstream: Upstream) -> str:
         if upstream.key or not self._trusts(upstream):
             return upstream.key or ""
-        given = next((self.headers[name] for name in _CREDENTIALS if self.headers.get(name)), "")
-        return given[7:].strip() if given.lower().startswith("bearer ") else given
+        return without_bearer(next((self.headers[name] for name in _CREDENTIALS if self.headers.get(name)), ""))
 
     @property
     def account(self) -> str:

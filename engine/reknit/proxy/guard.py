@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from reknit.proxy.config import Config
+from reknit.proxy.forwarding import without_bearer
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
@@ -32,5 +33,5 @@ def has_access(headers: Mapping[str, str], config: Config) -> bool:
     offered = [headers.get("x-reknit-token", "")]
     # The token may stand in for an API key only where no upstream would then be sent it.
     if all(target.upstream.key for route in config.routes for target in route.targets):
-        offered += [headers.get("authorization", "").removeprefix("Bearer "), headers.get("x-api-key", "")]
+        offered += [without_bearer(headers.get("authorization", "")), headers.get("x-api-key", "")]
     return any(secrets.compare_digest(each.encode(errors="replace"), config.access_token.encode()) for each in offered)

@@ -66,6 +66,8 @@ class Journal:
         cause = one_line(self._secrets.mask_text(fault.cause), 160).removeprefix(f"{fault.fault_class}: ")
         named = cause if cause == fault.fault_class else f"{fault.fault_class}: {cause}"
         text = f"{named} → {self._act(decision)}"
+        if decision.result == "fail" and (vetoes := [each.reason for each in decision.skipped if each.vetoed]):
+            text += f"; no {vetoes[-1]}"
         self.say(
             logging.WARNING, text, event="recovery", fault=fault.fault_class, action=decision.result, rule=decision.rule
         )

@@ -18,6 +18,7 @@ class Metrics:
         self._attempts = self._counter("attempts", "Upstream attempts.", "mode")
         self._faults = self._counter("faults", "Attempts that failed.", "class")
         self._recoveries = self._counter("recoveries", "Decisions about faults.", "action", "rule")
+        self._guards = self._counter("guards", "Faults at which a guard held.", "rule")
         self._spent = self._counter("budgets_spent", "Turns that failed with a spent budget.", "class")
         self.store_failures = self._counter("store_failures", "Store operations that failed.")
         self.record_failures = self._counter("record_failures", "Recordings that could not be written.")
@@ -37,6 +38,8 @@ class Metrics:
                 self._attempts.labels(command.mode).inc()
             case Fault():
                 self._faults.labels(effect.fault_class).inc()
+            case Decision(section="guards"):
+                self._guards.labels(effect.rule).inc()
             case Decision(section="recover"):
                 self._recoveries.labels(effect.result, effect.rule or "").inc()
                 if effect.result == "fail" and effect.facts.get("budget.spent"):
