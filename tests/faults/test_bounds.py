@@ -48,3 +48,17 @@ async def test_a_thread_at_rest_keeps_none_of_its_history_in_memory(upstream, tm
         assert "world." in (await ask(rig.url, say="A long history")).text
         await until(lambda: len(rig.proxy.services.tasks) == 1)
         assert not is_kept()
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("shadow", [None, "seamless"])
+async def test_a_healthy_turn_that_will_not_be_recorded_is_let_go(shadow, tmp_path):
+    def is_kept():
+        gc.collect()
+        lists = (each for each in gc.get_objects() if type(each) is list)
+        return any(type(line) is bytes and b'"content":"Not worth keeping"' in line for each in lists for line in each)
+
+    async with proxied(scenario(ANSWER), tmp_path, record="faults", shadow=shadow) as rig:
+        assert "world." in (await ask(rig.url, say="Not worth keeping")).text
+        await until(lambda: len(rig.proxy.services.tasks) == 1)
+        assert not is_kept()

@@ -34,9 +34,9 @@ class Served:
 
 
 @contextlib.asynccontextmanager
-async def served(stand_in, data_dir, *flags):
+async def served(stand_in, data_dir, *flags, scheme=""):
     async with stand_in.serving() as upstream:
-        command = [Path(sys.executable).with_name("reknit"), "serve", "--upstream", upstream, "--port", "0"]
+        command = [Path(sys.executable).with_name("reknit"), "serve", "--upstream", scheme + upstream, "--port", "0"]
         process = await asyncio.create_subprocess_exec(
             *command, "--data-dir", data_dir, *flags, stderr=asyncio.subprocess.PIPE
         )
@@ -111,6 +111,29 @@ async def test_sigterm_refuses_new_requests_and_lets_the_one_under_way_finish(tm
     assert recorded(tmp_path) == [("completed", "Hello, world.")]
 
 
+@pytest.mark.parametrize("upstream", ["sse", "cursor"])
+@pytest.mark.parametrize(
+    ("script", "is_ready"),
+    [([{"text": "Hello, "}, "silence"], b'"frame"'), ([{"error": {"status": 503}}], b'"fault"')],
+    ids=["in mid-answer", "in a back-off"],
+)
+async def test_a_request_that_outlasts_the_drain_is_told_to_retry(upstream, script, is_ready, tmp_path):
+    stand_in, flags = (
+        stand_in_for(scenario(script, upstream=upstream)),
+        ("--drain", "0ms", "--set", "backoff.initial=1m"),
+    )
+    async with served(stand_in, tmp_path, *flags, scheme="cursor+" if upstream == "cursor" else "") as proxy:
+        asking = asyncio.create_task(ask(proxy.url, "responses", headers={"user-agent": "codex"}))
+        await until(lambda: any(is_ready in each.read_bytes() for each in tmp_path.glob("transcripts/*")))
+        proxy.process.terminate()
+        response = await asking
+        await proxy.process.wait()
+    assert (response.status_code, "server_error" in response.text) == (503 if is_ready == b'"fault"' else 200, True)
+    assert "Reknit is shutting down → host_retry" in proxy.log
+    assert "Traceback" not in proxy.log
+    assert (len(stand_in.visits), [status for status, _ in recorded(tmp_path)]) == (1, ["interrupted"])
+
+
 async def test_kill_9_keeps_finished_recordings_and_the_start_of_an_unfinished_one(tmp_path):
     async with served(stand_in_for(scenario(ANSWER, [{"text": "Hello, "}, "silence"])), tmp_path) as proxy:
         await ask(proxy.url)
@@ -127,7 +150,7 @@ async def test_a_full_disk_is_logged_and_spares_traffic_and_finished_recordings(
         await ask(proxy.url)
         (finished,) = (tmp_path / "transcripts").iterdir()
         before, limits = finished.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
-        resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+        resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, (100, limits[1]))  # less than a header
         assert "world." in (await ask(proxy.url, say="While it is full")).text
         resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, limits)
         await ask(proxy.url, say="Once there is room")

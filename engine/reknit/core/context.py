@@ -76,6 +76,7 @@ class Context:
     now: int
     out: list[Output]
     load: Load | None = None
+    is_stopping: bool = False
 
     @property
     def facts(self) -> dict[str, Value]:

@@ -172,6 +172,11 @@ class Load:
 
 
 @dataclass(slots=True)
+class Stopping:
+    """The driver is about to exit, so the request must end now."""
+
+
+@dataclass(slots=True)
 class Tick:
     """Answers `Machine.wake_at`."""
 
@@ -190,4 +195,5 @@ AttemptEvent = (
     | Finishing
     | Ended
 )
-Event = Request | AttemptEvent | HostLeft | HostBlocked | Load | Tick
+DriverEvent = HostLeft | HostBlocked | Load | Stopping
+Event = Request | AttemptEvent | DriverEvent | Tick

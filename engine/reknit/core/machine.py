@@ -62,7 +62,7 @@ class Machine:
             _take_piece(context, attempt, event)
             if was_flowing and context.attempt:
                 return context.out  # a token can only push deadlines later, so the early tick will do
-        elif isinstance(event, ev.Tick | ev.HostLeft | ev.HostBlocked | ev.Load):
+        elif isinstance(event, ev.Tick | ev.DriverEvent):
             _take_driver_event(context, event)
         elif attempt:
             _take_attempt_event(context, attempt, event)
@@ -149,7 +149,7 @@ def _take_attempt_event(context: Context, attempt: Attempt, event: ev.Event) -> 
             endings.release_batch(context, attempt)
 
 
-def _take_driver_event(context: Context, event: ev.Tick | ev.HostLeft | ev.HostBlocked | ev.Load) -> None:
+def _take_driver_event(context: Context, event: ev.Tick | ev.DriverEvent) -> None:
     response, attempt, now = context.response, context.attempt, context.now
     if isinstance(event, ev.Tick):
         _run_out(context)
@@ -157,10 +157,20 @@ def _take_driver_event(context: Context, event: ev.Tick | ev.HostLeft | ev.HostB
         context.load = event
     elif response and isinstance(event, ev.HostLeft):
         endings.host_left(context)
+    elif response and isinstance(event, ev.Stopping):
+        _stop(context)
     elif response and isinstance(event, ev.HostBlocked):
         response.blocked_since, response.last_write = now if event.blocked else None, now
         if attempt:  # the upstream was waiting for us
             attempt.last_byte = attempt.last_pulse = attempt.last_progress = attempt.finished_at = now
+
+
+def _stop(context: Context) -> None:
+    """The policy judges it as a reset of the open attempt or, in a back-off, of the one to come."""
+    now, context.is_stopping = context.now, True
+    attempt = context.attempt or Attempt(context.state.attempts, "send", now, now, now, now)
+    failure = ev.Failure("Reknit is shutting down", retry_after=max(0, context.turn.not_before - now) or None)
+    end_attempt(context, attempt, ev.Ended("reset", failure))
 
 
 def _run_out(context: Context) -> None:

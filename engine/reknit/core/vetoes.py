@@ -9,6 +9,8 @@ _SEEN = "the host has seen output, and a fresh answer is never appended to it"
 
 def invariant_veto(context: Context, attempt: Attempt, action: Action) -> str | None:
     request, gate = context.caller.request, context.gate
+    if context.is_stopping and action != "host_retry":
+        return "Reknit is shutting down"
     if action in ("resume", "rebuild") and not request.duplex:
         return "this upstream keeps no conversation"
     if action in ("resend", "rebuild", "failover") and gate.delivered:

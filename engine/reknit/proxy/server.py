@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import logging
+import math
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -13,6 +14,7 @@ from reknit.proxy.config import ConfigError
 from reknit.proxy.memory import settle_in
 
 DRAIN_SECONDS = 30
+_LAST_WORDS_SECONDS = 3
 _OPEN_FILES = 65_536
 # Cutting a response is a signal that we send on purpose, and so is refusing an upgrade.
 _EXPECTED = ("ASGI callable returned without", "Unsupported upgrade request", "No supported WebSocket library")
@@ -36,12 +38,17 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def serve(app: ASGIApp, listener: socket.socket, drain: int = DRAIN_SECONDS) -> None:
-    """Until SIGINT or SIGTERM. Requests under way then get `drain` seconds to finish."""
+def serve(
+    app: ASGIApp, listener: socket.socket, drain: float = DRAIN_SECONDS, end_requests: Callable[[], None] | None = None
+) -> None:
+    """Until SIGINT or SIGTERM. Requests under way get `drain` seconds to finish, and are then told to end."""
     _allow_many_files()
     settle_in()
     with contextlib.suppress(KeyboardInterrupt):
-        uvicorn.Server(_config(app, drain)).run([listener])
+        if end_requests:
+            _Draining(app, drain, end_requests).run([listener])
+        else:
+            uvicorn.Server(_config(app, drain)).run([listener])
 
 
 @contextlib.asynccontextmanager
@@ -55,6 +62,19 @@ async def serving(app: ASGIApp) -> AsyncIterator[str]:
     finally:
         server.should_exit = True
         await task
+
+
+class _Draining(uvicorn.Server):
+    """Left to itself, uvicorn cancels what is still under way, which hosts see as a bare 500 or a cut."""
+
+    def __init__(self, app: ASGIApp, drain: float, end_requests: Callable[[], None]) -> None:
+        super().__init__(_config(app, drain + _LAST_WORDS_SECONDS))
+        self._drain = drain
+        self._end_requests = end_requests
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(self._drain, self._end_requests)
+        await super().shutdown(sockets)
 
 
 class _Embedded(uvicorn.Server):
@@ -77,7 +97,7 @@ def _is_unexpected(record: logging.LogRecord) -> bool:
     return not str(record.msg).startswith(_EXPECTED)
 
 
-def _config(app: ASGIApp, drain: int) -> uvicorn.Config:
+def _config(app: ASGIApp, drain: float) -> uvicorn.Config:
     logging.getLogger("uvicorn.error").addFilter(_is_unexpected)
     return uvicorn.Config(
         app,
@@ -88,5 +108,5 @@ def _config(app: ASGIApp, drain: int) -> uvicorn.Config:
         proxy_headers=False,
         ws="none",
         timeout_keep_alive=120,  # longer than hosts keep an idle connection, so that they never write to a closed one
-        timeout_graceful_shutdown=drain,
+        timeout_graceful_shutdown=math.ceil(drain),
     )

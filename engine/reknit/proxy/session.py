@@ -7,7 +7,7 @@ from typing import Any
 
 from reknit import jsonio
 from reknit.core.commands import Close
-from reknit.core.events import HostBlocked, HostLeft, Load
+from reknit.core.events import HostBlocked, HostLeft, Load, Stopping
 from reknit.core.notes import Began, Decision
 from reknit.core.state import ThreadState, state_as_json, state_from_json
 from reknit.policy.compiled import Policy
@@ -94,6 +94,10 @@ class Session:
     def host_left(self, outbox: Outbox) -> None:
         if self._outbox is outbox:
             self.feed(HostLeft())
+
+    def stop(self) -> None:
+        if self._outbox:
+            self.feed(Stopping())
 
     def drop_run(self, why: str) -> None:
         if (attempt := self.engine.machine.open_attempt) is not None and self.holds_run:
@@ -184,7 +188,17 @@ class Session:
         self.engine.forget_request()
         self._serving = None
         if self._shadow.rest():
-            self._services.spawn(self._shadow.evaluate())
+            self._services.spawn(self._evaluate_shadow())
+        else:
+            self._drop_healthy_turn()
+
+    async def _evaluate_shadow(self) -> None:
+        await self._shadow.evaluate()
+        self._drop_healthy_turn()
+
+    def _drop_healthy_turn(self) -> None:
+        if (turn := self.engine.machine.state.turn) and turn.outcome == "answered":
+            self.recorder.drop_unwritten()
 
     def _note_difference(self, found: jsonio.Json) -> None:
         self.recorder.note(self.engine.now, "shadow", found)

@@ -79,6 +79,10 @@ class Sessions:
     def recordings_in_use(self) -> set[Path]:
         return {path for key, each in self._all.items() if key not in self._idle and (path := each.recorder.path)}
 
+    def end_requests(self) -> None:
+        for session in list(self._all.values()):
+            session.stop()
+
     def drop_held_runs(self) -> None:
         for key in list(self._held):
             self._all[key].drop_run("the proxy is stopping")

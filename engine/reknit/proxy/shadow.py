@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from reknit.core.commands import Close
-from reknit.core.events import HostBlocked, HostLeft, Load
+from reknit.core.events import DriverEvent
 from reknit.core.notes import Began, Settled
 from reknit.core.state import state_as_json
 from reknit.jsonio import Json
@@ -102,7 +102,7 @@ def _entries(step: Step) -> Iterator[Entry]:
     if isinstance(step.given, HostRequest):
         began = next(effect for effect in step.effects if isinstance(effect, Began))
         yield Asked(step.given, began.kind, tracked_writes(step.effects), began.host)
-    elif isinstance(step.given, UpstreamInput | HostLeft | HostBlocked | Load):
+    elif isinstance(step.given, UpstreamInput | DriverEvent):
         yield step.given
     for effect in step.effects:
         if isinstance(effect, OpenUpstream):

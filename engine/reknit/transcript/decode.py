@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from reknit import jsonio
-from reknit.core.events import HostBlocked, HostLeft, Load
+from reknit.core.events import HostBlocked, HostLeft, Load, Stopping
 from reknit.jsonio import Json, as_count, as_object
 from reknit.plaintext import one_line
 from reknit.transcript.records import VERSION, Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
@@ -25,6 +25,7 @@ _PLAIN: dict[str, TypeAdapter[Any]] = {
     "host_left": TypeAdapter(HostLeft),
     "host_blocked": TypeAdapter(HostBlocked),
     "load": TypeAdapter(Load),
+    "stopping": TypeAdapter(Stopping),
 }
 _NOTES = ("fault", "decision", "status", "shadow", "observed")
 _MAX_UNKNOWN = 5  # types to warn about

@@ -8,7 +8,7 @@ from typing import Any
 
 from reknit import jsonio
 from reknit.core.commands import Close
-from reknit.core.events import HostBlocked, HostLeft, Load
+from reknit.core.events import HostBlocked, HostLeft, Load, Stopping
 from reknit.core.notes import Began, Decision, Fault, Settled
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
@@ -100,6 +100,8 @@ class Encoder:
                 return "host_blocked", {"blocked": blocked}
             case Load(retrying, active):
                 return "load", {"retrying": retrying, "active": active}
+            case Stopping():
+                return "stopping", {}
         return None
 
     def _effect(self, effect: Effect) -> tuple[str, Json] | None:

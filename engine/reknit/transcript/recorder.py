@@ -81,6 +81,11 @@ class Recorder:
         if self._encoder:
             self._append(self._encoder.note(now, kind, fields), worth_keeping=True)
 
+    def drop_unwritten(self) -> None:
+        """The turn is over, and had nothing worth keeping."""
+        if self._waiting is not None:
+            self._encoder = self._waiting = None
+
     def rest(self) -> None:
         """Give back the file descriptor between requests."""
         self.catch_up()
@@ -127,9 +132,14 @@ class Recorder:
         self._on_failure()
         self.rest()
         with contextlib.suppress(OSError):
-            if self.path and not self.path.stat().st_size:
+            if self.path and not _has_whole_line(self.path):
                 self.path.unlink()
         self.path = None
+
+
+def _has_whole_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.readline().endswith(b"\n")
 
 
 def prune(folder: Path, *, max_size: int, max_age: int, now: int, in_use: set[Path]) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from reknit.core.events import HostBlocked, HostLeft, Load
+from reknit.core.events import DriverEvent
 from reknit.jsonio import Json
 from reknit.wire.inputs import HostRequest, UpstreamInput
 
@@ -46,7 +46,7 @@ class Noted:
     fields: Json
 
 
-Entry = Asked | Opened | HungUp | Noted | UpstreamInput | HostLeft | HostBlocked | Load
+Entry = Asked | Opened | HungUp | Noted | UpstreamInput | DriverEvent
 Record = tuple[int, Entry]  # the time is in milliseconds since the epoch
 
 

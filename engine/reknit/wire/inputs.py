@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from reknit.core.events import HostBlocked, HostLeft, Load, Tick
+from reknit.core.events import DriverEvent, Tick
 from reknit.jsonio import Json
 
 FrameKind = Literal["sse", "body", "connect", "sdk"]
@@ -64,4 +64,4 @@ class Closed:
 
 
 UpstreamInput = Head | Frame | Pulse | Wrote | Closed
-Input = HostRequest | UpstreamInput | HostLeft | HostBlocked | Load | Tick
+Input = HostRequest | UpstreamInput | DriverEvent | Tick

@@ -46,6 +46,7 @@ def serve(
     keep_for: Annotated[str, typer.Option(metavar="DURATION", help="Prune recordings older than this.")] = "14d",
     max_request: Annotated[str, typer.Option(metavar="SIZE", help="Refuse larger requests.")] = "64MB",
     max_held_runs: Annotated[int, typer.Option(min=1, help="Cursor Runs kept while hosts run tools.")] = 24,
+    drain: Annotated[str, typer.Option(metavar="DURATION", help="Time for requests to finish at a stop.")] = "30s",
     http2: Annotated[bool, typer.Option("--http2", help="Speak HTTP/2 to an SSE upstream.")] = False,
     ca_file: Annotated[Path | None, typer.Option(help="Also trust the certificates in this PEM file.")] = None,
     store: Annotated[
@@ -74,6 +75,7 @@ def serve(
         ("--keep-size", keep_size, parse_size),
         ("--keep-for", keep_for, parse_duration),
         ("--max-request", max_request, parse_size),
+        ("--drain", drain, parse_duration),
     ):
         try:
             limits[flag] = parse(given)
@@ -124,7 +126,7 @@ def serve(
     if record is not Record.off:
         log.info("Recording %s to %s", "every turn" if record is Record.all else "faults", config.transcripts)
     log.info("The web view is at %s%s/?token=%s", address, VIEWER_PATH, view.token)
-    server.serve(proxy, listener)
+    server.serve(proxy, listener, limits["--drain"] / 1000, proxy.sessions.end_requests)
 
 
 def _secret(flag: str, variable: str | None) -> str | None:
