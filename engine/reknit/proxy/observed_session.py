@@ -27,8 +27,10 @@ class ObservedSession(Session):
         self.attempt = self.engine.machine.open_attempt or 0
         self._carry_out(parsed.source, effects)
         if not self.attempt:
-            self._journal.say(logging.WARNING, "would repeat its final error, with no attempt", event="recovery")
-            self.recorder.note(self.engine.now, "attempt", {"attempt": 0, "mode": "send", "target": 0})
+            self.chronicle.journal.say(
+                logging.WARNING, "would repeat its final error, with no attempt", event="recovery"
+            )
+            self.chronicle.note("attempt", {"attempt": 0, "mode": "send", "target": 0})
 
     def feed(self, given: Input) -> None:
         now, engine = self.clock(), self.engine
@@ -55,7 +57,7 @@ class ObservedSession(Session):
             self.engine.now = engine.now
         if turn.outcome in (None, "retry", "final"):
             text = f"the policy did not act; the host got the upstream's own response ({self._seen})"
-            self.recorder.note(engine.now, "observed", {"turn": turn.number, "text": text})
+            self.chronicle.note("observed", {"turn": turn.number, "text": text})
         self.claimed = False
         self._come_to_rest()
         self._on_rest(self)
@@ -65,10 +67,10 @@ class ObservedSession(Session):
         return self.engine.machine.open_attempt == self.attempt
 
     def _carry_out(self, given: Input | None, effects: list[fx.Effect]) -> None:
-        self._record(given, [effect for effect in effects if not isinstance(effect, Close)])  # nobody hung up
+        happened: list[fx.Effect] = [effect for effect in effects if not isinstance(effect, Close)]  # nobody hung up
+        self.chronicle.record(self.engine.now, given, happened)
         for effect in effects:
             if isinstance(effect, fx.SaveResponse):
                 self._save(effect)  # so that `previous_response_id` finds the thread
             elif type(effect) is not fx.HostData:
-                self._services.metrics.count(effect)
-                self._journal.note(self.engine.now, effect, self.recorder.path)
+                self.chronicle.announce(effect)

@@ -11,20 +11,17 @@ from reknit.core.events import HostBlocked, HostLeft, Load, Stopping
 from reknit.core.notes import Began, Decision
 from reknit.core.state import ThreadState, state_as_json, state_from_json
 from reknit.policy.compiled import Policy
+from reknit.proxy.chronicle import Chronicle
 from reknit.proxy.clock import Alarm, Clock
 from reknit.proxy.forwarding import Origin
 from reknit.proxy.http_clients import Outgoing, explain
 from reknit.proxy.http_link import HttpLink
-from reknit.proxy.journal import Journal
 from reknit.proxy.link import Link
 from reknit.proxy.outbox import Outbox
 from reknit.proxy.run_link import RunLink
 from reknit.proxy.services import Services
-from reknit.proxy.shadow import Shadow
 from reknit.proxy.stored_thread import StoredThread
 from reknit.transcript.encode import Secrets
-from reknit.transcript.player import Step
-from reknit.transcript.recorder import Recorder
 from reknit.wire import effects as fx
 from reknit.wire.cursor import replies
 from reknit.wire.dialects import Parsed
@@ -33,8 +30,6 @@ from reknit.wire.inputs import Closed, Head, Input
 
 _log = logging.getLogger("reknit")
 _FAREWELL_SECONDS = 1  # for what was written before a connection is cut
-_RECORD_REQUEST_WITHIN = 5  # ms; it is written while the upstream thinks, not before the upstream is asked
-_RECORD_TOKEN_WITHIN = 100  # ms; a write for each token would be a seventh of the proxy's work
 
 
 class Session:
@@ -47,15 +42,10 @@ class Session:
         self._services = services
         self._on_rest = on_rest
         self._secrets = Secrets()
-        config = services.config
-        self.recorder = Recorder(config.transcripts, config.record, self._secrets, services.metrics.record_failures.inc)
-        self._journal = Journal(key, self._secrets, observing=config.observe)
-        self._shadow = Shadow(self._note_difference)
+        self.chronicle = Chronicle(services, key, self._secrets)
         self.clock = Clock()
         self._alarm = Alarm(self._ring)
-        self._scribe = Alarm(self.recorder.catch_up)
         self._stored = StoredThread(services.storage, key)
-        self._continuous = False  # the recorder has seen everything that led to the engine's state
         self._serving: tuple[Parsed, Origin] | None = None
         self._outbox: Outbox | None = None
         self._asked_at = 0
@@ -73,14 +63,13 @@ class Session:
         try:
             self._restart(self.engine.machine.policy, state_from_json(jsonio.loads(stored)))
         except ValueError:
-            self._journal.say(logging.WARNING, "the thread's stored state cannot be read, so it starts afresh")
+            self.chronicle.journal.say(logging.WARNING, "the thread's stored state cannot be read, so it starts afresh")
 
     def begin(self, parsed: Parsed, origin: Origin, policy: Policy, outbox: Outbox) -> None:
         effects = self._admit(parsed, origin, policy)
         self._outbox, self._load = outbox, None
         self._services.serving.add(self.key)
-        self.recorder.put_off()
-        self._scribe.set(self.engine.now + _RECORD_REQUEST_WITHIN, self.clock)
+        self.chronicle.put_off()
         self._carry_out(parsed.source, effects)
 
     def feed(self, given: Input) -> None:
@@ -108,8 +97,7 @@ class Session:
         if self._link:
             self._link.close()
         self._alarm.cancel()
-        self._scribe.cancel()
-        self.recorder.rest()
+        self.chronicle.close()
         self._leave_load()
 
     def _leave_load(self) -> None:
@@ -129,7 +117,6 @@ class Session:
         self._catch_up(self.clock())
         if policy.digest != self.engine.machine.policy.digest:
             self._change_policy(parsed, policy)
-        self._shadow.catch_up()
         at_rest = self._link is None
         if at_rest:
             self.clock = Clock()  # the machine may have slept since the last request
@@ -138,11 +125,7 @@ class Session:
         self._serving, self._asked_at = (parsed, origin), now
         effects = engine.feed(now, parsed)
         if before is not None:
-            self.recorder.may_start(engine.now, engine.machine.policy, before, effects, continuous=self._continuous)
-            if shadow := self._services.profiles.shadow:
-                goes_on = any(isinstance(effect, Began) and effect.kind != "new" for effect in effects)
-                self._shadow.start(shadow, before, same_turn=self._continuous and goes_on)
-            self._continuous = True
+            self.chronicle.start(engine.now, engine.machine.policy, before, effects)
         return effects
 
     def _change_policy(self, parsed: Parsed, policy: Policy) -> None:
@@ -152,16 +135,15 @@ class Session:
             self._restart(policy, self.engine.machine.state)
 
     def _restart(self, policy: Policy, state: ThreadState) -> None:
-        now, self._continuous = self.engine.now, False
         self.engine = Engine(policy, state)
-        self.engine.now = now  # a shadow's note on the last request may still be due
+        self.chronicle.break_off()
 
     def _catch_up(self, now: int) -> None:
         for effects in self.engine.advance(now):
             self._carry_out(None, effects)
 
     def _carry_out(self, given: Input | None, effects: list[fx.Effect]) -> None:
-        self._record(given, effects)
+        self.chronicle.record(self.engine.now, given, effects)
         for effect in effects:
             if type(effect) is fx.HostData and self._outbox:
                 self._outbox.put(effect)
@@ -176,35 +158,11 @@ class Session:
         elif outbox and outbox.is_full and not outbox.on_caught_up:
             self._set_blocked(outbox, True)
 
-    def _record(self, given: Input | None, effects: list[fx.Effect]) -> None:
-        if self.recorder.record(self.engine.now, given, effects):
-            self._scribe.set(self.engine.now + _RECORD_TOKEN_WITHIN, self.clock)
-        if self._services.config.shadow:
-            self._shadow.add(Step(self.engine.now, given, effects))
-
     def _come_to_rest(self) -> None:
-        self._scribe.cancel()
-        self.recorder.rest()
+        turn = self.engine.machine.state.turn
+        self.chronicle.rest(is_answered=turn is not None and turn.outcome == "answered")
         self.engine.forget_request()
         self._serving = None
-        if self._shadow.rest():
-            self._services.spawn(self._evaluate_shadow())
-        else:
-            self._drop_healthy_turn()
-
-    async def _evaluate_shadow(self) -> None:
-        await self._shadow.evaluate()
-        self._drop_healthy_turn()
-
-    def _drop_healthy_turn(self) -> None:
-        if (turn := self.engine.machine.state.turn) and turn.outcome == "answered":
-            self.recorder.drop_unwritten()
-
-    def _note_difference(self, found: jsonio.Json) -> None:
-        self.recorder.note(self.engine.now, "shadow", found)
-        self.recorder.rest()
-        self._services.metrics.shadow_differences.inc()
-        self._journal.difference(found, self.recorder.path)
 
     def _apply(self, effect: fx.Effect) -> None:
         services = self._services
@@ -237,11 +195,10 @@ class Session:
             case Decision(section="classify") if self._serving and _refuses_token(effect):
                 for secret in self._serving[1].secrets():
                     services.accounts.forget(secret)
-        services.metrics.count(effect)
-        self._journal.note(self.engine.now, effect, self.recorder.path)
+        self.chronicle.announce(effect)
 
     def _after_first_output(self, waited: int) -> None:
-        self.recorder.catch_up()
+        self.chronicle.catch_up()
         self._services.metrics.first_byte.observe(waited / 1000)
         if not (self._outbox and self._outbox.on_caught_up):
             self.readable.set()

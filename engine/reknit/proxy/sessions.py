@@ -77,7 +77,7 @@ class Sessions:
                     self._unfinished.popitem(last=False)
 
     def recordings_in_use(self) -> set[Path]:
-        return {path for key, each in self._all.items() if key not in self._idle and (path := each.recorder.path)}
+        return {path for key, each in self._all.items() if key not in self._idle and (path := each.chronicle.recording)}
 
     def end_requests(self) -> None:
         for session in list(self._all.values()):
