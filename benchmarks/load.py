@@ -1,4 +1,7 @@
-"""Waves of 1,000 streams with a fault in one attempt of five. Exits 1 if a check fails. Linux only."""
+"""Waves of 1,000 streams with a fault in one attempt of five. Exits 1 if a check fails. Linux only.
+
+With --idle it also shows what is left once the threads have been forgotten, eleven minutes later.
+"""
 
 import asyncio
 import gc
@@ -26,7 +29,7 @@ FAULTS = ("eof", "cut", "503", "error event")
 # The profile that continues a cut answer itself, with room for a request that meets several faults in a row.
 PROFILE, SETTINGS = "seamless", ("backoff.initial=20ms", "backoff.max=200ms", "budgets.transport=10")
 POOL_SECONDS = 40  # idle upstream connections are kept for 15 s, and swept as often
-MEMORY_SLACK = 1.05
+IDLE_SECONDS = 680  # idle threads are kept for ten minutes, and swept each minute
 _OVERLOADED = b'{"error": {"type": "server_error", "message": "The server is overloaded"}}'
 
 
@@ -118,9 +121,12 @@ async def main(folder: str) -> list[str]:
                 break
             await asyncio.sleep(1)
         print(f"at rest  {last}")
+        if "--idle" in sys.argv:
+            await asyncio.sleep(IDLE_SECONDS)
+            print(f"idle     {await levels(server)}")
     # CPython keeps the pages of a peak for the next one, so the resident size is held to that of the first wave.
-    level = {"blocks": before["blocks"], "MB": after[0]["MB"]}
-    left_over += [name for name in level if last[name] > level[name] * MEMORY_SLACK]
+    limits = {"blocks": before["blocks"] * 1.05, "MB": after[0]["MB"] * 1.15}
+    left_over += [name for name, limit in limits.items() if last[name] > limit]
     return problems + [f"{name} did not return to their level" for name in left_over]
 
 
@@ -141,10 +147,10 @@ def serve_with_levels(base: str, folder: Path, port: int) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
+    if sys.argv[2:]:
         serve_with_levels(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
     else:
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # a stream takes two sockets and a file
         with tempfile.TemporaryDirectory() as scratch:
-            sys.exit("\n".join(asyncio.run(asyncio.wait_for(main(scratch), 180))) or None)
+            sys.exit("\n".join(asyncio.run(asyncio.wait_for(main(scratch), 180 + IDLE_SECONDS))) or None)

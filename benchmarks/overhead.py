@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+import secrets
 import shutil
 import socket
 import statistics
@@ -27,7 +28,8 @@ STREAMS, CHUNKS, GAP, RUNS = 30, 200, 0.01, 5
 REKNIT = str(Path(sys.executable).with_name("reknit"))
 PATH = "/v1/chat/completions"
 HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
-HEADERS = {"content-type": "application/json", "authorization": "Bearer stand-in-key"}
+KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM does not start without a strong one
+HEADERS = {"content-type": "application/json", "authorization": f"Bearer {KEY}"}
 _threads = itertools.count()
 
 
@@ -50,7 +52,8 @@ async def started(*command: str) -> AsyncIterator[Server]:
     """Run a server whose command ends where its port goes."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    offline = {"PATH": os.defpath, "LITELLM_LOCAL_MODEL_COST_MAP": "True", "OPENAI_API_KEY": "stand-in-key"}
+    offline = {"PATH": os.defpath, "LITELLM_LOCAL_MODEL_COST_MAP": "True", "OPENAI_API_KEY": KEY}
+    offline |= {"LITELLM_MASTER_KEY": KEY, "PYTHONMALLOC": os.environ.get("PYTHONMALLOC", "")}
     with tempfile.TemporaryFile() as log:
         process = await asyncio.create_subprocess_exec(*command, str(port), stdout=log, stderr=log, env=offline)
         try:
@@ -59,7 +62,7 @@ async def started(*command: str) -> AsyncIterator[Server]:
                     break
                 if process.returncode is not None:
                     log.seek(0)
-                    sys.exit(f"{command[0]} did not start:\n{log.read().decode()}")
+                    sys.exit(f"{command[0]} did not start:\n{log.read()[-3000:].decode(errors='replace')}")
                 await asyncio.sleep(0.05)
             yield Server(f"http://127.0.0.1:{port}", process.pid)
         finally:
@@ -92,7 +95,7 @@ def chunk(delta: dict[str, str], finish: str | None = None) -> bytes:
 
 
 OPENING = HEAD + chunk({"role": "assistant", "content": ""})
-TOKEN = chunk({"content": "wordy "})
+TOKENS = [chunk({"content": f"wordy{number} "}) for number in range(CHUNKS)]  # LiteLLM cuts a stream that repeats
 ENDING = chunk({}, "stop") + framed(b"data: [DONE]\n\n") + framed(b"")
 
 
@@ -108,10 +111,10 @@ def request(say: str, kilobytes: int = 0) -> bytes:
 
 
 async def answer(body: bytes, writer: asyncio.StreamWriter) -> None:
-    writer.write(OPENING + TOKEN)
-    for _ in range(CHUNKS - 1 if b"at length" in body[-200:] else 0):
+    writer.write(OPENING + TOKENS[0])
+    for token in TOKENS[1:] if b"at length" in body[-200:] else ():
         await asyncio.sleep(GAP)
-        writer.write(TOKEN)
+        writer.write(token)
     writer.write(ENDING)
 
 
@@ -156,6 +159,7 @@ async def requests(http: aiohttp.ClientSession, reknit: Server, direct: str) -> 
             await first_token(http, reknit.url, request("briefly", kilobytes))
         each = (reknit.cpu() - before) / count * 1000
         print(f"CPU per request, {kilobytes:4} KB      {each:9.1f} ms   {each / kilobytes * 1000:.0f} ms per MB")
+    print(f"memory after those requests   {reknit.megabytes():9.0f} MB")
 
 
 def help_seconds() -> float:
