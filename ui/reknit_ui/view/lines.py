@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reknit import jsonio
-from reknit.core.events import HostBlocked, HostLeft
+from reknit.core.events import HostBlocked, HostLeft, Load
 from reknit.core.notes import Began, Decision, Fault, Settled, ToolChanged
 from reknit.plaintext import one_line
 from reknit.transcript.player import Step
@@ -47,6 +47,8 @@ def lines_of(step: Step) -> Iterator[Line]:
         yield Line("host", "hung up", "warn")
     elif isinstance(given, HostBlocked):
         yield Line("host", "stopped reading" if given.blocked else "caught up", "quiet")
+    elif isinstance(given, Load):
+        yield Line("load", f"requests retrying: {given.retrying} of {given.active}", "quiet")
     for effect in step.effects:
         if isinstance(effect, Began) and isinstance(given, HostRequest):
             yield _request(effect, given)
