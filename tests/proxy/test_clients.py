@@ -7,6 +7,7 @@ import re
 import ssl
 
 import pytest
+import trustme
 
 from proxy.kit import STREAM, ask, client, until
 from reknit.proxy.app import Proxy
@@ -90,15 +91,15 @@ def chunked(data):
 
 
 @contextlib.asynccontextmanager
-async def raw_upstream(respond):
+async def raw_upstream(respond, tls=None):
     async def accept(reader, writer):
         with contextlib.closing(writer):
             length = re.search(rb"(?i)content-length: (\d+)", await reader.readuntil(b"\r\n\r\n"))
             await reader.readexactly(int(length[1]) if length else 0)
             await respond(writer)
 
-    async with await asyncio.start_server(accept, "127.0.0.1") as server:
-        yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+    async with await asyncio.start_server(accept, "127.0.0.1", ssl=tls) as server:
+        yield f"{'https' if tls else 'http'}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
 
 
 def saying(response):
@@ -121,12 +122,36 @@ async def test_what_arrived_before_a_body_broke_is_read_and_then_it_fails(then):
         http = Http1Client(ssl.create_default_context(), None)
         response = await http.send(Outgoing("GET", address, [], None))
         has_head.set()
-        await until(lambda: response.read.__self__._content.exception())  # a reader that is behind
+        await until(lambda: response.read.args[0].exception())  # a reader that is behind
         assert await response.read() == b"so far"
         with pytest.raises(NETWORK_ERRORS):
             await response.read()
         await response.close()
         await http.close()
+
+
+@pytest.mark.parametrize("is_whole", [True, False], ids=["whole", "cut"])
+@pytest.mark.parametrize("total", [548_000, 600_000, 2_000_000])
+async def test_a_tls_upstream_that_closes_ahead_of_its_reader_loses_nothing(total, is_whole):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    pieces = [b"x" * 4000] * (total // 4000)
+
+    async def respond(writer):
+        writer.write(CHUNKED % b"" + b"".join(map(chunked, pieces)) + (chunked(b"") if is_whole else b""))
+
+    async with raw_upstream(respond, tls) as address:
+        http = Http1Client(ssl.create_default_context(cadata=authority.cert_pem.bytes().decode()), None)
+        response = await http.send(Outgoing("GET", address, [], None))
+        for _ in range(200):  # the socket's side gets ahead
+            await asyncio.sleep(0)
+        received = b""
+        with contextlib.nullcontext() if is_whole else pytest.raises(NETWORK_ERRORS):
+            while data := await response.read():
+                received += data
+        await response.close()
+        await http.close()
+    assert len(received) == total
 
 
 @pytest.mark.parametrize("observe", [False, True])

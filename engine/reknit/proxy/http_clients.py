@@ -1,17 +1,17 @@
 """One HTTP exchange, over either of two clients. Cookies, redirects and default headers have no place in a proxy."""
 
-import asyncio
 import os
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import aiohttp
 import httpx
 import yarl
 from aiohttp.http_exceptions import ContentEncodingError, HttpProcessingError
 
+from reknit.proxy.aiohttp_mends import Connector, read_some
 from reknit.proxy.forwarding import joined
 
 CONNECT_SECONDS = 30
@@ -56,7 +56,7 @@ class Http1Client:
     def __init__(self, tls: ssl.SSLContext, proxy: str | None) -> None:
         self._tls = tls
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_POOL_SECONDS),
+            connector=Connector(_POOL_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("User-Agent", "Accept", "Accept-Encoding", "Content-Type"),
             proxy=proxy,
@@ -75,45 +75,15 @@ class Http1Client:
             timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=request.read_timeout),
             ssl=self._tls,
         )
-        body = _Body(response)
-        return Incoming(response.status, response.raw_headers, body.read, body.close)
+
+        async def close() -> None:
+            response.release()
+            await response.wait_for_close()
+
+        return Incoming(response.status, response.raw_headers, partial(read_some, response.content), close)
 
     async def close(self) -> None:
         await self._session.close()
-
-
-class _Body:
-    """Mends two ways in which aiohttp ends a broken body: it drops what it had buffered, or it never ends it."""
-
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
-        self._response = response
-        self._content = response.content
-        protocol = response.connection.protocol if response.connection else None
-        self._lost = None if protocol is None else protocol.closed
-        if self._lost is None:
-            self._cut()
-        else:
-            self._lost.remove_done_callback(_ignore)  # the connection may have served earlier requests
-            self._lost.add_done_callback(_ignore)
-            self._lost.add_done_callback(self._cut)
-
-    async def read(self) -> bytes:
-        try:
-            return await self._content.readany()
-        except NETWORK_ERRORS:
-            if rest := self._content._read_nowait(-1):
-                return rest
-            raise
-
-    async def close(self) -> None:
-        if self._lost:
-            self._lost.remove_done_callback(self._cut)
-        self._response.release()
-        await self._response.wait_for_close()
-
-    def _cut(self, _: object = None) -> None:
-        if not self._content.is_eof() and self._content.exception() is None:
-            self._content.set_exception(aiohttp.ClientPayloadError("the body's framing is broken"))
 
 
 class Http2Client:
@@ -163,12 +133,6 @@ def is_undecodable(error: Exception) -> bool:
 def _checked_url(url: str) -> yarl.URL:
     """As httpx would send it, so that both clients agree. Left to itself, aiohttp undoes escapes."""
     return yarl.URL(str(httpx.URL(url)), encoded=True)
-
-
-def _ignore(lost: asyncio.Future[None]) -> None:
-    """Or asyncio would log the loss of every pooled connection."""
-    if not lost.cancelled():
-        lost.exception()
 
 
 def _header_text(value: bytes) -> str:

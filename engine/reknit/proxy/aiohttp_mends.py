@@ -1,0 +1,37 @@
+"""Mends how aiohttp ends a body whose connection is gone. All use of its private parts is here."""
+
+import asyncio
+from functools import partial
+
+import aiohttp
+from aiohttp.client_proto import ResponseHandler
+
+_MAX_LEFTOVER = 64 << 20  # it is in memory already, but may be compressed
+
+
+class Connector(aiohttp.TCPConnector):
+    def __init__(self, pool_seconds: float) -> None:
+        super().__init__(limit=0, keepalive_timeout=pool_seconds)
+        handler: type[ResponseHandler] = _Handler
+        self._factory = partial(handler, loop=asyncio.get_running_loop())
+
+
+class _Handler(ResponseHandler):
+    def connection_lost(self, exc: BaseException | None) -> None:
+        body = self._payload
+        if body is not None and self._reading_paused:  # what the paused parser holds would be dropped
+            body._high_water = body._high_water_chunks = _MAX_LEFTOVER
+            self.resume_reading()
+        super().connection_lost(exc)
+        if body is not None and not body.is_eof() and body.exception() is None:  # its reader would wait for ever
+            body.set_exception(aiohttp.ClientPayloadError("the body's framing is broken"))
+
+
+async def read_some(body: aiohttp.StreamReader) -> bytes:
+    """What arrived before a failure comes first, where aiohttp would drop it."""
+    try:
+        return await body.readany()
+    except Exception:
+        if rest := body._read_nowait(-1):
+            return rest
+        raise
