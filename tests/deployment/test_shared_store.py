@@ -161,6 +161,16 @@ async def test_a_store_that_lost_its_data_is_shared_again(server):
         assert json.loads(await first.newer_state()) == active_at(20)
 
 
+async def test_a_store_that_lost_its_data_may_reach_the_same_revision_with_another_state(server):
+    async with one_thread_on_two_proxies(server) as (first, _):
+        revision, _ = RedisStore(server.url).load("thread")
+        with redis.from_url(server.url) as admin:
+            admin.flushall()
+        RedisStore(server.url).save("thread", json.dumps(active_at(30)).encode(), revision)
+        assert json.loads(await first.newer_state()) == active_at(30)
+        assert await first.newer_state() is None
+
+
 def test_of_many_writers_of_one_revision_exactly_one_wins(server):
     stores = [RedisStore(server.url) for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:

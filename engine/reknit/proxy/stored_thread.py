@@ -28,9 +28,12 @@ class StoredThread:
             self._out_of_step = True
             return None
         self._revision, state = stored
-        in_doubt, self._out_of_step = self._out_of_step or self._revision < ours, False
-        is_newer = _last_active(jsonio.object_in(state)) > self._active_at if in_doubt else self._revision > ours
-        return state if is_newer else None
+        is_ahead, self._out_of_step = self._revision > ours and not self._out_of_step, False
+        active_at = _last_active(jsonio.object_in(state))
+        if not is_ahead and active_at <= self._active_at:
+            return None
+        self._active_at = active_at
+        return state
 
     def save(self, state: Json) -> asyncio.Future[bool | None]:
         revision = self._revision = (self._revision or 0) + 1
