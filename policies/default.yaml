@@ -36,6 +36,7 @@ budgets:
   server: 12
   rate_limit: 12
   empty: 2
+  shutdown: 3      # Reknit's own restarts are no fault of the upstream's
 
 hold:
   output: none     # tool calls are always held until they are whole
@@ -301,6 +302,7 @@ classify:
   - {id: garbled, when: {end: [malformed, restarted]}, class: malformed}
   - {id: too-much, when: {end: oversize}, class: oversize}
   - {id: held-run-lost, when: {end: lost}, class: run_lost}
+  - {id: proxy-stopped, when: {end: shutdown}, class: shutdown, http_status: 503}
   - {id: result-overdue, when: {end: tool_timeout}, class: result_overdue, http_status: 504}
 
   # The upstream says that it finished, but is the answer usable?
@@ -438,6 +440,10 @@ recover:
     when: {class: rate_limit}
     do: host_retry
     budget: rate_limit
+  - id: host-retries-shutdown
+    when: {class: shutdown}
+    do: host_retry
+    budget: shutdown
 
   - id: give-up
     why: No retry is safe, useful and affordable.

@@ -8,4 +8,4 @@ description: As cursor-cli, without count limits.
 extends: cursor-cli
 unbounded: true
 
-budgets: {transport: unlimited, server: unlimited, rate_limit: unlimited}
+budgets: {transport: unlimited, server: unlimited, rate_limit: unlimited, shutdown: unlimited}

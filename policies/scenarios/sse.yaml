@@ -92,6 +92,13 @@ scenarios:
     attempts: [[cut_call, pings]]
     expect: {status: cancelled, attempts: 1, rule: [host-left, close-cancelled], tools: [cancelled]}
 
+  - name: a restart of the proxy spends none of the upstream's retries
+    set: [budgets.transport=0]
+    host: codex
+    turns: [{shutdown_after: 5s}]
+    attempts: [[{text: Hel}, silence], *answer]
+    expect: {status: completed, attempts: 2, class: shutdown, rule: [proxy-stopped, host-retries-shutdown]}
+
   - name: a message after every result is a new turn, and the old one stands
     turns: [{rounds: [{say: [Now the docs]}]}]
     attempts: [[call, finish], *answer]

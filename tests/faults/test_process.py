@@ -2,16 +2,19 @@
 
 import asyncio
 import contextlib
+import json
 import re
 import resource
+import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 import pytest
 
 from proxy.kit import ask, body, client, path, until
-from reknit.standin.beats import AwaitWrites
+from reknit.standin.beats import AwaitWrites, Stall
 from reknit.standin.live import stand_in_for
 from reknit.standin.sockets import StandIn
 from reknit.standin.sse_beats import sse_beats
@@ -80,13 +83,12 @@ async def under_way(url):
         yield lines
 
 
-async def refuses_connections(url):
-    try:
-        _, writer = await asyncio.open_connection("127.0.0.1", int(url.rpartition(":")[2]))
-    except ConnectionError:
-        return True
-    writer.close()
-    return False
+async def until_refused(url):
+    with contextlib.suppress(ConnectionError):
+        while True:
+            _, writer = await asyncio.open_connection("127.0.0.1", int(url.rpartition(":")[2]))
+            writer.close()
+            await asyncio.sleep(0.02)
 
 
 def recorded(data_dir):
@@ -100,8 +102,7 @@ async def test_sigterm_refuses_new_requests_and_lets_the_one_under_way_finish(tm
     async with served(upstream, tmp_path) as proxy:
         async with under_way(proxy.url) as lines:
             proxy.process.terminate()
-            while not await refuses_connections(proxy.url):  # noqa: ASYNC110
-                await asyncio.sleep(0.02)
+            await until_refused(proxy.url)
             go_on(upstream.visits[0])
             rest = "".join([line async for line in lines])
         await proxy.process.wait()
@@ -132,6 +133,52 @@ async def test_a_request_that_outlasts_the_drain_is_told_to_retry(upstream, scri
     assert "Reknit is shutting down → host_retry" in proxy.log
     assert "Traceback" not in proxy.log
     assert (len(stand_in.visits), [status for status, _ in recorded(tmp_path)]) == (1, ["interrupted"])
+
+
+async def test_a_second_ctrl_c_skips_the_drain_but_not_the_ending(tmp_path):
+    async with served(pausing(), tmp_path, "--drain", "1h") as proxy:
+        async with under_way(proxy.url) as lines:
+            proxy.process.send_signal(signal.SIGINT)
+            await until_refused(proxy.url)
+            proxy.process.send_signal(signal.SIGINT)
+            rest = "".join([line async for line in lines])
+        await proxy.process.wait()
+    assert "Reknit is shutting down" in rest
+    assert "Traceback" not in proxy.log
+    assert recorded(tmp_path) == [("interrupted", "Hello, ")]
+
+
+async def test_a_request_whose_upload_outlasts_the_drain_is_told_to_retry(tmp_path):
+    upstream, begun, drained = pausing(), asyncio.Event(), asyncio.Event()
+
+    async def upload():
+        yield b" "
+        begun.set()
+        await drained.wait()
+        yield json.dumps(body(say="Late")).encode()
+
+    async with served(upstream, tmp_path, "--drain", "0ms") as proxy, client(proxy.url) as http:
+        late = asyncio.create_task(http.post(path(), content=upload()))
+        await begun.wait()
+        async with under_way(proxy.url) as lines:
+            proxy.process.terminate()
+            assert "Reknit is shutting down" in "".join([line async for line in lines])
+        drained.set()
+        response = await late
+    assert (response.status_code, response.headers["x-should-retry"], len(upstream.visits)) == (503, "true", 1)
+
+
+@pytest.mark.parametrize(("route", "flags"), [("/v1/embeddings", ()), (path(), ("--observe",))])
+async def test_a_relay_that_outlasts_the_drain_is_cut_without_a_traceback(route, flags, tmp_path):
+    upstream = StandIn(lambda _: [Stall()])
+    async with served(upstream, tmp_path, "--drain", "0ms", *flags) as proxy, client(proxy.url) as http:
+        asking = asyncio.create_task(http.post(route, json=body()))
+        await until(lambda: upstream.visits)
+        proxy.process.terminate()
+        with pytest.raises(httpx.TransportError):
+            await asking
+        await proxy.process.wait()
+    assert "Traceback" not in proxy.log
 
 
 async def test_kill_9_keeps_finished_recordings_and_the_start_of_an_unfinished_one(tmp_path):

@@ -7,6 +7,8 @@ from reknit.lab.verify.dead_rules import dead_rules
 from reknit.lab.verify.worst_case import worst_case
 from support import play, policy
 
+NO_RESTARTS = "budgets.shutdown=0"
+
 
 @pytest.mark.parametrize(
     ("rule", "kind", "reason"),
@@ -58,7 +60,7 @@ def test_a_rule_that_can_decide_is_left_alone(policy_file, rule):
 
 
 def test_the_worst_case_is_reached_and_not_passed():
-    settings = ("budgets.transport=7", "budgets.server=2", "budgets.rate_limit=1", "backoff.jitter=0")
+    settings = ("budgets.transport=7", "budgets.server=2", "budgets.rate_limit=1", "backoff.jitter=0", NO_RESTARTS)
     faults = [["reset"]] * 7 + [[{"error": {"status": 500}}]] * 2 + [[{"error": {"status": 429}}], ["finish"]]
     turn = play(*faults, settings=settings).turn
     worst = worst_case(policy("default", *settings), set())
@@ -71,7 +73,7 @@ def test_an_override_raises_the_worst_case(policy_file):
 
 
 def test_retry_after_is_bounded_only_by_a_guard(policy_file):
-    settings = ("budgets.transport=0", "budgets.server=0", "budgets.empty=0", "budgets.rate_limit=3")
+    settings = ("budgets.transport=0", "budgets.server=0", "budgets.empty=0", "budgets.rate_limit=3", NO_RESTARTS)
     turn = play([{"error": {"status": 429, "retry_after": "60s"}}], settings=settings).turn
     assert turn.waited == worst_case(policy("default", *settings), set()).waiting_ms
     unguarded = load_policy(policy_file("guards: [{id: long-retry-after, remove: true}]"))

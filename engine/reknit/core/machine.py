@@ -166,11 +166,11 @@ def _take_driver_event(context: Context, event: ev.Tick | ev.DriverEvent) -> Non
 
 
 def _stop(context: Context) -> None:
-    """The policy judges it as a reset of the open attempt or, in a back-off, of the one to come."""
+    """The policy judges it as the end of the open attempt or, in a back-off, of the one to come."""
     now, context.is_stopping = context.now, True
     attempt = context.attempt or Attempt(context.state.attempts, "send", now, now, now, now)
-    failure = ev.Failure("Reknit is shutting down", retry_after=max(0, context.turn.not_before - now) or None)
-    end_attempt(context, attempt, ev.Ended("reset", failure))
+    failure = ev.Failure(retry_after=max(0, context.turn.not_before - now) or None)
+    end_attempt(context, attempt, ev.Ended("shutdown", failure))
 
 
 def _run_out(context: Context) -> None:

@@ -14,7 +14,15 @@ from reknit.policy.rules import Action, RecoverRule
 from reknit.policy.units import show_duration
 
 # After a finish reason these lose nothing that matters, so the answer stands.
-_HARMLESS_AFTER_FINISH = ("eof", "reset", "idle_timeout", "progress_timeout", "transport_timeout", "tool_timeout")
+_HARMLESS_AFTER_FINISH = (
+    "eof",
+    "reset",
+    "idle_timeout",
+    "progress_timeout",
+    "transport_timeout",
+    "tool_timeout",
+    "shutdown",
+)
 _SILENCES = ("headers_timeout", "idle_timeout", "progress_timeout")
 _MAX_DOUBLINGS = 32
 

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from ruamel.yaml import YAML
 
 from reknit.core.commands import Close
-from reknit.core.events import HostLeft
+from reknit.core.events import HostLeft, Stopping
 from reknit.core.identity import Caller
 from reknit.core.notes import Began, Fault, Settled
 from reknit.jsonio import Json
@@ -114,6 +114,8 @@ def _turn(turn: TurnReport, steps: list[Step], policy: Policy, is_first: bool) -
                 rounds.append({key: value for key, value in plan.items() if value})
         elif isinstance(step.given, HostLeft) and step.effects:
             fields["leave_after"] = f"{max(1, step.at - asked_at)}ms"
+        elif isinstance(step.given, Stopping) and step.effects:
+            fields["shutdown_after"] = f"{step.at - steps[0].at}ms"
         ended_at = step.at if any(isinstance(effect, HostEnd) for effect in step.effects) else ended_at
         outcome = next((each.outcome for each in reversed(step.effects) if isinstance(each, Settled)), outcome)
     rounds += [{"stop": True}] if outcome in ("called_tools", "abandoned") else []

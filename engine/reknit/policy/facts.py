@@ -50,6 +50,7 @@ ENDS = {
     "transport_timeout": "the connection was silent for `timeouts.transport`",
     "tool_timeout": "the Run still waited for a tool result after `timeouts.tool_wait`",
     "lost": "a held Run expired, was evicted, or did not survive a restart",
+    "shutdown": "Reknit is shutting down",
 }
 OUTCOMES = {
     "answered": "the model finished with no tool call",

@@ -48,6 +48,8 @@ class ModelEndpoint:
         try:
             await session.load()
             session.begin(parsed, origin, policy, outbox)
+            if self._sessions.is_stopping:
+                session.stop()
         except BaseException:
             self._sessions.discard(session)
             raise

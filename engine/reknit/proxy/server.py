@@ -6,6 +6,7 @@ import logging
 import math
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
+from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -65,16 +66,33 @@ async def serving(app: ASGIApp) -> AsyncIterator[str]:
 
 
 class _Draining(uvicorn.Server):
-    """Left to itself, uvicorn cancels what is still under way, which hosts see as a bare 500 or a cut."""
+    """Left to itself, uvicorn cancels what is still under way, with a traceback here and a bare 500 for the host."""
 
     def __init__(self, app: ASGIApp, drain: float, end_requests: Callable[[], None]) -> None:
-        super().__init__(_config(app, drain + _LAST_WORDS_SECONDS))
+        super().__init__(_config(app, drain + 2 * _LAST_WORDS_SECONDS))
         self._drain = drain
         self._end_requests = end_requests
+        self._hurried = asyncio.Event()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """A second Ctrl-C skips the rest of the drain; only a third skips the endings too."""
+        super().handle_exit(sig, frame)
+        if self.force_exit and not self._hurried.is_set():
+            self.force_exit = False
+            asyncio.get_running_loop().call_soon_threadsafe(self._hurried.set)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        asyncio.get_running_loop().call_later(self._drain, self._end_requests)
+        ending = asyncio.create_task(self._end_what_is_left())
         await super().shutdown(sockets)
+        ending.cancel()
+
+    async def _end_what_is_left(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._hurried.wait(), self._drain)
+        self._end_requests()
+        await asyncio.sleep(_LAST_WORDS_SECONDS)
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
 
 
 class _Embedded(uvicorn.Server):

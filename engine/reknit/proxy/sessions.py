@@ -18,6 +18,7 @@ _MAX_UNFINISHED = 10_000
 
 class Sessions:
     def __init__(self, services: Services, kind: type[Session] = Session) -> None:
+        self.is_stopping = False
         self._services = services
         self._kind = kind
         self._all: dict[str, Session] = {}
@@ -80,6 +81,7 @@ class Sessions:
         return {path for key, each in self._all.items() if key not in self._idle and (path := each.chronicle.recording)}
 
     def end_requests(self) -> None:
+        self.is_stopping = True
         for session in list(self._all.values()):
             session.stop()
 

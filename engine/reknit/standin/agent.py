@@ -21,6 +21,7 @@ class Ask:
     request: HostRequest
     after: int = 0
     leave_after: int | None = None
+    shutdown_after: int | None = None
 
 
 class Agent:
@@ -58,7 +59,8 @@ class Agent:
     def _step(self, turn: HostTurn, after: int) -> Generator[Ask, Seen, Seen]:
         for retries_left in range(turn.retries, -1, -1):
             request = self._request(turn)
-            seen = (yield Ask(request, after, turn.leave_after)).read(parse(request))
+            shutdown_after = None if self.responses[-1] else turn.shutdown_after
+            seen = (yield Ask(request, after, turn.leave_after, shutdown_after)).read(parse(request))
             self.responses[-1].append(seen)
             if seen.succeeded or seen.left or not retries_left or not self.host.retries(seen):
                 break

@@ -126,6 +126,8 @@ class HostTurn(Section):
     rounds: list[Round] = []
     after: Duration = 0
     leave_after: Duration | None = None
+    shutdown_after: Duration | None = None
+    """Reknit is restarted this long after the turn begins. Only on the virtual clock."""
     retries: Count = 50
     """How often the host sends a request again when it reads the ending as "retry"."""
     notice: list[str] = []

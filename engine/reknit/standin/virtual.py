@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from reknit import jsonio
 from reknit.core.commands import Close
-from reknit.core.events import HostLeft, Load
+from reknit.core.events import HostLeft, Load, Stopping
 from reknit.policy.compiled import Policy
 from reknit.standin.agent import Agent, Ask
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait
@@ -20,7 +20,7 @@ from reknit.wire import effects as fx
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.engine import Engine
 from reknit.wire.framing import ConnectFramer, HttpFramer
-from reknit.wire.inputs import Head, HostRequest, Input, Pulse, UpstreamInput, Wrote
+from reknit.wire.inputs import Closed, Head, HostRequest, Input, Pulse, UpstreamInput, Wrote
 
 MAX_ATTEMPTS = 500  # where a policy that never gives up is cut off, with its turn still running
 _PING_INTERVAL = 5000
@@ -47,6 +47,7 @@ class Simulation:
         self._scenario = scenario
         self._now = self._attempts = 0
         self._upstream: _Upstream | None = None
+        self._shutdown_at: int | None = None
         self._request: HostRequest | None = None
         self._seen: Seen | None = None
         self._received: list[bytes] = []
@@ -76,6 +77,8 @@ class Simulation:
         while self._move(until):
             pass
         self._now, self._request = until, ask.request
+        if ask.shutdown_after is not None:
+            self._shutdown_at = until + ask.shutdown_after
         seen = self._seen = Seen()
         self._feed(ask.request)
         if others := self._scenario.others_retrying:
@@ -93,7 +96,8 @@ class Simulation:
         """Make the next thing happen, unless it would come after `until`."""
         upstream, timer = self._upstream, self.engine.machine.wake_at
         beat_at = (self._now if upstream.inputs else upstream.due) if upstream else None
-        times = [time for time in (timer, beat_at, upstream.pulse_at if upstream else None) if time is not None]
+        pulse_at = upstream.pulse_at if upstream else None
+        times = [time for time in (timer, beat_at, self._shutdown_at, pulse_at) if time is not None]
         if not times or (until is not None and min(times) > until):
             return False
         self._now = max(self._now, min(times))
@@ -104,10 +108,19 @@ class Simulation:
             self._feed(upstream.inputs.pop(0))
         elif upstream and beat_at is not None and beat_at <= self._now:
             self._beat(upstream, upstream.stall or next(upstream.beats))
+        elif self._shutdown_at is not None and self._shutdown_at <= self._now:
+            self._shut_down()
         elif upstream:
             upstream.pulse_at = self._now + 2 * _PING_INTERVAL
             self._feed(Pulse(upstream.number, on_stream=False))
         return True
+
+    def _shut_down(self) -> None:
+        self._shutdown_at = None
+        if self._seen:
+            self._feed(Stopping())
+        elif self._upstream:
+            self._feed(Closed(self._upstream.number, "lost", "the proxy is stopping"))
 
     def _beat(self, upstream: _Upstream, beat: Beat) -> None:
         match beat:
