@@ -21,7 +21,7 @@ environment:
     variable: CURSOR_ENDLESS_RETRIES
     values: ["1", "true"]
     set:
-      budgets: {transport: unlimited, server: unlimited, rate_limit: unlimited}
+      budgets: {transport: unlimited, server: unlimited, rate_limit: unlimited, shutdown: unlimited}
 
 guards:
   - id: stall-window   # the same id replaces the inherited rule

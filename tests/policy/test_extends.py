@@ -97,6 +97,11 @@ def test_an_environment_rule_acts_only_on_its_values(value, limit):
     assert policy.document.budgets.limit("transport") == limit
 
 
+def test_the_variable_lifts_the_same_budgets_as_the_endless_profile():
+    lifted = load_policy("cursor-cli", environment={"CURSOR_ENDLESS_RETRIES": "1"})
+    assert lifted.document.budgets == load_policy("endless").document.budgets
+
+
 def test_set_beats_an_environment_rule():
     policy = load_policy("cursor-cli", settings=["budgets.server=2"], environment={"CURSOR_ENDLESS_RETRIES": "1"})
     assert (policy.document.budgets.limit("server"), policy.document.budgets.limit("transport")) == (2, None)
