@@ -108,6 +108,7 @@ async def test_sigterm_refuses_new_requests_and_lets_the_one_under_way_finish(tm
         await proxy.process.wait()
     assert "world." in rest
     assert rest.endswith("data: [DONE]")
+    assert "Stopping: waiting for 1 request, for up to 30s" in proxy.log
     assert "Traceback" not in proxy.log
     assert recorded(tmp_path) == [("completed", "Hello, world.")]
 
@@ -148,6 +149,22 @@ async def test_a_second_ctrl_c_skips_the_drain_but_not_the_ending(tmp_path):
     assert recorded(tmp_path) == [("interrupted", "Hello, ")]
 
 
+async def test_a_third_ctrl_c_waits_for_nothing_and_prints_no_traceback(tmp_path):
+    upstream = pausing()
+    async with served(upstream, tmp_path, "--drain", "1h") as proxy:
+        _, uploading = await asyncio.open_connection("127.0.0.1", int(proxy.url.rpartition(":")[2]))
+        uploading.write(b"POST /v1/messages HTTP/1.1\r\nhost: localhost\r\ncontent-length: 9\r\n\r\n")
+        async with under_way(proxy.url) as lines:
+            proxy.process.send_signal(signal.SIGINT)
+            await until_refused(proxy.url)
+            proxy.process.send_signal(signal.SIGINT)
+            assert "Reknit is shutting down" in "".join([line async for line in lines])
+        proxy.process.send_signal(signal.SIGINT)
+        assert await proxy.process.wait() == -signal.SIGINT
+        uploading.close()
+    assert "Traceback" not in proxy.log
+
+
 async def test_a_request_whose_upload_outlasts_the_drain_is_told_to_retry(tmp_path):
     upstream, begun, drained = pausing(), asyncio.Event(), asyncio.Event()
 
@@ -179,6 +196,7 @@ async def test_a_relay_that_outlasts_the_drain_is_cut_without_a_traceback(route,
             await asking
         await proxy.process.wait()
     assert "Traceback" not in proxy.log
+    assert ("Reknit is shutting down → would host_retry" in proxy.log) == bool(flags)
 
 
 async def test_kill_9_keeps_finished_recordings_and_the_start_of_an_unfinished_one(tmp_path):

@@ -3,7 +3,7 @@
 import logging
 
 from reknit.core.commands import Close
-from reknit.core.events import HostLeft
+from reknit.core.events import HostLeft, Stopping
 from reknit.core.notes import Settled
 from reknit.policy.compiled import Policy
 from reknit.proxy.forwarding import Origin
@@ -18,6 +18,7 @@ class ObservedSession(Session):
     attempt = 0
     """The engine's number for the exchange being relayed; 0 if the policy would not have made it."""
     _seen = ""
+    _is_stopping = False
 
     def watch(self, parsed: Parsed, origin: Origin, policy: Policy) -> None:
         if turn := self.engine.machine.state.turn:
@@ -32,17 +33,25 @@ class ObservedSession(Session):
             )
             self.chronicle.note("attempt", {"attempt": 0, "mode": "send", "target": 0})
 
+    def stop(self) -> None:
+        """The relay goes on until the server cuts it, which looks from here like a host that left."""
+        self._is_stopping = True
+
     def feed(self, given: Input) -> None:
         now, engine = self.clock(), self.engine
+        if self._is_stopping and isinstance(given, HostLeft):
+            given = Stopping()
         while self._is_following and (due := engine.machine.wake_at) is not None and due <= now:
             self._carry_out(None, next(engine.advance(due), []))
         if isinstance(given, Head):
             self._seen = f"HTTP {given.status}"
-        elif isinstance(given, Closed | HostLeft):
-            self._seen += f", then {given.how if isinstance(given, Closed) else 'the host left'}"
+        elif isinstance(given, Closed):
+            self._seen += f", then {given.how}"
+        elif isinstance(given, HostLeft | Stopping):
+            self._seen += ", then Reknit stopped" if self._is_stopping else ", then the host left"
         if self._is_following:
             self._carry_out(given, engine.feed(now, given))
-        elif not isinstance(given, HostLeft):
+        elif not isinstance(given, HostLeft | Stopping):
             # This policy would have hung up by now, but another may be replayed over the rest.
             engine.now = now
             self._carry_out(given, [])

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import math
+import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
 from types import FrameType
@@ -11,6 +12,8 @@ from types import FrameType
 import uvicorn
 from starlette.types import ASGIApp
 
+from reknit.plaintext import counted
+from reknit.policy.units import show_duration
 from reknit.proxy.config import ConfigError
 from reknit.proxy.memory import settle_in
 
@@ -19,6 +22,7 @@ _LAST_WORDS_SECONDS = 3
 _OPEN_FILES = 65_536
 # Cutting a response is a signal that we send on purpose, and so is refusing an upgrade.
 _EXPECTED = ("ASGI callable returned without", "Unsupported upgrade request", "No supported WebSocket library")
+_log = logging.getLogger("reknit")
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -75,13 +79,17 @@ class _Draining(uvicorn.Server):
         self._hurried = asyncio.Event()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """A second Ctrl-C skips the rest of the drain; only a third skips the endings too."""
+        """A second Ctrl-C skips the rest of the drain; a third kills the process."""
         super().handle_exit(sig, frame)
-        if self.force_exit and not self._hurried.is_set():
+        if self.force_exit:
             self.force_exit = False
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
             asyncio.get_running_loop().call_soon_threadsafe(self._hurried.set)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if under_way := len(self.server_state.tasks):
+            waiting = counted(under_way, "request"), show_duration(round(self._drain * 1000))
+            _log.info("Stopping: waiting for %s, for up to %s. Ctrl-C skips the wait.", *waiting)
         ending = asyncio.create_task(self._end_what_is_left())
         await super().shutdown(sockets)
         ending.cancel()
