@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from live.kit import recordings, replay
 from proxy.kit import ask
 from reknit.standin.beats import Stall, Wait
-from reknit.standin.live import play_host
+from reknit.standin.live import play_host, stand_in_for
 from reknit.standin.mock import open_mock
 from reknit.standin.script import load_scenarios
 from reknit_ui.cli.main import app
@@ -28,6 +28,21 @@ DEMO = ROOT / "policies/scenarios/demo.yaml"
 def story(*files):
     turns = [turn for file in files for turn in replay(file, "--json")["turns"]]
     return [(turn["status"], turn["attempts"], turn["classes"], turn["text"]) for turn in turns]
+
+
+async def test_a_head_request_leaves_its_connection_usable():
+    async with stand_in_for(scenario(ANSWER)).serving() as url, httpx.AsyncClient(trust_env=False) as http:
+        responses = [await http.head(f"{url}/nothing"), await http.get(f"{url}/nothing")]
+    assert [each.status_code for each in responses] == [404, 404]
+    assert responses[0].extensions["network_stream"] is responses[1].extensions["network_stream"]
+
+
+async def test_an_http2_client_is_hung_up_on_and_not_left_waiting():
+    async with stand_in_for(scenario(ANSWER)).serving() as url:
+        reader, writer = await asyncio.open_connection("127.0.0.1", httpx.URL(url).port)
+        writer.write(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        assert await reader.read() == b""
+        writer.close()
 
 
 async def test_the_command_prints_its_url_and_plays_attempt_after_attempt(tmp_path):

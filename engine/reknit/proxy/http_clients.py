@@ -122,6 +122,8 @@ def explain(error: BaseException) -> str:
         return f"the response is not valid HTTP: {error.message}"
     if isinstance(error, ConnectionError) and error.errno:
         return os.strerror(error.errno)
+    if isinstance(error, httpx.NetworkError) and not str(error):
+        return "the connection broke"
     return (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__
 
 

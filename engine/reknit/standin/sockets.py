@@ -105,18 +105,20 @@ class StandIn:
         return visit
 
     async def _serve_http1(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        http, visit = h11.Connection(h11.SERVER), None
+        http, visit, method = h11.Connection(h11.SERVER), None, b""
 
         def write(beat: Respond | bytes | None) -> None:
             if isinstance(beat, Respond):
                 writer.write(http.send(h11.Response(status_code=beat.status, headers=list(beat.headers.items()))))
-            else:
+            elif beat is None or method != b"HEAD":
                 writer.write(http.send(h11.EndOfMessage() if beat is None else h11.Data(data=beat)))
 
         while not isinstance(event := http.next_event(), h11.ConnectionClosed):
             if event is h11.NEED_DATA:
                 http.receive_data(await reader.read(1 << 20))
             elif isinstance(event, h11.Request):
+                if (method := event.method) == b"PRI":
+                    return  # HTTP/2's preface, whose sender would take an answer for the start of a long frame
                 visit = self._visit(
                     event.target.decode(), {name.decode(): value.decode("latin-1") for name, value in event.headers}
                 )
