@@ -33,7 +33,8 @@ def replayed(data_dir):
     return [turn for each in recordings for turn in report(Player(each, policy_of(each)).steps())]
 
 
-async def test_routes_choose_by_model_and_a_failover_lasts_for_the_turn(tmp_path):
+async def test_routes_choose_by_model_and_a_failover_lasts_for_the_turn(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "reknit")
     main, spare = stand_in_for(scenario(DOWN)), stand_in_for(scenario(["call", "finish"], ANSWER))
     other = stand_in_for(scenario([{"text": "Half"}, "eof"], ANSWER))
     async with main.serving(), spare.serving(), other.serving():
@@ -56,6 +57,7 @@ async def test_routes_choose_by_model_and_a_failover_lasts_for_the_turn(tmp_path
 
     assert [(each.succeeded, each.headers["x-reknit-failover"]) for each in moved] == [(True, "1")] * 2
     assert len(main.visits) == 1
+    assert "trying spare, the route's failover 1" in caplog.text
     assert [(each.json["model"], each.headers.get("authorization")) for each in spare.visits] == [("small", None)] * 2
     assert [each.result for _, each in turn.decisions if each.section == "recover"] == ["failover"]
     assert (batch.text, other.visits[0].headers["authorization"]) == ("Done.", "Bearer configured-key")
@@ -66,11 +68,19 @@ def test_every_problem_in_a_routes_file_is_reported_and_no_key_is_shown(tmp_path
     (file := tmp_path / "routes.yaml").write_text(
         "schema: reknit-routes/v1\nupstreams:\n  a: {url: openai, key_env: sk-pasted}\n  b: {url: cursor}\n"
         "  c: {url: ftp://x}\nroutes:\n  - {upstream: aa}\n  - {upstream: a, failover: [{upstream: b}]}\n"
+        "  - {upstream: b, profile: cursor-cl}\n"
     )
     with pytest.raises(PolicyError) as refused:
         load_routes(file, {})
     found = [(each.code, each.span.line) for each in refused.value.diagnostics]
-    assert found == [("missing-key", 3), ("wrong-type", 5), ("unknown-upstream", 7), ("conflict", 8)]
+    assert found == [
+        ("missing-key", 3),
+        ("wrong-type", 5),
+        ("unknown-upstream", 7),
+        ("conflict", 8),
+        ("unknown-profile", 9),
+    ]
+    assert "cursor-cli" in str(refused.value)
     assert "sk-pasted" not in str(refused.value)
 
 
@@ -143,6 +153,8 @@ async def test_the_access_token_is_needed_and_goes_no_further(tmp_path, key):
         assert await status({"authorization": f"Bearer {TOKEN}"}) == (200 if key else 401)
         assert await status({"authorization": f"bearer {TOKEN}"}) == (200 if key else 401)
         assert [(await http.get(path)).status_code for path in ("/healthz", "/metrics")] == [200, 401]
+        assert (await http.head("/healthz")).status_code == 200
+        assert "does not hold" in (await http.get("/metrics", headers={"x-reknit-token": "wrong"})).text
     assert TOKEN not in str([visit.headers for visit in rig.upstream.visits])
     assert not any(TOKEN.encode() in path.read_bytes() for path in (tmp_path / "transcripts").iterdir())
 

@@ -152,6 +152,48 @@ async def test_after_an_outage_the_state_that_changed_last_wins(
     assert json.loads(RedisStore(server.url).load("thread")[1]) == active_at(newest)
 
 
+@pytest.mark.parametrize(("other_at", "newest"), [(15, 20), (25, 25)], ids=["ours", "the other's"])
+async def test_state_from_an_outage_is_written_back_without_another_request(server, monkeypatch, other_at, newest):
+    storage = Storage(RedisStore(server.url), lambda: None, rest=0)
+    async with one_thread_on_two_proxies(server) as (other, _):
+        cut_off = StoredThread(storage, "thread")
+        with monkeypatch.context() as outage:
+            for name in ("load", "save", "prune"):
+                outage.setattr(RedisStore, name, Mock(side_effect=StoreError))
+            for now in (19, 20):
+                await cut_off.save(active_at(now))
+            await storage.catch_up()
+            assert not storage.healthy
+        await other.save(active_at(other_at))
+        await storage.catch_up()
+        assert storage.healthy
+        assert json.loads(RedisStore(server.url).load("thread")[1]) == active_at(newest)
+        assert (await other.newer_state() is not None) == (newest == 20)
+    await storage.close()
+
+
+async def test_a_late_write_does_not_displace_the_request_under_way(server, monkeypatch):
+    storage = Storage(RedisStore(server.url), lambda: None, rest=0)
+    thread = StoredThread(storage, "thread")
+    with monkeypatch.context() as outage:
+        outage.setattr(RedisStore, "save", Mock(side_effect=StoreError))
+        await thread.save(active_at(19))
+    assert await thread.newer_state() is None
+    await storage.catch_up()
+    assert await thread.save(active_at(20))
+    assert json.loads(RedisStore(server.url).load("thread")[1]) == active_at(20)
+    await storage.close()
+
+
+async def test_an_idle_proxy_notices_an_outage(server):
+    storage = Storage(RedisStore(server.url), lambda: None)
+    server.kill()
+    server.wait()
+    await storage.catch_up()
+    assert not storage.healthy
+    await storage.close()
+
+
 async def test_a_store_that_lost_its_data_is_shared_again(server):
     async with one_thread_on_two_proxies(server) as (first, second):
         with redis.from_url(server.url) as admin:

@@ -23,12 +23,15 @@ from reknit.proxy.refusals import Refuse, refusal
 from reknit.proxy.services import Services
 from reknit.proxy.session import Session
 from reknit.proxy.sessions import Sessions
+from reknit.proxy.storage import REST_SECONDS
 from reknit.transcript.recorder import prune
 from reknit.wire.dialects import DIALECTS
 
 VIEWER_PATH = "/reknit"
 _TIDY_SECONDS = 60
 _RELOAD_SECONDS = 0.4  # an edit is taken up at the second look
+_NO_TOKEN = "this Reknit needs its access token, in x-reknit-token"
+_WRONG_TOKEN = "x-reknit-token does not hold this Reknit's access token"
 _log = logging.getLogger("reknit")
 
 
@@ -46,8 +49,8 @@ class Proxy:
             for prefix in ("/v1", "")
         }
         self._rest = FastAPI(openapi_url=None, lifespan=self._lifespan, redirect_slashes=False)
-        self._rest.get("/healthz")(self._health)
-        self._rest.get("/metrics")(self._metrics)
+        self._rest.api_route("/healthz", methods=["GET", "HEAD"])(self._health)
+        self._rest.api_route("/metrics", methods=["GET", "HEAD"])(self._metrics)
         self._rest.router.routes.append(Route("/{path:path}", Passthrough(self.services)))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -59,7 +62,7 @@ class Proxy:
             elif objection := browser_objection(headers, any_host=config.access_token is not None):
                 app = refusal(path, headers, Refuse(403, objection))
             elif path != "/healthz" and not has_access(headers, config):
-                app = refusal(path, headers, Refuse(401, "this Reknit needs its access token, in x-reknit-token"))
+                app = refusal(path, headers, Refuse(401, _WRONG_TOKEN if "x-reknit-token" in headers else _NO_TOKEN))
             elif scope["method"] == "POST":
                 app = self._endpoints.get(path.rstrip("/"), app)
         await app(scope, receive, send)
@@ -89,7 +92,12 @@ class Proxy:
         await self.services.close()
 
     async def _keep_house(self) -> None:
-        await asyncio.gather(self._keep_tidy(), self._keep_policies_fresh())
+        await asyncio.gather(self._keep_tidy(), self._keep_policies_fresh(), self._keep_store_current())
+
+    async def _keep_store_current(self) -> None:
+        while True:
+            await asyncio.sleep(REST_SECONDS)
+            await self.services.storage.catch_up()
 
     async def _keep_policies_fresh(self) -> None:
         while True:

@@ -1,5 +1,6 @@
 """Reads a file of upstreams and routes. A stored format."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
@@ -92,5 +93,10 @@ def _route(
                 fix = "fail over from Cursor to Cursor, or between upstreams of one dialect"
                 problems.append(Diagnostic("conflict", f"`{target.upstream}` speaks another protocol", span, fix))
             targets.append(Target(upstream, target.model))
-    is_file = given.profile is not None and given.profile not in profile_names()
-    return Route(tuple(targets), tuple(given.models), str(folder / str(given.profile)) if is_file else given.profile)
+    profile = given.profile
+    if profile is not None and profile not in profile_names():
+        profile = str(folder / profile)
+        if not os.path.exists(profile):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+            message, span = f"there is no profile or file named `{given.profile}`", node.fields["profile"].span
+            problems.append(Diagnostic("unknown-profile", message, span, suggest(str(given.profile), profile_names())))
+    return Route(tuple(targets), tuple(given.models), profile)

@@ -235,6 +235,9 @@ class Session:
         assert self._serving is not None
         (parsed, origin), command, services = self._serving, effect.command, self._services
         upstream = origin.route.targets[command.target].upstream
+        if command.target:
+            text = f"trying {upstream.name}, the route's failover {command.target}"
+            self.chronicle.journal.say(logging.INFO, text, event="failover", upstream=upstream.name)
         if upstream.kind == "sse":
             url = upstream.base + parsed.dialect.path + origin.query_for(upstream)
             headers = origin.headers_for(upstream, anthropic=parsed.dialect.name == "messages")

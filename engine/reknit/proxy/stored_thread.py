@@ -1,6 +1,7 @@
 """One thread's state in the store, and which revision of it this proxy has."""
 
 import asyncio
+from functools import partial
 
 from reknit import jsonio
 from reknit.jsonio import Json, as_count, as_object
@@ -22,6 +23,7 @@ class StoredThread:
         """The stored state if it is ahead of ours, as after a restart or another proxy's turn."""
         if self._revision is not None and not self._storage.shared:
             return None
+        await self._storage.repay(self._key)  # in mid-request, it would take the revision that the request needs
         stored = await self._storage.look_up(lambda store: store.load(self._key) or (0, b""))
         ours = self._revision = self._revision or 0
         if stored is None:
@@ -49,14 +51,21 @@ class StoredThread:
             return store.save(key, data, stored[0] + 1)
 
         saved = self._storage.call(save)
-        saved.add_done_callback(self._check_saved)
+        saved.add_done_callback(partial(self._check_saved, data, active_at))
         return saved
 
-    def _check_saved(self, saved: asyncio.Future[bool | None]) -> None:
+    def _check_saved(self, data: bytes, active_at: int, saved: asyncio.Future[bool | None]) -> None:
         if saved.cancelled() or saved.result() is None:
             self._out_of_step = True
+            self._storage.owe(self._key, partial(_save_late, self._key, data, active_at))
         elif not saved.result():
             self._revision = None  # the store is ahead of us, so the next request starts from it
+
+
+def _save_late(key: str, data: bytes, active_at: int, store: Store) -> bool:
+    """Unless the thread has moved on since, here or on another proxy."""
+    revision, stored = store.load(key) or (0, b"")
+    return _last_active(jsonio.object_in(stored)) < active_at and store.save(key, data, revision + 1)
 
 
 def _last_active(state: Json | None) -> int:
