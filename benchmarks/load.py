@@ -143,7 +143,7 @@ def serve_with_levels(base: str, folder: Path, port: int) -> None:
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         await (JSONResponse(count()) if scope.get("path") == "/levels" else proxy)(scope, receive, send)
 
-    serve(app, listen("127.0.0.1", port))
+    serve(app, listen("127.0.0.1", port), drain=1)
 
 
 if __name__ == "__main__":

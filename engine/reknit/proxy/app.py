@@ -1,7 +1,5 @@
 """The proxy as an ASGI application."""
 
-import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -11,11 +9,10 @@ from starlette.datastructures import Headers
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from reknit.proxy.clock import Clock
 from reknit.proxy.config import Config
 from reknit.proxy.guard import browser_objection, has_access
+from reknit.proxy.housekeeping import keep_house, tidy
 from reknit.proxy.intake import ModelEndpoint
-from reknit.proxy.memory import give_back
 from reknit.proxy.observed_session import ObservedSession
 from reknit.proxy.observing import ObservedEndpoint
 from reknit.proxy.passthrough import Passthrough
@@ -23,16 +20,11 @@ from reknit.proxy.refusals import Refuse, refusal
 from reknit.proxy.services import Services
 from reknit.proxy.session import Session
 from reknit.proxy.sessions import Sessions
-from reknit.proxy.storage import REST_SECONDS
-from reknit.transcript.recorder import prune
 from reknit.wire.dialects import DIALECTS
 
 VIEWER_PATH = "/reknit"
-_TIDY_SECONDS = 60
-_RELOAD_SECONDS = 0.4  # an edit is taken up at the second look
 _NO_TOKEN = "this Reknit needs its access token, in x-reknit-token"
 _WRONG_TOKEN = "x-reknit-token does not hold this Reknit's access token"
-_log = logging.getLogger("reknit")
 
 
 class Proxy:
@@ -85,45 +77,8 @@ class Proxy:
 
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
-        await self._tidy()
-        self.services.spawn(self._keep_house())
+        await tidy(self.services, self.sessions)
+        self.services.spawn(keep_house(self.services, self.sessions))
         yield
         self.sessions.drop_held_runs()
         await self.services.close()
-
-    async def _keep_house(self) -> None:
-        await asyncio.gather(self._keep_tidy(), self._keep_policies_fresh(), self._keep_store_current())
-
-    async def _keep_store_current(self) -> None:
-        while True:
-            await asyncio.sleep(REST_SECONDS)
-            await self.services.storage.catch_up()
-
-    async def _keep_policies_fresh(self) -> None:
-        while True:
-            await asyncio.sleep(_RELOAD_SECONDS)
-            await asyncio.to_thread(self.services.profiles.refresh)
-
-    async def _keep_tidy(self) -> None:
-        while True:
-            await asyncio.sleep(_TIDY_SECONDS)
-            await self._tidy()
-            if not self.services.serving:
-                give_back()
-
-    async def _tidy(self) -> None:
-        config = self.services.config
-        self.sessions.forget_idle()
-        await self.services.storage.call(lambda store: store.prune())
-        in_use = self.sessions.recordings_in_use()
-        try:
-            await asyncio.to_thread(
-                prune,
-                config.transcripts,
-                max_size=config.keep_size,
-                max_age=config.keep_for,
-                now=Clock()(),
-                in_use=in_use,
-            )
-        except OSError as error:
-            _log.warning("cannot prune %s: %s", config.transcripts, error.strerror)

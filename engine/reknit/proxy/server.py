@@ -17,7 +17,6 @@ from reknit.policy.units import show_duration
 from reknit.proxy.config import ConfigError
 from reknit.proxy.memory import settle_in
 
-DRAIN_SECONDS = 30
 _LAST_WORDS_SECONDS = 3
 _OPEN_FILES = 65_536
 # Cutting a response is a signal that we send on purpose, and so is refusing an upgrade.
@@ -43,9 +42,7 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def serve(
-    app: ASGIApp, listener: socket.socket, drain: float = DRAIN_SECONDS, end_requests: Callable[[], None] | None = None
-) -> None:
+def serve(app: ASGIApp, listener: socket.socket, drain: float, end_requests: Callable[[], None] | None = None) -> None:
     """Until SIGINT or SIGTERM. Requests under way get `drain` seconds to finish, and are then told to end."""
     _allow_many_files()
     settle_in()

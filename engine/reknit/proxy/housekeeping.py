@@ -1,0 +1,52 @@
+"""What a proxy does by the clock, with or without traffic."""
+
+import asyncio
+import logging
+
+from reknit.proxy.clock import Clock
+from reknit.proxy.memory import give_back
+from reknit.proxy.services import Services
+from reknit.proxy.sessions import Sessions
+from reknit.proxy.storage import REST_SECONDS
+from reknit.transcript.recorder import prune
+
+_TIDY_SECONDS = 60
+_RELOAD_SECONDS = 0.4  # an edit is taken up at the second look
+_log = logging.getLogger("reknit")
+
+
+async def keep_house(services: Services, sessions: Sessions) -> None:
+    await asyncio.gather(_keep_tidy(services, sessions), _keep_policies_fresh(services), _keep_store_current(services))
+
+
+async def tidy(services: Services, sessions: Sessions) -> None:
+    config = services.config
+    sessions.forget_idle()
+    await services.storage.call(lambda store: store.prune())
+    in_use = sessions.recordings_in_use()
+    try:
+        await asyncio.to_thread(
+            prune, config.transcripts, max_size=config.keep_size, max_age=config.keep_for, now=Clock()(), in_use=in_use
+        )
+    except OSError as error:
+        _log.warning("cannot prune %s: %s", config.transcripts, error.strerror)
+
+
+async def _keep_tidy(services: Services, sessions: Sessions) -> None:
+    while True:
+        await asyncio.sleep(_TIDY_SECONDS)
+        await tidy(services, sessions)
+        if not services.serving:
+            give_back()
+
+
+async def _keep_policies_fresh(services: Services) -> None:
+    while True:
+        await asyncio.sleep(_RELOAD_SECONDS)
+        await asyncio.to_thread(services.profiles.refresh)
+
+
+async def _keep_store_current(services: Services) -> None:
+    while True:
+        await asyncio.sleep(REST_SECONDS)
+        await services.storage.catch_up()
