@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import sys
 
 
 def settle_in() -> None:
@@ -12,6 +13,8 @@ def settle_in() -> None:
 
 
 def give_back() -> None:
+    # The attribute cache keeps thousands of short strings, and each pins the page that it is on.
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     gc.collect()
     # glibc keeps freed pages until it is asked for them. Other C libraries have no such call.
     with contextlib.suppress(AttributeError, OSError, TypeError):
