@@ -1,4 +1,4 @@
-"""Mends how aiohttp ends a body whose connection is gone. All use of its private parts is here."""
+"""Mends how aiohttp reads a body, and ends one whose connection is gone. All use of its private parts is here."""
 
 import asyncio
 from functools import partial
@@ -17,6 +17,10 @@ class Connector(aiohttp.TCPConnector):
 
 
 class _Handler(ResponseHandler):
+    def resume_reading(self, resume_parser: bool = True) -> None:
+        if self._reading_paused:  # aiohttp calls this after every read, and would run its parser again on nothing
+            super().resume_reading(resume_parser)
+
     def connection_lost(self, exc: BaseException | None) -> None:
         body = self._payload
         if body is not None and self._reading_paused:  # what the paused parser holds would be dropped

@@ -16,13 +16,14 @@ class Profiles:
         self._config = config
         routed = [route.profile for route in config.routes if route.profile]
         # Later ones take a shared name, so a file called `default` replaces the shipped profile.
-        sources = [*profile_names(), *config.more_profiles, *routed, config.profile]
+        named = [*config.more_profiles, *routed, config.profile]
         self._by_source = {config.profile: WatchedPolicy(partial(self._load, config.profile))}
-        for source in sources:
+        for source in [*profile_names(), *named]:
             watched = self._by_source.pop(source, None) or WatchedPolicy(partial(self._load_another, source))
             self._by_source[source] = watched
         # Kept apart, so that no request can choose it and its name replaces no other.
         self._shadow = WatchedPolicy(partial(self._load_another, config.shadow)) if config.shadow else None
+        self._watched = [self._by_source[source] for source in dict.fromkeys(named)]
 
     def from_source(self, source: str | None) -> Policy:
         return self._by_source[source or self._config.profile].current
@@ -37,7 +38,7 @@ class Profiles:
 
     def refresh(self) -> None:
         """Take up the edits that have not changed since the last call. It reads files, so call it off the loop."""
-        for watched in filter(None, [*self._by_source.values(), self._shadow]):
+        for watched in filter(None, [*self._watched, self._shadow]):
             watched.refresh()
 
     def _load(self, source: str) -> Policy:

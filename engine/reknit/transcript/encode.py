@@ -34,8 +34,7 @@ class Secrets:
 
     def mask(self, data: bytes) -> bytes:
         for secret in self._known:
-            if secret in data:
-                data = data.replace(secret, b"*" * len(secret))  # the same length keeps protobuf valid
+            data = data.replace(secret, b"*" * len(secret))  # the same length keeps protobuf valid
         return data
 
     def mask_text(self, text: str) -> str:

@@ -6,7 +6,7 @@ from reknit import jsonio
 from reknit.jsonio import Json
 
 DONE = b"[DONE]"
-_NEWLINE = ord("\n")
+_NEWLINE, _RETURN = b"\n\r"  # as numbers: `in` raises and swallows a TypeError each time that it is given bytes
 
 
 class Splitter:
@@ -19,7 +19,7 @@ class Splitter:
     def feed(self, chunk: bytes) -> list[bytes]:
         if self._after_cr and chunk:
             chunk, self._after_cr = chunk.removeprefix(b"\n"), False
-        if b"\r" in chunk:
+        if _RETURN in chunk:
             self._after_cr = chunk.endswith(b"\r")
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if not self.pending and chunk.find(b"\n\n") == len(chunk) - 2 > 0 and chunk[0] != _NEWLINE:
@@ -46,10 +46,10 @@ class Event:
 
 def fields(raw: bytes) -> tuple[str, bytes | None]:
     """An event's name and data. A comment has no data."""
-    if raw[:6] == b"data: " and b"\n" not in raw:
+    if raw[:6] == b"data: " and _NEWLINE not in raw:
         return "", raw[6:]
     first, _, rest = raw.partition(b"\n")
-    if first.startswith(b"event: ") and rest.startswith(b"data: ") and b"\n" not in rest:
+    if first.startswith(b"event: ") and rest.startswith(b"data: ") and _NEWLINE not in rest:
         return first[7:].decode(errors="replace"), rest[6:]
     name, data = b"", []
     for line in raw.split(b"\n"):
