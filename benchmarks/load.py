@@ -1,10 +1,9 @@
 """Waves of 1,000 streams with a fault in one attempt of five. Exits 1 if a check fails. Linux only.
 
-With --idle it also shows what is left once the threads have been forgotten, eleven minutes later.
+Memory is checked once the proxy has forgotten the threads, eleven minutes later. --quick leaves that out.
 """
 
 import asyncio
-import gc
 import itertools
 import json
 import re
@@ -13,23 +12,18 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from pathlib import Path
 
 import aiohttp
-from overhead import ENDING, HEADERS, OPENING, PATH, Server, chunk, framed, request, started, upstream
-from starlette.responses import JSONResponse
-from starlette.types import Receive, Scope, Send
-
-from reknit.proxy.app import Proxy
-from reknit.proxy.config import Config, Route, Target, Upstream
-from reknit.proxy.server import listen, serve
+from overhead import ENDING, HEADERS, OPENING, PATH, REKNIT, Server, chunk, framed, request, started, upstream
 
 STREAMS, WORDS, GAP, WAVES = 1000, 20, 0.05, 3
 FAULTS = ("eof", "cut", "503", "error event")
 # The profile that continues a cut answer itself, with room for a request that meets several faults in a row.
 PROFILE, SETTINGS = "seamless", ("backoff.initial=20ms", "backoff.max=200ms", "budgets.transport=10")
-POOL_SECONDS = 40  # idle upstream connections are kept for 15 s, and swept as often
+POOL_SECONDS = 32  # idle upstream connections are kept for 15 s, and swept as often
+REST_SECONDS = POOL_SECONDS + 60  # memory is given back each minute
 IDLE_SECONDS = 680  # idle threads are kept for ten minutes, and swept each minute
+MEMORY_MARGIN = 1.1  # the libraries' free lists are full after a peak, and each entry keeps a page
 _OVERLOADED = b'{"error": {"type": "server_error", "message": "The server is overloaded"}}'
 
 
@@ -40,7 +34,8 @@ def words(stream: int) -> list[str]:
 class Wave:
     """The upstream's side. No first attempt gets past its opening until all the streams are open."""
 
-    def __init__(self) -> None:
+    def __init__(self, streams: int) -> None:
+        self._streams = streams
         self.faults = Counter[str]()
         self.attempts = 0
         self._kinds = itertools.cycle(FAULTS)
@@ -59,7 +54,7 @@ class Wave:
         rest = words(stream)[said:]
         writer.write(OPENING)
         self._waiting.add(stream)
-        if len(self._waiting) == STREAMS:
+        if len(self._waiting) == self._streams:
             self._all_open.set()
         await self._all_open.wait()
         for word in rest[: stream % len(rest)] if fault and rest else rest:
@@ -91,66 +86,48 @@ async def verdict(http: aiohttp.ClientSession, url: str, stream: int) -> str:
 
 
 async def levels(server: Server) -> dict[str, int]:
-    async with aiohttp.ClientSession() as http, http.get(f"{server.url}/levels") as response:
-        found: dict[str, int] = await response.json()
-    return found | {"MB": round(server.megabytes())}
+    async with aiohttp.ClientSession() as http, http.get(f"{server.url}/metrics") as response:
+        tasks = re.findall(r"(?m)^reknit_tasks (\d+)", await response.text())[0]
+        return {"tasks": int(tasks), "descriptors": server.descriptors(), "MB": round(server.megabytes())}
 
 
-async def main(folder: str) -> list[str]:
-    problems, after = [], []
-    wave = Wave()
+async def verdicts_of(server: Server, streams: int) -> Counter[str]:
+    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http:
+        return Counter(await asyncio.gather(*(verdict(http, server.url, each) for each in range(streams))))
+
+
+async def main(folder: str, *, is_quick: bool) -> list[str]:
+    problems = []
+    wave = Wave(1)
+    flags = ["--data-dir", folder, "--profile", PROFILE, *(f"--set={each}" for each in SETTINGS)]
     async with (
         upstream(lambda body, writer: wave.answer(body, writer)) as base,
-        started(sys.executable, __file__, base, folder) as server,
+        started(REKNIT, "serve", "--upstream", base, *flags, "--port") as server,
     ):
-        print(f"before   {(before := await levels(server))}")
+        await verdicts_of(server, 1)
+        await asyncio.sleep(POOL_SECONDS)
+        print(f"before     {(before := await levels(server))}")
         for number in range(1, WAVES + 1):
-            wave, began = Wave(), time.perf_counter()
-            async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http:
-                verdicts = Counter(await asyncio.gather(*(verdict(http, server.url, each) for each in range(STREAMS))))
-            took = time.perf_counter() - began
+            wave, began = Wave(STREAMS), time.perf_counter()
+            verdicts = await verdicts_of(server, STREAMS)
             problems += [f"wave {number}: {count} {name}" for name, count in verdicts.items() if name != "whole"]
-            after.append(await levels(server))
             print(
-                f"wave {number}   {verdicts['whole']} of {STREAMS} whole in {took:.1f} s;"
-                f" {wave.faults.total()} faults in {wave.attempts} attempts; {after[-1]}"
+                f"wave {number}     {verdicts['whole']} of {STREAMS} whole in {time.perf_counter() - began:.1f} s;"
+                f" {wave.faults.total()} faults in {wave.attempts} attempts; {await levels(server)}"
             )
-        for _ in range(POOL_SECONDS):
-            last = await levels(server)
-            if not (left_over := [name for name in ("tasks", "descriptors") if last[name] > before[name]]):
-                break
-            await asyncio.sleep(1)
-        print(f"at rest  {last}")
-        if "--idle" in sys.argv:
-            await asyncio.sleep(IDLE_SECONDS)
-            print(f"idle     {await levels(server)}")
-    # CPython keeps the pages of a peak for the next one, so the resident size is held to that of the first wave.
-    limits = {"blocks": before["blocks"] * 1.05, "MB": after[0]["MB"] * 1.15}
-    left_over += [name for name, limit in limits.items() if last[name] > limit]
-    return problems + [f"{name} did not return to their level" for name in left_over]
-
-
-def serve_with_levels(base: str, folder: Path, port: int) -> None:
-    """The proxy as `reknit serve` runs it, with one more route, since tasks cannot be counted from outside."""
-    routes = (Route((Target(Upstream.parse(base)),)),)
-    proxy = Proxy(Config(routes=routes, data_dir=folder, profile=PROFILE, settings=SETTINGS))
-
-    def count() -> dict[str, int]:
-        gc.collect()
-        descriptors = len(list(Path("/proc/self/fd").iterdir()))
-        return {"tasks": len(asyncio.all_tasks()), "descriptors": descriptors, "blocks": sys.getallocatedblocks()}
-
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        await (JSONResponse(count()) if scope.get("path") == "/levels" else proxy)(scope, receive, send)
-
-    serve(app, listen("127.0.0.1", port), drain=1)
+        await asyncio.sleep(REST_SECONDS)
+        print(f"at rest    {(rested := await levels(server))}")
+        left_over = [name for name in ("tasks", "descriptors") if rested[name] > before[name]]
+        if not is_quick:
+            await asyncio.sleep(IDLE_SECONDS - REST_SECONDS)
+            print(f"idle       {(idle := await levels(server))}")
+            left_over += ["memory"] if idle["MB"] > before["MB"] * MEMORY_MARGIN else []
+    return problems + [f"{name} did not return to the level before the load" for name in left_over]
 
 
 if __name__ == "__main__":
-    if sys.argv[2:]:
-        serve_with_levels(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
-    else:
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # a stream takes two sockets and a file
-        with tempfile.TemporaryDirectory() as scratch:
-            sys.exit("\n".join(asyncio.run(asyncio.wait_for(main(scratch), 180 + IDLE_SECONDS))) or None)
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # each stream takes two of this process's sockets
+    with tempfile.TemporaryDirectory() as scratch:
+        run = main(scratch, is_quick="--quick" in sys.argv)
+        sys.exit("\n".join(asyncio.run(asyncio.wait_for(run, 240 + IDLE_SECONDS))) or None)

@@ -154,6 +154,31 @@ async def test_a_tls_upstream_that_closes_ahead_of_its_reader_loses_nothing(tota
     assert len(received) == total
 
 
+@pytest.mark.parametrize("framing", ["chunked", "length"])
+async def test_a_body_that_unpacks_to_more_than_the_buffer_is_read_whole_on_an_open_connection(framing):
+    text = b"All work and no play. " * 500_000
+    packed, is_read = gzip.compress(text), asyncio.Event()
+    answers = {
+        "chunked": CHUNKED % b"content-encoding: gzip\r\n" + chunked(packed) + chunked(b""),
+        "length": b"HTTP/1.1 200 OK\r\ncontent-encoding: gzip\r\ncontent-length: %d\r\n\r\n%s" % (len(packed), packed),
+    }
+
+    async def respond(writer):
+        writer.write(answers[framing])
+        await is_read.wait()
+
+    async with raw_upstream(respond) as address:
+        http = Http1Client(ssl.create_default_context(), None)
+        response = await http.send(Outgoing("GET", address, [], None, decompress=True))
+        received = b""
+        while data := await response.read():
+            received += data
+        is_read.set()
+        await response.close()
+        await http.close()
+    assert received == text
+
+
 @pytest.mark.parametrize("observe", [False, True])
 async def test_long_and_many_headers_pass_and_unwritable_ones_are_dropped(observe, tmp_path):
     headers = b"x-long: %s\r\nx-odd: a\x01b\r\n" % (b"a" * 9000) + b"".join(b"x-%d: 1\r\n" % n for n in range(140))

@@ -1,10 +1,11 @@
 """Log lines, metrics and health."""
 
+import asyncio
 import logging
 
 import pytest
 
-from proxy.kit import KEY, ask, client
+from proxy.kit import KEY, ask, client, metric
 from sse.kit import ANSWER, error
 from support import proxied, scenario
 
@@ -50,6 +51,13 @@ async def test_metrics_count_attempts_faults_and_endings(tmp_path):
         "reknit_active_requests 0.0",
     } <= set(text.splitlines())
     assert "unbounded-name" not in text
+
+
+async def test_metrics_count_the_event_loops_tasks(tmp_path):
+    async with proxied(scenario(ANSWER), tmp_path) as rig:
+        before = metric(rig, "reknit_tasks")
+        rig.proxy.services.spawn(asyncio.Event().wait())
+        assert metric(rig, "reknit_tasks") == before + 1
 
 
 async def test_health_names_the_policy_and_asks_nothing_of_the_upstream(tmp_path):

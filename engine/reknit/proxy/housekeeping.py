@@ -11,6 +11,7 @@ from reknit.proxy.storage import REST_SECONDS
 from reknit.transcript.recorder import prune
 
 _TIDY_SECONDS = 60
+_QUIET = 30  # requests under way; the pause to give memory back grows with their number
 _RELOAD_SECONDS = 0.4  # an edit is taken up at the second look
 _log = logging.getLogger("reknit")
 
@@ -36,7 +37,7 @@ async def _keep_tidy(services: Services, sessions: Sessions) -> None:
     while True:
         await asyncio.sleep(_TIDY_SECONDS)
         await tidy(services, sessions)
-        if not services.serving:
+        if len(services.serving) <= _QUIET:
             give_back()
 
 

@@ -25,6 +25,7 @@ class Metrics:
         self.shadow_differences = self._counter("shadow_differences", "Times that the shadow policy differed.")
         self.held_runs = Gauge("reknit_held_runs", "Runs waiting for tools.", registry=self._registry)
         self.active = Gauge("reknit_active_requests", "Requests under way.", registry=self._registry)
+        self.tasks = Gauge("reknit_tasks", "Tasks on the event loop.", registry=self._registry)
         self.first_byte = self._histogram("first_byte_seconds", "From a request to its response headers.")
         self.duration = self._histogram("request_seconds", "From a request to its ending.")
 

@@ -22,6 +22,7 @@ class Services:
         self.config = config
         self.profiles = Profiles(config)
         self.metrics = Metrics()
+        self.metrics.tasks.set_function(lambda: len(asyncio.all_tasks()))
         self.network = Network(config.ca_file)
         self.accounts = CursorAccounts(self.network)
         self.storage = Storage(_store_for(config), self.metrics.store_failures.inc)

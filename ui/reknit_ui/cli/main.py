@@ -1,10 +1,12 @@
 """Gathers the commands."""
 
+import sys
 from typing import Annotated
 
 import typer
 
 from reknit_ui.cli import connect, debuggers, demo, evidence, mock, policies, recordings, scenarios, serve, verify
+from reknit_ui.cli.allocator import restart_on_malloc
 
 app = typer.Typer(
     help="Recovery for broken model streams, written as a YAML policy. Start with `reknit demo`.",
@@ -47,4 +49,6 @@ def _options(
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["serve"]:
+        restart_on_malloc()
     app()
