@@ -154,6 +154,32 @@ async def test_a_tls_upstream_that_closes_ahead_of_its_reader_loses_nothing(tota
     assert len(received) == total
 
 
+async def test_a_body_that_paused_on_the_number_of_its_chunks_is_read_whole_on_an_open_connection():
+    writers, is_read = asyncio.Queue(), asyncio.Event()
+
+    async def respond(writer):
+        writer.write(CHUNKED % b"")
+        writers.put_nowait(writer)
+        await is_read.wait()
+
+    async with raw_upstream(respond) as address:
+        http = Http1Client(ssl.create_default_context(), None)
+        response = await http.send(Outgoing("GET", address, [], None))
+        writer, unread = await writers.get(), response.read.args[0]
+        enough_to_pause = unread._high_water_chunks + 1
+        writer.write(chunked(b"x") * enough_to_pause)
+        await until(lambda: unread.total_bytes == enough_to_pause)
+        writer.write(chunked(b"x") * 50 + chunked(b""))
+        received = b""
+        async with asyncio.timeout(60):
+            while data := await response.read():
+                received += data
+        is_read.set()
+        await response.close()
+        await http.close()
+    assert len(received) == enough_to_pause + 50
+
+
 @pytest.mark.parametrize("framing", ["chunked", "length"])
 async def test_a_body_that_unpacks_to_more_than_the_buffer_is_read_whole_on_an_open_connection(framing):
     text = b"All work and no play. " * 500_000

@@ -17,8 +17,14 @@ class Connector(aiohttp.TCPConnector):
 
 
 class _Handler(ResponseHandler):
+    _has_paused = False  # the parser can stay paused after the transport has resumed, so this is never cleared
+
+    def pause_reading(self) -> None:
+        self._has_paused = True
+        super().pause_reading()
+
     def resume_reading(self, resume_parser: bool = True) -> None:
-        if self._reading_paused:  # aiohttp calls this after every read, and would run its parser again on nothing
+        if self._has_paused:  # aiohttp calls this after every read, and would run its parser again on nothing
             super().resume_reading(resume_parser)
 
     def connection_lost(self, exc: BaseException | None) -> None:
