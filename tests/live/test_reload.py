@@ -1,5 +1,7 @@
 """Edits to a policy file while the proxy runs."""
 
+import os
+
 import pytest
 
 from live.kit import write_policy
@@ -85,3 +87,13 @@ def test_a_newly_extended_file_is_awaited_and_then_watched(tmp_path):
         write_policy(tmp_path / "base.yaml", f"budgets: {{server: {budget}}}")
         look(watched)
         assert watched.current.document.budgets.limit("server") == budget
+
+
+def test_a_policy_from_a_pipe_is_not_taken_for_an_emptied_file(caplog):
+    reading, writing = os.pipe()
+    with os.fdopen(reading), os.fdopen(writing, "w") as pipe:
+        pipe.write("schema: reknit/v1\nname: piped\nextends: default\n")
+        pipe.close()
+        watched = WatchedPolicy(lambda: load_policy(f"/dev/fd/{reading}"))
+        look(watched)
+    assert (watched.current.name, caplog.text) == ("piped", "")

@@ -20,8 +20,11 @@ class WatchedPolicy:
         self._load = load
         self._last_seen: dict[str, str | None] = dict(self.current.files)
         self._reported = ""
+        self._can_change = all(Path(path).is_file() for path in self.current.files)  # a pipe is read only once
 
     def refresh(self) -> None:
+        if not self._can_change:
+            return
         texts = _texts(self.current.files)
         is_settled, self._last_seen = texts == self._last_seen, texts
         if not is_settled:
