@@ -1,25 +1,15 @@
 import contextlib
 import itertools
-import json
-import os
-import shutil
-import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from unittest.mock import Mock
 
 import httpx
 import pytest
-import redis
 
 from reknit.proxy.app import Proxy
 from reknit.proxy.config import Config, Route, Target, Upstream
 from reknit.proxy.server import serving
-from reknit.proxy.storage import Storage
-from reknit.proxy.stored_thread import StoredThread
 from reknit.standin.agent import Agent
 from reknit.standin.live import send_request, stand_in_for
-from reknit.store.base import StoreError
 from reknit.store.redis import RedisStore
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
@@ -28,20 +18,6 @@ from support import NO_WAITING, scenario
 
 pytestmark = pytest.mark.anyio
 ANSWER, CUT = [{"text": "Done."}, "finish"], [{"text": "Half"}, "eof"]
-
-
-@pytest.fixture
-def server():
-    program = shutil.which("valkey-server") or shutil.which("redis-server")
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("these tests need valkey-server or redis-server")
-    with tempfile.TemporaryDirectory() as folder:  # a short path, as a socket needs
-        command = [program, "--port", "0", "--unixsocket", f"{folder}/socket", "--save", "", "--dir", folder]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            assert any("ready to accept" in line.lower() for line in process.stdout)
-            process.url = f"unix://{folder}/socket"
-            yield process
-            process.kill()
 
 
 @contextlib.asynccontextmanager
@@ -116,101 +92,6 @@ async def test_without_the_store_each_proxy_goes_on_with_its_own_budget(server, 
     assert (responses[-1].error.code, len(upstream.visits)) == ("invalid_prompt", 7)
     assert (health["status"], health["store"]) == ("ok", "out of order")
     assert caplog.text.count("the store is out of order") == 2
-
-
-@contextlib.asynccontextmanager
-async def one_thread_on_two_proxies(server):
-    stores = [Storage(RedisStore(server.url), lambda: None, rest=0) for _ in range(2)]
-    first, second = (StoredThread(storage, "thread") for storage in stores)
-    for now in range(1, 11):
-        await first.newer_state()
-        await first.save(active_at(now))
-    yield first, second
-    for storage in stores:
-        await storage.close()
-
-
-def active_at(now):
-    return {"turn": {"outcome_at": now}}
-
-
-@pytest.mark.parametrize("back_in_mid_request", [False, True])
-@pytest.mark.parametrize(("other_at", "newest"), [(15, 20), (25, 25)], ids=["ours", "the other's"])
-async def test_after_an_outage_the_state_that_changed_last_wins(
-    server, monkeypatch, back_in_mid_request, other_at, newest
-):
-    async with one_thread_on_two_proxies(server) as (other, cut_off):
-        with monkeypatch.context() as outage:
-            for name in ("load", "save"):
-                outage.setattr(RedisStore, name, Mock(side_effect=StoreError))
-            assert (await cut_off.newer_state(), await cut_off.save(active_at(19))) == (None, None)
-        await other.save(active_at(other_at))
-        if not back_in_mid_request:
-            assert (await cut_off.newer_state() is None) == (newest == 20)
-        if back_in_mid_request or newest == 20:
-            await cut_off.save(active_at(20))
-    assert json.loads(RedisStore(server.url).load("thread")[1]) == active_at(newest)
-
-
-@pytest.mark.parametrize(("other_at", "newest"), [(15, 20), (25, 25)], ids=["ours", "the other's"])
-async def test_state_from_an_outage_is_written_back_without_another_request(server, monkeypatch, other_at, newest):
-    storage = Storage(RedisStore(server.url), lambda: None, rest=0)
-    async with one_thread_on_two_proxies(server) as (other, _):
-        cut_off = StoredThread(storage, "thread")
-        with monkeypatch.context() as outage:
-            for name in ("load", "save", "prune"):
-                outage.setattr(RedisStore, name, Mock(side_effect=StoreError))
-            for now in (19, 20):
-                await cut_off.save(active_at(now))
-            await storage.catch_up()
-            assert not storage.healthy
-        await other.save(active_at(other_at))
-        await storage.catch_up()
-        assert storage.healthy
-        assert json.loads(RedisStore(server.url).load("thread")[1]) == active_at(newest)
-        assert (await other.newer_state() is not None) == (newest == 20)
-    await storage.close()
-
-
-async def test_a_late_write_does_not_displace_the_request_under_way(server, monkeypatch):
-    storage = Storage(RedisStore(server.url), lambda: None, rest=0)
-    thread = StoredThread(storage, "thread")
-    with monkeypatch.context() as outage:
-        outage.setattr(RedisStore, "save", Mock(side_effect=StoreError))
-        await thread.save(active_at(19))
-    assert await thread.newer_state() is None
-    await storage.catch_up()
-    assert await thread.save(active_at(20))
-    assert json.loads(RedisStore(server.url).load("thread")[1]) == active_at(20)
-    await storage.close()
-
-
-async def test_an_idle_proxy_notices_an_outage(server):
-    storage = Storage(RedisStore(server.url), lambda: None)
-    server.kill()
-    server.wait()
-    await storage.catch_up()
-    assert not storage.healthy
-    await storage.close()
-
-
-async def test_a_store_that_lost_its_data_is_shared_again(server):
-    async with one_thread_on_two_proxies(server) as (first, second):
-        with redis.from_url(server.url) as admin:
-            admin.flushall()
-        assert await second.newer_state() is None
-        await second.save(active_at(20))
-        assert json.loads(await first.newer_state()) == active_at(20)
-
-
-async def test_a_store_that_lost_its_data_may_reach_the_same_revision_with_another_state(server):
-    async with one_thread_on_two_proxies(server) as (first, _):
-        revision, _ = RedisStore(server.url).load("thread")
-        with redis.from_url(server.url) as admin:
-            admin.flushall()
-        RedisStore(server.url).save("thread", json.dumps(active_at(30)).encode(), revision)
-        assert json.loads(await first.newer_state()) == active_at(30)
-        assert await first.newer_state() is None
 
 
 def test_of_many_writers_of_one_revision_exactly_one_wins(server):

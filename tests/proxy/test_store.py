@@ -5,10 +5,12 @@ import contextlib
 import sqlite3
 import stat
 import threading
+from unittest.mock import Mock
 
 import pytest
 
 from proxy.kit import ask, client
+from reknit.proxy import sessions
 from reknit.proxy.storage import Storage
 from reknit.store.base import KEEP_SECONDS, StoreError
 from reknit.store.sqlite import SqliteStore
@@ -137,3 +139,29 @@ async def test_a_store_that_can_only_be_read_is_not_called_healthy(tmp_path):
         assert (await storage.look_up(lambda store: store.load("t")), storage.healthy) == ((1, b"one"), False)
     assert (await storage.call(lambda store: store.save("t", b"two", 2)), storage.healthy) == (True, True)
     await storage.close()
+
+
+@pytest.fixture
+def unwritable():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(SqliteStore, "save", Mock(side_effect=StoreError("full")))
+        yield patch
+
+
+@pytest.mark.anyio
+async def test_a_thread_that_is_forgotten_during_an_outage_keeps_its_budget(unwritable, tmp_path, monkeypatch):
+    monkeypatch.setattr(sessions, "_MAX_IDLE", 0)
+    async with proxied(scenario(CUT), tmp_path, settings=ONE_RETRY) as rig:
+        assert ["gave up" in (await ask(rig.url)).text for _ in range(2)] == [False, True]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("is_back", [True, False])
+async def test_a_stop_writes_what_the_store_missed_or_says_what_is_lost(is_back, unwritable, tmp_path, caplog):
+    async with proxied(scenario(CUT), tmp_path, settings=ONE_RETRY) as rig:
+        await ask(rig.url)
+        if is_back:
+            unwritable.undo()
+    assert ("the latest state of 1 thread is lost" in caplog.text) is not is_back
+    async with proxied(scenario(CUT), tmp_path, settings=ONE_RETRY) as rig:
+        assert ("gave up" in (await ask(rig.url)).text) is is_back

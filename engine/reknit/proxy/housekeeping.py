@@ -50,4 +50,4 @@ async def _keep_policies_fresh(services: Services) -> None:
 async def _keep_store_current(services: Services) -> None:
     while True:
         await asyncio.sleep(REST_SECONDS)
-        await services.storage.catch_up()
+        await services.missed_writes.catch_up()

@@ -8,6 +8,7 @@ from typing import Any
 from reknit.proxy.config import Config, ConfigError
 from reknit.proxy.cursor_account import CursorAccounts
 from reknit.proxy.metrics import Metrics
+from reknit.proxy.missed_writes import MissedWrites
 from reknit.proxy.network import Network
 from reknit.proxy.profiles import Profiles
 from reknit.proxy.storage import Storage
@@ -26,6 +27,7 @@ class Services:
         self.network = Network(config.ca_file)
         self.accounts = CursorAccounts(self.network)
         self.storage = Storage(_store_for(config), self.metrics.store_failures.inc)
+        self.missed_writes = MissedWrites(self.storage)
         self.tasks: set[asyncio.Task[None]] = set()
         self.serving: set[str] = set()  # the threads with a request under way
         self.retrying: set[str] = set()  # those among them whose request has met a fault
@@ -40,6 +42,7 @@ class Services:
             task.cancel()
         await asyncio.gather(*self.tasks, return_exceptions=True)
         await self.network.close()
+        await self.missed_writes.close()
         await self.storage.close()
 
     def _reap(self, task: asyncio.Task[None]) -> None:

@@ -45,7 +45,7 @@ class Session:
         self.chronicle = Chronicle(services, key, self._secrets)
         self.clock = Clock()
         self._alarm = Alarm(self._ring)
-        self._stored = StoredThread(services.storage, key)
+        self._stored = StoredThread(services.storage, services.missed_writes, key)
         self._serving: tuple[Parsed, Origin] | None = None
         self._outbox: Outbox | None = None
         self._asked_at = 0
@@ -57,7 +57,7 @@ class Session:
         return self._link is not None and self._outbox is None
 
     async def load(self) -> None:
-        if (stored := await self._stored.newer_state()) is None:
+        if (stored := await self._stored.newer_state(Clock()())) is None:
             return
         self.drop_run("another proxy has taken the thread over")
         try:

@@ -12,7 +12,6 @@ from reknit.store.base import Store, StoreError
 T = TypeVar("T")
 
 REST_SECONDS = 5  # after a failure, so that a dead store does not cost every request a time-out
-_MAX_OWED = 1000
 _log = logging.getLogger("reknit")
 
 
@@ -26,7 +25,6 @@ class Storage:
         self._resting_until = 0.0
         self._worker = ThreadPoolExecutor(1, "reknit-store")
         self._latest: Future[Any] | None = None  # once it is done, the worker is idle
-        self._owed: dict[str, Callable[[Store], bool]] = {}  # oldest first
 
     def call(self, operation: Callable[[Store], T]) -> "asyncio.Future[T | None]":
         """Queue an operation at once. Its result is None if the store is out of order."""
@@ -38,23 +36,10 @@ class Storage:
             return self._attempt(operation, only_reads=True)
         return await self._queue(operation, only_reads=True)
 
-    def owe(self, key: str, write: Callable[[Store], bool]) -> None:
-        """Keep the key's latest failed write, to make it later."""
-        self._owed.pop(key, None)
-        self._owed[key] = write
-        if len(self._owed) > _MAX_OWED:
-            del self._owed[next(iter(self._owed))]
-
-    async def catch_up(self) -> None:
-        """Find out whether the store is there, and make the writes that it missed."""
-        if self.shared or not self.healthy:
-            await self.call(lambda store: store.prune())
-        for key in list(self._owed):
-            await self.repay(key)
-
-    async def repay(self, key: str) -> None:
-        if (write := self._owed.pop(key, None)) and await self.call(write) is None:
-            self._owed.setdefault(key, write)
+    async def end_rest(self) -> None:
+        """Wait for what is queued, and let the next operation try the store even if it has just failed."""
+        await self._queue(lambda _: None, only_reads=True)
+        self._resting_until = 0.0
 
     async def close(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._worker, self._store.close)

@@ -4,7 +4,8 @@ import asyncio
 from functools import partial
 
 from reknit import jsonio
-from reknit.jsonio import Json, as_count, as_object
+from reknit.jsonio import Json
+from reknit.proxy.missed_writes import MissedWrites, changed_at
 from reknit.proxy.storage import Storage
 from reknit.store.base import Store
 
@@ -12,18 +13,35 @@ from reknit.store.base import Store
 class StoredThread:
     """Revisions say whose state is newer. An outage puts them out of step, and then the turns' own times do."""
 
-    def __init__(self, storage: Storage, key: str) -> None:
+    def __init__(self, storage: Storage, missed: MissedWrites, key: str) -> None:
         self._storage = storage
+        self._missed = missed
         self._key = key
-        self._revision: int | None = None  # None until the store has been asked
+        self._revision: int | None = None  # None until the store has been asked, and once it is ahead of us
         self._out_of_step = False
-        self._active_at = 0
+        self._changed_at = 0
+        self._asked_at = 0
 
-    async def newer_state(self) -> bytes | None:
-        """The stored state if it is ahead of ours, as after a restart or another proxy's turn."""
+    async def newer_state(self, now: int) -> bytes | None:
+        """For a request: a state that is ahead of ours, as after a restart or another proxy's turn."""
+        self._asked_at = now
         if self._revision is not None and not self._storage.shared:
             return None
-        await self._storage.repay(self._key)  # in mid-request, it would take the revision that the request needs
+        missed = self._missed.state_of(self._key)  # the thread may have been forgotten during an outage
+        state = await self._newer_in_store()
+        if missed and changed_at(missed) > self._changed_at:
+            self._changed_at, state = changed_at(missed), missed
+        return state
+
+    def save(self, state: Json) -> asyncio.Future[bool | None]:
+        self._changed_at, data = changed_at(state), jsonio.dumps(state)
+        # A state from before this request is an outage's late write, and no rival.
+        replaces_until = self._changed_at if self._out_of_step else self._asked_at
+        saved = self._storage.call(partial(self._write, data, replaces_until))
+        saved.add_done_callback(partial(self._check_saved, data))
+        return saved
+
+    async def _newer_in_store(self) -> bytes | None:
         stored = await self._storage.look_up(lambda store: store.load(self._key) or (0, b""))
         ours = self._revision = self._revision or 0
         if stored is None:
@@ -31,42 +49,24 @@ class StoredThread:
             return None
         self._revision, state = stored
         is_ahead, self._out_of_step = self._revision > ours and not self._out_of_step, False
-        active_at = _last_active(jsonio.object_in(state))
-        if not is_ahead and active_at <= self._active_at:
+        theirs = changed_at(state)
+        if not is_ahead and theirs <= self._changed_at:
             return None
-        self._active_at = active_at
+        self._changed_at = theirs
         return state
 
-    def save(self, state: Json) -> asyncio.Future[bool | None]:
-        revision = self._revision = (self._revision or 0) + 1
-        active_at = self._active_at = _last_active(state)
-        key, data, in_doubt = self._key, jsonio.dumps(state), self._out_of_step
+    def _write(self, data: bytes, replaces_until: int, store: Store) -> bool:
+        """In the store's thread, so that each write knows the revision of the one before."""
+        revision = (self._revision or 0) + 1
+        is_saved = store.save(self._key, data, revision)
+        if not is_saved:
+            theirs, state = store.load(self._key) or (0, b"")
+            if not store.shared or changed_at(state) <= replaces_until:
+                is_saved = store.save(self._key, data, revision := theirs + 1)
+        self._revision = revision if is_saved else None
+        return is_saved
 
-        def save(store: Store) -> bool:
-            if store.save(key, data, revision):
-                return True
-            stored = store.load(key) if in_doubt or not store.shared else None
-            if stored is None or (store.shared and _last_active(jsonio.object_in(stored[1])) > active_at):
-                return False
-            return store.save(key, data, stored[0] + 1)
-
-        saved = self._storage.call(save)
-        saved.add_done_callback(partial(self._check_saved, data, active_at))
-        return saved
-
-    def _check_saved(self, data: bytes, active_at: int, saved: asyncio.Future[bool | None]) -> None:
+    def _check_saved(self, data: bytes, saved: asyncio.Future[bool | None]) -> None:
         if saved.cancelled() or saved.result() is None:
             self._out_of_step = True
-            self._storage.owe(self._key, partial(_save_late, self._key, data, active_at))
-        elif not saved.result():
-            self._revision = None  # the store is ahead of us, so the next request starts from it
-
-
-def _save_late(key: str, data: bytes, active_at: int, store: Store) -> bool:
-    """Unless the thread has moved on since, here or on another proxy."""
-    revision, stored = store.load(key) or (0, b"")
-    return _last_active(jsonio.object_in(stored)) < active_at and store.save(key, data, revision + 1)
-
-
-def _last_active(state: Json | None) -> int:
-    return as_count(as_object(as_object(state).get("turn")).get("outcome_at"))
+            self._missed.add(self._key, data)

@@ -14,7 +14,10 @@ _PREFIX = b"reknit:v1:"
 _PATIENCE_SECONDS = 1
 # One script, so that no other proxy can write between the comparison and the write.
 _SAVE_IF_NEWER = """
-if tonumber(redis.call('HGET', KEYS[1], 'revision') or '0') >= tonumber(ARGV[1]) then return 0 end
+if redis.call('TYPE', KEYS[1]).ok ~= 'hash' then redis.call('DEL', KEYS[1]) end
+if tonumber(string.match(redis.call('HGET', KEYS[1], 'revision') or '', '^%d+$') or '0') >= tonumber(ARGV[1]) then
+  return 0
+end
 redis.call('HSET', KEYS[1], 'revision', ARGV[1], 'state', ARGV[2])
 redis.call('EXPIRE', KEYS[1], ARGV[3])
 return 1
@@ -35,9 +38,15 @@ class RedisStore:
         )
 
     def load(self, thread: str) -> tuple[int, bytes] | None:
+        """A damaged key counts as missing, so that one thread cannot put the store out of order for all."""
         with _as_store_error():
-            revision, state = self._client.hmget(_key("thread", thread), ["revision", "state"])
-            return None if state is None else (int(revision), state)
+            try:
+                revision, state = self._client.hmget(_key("thread", thread), ["revision", "state"])
+            except redis.ResponseError as error:
+                if str(error).startswith("WRONGTYPE"):
+                    return None
+                raise
+        return (int(revision), state or b"") if revision and revision.isdigit() else None
 
     def save(self, thread: str, state: bytes, revision: int) -> bool:
         with _as_store_error():
