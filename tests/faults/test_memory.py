@@ -1,6 +1,7 @@
 """The memory of a peak goes back to the system. benchmarks/load.py shows it with 1,000 streams."""
 
 import asyncio
+import contextlib
 import os
 import platform
 import re
@@ -35,16 +36,22 @@ print((resident() - before) / (highest - before))
 """
 
 
-def environment_of_proxy(launcher, data_dir, **variables):
+@contextlib.contextmanager
+def running(launcher, data_dir, *more, **variables):
+    """Gives the proxy's folder in /proc."""
     upstream = socket.create_server(("127.0.0.1", 0))
     flags = ["--upstream", f"http://127.0.0.1:{upstream.getsockname()[1]}", "--port", "0", "--data-dir", data_dir]
-    command = [*launcher, "serve", *flags]
+    command = [*launcher, "serve", *flags, *more]
     with upstream, subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert "Reknit is at" in process.stderr.readline()
-            return dict(re.findall(r"([^\0=]+)=([^\0]*)", Path(f"/proc/{process.pid}/environ").read_text()))
+            yield Path(f"/proc/{process.pid}")
         finally:
             process.kill()
+
+
+def allocator_of(process):
+    return re.search(r"(?:^|\0)PYTHONMALLOC=(\w*)", (process / "environ").read_text())[1]
 
 
 @pytest.mark.parametrize(
@@ -53,19 +60,29 @@ def environment_of_proxy(launcher, data_dir, **variables):
         ([REKNIT], "", "malloc"),
         ([sys.executable, "-X", "utf8", REKNIT], "", "malloc"),
         ([REKNIT], "pymalloc", "pymalloc"),
+        ([sys.executable, "-I", REKNIT], "", ""),
         ([sys.executable, "-c", CALLER], "", ""),
     ],
-    ids=["plain", "with Python's options", "the user's choice", "within another program"],
+    ids=["plain", "with Python's options", "the user's choice", "isolated", "within another program"],
 )
 def test_the_proxy_runs_on_malloc_unless_that_is_not_its_to_choose(launcher, given, used, tmp_path):
-    found = environment_of_proxy(launcher, tmp_path, PYTHONMALLOC=given, OTHER="kept")
-    assert (found["PYTHONMALLOC"], found["OTHER"]) == (used, "kept")
+    with running(launcher, tmp_path, PYTHONMALLOC=given) as process:
+        assert allocator_of(process) == used
 
 
-def test_a_launcher_that_ignores_pythons_variables_still_ignores_the_others(tmp_path):
+def test_the_process_keeps_the_name_that_it_was_started_by(tmp_path):
+    (link := tmp_path / "rk").symlink_to(REKNIT)
+    with running([link], tmp_path) as process:
+        assert (allocator_of(process), (process / "comm").read_text()) == ("malloc", "rk\n")
+
+
+@pytest.mark.parametrize(("given", "left"), [("-E", []), ("-sE", ["-s"])])
+def test_variables_that_the_launcher_ignores_reach_reknit_and_not_python(given, left, tmp_path):
     (tmp_path / "typer.py").write_text("raise SystemExit('PYTHONPATH was used')")
-    found = environment_of_proxy([sys.executable, "-E", REKNIT], tmp_path, PYTHONPATH=str(tmp_path))
-    assert (found["PYTHONMALLOC"], "PYTHONPATH" in found) == ("malloc", False)
+    variables = {"PYTHONPATH": str(tmp_path), "PYTHON_KEY": "a key"}
+    with running([sys.executable, given, REKNIT], tmp_path, "--key-env", "PYTHON_KEY", **variables) as process:
+        command = (process / "cmdline").read_text().split("\0")
+        assert (allocator_of(process), command[1 : command.index(REKNIT)]) == ("malloc", left)
 
 
 def test_a_few_survivors_do_not_keep_the_memory_of_a_peak():
