@@ -156,3 +156,9 @@ async def test_a_store_that_lost_its_data_may_reach_the_same_revision_with_anoth
     admin.flushall()
     RedisStore(server.url).save("thread", b'{"turn": {"outcome_at": 30}}', revision)
     assert [await sides[0].ask(31), await sides[0].ask(32)] == [30, None]
+
+
+def test_a_new_thread_does_not_get_past_the_servers_memory_limit(server, admin):
+    admin.config_set("maxmemory", 1)
+    with pytest.raises(StoreError, match="maxmemory"):
+        RedisStore(server.url).save("thread", b"{}", 1)

@@ -14,10 +14,10 @@ _PREFIX = b"reknit:v1:"
 _PATIENCE_SECONDS = 1
 # One script, so that no other proxy can write between the comparison and the write.
 _SAVE_IF_NEWER = """
-if redis.call('TYPE', KEYS[1]).ok ~= 'hash' then redis.call('DEL', KEYS[1]) end
-if tonumber(string.match(redis.call('HGET', KEYS[1], 'revision') or '', '^%d+$') or '0') >= tonumber(ARGV[1]) then
-  return 0
-end
+local kind = redis.call('TYPE', KEYS[1]).ok
+if kind ~= 'hash' and kind ~= 'none' then redis.call('DEL', KEYS[1]) end
+local stored = string.match(redis.call('HGET', KEYS[1], 'revision') or '', '^%d+$')
+if tonumber(stored or '0') >= tonumber(ARGV[1]) then return 0 end
 redis.call('HSET', KEYS[1], 'revision', ARGV[1], 'state', ARGV[2])
 redis.call('EXPIRE', KEYS[1], ARGV[3])
 return 1
