@@ -1,6 +1,6 @@
 """Waves of 1,000 streams with a fault in one attempt of five. Exits 1 if a check fails. Linux only.
 
-Memory is checked once the proxy has forgotten the threads, eleven minutes later. --quick leaves that out.
+It runs two rounds, and checks memory eleven minutes after each. --quick runs one, and leaves that check out.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ PROFILE, SETTINGS = "seamless", ("backoff.initial=20ms", "backoff.max=200ms", "b
 POOL_SECONDS = 32  # idle upstream connections are kept for 15 s, and swept as often
 REST_SECONDS = POOL_SECONDS + 60  # memory is given back each minute
 IDLE_SECONDS = 680  # idle threads are kept for ten minutes, and swept each minute
-MEMORY_MARGIN = 1.1  # the libraries' free lists are full after a peak, and each entry keeps a page
+SPARE_MEGABYTES = (12, 2)  # by round: a first peak fills the libraries' free lists, and each entry keeps a page
 _OVERLOADED = b'{"error": {"type": "server_error", "message": "The server is overloaded"}}'
 
 
@@ -107,22 +107,26 @@ async def main(folder: str, *, is_quick: bool) -> list[str]:
         await verdicts_of(server, 1)
         await asyncio.sleep(POOL_SECONDS)
         print(f"before     {(before := await levels(server))}")
-        for number in range(1, WAVES + 1):
-            wave, began = Wave(STREAMS), time.perf_counter()
-            verdicts = await verdicts_of(server, STREAMS)
-            problems += [f"wave {number}: {count} {name}" for name, count in verdicts.items() if name != "whole"]
-            print(
-                f"wave {number}     {verdicts['whole']} of {STREAMS} whole in {time.perf_counter() - began:.1f} s;"
-                f" {wave.faults.total()} faults in {wave.attempts} attempts; {await levels(server)}"
-            )
-        await asyncio.sleep(REST_SECONDS)
-        print(f"at rest    {(rested := await levels(server))}")
-        left_over = [name for name in ("tasks", "descriptors") if rested[name] > before[name]]
-        if not is_quick:
+        for spare_megabytes in SPARE_MEGABYTES:
+            for number in range(1, WAVES + 1):
+                wave, began = Wave(STREAMS), time.perf_counter()
+                verdicts = await verdicts_of(server, STREAMS)
+                problems += [f"wave {number}: {count} {name}" for name, count in verdicts.items() if name != "whole"]
+                print(
+                    f"wave {number}     {verdicts['whole']} of {STREAMS} whole in {time.perf_counter() - began:.1f} s;"
+                    f" {wave.faults.total()} faults in {wave.attempts} attempts; {await levels(server)}"
+                )
+            await asyncio.sleep(REST_SECONDS)
+            print(f"at rest    {(rested := await levels(server))}")
+            problems += [f"{name} are left over" for name in ("tasks", "descriptors") if rested[name] > before[name]]
+            if is_quick:
+                break
             await asyncio.sleep(IDLE_SECONDS - REST_SECONDS)
             print(f"idle       {(idle := await levels(server))}")
-            left_over += ["memory"] if idle["MB"] > before["MB"] * MEMORY_MARGIN else []
-    return problems + [f"{name} did not return to the level before the load" for name in left_over]
+            if idle["MB"] > before["MB"] + spare_megabytes:
+                problems.append(f"memory went from {before['MB']} MB to {idle['MB']} MB")
+            before = idle
+    return problems
 
 
 if __name__ == "__main__":
@@ -130,4 +134,4 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # each stream takes two of this process's sockets
     with tempfile.TemporaryDirectory() as scratch:
         run = main(scratch, is_quick="--quick" in sys.argv)
-        sys.exit("\n".join(asyncio.run(asyncio.wait_for(run, 240 + IDLE_SECONDS))) or None)
+        sys.exit("\n".join(asyncio.run(asyncio.wait_for(run, len(SPARE_MEGABYTES) * (240 + IDLE_SECONDS)))) or None)

@@ -51,4 +51,6 @@ def _options(
 def main() -> None:
     if sys.argv[1:2] == ["serve"]:
         restart_on_malloc()
+        # httpx does without its own command line, which would load rich, pygments and click: 4 MB.
+        sys.modules["httpx._main"] = None  # type: ignore[assignment]
     app()
