@@ -88,7 +88,8 @@ async def verdict(http: aiohttp.ClientSession, url: str, stream: int) -> str:
 async def levels(server: Server) -> dict[str, int]:
     async with aiohttp.ClientSession() as http, http.get(f"{server.url}/metrics") as response:
         tasks = re.findall(r"(?m)^reknit_tasks (\d+)", await response.text())[0]
-        return {"tasks": int(tasks), "descriptors": server.descriptors(), "MB": round(server.megabytes())}
+        memory = {"resident MB": round(server.megabytes()), "private MB": round(server.private_megabytes())}
+        return {"tasks": int(tasks), "descriptors": server.descriptors()} | memory
 
 
 async def verdicts_of(server: Server, streams: int) -> Counter[str]:
@@ -123,8 +124,8 @@ async def main(folder: str, *, is_quick: bool) -> list[str]:
                 break
             await asyncio.sleep(IDLE_SECONDS - REST_SECONDS)
             print(f"idle       {(idle := await levels(server))}")
-            if idle["MB"] > before["MB"] + spare_megabytes:
-                problems.append(f"memory went from {before['MB']} MB to {idle['MB']} MB")
+            if (growth := idle["private MB"] - before["private MB"]) > spare_megabytes:
+                problems.append(f"{growth} MB are left over")
             before = idle
     return problems
 

@@ -47,7 +47,14 @@ class Server:
         return len(list(Path(f"/proc/{self.pid}/fd").iterdir()))
 
     def megabytes(self) -> float:
-        return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+        return self._status_megabytes("VmRSS")
+
+    def private_megabytes(self) -> float:
+        """Without the pages of program files, which the kernel drops and reads again as it likes."""
+        return self._status_megabytes("RssAnon") + self._status_megabytes("VmSwap")
+
+    def _status_megabytes(self, name: str) -> float:
+        return int(re.findall(rf"{name}:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024 / 1e6
 
 
 @contextlib.asynccontextmanager
