@@ -3,9 +3,10 @@
 import contextlib
 import logging
 import os
+import re
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import starmap
 from pathlib import Path
 from typing import Literal
@@ -22,6 +23,7 @@ Mode = Literal["all", "faults", "off"]
 _ROLL_AT_TURN = 4 << 20
 _ROLL_AT_REQUEST = 32 << 20
 _SUFFIX = ".jsonl"
+_OUR_NAMES = re.compile(r"[0-9]{8}-[0-9]{6}-.*\.jsonl")
 _log = logging.getLogger("reknit")
 
 
@@ -144,16 +146,20 @@ def _has_whole_line(path: Path) -> bool:
 
 def prune(folder: Path, *, max_size: int, max_age: int, now: int, in_use: set[Path]) -> int:
     """Remove recordings that are too old, then the oldest until the rest fit. Returns how many went."""
-    found = []
-    for path in folder.glob(f"{'[0-9]' * 8}-{'[0-9]' * 6}-*{_SUFFIX}"):  # only the names that we give
-        try:
-            found.append((path.stat(), path))
-        except FileNotFoundError:
-            continue
+    spared = {path.name for path in in_use}
     total = removed = 0
-    for status, path in sorted(found, key=lambda each: each[0].st_mtime, reverse=True):
-        total += status.st_size
-        if path not in in_use and (total > max_size or now - status.st_mtime * 1000 > max_age):
-            path.unlink(missing_ok=True)
+    for changed, size, name in sorted(_recordings_in(folder), reverse=True):
+        total += size
+        if name not in spared and (total > max_size or now - changed * 1000 > max_age):
+            (folder / name).unlink(missing_ok=True)
             removed += 1
     return removed
+
+
+def _recordings_in(folder: Path) -> Iterator[tuple[float, int, str]]:
+    """Plain values, since there may be tens of thousands and they are listed each minute."""
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            if _OUR_NAMES.fullmatch(entry.name):
+                with contextlib.suppress(FileNotFoundError):
+                    yield entry.stat().st_mtime, entry.stat().st_size, entry.name
