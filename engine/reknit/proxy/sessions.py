@@ -67,7 +67,7 @@ class Sessions:
         session.abandon()
 
     def forget_idle(self) -> None:
-        """Their state is in the store, or waits for it. All that is lost is the chance to go on in the same recording."""
+        """Their state is in the store, or waits for it. They lose only the chance to go on in the same recording."""
         oldest_kept = time.monotonic() - _IDLE_SECONDS
         while self._idle and (len(self._idle) > _MAX_IDLE or next(iter(self._idle.values())) < oldest_kept):
             session = self._all.pop(self._idle.popitem(last=False)[0])
