@@ -1,12 +1,16 @@
 import contextlib
 import itertools
+import logging
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+import redis
 
+from proxy.kit import ask
 from reknit.proxy.app import Proxy
 from reknit.proxy.config import Config, Route, Target, Upstream
+from reknit.proxy.housekeeping import tidy
 from reknit.proxy.server import serving
 from reknit.standin.agent import Agent
 from reknit.standin.live import send_request, stand_in_for
@@ -14,7 +18,7 @@ from reknit.store.redis import RedisStore
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
-from support import NO_WAITING, scenario
+from support import NO_WAITING, proxied, scenario
 
 pytestmark = pytest.mark.anyio
 ANSWER, CUT = [{"text": "Done."}, "finish"], [{"text": "Half"}, "eof"]
@@ -42,9 +46,9 @@ async def alternate(script, clients):
     agent = Agent(script)
     asks, turns = agent.play(), itertools.cycle(clients)
     with contextlib.suppress(StopIteration):
-        ask = next(asks)
+        request = next(asks)
         while True:
-            ask = asks.send(await send_request(next(turns), ask, "stand-in-key"))
+            request = asks.send(await send_request(next(turns), request, "stand-in-key"))
     return agent.responses
 
 
@@ -105,3 +109,19 @@ def test_of_many_writers_of_one_revision_exactly_one_wins(server):
 def test_blobs_are_shared_within_their_scope_only(server):
     RedisStore(server.url).save_blobs("thread", {b"\x00id": b"data"})
     assert [RedisStore(server.url).blob(scope, b"\x00id") for scope in ("thread", "other")] == [b"data", None]
+
+
+@pytest.mark.parametrize("then", ["tidying", "a read"])
+async def test_only_a_write_shows_that_a_full_store_is_back(then, server, tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "reknit")
+    async with proxied(scenario(ANSWER), tmp_path, store=server.url) as rig:
+        storage = rig.proxy.services.storage
+        monkeypatch.setattr(storage, "_rest", 0)
+        with redis.from_url(server.url) as admin:
+            admin.config_set("maxmemory", 1)
+        await ask(rig.url)
+        if then == "tidying":
+            await tidy(rig.proxy.services, rig.proxy.sessions)
+        else:
+            await ask(rig.url, "responses", previous_response_id="resp_1")
+        assert (storage.healthy, caplog.text.count("the store is back")) == (False, 0)

@@ -23,7 +23,7 @@ async def keep_house(services: Services, sessions: Sessions) -> None:
 async def tidy(services: Services, sessions: Sessions) -> None:
     config = services.config
     sessions.forget_idle()
-    await services.storage.call(lambda store: store.prune())
+    await services.storage.call(lambda store: store.prune(), shows_health=False)
     in_use = sessions.recordings_in_use()
     try:
         await asyncio.to_thread(

@@ -111,7 +111,9 @@ class ModelEndpoint:
         previous = as_text(source.body.get("previous_response_id")).encode(errors="replace")
         if not previous or self._dialect != "responses":
             return None
-        stored = await self._services.storage.call(lambda store: store.blob(origin.account, previous))
+        stored = await self._services.storage.call(
+            lambda store: store.blob(origin.account, previous), shows_health=False
+        )
         earlier = jsonio.object_in(stored or b"") or {}
         if source.upstream == "cursor":
             if earlier.get("history") is None:

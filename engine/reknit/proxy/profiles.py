@@ -15,9 +15,9 @@ class Profiles:
     def __init__(self, config: Config) -> None:
         self._config = config
         routed = [route.profile for route in config.routes if route.profile]
-        # Later ones take a shared name, so a file called `default` replaces the shipped profile.
         named = [*config.more_profiles, *routed, config.profile]
         self._by_source = {config.profile: WatchedPolicy(partial(self._load, config.profile))}
+        # Later ones take a shared name, so a file called `default` replaces the shipped profile.
         for source in [*profile_names(), *named]:
             watched = self._by_source.pop(source, None) or WatchedPolicy(partial(self._load_another, source))
             self._by_source[source] = watched

@@ -264,7 +264,7 @@ class Session:
             self.feed(Closed(attempt, "malformed", explain(error)))
 
     async def _send_blob(self, link: Link, asked: fx.SendBlob) -> None:
-        data = await self._services.storage.call(lambda store: store.blob(self.key, asked.blob_id))
+        data = await self._services.storage.call(lambda store: store.blob(self.key, asked.blob_id), shows_health=False)
         link.send(replies.blob_found(asked.request_id, data), tracked=False)
 
     def _set_blocked(self, outbox: Outbox, blocked: bool) -> None:

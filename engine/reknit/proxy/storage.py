@@ -26,30 +26,30 @@ class Storage:
         self._worker = ThreadPoolExecutor(1, "reknit-store")
         self._latest: Future[Any] | None = None  # once it is done, the worker is idle
 
-    def call(self, operation: Callable[[Store], T]) -> "asyncio.Future[T | None]":
-        """Queue an operation at once. Its result is None if the store is out of order."""
-        return self._queue(operation, only_reads=False)
+    def call(self, operation: Callable[[Store], T], *, shows_health: bool = True) -> "asyncio.Future[T | None]":
+        """Queue an operation at once. Its result is None if the store is out of order.
+
+        A full or locked store can still be read and pruned, so such an operation does not show that it is back.
+        """
+        self._latest = self._worker.submit(self._attempt, operation, shows_health=shows_health)
+        return asyncio.shield(asyncio.wrap_future(self._latest))
 
     async def look_up(self, operation: Callable[[Store], T]) -> T | None:
         """For a read by key. A local file answers it in less time than a thread takes to wake."""
         if self.healthy and not self.shared and self._latest and self._latest.done():
-            return self._attempt(operation, only_reads=True)
-        return await self._queue(operation, only_reads=True)
+            return self._attempt(operation, shows_health=False)
+        return await self.call(operation, shows_health=False)
 
     async def end_rest(self) -> None:
         """Wait for what is queued, and let the next operation try the store even if it has just failed."""
-        await self._queue(lambda _: None, only_reads=True)
+        await self.call(lambda _: None, shows_health=False)
         self._resting_until = 0.0
 
     async def close(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._worker, self._store.close)
         self._worker.shutdown()
 
-    def _queue(self, operation: Callable[[Store], T], *, only_reads: bool) -> "asyncio.Future[T | None]":
-        self._latest = self._worker.submit(self._attempt, operation, only_reads=only_reads)
-        return asyncio.shield(asyncio.wrap_future(self._latest))
-
-    def _attempt(self, operation: Callable[[Store], T], *, only_reads: bool) -> T | None:
+    def _attempt(self, operation: Callable[[Store], T], *, shows_health: bool) -> T | None:
         if time.monotonic() < self._resting_until:
             return None
         try:
@@ -60,7 +60,7 @@ class Storage:
             self.healthy, self._resting_until = False, time.monotonic() + self._rest
             self._on_failure()
             return None
-        if not self.healthy and not only_reads:  # a locked file or a full disk can still be read
+        if not self.healthy and shows_health:
             _log.info("the store is back")
             self.healthy = True
         return result

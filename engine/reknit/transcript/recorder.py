@@ -23,7 +23,7 @@ Mode = Literal["all", "faults", "off"]
 _ROLL_AT_TURN = 4 << 20
 _ROLL_AT_REQUEST = 32 << 20
 _SUFFIX = ".jsonl"
-_OUR_NAMES = re.compile(r"[0-9]{8}-[0-9]{6}-.*\.jsonl")
+_OUR_NAMES = re.compile(r"[0-9]{8}-[0-9]{6}-.*" + re.escape(_SUFFIX))
 _log = logging.getLogger("reknit")
 
 
