@@ -61,6 +61,7 @@ class Closed:
     how: str
     detail: str = ""
     unsent: int = 0
+    stale: bool = False  # the request went on a pooled connection, which broke before any response
 
 
 UpstreamInput = Head | Frame | Pulse | Wrote | Closed
