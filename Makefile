@@ -3,14 +3,19 @@ BIN := .venv/bin
 READY := .venv/.ready
 GENERATED := engine/reknit/wire/cursor
 PROTOC := $(BIN)/python -m grpc_tools.protoc --proto_path=proto proto/agent.proto
+LLAMA_BUILD := 9222
+LLAMA_READY := .real/llama/.build-$(LLAMA_BUILD)
 
-.PHONY: demo test test-agents lint format proto schema reference examples bench
+.PHONY: demo test test-real test-agents lint format proto schema reference examples bench
 
 demo: $(READY)
 	@$(BIN)/reknit demo
 
 test: $(READY)
 	$(BIN)/pytest -n 2
+
+test-real: $(LLAMA_READY) .real/model.gguf $(READY)
+	$(BIN)/pytest real_tests
 
 test-agents: $(READY)
 	agent_tests/run.sh
@@ -46,3 +51,14 @@ $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	@touch $@
+
+$(LLAMA_READY):
+	@command -v micromamba >/dev/null || { echo "error: llama.cpp is installed with micromamba, which is not on PATH: see docs/real-server.md" >&2; exit 2; }
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --override-channels --channel conda-forge 'llama.cpp=$(LLAMA_BUILD)=cpu*'
+	@touch $@
+
+.real/model.gguf: real_tests/fetch_model.py real_tests/requirements.txt
+	$(PYTHON) -m venv .real/converter
+	.real/converter/bin/pip install --quiet --disable-pip-version-check --requirement real_tests/requirements.txt
+	.real/converter/bin/python real_tests/fetch_model.py $@
