@@ -9,9 +9,9 @@ from reknit.proxy.clock import Alarm, Clock
 from reknit.proxy.journal import Journal
 from reknit.proxy.services import Services
 from reknit.proxy.shadow import Shadow
-from reknit.transcript.encode import Secrets
 from reknit.transcript.player import Step
 from reknit.transcript.recorder import Recorder
+from reknit.transcript.secrets import Secrets
 from reknit.wire.effects import Effect
 from reknit.wire.inputs import Input
 

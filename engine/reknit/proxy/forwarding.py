@@ -1,5 +1,6 @@
 """A host's headers: the credential among them, and those that go on upstream."""
 
+import base64
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -35,6 +36,18 @@ def without_bearer(credential: str) -> str:
     return credential[7:].strip() if credential.lower().startswith("bearer ") else credential
 
 
+def _secrets_in(header: str) -> list[str]:
+    scheme, _, credential = header.rpartition(" ")
+    if scheme.strip().lower() != "basic":
+        return [credential]
+    try:
+        login = base64.b64decode(credential + "==").decode(errors="replace")
+    except ValueError:
+        return [credential]
+    user, _, password = login.partition(":")
+    return [credential, login, password or user]  # some providers take the key as the user
+
+
 @dataclass(frozen=True)
 class Origin:
     """What the driver keeps of a request. The engine never sees it, so no transcript can hold it."""
@@ -54,7 +67,7 @@ class Origin:
         return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:32]
 
     def secrets(self) -> list[str]:
-        in_headers = [value.rpartition(" ")[2] for name, value in self.headers.items() if is_secret(name)]
+        in_headers = [each for name, value in self.headers.items() if is_secret(name) for each in _secrets_in(value)]
         configured = [target.upstream.key for target in self.route.targets if target.upstream.key]
         return [*in_headers, *self._query_secrets(), *configured]
 

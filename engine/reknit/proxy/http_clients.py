@@ -1,6 +1,7 @@
 """One HTTP exchange, over either of two clients. Cookies, redirects and default headers have no place in a proxy."""
 
 import os
+import re
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _NEVER_CONNECTED = (
     httpx.TimeoutException,
 )
 _POOL_SECONDS = 15
+_LOGIN_OR_QUERY = re.compile(r"(?<=://)[^/\s]*@|\?\S+")
 _MAX_HEADER, _MAX_HEADERS = 64 << 10, 1000
 
 
@@ -113,7 +115,7 @@ def how_it_failed(error: Exception) -> str:
 
 
 def explain(error: BaseException) -> str:
-    """aiohttp's own wording quotes URLs, and a proxy's URL may hold a password."""
+    """aiohttp's own wording quotes URLs, and those may hold a proxy's password or an upstream's key."""
     if isinstance(error, aiohttp.ClientConnectorError):
         return f"Cannot connect to {error.host}:{error.port}: {explain(error.os_error)}"
     if isinstance(error, aiohttp.ClientHttpProxyError):
@@ -124,7 +126,8 @@ def explain(error: BaseException) -> str:
         return os.strerror(error.errno)
     if isinstance(error, httpx.NetworkError) and not str(error):
         return "the connection broke"
-    return (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__
+    text = (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__
+    return _LOGIN_OR_QUERY.sub("", text)
 
 
 def is_undecodable(error: Exception) -> bool:

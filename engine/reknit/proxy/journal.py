@@ -7,7 +7,7 @@ from reknit.core.notes import Began, Decision, Fault, Settled
 from reknit.jsonio import Json
 from reknit.plaintext import counted, one_line
 from reknit.policy.units import show_duration
-from reknit.transcript.encode import Secrets
+from reknit.transcript.secrets import Secrets
 from reknit.wire.effects import Effect, OpenUpstream
 
 _log = logging.getLogger("reknit")

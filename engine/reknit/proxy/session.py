@@ -21,7 +21,7 @@ from reknit.proxy.outbox import Outbox
 from reknit.proxy.run_link import RunLink
 from reknit.proxy.services import Services
 from reknit.proxy.stored_thread import StoredThread
-from reknit.transcript.encode import Secrets
+from reknit.transcript.secrets import Secrets
 from reknit.wire import effects as fx
 from reknit.wire.cursor import replies
 from reknit.wire.dialects import Parsed

@@ -13,39 +13,13 @@ from reknit.core.notes import Began, Decision, Fault, Settled
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.transcript.records import FORMAT, VERSION
+from reknit.transcript.secrets import Secrets as Secrets
 from reknit.wire.effects import Effect, HostData, OpenUpstream, SendUpstream
 from reknit.wire.headers import is_secret, without_secrets
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, Wrote
 
-_SHORTEST_SECRET = 8  # masking a dummy key such as "x" would wreck the recording
 _INLINE_TEXT = 200
 _SSE_FRAME = b'{"type":"frame","t":%d,"attempt":%d,"kind":"sse","text":%s}\n'
-
-
-class Secrets:
-    """Credentials to blank wherever they turn up, as when a provider quotes a key in an error."""
-
-    def __init__(self) -> None:
-        self._known: set[bytes] = set()
-
-    def add(self, secret: str) -> None:
-        if len(secret) >= _SHORTEST_SECRET and not secret.isdigit():
-            self._known.add(secret.encode(errors="replace"))
-
-    def mask(self, data: bytes) -> bytes:
-        for secret in self._known:
-            data = data.replace(secret, b"*" * len(secret))  # the same length keeps protobuf valid
-        return data
-
-    def mask_text(self, text: str) -> str:
-        return self.mask(text.encode(errors="replace")).decode()
-
-    def mask_json(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self.mask_json(member) for key, member in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.mask_json(member) for member in value]
-        return self.mask_text(value) if isinstance(value, str) else value
 
 
 class Encoder:

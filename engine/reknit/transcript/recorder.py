@@ -14,7 +14,8 @@ from typing import Literal
 from reknit.core.notes import Began, Fault, Settled
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
-from reknit.transcript.encode import Encoder, Secrets
+from reknit.transcript.encode import Encoder
+from reknit.transcript.secrets import Secrets
 from reknit.wire.effects import Effect, HostData
 from reknit.wire.inputs import Input
 
