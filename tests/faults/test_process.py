@@ -223,3 +223,29 @@ async def test_a_full_disk_is_logged_and_spares_traffic_and_finished_recordings(
     assert "the store is out of order" in proxy.log
     assert finished.read_bytes() == before
     assert recorded(tmp_path) == [("completed", "Hello, world.")] * 2
+
+
+async def test_a_paused_proxy_reads_what_arrived_before_it_judges_a_silence(tmp_path):
+    stand_in, deadlines = pausing(), ("--set", "timeouts.read_idle=1500ms", "--set", "timeouts.progress=1500ms")
+    async with served(stand_in, tmp_path, *deadlines) as proxy, under_way(proxy.url) as lines:
+        proxy.process.send_signal(signal.SIGSTOP)
+        await asyncio.sleep(2)  # the pause itself
+        go_on(stand_in.visits[0])
+        proxy.process.send_signal(signal.SIGCONT)
+        rest = "".join([line async for line in lines])
+    assert ("world." in rest, "error" in rest, len(stand_in.visits)) == (True, False, 1)
+
+
+async def test_a_paused_proxy_spends_no_attempt_that_it_does_not_send(tmp_path):
+    stand_in, settings = (
+        StandIn(lambda _: [Stall()]),
+        ("timeouts.headers=600ms", "backoff.max=1ms", "budgets.transport=2"),
+    )
+    async with served(stand_in, tmp_path, *(f"--set={each}" for each in settings)) as proxy:
+        asking = asyncio.create_task(ask(proxy.url))
+        await until(lambda: stand_in.visits)
+        proxy.process.send_signal(signal.SIGSTOP)
+        await asyncio.sleep(2)  # the pause itself, which would hold all three deadlines
+        proxy.process.send_signal(signal.SIGCONT)
+        assert "gave up after 3 attempts" in (await asking).text
+    assert len(stand_in.visits) == 3

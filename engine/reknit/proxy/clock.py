@@ -4,15 +4,42 @@ import asyncio
 import time
 from collections.abc import Callable
 
+_BEAT_SECONDS = 0.2
+_PAUSE_SECONDS = 0.5
 
-class Clock:
-    """Milliseconds since the epoch that do not jump when the system's clock is set."""
+
+class RunningTime:
+    """Seconds that leave out the process's pauses, so that no upstream is blamed for a silence that nobody heard.
+
+    Any reading may be the first after a pause, so each one looks for the gap. `keep_beating` fills idle time.
+    """
 
     def __init__(self) -> None:
-        self._offset = time.time() - time.monotonic()
+        self._last_read = time.monotonic()
+        self._paused = 0.0
+
+    def read(self) -> float:
+        now = time.monotonic()
+        if (gap := now - self._last_read) > _PAUSE_SECONDS:
+            self._paused += gap
+        self._last_read = now
+        return now - self._paused
+
+    async def keep_beating(self) -> None:
+        while True:
+            self.read()
+            await asyncio.sleep(_BEAT_SECONDS)
+
+
+class Clock:
+    """Milliseconds since the epoch, which from now on follow `seconds` and not the system's clock."""
+
+    def __init__(self, seconds: Callable[[], float] = time.monotonic) -> None:
+        self._seconds = seconds
+        self._offset = time.time() - seconds()
 
     def __call__(self) -> int:
-        return int((time.monotonic() + self._offset) * 1000)
+        return int((self._seconds() + self._offset) * 1000)
 
 
 class Alarm:

@@ -17,7 +17,12 @@ _log = logging.getLogger("reknit")
 
 
 async def keep_house(services: Services, sessions: Sessions) -> None:
-    await asyncio.gather(_keep_tidy(services, sessions), _keep_policies_fresh(services), _keep_store_current(services))
+    await asyncio.gather(
+        services.running_time.keep_beating(),
+        _keep_tidy(services, sessions),
+        _keep_policies_fresh(services),
+        _keep_store_current(services),
+    )
 
 
 async def tidy(services: Services, sessions: Sessions) -> None:

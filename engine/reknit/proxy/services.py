@@ -5,6 +5,7 @@ import logging
 from collections.abc import Coroutine
 from typing import Any
 
+from reknit.proxy.clock import RunningTime
 from reknit.proxy.config import Config, ConfigError
 from reknit.proxy.cursor_account import CursorAccounts
 from reknit.proxy.metrics import Metrics
@@ -22,6 +23,7 @@ class Services:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.profiles = Profiles(config)
+        self.running_time = RunningTime()
         self.metrics = Metrics()
         self.metrics.tasks.set_function(lambda: len(asyncio.all_tasks()))
         self.network = Network(config.ca_file)

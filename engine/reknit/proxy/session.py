@@ -43,7 +43,7 @@ class Session:
         self._on_rest = on_rest
         self._secrets = Secrets()
         self.chronicle = Chronicle(services, key, self._secrets)
-        self.clock = Clock()
+        self.clock = Clock(self._services.running_time.read)
         self._alarm = Alarm(self._ring)
         self._stored = StoredThread(services.storage, services.missed_writes, key)
         self._serving: tuple[Parsed, Origin] | None = None
@@ -119,7 +119,7 @@ class Session:
             self._change_policy(parsed, policy)
         at_rest = self._link is None
         if at_rest:
-            self.clock = Clock()  # the machine may have slept since the last request
+            self.clock = Clock(self._services.running_time.read)  # a pause has left the old one behind
         engine, now = self.engine, self.clock()
         before = state_as_json(engine.machine.state) if at_rest else None
         self._serving, self._asked_at = (parsed, origin), now
