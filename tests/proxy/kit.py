@@ -1,15 +1,33 @@
 """Requests and waits that the tests over real sockets share."""
 
 import asyncio
+import contextlib
 
 import httpx
+import pytest
 
+from reknit.proxy.app import Proxy
+from reknit.proxy.config import Config, Route, Target, Upstream
+from reknit.proxy.server import serving
 from reknit.standin.beats import End, Respond
 from reknit.standin.sockets import StandIn
 from reknit.wire.dialects import DIALECTS
+from sse.kit import chunk, frame
+from support import NO_WAITING
 
 KEY = "sk-host-0123456789abcdef"
 STREAM = Respond(200, {"content-type": "text/event-stream"})
+WHOLE = frame(chunk({"content": "Hi"})) + frame(chunk({}, "stop")) + "data: [DONE]\n\n"
+either_client = pytest.mark.parametrize("http2", [False, True], ids=["http1", "http2"])
+
+
+@contextlib.asynccontextmanager
+async def before(address, data_dir, *, http2=False, settings=(), **more):
+    """A proxy in front of whatever listens at `address`."""
+    routes = (Route((Target(Upstream.parse(address, http2=http2)),)),)
+    config = Config(routes=routes, data_dir=data_dir, settings=(*NO_WAITING, "budgets.transport=1", *settings), **more)
+    async with serving(Proxy(config)) as url:
+        yield url
 
 
 def client(url, key=KEY):

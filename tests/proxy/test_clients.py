@@ -9,29 +9,13 @@ import ssl
 import pytest
 import trustme
 
-from proxy.kit import STREAM, ask, client, until
-from reknit.proxy.app import Proxy
-from reknit.proxy.config import Config, Route, Target, Upstream
+from proxy.kit import STREAM, WHOLE, ask, before, client, either_client, until
 from reknit.proxy.http_clients import NETWORK_ERRORS, Http1Client, Outgoing
-from reknit.proxy.server import serving
 from reknit.standin.beats import End, Respond
 from reknit.standin.sockets import StandIn
-from sse.kit import chunk, frame
-from support import NO_WAITING
 
 pytestmark = pytest.mark.anyio
-either_client = pytest.mark.parametrize("http2", [False, True], ids=["http1", "http2"])
-
-WHOLE = frame(chunk({"content": "Hi"})) + frame(chunk({}, "stop")) + "data: [DONE]\n\n"
 GZIPPED = Respond(200, {"content-encoding": "gzip"})
-
-
-@contextlib.asynccontextmanager
-async def before(address, data_dir, *, http2=False, **more):
-    routes = (Route((Target(Upstream.parse(address, http2=http2)),)),)
-    config = Config(routes=routes, data_dir=data_dir, settings=(*NO_WAITING, "budgets.transport=1"), **more)
-    async with serving(Proxy(config)) as url:
-        yield url
 
 
 @either_client

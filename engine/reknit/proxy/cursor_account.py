@@ -72,7 +72,9 @@ class CursorAccounts:
 
     async def _post(self, upstream: Upstream, path: str, headers: Mapping[str, str], body: bytes) -> bytes:
         encoded = [(name.encode(), value.encode("latin-1", "replace")) for name, value in headers.items()]
-        request = Outgoing("POST", upstream.base + path, encoded, body, CONNECT_SECONDS, decompress=True)
+        request = Outgoing(
+            "POST", upstream.base + path, encoded, body, CONNECT_SECONDS, decompress=True, idempotent=True
+        )
         response, answer = await self._network.send(upstream, request), b""
         try:
             while chunk := await response.read():

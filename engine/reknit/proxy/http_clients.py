@@ -6,6 +6,7 @@ import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from types import SimpleNamespace
 
 import aiohttp
 import httpx
@@ -38,6 +39,8 @@ class Outgoing:
     body: bytes | AsyncIterator[bytes] | None
     read_timeout: float | None = None
     decompress: bool = False
+    idempotent: bool = False
+    reused_connection: bool = False  # set by the client that sends it
 
 
 @dataclass(slots=True)
@@ -57,6 +60,9 @@ class Http1Client:
 
     def __init__(self, tls: ssl.SSLContext, proxy: str | None) -> None:
         self._tls = tls
+        tracing = aiohttp.TraceConfig()
+        tracing.on_connection_reuseconn.append(_note_connection)
+        tracing.on_connection_create_start.append(_note_connection)
         self._session = aiohttp.ClientSession(
             connector=Connector(_POOL_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -64,6 +70,7 @@ class Http1Client:
             proxy=proxy,
             max_field_size=_MAX_HEADER,
             max_headers=_MAX_HEADERS,
+            trace_configs=[tracing],
         )
 
     async def send(self, request: Outgoing) -> Incoming:
@@ -76,6 +83,7 @@ class Http1Client:
             auto_decompress=request.decompress,
             timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=request.read_timeout),
             ssl=self._tls,
+            trace_request_ctx=request,
         )
 
         async def close() -> None:
@@ -94,9 +102,14 @@ class Http2Client:
         self._transport = httpx.AsyncHTTPTransport(tls, http1=not cleartext, http2=True, limits=limits, proxy=proxy)
 
     async def send(self, request: Outgoing) -> Incoming:
-        timeout = {"timeout": {"connect": CONNECT_SECONDS, "read": request.read_timeout}}
+        async def trace(event: str, _: object) -> None:
+            if event == "connection.connect_tcp.started":
+                request.reused_connection = False
+
+        request.reused_connection = True
+        extensions = {"timeout": {"connect": CONNECT_SECONDS, "read": request.read_timeout}, "trace": trace}
         built = httpx.Request(
-            request.method, request.url, headers=request.headers, content=request.body, extensions=timeout
+            request.method, request.url, headers=request.headers, content=request.body, extensions=extensions
         )
         response = await self._transport.handle_async_request(built)
         response.request = built
@@ -112,6 +125,11 @@ def how_it_failed(error: Exception) -> str:
     if isinstance(error, _NEVER_CONNECTED):
         return "unreachable"
     return "malformed" if isinstance(error, aiohttp.ClientResponseError) else "reset"
+
+
+def is_stale(request: Outgoing, error: Exception) -> bool:
+    """Whether a request that got no response met a connection that had died in the pool."""
+    return request.reused_connection and how_it_failed(error) == "reset"
 
 
 def explain(error: BaseException) -> str:
@@ -132,6 +150,10 @@ def explain(error: BaseException) -> str:
 
 def is_undecodable(error: Exception) -> bool:
     return any(isinstance(each, httpx.DecodingError | ContentEncodingError) for each in (error, error.__cause__))
+
+
+async def _note_connection(_: aiohttp.ClientSession, trace: SimpleNamespace, event: object) -> None:
+    trace.trace_request_ctx.reused_connection = isinstance(event, aiohttp.TraceConnectionReuseconnParams)
 
 
 @lru_cache(maxsize=64)

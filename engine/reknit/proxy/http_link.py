@@ -3,13 +3,25 @@
 import asyncio
 
 from reknit.proxy.config import Upstream
-from reknit.proxy.http_clients import NETWORK_ERRORS, Incoming, Outgoing, explain, how_it_failed, is_undecodable
+from reknit.proxy.http_clients import (
+    NETWORK_ERRORS,
+    Incoming,
+    Outgoing,
+    explain,
+    how_it_failed,
+    is_stale,
+    is_undecodable,
+)
 from reknit.proxy.link import Listener
 from reknit.proxy.network import Network
 from reknit.wire.framing import HttpFramer
 from reknit.wire.inputs import Closed, Head
 
 _GRACE_SECONDS = 0.25  # for the end of a finished body to arrive, so that its connection can be used again
+
+
+def unanswered(attempt: int, request: Outgoing, error: Exception) -> Closed:
+    return Closed(attempt, how_it_failed(error), explain(error), stale=is_stale(request, error))
 
 
 class HttpLink:
@@ -32,7 +44,7 @@ class HttpLink:
         try:
             response = await self._network.send(self._upstream, self._request)
         except NETWORK_ERRORS as error:
-            self._listener.feed(Closed(self._attempt, how_it_failed(error), explain(error)))
+            self._listener.feed(unanswered(self._attempt, self._request, error))
             return
         try:
             await self._read(response)

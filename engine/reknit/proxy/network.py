@@ -4,7 +4,7 @@ import asyncio
 import base64
 import ssl
 import urllib.request
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -12,20 +12,21 @@ import httpx
 
 from reknit.proxy.config import ConfigError, Upstream
 from reknit.proxy.http_clients import Http1Client, Http2Client, Incoming, Outgoing
+from reknit.proxy.pool import Pool
 
 
 class Network:
     def __init__(self, ca_file: Path | None) -> None:
         self._ca_file = ca_file
-        self._clients: dict[Upstream, Http1Client | Http2Client] = {}
+        self._pools: dict[Upstream, Pool] = {}
         if ca_file:
             self._tls()  # so that a bad file is reported at start-up
 
     async def send(self, upstream: Upstream, request: Outgoing) -> Incoming:
         """Raises one of NETWORK_ERRORS."""
-        if upstream not in self._clients:
-            self._clients[upstream] = self._client_for(upstream)
-        return await self._clients[upstream].send(request)
+        if upstream not in self._pools:
+            self._pools[upstream] = self._pool_for(upstream)
+        return await self._pools[upstream].send(request)
 
     async def open_http2(self, base: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """Raises OSError. An `http` base means cleartext HTTP/2."""
@@ -44,15 +45,15 @@ class Network:
         return reader, writer
 
     async def close(self) -> None:
-        for client in self._clients.values():
-            await client.close()
+        for pool in self._pools.values():
+            await pool.close()
 
-    def _client_for(self, upstream: Upstream) -> Http1Client | Http2Client:
+    def _pool_for(self, upstream: Upstream) -> Pool:
         proxy, secure = _proxy_for(upstream.base), upstream.base.startswith("https")
         tls = self._tls() if secure or proxy else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if upstream.http2 or upstream.kind == "cursor":
-            return Http2Client(tls, proxy, cleartext=not secure)
-        return Http1Client(tls, proxy)
+            return Pool(partial(Http2Client, tls, proxy, cleartext=not secure))
+        return Pool(partial(Http1Client, tls, proxy))
 
     @cached_property
     def _http2_tls(self) -> ssl.SSLContext:

@@ -10,7 +10,8 @@ from starlette.types import Receive, Scope, Send
 from reknit.core.events import HostLeft
 from reknit.proxy.config import Upstream
 from reknit.proxy.forwarding import Origin, joined
-from reknit.proxy.http_clients import NETWORK_ERRORS, Incoming, Outgoing, explain, how_it_failed
+from reknit.proxy.http_clients import NETWORK_ERRORS, Incoming, Outgoing
+from reknit.proxy.http_link import unanswered
 from reknit.proxy.intake import ModelEndpoint, disconnection, unless_host_leaves
 from reknit.proxy.observed_session import ObservedSession
 from reknit.proxy.refusals import Refuse, refusal
@@ -47,14 +48,21 @@ class Tap:
             self._tell(Closed(self._attempt, "malformed", "the response's encoding cannot be read"))
 
     def close(self, how: str, detail: str = "") -> None:
-        self._tell(*(self._framer.close(how, detail) if self._framer else [Closed(self._attempt, how, detail)]))
-        self.finish()  # before the host sees the end, or a prompt retry would find the thread busy
+        assert self._framer is not None
+        self._end(*self._framer.close(how, detail))
+
+    def unanswered(self, request: Outgoing, error: Exception) -> None:
+        self._end(unanswered(self._attempt, request, error))
 
     def finish(self) -> None:
         self._tell(HostLeft())  # unless the upstream's side has ended
         session, self._session = self._session, None
         if session:
             session.finish()
+
+    def _end(self, *inputs: Input) -> None:
+        self._tell(*inputs)
+        self.finish()  # before the host sees the end, or a prompt retry would find the thread busy
 
     def _tell(self, *inputs: Input) -> None:
         for given in inputs:
@@ -102,10 +110,11 @@ class ObservedEndpoint(ModelEndpoint):
         return None
 
     async def _relay(self, request: Request, body: bytes, send: Send, tap: Tap) -> None:
+        upstream, outgoing = self._outgoing(request, body)
         try:
-            response = await self._services.network.send(*self._outgoing(request, body))
+            response = await self._services.network.send(upstream, outgoing)
         except NETWORK_ERRORS as error:
-            tap.close(how_it_failed(error), explain(error))
+            tap.unanswered(outgoing, error)
             await _cut_before_headers(request, send)
             return
         try:

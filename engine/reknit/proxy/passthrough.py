@@ -19,6 +19,7 @@ from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.headers import passable
 
 _BODILESS = (204, 304)
+_IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
 _DESCRIBES_BODY = ("content-type", "content-length", "content-encoding")
 
 
@@ -61,7 +62,14 @@ class Passthrough:
             uploaded.set()
         timeouts = self._services.profiles.from_source(origin.route.profile).document.timeouts
         patience = timeouts.progress / 1000
-        outgoing = Outgoing(request.method, upstream.url_for(path), headers, body() if has_body else None, patience)
+        outgoing = Outgoing(
+            request.method,
+            upstream.url_for(path),
+            headers,
+            body() if has_body else None,
+            patience,
+            idempotent=request.method in _IDEMPOTENT,
+        )
         try:
             async with asyncio.timeout(patience):
                 response = await self._services.network.send(upstream, outgoing)

@@ -64,9 +64,9 @@ class Encoder:
                 return "pulse", {"attempt": attempt, "on_stream": on_stream}
             case Wrote(attempt):
                 return "wrote", {"attempt": attempt}
-            case Closed(attempt, how, detail, unsent):
-                detail = self._secrets.mask_text(detail)
-                return "closed", {"attempt": attempt, "how": how, "detail": detail, "unsent": unsent}
+            case Closed(attempt, how, detail, unsent, stale):
+                fields = {"attempt": attempt, "how": how, "detail": self._secrets.mask_text(detail), "unsent": unsent}
+                return "closed", fields | ({"stale": True} if stale else {})
             case HostLeft():
                 return "host_left", {}
             case HostBlocked(blocked):
