@@ -16,6 +16,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from reknit import load_policy
 from reknit.core import commands as do
 from reknit.core import events as ev
 from reknit.core.machine import Machine
@@ -24,6 +25,8 @@ from reknit.core.state import state_as_json, state_from_json
 from support import policy
 
 PROFILES = ("default", "cursor-cli", "endless", "fail-closed", "seamless", "buffered")
+ALWAYS_FAIL_OVER = "{schema: reknit/v1, extends: default, recover: [{id: always-fail-over, do: failover}]}"
+TEMPTED_TO_FAIL_OVER = "a fault after shown output, with an upstream to spare"
 ENDINGS = (do.Complete, do.Fail, do.Drop)
 FAULTS = [
     *(ev.Ended(end) for end in ("eof", "reset", "unreachable", "malformed", "oversize")),
@@ -57,14 +60,15 @@ def running(world):
 class World(RuleBasedStateMachine):
     """Plays a host and an upstream, and keeps its own books on what the machine tells them."""
 
-    def __init__(self, profile, duplex, met):
+    def __init__(self, policy, duplex, fallbacks, met):
         super().__init__()
-        self.machine, self.duplex, self.met = Machine(policy(profile)), duplex, met
+        self.machine, self.duplex, self.fallbacks, self.met = Machine(policy), duplex, fallbacks, met
         self.now, self.serial, self.log = 0, itertools.count(), []
         self.history, self.waiting, self.attempt, self.committed = [], False, None, None
         self.calls, self.released, self.answered, self.owed, self.tools = {}, set(), set(), [], {}
         self.unwritten, self.succeeded, self.tools_ran = 0, True, False
         self.covering = ()  # the checkpoints that came after the last result
+        self.target, self.conversations = 0, set()
         self.restarted = False
 
     @precondition(lambda world: not world.waiting)
@@ -88,6 +92,7 @@ class World(RuleBasedStateMachine):
             stream=stream,
             headers={"user-agent": agent},
             tools=2,
+            fallbacks=self.fallbacks,
         )
         self.tell(request)
 
@@ -133,6 +138,7 @@ class World(RuleBasedStateMachine):
     @precondition(streaming)
     @rule(fault=st.sampled_from(FAULTS), backs_off=st.booleans())
     def fail(self, fault, backs_off):
+        self.met[TEMPTED_TO_FAIL_OVER] += self.waiting and self.shown and self.target < self.fallbacks
         self.tell(fault)
         while backs_off and self.waiting and self.attempt is None:
             self.pass_time(self.machine.wake_at - self.now)
@@ -225,6 +231,7 @@ class World(RuleBasedStateMachine):
                 assert not self.shown or mode in ("resume", "continue"), "a fresh answer after delivered text"
                 assert mode != "resume" or output.checkpoint in self.covering, "a checkpoint from before a result"
                 assert mode != "resend" or not self.tools_ran, "a request sent again after its calls ran"
+                self.check_route(output)
                 self.attempt, self.connected, self.finished, self.unwritten = output.attempt, False, False, 0
                 self.tools_ran = False
             case do.Close(attempt):
@@ -253,6 +260,16 @@ class World(RuleBasedStateMachine):
             case Settled(status=status):
                 assert status != "running" or self.attempt is not None
 
+    def check_route(self, opened):
+        assert opened.target <= self.fallbacks, "an upstream that the route does not have"
+        if opened.mode == "failover":
+            assert opened.target > self.target, "a failover that did not move on"
+            if self.duplex:
+                assert opened.conversation not in self.conversations, "another upstream's conversation"
+                assert opened.checkpoint is None, "another upstream's checkpoint"
+        self.target = opened.target
+        self.conversations.add(opened.conversation)
+
     def complete(self, finish, ids):
         assert self.finished or (self.duplex and ids), "a cut stream was shown as a success"
         assert (finish == "tool_calls") == bool(ids)
@@ -271,9 +288,8 @@ def summary(outputs):
     ]
 
 
-@pytest.mark.parametrize("duplex", [False, True], ids=["sse", "duplex"])
-@pytest.mark.parametrize("profile", PROFILES)
-def test_the_invariants_hold_over_random_events(profile, duplex):
+def explore(policy, duplex, fallbacks=0):
+    """Returns the kinds of command and situation that came up, so that a test can tell that it was not idle."""
     met = Counter()
     seeded = settings(
         derandomize=True,
@@ -283,5 +299,26 @@ def test_the_invariants_hold_over_random_events(profile, duplex):
         stateful_step_count=40,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: World(profile, duplex, met), settings=seeded)
-    assert {"Complete", "Fail", "Answer" if duplex else "Deliver"} <= met.keys()
+    run_state_machine_as_test(lambda: World(policy, duplex, fallbacks, met), settings=seeded)
+    return set(+met)
+
+
+every_upstream = pytest.mark.parametrize("duplex", [False, True], ids=["sse", "duplex"])
+
+
+@every_upstream
+@pytest.mark.parametrize("profile", PROFILES)
+def test_the_invariants_hold_over_random_events(profile, duplex):
+    assert {"Complete", "Fail", "Answer" if duplex else "Deliver"} <= explore(policy(profile), duplex)
+
+
+@every_upstream
+@pytest.mark.parametrize("profile", ["default", "seamless"])
+def test_the_invariants_hold_on_a_route_with_fallbacks(profile, duplex):
+    assert {"Complete", "failover", TEMPTED_TO_FAIL_OVER} <= explore(policy(profile), duplex, fallbacks=2)
+
+
+@every_upstream
+def test_the_invariants_hold_under_a_policy_that_fails_over_on_any_fault(duplex, tmp_path):
+    (path := tmp_path / "restless.yaml").write_text(ALWAYS_FAIL_OVER)
+    assert {"Complete", "failover", TEMPTED_TO_FAIL_OVER} <= explore(load_policy(path), duplex, fallbacks=3)
