@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from proxy.kit import ask, body, client, path, until
-from reknit.standin.beats import AwaitWrites, Stall
+from reknit.standin.beats import AwaitWrites, End, Stall
 from reknit.standin.live import stand_in_for
 from reknit.standin.sockets import StandIn
 from reknit.standin.sse_beats import sse_beats
@@ -33,19 +33,27 @@ pytestmark = pytest.mark.anyio
 class Served:
     url: str
     process: asyncio.subprocess.Process
-    log: str = ""  # once the process is gone
+    log: str = ""  # whole once the process is gone
 
 
 @contextlib.asynccontextmanager
-async def served(stand_in, data_dir, *flags, scheme=""):
+async def served(stand_in, data_dir, *flags, scheme="", query=""):
     async with stand_in.serving() as upstream:
-        command = [Path(sys.executable).with_name("reknit"), "serve", "--upstream", scheme + upstream, "--port", "0"]
+        command = [
+            Path(sys.executable).with_name("reknit"),
+            "serve",
+            "--upstream",
+            scheme + upstream + query,
+            "--port",
+            "0",
+        ]
         process = await asyncio.create_subprocess_exec(
             *command, "--data-dir", data_dir, *flags, stderr=asyncio.subprocess.PIPE
         )
         proxy = Served("", process)
         try:
             async for line in process.stderr:
+                proxy.log += line.decode()
                 if found := re.search(r"http://127\.0\.0\.1:\d+", line.decode()):
                     proxy.url = found[0]
                     break
@@ -53,7 +61,7 @@ async def served(stand_in, data_dir, *flags, scheme=""):
         finally:
             if process.returncode is None:
                 process.kill()
-            proxy.log = (await process.communicate())[1].decode()
+            proxy.log += (await process.communicate())[1].decode()
 
 
 def pausing():
@@ -249,3 +257,12 @@ async def test_a_paused_proxy_spends_no_attempt_that_it_does_not_send(tmp_path):
         proxy.process.send_signal(signal.SIGCONT)
         assert "gave up after 3 attempts" in (await asking).text
     assert len(stand_in.visits) == 3
+
+
+async def test_the_key_in_an_exact_url_goes_upstream_and_nowhere_else(tmp_path):
+    stand_in, flags = StandIn(lambda _: [End("reset")]), ("--exact-url", "--json-logs", "--set=budgets.transport=0")
+    async with served(stand_in, tmp_path, *flags, query="?key=in-the-url") as proxy, client(proxy.url) as http:
+        answers = [await ask(proxy.url), await http.get("/v1/models"), await http.get("/healthz")]
+    assert stand_in.visits[0].path == "/chat/completions?key=in-the-url"
+    assert "in front of" in proxy.log
+    assert "in-the-url" not in proxy.log + "".join(each.text for each in answers)

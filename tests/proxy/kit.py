@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import importlib
+import sys
 
 import httpx
 import pytest
@@ -22,9 +24,9 @@ either_client = pytest.mark.parametrize("http2", [False, True], ids=["http1", "h
 
 
 @contextlib.asynccontextmanager
-async def before(address, data_dir, *, http2=False, settings=(), **more):
+async def before(address, data_dir, *, http2=False, exact=False, settings=(), **more):
     """A proxy in front of whatever listens at `address`."""
-    routes = (Route((Target(Upstream.parse(address, http2=http2)),)),)
+    routes = (Route((Target(Upstream.parse(address, http2=http2, exact=exact)),)),)
     config = Config(routes=routes, data_dir=data_dir, settings=(*NO_WAITING, "budgets.transport=1", *settings), **more)
     async with serving(Proxy(config)) as url:
         yield url
@@ -51,6 +53,12 @@ async def ask(url, dialect="chat", *, key=KEY, headers=None, query="", **fields)
 def answering(status, data, headers=None):
     """A stand-in that gives every route the same response."""
     return StandIn(lambda _: [Respond(status, headers or {}), data, End("eof")])
+
+
+def zstd(data):
+    return importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd").compress(
+        data
+    )
 
 
 async def until(condition):

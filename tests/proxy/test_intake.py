@@ -2,12 +2,12 @@
 
 import gzip
 import json
+import tracemalloc
 
 import pytest
 
-from proxy.kit import KEY, answering, ask, body, client, path
-from reknit.proxy.config import ConfigError, Route, Target, Upstream
-from reknit.proxy.forwarding import Origin
+from proxy.kit import KEY, answering, ask, body, client, path, zstd
+from reknit.proxy.config import ConfigError, Upstream
 from reknit.standin.live import play_host
 from sse.kit import ANSWER, CUT, chunk, every_dialect, frame
 from support import proxied, scenario
@@ -64,16 +64,44 @@ async def test_a_request_over_the_limit_is_refused_however_it_comes(tmp_path):
         (gzip.compress, "gzip", 200),
         (b"\xef\xbb\xbf".__add__, "identity", 200),
         (bytes, "gzip", 400),
+        (zstd, "zstd", 200),
+        (lambda data: zstd(data[:9]) + zstd(data[9:]), "zstd", 200),
+        (lambda data: zstd(data)[:-1], "zstd", 400),
+        (lambda data: zstd(data) + zstd(b" ")[:-1], "zstd", 400),
+        (lambda data: zstd(data) + b"and more", "zstd", 400),
+        (bytes, "zstd", 400),
         (bytes, "br", 415),
     ],
-    ids=["gzip", "BOM", "false gzip", "unknown encoding"],
+    ids=[
+        "gzip",
+        "BOM",
+        "false gzip",
+        "zstd",
+        "frames",
+        "cut",
+        "cut frame",
+        "trailing",
+        "false zstd",
+        "unknown encoding",
+    ],
 )
-async def test_an_encoded_request_is_decoded_or_refused(encode, encoding, status, tmp_path):
+@pytest.mark.parametrize("route", [path(), "/openai/deployments/d/chat/completions"], ids=["standard", "other"])
+async def test_an_encoded_request_is_decoded_or_refused(route, encode, encoding, status, tmp_path):
     data = json.dumps(body()).encode()
     async with proxied(scenario(ANSWER), tmp_path) as rig, client(rig.url) as http:
-        response = await http.post(path(), content=encode(data), headers={"content-encoding": encoding})
+        response = await http.post(route, content=encode(data), headers={"content-encoding": encoding})
         assert response.status_code == status
         assert [visit.body for visit in rig.upstream.visits] == ([data] if status == 200 else [])
+
+
+async def test_a_zstd_request_is_not_unpacked_beyond_the_limit(tmp_path):
+    gigabyte = zstd(b" " * (1 << 20)) * 1024
+    async with proxied(scenario(ANSWER), tmp_path, max_request=1 << 20) as rig, client(rig.url) as http:
+        tracemalloc.start()
+        response = await http.post(path(), content=gigabyte, headers={"content-encoding": "zstd"})
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert (response.status_code, peak < 32 << 20) == (413, True)
 
 
 async def test_a_web_page_is_refused_on_every_route(tmp_path):
@@ -132,16 +160,6 @@ async def test_a_configured_key_replaces_every_credential_of_the_host(dialect, t
     assert KEY not in str(visit.headers)
 
 
-def test_the_hosts_key_is_shown_only_to_the_first_upstream_of_a_route():
-    first, second = (Upstream.parse(f"http://127.0.0.1:{port}") for port in (1, 2))
-    origin = Origin({"authorization": KEY}, f"key={KEY}&a=1", Route((Target(first), Target(second))))
-    assert (KEY in str(origin.headers_for(first, anthropic=False)), origin.query_for(first)) == (
-        True,
-        f"?key={KEY}&a=1",
-    )
-    assert (KEY in str(origin.headers_for(second, anthropic=False)), origin.query_for(second)) == (False, "?a=1")
-
-
 async def test_a_compressed_stream_is_read_and_only_safe_headers_come_back(tmp_path):
     stream = frame(chunk({"content": "Hi"})) + frame(chunk({}, "stop")) + "data: [DONE]\n\n"
     headers = {
@@ -170,6 +188,7 @@ async def test_a_host_recovers_from_a_cut_answer_and_goes_on_with_tools(host, tm
 @pytest.mark.parametrize(
     ("given", "base"),
     [
+        ("chatgpt", "https://chatgpt.com/backend-api/codex"),
         ("openai", "https://api.openai.com/v1"),
         ("http://localhost:1", "http://localhost:1/v1"),
         ("http://localhost:1/v1/", "http://localhost:1/v1"),
@@ -191,7 +210,9 @@ def test_a_base_url_is_taken_with_or_without_its_version(given, base):
         "http://u:secret@a",
         "http://:secret@a",
         "ftp://u:secret@a",
-        "http://a?b",
+        "http://a?key=secret",
+        "ftp://a?key=secret",
+        "http://a#secret",
     ],
 )
 def test_an_unusable_upstream_is_refused_without_repeating_a_password(given):

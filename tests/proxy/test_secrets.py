@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.kit import answering, ask
+from proxy.kit import answering, ask, before
 from reknit.proxy.http_clients import explain
 from reknit.transcript.opening import open_recording
 from reknit.transcript.scrub import scrubbed
@@ -45,12 +45,6 @@ def codes(text):
     return "".join(f"\\u{unit}" for unit in units)
 
 
-def knowing(secret):
-    secrets = Secrets()
-    secrets.add(secret)
-    return secrets
-
-
 def echoing():
     echoes = " or ".join(spell(SECRET) for spell in SPELLINGS.values())
     wrapped = json.dumps(f'{{"message": "{echoes}"}}')[1:-1]
@@ -74,6 +68,17 @@ async def test_an_echoed_key_reaches_no_file_and_no_log(carrier, tmp_path, caplo
     assert_written_nowhere(tmp_path, caplog)
 
 
+@pytest.mark.parametrize("name", ["sig", "k"])
+async def test_an_echoed_key_of_the_configured_url_reaches_no_file_and_no_log(name, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "reknit")
+    async with (
+        echoing().serving() as address,
+        before(f"{address}?{name}={quote(SECRET)}", tmp_path, exact=True, settings=["budgets.server=1"]) as url,
+    ):
+        await ask(url)
+    assert_written_nowhere(tmp_path, caplog)
+
+
 @given(
     ends=st.tuples(*[st.text('an/+ "\\é😀=', max_size=3)] * 2),
     around=st.tuples(*[st.text('x\\"\n/é', max_size=3)] * 2),
@@ -82,11 +87,11 @@ async def test_an_echoed_key_reaches_no_file_and_no_log(carrier, tmp_path, caplo
 )
 def test_masked_json_stays_valid_at_every_level(ends, around, spelling, wrappings):
     secret = "Zebra/Quartz".join(ends)
-    before, after = (json.dumps(each)[1:-1] for each in around)
-    text = f'"{before}{SPELLINGS[spelling](secret)}{after}"'
+    start, end = (json.dumps(each)[1:-1] for each in around)
+    text = f'"{start}{SPELLINGS[spelling](secret)}{end}"'
     for _ in range(wrappings):
         text = json.dumps(text)
-    masked = knowing(secret).mask(text.encode())
+    masked = Secrets([secret]).mask(text.encode())
     assert len(masked) == len(text.encode())
     for _ in range(wrappings + 1):
         masked = json.loads(masked)
@@ -96,7 +101,7 @@ def test_masked_json_stays_valid_at_every_level(ends, around, spelling, wrapping
 @pytest.mark.parametrize("length", [20, ord("%"), ord("\\")])
 def test_masked_protobuf_stays_valid_whatever_its_length_byte_looks_like(length):
     secret = "be" + "e" * (length - 2)
-    masked = knowing(secret).mask(pb.ModelList(models=[{"model_id": secret}]).SerializeToString())
+    masked = Secrets([secret]).mask(pb.ModelList(models=[{"model_id": secret}]).SerializeToString())
     assert pb.ModelList.FromString(masked).models[0].model_id[1:] == "*" * (length - 1)
 
 

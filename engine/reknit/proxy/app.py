@@ -6,21 +6,17 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.datastructures import Headers
-from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from reknit.proxy.config import Config
+from reknit.proxy.dispatch import Dispatch
 from reknit.proxy.guard import browser_objection, has_access
 from reknit.proxy.housekeeping import keep_house, tidy
-from reknit.proxy.intake import ModelEndpoint
 from reknit.proxy.observed_session import ObservedSession
-from reknit.proxy.observing import ObservedEndpoint
-from reknit.proxy.passthrough import Passthrough
 from reknit.proxy.refusals import Refuse, refusal
 from reknit.proxy.services import Services
 from reknit.proxy.session import Session
 from reknit.proxy.sessions import Sessions
-from reknit.wire.dialects import DIALECTS
 
 VIEWER_PATH = "/reknit"
 _NO_TOKEN = "this Reknit needs its access token, in x-reknit-token"
@@ -34,19 +30,13 @@ class Proxy:
         self.services = Services(config)
         self.sessions = Sessions(self.services, ObservedSession if config.observe else Session)
         self._viewer = viewer
-        endpoint = ObservedEndpoint if config.observe else ModelEndpoint
-        self._endpoints = {
-            prefix + dialect.path: endpoint(name, self.services, self.sessions)
-            for name, dialect in DIALECTS.items()
-            for prefix in ("/v1", "")
-        }
-        self._rest = FastAPI(openapi_url=None, lifespan=self._lifespan, redirect_slashes=False)
-        self._rest.api_route("/healthz", methods=["GET", "HEAD"])(self._health)
-        self._rest.api_route("/metrics", methods=["GET", "HEAD"])(self._metrics)
-        self._rest.router.routes.append(Route("/{path:path}", Passthrough(self.services)))
+        self._dispatch = Dispatch(self.services, self.sessions)
+        self._own = FastAPI(openapi_url=None, lifespan=self._lifespan, redirect_slashes=False)
+        self._own.api_route("/healthz", methods=["GET", "HEAD"])(self._health)
+        self._own.api_route("/metrics", methods=["GET", "HEAD"])(self._metrics)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app: ASGIApp = self._rest
+        app: ASGIApp = self._own
         if scope["type"] == "http":
             path, headers, config = scope["path"], Headers(scope=scope), self.services.config
             if self._viewer and (path == VIEWER_PATH or path.startswith(f"{VIEWER_PATH}/")):
@@ -55,8 +45,8 @@ class Proxy:
                 app = refusal(path, headers, Refuse(403, objection))
             elif path != "/healthz" and not has_access(headers, config):
                 app = refusal(path, headers, Refuse(401, _WRONG_TOKEN if "x-reknit-token" in headers else _NO_TOKEN))
-            elif scope["method"] == "POST":
-                app = self._endpoints.get(path.rstrip("/"), app)
+            elif path.startswith("/") and not (path in ("/healthz", "/metrics") and scope["method"] in ("GET", "HEAD")):
+                app = self._dispatch
         await app(scope, receive, send)
 
     async def _health(self) -> dict[str, str]:

@@ -8,16 +8,23 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from reknit.transcript.recorder import Mode
+from reknit.wire.dialects import DIALECTS
 
 _KNOWN = {
     "openai": "https://api.openai.com/v1",
     "anthropic": "https://api.anthropic.com/v1",
+    "chatgpt": "https://chatgpt.com/backend-api/codex",
     "cursor": "cursor+https://api2.cursor.sh",
 }
 
 
 class ConfigError(Exception):
     """The proxy cannot start as asked. The text says why."""
+
+
+def is_standard(path: str) -> bool:
+    """Whether it is one of the model routes, with or without `/v1`."""
+    return any(path.rstrip("/").removeprefix("/v1") == dialect.path for dialect in DIALECTS.values())
 
 
 def secret_in(environment: Mapping[str, str], variable: str) -> str | None:
@@ -33,9 +40,12 @@ class Upstream:
     base: str  # for `sse`, what `/chat/completions` is appended to
     key: str | None = field(default=None, repr=False)
     http2: bool = False
+    query: str = field(default="", repr=False)  # of an exact URL; it may hold a key
 
     @staticmethod
-    def parse(given: str, *, name: str = "", key: str | None = None, http2: bool = False) -> "Upstream":
+    def parse(
+        given: str, *, name: str = "", key: str | None = None, http2: bool = False, exact: bool = False
+    ) -> "Upstream":
         address = _KNOWN.get(given, given)
         kind = "cursor" if address.startswith("cursor+") else "sse"
         try:
@@ -44,18 +54,31 @@ class Upstream:
         except ValueError:
             usable = False
         if not usable or " " in address:
-            shown = re.sub(r"//.*@", "//", given)  # without a login
-            raise ConfigError(f"`{shown}` is no upstream: use openai, anthropic, cursor, a base URL, or cursor+URL")
-        if "@" in url.netloc or url.query or url.fragment:
-            raise ConfigError("an upstream's URL takes no login, query or fragment; give a key with --key-env")
-        base = url.geturl().rstrip("/")
-        if kind == "sse" and not re.search(r"/v\d+\w*(/|$)", url.path):
+            shown = re.sub(r"(?s)(?<=//).*@|[?#].*", "", given)  # without a login or a key
+            raise ConfigError(f"`{shown}` is no upstream: use {', '.join(_KNOWN)}, a base URL, or cursor+URL")
+        if "@" in url.netloc or url.fragment:
+            raise ConfigError("an upstream's URL takes no login or fragment; give a key with --key-env")
+        if url.query and not (exact and kind == "sse"):
+            raise ConfigError("only an SSE upstream's URL takes a query, and only with --exact-url (`exact_url: true`)")
+        base = f"{url.scheme}://{url.netloc}{url.path}".rstrip("/")
+        if kind == "sse" and not (exact or given in _KNOWN or re.search(r"/v\d+\w*(/|$)", url.path)):
             base += "/v1"
-        return Upstream(name or (given if given in _KNOWN else url.netloc), kind, base, key, http2)
+        return Upstream(name or (given if given in _KNOWN else url.netloc), kind, base, key, http2, url.query)
+
+    @property
+    def base_path(self) -> str:
+        return urlsplit(self.base).path
 
     def url_for(self, path: str) -> str:
-        """Where a host's path, with its query, leads."""
-        return self.base + path[3:] if path.startswith("/v1/") else self.base.removesuffix("/v1") + path
+        """Where a host's path leads. What the base URL already has of it is not doubled."""
+        own = self.base_path
+        server = self.base.removesuffix(own)
+        if own and path.startswith(f"{own}/"):
+            return server + path
+        if path.startswith("/v1/") or is_standard(path):
+            return self.base + path.removeprefix("/v1")
+        before, shared, _ = f"{own}/".partition(f"/{path.split('/')[1]}/")
+        return server + (before if shared else own.removesuffix("/v1")) + path
 
 
 @dataclass(frozen=True)
@@ -67,7 +90,7 @@ class Target:
 @dataclass(frozen=True)
 class Route:
     targets: tuple[Target, ...]  # the first, then those that `failover` moves to
-    models: tuple[str, ...] = ("*",)
+    models: tuple[str, ...] = ("*",)  # with none, it is for requests that name no model
     profile: str | None = None
 
     def takes(self, model: str) -> bool:
@@ -93,13 +116,17 @@ class Config:
     access_token: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        if self.observe and any(each.upstream.kind == "cursor" for route in self.routes for each in route.targets):
+        if self.observe and any(upstream.kind == "cursor" for upstream in self.upstreams):
             raise ConfigError(
                 "--observe needs an SSE upstream: no host speaks Cursor's protocol, so it cannot be relayed untouched. "
                 "To try a policy without effect there, use --shadow"
             )
         if self.observe and len(self.routes) > 1:
             raise ConfigError("--observe relays to one upstream, so it takes one route")
+
+    @property
+    def upstreams(self) -> list[Upstream]:
+        return [target.upstream for route in self.routes for target in route.targets]
 
     @property
     def transcripts(self) -> Path:

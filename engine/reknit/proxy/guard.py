@@ -32,6 +32,6 @@ def has_access(headers: Mapping[str, str], config: Config) -> bool:
         return True
     offered = [headers.get("x-reknit-token", "")]
     # The token may stand in for an API key only where no upstream would then be sent it.
-    if all(target.upstream.key for route in config.routes for target in route.targets):
+    if all(upstream.key for upstream in config.upstreams):
         offered += [without_bearer(headers.get("authorization", "")), headers.get("x-api-key", "")]
     return any(secrets.compare_digest(each.encode(errors="replace"), config.access_token.encode()) for each in offered)

@@ -31,7 +31,7 @@ _LOGIN_OR_QUERY = re.compile(r"(?<=://)[^/\s]*@|\?\S+")
 _MAX_HEADER, _MAX_HEADERS = 64 << 10, 1000
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Outgoing:
     method: str
     url: str

@@ -58,6 +58,7 @@ class HttpLink:
 
     def close(self) -> None:
         self._closed = True
+        self._network.give_up(self._upstream, self._request)  # now: the next attempt may start before this task ends
         if self._task is asyncio.current_task() and self._task:
             self._grace = asyncio.get_running_loop().call_later(_GRACE_SECONDS, self._task.cancel)
         elif self._task:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import ssl
 import urllib.request
+from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -16,17 +17,23 @@ from reknit.proxy.pool import Pool
 
 
 class Network:
-    def __init__(self, ca_file: Path | None) -> None:
+    def __init__(self, ca_file: Path | None, upstreams: Iterable[Upstream]) -> None:
         self._ca_file = ca_file
         self._pools: dict[Upstream, Pool] = {}
         if ca_file:
             self._tls()  # so that a bad file is reported at start-up
+        for upstream in upstreams:
+            _check_proxy(upstream)
 
     async def send(self, upstream: Upstream, request: Outgoing) -> Incoming:
         """Raises one of NETWORK_ERRORS."""
         if upstream not in self._pools:
             self._pools[upstream] = self._pool_for(upstream)
         return await self._pools[upstream].send(request)
+
+    def give_up(self, upstream: Upstream, request: Outgoing) -> None:
+        if pool := self._pools.get(upstream):
+            pool.give_up(request)
 
     async def open_http2(self, base: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """Raises OSError. An `http` base means cleartext HTTP/2."""
@@ -78,6 +85,16 @@ def _proxy_for(base: str) -> str | None:
     if not address or is_local or urllib.request.proxy_bypass(url.netloc):
         return None
     return address if "://" in address else f"http://{address}"
+
+
+def _check_proxy(upstream: Upstream) -> None:
+    scheme = (_proxy_for(upstream.base) or "http://").partition("://")[0].lower()
+    if scheme not in ("http", "https"):
+        raise ConfigError(
+            f"the environment sends {upstream.name} through a {scheme}:// proxy, but Reknit can use only HTTP ones. "
+            f"Name one in {urlsplit(upstream.base).scheme.upper()}_PROXY, "
+            f"or add {urlsplit(upstream.base).hostname} to NO_PROXY to connect directly"
+        )
 
 
 async def _tunnel(proxy: str, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:

@@ -4,17 +4,17 @@ import asyncio
 import logging
 import zlib
 
-from starlette.requests import ClientDisconnect, Request
-from starlette.types import Receive, Scope, Send
+from starlette.types import Send
 
 from reknit.core.events import HostLeft
-from reknit.proxy.config import Upstream
-from reknit.proxy.forwarding import Origin, joined
+from reknit.proxy.config import Target, Upstream
 from reknit.proxy.http_clients import NETWORK_ERRORS, Incoming, Outgoing
 from reknit.proxy.http_link import unanswered
 from reknit.proxy.intake import ModelEndpoint, disconnection, unless_host_leaves
 from reknit.proxy.observed_session import ObservedSession
-from reknit.proxy.refusals import Refuse, refusal
+from reknit.proxy.refusals import Refuse
+from reknit.proxy.routing import origin_on
+from reknit.proxy.upload import Upload
 from reknit.wire.framing import MAX_FRAME, HttpFramer
 from reknit.wire.headers import HOP_BY_HOP, is_writable
 from reknit.wire.inputs import Closed, Head, Input
@@ -76,25 +76,26 @@ class Tap:
 
 
 class ObservedEndpoint(ModelEndpoint):
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
+    async def takes(self, upload: Upload) -> bool:
         try:
-            body = await self._upload(request)
-        except Refuse as refused:
-            await refusal(scope["path"], request.headers, refused)(scope, receive, send)
-            return
-        except ClientDisconnect:
-            return
-        tap = Tap(await self._watching(request, body))
+            return await super().takes(upload)
+        except Refuse:
+            if not upload.data:
+                raise  # it never arrived
+            return False  # what cannot be read is still relayed
+
+    async def serve(self, upload: Upload, send: Send) -> None:
+        await upload.read_whole()
+        tap = Tap(await self._watching(upload))
         try:
-            await unless_host_leaves(self._relay(request, body, send, tap), disconnection(receive))
+            await unless_host_leaves(self._relay(upload, send, tap), disconnection(upload.request.receive))
         finally:
             tap.finish()
 
-    async def _watching(self, request: Request, body: bytes) -> ObservedSession | None:
+    async def _watching(self, upload: Upload) -> ObservedSession | None:
         session = None
         try:
-            parsed, origin, policy, earlier_thread = await self._understand(request, body)
+            parsed, origin, policy, earlier_thread = await self._understand(upload)
             session = self._sessions.claim(parsed, policy, origin.account, earlier_thread)
             assert isinstance(session, ObservedSession)
             session.watch(parsed, origin, policy)
@@ -109,13 +110,13 @@ class ObservedEndpoint(ModelEndpoint):
             return session
         return None
 
-    async def _relay(self, request: Request, body: bytes, send: Send, tap: Tap) -> None:
-        upstream, outgoing = self._outgoing(request, body)
+    async def _relay(self, upload: Upload, send: Send, tap: Tap) -> None:
+        upstream, outgoing = self._outgoing(upload)
         try:
             response = await self._services.network.send(upstream, outgoing)
         except NETWORK_ERRORS as error:
             tap.unanswered(outgoing, error)
-            await _cut_before_headers(request, send)
+            await _cut_before_headers(send)
             return
         try:
             headers = [each for each in response.raw_headers if _is_relayed(*(part.decode("latin-1") for part in each))]
@@ -131,14 +132,12 @@ class ObservedEndpoint(ModelEndpoint):
         finally:
             await response.close()
 
-    def _outgoing(self, request: Request, body: bytes) -> tuple[Upstream, Outgoing]:
-        route = self._services.config.routes[0]
-        origin = Origin(joined(request.headers.items()), request.scope["query_string"].decode("latin-1"), route)
-        upstream = route.targets[0].upstream
-        headers = origin.headers_for(upstream, anthropic=self._dialect == "messages")
-        headers += [each for each in request.headers.raw if each[0] == b"content-encoding"]
-        url = upstream.base + request.scope["path"].removeprefix("/v1") + origin.query_for(upstream)
-        return upstream, Outgoing("POST", url, headers, body)
+    def _outgoing(self, upload: Upload) -> tuple[Upstream, Outgoing]:
+        origin = origin_on(self._services.config.routes[0], upload)
+        upstream = origin.route.targets[0].upstream
+        headers = origin.headers_for(upstream, anthropic=self._dialect.name == "messages")
+        headers += [each for each in upload.request.headers.raw if each[0] == b"content-encoding"]
+        return upstream, Outgoing("POST", origin.url_for(Target(upstream)), headers, upload.data)
 
 
 def _is_relayed(name: str, value: str) -> bool:
@@ -146,12 +145,10 @@ def _is_relayed(name: str, value: str) -> bool:
     return name not in _NOT_RELAYED and not name.startswith("access-control-") and is_writable(name, value)
 
 
-async def _cut_before_headers(request: Request, send: Send) -> None:
+async def _cut_before_headers(send: Send) -> None:
     """ASGI has no way to hang up before a response, so this reaches for uvicorn's socket."""
     transport = getattr(getattr(send, "__self__", None), "transport", None)
     if transport is None:
-        refused = Refuse(502, "the upstream did not answer")
-        await refusal(request.scope["path"], request.headers, refused)(request.scope, request.receive, send)
-    else:
-        transport.close()
-        await asyncio.Event().wait()  # until the server has noticed, or it would try to send a 500
+        raise Refuse(502, "the upstream did not answer")
+    transport.close()
+    await asyncio.Event().wait()  # until the server has noticed, or it would try to send a 500

@@ -1,20 +1,24 @@
 """Every route that is not a model request goes to the upstream as it is."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from dataclasses import replace
 
 from google.protobuf.message import DecodeError
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Send
 
-from reknit.proxy.config import Upstream
+from reknit.proxy.config import Target, Upstream
 from reknit.proxy.cursor_account import RefusedError
-from reknit.proxy.forwarding import Origin, joined
+from reknit.proxy.forwarding import Origin
 from reknit.proxy.http_clients import NETWORK_ERRORS, Outgoing, explain
 from reknit.proxy.intake import disconnection, unless_host_leaves
-from reknit.proxy.refusals import Refuse, refusal, speaks_anthropic
+from reknit.proxy.naming import models_named, with_models
+from reknit.proxy.refusals import Refuse, speaks_anthropic
+from reknit.proxy.routing import origin_on
 from reknit.proxy.services import Services
+from reknit.proxy.unprotected import Unprotected
+from reknit.proxy.upload import Upload
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.headers import passable
 
@@ -26,56 +30,40 @@ _DESCRIBES_BODY = ("content-type", "content-length", "content-encoding")
 class Passthrough:
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._unprotected = Unprotected()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
-        route = self._services.config.routes[-1]
-        origin = Origin(joined(request.headers.items()), scope["query_string"].decode("latin-1"), route)
-        upstream = route.targets[0].upstream
-        try:
-            if request.headers.get("upgrade", "").lower() == "websocket":
-                raise Refuse(426, "WebSockets are not proxied; use POST")  # this sends Codex back to HTTP
-            if upstream.kind == "cursor":
-                await (await self._cursor_models(request, origin, upstream))(scope, receive, send)
-            else:
-                uploaded = asyncio.Event()
-                relay = self._relay(request, origin, upstream, send, uploaded)
-                await unless_host_leaves(relay, _leaving(receive, uploaded))
-        except Refuse as refused:
-            await refusal(scope["path"], request.headers, refused)(scope, receive, send)
-        except ClientDisconnect:
-            return
+    async def serve(self, upload: Upload, send: Send) -> None:
+        request = upload.request
+        if request.headers.get("upgrade", "").lower() == "websocket":
+            raise Refuse(426, "WebSockets are not proxied; use POST")  # this sends Codex back to HTTP
+        origin, new_body = await self._route(upload)
+        upstream = origin.route.targets[0].upstream
+        if upstream.kind == "cursor":
+            await (await self._cursor_models(request, origin, upstream))(request.scope, request.receive, send)
+        else:
+            await unless_host_leaves(self._relay(upload, origin, new_body, send), _leaving(upload))
 
-    async def _relay(
-        self, request: Request, origin: Origin, upstream: Upstream, send: Send, uploaded: asyncio.Event
-    ) -> None:
-        async def body() -> AsyncIterator[bytes]:
-            async for chunk in request.stream():
-                yield chunk
-            uploaded.set()
+    async def _route(self, upload: Upload) -> tuple[Origin, bytes | None]:
+        """With the body to send in place of the host's, if the route replaces its model."""
+        config, router = self._services.config, self._services.router
+        if config.observe:
+            untouched = Target(config.upstreams[0])
+            return origin_on(replace(config.routes[0], targets=(untouched,)), upload), None
+        if router.needs_body:
+            await upload.look()
+        origin = router.origin(upload, models_named(upload))
+        return origin, with_models(upload, lambda model: router.route_for(model).targets[0].model)
 
-        path = request.scope["raw_path"].decode("latin-1") + origin.query_for(upstream)
-        headers = origin.headers_for(upstream, anthropic=speaks_anthropic(request.scope["path"], request.headers))
-        headers += [each for each in request.headers.raw if each[0] in (b"content-length", b"content-encoding")]
-        has_body = "transfer-encoding" in request.headers or request.headers.get("content-length", "0") != "0"
-        if not has_body:
-            uploaded.set()
-        timeouts = self._services.profiles.from_source(origin.route.profile).document.timeouts
-        patience = timeouts.progress / 1000
-        outgoing = Outgoing(
-            request.method,
-            upstream.url_for(path),
-            headers,
-            body() if has_body else None,
-            patience,
-            idempotent=request.method in _IDEMPOTENT,
-        )
+    async def _relay(self, upload: Upload, origin: Origin, new_body: bytes | None, send: Send) -> None:
+        patience = self._services.profiles.from_source(origin.route.profile).document.timeouts.progress / 1000
+        outgoing = _outgoing(upload, origin, new_body, patience)
         try:
             async with asyncio.timeout(patience):
-                response = await self._services.network.send(upstream, outgoing)
+                response = await self._services.network.send(origin.route.targets[0].upstream, outgoing)
         except NETWORK_ERRORS as error:
             raise Refuse(502, f"the upstream did not answer: {explain(error)}") from None
         try:
+            self._unprotected.note(upload, origin)
             given = response.headers
             kept = passable(given) | {name: given[name] for name in _DESCRIBES_BODY if name in given}
             if response.status in _BODILESS:
@@ -117,6 +105,16 @@ class Passthrough:
         return JSONResponse({"object": "list", "data": models, "has_more": False})
 
 
-async def _leaving(receive: Receive, uploaded: asyncio.Event) -> None:
-    await uploaded.wait()  # until then the body's reader has the channel
-    await disconnection(receive)
+def _outgoing(upload: Upload, origin: Origin, new_body: bytes | None, patience: float) -> Outgoing:
+    request, target = upload.request, origin.route.targets[0]
+    headers = origin.headers_for(target.upstream, anthropic=speaks_anthropic(request.scope["path"], request.headers))
+    if new_body is None:
+        headers += [each for each in request.headers.raw if each[0] in (b"content-length", b"content-encoding")]
+    body = new_body or (upload.data if upload.is_whole else upload.stream())
+    idempotent = request.method in _IDEMPOTENT
+    return Outgoing(request.method, origin.url_for(target), headers, body, patience, idempotent=idempotent)
+
+
+async def _leaving(upload: Upload) -> None:
+    await upload.arrived.wait()  # until then the body's reader has the channel
+    await disconnection(upload.request.receive)

@@ -20,10 +20,12 @@ class Pool:
         self._new_client = new_client
         self._current = new_client()
         self._exchanges = Counter[Client]()
+        self._unanswered: dict[Outgoing, Client] = {}
 
     async def send(self, request: Outgoing) -> Incoming:
         if request.idempotent and isinstance(request.body, AsyncIterator):
-            await self._retire(self._current)  # such a body can be sent only once, so it takes no chances
+            old, self._current = self._current, self._new_client()  # such a body cannot be sent a second time
+            await self._close_if_done(old)
         elif request.idempotent:
             try:
                 return await self._exchange(request)
@@ -32,20 +34,26 @@ class Pool:
                     raise
         return await self._exchange(request)
 
+    def give_up(self, request: Outgoing) -> None:
+        """If it has had no response on a reused connection, trust none of the others."""
+        if request.reused_connection and self._unanswered.get(request) is self._current:
+            self._current = self._new_client()
+
     async def close(self) -> None:
         for client in {self._current, *self._exchanges}:
             await client.close()
 
     async def _exchange(self, request: Outgoing) -> Incoming:
-        client = self._current
+        client = self._unanswered[request] = self._current
         self._exchanges[client] += 1
         try:
             response = await client.send(request)
         except BaseException:  # also when cancelled: a connection that swallows everything ends only by a deadline
-            if request.reused_connection:
-                await self._retire(client)
+            self.give_up(request)
             await self._release(client)
             raise
+        finally:
+            del self._unanswered[request]
 
         async def close() -> None:
             try:
@@ -54,11 +62,6 @@ class Pool:
                 await self._release(client)
 
         return replace(response, close=close)
-
-    async def _retire(self, client: Client) -> None:
-        if client is self._current:
-            self._current = self._new_client()
-            await self._close_if_done(client)
 
     async def _release(self, client: Client) -> None:
         self._exchanges[client] -= 1

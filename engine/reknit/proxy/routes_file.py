@@ -1,7 +1,9 @@
 """Reads a file of upstreams and routes. A stored format."""
 
 import os
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -23,6 +25,7 @@ class _Upstream(Section):
     url: str
     key_env: str | None = None
     http2: StrictBool = False
+    exact_url: StrictBool = False
 
 
 class _Target(Section):
@@ -40,10 +43,23 @@ class _File(Section):
     schema_: Literal["reknit-routes/v1"] = Field(alias="schema")
     upstreams: dict[str, _Upstream]
     routes: Annotated[list[_Route], Field(min_length=1)]
+    without_model: str | None = None
 
 
 def load_routes(path: Path, environment: Mapping[str, str]) -> tuple[Route, ...]:
     """Raises PolicyError, with the same diagnostics as for a policy."""
+    try:
+        return _routes(path, environment)
+    except PolicyError as error:
+        raise PolicyError(*map(_without_query, error.diagnostics)) from None
+
+
+def _without_query(problem: Diagnostic) -> Diagnostic:
+    """A URL's query may hold a key, so its line is not quoted."""
+    return replace(problem, span=problem.span.without_text()) if re.search(r"\?\S*=", problem.span.text) else problem
+
+
+def _routes(path: Path, environment: Mapping[str, str]) -> tuple[Route, ...]:
     tree, found = parse_yaml(read_text(path, str(path)), str(path))
     refuse_newer(tree, SCHEMA)
     problems = list(found)
@@ -58,6 +74,10 @@ def load_routes(path: Path, environment: Mapping[str, str]) -> tuple[Route, ...]
         _route(given, node, upstreams, path.parent, problems)
         for given, node in zip(file.routes, tree.rules("routes"), strict=True)
     )
+    if file.without_model is not None and (
+        upstream := _named(file.without_model, tree.fields["without_model"], upstreams, problems)
+    ):
+        routes += (Route((Target(upstream),), models=()),)
     if problems:
         raise PolicyError(*in_file_order(problems))
     return routes
@@ -72,11 +92,20 @@ def _upstream(
         span, fix = node.fields["key_env"].span, "export the variable, and give its name here"
         problems.append(Diagnostic("missing-key", f"the variable for `{name}` holds no key", span.without_text(), fix))
     try:
-        return Upstream.parse(given.url, name=name, key=key or None, http2=given.http2)
+        return Upstream.parse(given.url, name=name, key=key or None, http2=given.http2, exact=given.exact_url)
     except ConfigError as error:
         span = node.fields["url"].span.without_text()
         problems.append(Diagnostic("wrong-type", str(error), span, "write the provider's base URL"))
         return None
+
+
+def _named(
+    name: str, node: Node, upstreams: Mapping[str, Upstream | None], problems: list[Diagnostic]
+) -> Upstream | None:
+    if name not in upstreams:
+        message = f"`upstreams` has no `{name}`"
+        problems.append(Diagnostic("unknown-upstream", message, node.span, suggest(name, upstreams)))
+    return upstreams.get(name)
 
 
 def _route(
@@ -85,10 +114,7 @@ def _route(
     targets: list[Target] = []
     for target, place in zip([given, *given.failover], [node, *node.rules("failover")], strict=True):
         span = place.fields["upstream"].span
-        if target.upstream not in upstreams:
-            message = f"`upstreams` has no `{target.upstream}`"
-            problems.append(Diagnostic("unknown-upstream", message, span, suggest(target.upstream, upstreams)))
-        elif upstream := upstreams[target.upstream]:
+        if upstream := _named(target.upstream, place.fields["upstream"], upstreams, problems):
             if targets and upstream.kind != targets[0].upstream.kind:
                 fix = "fail over from Cursor to Cursor, or between upstreams of one dialect"
                 problems.append(Diagnostic("conflict", f"`{target.upstream}` speaks another protocol", span, fix))

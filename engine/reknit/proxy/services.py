@@ -12,6 +12,7 @@ from reknit.proxy.metrics import Metrics
 from reknit.proxy.missed_writes import MissedWrites
 from reknit.proxy.network import Network
 from reknit.proxy.profiles import Profiles
+from reknit.proxy.routing import Router
 from reknit.proxy.storage import Storage
 from reknit.store.base import Store
 from reknit.store.sqlite import SqliteStore
@@ -22,11 +23,12 @@ _log = logging.getLogger("reknit")
 class Services:
     def __init__(self, config: Config) -> None:
         self.config = config
+        self.router = Router(config.routes)
         self.profiles = Profiles(config)
         self.running_time = RunningTime()
         self.metrics = Metrics()
         self.metrics.tasks.set_function(lambda: len(asyncio.all_tasks()))
-        self.network = Network(config.ca_file)
+        self.network = Network(config.ca_file, config.upstreams)
         self.accounts = CursorAccounts(self.network)
         self.storage = Storage(_store_for(config), self.metrics.store_failures.inc)
         self.missed_writes = MissedWrites(self.storage)

@@ -234,12 +234,13 @@ class Session:
     def _connect(self, effect: fx.OpenUpstream) -> Link:
         assert self._serving is not None
         (parsed, origin), command, services = self._serving, effect.command, self._services
-        upstream = origin.route.targets[command.target].upstream
+        target = origin.route.targets[command.target]
+        upstream = target.upstream
         if command.target:
             text = f"trying {upstream.name}, the route's failover {command.target}"
             self.chronicle.journal.say(logging.INFO, text, event="failover", upstream=upstream.name)
         if upstream.kind == "sse":
-            url = upstream.base + parsed.dialect.path + origin.query_for(upstream)
+            url = origin.url_for(target, parsed.dialect.path)
             headers = origin.headers_for(upstream, anthropic=parsed.dialect.name == "messages")
             request = Outgoing("POST", url, headers, effect.body(), decompress=True)
             return HttpLink(self, command.attempt, services.network, upstream, request)

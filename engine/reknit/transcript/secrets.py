@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from typing import Any
 
 _SHORTEST = 8  # masking a dummy key such as "x" would wreck the recording
@@ -14,8 +15,10 @@ _PLUS_AS_SPACE = bytes.maketrans(b"+", b" ")
 class Secrets:
     """Each is sought in the plain spelling of the data, and starred byte for byte, which keeps protobuf valid."""
 
-    def __init__(self) -> None:
+    def __init__(self, known: Iterable[str] = ()) -> None:
         self._known: dict[bytes, bytes] = {}  # each with its plain spelling
+        for secret in known:
+            self.add(secret)
 
     def add(self, secret: str) -> None:
         given = secret.encode(errors="replace")

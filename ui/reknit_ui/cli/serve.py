@@ -19,7 +19,12 @@ class Record(StrEnum):
 
 
 def serve(
-    upstream: Annotated[str | None, typer.Option(help="openai, anthropic, cursor, a base URL, or cursor+URL.")] = None,
+    upstream: Annotated[
+        str | None, typer.Option(help="openai, anthropic, chatgpt, cursor, a base URL, or cursor+URL.")
+    ] = None,
+    exact_url: Annotated[
+        bool, typer.Option("--exact-url", help="Use the base URL as given: add no /v1, and keep its query.")
+    ] = False,
     routes_file: Annotated[
         Path | None, typer.Option("--config", help="A file of upstreams and routes, in place of --upstream.")
     ] = None,
@@ -81,8 +86,10 @@ def serve(
             limits[flag] = parse(given)
         except ValueError as error:
             stop(f"{flag} {given}: {error}", WRONG_USAGE)
-    if (upstream is None) == (routes_file is None) or (routes_file and (key_env or http2)):
-        stop("give either --upstream, or a --config that holds each upstream's key_env and http2", WRONG_USAGE)
+    if (upstream is None) == (routes_file is None) or (routes_file and (key_env or http2 or exact_url)):
+        stop(
+            "give either --upstream, or a --config that holds each upstream's key_env, http2 and exact_url", WRONG_USAGE
+        )
     key, token = _secret("--key-env", key_env), _secret("--token-env", token_env)
     if host not in LOOPBACK_NAMES and token is None:
         stop(f"listening on {host} needs an access token: name its variable with --token-env", WRONG_USAGE)
@@ -94,7 +101,7 @@ def serve(
         if routes_file:
             routes = load_routes(routes_file, os.environ)
         else:
-            routes = (Route((Target(Upstream.parse(upstream or "", key=key, http2=http2)),)),)
+            routes = (Route((Target(Upstream.parse(upstream or "", key=key, http2=http2, exact=exact_url)),)),)
         config = Config(
             routes=routes,
             data_dir=data_folder(data_dir),
@@ -116,7 +123,7 @@ def serve(
         proxy = Proxy(config, view)
         listener = server.listen(host, port)
     policy, address = proxy.services.profiles.from_source(None), server.address_of(listener)
-    bases = ", ".join(dict.fromkeys(target.upstream.base for route in routes for target in route.targets))
+    bases = ", ".join(dict.fromkeys(each.base for each in config.upstreams))
     log.info("Reknit is at %s, in front of %s, with the policy %s %s", address, bases, policy.name, policy.version)
     log.info("Use OPENAI_BASE_URL=%s/v1 or ANTHROPIC_BASE_URL=%s", address, address)
     if observe:
