@@ -5,8 +5,10 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import shlex
 import signal
+import time
 from typing import NamedTuple
 
 import pytest
@@ -262,7 +264,7 @@ async def test_a_stop_in_the_middle_of_a_tool(trial):
     assert (resumed.exit_code, resumed.tool_runs) == (0, 1)
     assert resumed.attempts <= 2  # a waiting Cursor Run can take the message itself
     assert FOLLOW_UP.encode() in sent(trial.upstream.visits[-1])
-    assert trial.replayed()[0][1] == ["cancelled"]
+    assert trial.replayed()[0][1] == ["interrupted"]
     assert ANSWER in trial.output
 
 
@@ -271,3 +273,24 @@ async def test_a_fault_that_never_clears(trial, fault):
     assert await trial.run(*[fault] * 1000) == Seen(1, 0, 1 + BUDGET)
     assert "Reknit gave up" in trial.output
     assert trial.replayed()[0] == ("failed", [])
+
+
+async def test_nothing_left_to_say_after_the_tool(trial):
+    if trial.cursor:
+        pytest.skip("a Run's empty answer is never judged")
+    seen = await trial.run([{"text": ANSWER}, trial.call, "finish"], *[["opening", "finish"]] * 9)
+    assert (seen.exit_code, seen.tool_runs) == (0, 1)
+
+
+async def test_a_subscription_limit_is_shown_at_once_with_its_time(trial):
+    if trial.cursor or trial.agent.name == "opencode":
+        pytest.skip("only Codex and Claude Code have subscriptions")
+    resets_at = int(time.time()) + 3600
+    limit = {"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-reset": str(resets_at)}
+    if trial.agent.name == "claude":
+        trial.environment["CLAUDE_CODE_OAUTH_TOKEN"] = trial.environment.pop("ANTHROPIC_API_KEY")
+        refusal = {"headers": limit, "type": "rate_limit_error"}
+    else:
+        refusal = {"body": json.dumps({"error": {"type": "usage_limit_reached", "resets_at": resets_at}})}
+    assert await trial.run(*[[{"error": {"status": 429, **refusal}}]] * 99) == Seen(1, 0, 1)
+    assert re.search(r"(?i)(resets|try again at).*\d\s?[ap]m", trial.output)

@@ -26,11 +26,11 @@ environment:
 guards:
   - id: stall-window   # the same id replaces the inherited rule
     when: {stall.duration: {at_least: 180s}}
-    forbids: &retries [resend, resume, rebuild, continue, failover, host_retry]
+    forbids: retries
   - id: output-after-tools
     why: Only a drop right after the results is rebuilt. Later, the model has acted on them and no checkpoint says how.
     when: {barriers: host-tool, output.produced: true}
-    forbids: *retries
+    forbids: retries
 
 terminal:
   signals:

@@ -9,10 +9,10 @@
 #   terminal  gives the turn its status and words the ending for the host
 #
 # In each list the first rule that matches wins. All clauses of a `when` must hold, and a list
-# means "any of these". docs/policies.md describes every key and fact.
+# means "any of these". docs/reference.md describes every key and fact.
 schema: reknit/v1
 name: default
-version: 1.0.0
+version: 1.1.0
 description: Invisible retries before output; after it, the host is asked to retry.
 
 # ── Settings ─────────────────────────────────────────────────────────────────────────────────
@@ -36,10 +36,13 @@ budgets:
   server: 12
   rate_limit: 12
   empty: 2
-  shutdown: 3      # Reknit's own restarts are no fault of the upstream's
+  mend: 3
+  shutdown: 3      # Reknit's own restarts are no fault of the upstream's,
+  reconnect: 1     # and nor is a connection that died in Reknit's pool
 
 hold:
   output: none     # tool calls are always held until they are whole
+  opening: true
   headers: 60s     # until then a failure can still be an HTTP status
   keep_alive: 10s
   batch: 100ms
@@ -52,6 +55,7 @@ continuation:      # used by `do: continue`; see seamless.yaml
     Do not repeat anything, and do not mention the interruption.
   min_overlap: 6
   restart_length: 24
+  characters_per_token: 4
 
 cursor:
   history: text
@@ -69,7 +73,64 @@ cursor:
     x-cursor-client-version: cli-2026.07.08-0c04a8a
     x-ghost-mode: "true"
 
+reading:           # how providers spell things
+  finish_reasons:
+    chat: &reasons   # one table for all, since gateways pass on the reasons of the API behind them
+      tool_calls: tool_calls
+      tool_use: tool_calls
+      function_call: tool_calls
+      length: limit
+      max_tokens: limit
+      model_length: limit
+      model_context_window_exceeded: limit
+      content_filter: filter
+      schema_enforcement_failed: filter   # its calls must not run
+      refusal: refusal
+      pause_turn: pause
+      compaction: pause
+      server_timeout: pause               # the host has a token to go on with
+      error: error
+      abort: error
+      aborted: error
+      server_error: error
+      internal_error: error
+      network_error: error
+      insufficient_system_resource: error
+    responses: *reasons
+    messages: *reasons
+  errors:
+    object: [body.error, body.detail]
+    message: [body.error.message]
+    type: [body.error.type]
+    code: [body.error.code]
+    reason:
+      - body.error.details.error_code
+      - body.error.metadata.error_type
+      - body.error.error_type
+      - body.error_type
+      - body.error.status
+    retryable: [header.x-should-retry, body.error.availability.retryable]
+  waits:
+    retry-after-ms: {at: header.retry-after-ms, unit: ms}
+    retry-after: {at: header.retry-after}
+    retry-info: {at: body.error.details.retryDelay}
+    try-again-in: {at: message, pattern: 'try again in ([\d.]+ ?m?s)'}
+
+wording:           # what the model reads where history has to become text
+  stray_result: "[Output of an earlier tool call]\n{text}"
+  call: "[Tool Call {id}] {name} {arguments}"
+  result: "[Tool Result] {id}\n{text}"
+  failed_result: "[Tool Error] {id}\n{text}"
+  merged_message: "[{role}]\n{text}"
+  linked_attachment: "[attachment: {url}]"
+  lost_attachment: "[an attachment that cannot be shown here]"
+
 overrides:         # settings for some requests only
+  - id: background-opening
+    why: The host needs the response's id at once, to fetch the rest if the stream breaks.
+    when: &background {upstream: sse, request.field.background: true}
+    set:
+      hold: {opening: false}
   - id: composer-2.5
     why: This model takes tool steps, but does not go on from them without a message.
     when: {upstream: cursor, model: {glob: "composer-2.5*"}}
@@ -92,6 +153,8 @@ identity:
   thread: [thread-id, x-claude-code-session-id, x-session-id, x-opencode-session-id, session-id]
   subagent: [x-claude-code-agent-id]
   turn: [x-codex-turn-metadata.turn_id, x-claude-code-prompt-id]
+  retry_count: [x-stainless-retry-count]
+  ignored_fields: [model, stream, stream_options, client_metadata]
   retry_window: 10m
   verdict_window: 5s
 
@@ -132,6 +195,14 @@ identity:
         part.text:
           pattern: '^(\s*<system-(reminder|update)>([^<]|<+[^</]|<+/[^s]|<+/s[^y])*<*</system-(reminder|update)>)+\s*$'
       is: reminder
+    - id: compaction-summary
+      why: What Codex, Claude Code and OpenCode say last when they go on from a summary.
+      when:
+        part.text:
+          - pattern: '^\s*Another language model started to solve this problem and produced a summary'
+          - pattern: '^\s*This session is being continued from a previous conversation'
+          - pattern: 'Continue if you have next steps, or stop and ask for clarification if you are unsure how to proceed\.\s*$'
+      is: summary
 
   stopped:
     - id: stopped-by-user
@@ -142,7 +213,7 @@ identity:
           - pattern: '(?m)^(command )?aborted by user'
           - pattern: '^(aborted|Tool execution aborted|\[Tool execution was interrupted\])$'
           - pattern: '(?m)^User aborted the command$'
-      status: cancelled
+      status: interrupted
 
 # ── Mending the history before it is sent ────────────────────────────────────────────────────
 
@@ -157,15 +228,15 @@ placeholders:
     text: "[missing tool_result for this tool_use in history]"
     is_error: true
 
-repairs:
+repairs:           # only what is sure to be refused; the rest waits for the refusal, and `amend`
   - {id: keep-stray-result-as-text, when: {defect: stray_result}, do: as_text}
   - {id: move-result-to-its-call, when: {defect: misplaced_result}, do: move}
-  - {id: rename-colliding-ids, when: {defect: duplicate_id}, do: rename}
-  - {id: drop-unfinished-reasoning, when: {defect: [unsigned_thinking, dangling_reasoning]}, do: drop}
+  - {id: rename-colliding-ids, when: {defect: duplicate_id, upstream.name: anthropic}, do: rename}
+  - {id: drop-unfinished-reasoning, when: {defect: unsigned_thinking, upstream.name: anthropic}, do: drop}
 
 interrupts:        # a user message arrives while a Cursor Run waits for tools
   - id: spare-tasks
-    when: {tool.name: {pattern: '(?i)^task$'}}
+    when: {tool.name: {pattern: '(?i)^(task|agent)$'}}
     do: spare
   - id: abort-the-rest
     do: abort
@@ -198,6 +269,7 @@ classify:
             - {pattern: '(spend|usage)_limit_(exceeded|reached)$'}
             - {pattern: '(USER_USAGE_LIMIT|USAGE_PRICING_REQUIRED.*|^ERROR_(9|23|44|45))$'}
         - error.status: 402
+        - {error.status: 429, response.header.anthropic-ratelimit-unified-status: rejected}
         - error.status: 429
           error.message: {pattern: '(?i)(credits?|balance|quota) (is|are|has been) (used up|too low)|insufficient (credits?|balance|funds)'}
     class: quota
@@ -233,12 +305,22 @@ classify:
       upstream: cursor
       error.code: resource_exhausted
       error.reason: [{exists: false}, RESOURCE_EXHAUSTED]
-      error.message: [{exists: false}, {pattern: '(?i)^\s*(error)?\s*$'}]
+      error.message: &bare [{exists: false}, {pattern: '(?i)^\s*(error)?\s*$'}]
       output.produced: false
     class: poisoned
     http_status: 503
   - id: cursor-unknown-conversation
     when: {upstream: cursor, error.message: {pattern: '(?i)blob not found|conversation .*not found|unknown conversation'}}
+    class: broken_state
+  - id: cursor-stale-conversation
+    why: With no checkpoint behind it, the same error is more likely about the model's name.
+    when:
+      upstream: cursor
+      error.code: not_found
+      error.reason: {exists: false}
+      error.message: *bare
+      output.produced: false
+      checkpoint.seen: true
     class: broken_state
   - id: cursor-rejected-message
     when: {upstream: cursor, error.code: follow_up_rejected}
@@ -277,10 +359,14 @@ classify:
     why: The request itself is at fault, so sending it again cannot help.
     when:
       any:
-        - {error.status: {at_least: 300, below: 500}, not: {error.status: [408, 409]}}
+        - {error.status: {at_least: 300, below: 500}, not: {error.status: [408, 409, 499]}}
+        - error.names:   # a safety block or a bad image, under any status
+            - {pattern: '(^|_)policy(_violation)?$|^content_filter$|^moderation_blocked$'}
+            - {pattern: '^(invalid_(base64_)?image|image_(too|file|parse)_|(unsupported|empty|failed_to_download)_image)'}
+            - data_residency_mismatch
         - http.status: {below: 300}
           any:
-            - error.names: [invalid_request_error, invalid_prompt, not_found_error, request_too_large, cyber_policy, refusal]
+            - error.names: [invalid_request_error, invalid_prompt, not_found_error, request_too_large, refusal]
             - error.names: [invalid_argument, not_found, failed_precondition, out_of_range, unimplemented, already_exists]
             - {error.code: resource_exhausted, error.retryable: false}
     class: refused
@@ -311,13 +397,37 @@ classify:
     when: {upstream: sse, finish: [stop, tool_calls, pause], tools.cut: {at_least: 1}}
     class: broken_call
   - id: empty-answer
-    why: An empty answer at a token limit or a refusal is legitimate; one at a plain stop is not.
-    when: {upstream: sse, finish: [stop, tool_calls], output.answer: false}
+    why: It is legitimate at a limit, a refusal or a stop sequence, after tool results, and where no output was asked for.
+    when:
+      upstream: sse
+      finish: [stop, tool_calls]
+      output.answer: false
+      request.results: 0
+      not:
+        any:
+          - {finish.raw: stop_sequence}
+          - {request.field.stop: {exists: true}, not: {request.field.stop: "[]"}}   # Chat does not say when it met one
+          - {request.field.max_tokens: 0}
+          - {request.field.max_completion_tokens: 0}
+          - {request.field.max_output_tokens: 0}
+          - {request.field.generate: false}
+          - {request.field.prompt_cache_options.prewarm: true}
     class: empty
 
 # ── What makes a retry unsafe ────────────────────────────────────────────────────────────────
 
 barriers:
+  - id: provider-tool
+    why: The provider may have run it, and would run it again. The tools named here only read.
+    when:
+      activity: provider_tool
+      not:
+        activity.name:
+          - {pattern: '^(web_search|web_fetch|file_search|x_search|tool_search|image_generation|clock|video_(read|metadata))'}
+          - advisor
+          - search
+          - visit
+    forbids: retries
   - id: host-tool
     why: Sending the Run's first request again would ask for the same tool again.
     when: {activity: host_tool}
@@ -329,43 +439,54 @@ barriers:
       any:
         - {activity: [tool_started, exec_control]}
         - {activity: exec, not: {activity.name: [request_context, mcp_state]}}
-    forbids: &retries [resend, resume, rebuild, continue, failover, host_retry]
+    forbids: retries
     until: [checkpoint, result]
   - id: unknown-activity
     why: What we cannot read, we cannot know to be safe to repeat.
     when: {any: [{activity: unknown_frame}, {activity: query, activity.name: [unknown, setup_vm]}]}
-    forbids: *retries
+    forbids: retries
     until: [checkpoint]
   - id: follow-up
     why: Until a checkpoint covers the message, a retry could lose it or deliver it twice.
     when: {activity: follow_up}
-    forbids: *retries
+    forbids: retries
     until: [checkpoint, rejection]
 
 guards:
   - id: upstream-says-final
     when: {error.retryable: false}
-    forbids: [resend, resume, rebuild, continue, host_retry]
+    forbids: retries
+    allows: [failover, amend]
+  - id: background-response
+    why: It goes on without us, so a second post would make a second response.
+    when: {all: [*background], not: {end: unreachable}}
+    forbids: retries
+  - id: plain-client-empty-answer
+    why: A program that offers no tools is no agent. It would not retry, and would get an error in place of its answer.
+    when: {class: empty, host: unknown, request.tools: 0}
+    forbids: host_retry
   - id: long-retry-after
     why: A wait this long is the host's to decide on.
     when: {retry_after: {above: 60s}}
-    forbids: [resend, resume, rebuild, continue]
+    forbids: attempts
+    allows: failover
   - id: stall-window
     when: {stall.duration: {at_least: 30m}}
-    forbids: *retries
+    forbids: retries
   - id: no-progress
     when: {resumes.fruitless: {at_least: 2}}
-    forbids: *retries
+    forbids: retries
   - id: ambiguous-upload
     when: {upload.ambiguous: true}
-    forbids: *retries
+    forbids: retries
   - id: retry-storm
     why: When most of a busy proxy's traffic is retries, more of them only prolong the outage.
     when: {load.retrying: {at_least: 256}, load.retrying_percent: {above: 50}}
-    forbids: [resend, resume, rebuild, continue, host_retry]
+    forbids: retries
+    allows: failover
   - id: missing-results
     when: {tools.unanswered: {at_least: 1}}
-    forbids: *retries
+    forbids: retries
 
 # ── What to do about it ──────────────────────────────────────────────────────────────────────
 
@@ -388,6 +509,25 @@ recover:
     when: {class: [poisoned, broken_state, invalid_argument], reminted: true}
     do: rebuild
     budget: server
+
+  - id: reconnect
+    why: The connection died in Reknit's own pool, which says nothing of the upstream.
+    when: {class: connection, connection.stale: true}
+    do: [resend, continue]
+    wait: 0s
+    budget: reconnect
+
+  # Other providers accept these histories, and some need them as they are.
+  - id: drop-refused-reasoning
+    when: {class: refused, error.message: {pattern: '(?i)thinking|signature|reasoning'}}
+    do: amend
+    edits: [{drop: unsigned_thinking}, {drop: dangling_reasoning}]
+    budget: mend
+  - id: rename-refused-ids
+    when: {class: refused, error.message: {pattern: '(?i)duplicate|unique|repeated|more than once|already (been )?used'}}
+    do: amend
+    edits: [{rename: duplicate_id}]
+    budget: mend
 
   - id: fail-over
     why: The route has another upstream, which is quicker than waiting for this one.
@@ -425,6 +565,14 @@ recover:
     when: {class: [empty, broken_call]}
     do: [resend, host_retry]
     budget: empty
+  - id: pass-empty-answer
+    why: With no proxy the host would have had it, and it is no error.
+    when: {class: empty}
+    do: pass
+  - id: pass-background-error
+    why: Whether to post it again is for the host to decide.
+    when: *background
+    do: pass
 
   # The host's retry spends the same budget as ours, so attempts never multiply.
   - id: host-retries-transport
@@ -455,6 +603,7 @@ terminal:
   turn:
     - {id: cut-by-limit, when: {outcome: answered, finish: [limit, filter, refusal]}, status: incomplete}
     - {id: answered, when: {outcome: [answered, called_tools]}, status: completed}
+    - {id: stopped-in-a-tool, when: {outcome: host_left, tools.running: {at_least: 1}}, status: interrupted}
     - {id: host-left, when: {outcome: host_left}, status: cancelled}
     - {id: moved-on, when: {outcome: superseded, tools.unanswered: 0, tools.stopped: 0}, status: completed}
     - {id: left-unfinished, when: {outcome: [retry, superseded, abandoned]}, status: interrupted}
@@ -477,12 +626,22 @@ terminal:
         any:
           - {class: [refused, auth], end: error, http.status: {at_least: 300}, headers.sent: false}
           - {class: context_overflow}
+          - {class: [refused, auth, quota], host: unknown, http.status: {below: 300}}
           - {outcome: retry, end: error, http.status: 429, retry_after: {exists: true}, headers.sent: false}
       relay: true
+    - id: relay-spent-limit
+      why: These two stop at once, and show when the limit resets.
+      when:
+        upstream: sse
+        class: quota
+        headers.sent: false
+        any: [{host: claude-code, http.status: [402, 429]}, {host: codex, http.status: 429}]
+      relay: true
+      headers: &no-retry {x-should-retry: "false"}
     - id: ask-to-compact
       when: {class: context_overflow}
       status: 400
-      headers: &no-retry {x-should-retry: "false"}
+      headers: *no-retry
       type: invalid_request_error
       code: context_length_exceeded
       message: "prompt is too long: the request exceeds the model's context window"
@@ -529,8 +688,13 @@ terminal:
       code: invalid_prompt
       message: *gave-up
 
+    # A host that we do not know has its own ideas of what to retry, so it gets a fault in the form that it came in.
+    - id: cut-as-it-was-cut
+      when: {upstream: sse, outcome: retry, end: reset, headers.sent: true}
+      abort: true
     - id: retry
       when: {outcome: retry}
+      relay: true
       headers: {x-should-retry: "true"}
     - id: final-in-responses-stream
       when: {dialect: responses, headers.sent: true}
@@ -542,5 +706,6 @@ terminal:
       type: invalid_request_error
       message: *gave-up
     - id: final
+      keep_body: true
       headers: *no-retry
       message: *gave-up

@@ -20,6 +20,7 @@ from reknit.store.sqlite import SqliteStore
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
+from sse.kit import chunk, classes, error, once, raw, sent, waits
 from support import play, proxied, scenario
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
@@ -108,3 +109,25 @@ async def test_a_proxy_goes_on_from_a_version_1_state_file(state_file):
         assert (await ask(rig.url, "responses", say="Again", **known)).status_code == 200
     state = stored_thread(state_file)[1]
     assert (state.turn.number, state.conversation) == (2, conversation)
+
+
+@pytest.mark.parametrize(
+    ("reason", "status"), [("length", "incomplete"), ("network_error", "interrupted"), ("abort", "completed")]
+)
+def test_a_version_1_policy_reads_finish_reasons_as_it_did(reason, status):
+    script = [raw(chunk({"content": "Hi"}), chunk({}, reason))]
+    assert play(script, profile=load_policy(V1 / "policy.yaml"), turns=once()).turn.status == status
+
+
+def test_a_version_1_policy_finds_errors_and_waits_and_words_its_repairs_as_it_did():
+    fault = error(500, body='{"detail": {"metadata": {"error_type": "slow_down"}, "message": "try again in 7s"}}')
+    turns = once(history=[{"role": "tool", "tool_call_id": "gone", "content": "42"}])
+    played = play([fault], ANSWER, profile=load_policy(V1 / "policy.yaml"), turns=turns)
+    assert (classes(played), waits(played)) == (["rate_limit"], [7000])
+    assert sent(played)[0]["messages"][0]["content"] == "[Output of an earlier tool call]\n42"
+
+
+def test_every_rule_of_the_version_1_profile_can_still_be_named():
+    then, now = load_policy(V1 / "policy.yaml").sections, load_policy("cursor-cli").sections
+    for section, rules in then.items():
+        assert {each.rule.id for each in rules} <= {each.rule.id for each in now[section]}

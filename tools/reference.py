@@ -8,10 +8,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from reknit import load_policy
-from reknit.policy.facts import ENDS, FACTS, HEADER_FACT, OUTCOMES, STAGES_KNOWN_IN
+from reknit.policy.actions import ACTIONS, ARGUMENTS, GROUPS
+from reknit.policy.facts import ENDS, FACTS, FAMILIES, OUTCOMES, STAGES_KNOWN_IN
 from reknit.policy.match import flow_yaml
-from reknit.policy.rules import REPAIRS_FOR, RULE_SECTIONS, Document, Identity, Rule, Terminal
-from reknit.policy.settings import Settings
+from reknit.policy.rules import REPAIRS_FOR, RULE_SECTIONS, Document, Edit, Identity, Rule, Terminal
+from reknit.policy.settings import ErrorParts, Settings, StatedWait
 from reknit.policy.units import DURATION_PATTERN, SIZE_PATTERN
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "reference.md"
@@ -21,7 +22,8 @@ _INTRODUCTION = """\
 
 <!-- Written by tools/reference.py. Change the docstrings that it reads, and run it again. -->
 
-Every [setting](#settings), [rule](#rules) and [fact](#facts). [Policies](policies.md) explains how they fit together.
+Every [setting](#settings), [rule](#rules), [action](#actions) and [fact](#facts).
+[Policies](policies.md) explains how they fit together.
 
 A duration is a number with `ms`, `s`, `m`, `h` or `d`. A size is a number with `B`, `KB`, `MB` or `GB`, in steps of
 1,024.
@@ -29,6 +31,7 @@ A duration is a number with `ms`, `s`, `m`, `h` or `d`. A size is a number with 
 """
 _UNITS = {DURATION_PATTERN: "duration", SIZE_PATTERN: "size"}
 _TYPES = {"string": "text", "integer": "whole number", "number": "number", "boolean": "flag", "object": "mapping"}
+_HEADING = ("Key", "Type", "Default", "Meaning")
 _PLACEMENT = [
     ("`before`, `after`", "text", "", "The id of the rule to place this one next to."),
     ("`remove`", "flag", "`false`", "Drop the inherited rule with this id."),
@@ -39,7 +42,7 @@ Row = tuple[str, ...]
 
 def render() -> str:
     defaults = load_policy("default").resolved
-    return "\n".join([_INTRODUCTION, *_document(), *_settings(defaults), *_rules(), *_facts()])
+    return "\n".join([_INTRODUCTION, *_document(), *_settings(defaults), *_rules(), *_actions(), *_facts()])
 
 
 def _document() -> Iterator[str]:
@@ -62,15 +65,17 @@ def _settings(defaults: Mapping[str, Any]) -> Iterator[str]:
         rows = list(_keys(model, without=lists, values=values))
         named = [name for name in values if name not in model.model_fields]
         rows += [(f"`{name}`", "whole number or `unlimited`", _code(values[name]), "A budget.") for name in named]
-        yield _table(("Key", "Type", "Default", "Meaning"), rows)
+        yield _table(_HEADING, rows)
+        if section == "reading":
+            yield from ("The keys of `errors`:\n", _table(_HEADING, _keys(ErrorParts, values=values["errors"])))
+            yield from ("The keys of each wait:\n", _table(_HEADING, _keys(StatedWait)))
 
 
 def _rules() -> Iterator[str]:
-    heading = ("Key", "Type", "Default", "Meaning")
     owners: dict[str, type[BaseModel]] = {"": Document, "identity": Identity, "terminal": Terminal}
     yield "## Rules\n"
     yield "Each section below is a list of rules. All rules take these keys, except that `environment` has no `when`.\n"
-    yield _table(heading, [*_keys(Rule), *_PLACEMENT])
+    yield _table(_HEADING, [*_keys(Rule), *_PLACEMENT])
     for section, model in RULE_SECTIONS.items():
         owner, _, name = section.rpartition(".")
         stages = [stage for stage in _stages() if stage in STAGES_KNOWN_IN.get(section, ())]
@@ -78,13 +83,31 @@ def _rules() -> Iterator[str]:
         yield f"### `{section}`\n"
         yield f"{owners[owner].model_fields[name].description}{f' Facts: {known}.' if known else ''}\n"
         if rows := list(_keys(model, without=Rule.model_fields)):
-            yield _table(heading, rows)
+            yield _table(_HEADING, rows)
+        if section == "recover":
+            yield from ("Each of the `edits` is one of these:\n", _table(_HEADING, _keys(Edit)))
         if section == "repairs":
             yield _table(("`defect`", "`do`"), ((f"`{each}`", _choices(fix)) for each, fix in REPAIRS_FOR.items()))
 
 
+def _actions() -> Iterator[str]:
+    rows = (
+        (
+            f"`{name}`",
+            action.effect,
+            _choices(filter(action.takes, ARGUMENTS)),
+            "<br>".join(each.reason for each in action.vetoes),
+        )
+        for name, action in ACTIONS.items()
+    )
+    yield "## Actions\n"
+    yield _table(("Action", "Effect", "Takes", "Always vetoed when"), rows)
+    yield "`forbids` also takes these groups. There, `resend` covers `amend` too.\n"
+    yield _table(("Group", "Actions"), ((f"`{name}`", _choices(members)) for name, members in GROUPS.items()))
+
+
 def _facts() -> Iterator[str]:
-    facts = FACTS | {"header.NAME": HEADER_FACT}
+    facts = FACTS | FAMILIES
     explained = {"end": ENDS, "outcome": OUTCOMES}
     yield "## Facts\n"
     yield "Facts come in groups, and each section above names the groups that it can test.\n"
@@ -143,7 +166,9 @@ def _choices(values: Iterable[str]) -> str:
 
 
 def _code(value: object) -> str:
-    return "" if value in (None, "", [], {}) else f"`{flow_yaml(value)}`"
+    if value in (None, "", [], {}):
+        return ""
+    return f"`{shown}`" if len(shown := flow_yaml(value)) < 200 else "See [default.yaml](../policies/default.yaml)"
 
 
 def _table(heading: Row, rows: Iterable[Row]) -> str:

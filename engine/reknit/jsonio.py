@@ -50,6 +50,18 @@ def is_deeper_than(value: Any, levels: int) -> bool:
     return True
 
 
+def at_path(value: Any, path: str) -> Any:
+    """What a path such as `error.details.0.reason` leads to, or None. A name looks through a list's members."""
+    step, _, rest = path.partition(".")
+    if isinstance(value, list) and not step.isdecimal():
+        return next((found for member in as_objects(value) if (found := at_path(member, path)) is not None), None)
+    if isinstance(value, list):
+        value = value[int(step)] if len(step) < 10 and int(step) < len(value) else None
+    else:
+        value = as_object(value).get(step)
+    return at_path(value, rest) if rest else value
+
+
 def as_object(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 

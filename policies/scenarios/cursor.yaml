@@ -18,6 +18,23 @@ scenarios:
     attempts: [[{error: {code: internal, message: Blob not found}}], *answer]
     expect: {status: completed, rule: cursor-unknown-conversation}
 
+  - name: a conversation that Cursor has forgotten is rebuilt
+    upstream: cursor
+    turns: [{}, {say: More}]
+    attempts: [[{text: Hi.}, {checkpoint: one}, finish], &not-found [{error: {code: not_found}}], *answer]
+    expect: {status: completed, attempts: 2, rule: [cursor-stale-conversation, rebuild-under-new-id]}
+
+  - name: the same error in a new conversation is a refusal
+    upstream: cursor
+    attempts: [*not-found]
+    expect: {status: failed, attempts: 1, class: refused}
+
+  - name: a host that leaves while Cursor runs a command of its own interrupts both
+    upstream: cursor
+    turns: [{leave_after: 5s}]
+    attempts: [[{raw: 0a0912070a016112020a00}, pings]]
+    expect: {status: interrupted, rule: stopped-in-a-tool, tools: [interrupted]}
+
   - name: an invalid argument gets one try under a new id
     upstream: cursor
     attempts: [[{error: {code: invalid_argument}}]]

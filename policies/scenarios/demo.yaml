@@ -108,7 +108,7 @@ scenarios:
     turns: [{say: Run the slow tests, rounds: [{after: 300ms, results: {run_command: aborted by user after 0.3s}}]}]
     attempts:
       - [{call: {arguments: {command: make test-slow}}}, results, {text: "You stopped the tests."}, finish]
-    expect: {status: completed, rule: stopped-by-user, tools: [cancelled]}
+    expect: {status: completed, rule: stopped-by-user, tools: [interrupted]}
 
   - name: cursor-tool-loop
     about: The socket closes while the host runs its second tool

@@ -70,9 +70,52 @@ scenarios:
     attempts: [[opening, pings]]
     expect: {status: failed, attempts: 2, rule: [silence, stall-window, final-in-stream]}
 
-  - name: an empty answer gets two more tries
+  - name: an empty answer gets two more tries, and is then passed on
     attempts: [[opening, finish]]
-    expect: {status: failed, attempts: 3, rule: [empty-answer, retry-unusable-answer]}
+    expect: {status: completed, attempts: 3, rule: [empty-answer, retry-unusable-answer, pass-empty-answer]}
+
+  - name: an empty answer after a tool's result is the end of the work
+    attempts: [[{text: All done.}, call, finish], [opening, finish]]
+    expect: {status: completed, attempts: 2, class: no fault}
+
+  - name: a program with no tools gets its reasoning with no answer, not an error
+    turns: [{tools: []}]
+    attempts: [[{reasoning: Hm}, finish]]
+    expect: {status: completed, attempts: 1, rule: plain-client-empty-answer}
+
+  - name: a dead pooled connection spends none of the upstream's retries
+    set: [budgets.transport=0]
+    attempts: [[stale], *answer]
+    expect: {status: completed, attempts: 2, rule: reconnect}
+
+  - name: a tool that the provider ran is not run again
+    profile: buffered
+    dialect: responses
+    attempts:
+      - - raw: "data: {\"type\": \"response.output_item.added\", \"item\": {\"type\": \"mcp_call\"}}\n\n"
+        - reset
+    expect: {status: failed, attempts: 1, rule: provider-tool}
+
+  - name: a background response is never posted twice
+    dialect: responses
+    turns: [{fields: {background: true}, retries: 0}]
+    attempts: [*down]
+    expect: {attempts: 1, http_status: 503, rule: [background-opening, background-response, pass-background-error]}
+
+  - name: Claude Code is shown its subscription's limit at once
+    host: claude-code
+    attempts: [[{error: {status: 429, headers: {anthropic-ratelimit-unified-status: rejected}}}]]
+    expect: {status: failed, attempts: 1, class: quota, http_status: 429, rule: relay-spent-limit}
+
+  - name: a reset reaches a host that we do not know as a reset
+    attempts: [[{text: Half}, reset], *answer]
+    expect: {status: completed, attempts: 2, rule: cut-as-it-was-cut}
+
+  - name: a compaction in mid-turn is a step of that turn
+    host: claude-code
+    turns: [{rounds: [{summary: This session is being continued from a previous conversation.}]}]
+    attempts: [[call, finish], *answer]
+    expect: {status: completed, attempts: 2, rule: compaction-summary, tools: [completed]}
 
   - name: a call with broken JSON is never delivered
     attempts: [[{call: {arguments: '{"command": "rm -'}}, finish], *answer]
@@ -110,9 +153,10 @@ scenarios:
     expect: {rule: [unknown-outcome, close-interrupted], tools: [interrupted]}
 
   - name: a damaged history is mended
+    upstream_name: anthropic
     dialect: messages
     turns:
-      - history:
+      - history: &damaged
           - {role: user, content: [{type: tool_result, tool_use_id: gone, content: stray}]}
           - {role: assistant, content: [{type: thinking, thinking: cut}, &use {type: tool_use, id: a, name: ls, input: {}}]}
           - {role: user, content: [{type: text, text: early}, &result {type: tool_result, tool_use_id: a, content: ok}]}
@@ -121,6 +165,15 @@ scenarios:
     attempts: [*answer]
     expect:
       rule: [keep-stray-result-as-text, move-result-to-its-call, rename-colliding-ids, drop-unfinished-reasoning]
+
+  - name: what another provider may accept is mended only once it is refused
+    dialect: messages
+    turns: [{history: *damaged}]
+    attempts:
+      - [{error: {status: 400, message: Invalid signature in thinking block}}]
+      - [{error: {status: 400, message: tool_use ids must be unique}}]
+      - *answer
+    expect: {status: completed, attempts: 3, rule: [drop-refused-reasoning, rename-refused-ids]}
 
   - name: an SDK's retries share our budget
     dialect: responses
@@ -164,5 +217,17 @@ scenarios:
     profile: seamless
     model: mistral-large-latest
     turns: [{tools: []}]
-    attempts: [*cut, [{error: {status: 400}}], *answer]
-    expect: {status: completed, attempts: 3, rule: [prefix-mistral, continuation-refused], text: Done.}
+    attempts: [*cut, [{error: {status: 400}}], [{error: {status: 400}}], *answer]
+    expect: {attempts: 4, rule: [prefix-mistral, ask-after-refused-prefill, continuation-refused], text: Done.}
+
+  - name: seamless goes on by prefill on llama.cpp
+    profile: seamless
+    turns: [{tools: []}]
+    attempts: [[{headers: {server: llama.cpp}}, {text: "1000000"}, reset], [{text: "000000 bytes"}, finish]]
+    expect: {status: completed, rule: prefill-llama-cpp, text: 1000000000000 bytes}
+
+  - name: seamless does not continue JSON
+    profile: seamless
+    turns: [{fields: {response_format: {type: json_object}}}]
+    attempts: [*cut, *answer]
+    expect: {status: completed, rule: [answer-with-a-shape, host-retries-transport], text: Done.}

@@ -136,8 +136,10 @@ class World(RuleBasedStateMachine):
             self.write_and_checkpoint(data)
 
     @precondition(streaming)
-    @rule(fault=st.sampled_from(FAULTS), backs_off=st.booleans())
-    def fail(self, fault, backs_off):
+    @rule(fault=st.sampled_from(FAULTS), backs_off=st.booleans(), after_text=st.booleans())
+    def fail(self, fault, backs_off, after_text):
+        if after_text:
+            self.speak("text")
         self.met[TEMPTED_TO_FAIL_OVER] += self.waiting and self.shown and self.target < self.fallbacks
         self.tell(fault)
         while backs_off and self.waiting and self.attempt is None:

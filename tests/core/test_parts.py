@@ -8,28 +8,12 @@ from reknit.core.events import CallSeen, Connected, Ended, Finishing, Item, Piec
 from reknit.core.gate import Gate
 from reknit.core.machine import Machine
 from reknit.core.notes import ToolChanged
-from reknit.core.splice import Splice
 from reknit.core.state import state_as_json, state_from_json
 from support import play, policy
-
-DELIVERED = "You can drop the orders table once the backup "
 
 
 def offered(gate, *kinds):
     return [each.kind for kind in kinds for each in gate.offer(Piece(kind, "x"))]
-
-
-@pytest.mark.parametrize("size", [1, 4, 100])
-@pytest.mark.parametrize("continuation", ["is done.", " is done.", "the backup is done.", f"{DELIVERED}is done."])
-def test_a_splice_trims_the_repeat_however_it_is_chunked(continuation, size):
-    splice = Splice(DELIVERED, policy().document.continuation)
-    chunks = [continuation[at : at + size] for at in range(0, len(continuation), size)]
-    assert "".join(map(splice.feed, chunks)) + splice.flush() == "is done."
-
-
-def test_a_splice_refuses_an_answer_that_starts_over_and_departs():
-    splice = Splice(DELIVERED, policy().document.continuation)
-    assert (splice.feed("You can drop the orders table right now."), splice.restarted) == ("", True)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +33,7 @@ def test_the_gate_keeps_order_and_holds_calls_with_all_behind_them(hold, kinds, 
 
 def test_dropping_a_call_drops_the_piece_bound_to_it():
     offered(gate := Gate("all"), "bound", "text", "bound", "frame", "call")
-    gate.drop_calls()
+    gate.drop_calls({""})
     assert [each.kind for each in gate.release()] == ["bound", "text", "frame"]
 
 
@@ -87,18 +71,19 @@ def test_newer_or_damaged_state_is_refused(stored, why):
 
 
 @pytest.mark.parametrize(
-    ("after", "status"),
-    [([], "cancelled"), ([Item("assistant", "Noted.")], "cancelled"), ([Item("call", call_id="c")], "interrupted")],
+    ("after", "is_taken"),
+    [([], True), ([Item("assistant", "Noted.")], True), ([Item("call", call_id="c")], False)],
     ids=["the tail", "behind the host's own words", "an earlier round with the same id"],
 )
-def test_a_stopped_result_counts_anywhere_in_the_last_round(after, status):
+def test_a_stopped_result_counts_anywhere_in_the_last_round(after, is_taken):
     machine, asked = Machine(policy()), [Item("user", "Go")]
     calling = (Connected(), CallSeen("0", "c", "shell", "ready", "{}"), Finishing("tool_calls"), Ended("finished"))
     for event in (Request(history=asked, seed="1"), *calling):
         machine.handle(0, event)
     stopped = [Item("call", call_id="c"), Item("result", "aborted by user", "c")]
     out = machine.handle(0, Request(history=[*asked, *stopped, *after, Item("user", "Sum up")], seed="2"))
-    assert [each.status for each in out if isinstance(each, ToolChanged)] == [status]
+    changes = [(each.stage, each.status) for each in out if isinstance(each, ToolChanged)]
+    assert changes == [("answered" if is_taken else "released", "interrupted")]
 
 
 def test_a_machine_refuses_a_second_request_while_it_serves_one():

@@ -69,7 +69,7 @@ def test_a_call_that_the_server_aborted_gets_no_result():
 @pytest.mark.parametrize(
     ("end", "status"),
     [
-        (lambda desk: desk.feed(HostLeft()), "cancelled"),
+        (lambda desk: desk.feed(HostLeft()), "interrupted"),
         (lambda desk: desk.close(), "failed"),
         (lambda desk: desk.send(DONE), "completed"),
     ],
@@ -91,10 +91,10 @@ def test_tools_that_the_host_never_returns_for_are_interrupted():
 @pytest.mark.parametrize(
     ("output", "status"),
     [
-        ("aborted by user after 0.3s", "cancelled"),
-        ("[Request interrupted by user for tool use]", "cancelled"),
-        ("Tool execution aborted", "cancelled"),
-        ("partial output\nUser aborted the command", "cancelled"),
+        ("aborted by user after 0.3s", "interrupted"),
+        ("[Request interrupted by user for tool use]", "interrupted"),
+        ("Tool execution aborted", "interrupted"),
+        ("partial output\nUser aborted the command", "interrupted"),
         ("3 transactions were aborted by user code", "completed"),
     ],
 )
@@ -103,7 +103,7 @@ def test_a_stop_reported_as_a_result_is_not_shown_as_completed(output, status):
     assert (played.turn.status, statuses(played.turn)) == ("completed", [status])
 
 
-@pytest.mark.parametrize(("ending", "status"), [("finished", "completed"), ("error", "failed"), (None, "cancelled")])
+@pytest.mark.parametrize(("ending", "status"), [("finished", "completed"), ("error", "failed"), (None, "interrupted")])
 def test_a_command_of_the_cursor_sdk_shares_the_fate_of_its_run(ending, status):
     started = {"type": "tool-call-started", "callId": "c", "toolCall": {"type": "shell", "args": {"command": "ls"}}}
     desk = Desk().ask(user("Go"))
@@ -112,7 +112,7 @@ def test_a_command_of_the_cursor_sdk_shares_the_fate_of_its_run(ending, status):
     assert (desk.feed(completed if ending else HostLeft()).turn.status, statuses(desk.turn)) == (status, [status])
 
 
-@pytest.mark.parametrize("name", ["Task", "task", "TASK"])
+@pytest.mark.parametrize("name", ["Task", "task", "TASK", "Agent"])
 def test_a_message_joins_the_run_and_aborts_all_but_tasks(name):
     desk, _ = interrupted(name)
     [(exec_id, _, is_error)] = answers(desk)

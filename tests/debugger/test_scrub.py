@@ -54,7 +54,7 @@ def test_private_text_is_gone_and_the_decisions_stay(dialect, upstream, stream):
     assert b"PRIVATE" not in readable(clean)
     assert b"987654321" not in readable(clean)
     assert outcome(open_bytes("clean", clean)) == outcome(open_bytes("test", original))
-    assert outcome(open_bytes("clean", clean))[1][0][2] == ["cancelled"]
+    assert outcome(open_bytes("clean", clean))[1][0][2] == ["interrupted"]
 
 
 @pytest.mark.parametrize("path", sorted(bundled("transcripts").glob("*.jsonl")), ids=lambda path: path.stem)

@@ -104,7 +104,7 @@ async def test_a_final_verdict_stops_no_request(tmp_path):
     async with proxied(scenario([error(503)], ANSWER), tmp_path, observe=True, settings=["budgets.server=0"]) as rig:
         await ask(rig.url)
         await at_rest(rig)
-        assert "world." in (await ask(rig.url)).text
+        assert "world." in (await ask(rig.url, headers={"x-stainless-retry-count": "1"})).text
         await at_rest(rig)
     assert outcomes(recordings(tmp_path)[0]) == [("failed", 1)]
 

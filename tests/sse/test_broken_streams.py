@@ -54,7 +54,7 @@ def test_a_fault_after_text_is_a_visible_error_and_no_fresh_answer_is_appended(d
     played = play([{"text": "Hello, "}, ending], ANSWER, dialect=dialect)
     first, second = played.responses
     assert (first.text, first.finish) == ("Hello, ", None)
-    assert first.error is not None
+    assert (first.aborted, first.error is None) == (ending == "reset", ending == "reset")
     assert SUCCESS[dialect] not in first.raw
     assert (second.text, len(played.turns), played.turn.status) == ("Hello, world.", 1, "completed")
 
@@ -146,13 +146,6 @@ def test_a_repeated_opening_with_the_same_id_is_dropped(dialect, repeat):
 def test_a_chat_backend_that_changes_id_with_every_chunk_is_not_restarting():
     chunks = [chunk({"role": "assistant", "content": word}, id=word) for word in "abc"]
     assert play([raw(*chunks, chunk({}, "stop", id="d"))]).turn.text == "abc"
-
-
-@every_dialect
-def test_empty_answers_get_a_few_retries_and_then_an_error(dialect):
-    played = play(["finish"], dialect=dialect)
-    assert (played.turn.status, played.turn.attempts) == ("failed", 3)
-    assert "empty" in played.responses[-1].error.message
 
 
 @every_dialect

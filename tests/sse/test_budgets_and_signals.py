@@ -50,9 +50,8 @@ def test_a_three_minute_outage_is_ridden_out(host, fault):
         error(429, code="organization_spend_limit_exceeded"),
         error(402, type="billing_error"),
         error(429, body='{"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}'),
-        error(code="insufficient_quota"),
     ],
-    ids=["quota", "spend limit", "billing", "spend cap", "in the stream"],
+    ids=["quota", "spend limit", "billing", "spend cap"],
 )
 def test_a_spent_quota_gets_one_attempt_and_is_final(dialect, refusal):
     played = play([refusal], dialect=dialect)

@@ -7,8 +7,8 @@ import pytest
 from reknit.wire.effects import OpenUpstream
 from reknit.wire.engine import Engine
 from reknit.wire.inputs import HostRequest
-from sse.kit import every_dialect
-from support import policy
+from sse.kit import ANSWER, error, every_dialect, once, sent
+from support import play, policy
 
 UNKNOWN = "[no result was recorded for this call; whether it ran is unknown]"
 THOUGHT = {"type": "thinking", "thinking": "Hm", "signature": "c2ln"}
@@ -36,16 +36,16 @@ def result(dialect, id, text):
     }[dialect]
 
 
-def upstream_body(dialect, body, raw=None):
-    effects = Engine(policy()).feed(0, HostRequest(dialect=dialect, body=body, seed="seed", raw=raw))
+def upstream_body(dialect, body, raw=None, to=""):
+    effects = Engine(policy()).feed(0, HostRequest(dialect=dialect, body=body, seed="seed", raw=raw, upstream_name=to))
     return next(effect for effect in effects if isinstance(effect, OpenUpstream)).body()
 
 
-def mended(dialect, history, **more):
+def mended(dialect, history, to="", **more):
     key = "input" if dialect == "responses" else "messages"
-    once = json.loads(upstream_body(dialect, {key: history, **more}))
-    assert json.loads(upstream_body(dialect, once)) == once, "mending twice must change nothing more"
-    return once[key]
+    first = json.loads(upstream_body(dialect, {key: history, **more}, to=to))
+    assert json.loads(upstream_body(dialect, first, to=to)) == first, "mending twice must change nothing more"
+    return first[key]
 
 
 def outline(history):
@@ -92,7 +92,7 @@ def test_a_result_whose_call_is_gone_becomes_text(dialect):
     assert outline(mended(dialect, history)) == ["Summary", "[Output of an earlier tool call]\n42 files"]
 
 
-@every_dialect
+@pytest.mark.parametrize("dialect", ["chat", "messages"])
 def test_a_second_result_for_one_call_becomes_text(dialect):
     history = [user("Go"), *calls(dialect, "a"), result(dialect, "a", "one"), result(dialect, "a", "two")]
     assert outline(mended(dialect, history))[2:] == [("a", "one"), "[Output of an earlier tool call]\ntwo"]
@@ -113,8 +113,8 @@ def test_a_result_that_comes_after_text_is_moved_to_its_call(dialect):
 @every_dialect
 def test_colliding_ids_are_renamed_in_pairs_and_alike_on_every_request(dialect):
     rounds = [[*calls(dialect, "same"), result(dialect, "same", text)] for text in ("one", "two", "three")]
-    shorter = outline(mended(dialect, [user("Go"), *rounds[0], *rounds[1]]))
-    longer = outline(mended(dialect, [user("Go"), *rounds[0], *rounds[1], *rounds[2]]))
+    shorter = outline(mended(dialect, [user("Go"), *rounds[0], *rounds[1]], to="anthropic"))
+    longer = outline(mended(dialect, [user("Go"), *rounds[0], *rounds[1], *rounds[2]], to="anthropic"))
     ids = longer[1::2]
     assert (ids[0], len(set(ids))) == ("same", 3)
     assert longer[2::2] == list(zip(ids, ("one", "two", "three"), strict=True))
@@ -127,10 +127,117 @@ def test_an_unsigned_thinking_block_is_left_out_and_a_signed_one_kept():
         {"role": "assistant", "content": each} for each in ([THOUGHT, text], [THOUGHT | {"signature": ""}])
     )
     history = [user("Go"), finished, user("More"), cut, user("Again")]
-    assert mended("messages", history) == [user("Go"), finished, user("More"), user("Again")]
+    assert mended("messages", history, to="anthropic") == [user("Go"), finished, user("More"), user("Again")]
 
 
-def test_a_reasoning_item_that_nothing_followed_is_left_out():
-    kept, dangling = ({"type": "reasoning", "id": id, "summary": []} for id in ("rs_1", "rs_2"))
-    sound = [user("Go"), kept, *calls("responses", "a"), result("responses", "a", "ok")]
-    assert mended("responses", [*sound, dangling, user("Again")]) == [*sound, user("Again")]
+def assistant(*blocks):
+    return {"role": "assistant", "content": list(blocks)}
+
+
+def with_status(status, text):
+    return user([{"type": "tool_result", "tool_use_id": "a", "content": text, "status": status}])
+
+
+def item(kind, **fields):
+    return {"type": kind, "call_id": "a", **fields}
+
+
+REASONING = {"type": "reasoning", "id": "rs_1", "summary": []}
+(FUNCTION,), OUTPUT = calls("responses", "a"), result("responses", "a", "ok")
+CONTAINER = {"environment": {"type": "container_reference"}}
+VALID = {
+    "a thread that the provider holds": ("messages", [result("messages", "a", "ok")], {"thread": {"type": "continue"}}),
+    "no new messages in such a thread": ("messages", [], {"thread": {"type": "continue"}}),
+    "a background tool's later results": (
+        "messages",
+        [*calls("messages", "a"), with_status("running", "1"), assistant(), result("messages", "a", "2")],
+        {},
+    ),
+    "a result for the provider's own tool": (
+        "messages",
+        [assistant({"type": "server_tool_use", "id": "a"}), result("messages", "a", "ok")],
+        {},
+    ),
+    "a new kind of result": ("messages", [*calls("messages", "a"), user([{"type": "novel_result"}])], {}),
+    "a new kind of block before a result": (
+        "messages",
+        [*calls("messages", "a"), user([{"type": "novel"}]), result("messages", "a", "ok")],
+        {},
+    ),
+    "a program's output": ("responses", [REASONING, item("program"), item("program_output")], {}),
+    "a pending async call": ("responses", [FUNCTION | {"async": True}, user("Meanwhile")], {}),
+    "a local shell call": ("responses", [item("local_shell_call"), {"type": "local_shell_call_output", "id": "a"}], {}),
+    "a local shell call with a function's output": ("responses", [item("local_shell_call"), OUTPUT], {}),
+    "a hosted shell call": ("responses", [item("shell_call", **CONTAINER), item("shell_call_output")], {}),
+    "a new kind of call": ("responses", [item("novel"), OUTPUT], {}),
+    "a new kind of output": ("responses", [FUNCTION, user("Wait"), item("novel_output")], {}),
+    "a new kind of output alone": ("responses", [item("novel_output")], {}),
+    "two outputs for one call": ("responses", [FUNCTION, OUTPUT, OUTPUT], {}),
+    "an output for a call that is referred to": ("responses", [{"id": "fc_1"}, OUTPUT], {}),
+    "instructions and no input": ("responses", [], {"instructions": "Greet the user"}),
+    "a result with no id": ("chat", [*calls("chat", "a"), {"role": "tool", "name": "run", "content": "ok"}], {}),
+    "a result under another role": ("chat", [*calls("chat", "a"), {"role": "ipython", "content": "ok"}], {}),
+}
+ONLY_SOME_REFUSE = {
+    "unsigned thinking": (
+        "messages",
+        [user("Go"), assistant(THOUGHT | {"signature": ""}, {"type": "text", "text": "Hi"})],
+        "messages.1.content.0: Invalid `signature` in `thinking` block",
+    ),
+    "reasoning that nothing followed": (
+        "responses",
+        [user("Go"), REASONING],
+        "Item 'rs_1' of type 'reasoning' was provided without its required following item.",
+    ),
+    "one id in two rounds": (
+        "chat",
+        [user("Go"), *[*calls("chat", "a"), result("chat", "a", "ok")] * 2],
+        "Duplicate value for 'tool_call_id'",
+    ),
+}
+
+
+@pytest.mark.parametrize(("dialect", "history", "fields"), VALID.values(), ids=VALID)
+def test_a_history_that_providers_accept_is_left_alone(dialect, history, fields):
+    assert mended(dialect, history, **fields) == history
+
+
+def test_a_call_beside_a_web_search_still_gets_its_placeholder():
+    history = [assistant({"type": "server_tool_use", "id": "s"}, *calls("messages", "a")[0]["content"]), user("Stop")]
+    assert outline(mended("messages", history)) == ["s", "a", ("a", UNKNOWN), "Stop"]
+
+
+def histories(played, length):
+    return [(body.get("messages") or body["input"])[:length] for body in sent(played)]
+
+
+@pytest.mark.parametrize(("dialect", "history", "refusal"), ONLY_SOME_REFUSE.values(), ids=ONLY_SOME_REFUSE)
+class TestAHistoryThatOnlySomeProvidersRefuse:
+    def test_goes_up_as_it_is(self, dialect, history, refusal):
+        assert mended(dialect, history) == history
+
+    def test_is_amended_at_once_and_stays_so_in_the_next_turn(self, dialect, history, refusal):
+        refused = [error(400, message=refusal, retryable=False)]
+        played = play(refused, ANSWER, dialect=dialect, turns=[{"history": history}, {"say": "More"}])
+        as_sent, amended, later = histories(played, len(history))
+        assert as_sent == history != amended == later
+        assert [(turn.status, turn.attempts, turn.waited) for turn in played.turns] == [
+            ("completed", 2, 0),
+            ("completed", 1, 0),
+        ]
+
+    def test_is_refused_in_the_first_words_if_the_mend_does_not_help(self, dialect, history, refusal):
+        attempts = [error(400, message=refusal)], [error(400, message="Still no")], ANSWER
+        played = play(*attempts, dialect=dialect, turns=[*once(history=history), {"say": "More"}])
+        assert played.responses[0].error.message == refusal
+        assert histories(played, len(history))[2] == history
+
+    def test_is_not_amended_for_another_refusal(self, dialect, history, refusal):
+        played = play([error(400, message="Bad temperature")], dialect=dialect, turns=once(history=history))
+        assert played.turn.attempts == 1
+
+
+def test_a_refusal_with_nothing_to_mend_is_not_sent_again():
+    played = play([error(400, message="Invalid signature in thinking block")], dialect="messages", turns=once())
+    (vetoed,) = [each for each in played.decided("recover")[0].skipped if each.vetoed]
+    assert (played.turn.attempts, vetoed.reason) == (1, "amend: its edits change nothing")

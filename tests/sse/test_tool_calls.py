@@ -78,9 +78,9 @@ def test_a_call_that_follows_the_first_finish_reason_is_delivered_before_the_onl
     assert [event["choices"][0]["finish_reason"] for event in events(seen)] == [None, None, "tool_calls"]
 
 
-def test_calls_that_finish_with_stop_end_as_a_tool_stop():
+def test_calls_that_finish_with_stop_are_delivered_with_that_reason():
     seen = play([raw(chunk(part(0, "a", "read", "{}")), chunk({}, "stop"))], ANSWER).responses[0]
-    assert events(seen)[-1]["choices"][0]["finish_reason"] == "tool_calls"
+    assert (calls_of(seen), events(seen)[-1]["choices"][0]["finish_reason"]) == ([("a", "read", "{}")], "stop")
 
 
 @pytest.mark.parametrize(

@@ -142,10 +142,13 @@ def test_a_captured_credential_is_dropped_on_reading():
     assert "made-up-key" not in repr(list(opening.open_bytes("a", har(entry(sse(CHAT))).encode()).records()))
 
 
-def test_a_cancelled_t3code_run_cancels_its_open_tool(replay):
+def test_a_t3code_run_stopped_in_a_command_is_interrupted_with_it(replay):
     started = update(type="tool-call-started", callId="a", toolCall={"type": "shell", "args": {"command": "ls"}})
     (turn,) = replay(t3code(started, {"type": "run.cancel"}).encode())
-    assert (turn.status, [(tool.name, tool.status) for tool in turn.tools]) == ("cancelled", [("shell", "cancelled")])
+    assert (turn.status, [(tool.name, tool.status) for tool in turn.tools]) == (
+        "interrupted",
+        [("shell", "interrupted")],
+    )
 
 
 BAD_FILES = {

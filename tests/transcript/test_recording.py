@@ -10,9 +10,9 @@ from proxy.kit import body, client, until
 from reknit.core.notes import Fault
 from reknit.standin.live import play_host
 from reknit.transcript import recorder
-from reknit.transcript.encode import Secrets
 from reknit.transcript.opening import open_recording
 from reknit.transcript.records import Noted
+from reknit.transcript.secrets import Secrets
 from support import play, policy, proxied, scenario
 
 pytestmark = pytest.mark.anyio

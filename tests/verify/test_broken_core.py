@@ -1,5 +1,7 @@
 """The search drives the real core, so breaking the core must make it object."""
 
+from dataclasses import replace
+
 import pytest
 
 from reknit.core import endings, machine, recovery
@@ -8,11 +10,12 @@ from reknit.core.events import Ended
 from reknit.core.gate import Gate
 from reknit.lab.verify.search import Bounds, Search
 from reknit.lab.verify.stage import Stage
+from reknit.policy.actions import ACTIONS
 from support import policy
 
 
-def objections(upstream="sse", profile="default"):
-    stage = Stage(upstream, "sdk", "chat", thorough=True)
+def objections(upstream="sse", profile="default", fallbacks=0):
+    stage = Stage(upstream, "sdk", "chat", fallbacks=fallbacks, thorough=True)
     return {finding.subject for finding, _ in Search(policy(profile), stage, Bounds(depth=3)).run().found}
 
 
@@ -22,8 +25,18 @@ def test_the_core_as_it_is(upstream):
 
 
 def test_no_vetoes(monkeypatch):
-    monkeypatch.setattr(recovery, "invariant_veto", lambda context, attempt, action: None)
+    monkeypatch.setattr(recovery, "invariant_veto", lambda action, facts: None)
     assert "no-second-answer" in objections("cursor")
+
+
+def test_a_failover_after_shown_text(monkeypatch):
+    monkeypatch.setitem(ACTIONS, "failover", replace(ACTIONS["failover"], starts_fresh=False))
+    assert (objections(), objections(fallbacks=1)) == (set(), {"no-second-answer"})
+
+
+def test_a_failover_that_keeps_the_conversation(monkeypatch):
+    monkeypatch.setattr("reknit.core.conversation.fresh_uuid", lambda *parts: "always-the-same")
+    assert "one-upstream" in objections("cursor", fallbacks=1)
 
 
 def test_a_cut_stream_accepted(monkeypatch):

@@ -7,7 +7,7 @@ from reknit.lab.verify.dead_rules import dead_rules
 from reknit.lab.verify.worst_case import worst_case
 from support import play, policy
 
-NO_RESTARTS = "budgets.shutdown=0"
+ONLY_FAULTS = ("budgets.shutdown=0", "budgets.reconnect=0", "budgets.mend=0")
 
 
 @pytest.mark.parametrize(
@@ -60,11 +60,11 @@ def test_a_rule_that_can_decide_is_left_alone(policy_file, rule):
 
 
 def test_the_worst_case_is_reached_and_not_passed():
-    settings = ("budgets.transport=7", "budgets.server=2", "budgets.rate_limit=1", "backoff.jitter=0", NO_RESTARTS)
+    settings = ("budgets.transport=7", "budgets.server=2", "budgets.rate_limit=1", "backoff.jitter=0", *ONLY_FAULTS)
     faults = [["reset"]] * 7 + [[{"error": {"status": 500}}]] * 2 + [[{"error": {"status": 429}}], ["finish"]]
     turn = play(*faults, settings=settings).turn
     worst = worst_case(policy("default", *settings), set())
-    assert (turn.status, turn.attempts, turn.waited) == ("failed", worst.attempts, worst.backoff_ms)
+    assert (turn.status, turn.attempts, turn.waited) == ("completed", worst.attempts, worst.backoff_ms)
 
 
 def test_an_override_raises_the_worst_case(policy_file):
@@ -73,7 +73,7 @@ def test_an_override_raises_the_worst_case(policy_file):
 
 
 def test_retry_after_is_bounded_only_by_a_guard(policy_file):
-    settings = ("budgets.transport=0", "budgets.server=0", "budgets.empty=0", "budgets.rate_limit=3", NO_RESTARTS)
+    settings = ("budgets.transport=0", "budgets.server=0", "budgets.empty=0", "budgets.rate_limit=3", *ONLY_FAULTS)
     turn = play([{"error": {"status": 429, "retry_after": "60s"}}], settings=settings).turn
     assert turn.waited == worst_case(policy("default", *settings), set()).waiting_ms
     unguarded = load_policy(policy_file("guards: [{id: long-retry-after, remove: true}]"))

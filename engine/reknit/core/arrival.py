@@ -45,7 +45,7 @@ def admit(policy: Policy, state: ThreadState, previous: Context | None, caller: 
         )
     )
     changed_model, turn.model = turn.model != request.model, request.model
-    turn.anchor, turn.exact = caller.anchor, caller.exact
+    turn.anchor, turn.exact, turn.sampling = caller.anchor, caller.exact, caller.sampling
     out += [*caller.decisions, *decisions]
     context.response = Response(now)
     if relation == "retry" and turn.outcome == "final" and turn.verdict:
@@ -53,13 +53,15 @@ def admit(policy: Policy, state: ThreadState, previous: Context | None, caller: 
         return context
     turn.outcome, turn.outcome_at = None, now
     _plan_repairs(context, context.response)
-    if relation in ("step", "follow_up") and turn.run:
+    if relation == "step" and caller.has_compacted(turn):
+        _leave_compacted_round(context)
+    elif relation in ("step", "follow_up") and turn.run:
         if changed_model:
             endings.close_attempt(context)
         _return_to_run(context, turn.run, interrupting=relation == "follow_up")
         return context
-    if relation == "step":
-        _close_round(context)
+    elif relation == "step":
+        _close_round(context, "interrupted")
     context.response.next_mode = conversation.mode_for_retry(context) if relation == "retry" else "send"
     if context.response.next_mode == "rebuild":
         conversation.mint(context)
@@ -79,21 +81,22 @@ def start_attempt(context: Context) -> None:
     if mode != "resume":
         turn.checkpoint = None
     gate.restart(from_checkpoint=mode == "resume")
-    gate.hold = _hold(context)
+    gate.hold, gate.flowing = _hold(context), request.stream and not context.settings.hold.opening
     context.attempt = Attempt(state.attempts, mode, now, now, now, now)
     command = Open(
         attempt=state.attempts,
         mode=mode,
         settings=context.settings,
         target=min(turn.target, request.fallbacks),
-        repairs=response.repairs,
+        repairs=response.repairs | response.mends,
         placeholder=response.placeholder,
     )
     if mode == "continue":
-        command.delivered = "".join(gate.text)
-        context.attempt.splice = Splice(command.delivered, context.settings.continuation)
+        command.delivered, command.tokens_left = "".join(gate.text), context.tokens_left
+        command.method = context.continuation_method
+        context.attempt.splice = Splice(command.delivered, command.method, context.settings.continuation)
     if request.duplex:
-        if not state.conversation:
+        if not state.conversation or state.conversation_target != turn.target:
             conversation.mint(context)
         command.conversation = state.conversation
         command.checkpoint, command.message_from = conversation.starting_point(context, mode)
@@ -122,13 +125,22 @@ def _supersede(context: Context) -> None:
         endings.settle(context, "superseded", context.facts)
 
 
-def _close_round(context: Context) -> None:
+def _leave_compacted_round(context: Context) -> None:
+    """The results went into a summary, so a Run that waits for them can only be replaced."""
+    endings.close_attempt(context)
+    context.gate = Gate()
+    _close_round(context, "completed")
+    if context.caller.request.duplex:
+        conversation.mint(context)
+
+
+def _close_round(context: Context, status: str) -> None:
     """With no Run waiting, a call that came back without a result never will have one."""
     tools.take_results(context)
     for tool in context.turn.tools:
-        facts = {"turn.status": "interrupted", "tool.name": tool.name}
+        facts = {"turn.status": status, "tool.name": tool.name}
         rule = decide(context.policy.tool_status, facts, lambda rule: rule.status, context.out, tool.name)
-        tools.report(context, tool, rule.status if rule else "interrupted")
+        tools.report(context, tool, rule.status if rule else status)
     context.turn.tools = []
 
 
@@ -139,6 +151,7 @@ def _plan_repairs(context: Context, response: Response) -> None:
             response.placeholder = decide(policy.placeholders, context.facts, lambda _: "placeholder", out)
         elif rule := decide(policy.repairs, context.facts | {"defect": defect}, lambda rule: rule.do, out, defect):
             response.repairs[defect] = rule.do
+    response.repairs |= context.state.mends.get(context.caller.request.model, {})
 
 
 def _return_to_run(context: Context, run: Run, *, interrupting: bool) -> None:

@@ -21,6 +21,8 @@ class Open:
     repairs: Mapping[str, str] = field(default_factory=dict)
     placeholder: PlaceholderRule | None = None
     delivered: str = ""  # the text to go on from
+    method: str = ""  # how to ask for that
+    tokens_left: int | None = None
     conversation: str = ""
     checkpoint: str | None = None
     message_from: int = 0  # where in the history the message that the upstream has not seen begins
@@ -49,6 +51,11 @@ class FollowUp:
 @dataclass(slots=True)
 class Deliver:
     pieces: list[Piece]
+
+
+@dataclass(slots=True)
+class Withhold:
+    """Some calls are left out of what follows."""
 
 
 @dataclass(slots=True)
@@ -88,6 +95,8 @@ class Fail:
     abort: bool = False
     close_text: bool = False
     avoid: str | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict)  # the provider's own, as in `Failure`
+    outer_fields: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -95,4 +104,4 @@ class Drop:
     """End the request with nothing: the host is gone."""
 
 
-Command = Open | Close | Answer | FollowUp | Deliver | KeepAlive | Commit | Complete | Fail | Drop
+Command = Open | Close | Answer | FollowUp | Deliver | Withhold | KeepAlive | Commit | Complete | Fail | Drop

@@ -1,8 +1,9 @@
 """The working state that the parts of the core share. None of it is stored; see `state` for that."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from reknit.core.events import Failure, Finish, Load
+from reknit.core.events import Ended, Failure, Finish, Load
 from reknit.core.gate import Gate
 from reknit.core.identity import Caller
 from reknit.core.judge import Output
@@ -23,7 +24,10 @@ class Attempt:
     last_pulse: int
     last_progress: int
     status: int | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
     finish: Finish | None = None
+    raw_finish: str | None = None
+    failing: Ended | None = None
     finished_at: int = 0
     produced: bool = False
     answered: bool = False
@@ -35,6 +39,11 @@ class Attempt:
     last_call_at: int = 0
     held_since: int = 0
     splice: Splice | None = None
+
+    @property
+    def is_lingering(self) -> bool:
+        """The upstream has said how it ends, and only its last words are awaited."""
+        return self.finish is not None or self.failing is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +65,10 @@ class Response:
     last_write: int = 0
     blocked_since: int | None = None
     repairs: dict[str, str] = field(default_factory=dict)
+    mends: dict[str, str] = field(default_factory=dict)  # the repairs that `amend` added
     placeholder: PlaceholderRule | None = None
+    method: str | None = None  # of continuing, if a rule chose one
+    owed_calls: list[str] = field(default_factory=list)  # the names of those that a continuation must make again
     next_mode: str | None = None  # set during a back-off
     first_cause: Cause | None = None
 
@@ -81,6 +93,16 @@ class Context:
     @property
     def facts(self) -> dict[str, Value]:
         return self.caller.facts
+
+    @property
+    def tokens_left(self) -> int | None:
+        limit = self.caller.request.token_limit
+        used = self.gate.tokens(self.settings.continuation.characters_per_token)
+        return None if limit is None else max(0, limit - used)
+
+    @property
+    def continuation_method(self) -> str:
+        return (self.response and self.response.method) or self.settings.continuation.method
 
     def open_calls(self) -> list[Tool]:
         """Announced for the host, but not released to it."""

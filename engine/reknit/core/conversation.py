@@ -15,6 +15,7 @@ _MESSAGE = ("user", "attachment", "system")
 def mint(context: Context) -> None:
     state = context.state
     state.conversation = fresh_uuid(context.caller.request.seed, state.conversation, state.attempts)
+    state.conversation_target = context.turn.target
     state.checkpoint = context.turn.checkpoint = None
 
 

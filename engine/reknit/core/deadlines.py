@@ -30,7 +30,7 @@ def _attempt_deadlines(context: Context, attempt: Attempt) -> dict[str, int]:
         return due  # silent until it is done
     if attempt.status is None:
         return {"headers_timeout": attempt.started_at + timeouts.headers}
-    if attempt.finish:
+    if attempt.is_lingering:
         due["finished"] = attempt.finished_at + timeouts.linger
     if request.duplex:
         due["transport_timeout"] = attempt.last_pulse + timeouts.transport

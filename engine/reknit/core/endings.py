@@ -1,22 +1,16 @@
 """The ways a request ends. Each stores the state first, and says its last word after."""
 
-import re
-
-from reknit.core import conversation, tools
+from reknit.core import conversation, signals, tools
 from reknit.core.commands import Close, Command, Commit, Complete, Deliver, Drop, Fail
 from reknit.core.context import Attempt, Cause, Context
-from reknit.core.events import Finish, Piece
+from reknit.core.events import Piece
 from reknit.core.gate import Gate
 from reknit.core.judge import Inquiry, decide
 from reknit.core.notes import Settled
 from reknit.core.state import Run, Verdict
-from reknit.policy.facts import ENDS, Facts
-from reknit.policy.match import compile_pattern
-from reknit.policy.rules import SignalRule
+from reknit.policy.facts import Facts
 
-_CUT_SHORT = ("limit", "filter", "refusal")
-_BAD_GATEWAY = 502
-_LEFT_OUT = "the cause is in Reknit's log"
+CUT_SHORT = ("limit", "filter", "refusal")
 
 
 def deliver(context: Context, pieces: list[Piece]) -> None:
@@ -33,20 +27,33 @@ def close_attempt(context: Context) -> None:
         context.attempt = None
 
 
-def accept(context: Context, attempt: Attempt, finish: Finish, facts: Facts) -> None:
+def accept(context: Context, attempt: Attempt, facts: Facts) -> None:
     """The attempt ended well."""
-    calls = []
-    if finish in _CUT_SHORT:
-        context.gate.drop_calls()
-    elif not context.caller.request.duplex:
+    finish, request, calls = attempt.finish, context.caller.request, []
+    assert finish is not None and context.response is not None
+    if not request.duplex:
+        tools.withhold_unsafe(context, finish)
         calls = tools.release(context, attempt)
     deliver(context, context.gate.release())
-    if context.caller.request.duplex:
+    if request.duplex:
         conversation.keep_for_next_turn(context)
+    if mends := context.response.mends:
+        context.state.mends[request.model] = context.state.mends.get(request.model, {}) | mends
     context.turn.run = None
     _note_success(context)
     settle(context, "called_tools" if calls else "answered", facts)
-    _end(context, Complete("tool_calls" if calls else "stop" if finish == "tool_calls" else finish, calls))
+    if finish not in CUT_SHORT:
+        finish = "tool_calls" if calls else "stop" if finish == "tool_calls" else finish
+    _end(context, Complete(finish, calls))
+
+
+def pass_on(context: Context, attempt: Attempt, cause: Cause) -> None:
+    """Give the host the upstream's own ending, whatever the policy made of it."""
+    facts = context.facts | cause.facts
+    if cause.payload is None:
+        accept(context, attempt, facts)
+    else:
+        _fail(context, "final", facts, signals.as_it_came(cause))
 
 
 def release_batch(context: Context, attempt: Attempt) -> None:
@@ -66,18 +73,17 @@ def signal(context: Context, outcome: str, cause: Cause, rule: str | None) -> No
     """Tell the host to retry, or to stop."""
     assert context.response is not None
     facts: Facts = {**context.facts, **cause.facts, "outcome": outcome, "headers.sent": context.response.headers_sent}
-    fail = _word(context, facts, cause, rule)
+    fail, is_ours = signals.word(context, facts, cause, rule)
     if outcome == "retry":
         tools.discard_unreleased(context)
-    elif fail.relay is None:
+    elif is_ours:
         context.turn.verdict = Verdict(cause.facts, cause.failure, cause.status, rule)
-    settle(context, outcome, facts)
-    _end(context, fail)
+    _fail(context, outcome, facts, fail)
 
 
 def repeat_verdict(context: Context, verdict: Verdict) -> None:
     facts: Facts = {**context.facts, **verdict.facts, "outcome": "final", "headers.sent": False}
-    fail = _word(context, facts, Cause(verdict.facts, verdict.failure, verdict.status), verdict.rule)
+    fail, _ = signals.word(context, facts, Cause(verdict.facts, verdict.failure, verdict.status), verdict.rule)
     _settle_status(context, "final", facts)
     _end(context, fail)
 
@@ -104,21 +110,11 @@ def settle(context: Context, outcome: str, facts: Facts) -> None:
         turn.checkpoint = turn.run = None
 
 
-def describe(cause: Cause) -> str:
-    failure = cause.failure
-    label = failure.reason or failure.code or failure.type or (f"HTTP {failure.status}" if failure.status else "")
-    if label or failure.message:
-        return ": ".join(filter(None, [label, failure.message]))
-    if cause.facts.get("tools.cut"):
-        return "the answer ended with an incomplete tool call"
-    if cause.facts["end"] == "finished":
-        return "the answer was empty" if not cause.facts.get("output.answer") else "the policy refused the answer"
-    return ENDS.get(str(cause.facts["end"]), "").replace("`", "")
-
-
 def _settle_status(context: Context, outcome: str, facts: Facts) -> str:
     turn = context.turn
-    counts = {"tools.unanswered": len(context.unanswered_calls()), "tools.stopped": turn.stopped}
+    unanswered = len(context.unanswered_calls())
+    running = unanswered + sum(tool.native and tool.stage != "row" for tool in turn.tools)
+    counts = {"tools.unanswered": unanswered, "tools.running": running, "tools.stopped": turn.stopped}
     inquiry = Inquiry(context.policy.turn_status, {**facts, **counts, "outcome": outcome})
     rule = inquiry.next_match()
     status = rule.status if rule else "completed" if outcome in ("answered", "called_tools") else "failed"
@@ -131,40 +127,11 @@ def _note_success(context: Context) -> None:
     context.turn.stalled = context.turn.fruitless = 0
 
 
-def _word(context: Context, facts: Facts, cause: Cause, deciding_rule: str | None) -> Fail:
-    inquiry = Inquiry(context.policy.signals, facts)
-    rule = inquiry.next_match() or SignalRule(id="none")
-    is_trigger = compile_pattern(rule.avoid) if rule.avoid else lambda _: False
-    attempts, failure = context.turn.attempts, cause.failure
-    fields = {
-        "cause": describe(cause),
-        "class": str(facts.get("class")),
-        "rule": deciding_rule or "none",
-        "attempts": f"{attempts} attempt{'' if attempts == 1 else 's'}",
-    }
-    safe = {name: _LEFT_OUT if is_trigger(value) else value for name, value in fields.items()}
-    own_type, own_code = (None if is_trigger(name or "") else name for name in (failure.type, failure.code))
-    fail = Fail(
-        final=facts["outcome"] == "final",
-        status=rule.status or cause.status or _BAD_GATEWAY,
-        message=re.sub(r"\{(\w+)\}", lambda found: safe[found[1]], rule.message),
-        type=rule.type or own_type,
-        code=rule.code or own_code,
-        headers=rule.headers,
-        retry_after=failure.retry_after,
-        relay=cause.payload if rule.relay else None,
-        abort=rule.abort,
-        close_text=rule.close_text,
-        avoid=rule.avoid,
-    )
+def _fail(context: Context, outcome: str, facts: Facts, fail: Fail) -> None:
     if fail.relay is not None:
-        how = "the upstream's own error"
-    elif facts["headers.sent"]:
-        how = "by cutting the connection" if fail.abort else f"as an error event ({fail.code or fail.type or 'plain'})"
-    else:
-        how = f"as HTTP {fail.status}"
-    context.out.append(inquiry.decision(str(facts["outcome"]), how))
-    return fail
+        deliver(context, context.gate.opening())  # an error from inside a stream comes after that stream's opening
+    settle(context, outcome, facts)
+    _end(context, fail)
 
 
 def _end(context: Context, last_word: Command) -> None:

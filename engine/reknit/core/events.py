@@ -21,6 +21,8 @@ class Item:
     is_error: bool = False
     media: tuple[str, ...] = ()
     at: tuple[int, int] = field(default=(-1, -1), compare=False)  # message and part, for codecs that edit
+    is_exempt: bool = False  # from the pairing rules: Reknit does not know that they hold for it
+    is_unsigned: bool = False  # reasoning that a provider may refuse to take back
 
 
 @dataclass(slots=True, kw_only=True)
@@ -39,6 +41,9 @@ class Request:
     defects: tuple[str, ...] = ()
     overlapping: bool = False  # its thread was busy with another request
     fallbacks: int = 0  # how many further upstreams `failover` can move to
+    upstream_name: str = ""
+    fields: Mapping[str, Any] = field(default_factory=dict)  # the body, less its history
+    token_limit: int | None = None
 
 
 @dataclass(slots=True)
@@ -52,11 +57,14 @@ class Failure:
     reason: str | None = None
     retryable: bool | None = None
     retry_after: int | None = None
+    fields: dict[str, Any] = field(default_factory=dict)  # the rest of the error's own object
+    outer_fields: dict[str, Any] = field(default_factory=dict)  # and what stood beside that object
 
 
 @dataclass(slots=True)
 class Connected:
     status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -95,6 +103,7 @@ class CallSeen:
     stage: CallStage
     arguments: str = ""
     native: bool = False
+    choice: int = 0  # where a request asks for several answers
 
 
 @dataclass(slots=True)
@@ -139,16 +148,26 @@ class Finishing:
     """The upstream stated why it stopped. None takes that back: more output has followed."""
 
     finish: Finish | None
+    raw: str | None = None
 
 
 @dataclass(slots=True)
 class Ended:
-    """The attempt is over. `end` is a value of the fact of that name; `unsent` counts writes never begun."""
+    """The attempt is over. `end` is a value of the fact of that name."""
 
     end: str
     failure: Failure | None = None
-    payload: Any = None
-    unsent: int = 0
+    payload: Any = None  # the upstream's own error, if the host could have it as it came
+    unsent: int = 0  # writes never begun
+    document: Any = None  # the error's JSON
+    stale: bool = False
+
+
+@dataclass(slots=True)
+class Failing:
+    """The upstream stated an error, and may have a last word to add. However the attempt ends, it ends as `ended`."""
+
+    ended: Ended
 
 
 @dataclass(slots=True)
@@ -193,6 +212,7 @@ AttemptEvent = (
     | Written
     | FollowUpRejected
     | Finishing
+    | Failing
     | Ended
 )
 DriverEvent = HostLeft | HostBlocked | Load | Stopping

@@ -1,6 +1,9 @@
 """Decides which pieces of an answer reach the host now, and which wait."""
 
-from dataclasses import dataclass, field
+import math
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from reknit.core.events import Piece
 
@@ -15,9 +18,10 @@ class Gate:
     held: list[Piece] = field(default_factory=list)
     held_size: int = 0
     behind_call: bool = False
-    flowing: bool = False  # this attempt has delivered something
+    flowing: bool = False  # this attempt has delivered something, or need not wait to
     delivered: bool = False
     text: list[str] = field(default_factory=list)
+    reasoning: list[str] = field(default_factory=list)
     continuable: bool = True
     last_output: str = ""
     checkpoint_at: int = 0  # how many held pieces the latest checkpoint covers
@@ -28,8 +32,7 @@ class Gate:
         kind = piece.kind
         if kind in _OUTPUT:
             self.output_since_checkpoint = True
-            if kind == "text" and self.flowing and not self.held:  # the usual case, and the one that must be quick
-                self.last_output = kind
+            if kind == "text" == self.last_output and self.flowing and not self.held:  # the usual case, kept quick
                 self.text.append(piece.text)
                 return [piece]
             waits = self.hold == "all" or (self.hold == "reasoning" and kind == "reasoning" and not self.flowing)
@@ -55,7 +58,9 @@ class Gate:
                 self.last_output = piece.kind
                 if piece.kind == "text":
                     self.text.append(piece.text)
-                elif piece.kind == "other":
+                elif piece.kind == "reasoning":
+                    self.reasoning.append(piece.text)
+                else:
                     self.continuable = False
         return pieces
 
@@ -65,16 +70,33 @@ class Gate:
         due = ("text", "other") if hold == "reasoning" else _OUTPUT if hold == "none" else ()
         return self.release() if any(piece.kind in due for piece in self.held) else []
 
-    def drop_calls(self) -> None:
-        """Remove the calls, and whatever was waiting only to accompany them."""
+    def opening(self) -> list[Piece]:
+        """The structure that waits ahead of any output."""
+        return list(takewhile(lambda piece: piece.kind == "frame", self.held))
+
+    def drop_calls(self, keys: Container[str]) -> None:
+        """Remove these calls, and whatever was waiting only to accompany them."""
         kept: list[Piece] = []
-        before_call = False
+        before_dropped = False
         for piece in reversed(self.held):
             if piece.kind == "call" or piece.kind in _OUTPUT:
-                before_call = piece.kind == "call"
-            if piece.kind != "call" and not (piece.kind == "bound" and before_call):
+                before_dropped = piece.kind == "call" and piece.key in keys
+            if not (before_dropped and piece.kind in ("call", "bound")):
                 kept.append(piece)
         self.held = kept[::-1]
+
+    def stop_holding(self, key: str) -> list[Piece]:
+        """The call has turned out to be the provider's own, so it is output like any other."""
+        pieces = [
+            replace(each, kind="other") if each.kind == "call" and each.key == key else each for each in self.held
+        ]
+        self.held, self.held_size, self.behind_call = [], 0, False
+        return [going for piece in pieces for going in self.offer(piece)]
+
+    def tokens(self, characters_each: int) -> int:
+        """An estimate for what was delivered, since a cut stream reports no usage. A piece is at least a token."""
+        said = [*self.text, *self.reasoning]
+        return max(len(said), math.ceil(sum(map(len, said)) / characters_each))
 
     def mark_checkpoint(self) -> None:
         self.checkpoint_at, self.output_since_checkpoint = len(self.held), False

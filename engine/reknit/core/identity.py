@@ -10,7 +10,7 @@ from reknit.core.judge import Output, decide
 from reknit.core.seeds import digest
 from reknit.core.state import Turn
 from reknit.policy.compiled import Policy
-from reknit.policy.facts import HEADER_PREFIX, Value
+from reknit.policy.facts import FIELD_PREFIX, HEADER_PREFIX, Value, as_value
 
 Relation = Literal["new", "step", "retry", "follow_up"]
 
@@ -28,7 +28,7 @@ class Caller:
         self._policy = policy
         self._roles: dict[int, str | None] = {}
         self._fingerprints: dict[int, str] = {}
-        self.facts = _arrival_facts(request)
+        self.facts = _arrival_facts(policy, request)
         host = decide(policy.hosts, self.facts, lambda rule: rule.host, self.decisions)
         self.host = self.facts["host"] = host.host if host else "unknown"
         self.wants_events = host is not None and host.keep_alive == "event"
@@ -64,14 +64,20 @@ class Caller:
     def exact(self) -> str:
         return digest(self.request.model, self._fingerprint(ignoring=("reminder",)))
 
+    @cached_property
+    def sampling(self) -> str:
+        """A digest of the system prompt, and of every field that a retry would leave as it was."""
+        ignored = self._policy.document.identity.ignored_fields
+        fields = sorted((name, value) for name, value in self.request.fields.items() if name not in ignored)
+        return digest(*self._system_prompt(), jsonio.dumps(fields).decode())
+
     def prefix(self, items: int) -> str:
         return digest(self.request.model, *map(_print_of, self.request.history[:items]))
 
     @cached_property
     def setup(self) -> str:
         """A digest of the model and the system prompt."""
-        system = takewhile(lambda item: item.kind == "system", self.request.history)
-        return digest(self.request.model, *(item.text for item in system))
+        return digest(self.request.model, *self._system_prompt())
 
     def results_on_offer(self) -> list[Item]:
         """A host may file a slow call's result next to the call, or add words of its own after a stopped one.
@@ -92,7 +98,7 @@ class Caller:
         """Whether the tail holds something from the user, as opposed to the host's own notes."""
         history = self.request.history
         return any(
-            history[at].kind == "attachment" or (history[at].kind == "user" and self._role(at) != "reminder")
+            history[at].kind == "attachment" or (history[at].kind == "user" and self._role(at) in (None, "notice"))
             for at in range(self.tail_from, len(history))
         )
 
@@ -101,24 +107,47 @@ class Caller:
             return "new"
         if turn.outcome in ("called_tools", "abandoned"):
             return self._relation_to_tools(turn, run_is_held)
-        identity, waited = self._policy.document.identity, now - turn.outcome_at
+        return "retry" if turn.outcome != "answered" and self._repeats(turn, now - turn.outcome_at) else "new"
+
+    def has_compacted(self, turn: Turn) -> bool:
+        """Whether the host has replaced the history in mid-turn, the round of tools that we wait for included."""
+        if self._mentions(_released(turn)):
+            return False
+        is_summary = any(self._role(at) == "summary" for at in range(self.tail_from, len(self.request.history)))
+        return bool(turn.key and turn.key == self.turn_key) or (is_summary and not self.has_message)
+
+    def _repeats(self, turn: Turn, waited: int) -> bool:
+        identity = self._policy.document.identity
+        if turn.sampling and turn.sampling != self.sampling:
+            return False
         if turn.outcome == "retry":
-            repeated = self.anchor == turn.anchor and waited <= identity.retry_window
-        elif turn.outcome == "final":
-            repeated = self.exact == turn.exact and waited <= identity.verdict_window and turn.verdict is not None
-        else:
-            repeated = turn.outcome != "answered" and self.exact == turn.exact and waited <= identity.retry_window
-        return "retry" if repeated else "new"
+            is_same_model = bool(self.named_thread) or turn.model == self.request.model
+            return self.anchor == turn.anchor and is_same_model and waited <= identity.retry_window
+        # Nobody asked for this retry, and where no thread is named, another caller's request can look just the same.
+        if not self.named_thread and self._header(identity.retry_count) in ("", "0"):
+            return False
+        if turn.outcome == "final":
+            return self.exact == turn.exact and waited <= identity.verdict_window and turn.verdict is not None
+        return self.exact == turn.exact and waited <= identity.retry_window
 
     def _relation_to_tools(self, turn: Turn, run_is_held: bool) -> Relation:
-        released = {tool.id for tool in turn.tools if tool.stage == "released"}
+        released = _released(turn)
+        if self.has_compacted(turn):
+            return "step"
         if self.has_message:
-            ours = any(item.call_id in released for item in self.request.history)
-            return "follow_up" if run_is_held and ours and turn.model == self.request.model else "new"
+            is_ours = self._mentions(released) and turn.model == self.request.model
+            return "follow_up" if run_is_held and is_ours else "new"
         if any(result.call_id in released for result in self.results):
             return "step"
-        # Compaction in mid-turn rewrites the history, and leaves only the turn's key to go by.
         return "step" if turn.key and turn.key == self.turn_key and turn.run is None else "new"
+
+    def _mentions(self, call_ids: set[str]) -> bool:
+        return any(
+            item.call_id in call_ids for item in reversed(self.request.history) if item.kind in ("call", "result")
+        )
+
+    def _system_prompt(self) -> list[str]:
+        return [item.text for item in takewhile(lambda item: item.kind == "system", self.request.history)]
 
     def _fingerprint(self, ignoring: tuple[str, ...]) -> str:
         history = self.request.history
@@ -145,6 +174,10 @@ class Caller:
         return next((str(value) for name in names if (value := self.facts.get(HEADER_PREFIX + name.lower()))), "")
 
 
+def _released(turn: Turn) -> set[str]:
+    return {tool.id for tool in turn.tools if tool.stage == "released"}
+
+
 def _print_of(item: Item) -> str:
     return digest(_as_text(item))
 
@@ -153,16 +186,19 @@ def _as_text(item: Item) -> str:
     return "\0".join((item.kind, item.call_id, item.name, item.text, *item.media))
 
 
-def _arrival_facts(request: Request) -> dict[str, Value]:
+def _arrival_facts(policy: Policy, request: Request) -> dict[str, Value]:
     system = "\n".join(item.text for item in request.history[:8] if item.kind == "system")
     facts: dict[str, Value] = {
         "upstream": request.upstream,
+        "upstream.name": request.upstream_name or None,
         "dialect": request.dialect,
         "model": request.model,
         "request.stream": request.stream,
         "request.tools": request.tools,
         "request.system": system[:_SYSTEM_FACT_LENGTH],
     }
+    for path in policy.members_read(FIELD_PREFIX):
+        facts[FIELD_PREFIX + path] = as_value(jsonio.at_path(request.fields, path))
     for name, value in request.headers.items():
         facts[HEADER_PREFIX + name] = value
         if value.startswith("{"):

@@ -21,7 +21,7 @@ from reknit.core.context import Attempt, Context
 from reknit.core.deadlines import deadlines
 from reknit.core.identity import Caller
 from reknit.core.judge import Output
-from reknit.core.recovery import end_attempt
+from reknit.core.recovery import NOT_JOINED, end_attempt
 from reknit.core.state import ThreadState
 from reknit.policy.compiled import Policy
 
@@ -45,8 +45,11 @@ class Machine:
         return self.context.attempt.number if self.context and self.context.attempt else None
 
     def would_begin_turn(self, now: int, request: ev.Request) -> bool:
-        caller = Caller(self.policy, request)
-        return caller.relation(self.state.turn, now, run_is_held=self.open_attempt is not None) == "new"
+        return not self.is_awaiting(now, Caller(self.policy, request))
+
+    def is_awaiting(self, now: int, caller: Caller) -> bool:
+        """Whether the request goes on with the turn under way."""
+        return caller.relation(self.state.turn, now, run_is_held=self.open_attempt is not None) != "new"
 
     def handle(self, now: int, event: ev.Event) -> list[Output]:
         """Take one event. `now` is in milliseconds and never goes back."""
@@ -89,11 +92,13 @@ def _take_piece(context: Context, attempt: Attempt, piece: ev.Piece) -> None:
         if kind == "call" and (tool := tools.find(context, piece.key)) and tool.stage == "started":
             tool.arguments += piece.text
     if splice := attempt.splice:
+        if kind == "other":
+            end_attempt(context, attempt, ev.Ended("restarted", ev.Failure("the continuation is not plain text")))
         if kind not in ("text", "call"):
             return  # the response already has its opening and its reasoning
         text = splice.feed(piece.text) if kind == "text" else splice.flush()
-        if splice.restarted:
-            end_attempt(context, attempt, ev.Ended("restarted"))
+        if splice.failed:
+            end_attempt(context, attempt, ev.Ended("restarted", ev.Failure(NOT_JOINED)))
             return
         endings.deliver(context, gate.offer(ev.Piece("text", text, size=len(text))) if text else [])
         if kind == "text":
@@ -116,16 +121,20 @@ def _take_attempt_event(context: Context, attempt: Attempt, event: ev.Event) -> 
     if not isinstance(event, ev.Alive) or event.on_stream:
         attempt.last_byte = now
     match event:
-        case ev.Connected(status):
-            attempt.status = status
+        case ev.Connected(status, headers):
+            attempt.status, attempt.headers = status, headers
         case ev.Finishing(finish) if finish and context.response is None:
             # The Run will read no more results, so its finish cannot answer the request that brings them.
             end_attempt(context, attempt, ev.Ended("eof"))
             return
-        case ev.Finishing(finish):
-            attempt.finish, attempt.finished_at = finish, now
+        case ev.Finishing(finish, raw):
+            attempt.finish, attempt.raw_finish, attempt.finished_at = finish, raw, now
+        case ev.Failing(ended):
+            attempt.failing, attempt.finished_at = ended, now
         case ev.CallSeen():
             tools.see_call(context, attempt, event)
+            if event.native and context.gate.behind_call:
+                endings.deliver(context, context.gate.stop_holding(event.key))
         case ev.CallClosed():
             tools.close_call(context, event)
         case ev.BatchSize(calls):

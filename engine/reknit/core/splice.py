@@ -1,49 +1,97 @@
-"""Joins a continuation to the text that the host already has."""
+"""Joins a continuation to the text that the host already has.
+
+A continuation that starts with the end of that text has either repeated it, or goes on with more of the same: a run of
+zeros, an equal row, another closing tag. Only a repeat that could hardly be anything else is trimmed. Otherwise the
+splice fails, since either guess could change the answer without a trace.
+"""
+
+import re
+from itertools import takewhile
 
 from reknit.policy.settings import Continuation
+
+_WORD = re.compile(r"(?<!\S)[^\W\d_]+(?=[,.;:!?]*(?!\S))")
+_STARTS_AND_ENDS_IN_A_PHRASE = re.compile(r"\w.*[^\W\d_]", re.DOTALL)
 
 
 class Splice:
     """Holds back the start of a continuation until it is clear how much of it is a repeat."""
 
-    def __init__(self, delivered: str, settings: Continuation) -> None:
-        self.restarted = False
-        self.joined = False
+    def __init__(self, delivered: str, method: str, settings: Continuation) -> None:
+        self.failed = False
+        self.added = False  # something new, beyond whitespace
+        self._joined = False
         self._delivered = delivered
+        self._gap = delivered.removeprefix(delivered.rstrip())
+        self._is_prefill = method != "user_message"
         self._settings = settings
         self._pending = ""
 
     def feed(self, text: str) -> str:
         """The text that can safely be delivered now."""
-        if self.joined:
-            return text
+        if self._joined:
+            return self._adding(text)
         self._pending += text
         return "" if self._pending.lstrip() in self._delivered else self.flush()
 
     def flush(self) -> str:
-        if self.joined:
+        if self._joined:
             return ""
-        self.joined = True
-        for candidate in (self._pending, self._pending.lstrip()):
-            if overlap := self._overlap(candidate):
-                return candidate[overlap:]
-        opening, length = self._delivered.lstrip(), self._settings.restart_length
-        if 0 < length <= len(opening) and self._pending.lstrip().startswith(opening[:length]):
-            self.restarted = True
-            return ""
-        # Whitespace at the seam often comes twice: a prefill is sent without it, and models add their own.
-        gap = self._delivered[len(self._delivered.rstrip()) :]
-        return self._pending.removeprefix(gap)
+        self._joined, rest = True, self._beyond_the_seam(self._pending)
+        self.failed = rest is None
+        return self._adding(rest or "")
 
-    def _overlap(self, text: str) -> int:
-        """The length of the longest end of the delivered text that `text` starts with."""
-        delivered = self._delivered
-        shortest = min(max(self._settings.min_overlap, 1), len(delivered))
-        if len(text) < shortest:
-            return 0
-        at = delivered.find(text[:shortest], max(0, len(delivered) - len(text)))
-        while at >= 0:
-            if text.startswith(delivered[at:]):
-                return len(delivered) - at
-            at = delivered.find(text[:shortest], at + 1)
-        return 0
+    def _adding(self, text: str) -> str:
+        self.added = self.added or bool(text.strip())
+        return text
+
+    def _beyond_the_seam(self, text: str) -> str | None:
+        said, start, settings = self._delivered.strip(), text.lstrip(), self._settings
+        lead = text.removesuffix(start)
+        overlap = _overlap(said, start, settings.min_overlap)
+        if overlap and (self._is_all_again(lead) if overlap == said else self._is_phrase_again(overlap, lead)):
+            return self._without_gap(start.removeprefix(overlap))
+        starts_over = 0 < settings.restart_length <= len(said) and start.startswith(said[: settings.restart_length])
+        only_repeats = len(start.rstrip()) >= settings.min_overlap and start.rstrip() in said
+        if starts_over or only_repeats:
+            return None
+        if self._is_prefill:  # the model went on from the very character, so what looks like an overlap is text
+            return self._without_gap(text)
+        if overlap or said.split()[-1:] == start.split()[:1] == _WORD.findall(start)[:1]:
+            return None
+        has_two_spaces = self._gap == lead == " "  # models put their own before a word
+        return start if has_two_spaces else text
+
+    def _is_all_again(self, lead: str) -> bool:
+        """The model has started over, or the server echoes a prefill: unless the text is a row, or a run of them."""
+        said = self._delivered.strip()
+        unit, is_row = said + self._gap + lead, "\n" not in said and "\n" in self._gap and not self._is_prefill
+        is_run = unit in (unit + unit)[1:-1]
+        is_on_a_new_line = "\n" in lead and not self._delivered.startswith(lead)
+        return _WORD.search(said) is not None and not (is_row or is_run or is_on_a_new_line)
+
+    def _is_phrase_again(self, overlap: str, lead: str) -> bool:
+        """Words that stop in mid-phrase, and were not already a pattern, are not written twice in a row on purpose."""
+        before = self._delivered.rstrip().removesuffix(overlap)
+        return (
+            "\n" not in self._gap + lead
+            and _STARTS_AND_ENDS_IN_A_PHRASE.fullmatch(overlap) is not None
+            and len(set(_WORD.findall(overlap))) > 1
+            and before.split()[-1:] != overlap.split()[-1:]
+        )
+
+    def _without_gap(self, text: str) -> str:
+        """A repeat brings the whitespace at the seam again, and so does a prefill, which is sent without it."""
+        shared = takewhile(lambda pair: pair[0] == pair[1], zip(self._gap, text, strict=False))
+        return text[len(list(shared)) :]
+
+
+def _overlap(said: str, text: str, shortest: int) -> str:
+    """The longest end of `said` that `text` starts with, counting the whitespace that follows it in `text`."""
+    at = said.find(text[:1], max(0, len(said) - len(text))) if text else -1
+    while at >= 0:
+        if text.startswith(said[at:]):
+            gap = len(rest := text[len(said) - at :]) - len(rest.lstrip())
+            return said[at:] if len(said) - at + gap >= min(shortest, len(said)) else ""
+        at = said.find(text[:1], at + 1)
+    return ""

@@ -23,6 +23,7 @@ class Tool:
     arguments: str = ""
     native: bool = False
     muted: bool = False  # it was stopped, so a late result is dropped
+    choice: int = 0
 
 
 @dataclass(slots=True)
@@ -61,6 +62,7 @@ class Turn:
     target: int = 0
     anchor: str = ""  # the last request, less whatever a host adds when we ask it to retry
     exact: str = ""  # the last request, less only what changes by itself
+    sampling: str = ""  # its system prompt and other fields; empty in states that were stored without it
     outcome: str | None = None
     outcome_at: int = 0
     attempts: int = 0
@@ -82,8 +84,10 @@ class ThreadState:
     version: int = STATE_VERSION
     attempts: int = 0
     conversation: str = ""
+    conversation_target: int = 0  # the upstream of the route that holds it
     checkpoint: Checkpoint | None = None
     remints: dict[str, int] = field(default_factory=dict)
+    mends: dict[str, dict[str, str]] = field(default_factory=dict)  # by model: the repair that each defect needed
     turn: Turn | None = None
 
 

@@ -7,10 +7,11 @@
 A call that never gets to the end is discarded by a retry, stopped, or closed with its turn.
 """
 
+from reknit import jsonio
 from reknit.core.barriers import lift_barriers, note_activity
-from reknit.core.commands import Answer, FollowUp
+from reknit.core.commands import Answer, FollowUp, Withhold
 from reknit.core.context import Attempt, Context
-from reknit.core.events import CallClosed, CallSeen, Item
+from reknit.core.events import CallClosed, CallSeen, Finish, Item
 from reknit.core.judge import decide
 from reknit.core.notes import ToolChanged
 from reknit.core.state import Tool
@@ -45,7 +46,7 @@ def see_call(context: Context, attempt: Attempt, seen: CallSeen) -> None:
     tool = find(context, seen.key)
     if tool is None:
         turn.tools_seen += 1
-        turn.tools.append(tool := Tool(turn.tools_seen, seen.key, seen.id, seen.name, seen.stage))
+        turn.tools.append(tool := Tool(turn.tools_seen, seen.key, seen.id, seen.name, seen.stage, choice=seen.choice))
     elif tool.stage == "released" or (duplex and _ORDER.index(seen.stage) < _ORDER.index(tool.stage)):
         return
     elif seen.stage == tool.stage == "row" and seen.native == tool.native:
@@ -69,6 +70,29 @@ def close_call(context: Context, closed: CallClosed) -> None:
     else:
         context.turn.tools.remove(tool)
     report(context, tool, closed.status)
+
+
+def withhold_unsafe(context: Context, finish: Finish) -> None:
+    """Of a finished answer's calls, keep back those that may be cut, and any that the upstream sent twice."""
+    calls = context.open_calls()
+    firsts = {_identity(call): call for call in reversed(calls)}
+    repeats = [call for call in calls if firsts[_identity(call)] is not call]
+    # At a limit, a call with no arguments cannot be told from one that never got to them.
+    cut = {call.choice for call in calls if call.stage != "ready" or not jsonio.object_in(call.arguments)}
+    stopped = finish in ("filter", "refusal")
+    suspects = [call for call in calls if stopped or (finish == "limit" and call.choice in cut)]
+    if keys := {call.key for call in (*repeats, *suspects)}:
+        context.gate.drop_calls(keys)
+        context.out.append(Withhold())
+    for call in suspects:
+        call.stage = "started"
+    for call in repeats:
+        context.turn.tools.remove(call)
+        report(context, call, "discarded")
+
+
+def _identity(call: Tool) -> object:
+    return (call.choice, call.id, call.name, call.arguments) if call.id else call.key
 
 
 def release(context: Context, attempt: Attempt) -> list[Tool]:

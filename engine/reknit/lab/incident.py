@@ -13,6 +13,7 @@ from reknit.jsonio import Json
 from reknit.lab.scripts import ScriptWriter
 from reknit.lab.testing import Mismatch, mismatches
 from reknit.policy.compiled import Policy
+from reknit.policy.facts import FIELD_PREFIX
 from reknit.policy.load import load_policy, profile_names
 from reknit.policy.match import flow_yaml
 from reknit.policy.settings import Settings
@@ -42,6 +43,7 @@ def scenario_from(recording: Recording, profile: str | None = None) -> tuple[str
         "name": PurePath(recording.name).stem,
         "set": [] if profile else _settings_beyond(load_policy(base), policy),
         "upstream": first.request.upstream,
+        **({"upstream_name": name} if (name := first.request.upstream_name) and first.request.defects else {}),
         "host": reports[0].host if reports[0].host in HOSTS else "sdk",
         "dialect": first.dialect.name,
         "model": first.request.model,
@@ -50,7 +52,7 @@ def scenario_from(recording: Recording, profile: str | None = None) -> tuple[str
         "turns": [
             _turn(turn, steps[turn.first_step : turn.last_step + 1], policy, turn is reports[0]) for turn in reports
         ],
-        "attempts": _attempts(steps, first.dialect.name) or [["silence"]],
+        "attempts": _attempts(steps, first, policy) or [["silence"]],
     }
     scenario = Scenario.model_validate(fields)
     yaml, text = YAML(), io.StringIO()
@@ -61,19 +63,20 @@ def scenario_from(recording: Recording, profile: str | None = None) -> tuple[str
 
 def _settings_beyond(base: Policy, recorded: Policy) -> list[str]:
     """`--set` also empties the overrides, so a value can matter even where it equals the profile's."""
-    overridden = [
-        {path for rule in policy.tree.rules("overrides") for path, _ in rule.fields["set"].leaves()}
+    ours, theirs = (
+        {rule.text("id"): {path for path, _ in rule.fields["set"].leaves()} for rule in policy.tree.rules("overrides")}
         for policy in (base, recorded)
-    ]
-    inherited = {path: node.value for path, node in base.tree.leaves() if path[0] in Settings.model_fields}
+    )
+    emptied = {path for name in ours.keys() & theirs.keys() for path in ours[name] - theirs[name]}
+    inherited = {path: node.plain() for path, node in base.tree.leaves() if path[0] in Settings.model_fields}
     return [
-        f"{'.'.join(path)}={flow_yaml(node.value)}"
+        f"{'.'.join(path)}={flow_yaml(node.plain())}"
         for path, node in recorded.tree.leaves()
-        if path in inherited and (inherited[path] != node.value or path in overridden[0] - overridden[1])
+        if path in inherited and (inherited[path] != node.plain() or path in emptied)
     ]
 
 
-def _attempts(steps: list[Step], dialect: str) -> list[list[Json | str]]:
+def _attempts(steps: list[Step], first: Parsed, policy: Policy) -> list[list[Json | str]]:
     writers: list[ScriptWriter] = []
     for step in steps:
         if writers and isinstance(step.given, UpstreamInput):
@@ -81,7 +84,8 @@ def _attempts(steps: list[Step], dialect: str) -> list[list[Json | str]]:
         kept_alive = any(isinstance(effect, Fault) and effect.end == "progress_timeout" for effect in step.effects)
         for effect in step.effects:
             if isinstance(effect, OpenUpstream):
-                writers.append(ScriptWriter(dialect, step.at))
+                reader = first.dialect.new_reader(first.source.body, effect.command.settings.reading)
+                writers.append(ScriptWriter(reader, policy.response_headers_read(), step.at))
             elif isinstance(effect, Close) and writers:
                 writers[-1].end("pings" if kept_alive else "silence")
     return [writer.cues for writer in writers if writer.cues]
@@ -100,7 +104,7 @@ def _turn(turn: TurnReport, steps: list[Step], policy: Policy, is_first: bool) -
             said = [item.text for item in caller.said_after_tools() if item.kind == "user"]
             retries = retries + 1 if began.kind == "retry" else 0
             if not fields:
-                fields = _opening(parsed, said, is_first)
+                fields = _opening(parsed, said, policy, is_first)
             elif began.kind != "retry":
                 results = {result.call_id: result.text for result in caller.results}
                 called = {item.call_id for item in parsed.request.history if item.kind == "call"}
@@ -124,8 +128,11 @@ def _turn(turn: TurnReport, steps: list[Step], policy: Policy, is_first: bool) -
     return fields | ({"expect": _expectation(turn)} if turn.status not in ("unknown", "running") else {})
 
 
-def _opening(parsed: Parsed, said: list[str], is_first: bool) -> Json:
+def _opening(parsed: Parsed, said: list[str], policy: Policy, is_first: bool) -> Json:
     fields: Json = {"say": said[-1] if said else "Go on", "tools": [tool.flat_name for tool in parsed.tools]}
+    read = {*(path.partition(".")[0] for path in policy.members_read(FIELD_PREFIX)), *parsed.dialect.limit_fields}
+    if asked := {name: value for name, value in parsed.request.fields.items() if name in read}:
+        fields["fields"] = asked
     if parsed.request.defects and is_first:  # otherwise the past has no bearing on any decision
         history = parsed.source.body["input" if parsed.dialect.name == "responses" else "messages"]
         fields["history"] = history

@@ -4,25 +4,25 @@ import zlib
 
 from google.protobuf.message import DecodeError
 
-from reknit.core.events import CallSeen, Ended, Failure, Finishing, Piece
+from reknit.core.events import CallSeen, Ended, Failing, Failure, Finishing, Piece
 from reknit.jsonio import Json
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.errors import REASONS, end_of_stream
 from reknit.wire.cursor.run import LAST, unpack
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialect import Reader
 from reknit.wire.inputs import Closed, Frame, Head, UpstreamInput, Wrote
 from reknit.wire.upstream import read_frame
 
 _SHORTEST_WAIT = 50
 _SHORTEST_PAUSE_IN_TEXT = 1000
-_ADVICE = ("retry-after", "retry-after-ms", "x-should-retry", "content-type")
 
 
 class ScriptWriter:
-    def __init__(self, dialect: str, started: int) -> None:
+    def __init__(self, reader: Reader, headers_read: set[str], started: int) -> None:
         self.cues: list[Json | str] = []
         self.is_over = False
-        self._reader = DIALECTS[dialect].reader()
+        self._reader = reader
+        self._headers_read = headers_read
         self._head = Head(0, 200)
         self._calls: dict[str, Json] = {}
         self._finish: str | None = None
@@ -31,17 +31,22 @@ class ScriptWriter:
     def take(self, now: int, given: UpstreamInput) -> None:
         self._now = now
         match given:
-            case Head():
+            case Head(_, status, headers):
                 self._head = given
+                notable = self._headers_read - {"content-type", "date"}
+                if status < 300 and (read := {name: value for name, value in headers.items() if name in notable}):
+                    self.cues.append({"headers": read})
             case Wrote():
                 self._last = now
                 self._add("results")
             case Closed(_, "lost"):
                 self.end("silence")
+            case Closed(stale=True):
+                self.end("stale")
             case Closed(_, how):
                 self.end("eof" if how == "eof" else "reset")
             case Frame(_, "body", data) if self._head.status >= 300 or data.lstrip().startswith(b"<"):
-                headers = {name: value for name, value in self._head.headers.items() if name in _ADVICE}
+                headers = {name: value for name, value in self._head.headers.items() if name in self._headers_read}
                 self.end(
                     {"error": {"status": self._head.status, "headers": headers, "body": data.decode(errors="replace")}}
                 )
@@ -77,7 +82,7 @@ class ScriptWriter:
                     }
                 case Finishing(finish):
                     self._finish = finish
-                case Ended("error", Failure() as failure):
+                case Ended("error", Failure() as failure) | Failing(Ended("error", Failure() as failure)):
                     self.end(_error(failure))
                 case Ended("finished"):
                     self.end("eof")

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from reknit.policy.actions import ACTIONS, ARGUMENTS
 from reknit.policy.check_conditions import check_condition, check_pattern
 from reknit.policy.diagnostics import Diagnostic, suggest
-from reknit.policy.facts import STAGES_KNOWN_IN
+from reknit.policy.facts import FACTS, STAGES_KNOWN_IN
 from reknit.policy.merge import lay_over
 from reknit.policy.names import Names, budget_limits, defined_names, joined
 from reknit.policy.rules import MESSAGE_FIELDS, REPAIRS_FOR
@@ -26,6 +27,10 @@ def check_references(policy: Node, inherited: Names) -> Iterator[Diagnostic]:
     yield from _check_budgets(policy)
     for rule in policy.rules("overrides") + policy.rules("environment"):
         yield from _check_partial_settings(policy, rule)
+        yield from _check_reading(rule.at("set.reading"))
+    yield from _check_reading(policy.at("reading"))
+    for rule in policy.rules("recover"):
+        yield from _check_arguments(rule)
     for rule in policy.rules("repairs"):
         yield from _check_repair(rule)
     for rule in policy.rules("terminal.signals"):
@@ -56,6 +61,32 @@ def _check_partial_settings(policy: Node, rule: Node) -> Iterator[Diagnostic]:
         base = policy.with_fields({key: node for key, node in policy.fields.items() if key in Settings.model_fields})
         validate(Settings, lay_over(base, replace(changes, key_span=None), problems), problems)
         yield from problems
+
+
+def _check_reading(reading: Node | None) -> Iterator[Diagnostic]:
+    if reading is None:
+        return
+    tables, waits, dialects = reading.at("finish_reasons"), reading.at("waits"), FACTS["dialect"].values
+    for name, table in tables.fields.items() if tables else ():
+        if name not in dialects:
+            yield Diagnostic("unknown-key", f"`{name}` is no dialect", table.label, suggest(name, dialects))
+    for wait in waits.fields.values() if waits else ():
+        if wait.text("pattern"):
+            yield from check_pattern(wait.fields["pattern"])
+
+
+def _check_arguments(rule: Node) -> Iterator[Diagnostic]:
+    named = [str(each.value) for each in rule.fields["do"].one_or_many] if "do" in rule.fields else []
+    if not named or not set(named) <= set(ACTIONS):
+        return  # that has been reported
+    for argument in ARGUMENTS:
+        takers = [name for name, action in ACTIONS.items() if action.takes(argument)]
+        if argument in rule.fields and not set(named) & set(takers):
+            message, fix = f"`{' and '.join(named)}` takes no `{argument}`", f"it goes with: {', '.join(takers)}"
+            yield Diagnostic("conflict", message, rule.fields[argument].label, fix)
+    if any(ACTIONS[name].takes("edits") for name in named) and not rule.rules("edits"):
+        fix = "add them, such as `edits: [{drop: unsigned_thinking}]`"
+        yield Diagnostic("missing-key", "`edits` is missing", rule.fields["do"].span, fix)
 
 
 def _check_repair(rule: Node) -> Iterator[Diagnostic]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import re2
 
 from reknit.policy.diagnostics import Diagnostic, suggest, with_quotes_hint
-from reknit.policy.facts import FACTS, STAGES_KNOWN_IN, Fact, find_fact
+from reknit.policy.facts import FACTS, FAMILIES, STAGES_KNOWN_IN, Fact, find_fact
 from reknit.policy.match import COMBINATORS, COMPARISONS, TEXT_OPERATORS, compile_pattern, flow_yaml
 from reknit.policy.tree import Node
 from reknit.policy.units import parse_duration
@@ -17,8 +17,8 @@ _UNKNOWN_NAME_CODES = {"class": "unknown-class", "host": "unknown-host", "barrie
 
 
 def operators_for(fact: Fact) -> list[str]:
-    specific = COMPARISONS if fact.type in ("number", "duration") else () if fact.type == "flag" else TEXT_OPERATORS
-    return [*specific, "exists"]
+    comparisons = COMPARISONS if fact.type in ("number", "duration", "value") else ()
+    return [*comparisons, *(TEXT_OPERATORS if fact.type in ("text", "names", "value") else ()), "exists"]
 
 
 def check_condition(when: Node, section: str, declared: Declared) -> Iterator[Diagnostic]:
@@ -50,7 +50,7 @@ def check_pattern(pattern: Node) -> Iterator[Diagnostic]:
 def _check_fact(name: str, expected: Node, section: str, declared: Declared) -> Iterator[Diagnostic]:
     fact = find_fact(name)
     if fact is None:
-        known = [known for known, each in FACTS.items() if each.stage in STAGES_KNOWN_IN[section]]
+        known = [known for known, each in (FACTS | FAMILIES).items() if each.stage in STAGES_KNOWN_IN[section]]
         fix = f"write `{name}.{next(iter(expected.fields), '')}`, with a dot"
         if not any(f"{name}.{field}" in known for field in expected.fields):
             fix = suggest(name, [*known, *COMBINATORS])
@@ -74,6 +74,9 @@ def _check_operators(name: str, fact: Fact, operators: Node) -> Iterator[Diagnos
         if operator not in operators_for(fact):
             message = f"`{name}` has no operator `{operator}`"
             yield Diagnostic("unknown-operator", message, operand.label, suggest(operator, operators_for(fact)))
+        elif operator in COMPARISONS and fact.type == "value":
+            if type(operand.value) not in (int, float):
+                yield Diagnostic("wrong-type", f"`{operator}` takes a number", operand.span, "write it without quotes")
         elif operator in COMPARISONS:
             yield from _check_value(name, fact, operand, None)
         elif operator == "exists" and not isinstance(operand.value, bool):
@@ -105,6 +108,8 @@ def _type_complaint(fact: Fact, value: object) -> str | None:
         return None
     if fact.type == "flag":
         return None if isinstance(value, bool) else "expected `true` or `false`"
+    if fact.type == "value":
+        return None if type(value) in (str, int, float, bool) else "expected text, a number, `true` or `false`"
     if fact.type == "number":
         return None if type(value) is int else "expected a whole number, or a range such as `{at_least: 500}`"
     return None if type(value) in (str, int) else "expected text; quote it if it looks like something else"

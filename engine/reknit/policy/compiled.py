@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from reknit.policy.diagnostics import Span
-from reknit.policy.facts import Facts
+from reknit.policy.facts import RESPONSE_HEADER_PREFIX, Facts
 from reknit.policy.match import Condition, compile_condition
 from reknit.policy.rules import Document, OverrideRule, Rule
 from reknit.policy.settings import Settings, overlay
@@ -69,6 +69,8 @@ class Policy:
         self.signals = self._compile("terminal.signals", document.terminal.signals)
         self.turn_status = self._compile("terminal.turn", document.terminal.turn)
         self.tool_status = self._compile("terminal.tools", document.terminal.tools)
+        clauses = (clause for rules in self.sections.values() for entry in rules for clause in entry.condition.clauses)
+        self.facts_read = sorted({name for clause in clauses for name in clause.reads})
         self._settings: dict[tuple[str, ...], Settings] = {(): document}
 
     def __repr__(self) -> str:
@@ -82,6 +84,15 @@ class Policy:
                 values = overlay(values, rule.set)
             self._settings[key] = Settings.model_validate(values)
         return self._settings[key]
+
+    def members_read(self, prefix: str) -> list[str]:
+        """The names or paths that rules ask about in one family of facts. No others are worked out."""
+        return [name.removeprefix(prefix) for name in self.facts_read if name.startswith(prefix)]
+
+    def response_headers_read(self) -> set[str]:
+        variants = (self.document, *(self.settings_with([entry.rule]) for entry in self.overrides))
+        in_tables = {name for settings in variants for name in settings.reading.headers}
+        return {"content-type", "date", *in_tables, *self.members_read(RESPONSE_HEADER_PREFIX)}
 
     def rule_as_written(self, section: str, name: str) -> dict[str, Any] | None:
         return next((rule.plain() for rule in self.tree.rules(section) if rule.text("id") == name), None)

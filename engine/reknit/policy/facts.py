@@ -2,14 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from reknit import jsonio
 
 Value = str | int | bool | tuple[str, ...] | None
 Facts = Mapping[str, Value]
-FactType = Literal["text", "number", "duration", "flag", "names"]
+FactType = Literal["text", "number", "duration", "flag", "names", "value"]
 
 HEADER_PREFIX = "header."
-_STORED_AS = {"text": str, "number": int, "duration": int, "flag": bool, "names": tuple}
+FIELD_PREFIX = "request.field."
+RESPONSE_HEADER_PREFIX = "response.header."
+ERROR_BODY_PREFIX = "error.body."
+_STORED_AS = {"text": str, "number": int, "duration": int, "flag": bool, "names": tuple, "value": str}
+_LONGEST_VALUE = 8000
 
 # Each stage knows the facts of the stages it builds on.
 _ARRIVAL = frozenset({"arrival"})
@@ -31,7 +37,7 @@ STAGES_KNOWN_IN: dict[str, frozenset[str]] = {
     "guards": _FAULT,
     "recover": _FAULT | {"recovery"},
     "terminal.signals": _FAULT | {"recovery", "outcome"},
-    "terminal.turn": _FAULT | {"recovery", "outcome"},
+    "terminal.turn": _FAULT | {"recovery", "outcome", "settling"},
     "terminal.tools": frozenset({"tool", "status"}),
 }
 
@@ -43,7 +49,7 @@ ENDS = {
     "unreachable": "no connection could be made",
     "malformed": "the upstream sent something undecodable, such as an HTML page or a torn frame",
     "oversize": "a frame, or the output held back, passed its size limit",
-    "restarted": "a second generation began inside the first",
+    "restarted": "a second generation began inside the first, or a continuation did not join on",
     "headers_timeout": "no response headers came within `timeouts.headers`",
     "idle_timeout": "the stream was silent for `timeouts.read_idle`",
     "progress_timeout": "no content came for `timeouts.progress`",
@@ -61,6 +67,7 @@ OUTCOMES = {
     "superseded": "a new turn began while this one waited for tool results",
     "abandoned": "a held Run ended before the host came back; the turn reopens if it does",
 }
+CONTINUATION_METHODS = ("user_message", "prefill", "prefix")
 TURN_STATUSES = ("completed", "incomplete", "failed", "interrupted", "cancelled")
 
 
@@ -74,6 +81,7 @@ class Fact:
 
 FACTS: dict[str, Fact] = {
     "upstream": Fact("arrival", "text", "The kind of upstream.", ("sse", "cursor")),
+    "upstream.name": Fact("arrival", "text", "The route's first upstream: its name, or else its host and port."),
     "dialect": Fact("arrival", "text", "The API that the host speaks.", ("chat", "responses", "messages")),
     "model": Fact("arrival", "text", "The model that the host asked for."),
     "request.stream": Fact("arrival", "flag", "The host asked for a stream."),
@@ -98,18 +106,26 @@ FACTS: dict[str, Fact] = {
     "activity": Fact(
         "activity",
         "text",
-        "What happened in a Run.",
-        ("host_tool", "exec", "exec_control", "tool_started", "query", "unknown_frame", "follow_up"),
+        "What happened in an attempt. `provider_tool` is a tool that an SSE upstream runs; the rest are a Run's.",
+        ("provider_tool", "host_tool", "exec", "exec_control", "tool_started", "query", "unknown_frame", "follow_up"),
     ),
     "activity.name": Fact("activity", "text", "Which exec, query, tool or frame it was."),
     "attempt.number": Fact("attempt", "number", "The attempt's place in the turn, from 1."),
     "attempt.mode": Fact(
-        "attempt", "text", "How the attempt began.", ("send", "resend", "resume", "rebuild", "continue", "failover")
+        "attempt",
+        "text",
+        "How the attempt began.",
+        ("send", "resend", "amend", "resume", "rebuild", "continue", "failover"),
     ),
+    "attempt.method": Fact("attempt", "text", "How a continuation was asked for.", CONTINUATION_METHODS),
     "end": Fact("attempt", "text", "How the attempt ended.", tuple(ENDS)),
     "finish": Fact(
         "attempt", "text", "The stated finish reason.", ("stop", "tool_calls", "limit", "filter", "refusal", "pause")
     ),
+    "finish.raw": Fact("attempt", "text", "The finish reason in the upstream's own spelling."),
+    "ending.passable": Fact("attempt", "flag", "A whole answer, or an error, that the host could have as it came."),
+    "connection.stale": Fact("attempt", "flag", "A connection from Reknit's pool broke before any response."),
+    "proxy.stopping": Fact("attempt", "flag", "Reknit is shutting down."),
     "http.status": Fact("attempt", "number", "The upstream's HTTP status."),
     "error.status": Fact("attempt", "number", "A failing HTTP status, or the status named inside an error."),
     "error.type": Fact("attempt", "text", "The error's type."),
@@ -123,6 +139,10 @@ FACTS: dict[str, Fact] = {
     "output.delivered": Fact("attempt", "flag", "Text or reasoning has reached the host in this response."),
     "output.produced": Fact("attempt", "flag", "The model produced anything, even if it is held or a partial row."),
     "output.answer": Fact("attempt", "flag", "The model produced more than reasoning."),
+    "output.plain": Fact("attempt", "flag", "The delivered output ends in text, and holds nothing else but reasoning."),
+    "output.tokens_left": Fact(
+        "attempt", "number", "The request's token limit, less an estimate of what was delivered."
+    ),
     "tools.open": Fact("attempt", "number", "Calls announced but not released to the host."),
     "tools.started": Fact("attempt", "number", "Open calls that are more than a partial row."),
     "tools.cut": Fact("attempt", "number", "Started calls whose arguments are not whole."),
@@ -131,6 +151,8 @@ FACTS: dict[str, Fact] = {
     "tools.stopped": Fact("attempt", "number", "Calls of the last round that the user stopped."),
     "barriers": Fact("attempt", "names", "The ids of the barriers that stand."),
     "checkpoint.eligible": Fact("attempt", "flag", "A checkpoint arrived after the last result was written."),
+    "checkpoint.behind": Fact("attempt", "flag", "Output has come since the last checkpoint."),
+    "checkpoint.seen": Fact("attempt", "flag", "The conversation has had a checkpoint."),
     "upload.ambiguous": Fact("attempt", "flag", "A result or message may or may not have reached the upstream."),
     "resumes.fruitless": Fact("attempt", "number", "Resumes in a row that brought no new checkpoint."),
     "stall.duration": Fact("attempt", "duration", "The total silence of the attempts that timed out in a row."),
@@ -141,13 +163,39 @@ FACTS: dict[str, Fact] = {
     "reminted": Fact("recovery", "flag", "A `remint` rule replaced the conversation id."),
     "budget.spent": Fact("recovery", "flag", "An earlier rule was vetoed because its budget is spent."),
     "outcome": Fact("outcome", "text", "How the request, or the wait after it, ended.", tuple(OUTCOMES)),
+    "tools.running": Fact(
+        "settling", "number", "Tools that the host or the upstream had begun to run, with no result."
+    ),
     "turn.status": Fact("status", "text", "The status given by `terminal.turn`.", TURN_STATUSES),
 }
-HEADER_FACT = Fact("arrival", "text", "A request header; `header.NAME.FIELD` reads a field of a JSON header.")
+# Facts whose names go on after a prefix.
+FAMILIES: dict[str, Fact] = {
+    "header.NAME": Fact("arrival", "text", "A request header; `header.NAME.FIELD` reads a field of a JSON header."),
+    "request.field.PATH": Fact("arrival", "value", "A field of the request besides its history, such as `max_tokens`."),
+    "response.header.NAME": Fact("attempt", "value", "A header of the upstream's response, unless it is a credential."),
+    "error.body.PATH": Fact("attempt", "value", "A field of the error's JSON, such as `error.body.error.param`."),
+}
+
+
+def prefix_of(family: str) -> str:
+    return family.rpartition(".")[0] + "."
 
 
 def find_fact(name: str) -> Fact | None:
-    return HEADER_FACT if name.startswith(HEADER_PREFIX) and name != HEADER_PREFIX else FACTS.get(name)
+    families = (fact for family, fact in FAMILIES.items() if name.startswith(prefix_of(family)) and name[-1] != ".")
+    return FACTS.get(name) or next(families, None)
+
+
+def canonical(name: str) -> str:
+    """Header names have no letter case; paths do."""
+    return name.lower() if name.startswith((HEADER_PREFIX, RESPONSE_HEADER_PREFIX)) else name
+
+
+def as_value(given: Any) -> str | None:
+    """A JSON value as a fact holds it: text as it is, and anything else as JSON."""
+    if given is None:
+        return None
+    return (given if isinstance(given, str) else jsonio.dumps(given).decode())[:_LONGEST_VALUE]
 
 
 def is_valid(name: str, value: Value) -> bool:

@@ -20,6 +20,7 @@ from reknit.policy.versions import refuse_newer
 from reknit.policy.yamlread import MAX_DEPTH, parse_yaml, read_text
 
 _MAX_EXTENDS = 32
+_VERSION_1 = Path(__file__).with_name("version_1.yaml")
 
 
 def profile_names() -> list[str]:
@@ -129,8 +130,12 @@ class _Loader:
             self._problems.append(Diagnostic("missing-key", "`schema` is missing", tree.span, fix))
 
     def _base(self) -> Node:
-        path, label = self.locate("default", None, Span("default"))
-        return settings_of(parse_yaml(read_text(path, label), label)[0])
+        """What a policy has without `extends`: the settings of `default`, with the tables of the first release."""
+        files = self.locate("default", None, Span("default")), (_VERSION_1, _VERSION_1.name)
+        default, frozen = (parse_yaml(read_text(path, label), label)[0] for path, label in files)
+        for table in frozen.fields["reading"].fields:
+            default = default.without("reading", table)
+        return lay_over(settings_of(default), frozen, self._problems)
 
     def _parent(self, tree: Node, folder: Path | None) -> Node:
         reference = tree.text("extends")

@@ -5,6 +5,7 @@ The input has passed `check_conditions`, so nothing here reports errors.
 
 import fnmatch
 import json
+import math
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -13,7 +14,7 @@ from typing import Any
 
 import re2
 
-from reknit.policy.facts import HEADER_PREFIX, Facts, Value, find_fact
+from reknit.policy.facts import Facts, Value, as_value, canonical, find_fact
 from reknit.policy.units import parse_duration, show_duration
 
 COMBINATORS = ("all", "any", "not")
@@ -28,6 +29,7 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "names": str,
     "number": int,
     "flag": bool,
+    "value": as_value,
 }
 
 
@@ -58,10 +60,15 @@ def compile_condition(when: Mapping[str, Any]) -> Condition:
 
 def compile_pattern(pattern: str) -> Callable[[str], bool]:
     """A search that takes linear time whatever the pattern. Raises `re2.error`."""
-    options = re2.Options()
-    options.log_errors = False
-    search = re2.compile(pattern.encode(errors="replace"), options).search
+    search = _compiled(pattern).search
     return lambda text: search(text.encode(errors="replace")) is not None
+
+
+def captured(pattern: str, text: str) -> str:
+    """The pattern's first group or, if it has none, all that it matches. Raises `re2.error`."""
+    found = _compiled(pattern).search(text.encode(errors="replace"))
+    part: bytes | None = found and (*found.groups(), found[0])[0]
+    return (part or b"").decode(errors="replace")
 
 
 def show_fact(name: str, value: Value) -> str:
@@ -88,6 +95,20 @@ def flow_yaml(value: Any) -> str:
     return _NOT_VERBATIM.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
+def _compiled(pattern: str) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    return re2.compile(pattern.encode(errors="replace"), options)
+
+
+def _number_in(text: str | None) -> float:
+    """NaN, which fails every comparison, unless the text is a number."""
+    try:
+        return float(text or "")
+    except ValueError:
+        return math.nan
+
+
 def _clauses(when: Mapping[str, Any]) -> Iterator[Clause]:
     for key, expected in when.items():
         text = f"{key}: {flow_yaml(expected)}"
@@ -99,7 +120,7 @@ def _clauses(when: Mapping[str, Any]) -> Iterator[Clause]:
         elif key == "not":
             yield _either(text, [compile_condition(expected)], wanted=False)
         else:
-            yield _fact_clause(text, key.lower() if key.startswith(HEADER_PREFIX) else key, expected)
+            yield _fact_clause(text, canonical(key), expected)
 
 
 def _either(text: str, options: list[Condition], *, wanted: bool) -> Clause:
@@ -139,7 +160,10 @@ def _operator(name: str, operand: Any, convert: Callable[[Any], Any]) -> _Test:
     if name == "exists":
         return lambda actual: (actual is not None) is operand
     if name in COMPARISONS:
-        compare, bound = COMPARISONS[name], convert(operand)
+        compare = COMPARISONS[name]
+        if convert is as_value:
+            return lambda actual: compare(_number_in(actual), operand)
+        bound = convert(operand)
         return lambda actual: actual is not None and compare(actual, bound)
     if name == "glob":
         return lambda actual: actual is not None and fnmatch.fnmatchcase(actual, operand)

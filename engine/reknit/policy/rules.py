@@ -1,31 +1,34 @@
 """The kinds of rule that a policy holds, and the document that holds them."""
 
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, StrictBool, WithJsonSchema
+from pydantic import Field, GetPydanticSchema, StrictBool, model_validator
+from pydantic_core import core_schema
 
-from reknit.policy.settings import Duration, HeaderName, HeaderValue, Retries, Section, Settings
+from reknit.policy.actions import ACTIONS, GROUPS, forbidden_by
+from reknit.policy.settings import Duration, HeaderName, HeaderValue, Method, Retries, Section, Settings
 
 SCHEMA = "reknit/v1"
 
-Action = Literal["resend", "resume", "rebuild", "continue", "failover", "host_retry", "fail"]
 Status = Literal["completed", "incomplete", "failed", "interrupted", "cancelled"]
 Repair = Literal["drop", "as_text", "move", "rename"]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=100)]
 HttpError = Annotated[int, Field(strict=True, ge=400, le=599)]
 
 
-def _listed(value: object) -> object:
-    return value if isinstance(value, list) else [value]
+def _one_or_more_of(*names: str) -> GetPydanticSchema:
+    def listed(value: object) -> object:
+        return value if isinstance(value, list) else [value]
+
+    choice = core_schema.literal_schema(list(names))
+    schema = core_schema.no_info_before_validator_function(listed, core_schema.list_schema(choice, min_length=1))
+    shown = {"anyOf": [{"enum": list(names)}, {"type": "array", "items": {"enum": list(names)}}]}
+    return GetPydanticSchema(lambda *_: schema, lambda *_: dict(shown))
 
 
-_ACTION_SCHEMA = {"enum": ["resend", "resume", "rebuild", "continue", "failover", "host_retry", "fail"]}
-Actions = Annotated[
-    list[Action],
-    Field(min_length=1),
-    BeforeValidator(_listed),
-    WithJsonSchema({"anyOf": [_ACTION_SCHEMA, {"type": "array", "items": _ACTION_SCHEMA}]}),
-]
+Actions = Annotated[list[str], _one_or_more_of(*ACTIONS)]
+ActionsOrGroups = Annotated[list[str], _one_or_more_of(*ACTIONS, *GROUPS)]
 
 
 class Rule(Section):
@@ -45,8 +48,8 @@ class HostRule(Rule):
 
 
 class PartRule(Rule):
-    is_: Literal["notice", "reminder"] = Field(alias="is")
-    """A notice marks a retry that we asked for. A reminder never starts a turn."""
+    is_: Literal["notice", "reminder", "summary"] = Field(alias="is")
+    """A notice marks a retry that we asked for. A reminder never starts a turn. A summary follows a compaction."""
 
 
 class StoppedRule(Rule):
@@ -77,16 +80,20 @@ class ClassifyRule(Rule):
     """The status that stands for this fault when the upstream gave none."""
 
 
-class BarrierRule(Rule):
-    forbids: Actions
-    """The actions that are vetoed while the barrier stands."""
+class GuardRule(Rule):
+    forbids: ActionsOrGroups
+    """The [actions or groups](#actions) that are vetoed."""
+    allows: Actions = []
+    """Exceptions to `forbids`."""
+
+    @cached_property
+    def forbidden(self) -> frozenset[str]:
+        return forbidden_by(self.forbids) - set(self.allows)
+
+
+class BarrierRule(GuardRule):
     until: list[Literal["checkpoint", "result", "rejection"]] = []
     """What lifts it: an eligible checkpoint, a result from the host, or the upstream rejecting a follow-up."""
-
-
-class GuardRule(Rule):
-    forbids: Actions
-    """The actions that are vetoed when the condition holds."""
 
 
 class RemintRule(Rule):
@@ -94,11 +101,38 @@ class RemintRule(Rule):
     """After this many remints in a row the id is still replaced, but nothing is retried."""
 
 
+class Edit(Section):
+    drop: Literal["stray_result", "unsigned_thinking", "dangling_reasoning"] | None = None
+    """Leave out the parts of the history that have this defect."""
+    as_text: Literal["stray_result"] | None = None
+    """Turn them into plain text."""
+    move: Literal["misplaced_result"] | None = None
+    """Put each right after its call."""
+    rename: Literal["duplicate_id"] | None = None
+    """Give each call and its result a new id."""
+
+    @model_validator(mode="after")
+    def _one_edit(self) -> "Edit":
+        if len(self.repairs) != 1:
+            raise ValueError("expected one edit in each entry, such as `{drop: unsigned_thinking}`")
+        return self
+
+    @property
+    def repairs(self) -> dict[str, str]:
+        return {defect: repair for repair, defect in self if defect}
+
+
 class RecoverRule(Rule):
     do: Actions
     """The action, or a list of which the first that is not vetoed is taken."""
     budget: Name | None = None
     """The budget that pays for the retry. Without one it is not counted."""
+    wait: Duration | None = None
+    """The wait before the retry, in place of the back-off. A longer one that the upstream asks for still wins."""
+    edits: list[Edit] = []
+    """For `amend`: what to change in the request."""
+    method: Method | None = None
+    """For `continue`: used in place of `continuation.method`, for the rest of the response."""
 
 
 class PlaceholderRule(Rule):
@@ -130,6 +164,8 @@ class StatusRule(Rule):
 class SignalRule(Rule):
     relay: StrictBool = False
     """Pass on the upstream's own error unchanged. Before headers, that is its status and body."""
+    keep_body: StrictBool = False
+    """Relay only an HTTP error, and only before headers. Unlike `relay`, it is still our verdict on the request."""
     status: HttpError | None = None
     """The HTTP status, before headers. Without one, the fault's own."""
     headers: dict[HeaderName, HeaderValue] = {}
@@ -155,6 +191,10 @@ class Identity(Section):
     """Headers that tell a sub-agent from its parent."""
     turn: list[HeaderName]
     """Headers that name the user turn."""
+    retry_count: list[HeaderName]
+    """Headers in which a host counts its own retries. A host that names no thread needs one to be seen retrying."""
+    ignored_fields: list[str]
+    """Fields of a request that may differ in its retry. Any other difference makes it another request."""
     retry_window: Duration
     """How long a repeated request still belongs to the turn that did not succeed."""
     verdict_window: Duration
@@ -201,7 +241,7 @@ class Document(Settings):
     classify: list[ClassifyRule] = []
     """Gives the end of an attempt a class. A whole answer that matches no rule is a success."""
     barriers: list[BarrierRule] = []
-    """Activity in a Run that makes repeating it unsafe."""
+    """Activity in an attempt that makes repeating it unsafe."""
     guards: list[GuardRule] = []
     """Limits that hold whatever the budgets say. Every matching guard applies."""
     remint: list[RemintRule] = []

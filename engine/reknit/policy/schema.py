@@ -1,9 +1,10 @@
 """The JSON Schema that gives editors completion. It describes a file as written, before `extends`."""
 
+import re
 from typing import Any
 
 from reknit.policy.check_conditions import operators_for
-from reknit.policy.facts import FACTS, HEADER_FACT, STAGES_KNOWN_IN, Fact
+from reknit.policy.facts import FACTS, FAMILIES, STAGES_KNOWN_IN, Fact, prefix_of
 from reknit.policy.rules import RULE_SECTIONS, Document
 from reknit.policy.settings import Settings
 from reknit.policy.units import DURATION_PATTERN
@@ -28,7 +29,7 @@ def json_schema() -> _Schema:
         owner["properties"][key]["items"] = _rule(section, rule_shapes[model.__name__])
     for section, stages in STAGES_KNOWN_IN.items():
         definitions[f"when.{section}"] = _condition(section, stages)
-    for name, fact in (FACTS | {"header": HEADER_FACT}).items():
+    for name, fact in (FACTS | FAMILIES).items():
         definitions[f"fact.{name}"] = _matcher(fact)
     schema["properties"]["version"]["type"] = ["string", "number"]
     return {
@@ -62,10 +63,11 @@ def _condition(section: str, stages: frozenset[str]) -> _Schema:
     itself = _reference(f"when.{section}")
     several = {"type": "array", "items": itself, "minItems": 1}
     facts = {name: _reference(f"fact.{name}") for name, fact in FACTS.items() if fact.stage in stages}
+    families = [name for name, fact in FAMILIES.items() if fact.stage in stages]
     return {
         "type": "object",
         "properties": facts | {"all": several, "any": several, "not": itself},
-        "patternProperties": {r"^header\.": _reference("fact.header")},
+        "patternProperties": {f"^{re.escape(prefix_of(name))}": _reference(f"fact.{name}") for name in families},
         "additionalProperties": False,
     }
 
@@ -74,6 +76,7 @@ def _matcher(fact: Fact) -> _Schema:
     by_type: dict[str, _Schema] = {
         "flag": {"type": "boolean"},
         "number": {"type": "integer"},
+        "value": {"type": ["string", "number", "boolean"]},
         "duration": {"type": "string", "pattern": DURATION_PATTERN},
     }
     value = {"enum": list(fact.values)} if fact.values else by_type.get(fact.type, {"type": ["string", "integer"]})

@@ -1,8 +1,9 @@
 """The settings of a policy. They have no defaults here: the values are in policies/default.yaml."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WithJsonSchema
 
 from reknit.policy.units import DURATION_PATTERN, SIZE_PATTERN, parse_duration, parse_size
 
@@ -21,6 +22,28 @@ def _retries(value: object) -> int | None:
     return value
 
 
+def _place(text: str) -> str:
+    if not re.fullmatch(r"message|header\.[A-Za-z0-9_.-]+|body(\.[^.]+)+", text):
+        raise ValueError("expected `header.NAME`, `body.PATH` or `message`")
+    return text.lower() if text.startswith("header.") else text
+
+
+def _holding(*fields: str) -> AfterValidator:
+    def check(template: str) -> str:
+        if unknown := set(_FIELD.findall(template)) - set(fields):
+            known = ", ".join(f"{{{name}}}" for name in fields) or "none"
+            raise ValueError(f"there is no field {{{min(unknown)}}} here; the fields are: {known}")
+        return template
+
+    return AfterValidator(check)
+
+
+def fill(template: str, **fields: str) -> str:
+    """In one pass, so that braces in the values stay text."""
+    return _FIELD.sub(lambda found: fields[found[1]], template)
+
+
+_FIELD = re.compile(r"\{(\w+)\}")
 Duration = Annotated[
     int, BeforeValidator(parse_duration), WithJsonSchema({"type": "string", "pattern": DURATION_PATTERN})
 ]
@@ -32,6 +55,9 @@ Retries = Annotated[
     BeforeValidator(_retries),
     WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 0}, {"const": "unlimited"}]}),
 ]
+Place = Annotated[str, AfterValidator(_place)]
+Method = Literal["user_message", "prefill", "prefix"]
+Meaning = Literal["stop", "tool_calls", "limit", "filter", "refusal", "pause", "error"]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
 HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
 
@@ -88,6 +114,8 @@ class Budgets(Section):
 class Hold(Section):
     output: Literal["none", "reasoning", "all"]
     """What waits besides tool calls: nothing, reasoning until text begins, or the whole answer."""
+    opening: StrictBool
+    """Whether a stream's opening events wait for its first output. Once they are sent, no retry is invisible."""
     headers: Duration
     """How long response headers wait for the first output. Keep-alives flow after that."""
     keep_alive: Deadline
@@ -99,7 +127,7 @@ class Hold(Section):
 
 
 class Continuation(Section):
-    method: Literal["user_message", "prefill", "prefix"]
+    method: Method
     """Ask in a user message, end on the assistant's text, or do that and mark it `prefix: true`."""
     prompt: str
     """The user message for the first method."""
@@ -107,6 +135,8 @@ class Continuation(Section):
     """The fewest repeated characters that are trimmed as overlap."""
     restart_length: Count
     """A continuation that repeats this many characters of the answer's start and then departs from it is refused."""
+    characters_per_token: Annotated[int, Field(strict=True, ge=1)]
+    """For the estimate of how much of the token limit the delivered output has used."""
 
 
 class Cursor(Section):
@@ -134,6 +164,65 @@ class Cursor(Section):
     """Client headers, sent with every call."""
 
 
+class ErrorParts(Section):
+    object: list[Place]
+    """Where the error is, as an object or as its text; if nowhere, it is the whole body. Below, it is `body.error`."""
+    message: list[Place]
+    """Where `error.message` is. For each part, the first place that holds something wins."""
+    type: list[Place]
+    """Where `error.type` is."""
+    code: list[Place]
+    """Where `error.code` is. A code from 400 to 599 is also `error.status`."""
+    reason: list[Place]
+    """Where `error.reason` is."""
+    retryable: list[Place]
+    """Where `error.retryable` is."""
+
+
+class StatedWait(Section):
+    at: Place
+    """Where the wait is: a number, a duration or an HTTP date."""
+    pattern: str | None = None
+    """Picks the wait out of a longer text, with its first group."""
+    unit: Literal["s", "ms"] = "s"
+    """The unit of a bare number."""
+
+
+class Reading(Section):
+    """How to read what upstreams say. A place is `header.NAME`, `body.PATH` or, for a wait, the error's `message`."""
+
+    finish_reasons: dict[str, dict[str, Meaning]]
+    """For each dialect, what a finish reason means. Any other means `stop`, or `limit` in an incomplete response."""
+    errors: ErrorParts
+    """Where an error's parts are."""
+    waits: dict[str, StatedWait]
+    """Where `retry_after` is stated, under names of your choice. The first that gives a wait wins."""
+
+    @property
+    def headers(self) -> list[str]:
+        places = [*(place for _, places in self.errors for place in places), *(each.at for each in self.waits.values())]
+        return [place.removeprefix("header.") for place in places if place.startswith("header.")]
+
+
+class Wording(Section):
+    """What the model reads where a part of the history has to become plain text."""
+
+    stray_result: Annotated[str, _holding("text")]
+    """A result whose call is gone: its `{text}`."""
+    call: Annotated[str, _holding("id", "name", "arguments")]
+    """Cursor: a past call, with its `{id}`, `{name}` and `{arguments}`."""
+    result: Annotated[str, _holding("id", "text")]
+    """Cursor: a past result, with its `{id}` and `{text}`."""
+    failed_result: Annotated[str, _holding("id", "text")]
+    """Cursor: the same for a result that is marked as an error."""
+    merged_message: Annotated[str, _holding("role", "text")]
+    """Cursor: each old message that `max_roots` merges, with its `{role}` and `{text}`."""
+    linked_attachment: Annotated[str, _holding("url")]
+    """Cursor: an attachment that cannot be sent, but has a `{url}`."""
+    lost_attachment: Annotated[str, _holding()]
+    """Cursor: any other attachment that cannot be sent."""
+
+
 class Settings(Section):
     """The settings that `overrides` can vary from one request to the next."""
 
@@ -143,6 +232,8 @@ class Settings(Section):
     hold: Hold
     continuation: Continuation
     cursor: Cursor
+    reading: Reading
+    wording: Wording
 
 
 def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

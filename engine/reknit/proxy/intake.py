@@ -79,6 +79,7 @@ class ModelEndpoint:
             seed=secrets.token_hex(8),
             headers=without_secrets(headers),
             upstream=route.targets[0].upstream.kind,
+            upstream_name=route.targets[0].upstream.name,
             models=tuple(target.model for target in route.targets),
         )
         try:

@@ -62,6 +62,7 @@ class ObservedSession(Session):
         if engine.machine.is_serving:
             # It wants an attempt that is never made. If the host retries, that goes on with the same turn.
             self._carry_out(None, [Settled(turn.number, "unknown", "observed")])
+            turn.outcome = "retry"
             self.engine = Engine(engine.machine.policy, engine.machine.state)
             self.engine.now = engine.now
         if turn.outcome in (None, "retry", "final"):

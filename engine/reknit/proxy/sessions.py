@@ -22,6 +22,7 @@ class Sessions:
         self._services = services
         self._kind = kind
         self._all: dict[str, Session] = {}
+        self._thread_of: dict[str, str] = {}  # for each session that runs beside its thread's own
         self._idle: OrderedDict[str, float] = OrderedDict()  # both oldest first
         self._held: OrderedDict[str, None] = OrderedDict()
         self._unfinished: OrderedDict[str, Policy] = OrderedDict()  # of forgotten sessions whose turn may go on
@@ -29,23 +30,45 @@ class Sessions:
         services.metrics.active.set_function(lambda: len(self._all) - len(self._idle) - len(self._held))
 
     def claim(self, parsed: Parsed, policy: Policy, account: str, earlier_thread: str | None) -> Session:
-        """A helper, or a request that finds its thread busy, gets a thread of its own beside the real one."""
+        """A helper, or a request that finds its thread taken, gets a thread of its own beside the real one."""
         caller = Caller(policy, parsed.request)
-        key = digest(account, parsed.request.upstream, caller.named_thread or caller.opening)
+        thread = digest(account, parsed.request.upstream, caller.named_thread or caller.opening)
         if earlier_thread and not caller.named_thread:
-            key = earlier_thread
-        if caller.isolated or self._is_busy(key):
-            parsed.source.overlapping = parsed.request.overlapping = not caller.isolated
-            key = digest(key, caller.anchor)  # so that the host's retry finds the same budget
-            while self._is_busy(key):
-                key = digest(key)
+            thread = earlier_thread
+        key = self._awaiting(thread, caller) or self._free_key(thread, caller)
+        parsed.source.overlapping = parsed.request.overlapping = not caller.isolated and self._is_busy(thread)
         if key not in self._all:
             self._all[key] = self._kind(self._services, key, self._unfinished.pop(key, policy), self.rest)
+            if key != thread and not caller.isolated:
+                self._thread_of[key] = thread
         session = self._all[key]
         session.claimed = True
         self._idle.pop(key, None)
         self._held.pop(key, None)
         return session
+
+    def _awaiting(self, thread: str, caller: Caller) -> str | None:
+        """Of the sessions that share a thread's key, the one whose turn the request goes on with."""
+        beside = [key for key, each in self._thread_of.items() if each == thread]
+        if caller.isolated or not beside:
+            return None
+        family = map(self._all.get, [thread, *beside])
+        return next((each.key for each in family if each and not each.claimed and _is_awaiting(each, caller)), None)
+
+    def _free_key(self, thread: str, caller: Caller) -> str:
+        if not caller.isolated and not self._is_taken(thread, caller):
+            return thread
+        key = digest(thread, caller.anchor)  # so that the host's retry finds the same budget
+        while self._is_taken(key, caller):
+            key = digest(key)
+        return key
+
+    def _is_taken(self, key: str, caller: Caller) -> bool:
+        """Where no header names the thread, a Run that waits for other results belongs to another caller."""
+        session = self._all.get(key)
+        if session is None or session.claimed:
+            return session is not None
+        return session.holds_run and not caller.named_thread and not _is_awaiting(session, caller)
 
     def rest(self, session: Session) -> None:
         key = session.key
@@ -64,6 +87,7 @@ class Sessions:
         """A request failed before it got going, so the next one starts from the store."""
         self._all.pop(session.key, None)
         self._idle.pop(session.key, None)
+        self._thread_of.pop(session.key, None)
         session.abandon()
 
     def forget_idle(self) -> None:
@@ -71,6 +95,7 @@ class Sessions:
         oldest_kept = time.monotonic() - _IDLE_SECONDS
         while self._idle and (len(self._idle) > _MAX_IDLE or next(iter(self._idle.values())) < oldest_kept):
             session = self._all.pop(self._idle.popitem(last=False)[0])
+            self._thread_of.pop(session.key, None)
             machine = session.engine.machine
             if machine.state.turn and machine.state.turn.outcome != "answered":
                 self._unfinished[session.key] = machine.policy
@@ -91,3 +116,7 @@ class Sessions:
 
     def _is_busy(self, key: str) -> bool:
         return key in self._all and self._all[key].claimed
+
+
+def _is_awaiting(session: Session, caller: Caller) -> bool:
+    return session.engine.machine.is_awaiting(session.clock(), caller)

@@ -54,6 +54,9 @@ class Agent:
             for call in calls:
                 if call not in owed:
                     self._result(call, plan.results.get(call.id, plan.results.get(call.name, "ok")))
+            if plan.summary is not None:
+                self._history, owed = [], []
+                self._say([plan.summary])
             self._say(plan.say)
 
     def _step(self, turn: HostTurn, after: int) -> Generator[Ask, Seen, Seen]:
@@ -89,10 +92,11 @@ class Agent:
         identity = {"user-agent": self.host.user_agent, self.host.thread_header: digest(scenario.name)[:12]}
         return HostRequest(
             dialect=self.dialect,
-            body={"model": scenario.model, "stream": scenario.stream, **shapes[self.dialect]},
+            body={"model": scenario.model, "stream": scenario.stream, **shapes[self.dialect], **turn.fields},
             seed=digest(scenario.name, sum(map(len, self.responses))),
             headers=identity | {name.lower(): value for name, value in turn.headers.items()},
             upstream=scenario.upstream,
+            upstream_name=scenario.upstream_name,
             models=(None,) * (scenario.fallbacks + 1),
         )
 

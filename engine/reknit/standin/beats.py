@@ -34,6 +34,7 @@ class Stall:
 @dataclass(frozen=True)
 class End:
     how: Literal["eof", "reset"]
+    stale: bool = False  # only the virtual clock can say that a connection came from the pool
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def cursor_beats(script: list[Cue], attempt: int) -> Iterator[Beat]:
             last = {"error": _error(cue.error)} if cue.error else {}
             break
         if cue.end:
-            yield End("reset") if cue.end == "reset" else Stall(heartbeat if cue.end == "pings" else b"")
+            yield End("reset") if cue.end in ("reset", "stale") else Stall(heartbeat if cue.end == "pings" else b"")
             return
         if cue.wait is not None:
             yield Wait(cue.wait)

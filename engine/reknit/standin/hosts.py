@@ -3,8 +3,11 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
-from reknit.core.events import CallSeen, Ended, Failure, Finishing, Piece
+from reknit.core.events import CallSeen, Ended, Failing, Failure, Finishing, Piece
+from reknit.policy.load import load_policy
+from reknit.policy.settings import Reading
 from reknit.wire.dialects import Parsed
 from reknit.wire.framing import HttpFramer
 from reknit.wire.inputs import Frame
@@ -42,7 +45,7 @@ class Seen:
         return self.finish is not None and self.error is None and not self.aborted
 
     def read(self, request: Parsed) -> "Seen":
-        framer, reader = HttpFramer(0, self.status), request.dialect.reader()
+        framer, reader = HttpFramer(0, self.status), request.dialect.new_reader(request.source.body, _usual_reading())
         for frame in [*framer.feed(self.raw), *framer.close("eof")] if self.status else []:
             for event in read_frame(reader, frame, self.status, self.headers, 0) if isinstance(frame, Frame) else []:
                 if isinstance(event, Piece) and event.kind == "text":
@@ -53,9 +56,15 @@ class Seen:
                     self.calls[event.key].arguments += event.text
                 elif isinstance(event, Finishing):
                     self.finish = event.finish
-                elif isinstance(event, Ended):
-                    self.error = self.error or event.failure
+                elif isinstance(event, Ended | Failing):
+                    self.error = self.error or (event.ended if isinstance(event, Failing) else event).failure
         return self
+
+
+@cache
+def _usual_reading() -> Reading:
+    """A host reads as it does whatever policy is under test."""
+    return load_policy().document.reading
 
 
 def _sdk_retries(seen: Seen) -> bool:

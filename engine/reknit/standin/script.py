@@ -46,8 +46,10 @@ class Cue(Section):
     """A call that starts and never becomes whole."""
     error: Error | None = None
     finish: Literal["stop", "limit", "filter"] | None = None
-    end: Literal["eof", "reset", "silence", "pings"] | None = None
-    """`silence` and `pings` go on until the proxy hangs up."""
+    end: Literal["eof", "reset", "stale", "silence", "pings"] | None = None
+    """`silence` and `pings` go on until the proxy hangs up. `stale` resets a connection that came from the pool."""
+    headers: dict[HeaderName, HeaderValue] | None = None
+    """SSE: headers for the response, which has not begun yet."""
     wait: Duration | None = None
     raw: str | None = None
     """SSE: text to send as it is. Cursor: a server message, in hexadecimal."""
@@ -73,7 +75,7 @@ _WORDS = {
     "cut_call": {"cut_call": {"arguments": '{"command": "rm -'}},
     "row": {"row": {"arguments": '{"command": "rm -'}},
     "results": {"results": 1},
-    **{word: {"end": word} for word in ("eof", "reset", "silence", "pings")},
+    **{word: {"end": word} for word in ("eof", "reset", "stale", "silence", "pings")},
     **{
         word: {"send": word}
         for word in ("opening", "ping", "unknown_frame", "native_exec", "query", "rejection", "stop_reading")
@@ -99,6 +101,8 @@ class Round(Section):
     """Calls, by id or tool name, that get no result in this round. They get one in the next."""
     say: list[str] = []
     """Parts of a user message that follows the results."""
+    summary: str | None = None
+    """The host compacts: this message replaces its whole history, the results included."""
     after: Duration = 0
     stop: StrictBool = False
     """The host does not come back in this turn."""
@@ -122,6 +126,8 @@ class HostTurn(Section):
     history: list[dict[str, Any]] = []
     """Entries to add before the message, in the dialect's own form."""
     headers: dict[HeaderName, HeaderValue] = {}
+    fields: dict[str, Any] = {}
+    """Further fields of each request's body."""
     tools: list[str] = ["run_command", "Task"]
     rounds: list[Round] = []
     after: Duration = 0
@@ -141,6 +147,7 @@ class Scenario(Section):
     profile: str | None = None
     set: list[str] = []
     upstream: Literal["sse", "cursor"] = "sse"
+    upstream_name: str = ""
     host: Literal["sdk", "codex", "opencode", "claude-code"] = "sdk"
     dialect: Literal["chat", "responses", "messages"] | None = None
     """By default, the host's own."""

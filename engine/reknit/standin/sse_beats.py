@@ -13,7 +13,7 @@ from reknit.wire.dialect import Answer, Dialect, Usage, Writer
 
 _PING = b": ping\n\n"
 _USAGE = Usage(input=12, output=7)
-_STREAM = Respond(200, {"content-type": "text/event-stream"})
+_STREAM = {"content-type": "text/event-stream"}
 _JSON = {"content-type": "application/json"}
 
 
@@ -21,7 +21,11 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
     writer = dialect.writer(request, [], f"standin{attempt}", 1)
     streaming, responded = request.get("stream") is True, False
     answer = Answer("", "", [], "stop", _USAGE)
+    headers = {name: value for cue in script for name, value in (cue.headers or {}).items()}
+    head = Respond(200, (_STREAM if streaming else _JSON) | headers)
     for cue in script:
+        if cue.headers is not None:
+            continue
         if cue.wait is not None:
             yield Wait(cue.wait)
             continue
@@ -30,19 +34,19 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
             return
         if cue.end == "eof":
             break
-        if cue.end in ("reset", "silence") or (cue.end and not streaming):
-            yield End("reset") if cue.end == "reset" else Stall()
+        if cue.end in ("reset", "stale", "silence") or (cue.end and not streaming):
+            yield End("reset", cue.end == "stale") if cue.end in ("reset", "stale") else Stall()
             return
         data = _perform(cue, writer, answer, attempt)
         if streaming:
-            yield from () if responded else [_STREAM]
+            yield from () if responded else [head]
             responded = True
             yield Stall(_PING) if cue.end else data
         elif cue.finish:
             whole = dialect.writer(request, [], f"standin{attempt}", 1).whole(answer)
-            yield from (Respond(200, _JSON), jsonio.dumps(whole))
+            yield from (head, jsonio.dumps(whole))
             responded = True
-    yield from () if responded else [_STREAM if streaming else Respond(200, _JSON)]
+    yield from () if responded else [head]
     yield End("eof")
 
 

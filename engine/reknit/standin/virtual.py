@@ -14,8 +14,9 @@ from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.hosts import Seen
 from reknit.standin.script import Scenario
 from reknit.standin.sse_beats import sse_beats
-from reknit.transcript.encode import Encoder, Secrets
+from reknit.transcript.encode import Encoder
 from reknit.transcript.player import Step
+from reknit.transcript.secrets import Secrets
 from reknit.wire import effects as fx
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.engine import Engine
@@ -141,6 +142,9 @@ class Simulation:
             case Stall(ping):
                 upstream.stall, upstream.due = beat, self._now + _PING_INTERVAL if ping else None
                 upstream.inputs += upstream.framer.feed(ping) if ping else []
+            case End(how, stale=True):
+                upstream.due = None
+                upstream.inputs.append(Closed(upstream.number, how, stale=True))
             case End(how):
                 upstream.due = None
                 upstream.inputs += upstream.framer.close(how)

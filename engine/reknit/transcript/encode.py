@@ -13,7 +13,7 @@ from reknit.core.notes import Began, Decision, Fault, Settled
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.transcript.records import FORMAT, VERSION
-from reknit.transcript.secrets import Secrets as Secrets
+from reknit.transcript.secrets import Secrets
 from reknit.wire.effects import Effect, HostData, OpenUpstream, SendUpstream
 from reknit.wire.headers import is_secret, without_secrets
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, Wrote
@@ -111,6 +111,7 @@ class Encoder:
                 "dialect": request.dialect,
                 "seed": request.seed,
                 "overlapping": request.overlapping,
+                "upstream_name": request.upstream_name,
                 "models": request.models,
                 "writes": tracked_writes(effects),
                 "headers": self._secrets.mask_json(dict(request.headers)),

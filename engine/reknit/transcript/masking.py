@@ -48,6 +48,7 @@ class JsonMask:
 class Masker:
     def __init__(self, policy: Policy) -> None:
         self._numbers: dict[str, int] = {}
+        self.letter = "x"  # the filler for the output that is being masked
         self._fragments: dict[object, JsonMask] = {}
         rules = [*policy.tree.rules("identity.parts"), *policy.tree.rules("identity.stopped")]
         self._cues = [cue for rule in rules for cue in _cues(rule.plain().get("when"))]
@@ -117,7 +118,7 @@ class Masker:
             return value
         if key in _FRAGMENTS:
             return (JsonMask() if stream is None else self._fragments.setdefault(stream, JsonMask()))(value)
-        return "x" * len(value)
+        return self.letter * len(value)
 
     def _connect(self, data: bytes) -> bytes:
         try:

@@ -200,7 +200,7 @@ class Player:
         machine = self.engine.machine
         if self._matched != (hung_up.attempt, machine.open_attempt):
             return
-        if machine.context and machine.context.attempt and machine.context.attempt.finish:
+        if machine.context and machine.context.attempt and machine.context.attempt.is_lingering:
             lingering = machine.open_attempt
             while machine.open_attempt == lingering and machine.wake_at is not None:
                 yield from self._advance(machine.wake_at - self._shift)  # it only lingers after a finished answer

@@ -2,29 +2,29 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import cycle
 
 from reknit import jsonio
 from reknit.core.identity import Caller
-from reknit.core.notes import Decision
+from reknit.core.notes import Decision, Fault
 from reknit.core.state import state_as_json, state_from_json
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import HEADER_PREFIX
-from reknit.transcript.encode import Encoder, Secrets
+from reknit.transcript.encode import Encoder
 from reknit.transcript.masking import Masker, masked_checkpoint
 from reknit.transcript.player import Player, Step, policy_of
-from reknit.transcript.records import Asked, Record, Recording, RecordingError
+from reknit.transcript.records import Asked, Opened, Record, Recording, RecordingError
+from reknit.transcript.secrets import Secrets
 from reknit.wire.dialects import parse
 from reknit.wire.inputs import Frame, Head, HostRequest
-
-_RESPONSE_HEADERS = ("content-type", "date", "retry-after", "retry-after-ms", "x-should-retry")
 
 
 def scrubbed(recording: Recording) -> bytes:
     """The text of a transcript. Raises RecordingError if a rule depends on the text that was removed."""
     policy = policy_of(recording)
     original = list(Player(recording, policy).steps())
-    records = list(_masked_records(recording, policy))
+    records = list(_masked_records(recording, policy, original))
     state = _masked_state(recording, records, policy)
     steps = list(Player(replace(recording, records=lambda: iter(records), state=state), policy).steps())
     before, after = _decisions(original), _decisions(steps)
@@ -41,19 +41,22 @@ def _decisions(steps: list[Step]) -> list[tuple[str, str | None, str]]:
     return [(each.section, each.rule, each.result) for each in effects if isinstance(each, Decision)]
 
 
-def _masked_records(recording: Recording, policy: Policy) -> Iterator[Record]:
-    masker, failing = Masker(policy), set[int]()
+def _masked_records(recording: Recording, policy: Policy, original: list[Step]) -> Iterator[Record]:
+    masker, failing, read = Masker(policy), set[int](), policy.response_headers_read()
+    faults = (effect for step in original for effect in step.effects if isinstance(effect, Fault))
+    not_joined, letters = {fault.attempt for fault in faults if fault.end == "restarted"}, cycle("yzwv")
     for time, entry in recording.records():
-        if isinstance(entry, Asked):
+        if isinstance(entry, Opened) and entry.attempt not in not_joined:
+            # More of the same filler would read as a repeat of the delivered text.
+            masker.letter = next(letters) if entry.mode == "continue" else "x"
+        elif isinstance(entry, Asked):
             headers = _headers_read_by(policy, entry.request.headers)
             entry = replace(
                 entry, request=replace(entry.request, body=masker.request(entry.request.body), headers=headers)
             )
         elif isinstance(entry, Head):
             failing |= {entry.attempt} if entry.status >= 300 else set()
-            entry = replace(
-                entry, headers={name: entry.headers[name] for name in _RESPONSE_HEADERS if name in entry.headers}
-            )
+            entry = replace(entry, headers={name: value for name, value in entry.headers.items() if name in read})
         elif isinstance(entry, Frame):
             entry = replace(
                 entry, data=masker.frame(entry.attempt, entry.kind, entry.data, failing=entry.attempt in failing)
@@ -62,15 +65,10 @@ def _masked_records(recording: Recording, policy: Policy) -> Iterator[Record]:
 
 
 def _headers_read_by(policy: Policy, headers: Mapping[str, str]) -> dict[str, str]:
-    clauses = (clause for rules in policy.sections.values() for entry in rules for clause in entry.condition.clauses)
-    read = {
-        name.removeprefix(HEADER_PREFIX)
-        for clause in clauses
-        for name in clause.reads
-        if name.startswith(HEADER_PREFIX)
-    }
-    read |= {name.lower() for name in policy.document.identity.turn}
-    kept = {name: value for name, value in headers.items() if name in read}
+    identity = policy.document.identity
+    read = {*policy.members_read(HEADER_PREFIX), *map(str.lower, (*identity.turn, *identity.retry_count))}
+    kept = {name: "named" for name in map(str.lower, identity.thread) if headers.get(name)}  # only that it is matters
+    kept |= {name: value for name, value in headers.items() if name in read}
     for name, value in headers.items():
         fields = {key: each for key, each in (jsonio.object_in(value) or {}).items() if f"{name}.{key.lower()}" in read}
         if fields and name not in kept:
@@ -89,6 +87,7 @@ def _masked_state(recording: Recording, records: list[Record], policy: Policy) -
         before, after = (Caller(policy, parse(request).request) for request in (firsts[0], firsts[1]))
         turn.anchor = after.anchor if turn.anchor == before.anchor else ""
         turn.exact = after.exact if turn.exact == before.exact else ""
+        turn.sampling = after.sampling if turn.sampling == before.sampling else turn.sampling
     for tool in turn.tools if turn else ():
         tool.arguments = ""
     return state_as_json(state)

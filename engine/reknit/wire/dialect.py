@@ -1,16 +1,18 @@
 """What each of the three host APIs has to provide."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from reknit import jsonio
-from reknit.core.commands import Fail
-from reknit.core.events import AttemptEvent, Finish, Item
+from reknit.core.commands import Fail, Open
+from reknit.core.events import AttemptEvent, Ended, Failure, Finish, Finishing, Item
 from reknit.core.state import Tool
 from reknit.jsonio import Json
-from reknit.policy.settings import Continuation
+from reknit.policy.settings import Reading
+from reknit.wire.failures import stream_error
 from reknit.wire.repair import Edits
 from reknit.wire.sse import Event
 
@@ -65,8 +67,11 @@ class Outcome:
 class Reader(ABC):
     """Reads one attempt of an upstream that speaks the dialect."""
 
-    def __init__(self) -> None:
+    def __init__(self, dialect: str, request: Json, reading: Reading) -> None:
         self.outcome = Outcome(relayable=True)
+        self.reading = reading
+        self._request = request
+        self._meanings = reading.finish_reasons.get(dialect, {})
 
     @abstractmethod
     def read(self, event: Event) -> list[AttemptEvent]: ...
@@ -75,11 +80,27 @@ class Reader(ABC):
     def read_body(self, body: Json) -> list[AttemptEvent]:
         """The same for an answer that came whole. The pieces carry no events."""
 
+    def read_done(self) -> list[AttemptEvent]:
+        """The stream has ended with `[DONE]`."""
+        return [Ended("finished")]
+
+    def _meaning(self, reason: str | None, otherwise: Finish = "stop") -> Finish | None:
+        """None if the reason names a fault."""
+        meaning = self._meanings.get(reason or "", otherwise)
+        return None if meaning == "error" else meaning
+
+    def _failed_by(self, reason: str | None) -> list[AttemptEvent]:
+        return [Finishing(None, reason), Ended("error", Failure("the model failed", code=reason))]
+
+    def _error(self, document: Json, event: Event | None) -> Ended:
+        return stream_error(self.reading, document, event)
+
 
 class Writer(ABC):
     """Writes one response. It follows what it relays, so that it can take over in mid-stream."""
 
     def __init__(self, request: Json, tools: list[ToolSpec], token: str, created: int) -> None:
+        self.has_gaps = False  # calls were left out, so what follows them needs new numbers
         self._request = request
         self._tools = tools
         self._token = token
@@ -90,7 +111,10 @@ class Writer(ABC):
     def relay(self, event: Event) -> bytes: ...
 
     @abstractmethod
-    def relay_ending(self, closing: list[Event], finish: Finish) -> bytes: ...
+    def relay_ending(self, closing: list[Event], calls: list[Tool]) -> bytes: ...
+
+    def relay_error(self, events: list[Event]) -> bytes:
+        return b"".join(map(self.relay, events))
 
     @abstractmethod
     def opening(self) -> bytes:
@@ -134,9 +158,17 @@ class Dialect:
     history: Callable[[Json], Iterator[Item]]
     tools: Callable[[Json], Iterator[ToolSpec]]
     edit: Callable[[Json, Edits], Json]
-    continuation: Callable[[Json, str, Continuation], Json]
-    without_calls: Callable[[Json], Json]
+    continuation: Callable[[Json, Open], Json]
+    history_fields: tuple[str, ...]
+    limit_fields: tuple[str, ...]  # those that limit the tokens of output
+    with_only: Callable[[Json, list[Tool]], Json]  # a whole answer, less the calls that are not among these
     error_body: Callable[[Fail], Json]
+
+    def new_reader(self, request: Json, reading: Reading) -> Reader:
+        return self.reader(self.name, request, reading)
+
+    def limits_in(self, body: Json) -> dict[str, int]:
+        return {name: body[name] for name in self.limit_fields if jsonio.as_count(body.get(name))}
 
 
 def list_of_objects(body: Json, key: str) -> list[Json]:
@@ -161,20 +193,37 @@ def content_parts(content: Any, where: str) -> list[Json]:
 
 
 def is_whole_json(arguments: str) -> bool:
-    """A call that takes no arguments may send none, and is not cut."""
-    return not arguments.strip() or jsonio.object_in(arguments) is not None
+    """A call that takes no arguments may send none, or `null`, and is not cut."""
+    try:
+        return not arguments.strip() or not isinstance(jsonio.loads(arguments), int | float)
+    except ValueError:
+        return False
 
 
-def with_continuation(messages: list[Json], delivered: str, settings: Continuation) -> list[Json]:
-    if settings.method == "user_message":
-        return [*messages, {"role": "assistant", "content": delivered}, {"role": "user", "content": settings.prompt}]
+def once_each(calls: list[Tool]) -> Callable[[object], bool]:
+    """Says yes to an id as often as the calls have it."""
+    left = Counter(call.id for call in calls)
+
+    def is_released(call_id: object) -> bool:
+        left[jsonio.as_text(call_id)] -= 1
+        return left[jsonio.as_text(call_id)] >= 0
+
+    return is_released
+
+
+def continuing(command: Open) -> list[Json]:
+    """The messages that ask the model to go on."""
+    if command.method == "user_message":
+        prompt = command.settings.continuation.prompt
+        return [{"role": "assistant", "content": command.delivered}, {"role": "user", "content": prompt}]
     # Providers refuse a prefill that ends in whitespace.
-    marker = {"prefix": True} if settings.method == "prefix" else {}
-    return [*messages, {"role": "assistant", "content": delivered.rstrip(), **marker}]
+    marker = {"prefix": True} if command.method == "prefix" else {}
+    return [{"role": "assistant", "content": command.delivered.rstrip(), **marker}]
 
 
 def openai_error_body(fail: Fail) -> Json:
     kind = fail.type or ("server_error" if fail.status >= 500 else "invalid_request_error")
     if fail.type is None and fail.status == 429:
         kind = "rate_limit_error"
-    return {"error": {"message": fail.message, "type": kind, "param": None, "code": fail.code or kind}}
+    error = {"message": fail.message, "type": kind, "param": None, "code": fail.code or kind}
+    return {"error": error | dict(fail.fields), **fail.outer_fields}

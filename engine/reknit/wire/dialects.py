@@ -27,7 +27,9 @@ DIALECTS = {
         tools=chat_history.tools,
         edit=chat_history.edit,
         continuation=chat_history.continuation,
-        without_calls=chat_writer.without_calls,
+        history_fields=("messages",),
+        limit_fields=("max_completion_tokens", "max_tokens"),
+        with_only=chat_writer.with_only,
         error_body=openai_error_body,
     ),
     "responses": Dialect(
@@ -39,7 +41,9 @@ DIALECTS = {
         tools=responses_history.tools,
         edit=responses_history.edit,
         continuation=responses_history.continuation,
-        without_calls=responses_writer.without_calls,
+        history_fields=("input", "instructions"),
+        limit_fields=("max_output_tokens",),
+        with_only=responses_writer.with_only,
         error_body=openai_error_body,
     ),
     "messages": Dialect(
@@ -51,7 +55,9 @@ DIALECTS = {
         tools=messages_history.tools,
         edit=messages_history.edit,
         continuation=messages_history.continuation,
-        without_calls=messages_writer.without_calls,
+        history_fields=("messages", "system"),
+        limit_fields=("max_tokens",),
+        with_only=messages_writer.with_only,
         error_body=messages_writer.error_body,
     ),
 }
@@ -77,8 +83,7 @@ def parse(source: HostRequest) -> Parsed:
         if body.get(key) is not None and not isinstance(body[key], expected):
             raise BadRequestError(f"`{key}` must be {wording}")
     history, tools = list(dialect.history(body)), list(dialect.tools(body))
-    complete = dialect.name != "responses" or responses_history.is_complete(body)
-    pairing = Pairing(history, dialect.name, complete=complete)
+    pairing = Pairing(history, dialect.name)
     duplex = source.upstream == "cursor"
     request = Request(
         history=history,
@@ -94,5 +99,8 @@ def parse(source: HostRequest) -> Parsed:
         defects=tuple(defect for defect in pairing.defects if not duplex or defect == "orphan_call"),
         overlapping=source.overlapping,
         fallbacks=len(source.models) - 1,
+        upstream_name=source.upstream_name,
+        fields={name: value for name, value in body.items() if name not in dialect.history_fields},
+        token_limit=min(dialect.limits_in(body).values(), default=None),
     )
     return Parsed(source, dialect, request, tools, pairing)

@@ -15,6 +15,7 @@ from reknit.wire.cursor.run import CursorRun
 from reknit.wire.dialect import Outcome
 from reknit.wire.dialects import Parsed, parse
 from reknit.wire.effects import Effect, HostEnd, OpenUpstream, SaveBlobs, SaveState, SendBlob, SendUpstream
+from reknit.wire.headers import without_secrets
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, UpstreamInput, Wrote
 from reknit.wire.reply import Reply
 from reknit.wire.upstream import HttpUpstream, Upstream
@@ -83,15 +84,15 @@ class Engine:
                 upstream.status, upstream.headers = status, headers
                 if self._reply and not isinstance(upstream, CursorRun):
                     self._reply.upstream_headers = headers
-                self._tell(ev.Connected(status), effects)
+                self._tell(ev.Connected(status, without_secrets(headers)), effects)  # as a recording has them
             case Pulse(_, on_stream):
                 self._tell(ev.Alive(on_stream), effects)
             case Wrote():
                 self._tell(ev.Written(), effects)
             case Closed() if isinstance(upstream, CursorRun) and upstream.turn_ended:
                 self._tell(ev.Ended("finished"), effects)
-            case Closed(_, how, detail, unsent):
-                self._tell(ev.Ended(how, ev.Failure(detail) if detail else None, unsent=unsent), effects)
+            case Closed(_, how, detail, unsent, stale):
+                self._tell(ev.Ended(how, ev.Failure(detail) if detail else None, unsent=unsent, stale=stale), effects)
 
     def _tell(self, event: ev.Event, effects: list[Effect]) -> None:
         for output in self.machine.handle(self.now, event):
@@ -112,6 +113,9 @@ class Engine:
             case do.Answer() | do.FollowUp():
                 assert isinstance(upstream, CursorRun)
                 return [upstream.write(output)]
+            case do.Withhold():
+                reply.withhold()
+                return []
             case do.KeepAlive(as_event):
                 return reply.keep_alive(as_event=as_event)
             case do.Commit(state):

@@ -1,87 +1,110 @@
-"""Reads the many shapes in which providers state an error."""
+"""Reads an error, by the policy's table of where providers put its parts."""
 
+import contextlib
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from reknit import jsonio
 from reknit.core.events import Ended, Failure
-from reknit.jsonio import Json, as_object, as_objects, as_text
+from reknit.jsonio import Json, as_object
+from reknit.policy.match import captured
+from reknit.policy.settings import Reading
+from reknit.policy.units import parse_duration
+from reknit.wire.sse import Event
 
 MAX_MESSAGE = 2000
-_SECONDS = r"(\d{1,9}(?:\.\d+)?)"
+_MAX_FIELDS = 16_000  # bytes; they are kept in the thread's state
+_WORDED_BY_US = ("message", "type", "code")
+_ENVELOPE = ("error", "type", "sequence_number")
 
 
 @dataclass(slots=True)
 class Refusal:
-    """An upstream's own error, kept in case the policy relays it. Errors from inside a stream have no body."""
+    """An upstream's own error, kept in case the policy relays it: a whole response, or the events that end a stream."""
 
     status: int
     message: str
+    headers: Mapping[str, str] | None = None
     body: bytes | None = None
+    events: list[Event] = field(default_factory=list)
 
 
-def stream_error(event: Json) -> Ended:
-    failure = read_failure(event)
-    return Ended("error", failure, Refusal(200, failure.message))
+def stream_error(reading: Reading, document: Json, event: Event | None) -> Ended:
+    """Without the `event`, the error cannot be relayed: a host would not take it for one."""
+    failure = _read(reading, document, {}, 0)
+    failure.outer_fields = {}  # they are the stream's, not the error's
+    refusal = event and Refusal(200, failure.message, events=[event])
+    return Ended("error", failure, refusal, document=document)
 
 
-def http_error(status: int, headers: Mapping[str, str], body: bytes, now: int) -> Ended:
+def http_error(reading: Reading, status: int, headers: Mapping[str, str], body: bytes, now: int) -> Ended:
+    text = body[:MAX_MESSAGE].decode(errors="replace").strip()
+    is_page = text.lstrip("\ufeff").startswith("<")
     try:
-        failure = read_failure(jsonio.loads(body))
+        document = jsonio.loads(body)
     except ValueError:
-        failure = Failure(body[:MAX_MESSAGE].decode(errors="replace").strip())
-    is_page = failure.message.lstrip("\ufeff").startswith("<") and not body.lstrip().startswith((b"{", b"["))
-    if is_page:
-        failure.message = "the upstream answered with an HTML page"
-    if status >= 300:
-        failure.status = status
-        failure.retry_after = _retry_after(headers, now) or failure.retry_after
-        failure.retryable = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), failure.retryable)
-    return Ended("malformed", failure) if is_page else Ended("error", failure, Refusal(status, failure.message, body))
+        document = None
+    plain = {"message": "the upstream answered with an HTML page" if is_page else text}
+    failure = _read(reading, plain if document is None else document, headers if status >= 300 else {}, now)
+    failure.status = status if status >= 300 else failure.status
+    refusal = None if is_page and status < 300 else Refusal(status, failure.message, headers, body)
+    return Ended("malformed" if is_page else "error", failure, refusal, document=document)
 
 
-def read_failure(document: Any) -> Failure:
-    outer = as_object(document[0] if isinstance(document, list) and document else document)
-    stated = outer.get("error") or outer.get("detail")
-    error = {"message": stated} if isinstance(stated, str) else as_object(stated) or outer
-    code, kind = error.get("code"), as_text(error.get("type"))
-    message = as_text(error.get("message"))[:MAX_MESSAGE]
-    reasons = (
-        as_object(error.get("details")).get("error_code"),
-        as_object(error.get("metadata")).get("error_type"),
-        error.get("error_type") or outer.get("error_type"),
-        error.get("status") if error is not outer else None,
-    )
-    retryable = as_object(error.get("availability")).get("retryable")
+def _read(reading: Reading, document: Any, headers: Mapping[str, str], now: int) -> Failure:
+    parts, outer = reading.errors, as_object(document[0] if isinstance(document, list) and document else document)
+    stated = next(filter(None, _found(parts.object, {"body": outer, "header": headers})), None)
+    nested = {"message": stated} if isinstance(stated, str) else as_object(stated)
+    error = nested or {name: value for name, value in outer.items() if name != "sequence_number"}
+    said: Json = {"body": outer | {"error": error}, "header": headers}
+
+    def first(places: list[str], *kinds: type) -> Any:
+        return next((each for each in _found(places, said) if each and type(each) in kinds), None)
+
+    said["message"] = message = (first(parts.message, str) or "")[:MAX_MESSAGE]
+    kind, code = first(parts.type, str), first(parts.code, str, int)
+    advice = (str(each).lower() for each in _found(parts.retryable, said))
     return Failure(
         message=message,
-        status=int(str(code)) if re.fullmatch(r"[45]\d\d", str(code)) else None,
-        type=kind if kind and kind not in ("error", "response.error") else None,
-        code=str(code) if isinstance(code, str | int) and code else None,
-        reason=next((reason for reason in reasons if reason and isinstance(reason, str)), None),
-        retryable=retryable if isinstance(retryable, bool) else None,
-        retry_after=_stated_delay(error, message),
+        status=int(code) if re.fullmatch(r"[45]\d\d", str(code)) else None,
+        type=None if kind in ("error", "response.error") else kind,  # those name the event
+        code=code and str(code),
+        reason=first(parts.reason, str),
+        retryable=next((each == "true" for each in advice if each in ("true", "false")), None),
+        retry_after=next(filter(None, _stated_waits(reading, said, now)), None),
+        fields=_small(error, without=_WORDED_BY_US) if nested or message else {},
+        outer_fields=_small(outer, without=_ENVELOPE) if "error" in outer else {},
     )
 
 
-def _stated_delay(error: Json, message: str) -> int | None:
-    for detail in as_objects(error.get("details")):
-        if found := re.fullmatch(f"{_SECONDS}s", as_text(detail.get("retryDelay"))):
-            return round(float(found[1]) * 1000)
-    found = re.search(rf"try again in {_SECONDS} ?(ms|s)", message)
-    return round(float(found[1]) * (1 if found[2] == "ms" else 1000)) if found else None
+def _found(places: list[str], said: Json) -> Iterator[Any]:
+    for place in places:
+        where, _, name = place.partition(".")
+        yield said["header"].get(name) if where == "header" else jsonio.at_path(said, place)
 
 
-def _retry_after(headers: Mapping[str, str], now: int) -> int | None:
-    for name, scale in (("retry-after-ms", 1), ("retry-after", 1000)):
-        if re.fullmatch(_SECONDS, headers.get(name, "").strip()):
-            return round(float(headers[name]) * scale)
-    moment = _http_date(headers.get("retry-after", ""))
-    # The server's own Date makes this immune to a difference between the two clocks.
-    return max(0, moment - (_http_date(headers.get("date", "")) or now)) if moment else None
+def _small(fields: Json, *, without: tuple[str, ...]) -> Json:
+    kept, room = {}, _MAX_FIELDS
+    for name, value in fields.items():
+        if name not in without and (size := len(name) + len(jsonio.dumps(value))) <= room:
+            kept[name], room = value, room - size
+    return kept
+
+
+def _stated_waits(reading: Reading, said: Json, now: int) -> Iterator[int]:
+    for wait in reading.waits.values():
+        (value,) = _found([wait.at], said)
+        if value is None:
+            continue
+        text = (captured(wait.pattern, str(value)) if wait.pattern else str(value)).strip()
+        if moment := _http_date(text):
+            # The server's own Date makes this immune to a difference between the two clocks.
+            yield max(0, moment - (_http_date(said["header"].get("date", "")) or now))
+        with contextlib.suppress(ValueError):
+            yield parse_duration(text + wait.unit if text[-1:].isdigit() else text)
 
 
 def _http_date(text: str) -> int | None:

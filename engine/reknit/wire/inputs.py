@@ -17,6 +17,7 @@ class HostRequest:
     seed: str
     headers: Mapping[str, str] = field(default_factory=dict)  # lower-case names, no credentials
     upstream: str = "sse"
+    upstream_name: str = ""
     overlapping: bool = False
     models: tuple[str | None, ...] = (None,)  # for each upstream of the route, the model that replaces the host's
     raw: bytes | None = None  # the body as it came, so that an untouched request goes on byte for byte

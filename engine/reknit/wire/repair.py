@@ -1,17 +1,17 @@
 """Finds the flaws in a history that make a provider refuse it. The policy says what to do about each."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from reknit.core.arrival import ORPHAN_CALL
+from reknit.core.commands import Open
 from reknit.core.events import Item
 from reknit.core.identity import MODEL_SIDE
 from reknit.core.seeds import digest
-from reknit.policy.rules import REPAIRS_FOR, PlaceholderRule
+from reknit.policy.rules import REPAIRS_FOR
+from reknit.policy.settings import fill
 
 Place = tuple[int, int]
-_STRAY_HEADING = "[Output of an earlier tool call]"
 
 
 @dataclass(slots=True)
@@ -21,6 +21,11 @@ class Pair:
     occurrence: int  # how many earlier calls have the same id
     result: Item | None = None
     misplaced: bool = False
+    is_unclear: bool = False  # something that may be its result came in its round
+
+    @property
+    def is_orphan(self) -> bool:
+        return self.result is None and not self.call.is_exempt and not self.is_unclear
 
 
 @dataclass(slots=True)
@@ -46,17 +51,20 @@ class Edits:
 
 
 class Pairing:
-    """Pairs calls with results round by round, since some backends use the same id in every round."""
+    """Pairs calls with results round by round, since some backends use the same id in every round.
 
-    def __init__(self, history: list[Item], dialect: str, *, complete: bool) -> None:
+    An exempt item is paired if it can be, and is never a flaw. One with no id might be anything, even a result.
+    """
+
+    def __init__(self, history: list[Item], dialect: str) -> None:
         self.pairs: list[Pair] = []
         self._flawed: dict[str, list[Item]] = {"stray_result": [], "unsigned_thinking": [], "dangling_reasoning": []}
-        self._pair(history, dialect, complete)
+        self._pair(history, dialect)
         followed = False
         for item in reversed(history):
             if item.kind != "reasoning":
-                followed = item.kind in MODEL_SIDE
-            elif item.is_error:
+                followed = item.kind in MODEL_SIDE or item.is_exempt
+            elif item.is_unsigned:
                 self._flawed["unsigned_thinking"].append(item)
             elif dialect == "responses" and not followed:
                 self._flawed["dangling_reasoning"].append(item)
@@ -64,28 +72,28 @@ class Pairing:
     @property
     def defects(self) -> tuple[str, ...]:
         found = {
-            ORPHAN_CALL: any(pair.result is None for pair in self.pairs),
+            ORPHAN_CALL: any(pair.is_orphan for pair in self.pairs),
             "misplaced_result": any(pair.misplaced for pair in self.pairs),
             "duplicate_id": any(pair.occurrence for pair in self.pairs),
             **self._flawed,
         }
         return tuple(name for name, present in found.items() if present)
 
-    def edits(self, chosen: Mapping[str, str], placeholder: PlaceholderRule | None) -> Edits:
-        repairs = {defect: action for defect, action in chosen.items() if action in REPAIRS_FOR[defect]}
-        edits = Edits()
+    def edits(self, command: Open) -> Edits:
+        repairs = {defect: each for defect, each in command.repairs.items() if each in REPAIRS_FOR.get(defect, ())}
+        edits, placeholder, wording = Edits(), command.placeholder, command.settings.wording
         for defect, items in self._flawed.items():
             if repairs.get(defect) == "drop":
                 edits.drop.update(item.at for item in items)
             elif repairs.get(defect) == "as_text":
-                edits.as_text.update({item.at: f"{_STRAY_HEADING}\n{item.text}" for item in items})
+                edits.as_text.update({item.at: fill(wording.stray_result, text=item.text) for item in items})
         for pair in self.pairs:
             call, call_id = pair.call, pair.call.call_id
             if pair.occurrence and "duplicate_id" in repairs:
                 # The name depends only on what came before, so every later request gets the same one.
                 call_id = f"{call_id[:30]}_{digest(call_id, pair.occurrence)[:8]}"
                 edits.rename.update({item.at: call_id for item in (call, pair.result) if item})
-            if pair.result is None and placeholder:
+            if placeholder and pair.is_orphan:
                 supply = Supply(call, call_id, text=placeholder.text, is_error=placeholder.is_error)
             elif pair.result and pair.misplaced and "misplaced_result" in repairs:
                 supply = Supply(call, call_id, pair.result.at)
@@ -95,23 +103,29 @@ class Pairing:
             edits.supply.setdefault(call.at[0], []).append(supply)
         return edits
 
-    def _pair(self, history: list[Item], dialect: str, complete: bool) -> None:
+    def _pair(self, history: list[Item], dialect: str) -> None:
         waiting: dict[str, list[Pair]] = {}
         seen = Counter[str]()
-        round_number, previous = 0, None
+        round_number, this_round, previous = 0, list[Pair](), None
         for item in history:
+            if item.is_exempt and not item.call_id:
+                for pair in this_round:
+                    pair.is_unclear = True
+                this_round = []
+                continue
             if previous and _closes_round(previous, item, dialect):
-                round_number += 1
+                round_number, this_round = round_number + 1, []
             previous = item
             if item.kind == "call":
                 self.pairs.append(pair := Pair(item, round_number, seen[item.call_id]))
+                this_round.append(pair)
                 seen[item.call_id] += 1
                 same_id = waiting.get(item.call_id, [])
                 waiting[item.call_id] = [*(each for each in same_id if each.round == round_number), pair]
             elif item.kind == "result" and waiting.get(item.call_id):
                 pair = waiting[item.call_id].pop(0)
-                pair.result, pair.misplaced = item, pair.round != round_number and dialect != "responses"
-            elif item.kind == "result" and complete:
+                pair.result, pair.misplaced = item, pair.round != round_number and not item.is_exempt
+            elif item.kind == "result" and not item.is_exempt:
                 self._flawed["stray_result"].append(item)
 
 

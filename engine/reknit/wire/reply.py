@@ -8,7 +8,7 @@ from reknit import jsonio
 from reknit.core.commands import Complete, Fail
 from reknit.core.events import Piece
 from reknit.core.seeds import digest
-from reknit.wire.dialect import Answer, Dialect, Outcome
+from reknit.wire.dialect import Answer, Outcome
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import Effect, HostData, HostEnd, HostHead, SaveResponse
 from reknit.wire.failures import Refusal
@@ -49,6 +49,9 @@ class Reply:
                 data.append(writer.text(piece.text) if piece.kind == "text" else writer.reasoning(piece.text))
         return self._write(b"".join(data), text)
 
+    def withhold(self) -> None:
+        self._writer.has_gaps = True
+
     def keep_alive(self, *, as_event: bool) -> list[Effect]:
         return self._write(self._writer.keep_alive_event() if as_event else b": keep-alive\n\n")
 
@@ -57,7 +60,7 @@ class Reply:
         if not self._stream:
             effects = self._whole(command, outcome)
         elif outcome.relayable:
-            effects = self._write(writer.relay_ending(outcome.closing, command.finish))
+            effects = self._write(writer.relay_ending(outcome.closing, command.calls))
         else:
             calls = b"".join(writer.call(call, outcome.originals.get(call.key)) for call in command.calls)
             effects = self._write(calls + writer.ending(command.finish, outcome.usage, outcome.response_id))
@@ -66,15 +69,20 @@ class Reply:
     def fail(self, fail: Fail) -> list[Effect]:
         refusal: Refusal | None = fail.relay
         if refusal and refusal.body is not None and not self._started:
+            self.upstream_headers = refusal.headers or {}
             kind = {"content-type": self.upstream_headers.get("content-type", "application/json")}
             return [self._head(refusal.status, kind | dict(fail.headers)), HostData(refusal.body), HostEnd()]
+        if refusal and refusal.events and self._stream:
+            return [*self._write(self._writer.relay_error(refusal.events)), HostEnd()]
         if refusal:
             fail = replace(fail, message=refusal.message)
         if self._started and fail.abort:
             return [HostEnd(abort=True)]
-        if self._started or (refusal and self._stream):
+        if self._started:
             return [*self._write(self._writer.error(fail)), HostEnd()]
-        return error_response(self._parsed.dialect, replace(fail, headers=self.own_headers | dict(fail.headers)))
+        wait = {"retry-after": str(math.ceil(fail.retry_after / 1000))} if fail.retry_after else {}
+        head = self._head(fail.status, _JSON | wait | dict(fail.headers))
+        return [head, HostData(jsonio.dumps(self._parsed.dialect.error_body(fail))), HostEnd()]
 
     def _head(self, status: int, headers: Mapping[str, str]) -> HostHead:
         self._started = True
@@ -90,8 +98,8 @@ class Reply:
         if outcome.body is None:
             answer = Answer(said["reasoning"], said["text"], command.calls, command.finish, outcome.usage)
             data = jsonio.dumps(self._writer.whole(answer))
-        elif not command.calls and (body := self._parsed.dialect.without_calls(outcome.body.json)) != outcome.body.json:
-            data = jsonio.dumps(body)
+        elif self._writer.has_gaps:
+            data = jsonio.dumps(self._parsed.dialect.with_only(outcome.body.json, command.calls))
         else:
             data = outcome.body.raw
         return [self._head(200, _JSON), HostData(data, said["text"])]
@@ -108,9 +116,3 @@ class Reply:
         # The host keeps the id that it saw first, but only the last attempt's response holds the whole exchange.
         shown = stored[0] if stored else outcome.response_id
         return [SaveResponse(shown, None, outcome.response_id if shown != outcome.response_id else "")]
-
-
-def error_response(dialect: Dialect, fail: Fail) -> list[Effect]:
-    wait = {"retry-after": str(math.ceil(fail.retry_after / 1000))} if fail.retry_after else {}
-    head = HostHead(fail.status, _JSON | wait | dict(fail.headers))
-    return [head, HostData(jsonio.dumps(dialect.error_body(fail))), HostEnd()]

@@ -14,6 +14,7 @@ from reknit.wire.failures import http_error, stream_error
 from reknit.wire.inputs import Frame
 
 Decoded = AttemptEvent | SendUpstream | SendBlob | SaveBlobs
+_PINGS = ("ping", "keepalive", "keep-alive")
 
 
 class Upstream(Protocol):
@@ -30,7 +31,7 @@ class HttpUpstream:
     def __init__(self, parsed: Parsed, command: Open) -> None:
         self._parsed = parsed
         self._command = command
-        self._reader = parsed.dialect.reader()
+        self._reader = parsed.dialect.new_reader(parsed.source.body, command.settings.reading)
         self.outcome = self._reader.outcome
         self.outcome.relayable = command.mode != "continue"
         self.status = 200
@@ -39,10 +40,11 @@ class HttpUpstream:
     def request_body(self) -> bytes:
         parsed, command = self._parsed, self._command
         body = original = parsed.source.body
-        if edits := parsed.pairing.edits(command.repairs, command.placeholder):
+        if edits := parsed.pairing.edits(command):
             body = parsed.dialect.edit(body, edits)
         if command.mode == "continue":
-            body = parsed.dialect.continuation(body, command.delivered, command.settings.continuation)
+            limits = dict.fromkeys(parsed.dialect.limits_in(body), command.tokens_left)
+            body = parsed.dialect.continuation(body, command) | limits
         if model := parsed.source.models[command.target]:
             body = body | {"model": model}
         return parsed.source.raw if body is original and parsed.source.raw else jsonio.dumps(body)
@@ -58,19 +60,26 @@ def read_frame(reader: Reader, frame: Frame, status: int, headers: Mapping[str, 
     if data and (payload := jsonio.object_in(data)) is not None:
         return reader.read(sse.Event(payload, frame.data, name))
     if data is not None and data.strip() == sse.DONE:
-        return [Ended("finished")]
-    if not data or not data.strip() or name in ("ping", "keepalive", "keep-alive"):
+        return reader.read_done()
+    if name == "error" and data and data.strip():
+        return [stream_error(reader.reading, {"error": data.decode(errors="replace").strip()}, None)]
+    if name in _PINGS or _says_nothing(data or b""):
         is_comment = all(line.startswith(b":") for line in frame.data.split(b"\n"))
         return [Piece("filler", payload=frame.data if is_comment else None)]
-    if name == "error":
-        return [stream_error({"error": data.decode(errors="replace").strip()})]
+    if name and data and not data.lstrip().startswith(b"{"):  # an event of some other kind, not a torn one of ours
+        return [Piece("frame", payload=frame.data, size=len(frame.data))]
     return [Ended("malformed", Failure("an event's data is not a JSON object"))]
+
+
+def _says_nothing(data: bytes) -> bool:
+    """Gateways keep a connection alive with these. Clients that take every event for an object choke on them."""
+    return data.strip() in (b"", b"null", b"[]", b'""') or data.lstrip().startswith(b":")
 
 
 def _read_body(reader: Reader, data: bytes, status: int, headers: Mapping[str, str], now: int) -> list[AttemptEvent]:
     body = jsonio.object_in(data)
     if status >= 300 or (body and body.get("error")) or data.lstrip().startswith(b"<"):
-        return [http_error(status, headers, data, now)]
+        return [http_error(reader.reading, status, headers, data, now)]
     if body is None:
         return [Ended("malformed", Failure("the response is not a JSON object"))]
     reader.outcome.relayable, reader.outcome.body = False, sse.Event(body, data)

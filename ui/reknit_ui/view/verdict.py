@@ -8,11 +8,13 @@ from reknit.transcript.report import TurnReport
 
 _ACTIONS = {
     "resend": "sent the request again",
+    "amend": "amended the request",
     "resume": "resumed from a checkpoint",
     "rebuild": "rebuilt the conversation",
     "continue": "continued the answer",
     "failover": "moved to the next upstream",
     "host_retry": "asked the host to retry",
+    "pass": "passed the upstream's ending on",
     "fail": "ended the turn",
 }
 _ENDINGS = {
@@ -38,7 +40,7 @@ def _what_broke(turn: TurnReport) -> str:
         return ""
     fault, last = turn.faults[-1][1], recoveries[-1]
     which = "The fault" if len(turn.faults) == 1 else f"The last of {len(turn.faults)} faults"
-    action = f"rule {last.rule} {_ACTIONS[last.result]}" if last.rule else "no rule matched"
+    action = f"rule {last.rule} {_ACTIONS.get(last.result, last.result)}" if last.rule else "no rule matched"
     vetoes = [each.reason.partition(": ")[2] for each in last.skipped if each.vetoed]
     because = f" because {vetoes[-1]}".replace("`", "") if last.result == "fail" and vetoes else ""
     reminted = ", and the conversation was reminted" if last.facts.get("reminted") and last.result == "fail" else ""

@@ -1,25 +1,15 @@
 """Rules that provably never decide anything. A rule that the search merely did not reach is not one."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from reknit.lab.verify.findings import Finding
 from reknit.lab.verify.logic import can_hold, formula, reads
 from reknit.lab.verify.worst_case import budget_limit
+from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Compiled, Policy
 from reknit.policy.rules import RecoverRule, Rule
 
 _EVERY_MATCH_APPLIES = ("guards", "overrides")
-_SEEN, _NO_RESULT = {"output.delivered": True}, {"tools.unanswered": {"at_least": 1}}
-# Facts under which core/vetoes.py is sure to refuse an action.
-VETOED_WHEN: dict[str, list[dict[str, Any]]] = {
-    "resend": [_SEEN, _NO_RESULT, {"tools.released": {"at_least": 1}}],
-    "resume": [{"upstream": "sse"}, {"checkpoint.eligible": False}],
-    "rebuild": [{"upstream": "sse"}, _SEEN, _NO_RESULT],
-    "continue": [{"upstream": "cursor"}, {"output.delivered": False}],
-    "failover": [_SEEN, _NO_RESULT, {"route.fallbacks": 0}],
-    "host_retry": [_NO_RESULT],
-}
 
 
 def dead_rules(policy: Policy) -> Iterator[Finding]:
@@ -50,16 +40,19 @@ def _takes_from(earlier: Compiled[Rule], later: Rule) -> bool:
         return True
     if reads(earlier.condition, "budget.spent"):  # it changes on the way down the list
         return False
-    return "fail" in first.do or (set(later.do) <= set(first.do) and first.budget in (None, later.budget))
+    is_vetoed_alike = set(later.do) <= set(first.do) and all(edit in first.edits for edit in later.edits)
+    return "fail" in first.do or (is_vetoed_alike and first.budget in (None, later.budget))
 
 
 def _certain_veto(policy: Policy, rule: RecoverRule) -> str | None:
     if "fail" in rule.do:
         return None
-    if rule.budget and budget_limit(policy, rule.budget) == 0:
+    is_paid_for = all(ACTIONS[action].tried_again_by for action in rule.do)
+    if is_paid_for and rule.budget and budget_limit(policy, rule.budget) == 0:
         return f"its budget `{rule.budget}` is 0"
     for action in rule.do:
-        vetoes = [*VETOED_WHEN[action], *(guard.rule.when for guard in policy.guards if action in guard.rule.forbids)]
+        guards = (guard.rule for guard in policy.guards if action in guard.rule.forbidden)
+        vetoes = [*(veto.when for veto in ACTIONS[action].vetoes), *(guard.when for guard in guards)]
         if can_hold([formula(rule.when), *(formula(veto, wanted=False) for veto in vetoes)]):
             return None
     return f"whenever it matches, the core or a guard forbids {' and '.join(rule.do)}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reknit.policy.compiled import Policy
-from reknit.policy.facts import Value, find_fact
+from reknit.policy.facts import Value, canonical, find_fact
 from reknit.policy.match import COMPARISONS, TEXT_OPERATORS, Condition, compile_condition
 from reknit.policy.units import parse_duration
 
@@ -21,7 +21,7 @@ class Atom:
     text: str
     test: Condition
     named: Value  # the value that it compares with
-    opaque: bool  # a pattern, or a test of a fact with several values
+    opaque: bool  # a pattern, or a test of a fact with several values or types
     wanted: bool
 
 
@@ -43,7 +43,7 @@ def formula(when: Mapping[str, Any] | None, wanted: bool = True) -> Formula:
             members.append(Group((key == "all") is wanted, tuple(formula(member, wanted) for member in expected)))
         else:
             options = expected if isinstance(expected, list) else [expected]
-            members.append(Group(not wanted, tuple(_option(key.lower(), option, wanted) for option in options)))
+            members.append(Group(not wanted, tuple(_option(canonical(key), option, wanted) for option in options)))
     return Group(wanted, tuple(members))
 
 
@@ -95,7 +95,7 @@ def _option(name: str, option: Any, wanted: bool) -> Formula:
     def atom(matcher: Any, named: Value, opaque: bool) -> Atom:
         return Atom(name, json.dumps(matcher), compile_condition({name: matcher}), named, opaque, wanted)
 
-    if fact.type == "names":
+    if fact.type in ("names", "value"):
         return atom(option, None, True)
     if not isinstance(option, Mapping):
         return atom(option, read(option), False)
@@ -113,7 +113,7 @@ def _agree(atoms: list[Atom], after_attempt: bool) -> bool:
     assert fact is not None
     if any(atom.text == atoms[0].text and atom.wanted != atoms[0].wanted for atom in atoms):
         return False
-    if fact.type == "names":
+    if fact.type in ("names", "value"):
         return True
     named = [atom.named for atom in atoms if atom.named is not None]
     values: list[Value] = [] if after_attempt and name in _ALWAYS_SET else [None]

@@ -1,17 +1,21 @@
 """What the upstream and the host can do next."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, Literal
 
 from reknit.lab.verify.samples import examples
 from reknit.policy.compiled import Policy
+from reknit.policy.facts import ERROR_BODY_PREFIX, RESPONSE_HEADER_PREFIX, as_value
+from reknit.policy.settings import overlay
 from reknit.standin.script import Call, Cue, Error
 from reknit.wire.cursor.errors import REASONS
+from reknit.wire.headers import is_writable
 
 Kind = Literal["output", "pause", "finish", "fault", "silence", "close", "host"]
 
 _CUT = Call(arguments='{"command": "rm -')
-_ERROR_FACTS = ("error.", "http.status", "retry_after")
+_ERROR_FACTS = ("error.", "http.status", "retry_after", RESPONSE_HEADER_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,17 @@ def faults_for(policy: Policy, upstream: str) -> list[Move]:
 
 def _error_with(wanted: dict[str, Any], upstream: str) -> Error:
     status = wanted.get("error.status", wanted.get("http.status"))
+    headers = {name.lower(): str(as_value(value)) for name, value in _members(wanted, RESPONSE_HEADER_PREFIX).items()}
+    body: dict[str, Any] = {}
+    for path, value in _members(wanted, ERROR_BODY_PREFIX).items():
+        body = overlay(body, reduce(lambda inner, step: {step: inner}, reversed(path.split(".")), value))
     if status is None or not 300 <= status < 600:
         # On SSE only a response's headers can give this advice.
-        status = 503 if upstream == "sse" and wanted.keys() & {"retry_after", "error.retryable"} else None
+        status = (
+            503
+            if upstream == "sse" and (headers or body or wanted.keys() & {"retry_after", "error.retryable"})
+            else None
+        )
     reason = wanted.get("error.reason", "")
     return Error(
         status=status,
@@ -92,9 +104,15 @@ def _error_with(wanted: dict[str, Any], upstream: str) -> Error:
         code=wanted.get("error.code", wanted.get("error.names")),
         message=wanted.get("error.message", ""),
         reason=next((number for number, name in REASONS.items() if reason and reason in name), None),
+        headers={name: value for name, value in headers.items() if is_writable(name, value) and value.isascii()},
+        body=as_value(body or None),
         retryable=wanted.get("error.retryable"),
         retry_after=f"{max(0, wanted['retry_after'])}ms" if "retry_after" in wanted else None,
     )
+
+
+def _members(wanted: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {name.removeprefix(prefix): value for name, value in wanted.items() if name.startswith(prefix)}
 
 
 def _name(error: Error) -> str:

@@ -38,6 +38,7 @@ def _example(name: str, expected: Any) -> Any:
     fact = find_fact(name)
     assert fact is not None
     read: Any = {"duration": parse_duration, "number": int, "flag": bool}.get(fact.type, str)
+    read = (lambda given: given) if fact.type == "value" else read
     if isinstance(expected, list):
         return _example(name, expected[0]) if expected else None
     if not isinstance(expected, Mapping):

@@ -10,6 +10,7 @@ from reknit.lab.verify.logic import largest_bound
 from reknit.lab.verify.moves import Move
 from reknit.lab.verify.stage import Stage
 from reknit.lab.verify.world import World
+from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
 from reknit.standin.hosts import HOSTS
 
@@ -147,7 +148,7 @@ class Search:
 
 def _retry(world: World) -> Decision | None:
     decision = world.watcher.decided("recover")
-    return decision if decision and decision.result != "fail" else None
+    return decision if decision and ACTIONS[decision.result].tried_again_by else None
 
 
 def _treatment(world: World) -> Hashable:

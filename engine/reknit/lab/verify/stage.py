@@ -25,11 +25,13 @@ class Stage:
     dialect: str
     stream: bool = True
     model: str = "stand-in"
+    fallbacks: int = 0
     thorough: bool = False
     _inputs: dict[tuple[int, tuple[Move, ...]], list[UpstreamInput]] = field(default_factory=dict, repr=False)
 
     def __str__(self) -> str:
         extras = ([] if self.stream else ["no stream"]) + ([] if self.model == Stage.model else [self.model])
+        extras += ["failover"] if self.fallbacks else []
         return ", ".join([self.upstream, self.host, self.dialect, *extras])
 
     def inputs(self, script: tuple[Move, ...], label: int) -> list[UpstreamInput]:
@@ -60,7 +62,9 @@ class SteeredAgent(Agent):
     """The stand-in's host, moved by the search where it would follow a script."""
 
     def __init__(self, stage: Stage) -> None:
-        fields = {name: getattr(stage, name) for name in ("upstream", "host", "dialect", "stream", "model")}
+        fields = {
+            name: getattr(stage, name) for name in ("upstream", "host", "dialect", "stream", "model", "fallbacks")
+        }
         super().__init__(Scenario.model_validate({"name": "verify", "attempts": [[]], **fields}))
 
     def request(self) -> HostRequest:

@@ -19,7 +19,7 @@ ABSTRACTIONS = (
     "States that differ only in times, ids, texts or counts of retries are merged; on Cursor, request kinds too.",
     "One failing attempt is repeated up to its real limit; mixtures of faults are not run that far.",
     "Every fault is tried at the start and after one output; later, one stands for those that were treated alike.",
-    "Not explored: parallel calls, failover, isolated requests, slow hosts, unwritten results, restarts.",
+    "Not explored: parallel calls, isolated requests, slow hosts, unwritten results, restarts.",
 )
 _MAX_MODELS = 4
 _BOUNDS = Bounds()
@@ -96,6 +96,7 @@ def _stages(policy: Policy) -> Iterator[Stage]:
             yield Stage(upstream, name, host.dialect, thorough=name == "sdk")
         yield from (Stage(upstream, "sdk", dialect) for dialect in DIALECTS if dialect != HOSTS["sdk"].dialect)
         yield Stage(upstream, "sdk", "chat", stream=False)
+        yield Stage(upstream, "sdk", "chat", fallbacks=1)
         yield from (Stage(upstream, "sdk", "chat", model=model) for model in models)
 
 

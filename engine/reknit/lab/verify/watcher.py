@@ -12,7 +12,8 @@ from reknit.standin.hosts import HOSTS, Seen
 from reknit.wire import effects as fx
 from reknit.wire.dialects import Parsed
 
-_FRESH = ("send", "resend", "rebuild", "failover")
+# Not taken from the table of actions, which is under test: any other attempt counts as a fresh answer.
+_GOING_ON = ("continue", "resume")
 _POISONING_CLASSES = ("incomplete_tool", "poisoned", "broken_state")
 _CUT_OFF = ("host_left", "final", "retry", "abandoned", "superseded")
 _ASKS_TO_COMPACT = "prompt is too long"
@@ -105,10 +106,12 @@ class Watcher:
             self.broke("stop-means-stop", "an attempt began while no host was waiting")
         if self.attempt is not None:
             self.broke("nothing-left-open", "an attempt began while the last one was open")
-        if self.shown and (command.mode in _FRESH or (command.mode == "resume" and not command.checkpoint)):
+        if self.shown and (command.mode not in _GOING_ON or (command.mode == "resume" and not command.checkpoint)):
             self.broke("no-second-answer", "a fresh generation follows text that the host has seen")
-        if self.run_released and command.mode == "resend":
+        if self.run_released and command.mode in ("resend", "amend"):
             self.broke("calls-run-once", "a Run that gave the host a call was sent again")
+        if command.conversation and command.conversation == self.conversation and command.mode == "failover":
+            self.broke("one-upstream", "a conversation that one upstream holds is taken to another")
         if command.conversation in self.poisoned:
             message = "a conversation is used again after a fault that poisons it; a `remint` rule should replace it"
             self.findings.append(Finding("poisoned-reuse", "remint", message))

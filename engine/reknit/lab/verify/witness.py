@@ -5,9 +5,10 @@ from pathlib import Path
 from reknit.lab.verify.search import Trace
 from reknit.lab.verify.world import World
 from reknit.policy.compiled import Policy
-from reknit.transcript.encode import Encoder, Secrets
+from reknit.transcript.encode import Encoder
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player
+from reknit.transcript.secrets import Secrets
 
 
 def write_witness(policy: Policy, trace: Trace, file: Path) -> int:

@@ -78,6 +78,7 @@ class World:
             watcher.conversation in watcher.poisoned and machine.state.conversation == watcher.conversation,
             turn.checkpoint and bool(turn.checkpoint.answer),
             turn.run and turn.run.end is None,
+            turn.target,
             frozenset(turn.barriers),
             frozenset((tool.stage, tool.muted) for tool in turn.tools),
             response and (response.headers_sent, response.next_mode, gate.delivered, gate.last_output),

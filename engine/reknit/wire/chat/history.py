@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from reknit import jsonio
+from reknit.core.commands import Open
 from reknit.core.events import Item, ItemKind
 from reknit.jsonio import Json, as_object, as_objects, as_text
-from reknit.policy.settings import Continuation
-from reknit.wire.dialect import BadRequestError, ToolSpec, content_parts, list_of_objects, with_continuation
+from reknit.wire.dialect import BadRequestError, ToolSpec, content_parts, continuing, list_of_objects
 from reknit.wire.repair import Edits
 
 _PLAIN_KINDS: dict[str, ItemKind] = {"user": "user", "assistant": "assistant"}
@@ -24,7 +24,8 @@ def history(body: Json) -> Iterator[Item]:
         text = "\n".join(as_text(part["text"]) for part in parts if "text" in part)
         if role == "tool":
             media = tuple(_address(part) for part in parts if "text" not in part)
-            yield Item("result", text, as_text(message.get("tool_call_id")), media=media, at=at)
+            call_id = as_text(message.get("tool_call_id"))
+            yield Item("result", text, call_id, media=media, at=at, is_exempt=not call_id)
         elif role == "assistant":
             calls = as_objects(message.get("tool_calls"))
             if text or not calls:
@@ -32,15 +33,16 @@ def history(body: Json) -> Iterator[Item]:
             for number, call in enumerate(calls):
                 inner = as_object(call.get("function") or call.get("custom"))
                 arguments = as_text(inner.get("arguments") or inner.get("input"))
-                yield Item("call", arguments, as_text(call.get("id")), as_text(inner.get("name")), at=(index, number))
+                call_id, name = as_text(call.get("id")), as_text(inner.get("name"))
+                yield Item("call", arguments, call_id, name, at=(index, number), is_exempt=not inner or not call_id)
         elif role in ("system", "developer"):
             yield Item("system", text, at=at)
         else:
             for part in parts:
                 if "text" in part:
-                    yield Item("user", as_text(part["text"]), at=at)
+                    yield Item("user", as_text(part["text"]), at=at, is_exempt=role != "user")
                 else:
-                    yield Item("attachment", media=(_address(part),), at=at)
+                    yield Item("attachment", media=(_address(part),), at=at, is_exempt=role != "user")
 
 
 def tools(body: Json) -> Iterator[ToolSpec]:
@@ -69,8 +71,8 @@ def edit(body: Json, edits: Edits) -> Json:
     return body | {"messages": messages + after_results}
 
 
-def continuation(body: Json, delivered: str, settings: Continuation) -> Json:
-    return body | {"messages": with_continuation(body["messages"], delivered, settings)}
+def continuation(body: Json, command: Open) -> Json:
+    return body | {"messages": body["messages"] + continuing(command)}
 
 
 def _renamed(message: Json, index: int, edits: Edits) -> Json:

@@ -1,62 +1,75 @@
 """From Chat Completions chunks to the core's events."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from reknit import jsonio
-from reknit.core.events import AttemptEvent, CallSeen, Ended, Failure, Finish, Finishing, Piece, PieceKind
+from reknit.core.events import (
+    Activity,
+    AttemptEvent,
+    CallSeen,
+    CallStage,
+    Ended,
+    Failure,
+    Finish,
+    Finishing,
+    Piece,
+    PieceKind,
+)
 from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
-from reknit.wire.dialect import Reader, Usage, is_whole_json
-from reknit.wire.failures import stream_error
+from reknit.policy.settings import Reading
+from reknit.wire.chat.calls import Calls, Fragment
+from reknit.wire.dialect import Reader, Usage
 from reknit.wire.sse import Event
 
-_FINISHES: dict[str, Finish] = {
-    "tool_calls": "tool_calls",
-    "function_call": "tool_calls",
-    "length": "limit",
-    "max_tokens": "limit",
-    "model_length": "limit",
-    "content_filter": "filter",
-}
-_FAILING_REASONS = ("error", "network_error", "insufficient_system_resource")
 _CALL_FIELDS = ("tool_calls", "function_call")
+_WORST_FIRST = ("limit", "filter", "refusal", "pause", "tool_calls", "stop")
 
 
 @dataclass(slots=True)
-class _Call:
-    key: str
-    index: int
-    id: str
-    name: str = ""
-    fragments: list[str] = field(default_factory=list)
-    free_text: bool = False
+class _Choice:
+    number: int
+    calls: Calls
+    finish: Finish | None = None  # the last that it stated; more output may have followed
+    reason: str | None = None
+    last_word: Event | None = None
+    is_open: bool = True
 
 
 class ChatReader(Reader):
-    def __init__(self) -> None:
-        super().__init__()
-        self._calls: dict[int, list[_Call]] = {}  # by choice
-        self._by_index: dict[tuple[int, Any], _Call] = {}
-        self._finishes: dict[int, Event | None] = {}  # by choice: its last word so far
+    def __init__(self, dialect: str, request: Json, reading: Reading) -> None:
+        super().__init__(dialect, request, reading)
+        self._choices: dict[int, _Choice] = {}
         self._trailing: list[Event] = []
-        self._finish: Finish | None = None
+        self._is_finished = False
+        self._has_final_usage = False  # it came after the last output, or with that alone
+        self._counts_as_it_goes = False
         self._id: Any = None
         self._id_is_stable = False
+        self._is_in_text = False  # the last chunk was plain text for the first choice
 
     def read(self, event: Event) -> list[AttemptEvent]:
         chunk = event.json
         if text := self._plain_token(chunk):
             return [Piece("text", text, event, len(event.raw))]
+        choices, self._is_in_text = as_objects(chunk.get("choices")), False
         if chunk.get("error") or event.name == "error":
-            return [stream_error(chunk)]
+            has_call = any(as_object(each.get("delta")).get(key) for each in choices for key in _CALL_FIELDS)
+            return [self._error(chunk, Event(chunk | {"choices": []}) if has_call else event)]
         if usage := chunk.get("usage"):
-            self.outcome.usage = _usage(as_object(usage))
-        choices = as_objects(chunk.get("choices"))
+            self.outcome.usage, self._has_final_usage = _usage(as_object(usage)), True
         if len(choices) == 1:
             return self._choice(event, choices[0])
         if not choices:
             return self._aside(event)
         return [found for choice in choices for found in self._choice(Event(chunk | {"choices": [choice]}), choice)]
+
+    def read_done(self) -> list[AttemptEvent]:
+        """Some providers state no finish reason. A gateway may add `[DONE]` to a cut stream, but not the usage."""
+        choices = self._choices.values()
+        if not self._is_finished and choices and all(each.finish or self._has_final_usage for each in choices):
+            settled = [call for each in choices if each.is_open for call in _settled_calls(each)]
+            return [*settled, self._finishing(), Ended("finished")]
+        return [Ended("finished")]
 
     def read_body(self, body: Json) -> list[AttemptEvent]:
         choices = [
@@ -65,9 +78,9 @@ class ChatReader(Reader):
         ]
         if not choices:
             return [Ended("malformed", Failure("the response holds no choices"))]
-        # A body that parses is whole, whether or not it says why it stopped.
-        stated = [choice | {"finish_reason": choice.get("finish_reason") or "stop"} for choice in choices]
-        return self.read(Event(body | {"choices": stated}))
+        found = self.read(Event(body | {"choices": choices}))
+        self._has_final_usage = True  # a body that parses is whole, whether or not it says why it stopped
+        return [*found, *self.read_done()[:-1]]
 
     def _plain_token(self, chunk: Json) -> str | None:
         """Nearly every chunk is more text for the answer under way, and needs none of the checks below."""
@@ -79,42 +92,38 @@ class ChatReader(Reader):
             text = delta["content"]
         except (KeyError, TypeError, ValueError):
             return None
-        is_routine = self._id_is_stable and chunk.get("id") == self._id and self._finishes.get(0, True) is None
+        is_routine = self._is_in_text and self._id_is_stable and chunk.get("id") == self._id
         return text if is_routine and type(text) is str and not chunk.get("usage") and "error" not in chunk else None
 
-    def _choice(self, event: Event, choice: Json) -> list[AttemptEvent]:
-        delta, reason, number = as_object(choice.get("delta")), choice.get("finish_reason"), choice.get("index")
-        number = number if type(number) is int else 0
+    def _choice(self, event: Event, given: Json) -> list[AttemptEvent]:
+        delta, reason = as_object(given.get("delta")), as_text(given.get("finish_reason")) or None
         if self._restarted(event.json.get("id"), delta):
             return [Ended("restarted")]
-        if reason in _FAILING_REASONS or choice.get("error"):
-            return [stream_error({"error": choice.get("error") or {"code": reason, "message": "the model failed"}})]
-        has_calls = delta.get("tool_calls") or delta.get("function_call")
-        kind, text = _content(delta)
-        if not kind and not has_calls:
-            if reason:
-                return self._finished(number, event)
-            self._finishes.setdefault(number, None)
-            return self._aside(event)
-        found: list[AttemptEvent] = []
-        if self._finish:  # the first finish reason is not always the end
-            self._finish = None
-            found.append(Finishing(None))
-        self._finishes[number] = None
-        size = len(event.raw)
-        if not reason and not has_calls:
-            assert kind is not None
-            found.append(Piece("other" if number else kind, text, event, size))
-            return found
+        if given.get("error"):
+            return [Finishing(None, reason), self._error({"error": given["error"]}, None)]
+        if (finish := self._meaning(reason)) is None:
+            return self._failed_by(reason)
+        number = as_count(given.get("index"))
+        choice = self._choices.get(number) or self._choices.setdefault(number, _Choice(number, Calls(number)))
+        if not reason and _ends_audio(delta):
+            return [*self._aside(event), *([] if choice.finish else self._finished(choice, finish, None, None))]
+        (kind, text), parts = _content(delta), _call_parts(delta, choice)
+        if not kind and not parts:
+            return self._finished(choice, finish, reason, event) if reason else self._aside(event)
+        found = self._reopen(choice, event)
+        found += [
+            Activity("provider_tool", as_text(each.get("type"))) for each in as_objects(delta.get("executed_tools"))
+        ]
         # One chunk may hold text, calls and the finish. They are held for different lengths of time.
+        carriers = _carriers(event, given, bool(kind), parts)
         if kind:
-            said = {key: value for key, value in delta.items() if key not in _CALL_FIELDS}
-            found.append(Piece("other" if number else kind, text, _part(event, choice, said), size))
-        if has_calls:
-            found += self._call_parts(event, choice, number, delta, alone=not kind and not reason)
+            found.append(Piece("other" if number else kind, text, carriers.pop(0), len(event.raw)))
+        for part, carrier in zip(parts, carriers, strict=True):
+            found += self._take_fragment(choice, Fragment(part, carrier), len(event.raw))
         if reason:
-            last = Event(event.json | {"choices": [{"index": number, "delta": {}, "finish_reason": reason}]})
-            found += self._finished(number, last)
+            last: Json = {key: value for key, value in given.items() if key != "logprobs"} | {"delta": {}}
+            found += self._finished(choice, finish, reason, Event(event.json | {"choices": [last]}))
+        self._is_in_text = kind == "text" and not number and not reason and not self._has_final_usage
         return found
 
     def _restarted(self, chunk_id: Any, delta: Json) -> bool:
@@ -125,64 +134,45 @@ class ChatReader(Reader):
         self._id, self._id_is_stable = chunk_id, same
         return not same and was_stable and bool(delta.get("role"))
 
+    def _take_fragment(self, choice: _Choice, fragment: Fragment, size: int) -> list[AttemptEvent]:
+        call = choice.calls.take(fragment)
+        if fragment.part.get("index") != call.index:
+            fragment.part["index"], fragment.event.raw = call.index, b""
+        piece = Piece("call", fragment.text, fragment.event, size, call.key)
+        if len(call.fragments) > 1:
+            return [piece]
+        self.outcome.originals[call.key] = fragment.part
+        return [CallSeen(call.key, call.id, call.name, "started", choice=choice.number), piece]
+
+    def _reopen(self, choice: _Choice, event: Event) -> list[AttemptEvent]:
+        """Output has come. The first finish reason is not always the end, nor is the first count of usage."""
+        has_usage = bool(event.json.get("usage"))
+        self._has_final_usage = has_usage and not self._counts_as_it_goes
+        self._counts_as_it_goes = self._counts_as_it_goes or has_usage
+        was_finished, self._is_finished, choice.is_open = self._is_finished, False, True
+        return [Finishing(None)] if was_finished else []
+
     def _aside(self, event: Event) -> list[AttemptEvent]:
-        if not self._finish:
+        if not self._is_finished:
             return [Piece("frame", payload=event, size=len(event.raw))]
         self._trailing.append(event)
         self.outcome.closing.append(event)
         return [Piece("filler")]
 
-    def _finished(self, number: int, event: Event) -> list[AttemptEvent]:
-        self._finishes[number] = event
-        found: list[AttemptEvent] = []
-        for call in self._calls.get(number, []):
-            arguments = "".join(call.fragments)
-            whole = bool(call.name) and (call.free_text or is_whole_json(arguments))
-            found.append(CallSeen(call.key, call.id, call.name, "ready" if whole else "started", arguments))
-        last_words = [word for word in self._finishes.values() if word]
-        if len(last_words) < len(self._finishes):
-            return [*found, Piece("filler")]
-        finishes = {_FINISHES.get(str(word.json["choices"][0]["finish_reason"]), "stop") for word in last_words}
-        self._finish = min(finishes, key=("limit", "filter", "tool_calls", "stop").index)
-        self.outcome.closing = [*last_words, *self._trailing]
-        return [*found, Finishing(self._finish)]
+    def _finished(self, choice: _Choice, finish: Finish, reason: str | None, word: Event | None) -> list[AttemptEvent]:
+        if not choice.is_open and word and reason == choice.reason and self._is_finished:
+            return self._aside(word)  # it is said again, as a rule with the usage
+        choice.finish, choice.reason, choice.last_word, choice.is_open = finish, reason, word, False
+        choices = self._choices.values()
+        is_last = len(choices) >= as_count(self._request.get("n")) and not any(each.is_open for each in choices)
+        return [*_settled_calls(choice), self._finishing() if is_last else Piece("filler")]
 
-    def _call_parts(self, event: Event, choice: Json, number: int, delta: Json, *, alone: bool) -> list[AttemptEvent]:
-        found: list[AttemptEvent] = []
-        legacy = delta.get("function_call")
-        parts = as_objects(delta.get("tool_calls")) or [{"function": legacy}]
-        for part in parts:
-            call, is_new = self._call_for(number, part)
-            inner = as_object(part.get("function") or part.get("custom"))
-            name, given = as_text(inner.get("name")), inner.get("arguments") or inner.get("input") or ""
-            fragment = given if isinstance(given, str) else jsonio.dumps(given).decode()
-            call.name += name if name != call.name else ""
-            call.free_text = call.free_text or "custom" in part
-            if is_new:
-                self.outcome.originals[call.key] = part
-                found.append(CallSeen(call.key, call.id, call.name, "started"))
-            call.fragments.append(fragment)
-            if alone and len(parts) == 1 and (legacy or part.get("index") == call.index):
-                payload = event
-            else:
-                calls = {"function_call": legacy} if legacy else {"tool_calls": [part | {"index": call.index}]}
-                payload = _part(event, choice, calls | ({"role": delta["role"]} if delta.get("role") else {}))
-            found.append(Piece("call", fragment, payload, len(event.raw), call.key))
-        return found
-
-    def _call_for(self, number: int, part: Json) -> tuple[_Call, bool]:
-        """A new id begins a new call, whatever its index says."""
-        calls, call_id, index = self._calls.setdefault(number, []), as_text(part.get("id")), part.get("index")
-        slot = (number, index if type(index) is int else None)
-        call = self._by_index.get(slot)
-        if call and call_id and call.id and call.id != call_id:
-            call = next((known for known in calls if known.id == call_id), None)
-        is_new = call is None
-        if call is None:
-            calls.append(call := _Call(f"{number}.{len(calls)}", len(calls), call_id))
-        call.id = call.id or call_id
-        self._by_index[slot] = call
-        return call, is_new
+    def _finishing(self) -> Finishing:
+        choices = self._choices.values()
+        self._is_finished = True
+        self.outcome.closing = [*(each.last_word for each in choices if each.last_word), *self._trailing]
+        worst = min(choices, key=lambda each: _WORST_FIRST.index(each.finish or "stop"))
+        return Finishing(worst.finish or "stop", worst.reason)
 
 
 def _content(delta: Json) -> tuple[PieceKind | None, str]:
@@ -192,14 +182,54 @@ def _content(delta: Json) -> tuple[PieceKind | None, str]:
         return "reasoning", as_text(thought)
     if delta.get("reasoning_details") or delta.get("thinking_blocks"):
         return "reasoning", ""
-    return "other" if delta.get("audio") or delta.get("images") else None, ""
+    # Audio, images, and whatever is added next. What stands beside a role or a call only describes that.
+    is_more = not any(delta.get(key) for key in _CALL_FIELDS) and any(
+        value and isinstance(value, list | dict) and (key in ("audio", "images") or not delta.get("role"))
+        for key, value in delta.items()
+    )
+    return "other" if is_more else None, ""
 
 
-def _part(event: Event, choice: Json, delta: Json) -> Event:
-    chunk = event.json | {"choices": [choice | {"delta": delta, "finish_reason": None}]}
-    if choice.get("finish_reason"):
-        chunk.pop("usage", None)  # it goes with the finish, once
-    return Event(chunk)
+def _ends_audio(delta: Json) -> bool:
+    """A spoken answer ends with the time at which its audio expires, and may state no finish reason."""
+    audio = as_object(delta.get("audio"))
+    return bool(audio.get("expires_at")) and not (audio.get("data") or audio.get("transcript") or delta.get("content"))
+
+
+def _call_parts(delta: Json, choice: _Choice) -> list[Json]:
+    """Some backends put an empty call in every chunk of text."""
+    legacy = as_object(delta.get("function_call"))
+    if not (parts := as_objects(delta.get("tool_calls"))):
+        return [{"index": 0, "function": legacy}] if legacy.get("name") or legacy.get("arguments") else []
+    fragments = (Fragment(part, Event({})) for part in parts)
+    return parts if choice.calls.all or any(each.id or each.name or each.text for each in fragments) else []
+
+
+def _carriers(event: Event, choice: Json, has_content: bool, parts: list[Json]) -> list[Event]:
+    """A chunk for the content, if there is any, and one for each call. None of them states the finish."""
+    if has_content + len(parts) == 1 and not choice.get("finish_reason"):
+        return [event]
+    delta = as_object(choice.get("delta"))
+    rest = {key: value for key, value in delta.items() if not (parts and key in _CALL_FIELDS)}
+    calls = [
+        {"tool_calls": [part]} if delta.get("tool_calls") else {"function_call": part["function"]} for part in parts
+    ]
+    deltas = [rest, *calls] if has_content else [rest | calls[0], *calls[1:]]
+    once = ("usage",) if choice.get("finish_reason") else ()  # it goes with the finish
+    chunk = {key: value for key, value in event.json.items() if key not in once}
+    later = {key: value for key, value in choice.items() if key != "logprobs"}
+    return [
+        Event(chunk | {"choices": [(later if at else choice) | {"delta": each, "finish_reason": None}]})
+        for at, each in enumerate(deltas)
+    ]
+
+
+def _settled_calls(choice: _Choice) -> list[AttemptEvent]:
+    found: list[AttemptEvent] = []
+    for call in choice.calls.all:
+        stage: CallStage = "ready" if call.settle() else "started"
+        found.append(CallSeen(call.key, call.id, call.name, stage, call.arguments, choice=choice.number))
+    return found
 
 
 def _numbered(message: Json) -> Json:

@@ -4,7 +4,7 @@ from reknit.core.commands import Fail
 from reknit.core.events import Finish
 from reknit.core.state import Tool
 from reknit.jsonio import Json, as_object, as_objects
-from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer, openai_error_body
+from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer, once_each, openai_error_body
 from reknit.wire.sse import Event, encode
 
 _REASONS = {"tool_calls": "tool_calls", "limit": "length", "filter": "content_filter", "refusal": "content_filter"}
@@ -16,15 +16,16 @@ class ChatWriter(Writer):
         super().__init__(request, tools, token, created)
         self._last: Json | None = None
         self._calls = 0
+        self._indexes: dict[str, dict[str, int]] = {}  # by choice: from the upstream's to the host's
 
     def relay(self, event: Event) -> bytes:
         self._last = event.json
+        if self.has_gaps:
+            self._renumber_calls(event)
         return event.raw + b"\n\n" if event.raw else encode(event.json)
 
-    def relay_ending(self, closing: list[Event], finish: Finish) -> bytes:
-        return (
-            b"".join(self.relay(_as_tool_stop(event) if finish == "tool_calls" else event) for event in closing) + _DONE
-        )
+    def relay_ending(self, closing: list[Event], calls: list[Tool]) -> bytes:
+        return b"".join(map(self.relay, closing)) + _DONE
 
     def opening(self) -> bytes:
         return b"" if self._last else self._chunk({"role": "assistant", "content": ""})
@@ -61,6 +62,12 @@ class ChatWriter(Writer):
         choice = {"index": 0, "message": message, "finish_reason": _REASONS.get(answer.finish, "stop")}
         return self._envelope() | {"object": "chat.completion", "choices": [choice], "usage": _usage(answer.usage)}
 
+    def _renumber_calls(self, event: Event) -> None:
+        for choice in as_objects(event.json.get("choices")):
+            indexes = self._indexes.setdefault(str(choice.get("index")), {})
+            for part in as_objects(as_object(choice.get("delta")).get("tool_calls")):
+                part["index"], event.raw = indexes.setdefault(str(part.get("index")), len(indexes)), b""
+
     def _envelope(self) -> Json:
         own = {"id": f"chatcmpl-{self._token}", "created": self._created, "model": self._model}
         return {key: (self._last or {}).get(key, value) for key, value in own.items()} | {
@@ -73,20 +80,20 @@ class ChatWriter(Writer):
         )
 
 
-def without_calls(body: Json) -> Json:
-    def stripped(message: Json) -> Json:
-        return {key: value for key, value in message.items() if not (value and key in ("tool_calls", "function_call"))}
+def with_only(body: Json, calls: list[Tool]) -> Json:
+    def stripped(message: Json, number: int) -> Json:
+        is_released = once_each([call for call in calls if call.choice == number])
+        kept = [call for call in as_objects(message.get("tool_calls")) if is_released(call.get("id"))]
+        dropped = (
+            ("tool_calls",) if message.get("function_call") and is_released("") else ("tool_calls", "function_call")
+        )
+        rest = {key: value for key, value in message.items() if not (value and key in dropped)}
+        return rest | {"tool_calls": kept} if kept else rest
 
-    choices = as_objects(body.get("choices"))
-    return body | {"choices": [choice | {"message": stripped(as_object(choice.get("message")))} for choice in choices]}
-
-
-def _as_tool_stop(event: Event) -> Event:
-    """Some backends end a response that holds calls with `stop`."""
-    choices = as_objects(event.json.get("choices"))
-    if len(choices) == 1 and choices[0].get("finish_reason") == "stop":
-        return Event(event.json | {"choices": [choices[0] | {"finish_reason": "tool_calls"}]})
-    return event
+    choices = enumerate(as_objects(body.get("choices")))
+    return body | {
+        "choices": [each | {"message": stripped(as_object(each.get("message")), at)} for at, each in choices]
+    }
 
 
 def _call(call: Tool) -> Json:

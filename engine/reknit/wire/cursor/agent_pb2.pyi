@@ -416,7 +416,7 @@ class QueryResponse(_message.Message):
     def __init__(self, id: _Optional[int] = ..., web_search: _Optional[_Union[QueryResponse.AtTwo, _Mapping]] = ..., ask_question: _Optional[_Union[QueryResponse.Question, _Mapping]] = ..., switch_mode: _Optional[_Union[QueryResponse.AtTwo, _Mapping]] = ..., exa_search: _Optional[_Union[QueryResponse.AtTwo, _Mapping]] = ..., exa_fetch: _Optional[_Union[QueryResponse.AtTwo, _Mapping]] = ..., create_plan: _Optional[_Union[QueryResponse.Plan, _Mapping]] = ..., web_fetch: _Optional[_Union[QueryResponse.AtTwo, _Mapping]] = ..., pr_management: _Optional[_Union[QueryResponse.AtThree, _Mapping]] = ..., mcp_auth: _Optional[_Union[QueryResponse.AtTwo, _Mapping]] = ..., generate_image: _Optional[_Union[QueryResponse.AtTwo, _Mapping]] = ..., replace_env: _Optional[_Union[QueryResponse.AtTwo, _Mapping]] = ..., connect_scm: _Optional[_Union[QueryResponse.AtTwo, _Mapping]] = ...) -> None: ...
 
 class ServerMessage(_message.Message):
-    __slots__ = ("update", "exec", "checkpoint", "kv", "exec_control", "query")
+    __slots__ = ("update", "exec", "checkpoint", "kv", "exec_control", "query", "timings")
     class Control(_message.Message):
         __slots__ = ("abort",)
         ABORT_FIELD_NUMBER: _ClassVar[int]
@@ -428,16 +428,18 @@ class ServerMessage(_message.Message):
     KV_FIELD_NUMBER: _ClassVar[int]
     EXEC_CONTROL_FIELD_NUMBER: _ClassVar[int]
     QUERY_FIELD_NUMBER: _ClassVar[int]
+    TIMINGS_FIELD_NUMBER: _ClassVar[int]
     update: Update
     exec: Exec
     checkpoint: bytes
     kv: Kv
     exec_control: ServerMessage.Control
     query: Query
-    def __init__(self, update: _Optional[_Union[Update, _Mapping]] = ..., exec: _Optional[_Union[Exec, _Mapping]] = ..., checkpoint: _Optional[bytes] = ..., kv: _Optional[_Union[Kv, _Mapping]] = ..., exec_control: _Optional[_Union[ServerMessage.Control, _Mapping]] = ..., query: _Optional[_Union[Query, _Mapping]] = ...) -> None: ...
+    timings: bytes
+    def __init__(self, update: _Optional[_Union[Update, _Mapping]] = ..., exec: _Optional[_Union[Exec, _Mapping]] = ..., checkpoint: _Optional[bytes] = ..., kv: _Optional[_Union[Kv, _Mapping]] = ..., exec_control: _Optional[_Union[ServerMessage.Control, _Mapping]] = ..., query: _Optional[_Union[Query, _Mapping]] = ..., timings: _Optional[bytes] = ...) -> None: ...
 
 class Update(_message.Message):
-    __slots__ = ("text", "tool_started", "tool_completed", "thinking", "thinking_completed", "user_message_appended", "partial_tool", "token_count", "summary", "summary_started", "summary_completed", "shell_output", "heartbeat", "turn_ended", "tool_output", "step_started", "step_completed", "injection", "routed_model", "calls_listed")
+    __slots__ = ("text", "tool_started", "tool_completed", "thinking", "thinking_completed", "user_message_appended", "partial_tool", "token_count", "summary", "summary_started", "summary_completed", "shell_output", "heartbeat", "turn_ended", "tool_output", "step_started", "step_completed", "feedback_request", "injection", "routed_model", "calls_listed", "model_call_completed")
     class PartialRow(_message.Message):
         __slots__ = ("call_id", "call", "arguments_delta")
         CALL_ID_FIELD_NUMBER: _ClassVar[int]
@@ -509,9 +511,11 @@ class Update(_message.Message):
     TOOL_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     STEP_STARTED_FIELD_NUMBER: _ClassVar[int]
     STEP_COMPLETED_FIELD_NUMBER: _ClassVar[int]
+    FEEDBACK_REQUEST_FIELD_NUMBER: _ClassVar[int]
     INJECTION_FIELD_NUMBER: _ClassVar[int]
     ROUTED_MODEL_FIELD_NUMBER: _ClassVar[int]
     CALLS_LISTED_FIELD_NUMBER: _ClassVar[int]
+    MODEL_CALL_COMPLETED_FIELD_NUMBER: _ClassVar[int]
     text: Text
     tool_started: Update.Row
     tool_completed: Update.Row
@@ -529,10 +533,12 @@ class Update(_message.Message):
     tool_output: bytes
     step_started: bytes
     step_completed: bytes
+    feedback_request: bytes
     injection: Update.Injection
     routed_model: bytes
     calls_listed: Update.CallCount
-    def __init__(self, text: _Optional[_Union[Text, _Mapping]] = ..., tool_started: _Optional[_Union[Update.Row, _Mapping]] = ..., tool_completed: _Optional[_Union[Update.Row, _Mapping]] = ..., thinking: _Optional[_Union[Text, _Mapping]] = ..., thinking_completed: _Optional[bytes] = ..., user_message_appended: _Optional[bytes] = ..., partial_tool: _Optional[_Union[Update.PartialRow, _Mapping]] = ..., token_count: _Optional[bytes] = ..., summary: _Optional[bytes] = ..., summary_started: _Optional[bytes] = ..., summary_completed: _Optional[bytes] = ..., shell_output: _Optional[bytes] = ..., heartbeat: _Optional[bytes] = ..., turn_ended: _Optional[_Union[Update.TurnEnded, _Mapping]] = ..., tool_output: _Optional[bytes] = ..., step_started: _Optional[bytes] = ..., step_completed: _Optional[bytes] = ..., injection: _Optional[_Union[Update.Injection, _Mapping]] = ..., routed_model: _Optional[bytes] = ..., calls_listed: _Optional[_Union[Update.CallCount, _Mapping]] = ...) -> None: ...
+    model_call_completed: bytes
+    def __init__(self, text: _Optional[_Union[Text, _Mapping]] = ..., tool_started: _Optional[_Union[Update.Row, _Mapping]] = ..., tool_completed: _Optional[_Union[Update.Row, _Mapping]] = ..., thinking: _Optional[_Union[Text, _Mapping]] = ..., thinking_completed: _Optional[bytes] = ..., user_message_appended: _Optional[bytes] = ..., partial_tool: _Optional[_Union[Update.PartialRow, _Mapping]] = ..., token_count: _Optional[bytes] = ..., summary: _Optional[bytes] = ..., summary_started: _Optional[bytes] = ..., summary_completed: _Optional[bytes] = ..., shell_output: _Optional[bytes] = ..., heartbeat: _Optional[bytes] = ..., turn_ended: _Optional[_Union[Update.TurnEnded, _Mapping]] = ..., tool_output: _Optional[bytes] = ..., step_started: _Optional[bytes] = ..., step_completed: _Optional[bytes] = ..., feedback_request: _Optional[bytes] = ..., injection: _Optional[_Union[Update.Injection, _Mapping]] = ..., routed_model: _Optional[bytes] = ..., calls_listed: _Optional[_Union[Update.CallCount, _Mapping]] = ..., model_call_completed: _Optional[bytes] = ...) -> None: ...
 
 class ToolCall(_message.Message):
     __slots__ = ("shell", "delete", "glob", "grep", "read", "update_todos", "edit", "ls", "host", "web_search", "task", "call_id")

@@ -59,7 +59,9 @@ def end_of_stream(payload: bytes) -> Ended:
     trailer = jsonio.object_in(payload or b"{}")
     if trailer is None:
         return Ended("malformed", Failure("the last frame is not JSON"))
-    return Ended("error", connect_failure(as_object(trailer["error"]))) if trailer.get("error") else Ended("eof")
+    if not trailer.get("error"):
+        return Ended("eof")
+    return Ended("error", connect_failure(as_object(trailer["error"])), document=trailer)
 
 
 def connect_failure(error: Json) -> Failure:

@@ -8,6 +8,7 @@ from reknit import jsonio
 from reknit.core.commands import Open
 from reknit.core.events import Item
 from reknit.core.seeds import fresh_uuid
+from reknit.policy.settings import fill
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.values import clean, image_in, mention, to_value, tool_arguments, tool_result
 from reknit.wire.dialects import Parsed
@@ -23,6 +24,7 @@ class RunRequest:
         self._parsed = parsed
         self._command = command
         self._settings = command.settings.cursor
+        self._wording = command.settings.wording
         history = parsed.request.history
         self._past, self._message = history[: command.message_from], history[command.message_from :]
         self._system = clean("\n\n".join(item.text for item in self._past if item.kind == "system" and item.text))
@@ -61,7 +63,7 @@ class RunRequest:
         for number, item in enumerate(items):
             image = image_in(item.media[0]) if item.media else None
             if image is None:
-                texts.append(mention(item.media[0]) if item.media else item.text)
+                texts.append(mention(item.media[0], self._wording) if item.media else item.text)
                 continue
             selected = message.selection.images.add(uuid=fresh_uuid(message.message_id, number), mime_type=image[0])
             if self._settings.images == "blob":
@@ -86,7 +88,7 @@ class RunRequest:
 
     def _with_placeholders(self) -> Iterator[Item]:
         placeholder = self._command.placeholder
-        unpaired = {id(pair.call) for pair in self._parsed.pairing.pairs if pair.result is None}
+        unpaired = {id(pair.call) for pair in self._parsed.pairing.pairs if pair.is_orphan}
         for item in self._past:
             yield item
             if placeholder and id(item) in unpaired:
@@ -101,21 +103,21 @@ class RunRequest:
         entries = [(role, "\n\n".join(texts)) for role, texts in messages]
         # One place is kept for the system prompt, and one for whatever has to be merged.
         if (excess := len(entries) - (self._settings.max_roots - 2)) > 1:
-            entries[:excess] = [("user", "\n\n".join(f"[{role}]\n{text}" for role, text in entries[:excess]))]
+            merged = (fill(self._wording.merged_message, role=role, text=text) for role, text in entries[:excess])
+            entries[:excess] = [("user", "\n\n".join(merged))]
         roots = [{"role": role, "content": [{"type": "text", "text": clean(text)}]} for role, text in entries]
         if self._system and self._settings.system_prompt != "rule":
             roots.insert(0, {"role": "system", "content": self._system})
         return [self._blob(jsonio.dumps(root)) for root in roots]
 
     def _as_text(self, item: Item) -> tuple[str, str] | None:
-        said = "\n".join(filter(None, [item.text, *map(mention, item.media)]))
+        wording = self._wording
+        said = "\n".join(filter(None, [item.text, *(mention(address, wording) for address in item.media)]))
         if item.kind == "call":
-            return "assistant", f"[Tool Call {item.call_id}] {item.name} {item.text}"
+            return "assistant", fill(wording.call, id=item.call_id, name=item.name, arguments=item.text)
         if item.kind == "result":
-            return (
-                self._settings.results_role,
-                f"[Tool {'Error' if item.is_error else 'Result'}] {item.call_id}\n{said}",
-            )
+            template = wording.failed_result if item.is_error else wording.result
+            return self._settings.results_role, fill(template, id=item.call_id, text=said)
         if item.kind in ("system", "reasoning") or not said:
             return None
         return "assistant" if item.kind == "assistant" else "user", said
@@ -138,7 +140,7 @@ class RunRequest:
                 steps.append(step := pb.StepBlob(tool=pb.ToolCall(host=host)))
                 waiting[item.call_id] = step
             elif item.kind == "result" and item.call_id in waiting:
-                waiting.pop(item.call_id).tool.host.result.CopyFrom(tool_result(item))
+                waiting.pop(item.call_id).tool.host.result.CopyFrom(tool_result(item, self._wording))
             else:
                 steps.append(pb.StepBlob(assistant=pb.Text(text=clean(entry[1]))))
         return [self._turn(number, "\n\n".join(words), steps) for number, (words, steps) in enumerate(turns)]

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -35,7 +36,7 @@ class CursorRun:
         self.headers: Mapping[str, str] = {}
         self._request = RunRequest(parsed, command)
         self._calls = Calls(parsed, self._request.run_id, command.repeats)
-        self._refusal = command.settings.cursor.refusal
+        self._settings = command.settings
         self.turn_ended = False
         self._history_saved = False
         self._follow_ups = 0
@@ -53,7 +54,7 @@ class CursorRun:
 
     def write(self, command: Answer | FollowUp) -> SendUpstream:
         if isinstance(command, Answer):
-            result = pb.ExecResult(host_tool=tool_result(command.result, command.notes))
+            result = pb.ExecResult(host_tool=tool_result(command.result, self._settings.wording, command.notes))
             return SendUpstream(
                 replies.exec_answer(self._calls.waiting.pop(command.key), result), f"result {command.key}"
             )
@@ -84,13 +85,15 @@ class CursorRun:
             return [ev.Activity("unknown_frame", "undecodable"), ev.Ended("malformed", failure)]
 
     def _http_error(self, body: bytes, now: int) -> ev.Ended:
-        ended = http_error(self.status, self.headers, body, now)
+        ended = http_error(self._settings.reading, self.status, self.headers, body, now)
         error = jsonio.object_in(body) or {}
         if "details" in error and ended.failure:
             stated = connect_failure(error)
             stated.status, stated.retry_after = self.status, stated.retry_after or ended.failure.retry_after
             ended.failure = stated
-        return ev.Ended(ended.end, ended.failure)  # Cursor's own words would mean nothing to the host
+        # Cursor's own response and fields would mean nothing to the host.
+        failure = ended.failure and replace(ended.failure, fields={}, outer_fields={})
+        return ev.Ended(ended.end, failure, document=ended.document)
 
     def _message(self, message: pb.ServerMessage) -> list[Decoded]:
         match message.WhichOneof("message"):
@@ -110,6 +113,8 @@ class CursorRun:
                 return [SendUpstream(replies.query_refusal(message.query, self._reason())), ev.Activity("query", name)]
             case "exec_control":
                 return self._control(message.exec_control)
+            case "timings":
+                return [ev.Alive()]
         return _unknown(message, "message")
 
     def _update(self, update: pb.Update) -> list[Decoded]:
@@ -163,7 +168,8 @@ class CursorRun:
             return [refusal, ev.Activity("exec", kind or "unknown", answered=True)]
         given = request.host_tool
         if earlier := calls.earlier_result(given):
-            answer, name = replies.exec_answer(request, pb.ExecResult(host_tool=tool_result(earlier))), "repeated_call"
+            result = pb.ExecResult(host_tool=tool_result(earlier, self._settings.wording))
+            answer, name = replies.exec_answer(request, result), "repeated_call"
         elif calls.name_of(given) not in calls.tool_names:
             answer, name = replies.exec_refusal(request, self._reason()), "unoffered_tool"
         else:
@@ -192,7 +198,7 @@ class CursorRun:
         return [*(ev.CallClosed(key, "cancelled") for key in aborted), ev.Activity("exec_control", "abort")]
 
     def _reason(self) -> str:
-        return clean(self._refusal.replace("{tools}", ", ".join(self._calls.tool_names) or "none"))
+        return clean(self._settings.cursor.refusal.replace("{tools}", ", ".join(self._calls.tool_names) or "none"))
 
 
 def unpack(frame: bytes) -> bytes:

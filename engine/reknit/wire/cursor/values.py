@@ -9,6 +9,7 @@ from typing import Any
 
 from reknit import jsonio
 from reknit.core.events import Item
+from reknit.policy.settings import Wording, fill
 from reknit.wire.cursor import agent_pb2 as pb
 
 _EXACT_INTEGERS = 1 << 53
@@ -70,19 +71,19 @@ def image_in(address: str) -> tuple[str, bytes] | None:
         return None
 
 
-def mention(address: str) -> str:
+def mention(address: str, wording: Wording) -> str:
     """Tells the model of an attachment that cannot be sent, so that it does not vanish without a word."""
-    return f"[attachment: {address}]" if address.startswith("http") else "[an attachment that cannot be shown here]"
+    return fill(wording.linked_attachment, url=address) if address.startswith("http") else wording.lost_attachment
 
 
-def tool_result(result: Item, notes: tuple[str, ...] = ()) -> pb.ToolResult:
+def tool_result(result: Item, wording: Wording, notes: tuple[str, ...] = ()) -> pb.ToolResult:
     content = pb.ToolResult.Content
     parts = [content(text=pb.Text(text=clean("\n\n".join([result.text, *notes]))))]
     for address in result.media:
         if image := image_in(address):
             parts.append(content(image=pb.ToolResult.Image(mime_type=image[0], data=image[1])))
         else:
-            parts.append(content(text=pb.Text(text=clean(mention(address)))))
+            parts.append(content(text=pb.Text(text=clean(mention(address, wording)))))
     return pb.ToolResult(success=pb.ToolResult.Success(content=parts, is_error=result.is_error))
 
 

@@ -3,22 +3,36 @@
 from collections.abc import Iterator
 
 from reknit import jsonio
+from reknit.core.commands import Open
 from reknit.core.events import Item
 from reknit.jsonio import Json, as_object, as_objects, as_text
-from reknit.policy.settings import Continuation
-from reknit.wire.dialect import BadRequestError, ToolSpec, content_parts, list_of_objects, with_continuation
+from reknit.wire.dialect import BadRequestError, ToolSpec, content_parts, continuing, list_of_objects
 from reknit.wire.repair import Edits, Place, Supply
+
+_PLAIN_BLOCKS = ("text", "image", "document", "search_result")
 
 
 def history(body: Json) -> Iterator[Item]:
     for block in content_parts(body.get("system"), "system"):
         yield Item("system", as_text(block.get("text")))
-    for index, message in enumerate(list_of_objects(body, "messages")):
+    # The provider holds the start of such a history, and perhaps all of it.
+    is_partial = bool(body.get("resumption")) or as_object(body.get("thread")).get("type") not in (None, "create")
+    open_ids: set[str] = set()  # of calls that may get results which the pairing rules know nothing of
+    for index, message in enumerate(
+        [] if is_partial and not body.get("messages") else list_of_objects(body, "messages")
+    ):
         role = message.get("role")
         if not isinstance(role, str):
             raise BadRequestError(f"`messages[{index}].role` is missing")
         for number, block in enumerate(content_parts(message.get("content"), f"messages[{index}].content")):
-            yield _item(role, block, (index, number))
+            item = _item(role, block, (index, number))
+            if item.kind == "result":
+                item.is_exempt = is_partial or item.call_id in open_ids or not item.call_id
+                open_ids |= {item.call_id} if block.get("status") == "running" else set()
+            elif item.kind not in ("call", "reasoning") and block.get("type") not in _PLAIN_BLOCKS:
+                item.is_exempt = True
+                open_ids.add(as_text(block.get("id")))
+            yield item
 
 
 def tools(body: Json) -> Iterator[ToolSpec]:
@@ -50,8 +64,8 @@ def edit(body: Json, edits: Edits) -> Json:
     return body | {"messages": messages + ([{"role": "user", "content": owed}] if owed else [])}
 
 
-def continuation(body: Json, delivered: str, settings: Continuation) -> Json:
-    return body | {"messages": with_continuation(body["messages"], delivered, settings)}
+def continuation(body: Json, command: Open) -> Json:
+    return body | {"messages": as_objects(body.get("messages")) + continuing(command)}
 
 
 def _item(role: str, block: Json, at: Place) -> Item:
@@ -63,10 +77,11 @@ def _item(role: str, block: Json, at: Place) -> Item:
         parts = content_parts(block.get("content"), f"messages[{at[0]}].content[{at[1]}].content")
         text = "\n".join(as_text(part["text"]) for part in parts if "text" in part)
         media = tuple(_address(part) for part in parts if "text" not in part)
-        return Item("result", text, as_text(block.get("tool_use_id")), "", block.get("is_error") is True, media, at)
+        has_failed = block.get("is_error") is True or block.get("status") == "failed"
+        return Item("result", text, as_text(block.get("tool_use_id")), "", has_failed, media, at)
     if kind in ("thinking", "redacted_thinking"):
         unsigned = kind == "thinking" and not block.get("signature")
-        return Item("reasoning", as_text(block.get("thinking")), is_error=unsigned, at=at)
+        return Item("reasoning", as_text(block.get("thinking")), at=at, is_unsigned=unsigned)
     if role in ("assistant", "system"):
         return Item("assistant" if role == "assistant" else "system", text, at=at)
     return Item("user", text, at=at) if kind == "text" else Item("attachment", media=(_address(block),), at=at)

@@ -3,20 +3,12 @@
 from dataclasses import dataclass, field
 
 from reknit import jsonio
-from reknit.core.events import AttemptEvent, CallSeen, Ended, Failure, Finish, Finishing, Piece, PieceKind
+from reknit.core.events import Activity, AttemptEvent, CallSeen, Ended, Failure, Finishing, Piece, PieceKind
 from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.policy.settings import Reading
 from reknit.wire.dialect import Reader, is_whole_json
-from reknit.wire.failures import stream_error
 from reknit.wire.sse import Event
 
-_FINISHES: dict[str, Finish] = {
-    "tool_use": "tool_calls",
-    "max_tokens": "limit",
-    "model_context_window_exceeded": "limit",
-    "refusal": "refusal",
-    "pause_turn": "pause",
-    "compaction": "pause",
-}
 _KINDS: dict[str, PieceKind] = {
     "text": "text",
     "thinking": "reasoning",
@@ -35,10 +27,12 @@ class _Block:
 
 
 class MessagesReader(Reader):
-    def __init__(self) -> None:
-        super().__init__()
-        self._blocks: dict[int, _Block] = {}
-        self._message_id: str | None = None
+    def __init__(self, dialect: str, request: Json, reading: Reading) -> None:
+        super().__init__(dialect, request, reading)
+        self._all: list[_Block] = []
+        self._blocks: dict[int, _Block] = {}  # those that were streamed, by index
+        self._message: Json | None = None
+        self._has_totals = self._is_finished = False
 
     def read(self, event: Event) -> list[AttemptEvent]:
         data, size = event.json, len(event.raw)
@@ -46,49 +40,89 @@ class MessagesReader(Reader):
         if kind == "content_block_delta":
             return self._delta(event, as_count(data.get("index")), as_object(data.get("delta")))
         if kind == "content_block_start":
-            return self._start(event, as_count(data.get("index")), as_object(data.get("content_block")))
+            return self._block_start(event, as_count(data.get("index")), as_object(data.get("content_block")))
         if kind == "content_block_stop" and (block := self._blocks.get(as_count(data.get("index")))):
             return self._stop(event, block)
         if kind == "message_start":
             return self._message_start(event, as_object(data.get("message")))
-        if kind == "message_delta" and (reason := as_object(data.get("delta")).get("stop_reason")):
-            self._count(as_object(data.get("usage")))
-            self.outcome.closing.append(event)
-            unclosed = [each for each in self._blocks.values() if each.kind == "call" and not each.closed]
-            return [*map(_call_seen, unclosed), Finishing(_FINISHES.get(str(reason), "stop"))]
         if kind == "message_stop":
             self.outcome.closing.append(event)
-            return [Ended("finished")]
-        if kind == "error" or data.get("error"):
-            return [stream_error(data)]
+            return [*self._unstated_finish(), Ended("finished")]
+        if kind == "error" or (data.get("error") and "type" not in data):
+            return [self._error(data, Event(data, event.raw if event.name else b"", "error"))]
+        if kind == "message_delta":
+            self._count(as_object(data.get("usage")))
+            self._has_totals = True
+            if reason := as_text(as_object(data.get("delta")).get("stop_reason")):
+                self.outcome.closing.append(event)
+                return self._finishing(reason)
+        if self._is_finished and kind != "ping":
+            self.outcome.closing.append(event)
+            return [Piece("filler")]
         return [Piece("filler" if kind == "ping" else "frame", payload=event, size=size)]
 
     def read_body(self, body: Json) -> list[AttemptEvent]:
         if not isinstance(body.get("content"), list):
             return [Ended("malformed", Failure("the response holds no content"))]
-        found: list[AttemptEvent] = []
-        for index, block in enumerate(as_objects(body["content"])):
-            found += self._start(Event({}), index, block) + self._stop(Event({}), self._blocks[index])
+        reason, found = as_text(body.get("stop_reason")) or None, self._whole_blocks(body)
+        if self._meaning(reason) == "limit" and self._all and self._all[-1].kind == "call":
+            self._all[-1].closed = False  # its input is an object even so, with only the members that were finished
         self._count(as_object(body.get("usage")))
-        return [*found, Finishing(_FINISHES.get(str(body.get("stop_reason")), "stop"))]
+        return [*found, *self._finishing(reason)]
 
     def _message_start(self, event: Event, message: Json) -> list[AttemptEvent]:
-        first_id, self._message_id = self._message_id, as_text(message.get("id"))
-        if first_id is not None:
-            return [Piece("filler") if first_id == self._message_id else Ended("restarted")]
+        if self._message is not None:
+            return [Piece("filler") if self._message.get("id") == message.get("id") else Ended("restarted")]
+        self._message = message
         self._count(as_object(message.get("usage")))
-        return [Piece("frame", payload=event, size=len(event.raw))]
+        # Whole blocks may come with it. The event is then output, and is held if any of them is a call.
+        found = self._whole_blocks(message)
+        pieces = [each for each in found if isinstance(each, Piece) and each.kind not in ("frame", "bound")]
+        first = next((each for each in pieces if each.kind == "call"), None) or Piece("other" if pieces else "frame")
+        text = "".join(each.text for each in pieces if each.kind == "text")
+        kind: PieceKind = "text" if text and first.kind != "call" else first.kind
+        carrier = Piece(kind, text if kind == "text" else "", event, len(event.raw), first.key)
+        return [*(each for each in found if not isinstance(each, Piece)), carrier]
 
-    def _start(self, event: Event, index: int, start: Json) -> list[AttemptEvent]:
-        if index in self._blocks:
+    def _whole_blocks(self, message: Json) -> list[AttemptEvent]:
+        found: list[AttemptEvent] = []
+        for start in as_objects(message.get("content")):
+            found += self._start(Event({}), start) + self._stop(Event({}), self._all[-1])
+        return found
+
+    def _unstated_finish(self) -> list[AttemptEvent]:
+        """With no stop reason of its own, `message_stop` ends a whole answer only if something else says so."""
+        reason = None if self._blocks else as_text(as_object(self._message).get("stop_reason"))
+        is_whole = reason or (self._has_totals and all(block.closed for block in self._all))
+        return self._finishing(reason or None) if is_whole and not self._is_finished else []
+
+    def _finishing(self, reason: str | None) -> list[AttemptEvent]:
+        if (finish := self._meaning(reason)) is None:
+            return self._failed_by(reason)
+        self._is_finished = True
+        unclosed = [each for each in self._all if each.kind == "call" and not each.closed]
+        return [*map(_call_seen, unclosed), Finishing(finish, reason)]
+
+    def _block_start(self, event: Event, index: int, start: Json) -> list[AttemptEvent]:
+        if index in self._blocks and not self._blocks[index].closed:
             return [Ended("restarted")]
-        block = self._blocks[index] = _Block(str(index), _KINDS.get(str(start.get("type")), "other"), start)
+        found = self._start(event, start)
+        self._blocks[index] = self._all[-1]
+        return found
+
+    def _start(self, event: Event, start: Json) -> list[AttemptEvent]:
+        kind, name = str(start.get("type")), as_text(start.get("name"))
+        self._all.append(block := _Block(str(len(self._all)), _KINDS.get(kind, "other"), start))
         size, said = len(event.raw), as_text(start.get("text") or start.get("thinking"))
         if block.kind == "call":
-            seen = CallSeen(block.key, as_text(start.get("id")), as_text(start.get("name")), "started")
-            return [seen, Piece("call", "", event, size, block.key)]
-        is_output = said or block.kind == "other" or start.get("data")
-        return [Piece(block.kind if is_output else "frame", said, event, size)]
+            return [
+                CallSeen(block.key, as_text(start.get("id")), name, "started"),
+                Piece("call", "", event, size, block.key),
+            ]
+        piece = Piece(block.kind if said or block.kind == "other" or start.get("data") else "frame", said, event, size)
+        if kind.endswith("_tool_use"):  # only the provider's own tools have names that say what they do
+            return [Activity("provider_tool", name if kind == "server_tool_use" else kind), piece]
+        return [piece]
 
     def _delta(self, event: Event, index: int, delta: Json) -> list[AttemptEvent]:
         block = self._blocks.get(index)

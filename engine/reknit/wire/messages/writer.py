@@ -5,7 +5,7 @@ from reknit.core.commands import Fail
 from reknit.core.events import Finish
 from reknit.core.state import Tool
 from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
-from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer
+from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer, once_each
 from reknit.wire.sse import Event, encode
 
 _REASONS = {
@@ -41,10 +41,11 @@ class MessagesWriter(Writer):
         if kind == "message_start":
             if self._opened:
                 return b""
-            self._opened = True
+            self._opened, self._blocks = True, len(as_objects(as_object(data.get("message")).get("content")))
         elif kind.startswith("content_block_"):
             theirs = as_count(data.get("index"))
             if kind == "content_block_start":
+                self._blocks = self._blocks if self.has_gaps else theirs
                 self._indexes[theirs] = self._begin(as_text(as_object(data.get("content_block")).get("type")))
                 if self._open[self._indexes[theirs]] == "thinking":
                     self._unsigned.add(self._indexes[theirs])
@@ -58,14 +59,10 @@ class MessagesWriter(Writer):
         # Hosts go by the `event:` line, which some gateways leave out.
         return event.raw + b"\n\n" if event.raw and event.name else encode(data, kind)
 
-    def relay_ending(self, closing: list[Event], finish: Finish) -> bytes:
-        out = self.opening() + self._close()
-        for event in closing:
-            delta = as_object(event.json.get("delta"))
-            if finish == "tool_calls" and delta.get("stop_reason") == "end_turn":
-                event = Event(event.json | {"delta": delta | {"stop_reason": "tool_use"}})
-            out += self.relay(event)
-        return out if closing[-1].json.get("type") == "message_stop" else out + _event("message_stop")
+    def relay_ending(self, closing: list[Event], calls: list[Tool]) -> bytes:
+        if closing[-1].json.get("type") == "message_stop":
+            return (self.opening() if self.has_gaps else b"") + b"".join(map(self.relay, closing))
+        return self.opening() + self._close() + b"".join(map(self.relay, closing)) + _event("message_stop")
 
     def opening(self) -> bytes:
         if self._opened:
@@ -141,11 +138,14 @@ class MessagesWriter(Writer):
 
 def error_body(fail: Fail) -> Json:
     kind = fail.type or _ERROR_TYPES.get(fail.status, "api_error" if fail.status >= 500 else "invalid_request_error")
-    return {"type": "error", "error": {"type": kind, "message": fail.message}}
+    return {"type": "error", "error": {"type": kind, "message": fail.message, **fail.fields}, **fail.outer_fields}
 
 
-def without_calls(body: Json) -> Json:
-    return body | {"content": [block for block in as_objects(body.get("content")) if block.get("type") != "tool_use"]}
+def with_only(body: Json, calls: list[Tool]) -> Json:
+    is_released, blocks = once_each(calls), as_objects(body.get("content"))
+    return body | {
+        "content": [each for each in blocks if each.get("type") != "tool_use" or is_released(each.get("id"))]
+    }
 
 
 def _event(kind: str, **fields: object) -> bytes:

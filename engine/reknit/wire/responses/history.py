@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from reknit import jsonio
+from reknit.core.commands import Open
 from reknit.core.events import Item
 from reknit.jsonio import Json, as_object, as_objects, as_text
-from reknit.policy.settings import Continuation
-from reknit.wire.dialect import ToolSpec, content_parts, list_of_objects, with_continuation
+from reknit.wire.dialect import ToolSpec, content_parts, continuing, list_of_objects
 from reknit.wire.repair import Edits
 
-_SERVER_SIDE = ("previous_response_id", "conversation", "prompt")
-_TAKES_TEXT_OUTPUT = ("function_call", "custom_tool_call", "local_shell_call")
+_SERVER_SIDE = ("previous_response_id", "conversation", "prompt", "background_options")
+_OUTPUT_OF = {"function_call": "function_call_output", "custom_tool_call": "custom_tool_call_output"}
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 
 
@@ -19,21 +19,16 @@ def input_items(body: Json) -> list[Json]:
     given = body.get("input")
     if isinstance(given, str):
         return [{"type": "message", "role": "user", "content": given}]
-    if not given and any(body.get(key) for key in _SERVER_SIDE):
+    if not given and any(body.get(key) for key in (*_SERVER_SIDE, "instructions")):
         return []
     return list_of_objects(body, "input")
 
 
-def is_complete(body: Json) -> bool:
-    """Whether the request holds the whole history, with none of it kept by the server."""
-    return not any(body.get(key) for key in _SERVER_SIDE) and not any(
-        item.get("type") == "item_reference" or item.keys() == {"id"} for item in as_objects(body.get("input"))
-    )
-
-
 def is_host_call(item: Json) -> bool:
-    """Calls that the provider runs itself have no `call_id`."""
-    return bool(item.get("call_id")) and str(item.get("type")).endswith("_call") and item.get("execution") != "server"
+    """Most calls that the provider runs itself have no `call_id`. The rest say where they run."""
+    kind, place = str(item.get("type")), as_object(item.get("environment")).get("type")
+    is_hosted = kind == "clock_call" or item.get("execution") == "server" or place not in (None, "local")
+    return kind in _OUTPUT_OF or (kind.endswith("_call") and bool(item.get("call_id")) and not is_hosted)
 
 
 def call_name(item: Json) -> str:
@@ -49,23 +44,40 @@ def call_arguments(item: Json) -> str:
 def history(body: Json) -> Iterator[Item]:
     if instructions := as_text(body.get("instructions")):
         yield Item("system", instructions)
-    for index, item in enumerate(input_items(body)):
-        kind, at, call_id = str(item.get("type", "message")), (index, -1), as_text(item.get("call_id"))
-        if kind == "message":
+    items = input_items(body)
+    is_partial = any(body.get(key) for key in _SERVER_SIDE) or any(map(_is_reference, items))
+    makers = {as_text(item.get("call_id")): item for item in items if not str(item.get("type")).endswith("_output")}
+    makers.pop("", None)
+    for index, item in enumerate(items):
+        kind, at = str(item.get("type") or "message"), (index, -1)
+        call_id = as_text(item.get("call_id") or (kind == "local_shell_call_output" and item.get("id")))
+        maker = makers.get(call_id)
+        if kind == "message" and not _is_reference(item):
             yield from _message(item, index)
         elif is_host_call(item):
-            yield Item("call", call_arguments(item), call_id, call_name(item), at=at)
-        elif kind.endswith("_output") and call_id and item.get("execution") != "server":
+            is_exempt = kind not in _OUTPUT_OF or bool(item.get("async")) or not call_id
+            yield Item("call", call_arguments(item), call_id, call_name(item), at=at, is_exempt=is_exempt)
+        elif (
+            kind.endswith("_output")
+            and call_id
+            and (is_host_call(maker) if maker else item.get("execution") != "server")
+        ):
+            # An output may come anywhere after its call, and more than once. It is a flaw only with no call at all.
             text, media = _output(item.get("output"))
-            yield Item("result", text, call_id, media=media, at=at)
+            is_exempt = is_partial or maker is not None or kind not in _OUTPUT_OF.values()
+            yield Item("result", text, call_id, media=media, at=at, is_exempt=is_exempt)
         elif kind == "reasoning":
             yield Item(
                 "reasoning", "\n".join(as_text(part.get("text")) for part in as_objects(item.get("summary"))), at=at
             )
-        elif kind.endswith(("_call", "_output", "_request")) or kind in ("item_reference", "mcp_list_tools"):
-            yield Item("assistant", at=at)
         else:
-            yield Item("system", at=at)
+            is_models = (
+                call_id
+                or kind.endswith(("_call", "_output", "_request"))
+                or kind == "mcp_list_tools"
+                or _is_reference(item)
+            )
+            yield Item("assistant" if is_models else "system", at=at, is_exempt=True)
 
 
 def tools(body: Json) -> Iterator[ToolSpec]:
@@ -94,16 +106,17 @@ def edit(body: Json, edits: Edits) -> Json:
         elif at not in edits.drop:
             items.append(item)
         item_ids.add(str(item.get("id")))
-        if item.get("type") in _TAKES_TEXT_OUTPUT:
-            kind = "custom_tool_call_output" if item["type"] == "custom_tool_call" else "function_call_output"
-            owed += [
-                {"type": kind, "call_id": each.call_id, "output": each.text} for each in edits.supply.get(index, [])
-            ]
+        for supply in edits.supply.get(index, []):
+            owed.append({"type": _OUTPUT_OF[item["type"]], "call_id": supply.call_id, "output": supply.text})
     return body | {"input": items + owed}
 
 
-def continuation(body: Json, delivered: str, settings: Continuation) -> Json:
-    return body | {"input": with_continuation(input_items(body), delivered, settings)}
+def continuation(body: Json, command: Open) -> Json:
+    return body | {"input": input_items(body) + [{"type": "message", **each} for each in continuing(command)]}
+
+
+def _is_reference(item: Json) -> bool:
+    return item.get("type") == "item_reference" or ("id" in item and not item.get("type") and "role" not in item)
 
 
 def _message(item: Json, index: int) -> Iterator[Item]:

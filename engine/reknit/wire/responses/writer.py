@@ -8,7 +8,7 @@ from reknit.core.events import Finish
 from reknit.core.state import Tool
 from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.policy.match import compile_pattern
-from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer, openai_error_body
+from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer, once_each, openai_error_body
 from reknit.wire.responses.history import is_host_call
 from reknit.wire.sse import Event, encode
 
@@ -31,7 +31,7 @@ class ResponsesWriter(Writer):
         self._id = f"resp_{token}"
         self._response: Json | None = None
         self._output: list[Json] = []
-        self._indexes: dict[int, int] = {}  # the upstream's to the host's, which has no gaps for dropped calls
+        self._indexes: dict[str, int] = {}  # from how the upstream names an item to its place in `_output`
         self._open: _OpenItem | None = None
         self._sequence = 0
         self._renumbering = False  # since we added an event of our own
@@ -42,11 +42,11 @@ class ResponsesWriter(Writer):
         if not data or (kind == "response.created" and self._response is not None):
             return b""
         changes: Json = {}
-        if "output_index" in data:
-            theirs = as_count(data["output_index"])
+        if (theirs := _item_named_in(data)) is not None:
             if kind == "response.output_item.added" or theirs not in self._indexes:
                 self._indexes[theirs] = len(self._output)
-            if (ours := self._indexes[theirs]) != theirs:
+            ours = self._indexes[theirs]
+            if self.has_gaps and data.get("output_index", ours) != ours:
                 changes["output_index"] = ours
             self._follow(kind, data, ours)
         elif kind == "response.created":
@@ -58,13 +58,14 @@ class ResponsesWriter(Writer):
         self._sequence = as_count(changes.get("sequence_number", data.get("sequence_number", self._sequence))) + 1
         return event.raw + b"\n\n" if event.raw and not changes else encode(data | changes, kind)
 
-    def relay_ending(self, closing: list[Event], finish: Finish) -> bytes:
+    def relay_ending(self, closing: list[Event], calls: list[Tool]) -> bytes:
         (event,) = closing
         response = as_object(event.json.get("response"))
-        if finish in _INCOMPLETE and (stripped := without_calls(response)) != response:
-            event = Event(event.json | {"response": stripped})
         self._response = self._under_first_id(response) if self._renumbering else response
-        return self.relay(event)
+        return self.relay(_showing_only(event, calls) if self.has_gaps else event)
+
+    def relay_error(self, events: list[Event]) -> bytes:
+        return super().relay_error([_showing_only(event, []) for event in events])
 
     def opening(self) -> bytes:
         if self._response is not None:
@@ -246,14 +247,30 @@ class ResponsesWriter(Writer):
         return encode({"type": f"response.{kind}", "sequence_number": self._sequence - 1, **fields}, f"response.{kind}")
 
 
-def without_calls(response: Json) -> Json:
-    """Also drops the reasoning that led to them, which is refused without the item that followed it."""
+def with_only(response: Json, calls: list[Tool]) -> Json:
+    """Also drops the reasoning that led to another call, which is refused without the item that followed it."""
+    output, is_released = as_objects(response.get("output")), once_each(calls)
+    answered = {as_text(item.get("call_id")) for item in output if str(item.get("type")).endswith("_output")}
     kept: list[Json] = []
-    before_call = False
-    for item in reversed(as_objects(response.get("output"))):
-        before_call = is_host_call(item) or (before_call and item.get("type") == "reasoning")
-        kept += [] if before_call else [item]
-    return response | {"output": kept[::-1]} if "output" in response else response
+    for item in output:
+        if not is_host_call(item) or as_text(item.get("call_id")) in answered or is_released(item.get("call_id")):
+            kept.append(item)
+            continue
+        while kept and kept[-1].get("type") == "reasoning":
+            kept.pop()
+    return response if kept == output else response | {"output": kept}
+
+
+def _showing_only(event: Event, calls: list[Tool]) -> Event:
+    response = as_object(event.json.get("response"))
+    stripped = with_only(response, calls)
+    return event if stripped is response else Event(event.json | {"response": stripped})
+
+
+def _item_named_in(data: Json) -> str | None:
+    item = as_object(data.get("item"))
+    name = data.get("output_index", data.get("item_id") or item.get("id") or item.get("call_id"))
+    return None if name is None else str(name)
 
 
 def _output_text(text: str) -> Json:

@@ -1,0 +1,175 @@
+"""What each action is. The core's vetoes, `forbids`, the schema, the reference and the verifier follow from this."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from reknit.policy.match import Condition, compile_condition
+
+
+@dataclass(frozen=True)
+class Veto:
+    """A refusal that no policy can lift. It is a condition like any rule's, so the verifier can reason about it."""
+
+    reason: str
+    when: Mapping[str, Any]
+
+    @cached_property
+    def condition(self) -> Condition:
+        return compile_condition(self.when)
+
+
+_STOPPING = Veto("Reknit is shutting down", {"proxy.stopping": True})
+_NO_RUN = Veto("this upstream keeps no conversation", {"not": {"upstream": "cursor"}})
+_SEEN = Veto("the host has seen output, and a fresh answer is never appended to it", {"output.delivered": True})
+_NO_RESULT = Veto("a released call has no result, so it could run twice", {"tools.unanswered": {"at_least": 1}})
+_RELEASED = Veto("this attempt released calls, which could run twice", {"tools.released": {"at_least": 1}})
+_LAST_UPSTREAM = Veto("the route has no further upstream", {"route.fallbacks": 0})
+_NO_CHECKPOINT = Veto("there is no eligible checkpoint", {"checkpoint.eligible": False})
+_PAST_CHECKPOINT = Veto(
+    "the host has seen output that came after the checkpoint", {"output.delivered": True, "checkpoint.behind": True}
+)
+_HAS_RUN = Veto("this upstream resumes instead", {"upstream": "cursor"})
+_NO_TEXT = Veto(
+    "only delivered plain text can be continued", {"any": [{"output.delivered": False}, {"output.plain": False}]}
+)
+_NO_TOKENS = Veto("nothing is left of the request's token limit", {"output.tokens_left": 0})
+_CUT_CALL = Veto("a tool call is cut", {"tools.cut": {"at_least": 1}})
+_NO_ENDING = Veto("the answer is cut, or has no ending that the host could read", {"ending.passable": False})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    """The traits have no defaults: whoever adds an action must say what it risks, and its vetoes follow."""
+
+    effect: str
+    tried_again_by: Literal["reknit", "host"] | None
+    starts_fresh: bool  # the model begins its answer again, within the same response
+    may_repeat_calls: bool  # the model may ask for a call that it has asked for before
+    sends_same_request: bool  # so a Run loses the results that were written to it
+    needs_run: bool
+    waits: bool
+    arguments: tuple[str, ...] = ()  # the keys of a `recover` rule that it reads, besides `wait`
+    own_vetoes: tuple[Veto, ...] = ()
+
+    @cached_property
+    def vetoes(self) -> tuple[Veto, ...]:
+        implied = (
+            (self.tried_again_by == "reknit", _STOPPING),
+            (self.needs_run, _NO_RUN),
+            (self.starts_fresh, _SEEN),
+            (self.may_repeat_calls, _NO_RESULT),
+            (self.sends_same_request, _RELEASED),
+        )
+        return (*(veto for applies, veto in implied if applies), *self.own_vetoes)
+
+    def takes(self, argument: str) -> bool:
+        return self.waits if argument == "wait" else argument in self.arguments
+
+
+ACTIONS: dict[str, Action] = {
+    "resend": Action(
+        effect="Sends the same request again",
+        tried_again_by="reknit",
+        starts_fresh=True,
+        may_repeat_calls=True,
+        sends_same_request=True,
+        needs_run=False,
+        waits=True,
+    ),
+    "amend": Action(
+        effect="Sends the request again with the rule's `edits`, which the thread keeps if they help",
+        tried_again_by="reknit",
+        starts_fresh=True,
+        may_repeat_calls=True,
+        sends_same_request=True,
+        needs_run=False,
+        waits=False,
+        arguments=("edits",),
+    ),
+    "resume": Action(
+        effect="Starts a Cursor Run from the latest checkpoint",
+        tried_again_by="reknit",
+        starts_fresh=False,
+        may_repeat_calls=False,
+        sends_same_request=False,
+        needs_run=True,
+        waits=True,
+        own_vetoes=(_NO_CHECKPOINT, _PAST_CHECKPOINT),
+    ),
+    "rebuild": Action(
+        effect="Starts a new Cursor conversation from the host's history",
+        tried_again_by="reknit",
+        starts_fresh=True,
+        may_repeat_calls=True,
+        sends_same_request=False,
+        needs_run=True,
+        waits=True,
+    ),
+    "continue": Action(
+        effect="Has the model go on from the delivered text, in the same response",
+        tried_again_by="reknit",
+        starts_fresh=False,
+        may_repeat_calls=False,
+        sends_same_request=False,
+        needs_run=False,
+        waits=True,
+        arguments=("method",),
+        own_vetoes=(_HAS_RUN, _NO_TEXT, _NO_TOKENS),
+    ),
+    "failover": Action(
+        effect="Moves the turn to the route's next upstream",
+        tried_again_by="reknit",
+        starts_fresh=True,
+        may_repeat_calls=True,
+        sends_same_request=False,
+        needs_run=False,
+        waits=False,
+        own_vetoes=(_LAST_UPSTREAM,),
+    ),
+    "host_retry": Action(
+        effect='Ends the request with the host\'s "retry" signal',
+        tried_again_by="host",
+        starts_fresh=False,
+        may_repeat_calls=True,
+        sends_same_request=False,
+        needs_run=False,
+        waits=True,
+    ),
+    "pass": Action(
+        effect="Gives the host the upstream's own ending, with its status, headers and fields",
+        tried_again_by=None,
+        starts_fresh=False,
+        may_repeat_calls=False,
+        sends_same_request=False,
+        needs_run=False,
+        waits=False,
+        own_vetoes=(_CUT_CALL, _NO_ENDING),
+    ),
+    "fail": Action(
+        effect='Ends the turn with the host\'s "final" signal',
+        tried_again_by=None,
+        starts_fresh=False,
+        may_repeat_calls=False,
+        sends_same_request=False,
+        needs_run=False,
+        waits=False,
+    ),
+}
+ARGUMENTS = ("wait", *(name for action in ACTIONS.values() for name in action.arguments))
+GROUPS: dict[str, tuple[str, ...]] = {
+    "retries": tuple(name for name, action in ACTIONS.items() if action.tried_again_by),
+    "attempts": tuple(name for name, action in ACTIONS.items() if action.tried_again_by == "reknit"),
+    "fresh_answers": tuple(name for name, action in ACTIONS.items() if action.starts_fresh),
+}
+
+# A policy that was saved before an action existed could not name it, so `resend` stands for the later ones too.
+_IN_THE_FIRST_RELEASE = ("resend", "resume", "rebuild", "continue", "failover")
+_FORBIDDEN_WITH = GROUPS | {
+    "resend": ("resend", *(name for name in GROUPS["attempts"] if name not in _IN_THE_FIRST_RELEASE))
+}
+
+
+def forbidden_by(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(action for name in names for action in _FORBIDDEN_WITH.get(name, (name,)))

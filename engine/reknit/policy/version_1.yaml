@@ -1,0 +1,23 @@
+# Tables that were part of the program when `reknit/v1` was released, and that `default` has since added to.
+# A policy that extends nothing starts from these, so that it and its recordings mean what they meant. Never edit them.
+reading:
+  finish_reasons:
+    chat:
+      tool_calls: tool_calls
+      function_call: tool_calls
+      length: limit
+      max_tokens: limit
+      model_length: limit
+      content_filter: filter
+      error: error
+      network_error: error
+      insufficient_system_resource: error
+    responses:
+      content_filter: filter
+    messages:
+      tool_use: tool_calls
+      max_tokens: limit
+      model_context_window_exceeded: limit
+      refusal: refusal
+      pause_turn: pause
+      compaction: pause

@@ -1,0 +1,139 @@
+"""Puts one choice's tool calls together from their fragments, in the many forms that backends send.
+
+The fragments are held until the answer ends. So one that clients would misread is put right where it waits, and any
+other reaches the host as it came.
+"""
+
+import json
+from dataclasses import dataclass, field
+
+from reknit import jsonio
+from reknit.jsonio import Json, as_object, as_text
+from reknit.wire.dialect import is_whole_json
+from reknit.wire.sse import Event
+
+_DECODER = json.JSONDecoder()
+
+
+@dataclass(slots=True)
+class Fragment:
+    """An entry of `tool_calls`, and the chunk that will carry it to the host."""
+
+    part: Json
+    event: Event
+
+    @property
+    def inner(self) -> Json:
+        return as_object(self.part.get("function") or self.part.get("custom"))
+
+    @property
+    def id(self) -> str:
+        return as_text(self.part.get("id"))
+
+    @property
+    def name(self) -> str:
+        return as_text(self.inner.get("name"))
+
+    @property
+    def text(self) -> str:
+        given = self.inner.get("arguments") or self.inner.get("input") or ""
+        return given if isinstance(given, str) else jsonio.dumps(given).decode()
+
+
+@dataclass(slots=True)
+class Call:
+    key: str
+    index: int
+    id: str = ""
+    name: str = ""
+    fragments: list[Fragment] = field(default_factory=list)
+    is_odd: bool = False
+
+    @property
+    def arguments(self) -> str:
+        return "".join(fragment.text for fragment in self.fragments)
+
+    @property
+    def takes_free_text(self) -> bool:
+        return any("custom" in fragment.part for fragment in self.fragments)
+
+    def add(self, fragment: Fragment) -> None:
+        name, has_other_id = fragment.name, bool(fragment.id and self.id and fragment.id != self.id)
+        # Some clients keep the first name and others join them all. A name that comes with its id restates the call.
+        is_misplaced = bool(name and self.fragments) and (not self.name or (name == self.name and not fragment.id))
+        self.is_odd = self.is_odd or has_other_id or is_misplaced
+        self.id = self.id or fragment.id
+        self.name += name if name != self.name else ""
+        self.fragments.append(fragment)
+
+    def settle(self) -> bool:
+        """Put the fragments right if they need it, and say whether the call is whole."""
+        arguments = self.arguments
+        meant = arguments if self.takes_free_text or is_whole_json(arguments) else _said_once(arguments)
+        if meant is None or not self.name:
+            return False
+        if self.is_odd or meant != arguments:
+            self._move_to_first_fragment(meant)
+        return True
+
+    def _move_to_first_fragment(self, arguments: str) -> None:
+        holder, key = ("custom", "input") if self.takes_free_text else ("function", "arguments")
+        for fragment in self.fragments:
+            inner, fragment.event.raw = fragment.inner, b""
+            fragment.part[holder] = inner
+            fragment.part.pop("id", None)
+            inner.pop("name", None)
+            inner[key] = ""
+        first, self.is_odd = self.fragments[0], False
+        first.part.update({"id": self.id} if self.id else {})
+        first.part[holder].update({"name": self.name, key: arguments})
+
+
+class Calls:
+    def __init__(self, choice: int) -> None:
+        self.all: list[Call] = []
+        self._choice = choice
+        self._by_index: dict[int | None, Call] = {}
+
+    def take(self, fragment: Fragment) -> Call:
+        index = fragment.part.get("index")
+        index = index if type(index) is int else None
+        call = self._owner(fragment, self._by_index.get(index))
+        if call is None:
+            self.all.append(call := Call(f"{self._choice}.{len(self.all)}", len(self.all)))
+        self._by_index[index] = call
+        call.add(fragment)
+        return call
+
+    def _owner(self, fragment: Fragment, at_its_index: Call | None) -> Call | None:
+        """A new id with a name begins a new call. A fragment with no name belongs to an open one, whatever its id."""
+        call, name, text = at_its_index, fragment.name, fragment.text
+        if call is None:
+            is_stray = self.all and not name and text and fragment.id in ("", self.all[-1].id)
+            return self.all[-1] if is_stray and not is_whole_json(self.all[-1].arguments or "{") else None
+        if fragment.id and call.id and fragment.id != call.id:
+            known = next((each for each in self.all if each.id == fragment.id), None)
+            return known or (None if name and call.name else call)
+        if not name or not call.name or (name == call.name and not text.startswith("{")):
+            return call
+        # With no new id to go by, only a name after arguments shows that a second call has begun.
+        so_far = call.arguments
+        if name != call.name:
+            return None if so_far else call
+        return None if jsonio.object_in(so_far) and not so_far.startswith(text) else call
+
+
+def _said_once(arguments: str) -> str | None:
+    """The arguments, if they came twice or beside a `{}`. None if they are anything else."""
+    rest, said = arguments.strip(), list[tuple[object, str]]()
+    while rest:
+        try:
+            value, end = _DECODER.raw_decode(rest)
+        except (ValueError, RecursionError):
+            return None
+        if value != {} and said and value != said[0][0]:
+            return None
+        said += [] if value == {} else [(value, rest[:end])]
+        rest = rest[end:].lstrip()
+    meant = said[0][1] if said else "{}"
+    return meant if jsonio.object_in(meant) is not None else None

@@ -1,0 +1,77 @@
+"""A continuation is joined on exactly, or not at all."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reknit.core.splice import Splice
+from support import policy
+
+PROSE = "You can drop the orders table once the backup "
+every_size = pytest.mark.parametrize("size", [1, 4, 1000])
+
+
+def joined(delivered, continuation, size=1000, method="user_message"):
+    splice = Splice(delivered, method, policy().document.continuation)
+    chunks = [continuation[at : at + size] for at in range(0, len(continuation), size)]
+    rest = "".join(map(splice.feed, chunks)) + splice.flush()
+    return None if splice.failed else delivered + rest
+
+
+@every_size
+@pytest.mark.parametrize("method", ["user_message", "prefill"])
+@pytest.mark.parametrize("continuation", ["is done.", " is done.", "the backup is done.", f"{PROSE}is done."])
+def test_a_repeated_phrase_is_trimmed_however_it_is_chunked(continuation, method, size):
+    assert joined(PROSE, continuation, size, method) == f"{PROSE}is done."
+
+
+@every_size
+def test_an_answer_that_starts_over_and_goes_on_is_joined(size):
+    assert joined("It works.\n\nNext:\n", "It works.\n\nNext:\n- ship", size) == "It works.\n\nNext:\n- ship"
+
+
+LOOK_LIKE_REPEATS = {
+    "zeros": ("limit = 1000000", "000000  # bytes"),
+    "rows": ("grid = [\n    [0, 0, 0],\n", "    [0, 0, 0],\n]\n"),
+    "rows cut in the middle": ("not set yet\nnot set", " yet\nnot set yet\nend"),
+    "the only row so far": ("print the next line\n", "print the next line\ndone"),
+    "a row before its newline": ("Chorus:\nlet it be", "\nlet it be\nend"),
+    "closing tags": ("<div><div>x</div>", "</div></body>"),
+    "indented closing tags": ("  <div>\n    <div>\n    </div>\n", "  </div>\n</body>"),
+    "list members": ("states: to do, in review", ", in review, done"),
+    "a doubled word": ("I know that ", "that is so"),
+}
+
+
+@every_size
+@pytest.mark.parametrize(("delivered", "rest"), LOOK_LIKE_REPEATS.values(), ids=LOOK_LIKE_REPEATS)
+def test_what_may_be_a_repeat_or_more_of_the_same_is_not_guessed_at(delivered, rest, size):
+    assert joined(delivered, rest, size) is None
+
+
+@pytest.mark.parametrize("name", ["zeros", "rows cut in the middle", "closing tags", "list members"])
+def test_a_prefill_goes_on_from_the_very_character(name):
+    delivered, rest = LOOK_LIKE_REPEATS[name]
+    assert joined(delivered, rest, method="prefill") == delivered + rest
+
+
+@pytest.mark.parametrize(
+    ("delivered", "rest"), [("one\n", "\ntwo"), ("if x:\n  ", "  y()"), ("hel", "lo there"), ("n = 100", "0 or so")]
+)
+def test_whitespace_and_short_likenesses_at_the_seam_are_kept(delivered, rest):
+    assert joined(delivered, rest) == delivered + rest
+
+
+@pytest.mark.parametrize("continuation", ["You can drop the orders table right now.", "You can drop", "the orders"])
+def test_an_answer_that_starts_over_and_departs_or_only_repeats_is_refused(continuation):
+    assert joined(PROSE, continuation) is None
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=500)
+@given(
+    st.lists(st.sampled_from(["  </li>", "0, 0, 0,", "| not set | n/a |", "pass the salt", ""]), min_size=3), st.data()
+)
+def test_an_exact_continuation_of_repetitive_text_is_never_changed(rows, data):
+    text = "Here it is:\n" + "\n".join(rows)
+    cut = data.draw(st.integers(12, len(text) - 1))
+    assert joined(text[:cut], text[cut:], data.draw(st.integers(1, 9))) in (text, None)
