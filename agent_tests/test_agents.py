@@ -275,19 +275,19 @@ async def test_a_fault_that_never_clears(trial, fault):
     assert trial.replayed()[0] == ("failed", [])
 
 
+@pytest.mark.parametrize("trial", ["sse"], indirect=True)
 async def test_nothing_left_to_say_after_the_tool(trial):
-    if trial.cursor:
-        pytest.skip("a Run's empty answer is never judged")
     seen = await trial.run([{"text": ANSWER}, trial.call, "finish"], *[["opening", "finish"]] * 9)
     assert (seen.exit_code, seen.tool_runs) == (0, 1)
 
 
+@pytest.mark.parametrize("trial", ["sse"], indirect=True)
+@pytest.mark.parametrize("agent", [Codex(), Claude()], ids=lambda agent: agent.name)
 async def test_a_subscription_limit_is_shown_at_once_with_its_time(trial):
-    if trial.cursor or trial.agent.name == "opencode":
-        pytest.skip("only Codex and Claude Code have subscriptions")
     resets_at = int(time.time()) + 3600
-    limit = {"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-reset": str(resets_at)}
     if trial.agent.name == "claude":
+        stated = {"status": "rejected", "representative-claim": "five_hour", "reset": str(resets_at)}
+        limit = {f"anthropic-ratelimit-unified-{name}": value for name, value in stated.items()}
         trial.environment["CLAUDE_CODE_OAUTH_TOKEN"] = trial.environment.pop("ANTHROPIC_API_KEY")
         refusal = {"headers": limit, "type": "rate_limit_error"}
     else:
