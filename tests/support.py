@@ -6,7 +6,7 @@ from functools import cache
 
 from reknit import load_policy
 from reknit.proxy.app import Proxy
-from reknit.proxy.config import Config, Route, Target, Upstream
+from reknit.proxy.config.options import Config, Route, Target, Upstream
 from reknit.proxy.server import serving
 from reknit.standin.live import stand_in_for
 from reknit.standin.script import Scenario

@@ -13,8 +13,8 @@ from reknit.core.identity import Caller
 from reknit.core.state import state_from_json
 from reknit.lab.testing import Coverage, run_file
 from reknit.policy.load import load_policy
-from reknit.proxy.config import Route, Target, Upstream
-from reknit.proxy.routes_file import load_routes
+from reknit.proxy.config.options import Route, Target, Upstream
+from reknit.proxy.config.routes_file import load_routes
 from reknit.standin.script import load_scenarios
 from reknit.store.sqlite import SqliteStore
 from reknit.transcript.opening import open_recording

@@ -13,8 +13,8 @@ import typer.main
 from typer.testing import CliRunner
 
 import reknit
-from reknit.proxy.metrics import Metrics
-from reknit.proxy.routes_file import load_routes
+from reknit.proxy.config.routes_file import load_routes
+from reknit.proxy.telemetry.metrics import Metrics
 from reknit.standin.script import load_scenarios
 from reknit_ui.cli.main import app
 

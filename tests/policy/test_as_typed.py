@@ -4,7 +4,7 @@ import pytest
 
 from reknit.policy.diagnostics import PolicyError, suggest
 from reknit.policy.load import load_policy
-from reknit.proxy.routes_file import load_routes
+from reknit.proxy.config.routes_file import load_routes
 from reknit.standin.script import load_scenarios
 
 FORMATS = {

@@ -4,7 +4,7 @@ import pytest
 
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import load_policy
-from reknit.proxy.routes_file import load_routes
+from reknit.proxy.config.routes_file import load_routes
 from reknit.standin.script import load_scenarios
 
 READERS = {"reknit": load_policy, "reknit-scenarios": load_scenarios, "reknit-routes": lambda at: load_routes(at, {})}

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from reknit.proxy.app import Proxy
-from reknit.proxy.config import Config, Route, Target, Upstream
+from reknit.proxy.config.options import Config, Route, Target, Upstream
 from reknit.proxy.server import serving
 from reknit.standin.beats import End, Respond
 from reknit.standin.sockets import StandIn

@@ -5,10 +5,10 @@ from dataclasses import replace
 from reknit.core import conversation, endings, tools
 from reknit.core.commands import Open
 from reknit.core.context import Attempt, Context, Response
+from reknit.core.decisions import Output, decide
 from reknit.core.events import Ended
 from reknit.core.gate import Gate
 from reknit.core.identity import Caller
-from reknit.core.judge import Output, decide
 from reknit.core.notes import Began
 from reknit.core.recovery import end_attempt
 from reknit.core.splice import Splice

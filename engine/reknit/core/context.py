@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from reknit.core.decisions import Output
 from reknit.core.events import Ended, Failure, Finish, Load
 from reknit.core.gate import Gate
 from reknit.core.identity import Caller
-from reknit.core.judge import Output
 from reknit.core.splice import Splice
 from reknit.core.state import ThreadState, Tool, Turn
 from reknit.policy.compiled import Policy

@@ -4,9 +4,9 @@ from itertools import takewhile
 
 from reknit.core.barriers import lift_barriers
 from reknit.core.context import Attempt, Context
+from reknit.core.digests import digest, fresh_uuid
 from reknit.core.events import Item
 from reknit.core.identity import MODEL_SIDE
-from reknit.core.seeds import digest, fresh_uuid
 from reknit.core.state import Checkpoint
 
 _MESSAGE = ("user", "attachment", "system")

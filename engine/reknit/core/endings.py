@@ -3,9 +3,9 @@
 from reknit.core import conversation, signals, tools
 from reknit.core.commands import Close, Command, Commit, Complete, Deliver, Drop, Fail
 from reknit.core.context import Attempt, Cause, Context
+from reknit.core.decisions import Inquiry, decide
 from reknit.core.events import Piece
 from reknit.core.gate import Gate
-from reknit.core.judge import Inquiry, decide
 from reknit.core.notes import Settled
 from reknit.core.state import Run, Verdict
 from reknit.policy.facts import Facts

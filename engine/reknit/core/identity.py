@@ -5,9 +5,9 @@ from itertools import takewhile
 from typing import Literal
 
 from reknit import jsonio
+from reknit.core.decisions import Output, decide
+from reknit.core.digests import digest
 from reknit.core.events import Item, Request
-from reknit.core.judge import Output, decide
-from reknit.core.seeds import digest
 from reknit.core.state import Turn
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import FIELD_PREFIX, HEADER_PREFIX, Value, as_value

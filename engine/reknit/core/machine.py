@@ -19,8 +19,8 @@ from reknit.core.barriers import lift_barriers, note_activity
 from reknit.core.commands import KeepAlive
 from reknit.core.context import Attempt, Context
 from reknit.core.deadlines import deadlines
+from reknit.core.decisions import Output
 from reknit.core.identity import Caller
-from reknit.core.judge import Output
 from reknit.core.recovery import NOT_JOINED, end_attempt
 from reknit.core.state import ThreadState
 from reknit.policy.compiled import Policy

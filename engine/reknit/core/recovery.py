@@ -6,10 +6,10 @@ from reknit.core import conversation, endings, tools
 from reknit.core.attempt_facts import attempt_facts
 from reknit.core.commands import Commit
 from reknit.core.context import Attempt, Cause, Context, Response
+from reknit.core.decisions import Inquiry, decide
+from reknit.core.digests import fraction
 from reknit.core.events import Ended, Failure, Piece
-from reknit.core.judge import Inquiry, decide
 from reknit.core.notes import Fault
-from reknit.core.seeds import fraction
 from reknit.core.signals import describe
 from reknit.core.vetoes import invariant_veto, policy_veto
 from reknit.policy.actions import ACTIONS

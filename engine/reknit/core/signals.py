@@ -6,7 +6,7 @@ from typing import Any
 from reknit import jsonio
 from reknit.core.commands import Fail
 from reknit.core.context import Cause, Context
-from reknit.core.judge import Inquiry
+from reknit.core.decisions import Inquiry
 from reknit.plaintext import counted
 from reknit.policy.facts import ENDS, Facts
 from reknit.policy.match import compile_pattern

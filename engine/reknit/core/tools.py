@@ -11,8 +11,8 @@ from reknit import jsonio
 from reknit.core.barriers import lift_barriers, note_activity
 from reknit.core.commands import Answer, FollowUp, Withhold
 from reknit.core.context import Attempt, Context
+from reknit.core.decisions import decide
 from reknit.core.events import CallClosed, CallSeen, Finish, Item
-from reknit.core.judge import decide
 from reknit.core.notes import ToolChanged
 from reknit.core.state import Tool
 from reknit.policy.facts import Value

@@ -6,12 +6,12 @@ from google.protobuf.message import DecodeError
 
 from reknit.core.events import CallSeen, Ended, Failing, Failure, Finishing, Piece
 from reknit.jsonio import Json
+from reknit.wire.attempt import read_frame
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.errors import REASONS, end_of_stream
 from reknit.wire.cursor.run import LAST, unpack
 from reknit.wire.dialect import Reader
 from reknit.wire.inputs import Closed, Frame, Head, UpstreamInput, Wrote
-from reknit.wire.upstream import read_frame
 
 _SHORTEST_WAIT = 50
 _SHORTEST_PAUSE_IN_TEXT = 1000

@@ -1,1 +1,1 @@
-"""The live driver: sockets, timers and storage around the engine. Private: import from `reknit`."""
+"""The live driver: sockets, timers and storage around the engine. `app` wires its folders together."""

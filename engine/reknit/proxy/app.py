@@ -8,15 +8,15 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from reknit.proxy.config import Config
-from reknit.proxy.dispatch import Dispatch
-from reknit.proxy.guard import browser_objection, has_access
+from reknit.proxy.config.options import Config
 from reknit.proxy.housekeeping import keep_house, tidy
-from reknit.proxy.observed_session import ObservedSession
-from reknit.proxy.refusals import Refuse, refusal
-from reknit.proxy.services import Services
-from reknit.proxy.session import Session
-from reknit.proxy.sessions import Sessions
+from reknit.proxy.inbound.dispatch import Dispatch
+from reknit.proxy.inbound.guard import browser_objection, has_access
+from reknit.proxy.inbound.refusals import Refuse, refusal
+from reknit.proxy.observe.session import ObservedSession
+from reknit.proxy.threads.registry import Sessions
+from reknit.proxy.threads.services import Services
+from reknit.proxy.threads.session import Session
 
 VIEWER_PATH = "/reknit"
 _NO_TOKEN = "this Reknit needs its access token, in x-reknit-token"

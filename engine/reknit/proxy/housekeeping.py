@@ -5,9 +5,9 @@ import logging
 
 from reknit.proxy.clock import Clock
 from reknit.proxy.memory import give_back
-from reknit.proxy.services import Services
-from reknit.proxy.sessions import Sessions
-from reknit.proxy.storage import REST_SECONDS
+from reknit.proxy.state.storage import REST_SECONDS
+from reknit.proxy.threads.registry import Sessions
+from reknit.proxy.threads.services import Services
 from reknit.transcript.recorder import prune
 
 _TIDY_SECONDS = 60

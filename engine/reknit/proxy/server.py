@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 
 from reknit.plaintext import counted
 from reknit.policy.units import show_duration
-from reknit.proxy.config import ConfigError
+from reknit.proxy.config.options import ConfigError
 from reknit.proxy.memory import settle_in
 
 _LAST_WORDS_SECONDS = 3

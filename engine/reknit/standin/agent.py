@@ -4,8 +4,8 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 from reknit import jsonio
+from reknit.core.digests import digest
 from reknit.core.events import CallSeen
-from reknit.core.seeds import digest
 from reknit.jsonio import Json
 from reknit.standin.hosts import HOSTS, Seen
 from reknit.standin.script import HostTurn, Round, Scenario

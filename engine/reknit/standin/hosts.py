@@ -8,10 +8,10 @@ from functools import cache
 from reknit.core.events import CallSeen, Ended, Failing, Failure, Finishing, Piece
 from reknit.policy.load import load_policy
 from reknit.policy.settings import Reading
+from reknit.wire.attempt import read_frame
 from reknit.wire.dialects import Parsed
 from reknit.wire.framing import HttpFramer
 from reknit.wire.inputs import Frame
-from reknit.wire.upstream import read_frame
 
 _OPENCODE_CUES = re.compile(
     r"(?i)429|50[0234]|524|rate.limit|overloaded|server.error|connection lost|"

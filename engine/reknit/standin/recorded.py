@@ -11,7 +11,7 @@ from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.script import Cue, Error
 from reknit.transcript.records import Asked, HungUp, Noted, Opened, Recording
 from reknit.wire.cursor.run import LAST
-from reknit.wire.cursor.sdk import read_sdk_event
+from reknit.wire.cursor.sdk_events import read_sdk_event
 from reknit.wire.framing import envelope
 from reknit.wire.headers import passable
 from reknit.wire.inputs import Closed, Frame, Head, Pulse, UpstreamInput, Wrote

@@ -13,11 +13,11 @@ from typing import BinaryIO
 from ruamel.yaml.error import YAMLError
 
 from reknit import jsonio
-from reknit.transcript import captures
 from reknit.transcript.decode import open_transcript
-from reknit.transcript.exchanges import Exchange, exchange_records
+from reknit.transcript.importers import captures
+from reknit.transcript.importers.exchanges import Exchange, exchange_records
+from reknit.transcript.importers.t3code import t3code_records
 from reknit.transcript.records import FORMAT, Record, Recording, RecordingError
-from reknit.transcript.t3code import t3code_records
 
 MAX_IMPORT = 128 << 20
 MAX_CASSETTE = 16 << 20  # YAML is parsed at about a megabyte a second

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 from reknit.core import commands as do
 from reknit.core import events as ev
-from reknit.core.judge import Output
+from reknit.core.decisions import Output
 from reknit.core.machine import Machine
 from reknit.core.state import ThreadState, state_as_json
 from reknit.policy.compiled import Policy
+from reknit.wire.attempt import HttpUpstream, Upstream
 from reknit.wire.cursor.run import CursorRun
 from reknit.wire.dialect import Outcome
 from reknit.wire.dialects import Parsed, parse
@@ -18,7 +19,6 @@ from reknit.wire.effects import Effect, HostEnd, OpenUpstream, SaveBlobs, SaveSt
 from reknit.wire.headers import without_secrets
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, UpstreamInput, Wrote
 from reknit.wire.reply import Reply
-from reknit.wire.upstream import HttpUpstream, Upstream
 
 _TICK = ev.Tick()
 _FOR_THE_DRIVER = (SendUpstream, SendBlob, SaveBlobs)

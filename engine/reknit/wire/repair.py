@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from reknit.core.arrival import ORPHAN_CALL
 from reknit.core.commands import Open
+from reknit.core.digests import digest
 from reknit.core.events import Item
 from reknit.core.identity import MODEL_SIDE
-from reknit.core.seeds import digest
 from reknit.policy.rules import REPAIRS_FOR
 from reknit.policy.settings import fill
 

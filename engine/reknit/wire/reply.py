@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from reknit import jsonio
 from reknit.core.commands import Complete, Fail
+from reknit.core.digests import digest
 from reknit.core.events import Piece
-from reknit.core.seeds import digest
 from reknit.wire.dialect import Answer, Outcome
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import Effect, HostData, HostEnd, HostHead, SaveResponse

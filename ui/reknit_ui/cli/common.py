@@ -55,7 +55,7 @@ def stop(message: str, code: int = FINDINGS) -> NoReturn:
 def plain_errors() -> Iterator[None]:
     """Bad input gets its message, and no traceback."""
     from reknit.policy.diagnostics import PolicyError
-    from reknit.proxy.config import ConfigError
+    from reknit.proxy.config.options import ConfigError
     from reknit.transcript.filters import FilterError
     from reknit.transcript.records import RecordingError
 

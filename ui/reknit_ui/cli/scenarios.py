@@ -78,7 +78,7 @@ def _opening_command(result: "Result") -> str:
     """Saves the failing run where the debugger can open it."""
     from platformdirs import user_cache_path
 
-    from reknit.core.seeds import digest
+    from reknit.core.digests import digest
 
     folder = user_cache_path("reknit") / "failures"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)

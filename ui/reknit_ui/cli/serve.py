@@ -69,9 +69,9 @@ def serve(
     from reknit.policy.units import parse_duration, parse_size
     from reknit.proxy import server
     from reknit.proxy.app import VIEWER_PATH, Proxy
-    from reknit.proxy.config import Config, Route, Target, Upstream
-    from reknit.proxy.guard import LOOPBACK_NAMES
-    from reknit.proxy.routes_file import load_routes
+    from reknit.proxy.config.options import Config, Route, Target, Upstream
+    from reknit.proxy.config.routes_file import load_routes
+    from reknit.proxy.inbound.guard import LOOPBACK_NAMES
     from reknit_ui.cli.logs import start_logging
     from reknit_ui.web.app import web_view
 
@@ -137,7 +137,7 @@ def serve(
 
 
 def _secret(flag: str, variable: str | None) -> str | None:
-    from reknit.proxy.config import secret_in
+    from reknit.proxy.config.options import secret_in
 
     if variable is None:
         return None

@@ -15,7 +15,7 @@ from reknit.bundled import bundled
 from reknit.plaintext import counted, inert, one_line
 from reknit.policy.load import load_policy
 from reknit.proxy.app import Proxy
-from reknit.proxy.config import Config, Route, Target, Upstream
+from reknit.proxy.config.options import Config, Route, Target, Upstream
 from reknit.proxy.server import serving
 from reknit.standin.agent import Agent
 from reknit.standin.hosts import Seen

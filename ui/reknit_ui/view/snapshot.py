@@ -1,7 +1,7 @@
 """The engine's state, as a person wants to read it."""
 
+from reknit.core.digests import digest
 from reknit.core.machine import Machine
-from reknit.core.seeds import digest
 from reknit.core.state import Checkpoint
 from reknit.plaintext import one_line
 

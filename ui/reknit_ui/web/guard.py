@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from reknit.proxy.guard import browser_objection
+from reknit.proxy.inbound.guard import browser_objection
 
 _HEADERS = {
     "content-security-policy": (

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, Literal
 
-from reknit.lab.verify.samples import examples
+from reknit.lab.verify.example_values import examples
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import ERROR_BODY_PREFIX, RESPONSE_HEADER_PREFIX, as_value
 from reknit.policy.settings import overlay

@@ -7,8 +7,8 @@ from reknit.core.notes import Decision
 from reknit.lab.verify import moves
 from reknit.lab.verify.findings import Finding
 from reknit.lab.verify.logic import largest_bound
+from reknit.lab.verify.matchup import Stage
 from reknit.lab.verify.moves import Move
-from reknit.lab.verify.stage import Stage
 from reknit.lab.verify.world import World
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 
 from reknit.jsonio import Json
 from reknit.lab.verify.dead_rules import dead_rules
+from reknit.lab.verify.example_values import examples
 from reknit.lab.verify.findings import Finding
-from reknit.lab.verify.samples import examples
+from reknit.lab.verify.matchup import Stage
 from reknit.lab.verify.search import Bounds, Search, Trace
-from reknit.lab.verify.stage import Stage
 from reknit.lab.verify.worst_case import WorstCase, has_ceiling, worst_case
 from reknit.policy.compiled import Policy
 from reknit.standin.hosts import HOSTS

@@ -13,9 +13,9 @@ from reknit.core.commands import Open
 from reknit.core.events import HostLeft
 from reknit.core.identity import Caller
 from reknit.lab.verify import moves
+from reknit.lab.verify.invariants import Watcher
+from reknit.lab.verify.matchup import Stage, SteeredAgent
 from reknit.lab.verify.moves import Move
-from reknit.lab.verify.stage import Stage, SteeredAgent
-from reknit.lab.verify.watcher import Watcher
 from reknit.policy.compiled import Policy
 from reknit.standin.hosts import Host
 from reknit.transcript.player import Step

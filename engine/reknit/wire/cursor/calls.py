@@ -5,8 +5,8 @@ import re
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from reknit import jsonio
+from reknit.core.digests import digest
 from reknit.core.events import CallSeen, CallStage, Item
-from reknit.core.seeds import digest
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.request import PROVIDER
 from reknit.wire.cursor.values import arguments_json

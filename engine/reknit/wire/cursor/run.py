@@ -10,12 +10,13 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from reknit import jsonio
 from reknit.core import events as ev
 from reknit.core.commands import Answer, FollowUp, Open
+from reknit.wire.attempt import Decoded
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor import replies
 from reknit.wire.cursor.calls import Calls
 from reknit.wire.cursor.errors import connect_failure, end_of_stream
 from reknit.wire.cursor.request import RunRequest
-from reknit.wire.cursor.sdk import read_sdk_event
+from reknit.wire.cursor.sdk_events import read_sdk_event
 from reknit.wire.cursor.values import clean, tool_result
 from reknit.wire.dialect import Outcome, Usage
 from reknit.wire.dialects import Parsed
@@ -23,7 +24,6 @@ from reknit.wire.effects import SaveBlobs, SendBlob, SendUpstream
 from reknit.wire.failures import http_error
 from reknit.wire.framing import MAX_FRAME
 from reknit.wire.inputs import Frame
-from reknit.wire.upstream import Decoded
 
 COMPRESSED, LAST = 0x01, 0x02
 _NOT_TAKEN = ("queued_for_next_turn", "cancelled", "rejected")

@@ -1,0 +1,1 @@
+"""What a proxy is started with: its options, routes and policies."""

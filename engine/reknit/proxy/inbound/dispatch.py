@@ -1,0 +1,38 @@
+"""Hands each request for an upstream to the endpoint that protects it, or else passes it through."""
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Receive, Scope, Send
+
+from reknit.proxy.inbound.model_endpoint import ModelEndpoint
+from reknit.proxy.inbound.passthrough import Passthrough
+from reknit.proxy.inbound.refusals import Refuse, refusal
+from reknit.proxy.inbound.upload import Upload
+from reknit.proxy.observe.endpoint import ObservedEndpoint
+from reknit.proxy.threads.registry import Sessions
+from reknit.proxy.threads.services import Services
+from reknit.wire.dialects import DIALECTS
+
+
+class Dispatch:
+    """A plain ASGI app, since every layer between it and the server is paid for on every chunk."""
+
+    def __init__(self, services: Services, sessions: Sessions) -> None:
+        endpoint = ObservedEndpoint if services.config.observe else ModelEndpoint
+        self._endpoints = [endpoint(dialect, services, sessions) for dialect in DIALECTS.values()]
+        self._passthrough = Passthrough(services)
+        self._max_request = services.config.max_request
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        upload = Upload(Request(scope, receive), self._max_request)
+        try:
+            await (await self._server_of(upload)).serve(upload, send)
+        except Refuse as refused:
+            await refusal(scope["path"], upload.request.headers, refused)(scope, receive, send)
+        except ClientDisconnect:
+            return
+
+    async def _server_of(self, upload: Upload) -> ModelEndpoint | Passthrough:
+        for endpoint in self._endpoints:
+            if await endpoint.takes(upload):
+                return endpoint
+        return self._passthrough

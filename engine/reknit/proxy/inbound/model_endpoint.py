@@ -1,0 +1,134 @@
+"""Reads and checks a model request, and hands it to a session."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable
+from dataclasses import replace
+
+from starlette.types import Receive, Send
+
+from reknit import jsonio
+from reknit.jsonio import as_text
+from reknit.policy.compiled import Policy
+from reknit.proxy.config.options import Route, is_standard
+from reknit.proxy.inbound.model_names import Address, models_named
+from reknit.proxy.inbound.refusals import Refuse
+from reknit.proxy.inbound.upload import Upload
+from reknit.proxy.threads.registry import Sessions
+from reknit.proxy.threads.response_queue import Outbox
+from reknit.proxy.threads.services import Services
+from reknit.proxy.upstream.forwarding import Origin
+from reknit.wire.dialect import BadRequestError, Dialect
+from reknit.wire.dialects import Parsed, parse
+from reknit.wire.headers import without_secrets
+from reknit.wire.inputs import HostRequest
+from reknit.wire.responses.history import input_items
+
+_HISTORIES = ("messages", "input")
+
+
+class ModelEndpoint:
+    def __init__(self, dialect: Dialect, services: Services, sessions: Sessions) -> None:
+        self._dialect = dialect
+        self._services = services
+        self._sessions = sessions
+
+    async def takes(self, upload: Upload) -> bool:
+        path = upload.request.scope["path"]
+        if upload.request.method != "POST" or not path.rstrip("/").endswith(self._dialect.path):
+            return False
+        return is_standard(path) or await self._asks_a_model(upload)
+
+    async def _asks_a_model(self, upload: Upload) -> bool:
+        """Other APIs have `/messages` and `/responses` too, such as `/v1/threads/ID/messages`."""
+        await upload.look()
+        has_history = any(key in upload.fields() for key in _HISTORIES)
+        return has_history and (self._dialect.name == "chat" or bool(models_named(upload)))
+
+    async def serve(self, upload: Upload, send: Send) -> None:
+        await upload.read_whole()
+        parsed, origin, policy, earlier_thread = await self._understand(upload)
+        session, outbox = self._sessions.claim(parsed, policy, origin.account, earlier_thread), Outbox(send)
+        try:
+            await session.load()
+            session.begin(parsed, origin, policy, outbox)
+            if self._sessions.is_stopping:
+                session.stop()
+        except BaseException:
+            self._sessions.discard(session)
+            raise
+        watcher = asyncio.ensure_future(disconnection(upload.request.receive))
+        watcher.add_done_callback(lambda _: session.host_left(outbox))
+        try:
+            await outbox.run()
+        finally:
+            watcher.cancel()
+            session.host_left(outbox)
+
+    async def _understand(self, upload: Upload) -> tuple[Parsed, Origin, Policy, str | None]:
+        body = upload.document
+        model = as_text(body.get("model")) or Address.of(upload.request.scope).model
+        asked = self._services.router.origin(upload, [model] if model else [])
+        headers, route = asked.headers, asked.route
+        origin = replace(asked, headers={**headers, "content-type": "application/json"})
+        policy = policy_for(self._services, route, headers.get("x-reknit-profile"))
+        source = HostRequest(
+            dialect=self._dialect.name,
+            body=body,
+            raw=upload.plain,
+            seed=secrets.token_hex(8),
+            headers=without_secrets(headers),
+            upstream=route.targets[0].upstream.kind,
+            upstream_name=route.targets[0].upstream.name,
+            models=tuple(target.model for target in route.targets),
+        )
+        try:
+            earlier_thread = await self._recall(source, origin)
+            return parse(source), origin, policy, earlier_thread
+        except BadRequestError as error:
+            raise Refuse(400, str(error)) from None
+
+    async def _recall(self, source: HostRequest, origin: Origin) -> str | None:
+        """The thread of the response that the request goes on from. Cursor also needs its history put back."""
+        previous = as_text(source.body.get("previous_response_id")).encode(errors="replace")
+        if not previous or self._dialect.name != "responses":
+            return None
+        stored = await self._services.storage.call(
+            lambda store: store.blob(origin.account, previous), shows_health=False
+        )
+        earlier = jsonio.object_in(stored or b"") or {}
+        if source.upstream == "cursor":
+            if earlier.get("history") is None:
+                message = "the previous response is not stored here; send the whole input without its id"
+                raise Refuse(400, message, "previous_response_not_found")
+            source.body = source.body | {"input": earlier["history"] + input_items(source.body)}
+            del source.body["previous_response_id"]
+        elif upstream_id := earlier.get("upstream_id"):
+            source.body, source.raw = source.body | {"previous_response_id": upstream_id}, None
+        return as_text(earlier.get("thread")) or None
+
+
+def policy_for(services: Services, route: Route, name: str | None) -> Policy:
+    if name is None:
+        return services.profiles.from_source(route.profile)
+    loaded = services.profiles.by_name
+    if name not in loaded:
+        raise Refuse(400, f"x-reknit-profile names no loaded profile; those loaded are: {', '.join(sorted(loaded))}")
+    return loaded[name]
+
+
+async def disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
+async def unless_host_leaves(work: Awaitable[None], leaving: Awaitable[None]) -> None:
+    tasks = [asyncio.ensure_future(work), asyncio.ensure_future(leaving)]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    for task in done:
+        task.result()

@@ -1,0 +1,120 @@
+"""Every route that is not a model request goes to the upstream as it is."""
+
+import asyncio
+from dataclasses import replace
+
+from google.protobuf.message import DecodeError
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import Send
+
+from reknit.proxy.config.options import Target, Upstream
+from reknit.proxy.inbound.model_endpoint import disconnection, unless_host_leaves
+from reknit.proxy.inbound.model_names import models_named, with_models
+from reknit.proxy.inbound.refusals import Refuse, speaks_anthropic
+from reknit.proxy.inbound.routing import origin_on
+from reknit.proxy.inbound.unprotected import Unprotected
+from reknit.proxy.inbound.upload import Upload
+from reknit.proxy.threads.services import Services
+from reknit.proxy.upstream.cursor.account import RefusedError
+from reknit.proxy.upstream.forwarding import Origin
+from reknit.proxy.upstream.http_clients import NETWORK_ERRORS, Outgoing, explain
+from reknit.wire.cursor import agent_pb2 as pb
+from reknit.wire.headers import passable
+
+_BODILESS = (204, 304)
+_IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
+_DESCRIBES_BODY = ("content-type", "content-length", "content-encoding")
+
+
+class Passthrough:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._unprotected = Unprotected()
+
+    async def serve(self, upload: Upload, send: Send) -> None:
+        request = upload.request
+        if request.headers.get("upgrade", "").lower() == "websocket":
+            raise Refuse(426, "WebSockets are not proxied; use POST")  # this sends Codex back to HTTP
+        origin, new_body = await self._route(upload)
+        upstream = origin.route.targets[0].upstream
+        if upstream.kind == "cursor":
+            await (await self._cursor_models(request, origin, upstream))(request.scope, request.receive, send)
+        else:
+            await unless_host_leaves(self._relay(upload, origin, new_body, send), _leaving(upload))
+
+    async def _route(self, upload: Upload) -> tuple[Origin, bytes | None]:
+        """With the body to send in place of the host's, if the route replaces its model."""
+        config, router = self._services.config, self._services.router
+        if config.observe:
+            untouched = Target(config.upstreams[0])
+            return origin_on(replace(config.routes[0], targets=(untouched,)), upload), None
+        if router.needs_body:
+            await upload.look()
+        origin = router.origin(upload, models_named(upload))
+        return origin, with_models(upload, lambda model: router.route_for(model).targets[0].model)
+
+    async def _relay(self, upload: Upload, origin: Origin, new_body: bytes | None, send: Send) -> None:
+        patience = self._services.profiles.from_source(origin.route.profile).document.timeouts.progress / 1000
+        outgoing = _outgoing(upload, origin, new_body, patience)
+        try:
+            async with asyncio.timeout(patience):
+                response = await self._services.network.send(origin.route.targets[0].upstream, outgoing)
+        except NETWORK_ERRORS as error:
+            raise Refuse(502, f"the upstream did not answer: {explain(error)}") from None
+        try:
+            self._unprotected.note(upload, origin)
+            given = response.headers
+            kept = passable(given) | {name: given[name] for name in _DESCRIBES_BODY if name in given}
+            if response.status in _BODILESS:
+                kept.pop("content-length", None)  # it describes a body that is not sent
+            raw = [(name.encode(), value.encode("latin-1", "replace")) for name, value in kept.items()]
+            await send({"type": "http.response.start", "status": response.status, "headers": raw})
+            while chunk := await response.read():
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            await send({"type": "http.response.body", "body": b""})
+        except NETWORK_ERRORS:
+            return  # leaving the response unfinished cuts it, as the upstream's was
+        finally:
+            await response.close()
+
+    async def _cursor_models(self, request: Request, origin: Origin, upstream: Upstream) -> JSONResponse:
+        if request.method != "GET" or request.scope["path"] not in ("/v1/models", "/models"):
+            raise Refuse(404, "with Cursor, Reknit serves Chat Completions, Responses, Messages and /v1/models")
+        headers = self._services.profiles.from_source(origin.route.profile).document.cursor.headers
+        try:
+            listed = pb.ModelList.FromString(
+                await self._services.accounts.models(upstream, origin.credential_for(upstream), headers)
+            )
+        except RefusedError as refused:
+            raise Refuse(max(400, refused.status), f"Cursor refused to list models: {refused}") from None
+        except (DecodeError, *NETWORK_ERRORS) as error:
+            raise Refuse(502, f"Cursor's list of models could not be read: {explain(error)}") from None
+        # One shape that both OpenAI's and Anthropic's clients accept.
+        common = {
+            "object": "model",
+            "type": "model",
+            "owned_by": "cursor",
+            "created": 0,
+            "created_at": "1970-01-01T00:00:00Z",
+        }
+        models = [
+            {"id": each.model_id, "display_name": each.display_name or each.model_id, **common}
+            for each in listed.models
+        ]
+        return JSONResponse({"object": "list", "data": models, "has_more": False})
+
+
+def _outgoing(upload: Upload, origin: Origin, new_body: bytes | None, patience: float) -> Outgoing:
+    request, target = upload.request, origin.route.targets[0]
+    headers = origin.headers_for(target.upstream, anthropic=speaks_anthropic(request.scope["path"], request.headers))
+    if new_body is None:
+        headers += [each for each in request.headers.raw if each[0] in (b"content-length", b"content-encoding")]
+    body = new_body or (upload.data if upload.is_whole else upload.stream())
+    idempotent = request.method in _IDEMPOTENT
+    return Outgoing(request.method, origin.url_for(target), headers, body, patience, idempotent=idempotent)
+
+
+async def _leaving(upload: Upload) -> None:
+    await upload.arrived.wait()  # until then the body's reader has the channel
+    await disconnection(upload.request.receive)

@@ -1,0 +1,33 @@
+"""Tells the user of model requests that no policy covers."""
+
+import logging
+
+from reknit.plaintext import one_line
+from reknit.proxy.inbound.model_names import models_named
+from reknit.proxy.inbound.refusals import Refuse
+from reknit.proxy.inbound.upload import Upload
+from reknit.proxy.upstream.forwarding import Origin
+from reknit.transcript.secrets import Secrets
+
+_MAX_PATHS = 100
+_log = logging.getLogger("reknit")
+
+
+class Unprotected:
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+
+    def note(self, upload: Upload, origin: Origin) -> None:
+        """For a request that has passed through."""
+        path = origin.address.path
+        if origin.address.method != "POST" or path in self._told or len(self._told) >= _MAX_PATHS:
+            return
+        try:
+            if not models_named(upload):
+                return
+        except Refuse:
+            return  # it cannot be read, which is for the upstream to say
+        self._told.add(path)
+        shown = one_line(Secrets(origin.secrets()).mask_text(path))
+        fields = {"event": "unprotected", "path": shown}
+        _log.warning("POST %s names a model, and passes through with no recovery", shown, extra={"fields": fields})

@@ -1,0 +1,142 @@
+"""A request's body: read whole, looked into, or passed on as it arrives."""
+
+import asyncio
+import io
+import sys
+import zlib
+from collections.abc import AsyncIterator
+from functools import cached_property
+
+from starlette.requests import Request
+
+from reknit import jsonio
+from reknit.jsonio import Json
+from reknit.proxy.inbound.refusals import Refuse
+
+_UPLOAD_SECONDS = 300
+_MAX_NESTING = 200
+_MAX_COPY = 8 << 20
+
+
+class Upload:
+    """Raises Refuse for a body that cannot be used as asked, and ClientDisconnect."""
+
+    def __init__(self, request: Request, limit: int) -> None:
+        self.request = request
+        self.data = b""  # as it came; only its start, unless `is_whole`
+        self.is_empty = "transfer-encoding" not in request.headers and self._stated_length == 0
+        self.is_whole = self.is_empty
+        self.arrived = asyncio.Event()
+        self._encoding = request.headers.get("content-encoding", "identity").lower()
+        self._chunks = request.stream()
+        self._limit = limit
+        if self.is_empty:
+            self.arrived.set()
+
+    async def look(self) -> None:
+        """Read to the end, or until the limit is passed."""
+        if self.is_whole or self.data:
+            return
+        data = bytearray()
+        try:
+            async with asyncio.timeout(_UPLOAD_SECONDS):
+                async for chunk in self._chunks:
+                    data += chunk
+                    if len(data) > self._limit:
+                        break
+                else:
+                    self.is_whole = True
+                    self.arrived.set()
+        except TimeoutError:
+            raise Refuse(408, f"the request's body did not arrive within {_UPLOAD_SECONDS} seconds") from None
+        self.data = bytes(data)
+
+    async def read_whole(self) -> None:
+        if self._stated_length <= self._limit:
+            await self.look()
+        if not self.is_whole:
+            raise self._too_large()
+
+    async def stream(self) -> AsyncIterator[bytes]:
+        """Afterwards a small body is in `data`."""
+        copy = bytearray(self.data)
+        if self.data:
+            yield self.data
+        async for chunk in self._chunks:
+            if len(copy) <= _MAX_COPY:
+                copy += chunk
+            yield chunk
+        self.data, self.is_whole = bytes(copy), len(copy) <= _MAX_COPY
+        self.arrived.set()
+
+    @cached_property
+    def plain(self) -> bytes:
+        if not self.is_whole or len(data := _decoded(self.data, self._encoding, self._limit + 1)) > self._limit:
+            raise self._too_large()
+        return data.removeprefix(b"\xef\xbb\xbf")
+
+    @cached_property
+    def document(self) -> Json:
+        try:
+            body = jsonio.loads(self.plain)
+        except ValueError as error:
+            raise NoObject(400, f"the request's body is not valid JSON: {error}") from None
+        if not isinstance(body, dict):
+            raise NoObject(400, "the request's body must be a JSON object")
+        if jsonio.is_deeper_than(body, _MAX_NESTING):
+            raise Refuse(400, f"the request's JSON is nested more than {_MAX_NESTING} levels deep")
+        return body
+
+    def fields(self) -> Json:
+        """Empty for a body that is unread or no JSON object. One that may be, but cannot be unpacked, is refused."""
+        try:
+            return self.document if self._may_be_object else {}
+        except NoObject:
+            return {}
+
+    def refuse_broken_json(self) -> None:
+        media_type = self.request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if self._may_be_object and media_type == "application/json":
+            _ = self.document
+
+    @property
+    def _may_be_object(self) -> bool:
+        start = self.data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n")
+        return start.startswith(b"{") if self._encoding == "identity" else bool(self.data)
+
+    @property
+    def _stated_length(self) -> int:
+        return int(self.request.headers.get("content-length", 0))
+
+    def _too_large(self) -> Refuse:
+        return Refuse(413, f"the request is larger than {self._limit:,} bytes; see --max-request")
+
+
+class NoObject(Refuse):
+    """The body was read, and holds something other than a JSON object."""
+
+
+def _decoded(data: bytes, encoding: str, at_most: int) -> bytes:
+    if encoding == "identity":
+        return data
+    try:
+        if encoding in ("gzip", "deflate"):
+            return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, at_most)
+        if encoding == "zstd":
+            return _from_zstd(data, at_most)
+    except (zlib.error, ValueError) as error:
+        raise Refuse(400, f"the request's body is not valid {encoding}: {error}") from None
+    raise Refuse(415, "the request's Content-Encoding is not supported; send it plain, or as gzip or zstd")
+
+
+def _from_zstd(data: bytes, at_most: int) -> bytes:
+    if sys.version_info >= (3, 14):
+        from compression import zstd  # a Python can be built without it, and should still serve all other requests
+    else:
+        from backports import zstd
+
+    try:
+        with zstd.ZstdFile(io.BytesIO(data)) as frames:
+            return frames.read(at_most)
+    except (zstd.ZstdError, EOFError) as error:
+        raise ValueError(error) from None

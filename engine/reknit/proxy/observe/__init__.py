@@ -1,0 +1,1 @@
+"""`--observe`: relays traffic untouched, and only reports what the policy would do."""

@@ -1,0 +1,1 @@
+"""Writes down what happened: recordings, log lines and metrics."""

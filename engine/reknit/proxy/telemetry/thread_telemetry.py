@@ -1,0 +1,93 @@
+"""All that is written down about a thread: its recording, log lines, metrics and shadow. None of it affects traffic."""
+
+from pathlib import Path
+
+from reknit.core.notes import Began
+from reknit.jsonio import Json
+from reknit.policy.compiled import Policy
+from reknit.proxy.clock import Alarm, Clock
+from reknit.proxy.shadow.evaluation import Shadow
+from reknit.proxy.telemetry.thread_log import Journal
+from reknit.proxy.threads.services import Services
+from reknit.transcript.player import Step
+from reknit.transcript.recorder import Recorder
+from reknit.transcript.secrets import Secrets
+from reknit.wire.effects import Effect
+from reknit.wire.inputs import Input
+
+_REQUEST_DELAY = 5  # ms; it is written while the upstream thinks, not before the upstream is asked
+_TOKEN_DELAY = 100  # ms; a write for each token would be a seventh of the proxy's work
+
+
+class Chronicle:
+    def __init__(self, services: Services, thread: str, secrets: Secrets) -> None:
+        config = services.config
+        self.journal = Journal(thread, secrets, observing=config.observe)
+        self._services = services
+        self._recorder = Recorder(config.transcripts, config.record, secrets, services.metrics.record_failures.inc)
+        self._clock, self._alarm = Clock(), Alarm(self._recorder.catch_up)
+        self._shadow = Shadow(self._note_difference) if config.shadow else None
+        self._now = 0  # of the last step
+        self._continuous = False  # the recorder has seen everything that led to the engine's state
+        self._is_answered = False
+
+    @property
+    def recording(self) -> Path | None:
+        return self._recorder.path
+
+    def start(self, now: int, policy: Policy, state_before: Json, effects: list[Effect]) -> None:
+        """A request has found the thread at rest."""
+        if self._shadow and (second := self._services.profiles.shadow):
+            self._shadow.catch_up()
+            goes_on = any(isinstance(effect, Began) and effect.kind != "new" for effect in effects)
+            self._shadow.start(second, state_before, same_turn=self._continuous and goes_on)
+        self._recorder.may_start(now, policy, state_before, effects, continuous=self._continuous)
+        self._continuous, self._is_answered = True, False
+
+    def break_off(self) -> None:
+        """The engine has another policy or state than these steps led to."""
+        self._continuous = False
+
+    def put_off(self) -> None:
+        self._recorder.put_off()
+        self._alarm.set(self._clock() + _REQUEST_DELAY, self._clock)
+
+    def catch_up(self) -> None:
+        self._recorder.catch_up()
+
+    def record(self, now: int, given: Input | None, effects: list[Effect]) -> None:
+        self._now = now
+        if self._recorder.record(now, given, effects):
+            self._alarm.set(self._clock() + _TOKEN_DELAY, self._clock)
+        if self._shadow:
+            self._shadow.add(Step(now, given, effects))
+
+    def note(self, kind: str, fields: Json) -> None:
+        self._recorder.note(self._now, kind, fields)
+
+    def announce(self, effect: Effect) -> None:
+        self._services.metrics.count(effect)
+        self.journal.note(self._now, effect, self.recording)
+
+    def rest(self, *, is_answered: bool) -> None:
+        self.close()
+        self._is_answered = is_answered
+        if self._shadow and (self._shadow.rest() or is_answered):
+            self._services.spawn(self._evaluate(self._shadow))
+        elif is_answered:
+            self._recorder.drop_unwritten()
+
+    def close(self) -> None:
+        self._alarm.cancel()
+        self._recorder.rest()
+
+    async def _evaluate(self, shadow: Shadow) -> None:
+        await shadow.evaluate()
+        if self._is_answered:
+            self._recorder.drop_unwritten()
+
+    def _note_difference(self, found: Json) -> None:
+        self.note("shadow", found)
+        self._recorder.rest()
+        self._services.metrics.shadow_differences.inc()
+        self.journal.difference(found, self.recording)

@@ -1,0 +1,1 @@
+"""Runs each conversation's engine, and carries out what it asks for."""

@@ -1,0 +1,122 @@
+"""Finds each request its session, and keeps the number of idle ones bounded."""
+
+import time
+from collections import OrderedDict
+from pathlib import Path
+
+from reknit.core.digests import digest
+from reknit.core.identity import Caller
+from reknit.policy.compiled import Policy
+from reknit.proxy.threads.services import Services
+from reknit.proxy.threads.session import Session
+from reknit.wire.dialects import Parsed
+
+_MAX_IDLE = 128
+_IDLE_SECONDS = 600
+_MAX_UNFINISHED = 10_000
+
+
+class Sessions:
+    def __init__(self, services: Services, kind: type[Session] = Session) -> None:
+        self.is_stopping = False
+        self._services = services
+        self._kind = kind
+        self._all: dict[str, Session] = {}
+        self._thread_of: dict[str, str] = {}  # for each session that runs beside its thread's own
+        self._idle: OrderedDict[str, float] = OrderedDict()  # both oldest first
+        self._held: OrderedDict[str, None] = OrderedDict()
+        self._unfinished: OrderedDict[str, Policy] = OrderedDict()  # of forgotten sessions whose turn may go on
+        services.metrics.held_runs.set_function(lambda: len(self._held))
+        services.metrics.active.set_function(lambda: len(self._all) - len(self._idle) - len(self._held))
+
+    def claim(self, parsed: Parsed, policy: Policy, account: str, earlier_thread: str | None) -> Session:
+        """A helper, or a request that finds its thread taken, gets a thread of its own beside the real one."""
+        caller = Caller(policy, parsed.request)
+        thread = digest(account, parsed.request.upstream, caller.named_thread or caller.opening)
+        if earlier_thread and not caller.named_thread:
+            thread = earlier_thread
+        key = self._awaiting(thread, caller) or self._free_key(thread, caller)
+        parsed.source.overlapping = parsed.request.overlapping = not caller.isolated and self._is_busy(thread)
+        if key not in self._all:
+            self._all[key] = self._kind(self._services, key, self._unfinished.pop(key, policy), self.rest)
+            if key != thread and not caller.isolated:
+                self._thread_of[key] = thread
+        session = self._all[key]
+        session.claimed = True
+        self._idle.pop(key, None)
+        self._held.pop(key, None)
+        return session
+
+    def _awaiting(self, thread: str, caller: Caller) -> str | None:
+        """Of the sessions that share a thread's key, the one whose turn the request goes on with."""
+        beside = [key for key, each in self._thread_of.items() if each == thread]
+        if caller.isolated or not beside:
+            return None
+        family = map(self._all.get, [thread, *beside])
+        return next((each.key for each in family if each and not each.claimed and _is_awaiting(each, caller)), None)
+
+    def _free_key(self, thread: str, caller: Caller) -> str:
+        if not caller.isolated and not self._is_taken(thread, caller):
+            return thread
+        key = digest(thread, caller.anchor)  # so that the host's retry finds the same budget
+        while self._is_taken(key, caller):
+            key = digest(key)
+        return key
+
+    def _is_taken(self, key: str, caller: Caller) -> bool:
+        """Where no header names the thread, a Run that waits for other results belongs to another caller."""
+        session = self._all.get(key)
+        if session is None or session.claimed:
+            return session is not None
+        return session.holds_run and not caller.named_thread and not _is_awaiting(session, caller)
+
+    def rest(self, session: Session) -> None:
+        key = session.key
+        if session.claimed or self._all.get(key) is not session:
+            return
+        if session.holds_run:
+            self._held[key] = None
+            if len(self._held) > self._services.config.max_held_runs:
+                self._all[next(iter(self._held))].drop_run("too many Runs are held")
+        else:
+            self._held.pop(key, None)
+            self._idle.setdefault(key, time.monotonic())
+            self.forget_idle()
+
+    def discard(self, session: Session) -> None:
+        """A request failed before it got going, so the next one starts from the store."""
+        self._all.pop(session.key, None)
+        self._idle.pop(session.key, None)
+        self._thread_of.pop(session.key, None)
+        session.abandon()
+
+    def forget_idle(self) -> None:
+        """Their state is in the store, or waits for it. They lose only the chance to go on in the same recording."""
+        oldest_kept = time.monotonic() - _IDLE_SECONDS
+        while self._idle and (len(self._idle) > _MAX_IDLE or next(iter(self._idle.values())) < oldest_kept):
+            session = self._all.pop(self._idle.popitem(last=False)[0])
+            self._thread_of.pop(session.key, None)
+            machine = session.engine.machine
+            if machine.state.turn and machine.state.turn.outcome != "answered":
+                self._unfinished[session.key] = machine.policy
+                if len(self._unfinished) > _MAX_UNFINISHED:
+                    self._unfinished.popitem(last=False)
+
+    def recordings_in_use(self) -> set[Path]:
+        return {path for key, each in self._all.items() if key not in self._idle and (path := each.chronicle.recording)}
+
+    def end_requests(self) -> None:
+        self.is_stopping = True
+        for session in list(self._all.values()):
+            session.stop()
+
+    def drop_held_runs(self) -> None:
+        for key in list(self._held):
+            self._all[key].drop_run("the proxy is stopping")
+
+    def _is_busy(self, key: str) -> bool:
+        return key in self._all and self._all[key].claimed
+
+
+def _is_awaiting(session: Session, caller: Caller) -> bool:
+    return session.engine.machine.is_awaiting(session.clock(), caller)

@@ -1,0 +1,66 @@
+"""What all of a proxy's sessions share."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from typing import Any
+
+from reknit.proxy.clock import RunningTime
+from reknit.proxy.config.options import Config, ConfigError
+from reknit.proxy.config.profiles import Profiles
+from reknit.proxy.inbound.routing import Router
+from reknit.proxy.state.storage import Storage
+from reknit.proxy.state.unsaved_states import MissedWrites
+from reknit.proxy.telemetry.metrics import Metrics
+from reknit.proxy.upstream.cursor.account import CursorAccounts
+from reknit.proxy.upstream.network import Network
+from reknit.store.base import Store
+from reknit.store.sqlite import SqliteStore
+
+_log = logging.getLogger("reknit")
+
+
+class Services:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.router = Router(config.routes)
+        self.profiles = Profiles(config)
+        self.running_time = RunningTime()
+        self.metrics = Metrics()
+        self.metrics.tasks.set_function(lambda: len(asyncio.all_tasks()))
+        self.network = Network(config.ca_file, config.upstreams)
+        self.accounts = CursorAccounts(self.network)
+        self.storage = Storage(_store_for(config), self.metrics.store_failures.inc)
+        self.missed_writes = MissedWrites(self.storage)
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.serving: set[str] = set()  # the threads with a request under way
+        self.retrying: set[str] = set()  # those among them whose request has met a fault
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self._reap)
+
+    async def close(self) -> None:
+        for task in self.tasks:
+            task.cancel()
+        await asyncio.gather(*self.tasks, return_exceptions=True)
+        await self.network.close()
+        await self.missed_writes.close()
+        await self.storage.close()
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self.tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            _log.error("a background task failed", exc_info=error)
+
+
+def _store_for(config: Config) -> Store:
+    if config.store is None:
+        return SqliteStore(config.data_dir / "state.db")
+    from reknit.store.redis import RedisStore  # most people never need it, and it is slow to import
+
+    try:
+        return RedisStore(config.store)
+    except ValueError:
+        raise ConfigError("--store takes a URL such as redis://host:6379/0, rediss://… or unix://…") from None

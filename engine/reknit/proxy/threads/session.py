@@ -1,0 +1,282 @@
+"""Drives one thread's engine with real sockets, timers and storage."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from reknit import jsonio
+from reknit.core.commands import Close
+from reknit.core.events import HostBlocked, HostLeft, Load, Stopping
+from reknit.core.notes import Began, Decision
+from reknit.core.state import ThreadState, state_as_json, state_from_json
+from reknit.policy.compiled import Policy
+from reknit.proxy.clock import Alarm, Clock
+from reknit.proxy.state.stored_thread import StoredThread
+from reknit.proxy.telemetry.thread_telemetry import Chronicle
+from reknit.proxy.threads.response_queue import Outbox
+from reknit.proxy.threads.services import Services
+from reknit.proxy.upstream.cursor.run_link import RunLink
+from reknit.proxy.upstream.forwarding import Origin
+from reknit.proxy.upstream.http_clients import Outgoing, explain
+from reknit.proxy.upstream.http_link import HttpLink
+from reknit.proxy.upstream.link import Link
+from reknit.transcript.secrets import Secrets
+from reknit.wire import effects as fx
+from reknit.wire.cursor import replies
+from reknit.wire.dialects import Parsed
+from reknit.wire.engine import Engine
+from reknit.wire.inputs import Closed, Head, Input
+
+_log = logging.getLogger("reknit")
+_FAREWELL_SECONDS = 1  # for what was written before a connection is cut
+
+
+class Session:
+    def __init__(self, services: Services, key: str, policy: Policy, on_rest: Callable[["Session"], None]) -> None:
+        self.key = key
+        self.claimed = False  # by a request, from its arrival to its ending
+        self.readable = asyncio.Event()
+        self.readable.set()
+        self.engine = Engine(policy)
+        self._services = services
+        self._on_rest = on_rest
+        self._secrets = Secrets()
+        self.chronicle = Chronicle(services, key, self._secrets)
+        self.clock = Clock(self._services.running_time.read)
+        self._alarm = Alarm(self._ring)
+        self._stored = StoredThread(services.storage, services.missed_writes, key)
+        self._serving: tuple[Parsed, Origin] | None = None
+        self._outbox: Outbox | None = None
+        self._asked_at = 0
+        self._load: Load | None = None  # as the engine last heard it
+        self._link: Link | None = None
+
+    @property
+    def holds_run(self) -> bool:
+        return self._link is not None and self._outbox is None
+
+    async def load(self) -> None:
+        if (stored := await self._stored.newer_state(Clock()())) is None:
+            return
+        self.drop_run("another proxy has taken the thread over")
+        try:
+            self._restart(self.engine.machine.policy, state_from_json(jsonio.loads(stored)))
+        except ValueError:
+            self.chronicle.journal.say(logging.WARNING, "the thread's stored state cannot be read, so it starts afresh")
+
+    def begin(self, parsed: Parsed, origin: Origin, policy: Policy, outbox: Outbox) -> None:
+        effects = self._admit(parsed, origin, policy)
+        self._outbox, self._load = outbox, None
+        self._services.serving.add(self.key)
+        self.chronicle.put_off()
+        self._carry_out(parsed.source, effects)
+
+    def feed(self, given: Input) -> None:
+        if type(given) in (Head, Closed):
+            self._report_load()
+        now, engine = self.clock(), self.engine
+        if (due := engine.machine.wake_at) is not None and due <= now:
+            self._catch_up(now)
+        self._carry_out(given, engine.feed(now, given))
+
+    def host_left(self, outbox: Outbox) -> None:
+        if self._outbox is outbox:
+            self.feed(HostLeft())
+
+    def stop(self) -> None:
+        if self._outbox:
+            self.feed(Stopping())
+
+    def drop_run(self, why: str) -> None:
+        if (attempt := self.engine.machine.open_attempt) is not None and self.holds_run:
+            self.feed(Closed(attempt, "lost", why))
+
+    def abandon(self) -> None:
+        """Let go of the socket, timer and file without a word to the engine."""
+        if self._link:
+            self._link.close()
+        self._alarm.cancel()
+        self.chronicle.close()
+        self._leave_load()
+
+    def _leave_load(self) -> None:
+        self._services.serving.discard(self.key)
+        self._services.retrying.discard(self.key)
+
+    def _report_load(self) -> None:
+        """As an input, so that it is recorded and a replay sees what the guards saw."""
+        load = Load(len(self._services.retrying), len(self._services.serving))
+        if self._outbox and load != self._load and (load.retrying or self._load):
+            self._load = load
+            self.feed(load)
+
+    def _admit(self, parsed: Parsed, origin: Origin, policy: Policy) -> list[fx.Effect]:
+        for secret in origin.secrets():
+            self._secrets.add(secret)
+        self._catch_up(self.clock())
+        if policy.digest != self.engine.machine.policy.digest:
+            self._change_policy(parsed, policy)
+        at_rest = self._link is None
+        if at_rest:
+            self.clock = Clock(self._services.running_time.read)  # a pause has left the old one behind
+        engine, now = self.engine, self.clock()
+        before = state_as_json(engine.machine.state) if at_rest else None
+        self._serving, self._asked_at = (parsed, origin), now
+        effects = engine.feed(now, parsed)
+        if before is not None:
+            self.chronicle.start(engine.now, engine.machine.policy, before, effects)
+        return effects
+
+    def _change_policy(self, parsed: Parsed, policy: Policy) -> None:
+        """A turn under way keeps the policy that it began with."""
+        if self.engine.machine.would_begin_turn(self.clock(), parsed.request):
+            self.drop_run("the next turn has another policy")
+            self._restart(policy, self.engine.machine.state)
+
+    def _restart(self, policy: Policy, state: ThreadState) -> None:
+        self.engine = Engine(policy, state)
+        self.chronicle.break_off()
+
+    def _catch_up(self, now: int) -> None:
+        for effects in self.engine.advance(now):
+            self._carry_out(None, effects)
+
+    def _carry_out(self, given: Input | None, effects: list[fx.Effect]) -> None:
+        self.chronicle.record(self.engine.now, given, effects)
+        for effect in effects:
+            if type(effect) is fx.HostData and self._outbox:
+                self._outbox.put(effect)
+            else:
+                self._apply(effect)
+        self._alarm.set(self.engine.machine.wake_at, self.clock)
+        outbox = self._outbox
+        if outbox is None and (effects or self._link is None):
+            if self._link is None:
+                self._come_to_rest()
+            self._on_rest(self)
+        elif outbox and outbox.is_full and not outbox.on_caught_up:
+            self._set_blocked(outbox, True)
+
+    def _come_to_rest(self) -> None:
+        turn = self.engine.machine.state.turn
+        self.chronicle.rest(is_answered=turn is not None and turn.outcome == "answered")
+        self.engine.forget_request()
+        self._serving = None
+
+    def _apply(self, effect: fx.Effect) -> None:
+        services = self._services
+        match effect:
+            case fx.OpenUpstream():
+                self._open(effect)
+            case fx.SendUpstream(data, label) if self._link:
+                self._link.send(data, tracked=bool(label))
+            case fx.SendBlob() if self._link:
+                services.spawn(self._send_blob(self._link, effect))
+            case Close() if self._link:
+                self._link.close()
+                self._link = None
+            case fx.SaveBlobs(blobs):
+                services.storage.call(lambda store: store.save_blobs(self.key, blobs))
+            case fx.SaveState() if services.storage.shared and not self._outbox:
+                pass  # our held Run has ended, and another proxy may be serving its thread by now
+            case Decision(section="recover") | Began(kind="retry") if self._outbox:
+                services.retrying.add(self.key)
+            case fx.SaveResponse() | fx.SaveState():
+                saved = self._save(effect)
+                if self._outbox:
+                    self._outbox.put(saved)
+            case fx.HostHead() if self._outbox:
+                self._outbox.put(effect)
+                self.readable.clear()  # for one turn of the loop: the first output leaves before more is read
+                asyncio.get_running_loop().call_soon(self._after_first_output, self.engine.now - self._asked_at)
+            case fx.HostEnd() if self._outbox:
+                self._end(self._outbox, effect)
+            case Decision(section="classify") if self._serving and _refuses_token(effect):
+                for secret in self._serving[1].secrets():
+                    services.accounts.forget(secret)
+        self.chronicle.announce(effect)
+
+    def _after_first_output(self, waited: int) -> None:
+        self.chronicle.catch_up()
+        self._services.metrics.first_byte.observe(waited / 1000)
+        if not (self._outbox and self._outbox.on_caught_up):
+            self.readable.set()
+
+    def _end(self, outbox: Outbox, end: fx.HostEnd) -> None:
+        context = self.engine.machine.context
+        assert context is not None
+        outbox.put(end)
+        outbox.give_up_after(_FAREWELL_SECONDS if end.abort else context.settings.timeouts.host_read / 1000)
+        outbox.on_caught_up, self._outbox, self.claimed = None, None, False
+        self.readable.set()
+        self._leave_load()
+        self._services.metrics.duration.observe((self.engine.now - self._asked_at) / 1000)
+
+    def _save(self, effect: fx.SaveResponse | fx.SaveState) -> asyncio.Future[Any]:
+        if isinstance(effect, fx.SaveState):
+            return self._stored.save(self._secrets.mask_json(effect.state))
+        assert self._serving is not None
+        account, response_id = self._serving[1].account, effect.response_id.encode(errors="replace")
+        entry = jsonio.dumps({"thread": self.key, "history": effect.history, "upstream_id": effect.upstream_id})
+        return self._services.storage.call(lambda store: store.save_blobs(account, {response_id: entry}))
+
+    def _open(self, effect: fx.OpenUpstream) -> None:
+        attempt = effect.command.attempt
+        try:
+            self._link = self._connect(effect)
+        except Exception as error:  # raised from a timer, it would leave the request with no ending
+            _log.exception("an attempt could not be started")
+            asyncio.get_running_loop().call_soon(self.feed, Closed(attempt, "malformed", explain(error)))
+        else:
+            self._services.spawn(self._run(self._link, attempt))
+
+    def _connect(self, effect: fx.OpenUpstream) -> Link:
+        assert self._serving is not None
+        (parsed, origin), command, services = self._serving, effect.command, self._services
+        target = origin.route.targets[command.target]
+        upstream = target.upstream
+        if command.target:
+            text = f"trying {upstream.name}, the route's failover {command.target}"
+            self.chronicle.journal.say(logging.INFO, text, event="failover", upstream=upstream.name)
+        if upstream.kind == "sse":
+            url = origin.url_for(target, parsed.dialect.path)
+            headers = origin.headers_for(upstream, anthropic=parsed.dialect.name == "messages")
+            request = Outgoing("POST", url, headers, effect.body(), decompress=True)
+            return HttpLink(self, command.attempt, services.network, upstream, request)
+
+        async def token() -> str:
+            self._secrets.add(found := await services.accounts.token(upstream, origin.credential_for(upstream)))
+            return found
+
+        settings = command.settings.cursor
+        link = RunLink(
+            self, command.attempt, services.network, upstream, settings, token, lambda: self.engine.pending_execs
+        )
+        link.send(effect.body(), tracked=False)
+        return link
+
+    async def _run(self, link: Link, attempt: int) -> None:
+        try:
+            self._report_load()
+            await link.run()
+        except Exception as error:  # whatever went wrong, the request still gets its ending
+            _log.exception("an attempt failed unexpectedly")
+            self.feed(Closed(attempt, "malformed", explain(error)))
+
+    async def _send_blob(self, link: Link, asked: fx.SendBlob) -> None:
+        data = await self._services.storage.call(lambda store: store.blob(self.key, asked.blob_id), shows_health=False)
+        link.send(replies.blob_found(asked.request_id, data), tracked=False)
+
+    def _set_blocked(self, outbox: Outbox, blocked: bool) -> None:
+        outbox.on_caught_up = (lambda: self._set_blocked(outbox, False)) if blocked else None
+        self.readable.clear() if blocked else self.readable.set()
+        self.feed(HostBlocked(blocked))
+
+    def _ring(self) -> None:
+        self._catch_up(self.clock())
+        self._alarm.set(self.engine.machine.wake_at, self.clock)
+
+
+def _refuses_token(classified: Decision) -> bool:
+    return classified.facts.get("error.code") == "unauthenticated" or classified.facts.get("error.status") == 401

@@ -1,0 +1,1 @@
+"""Talks to providers: what is sent to which, and the connections that carry it."""

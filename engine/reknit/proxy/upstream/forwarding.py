@@ -1,0 +1,142 @@
+"""A host's URL and headers: the credentials among them, and what goes on to each upstream."""
+
+import base64
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from reknit.proxy.config.options import Route, Target, Upstream, is_standard
+from reknit.proxy.inbound.model_names import Address
+from reknit.wire.headers import HOP_BY_HOP, is_secret, without_secrets
+
+_CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_QUERY_CREDENTIALS = ("key", "api_key", "api-key", "access_token")
+_SIGNATURES = ("sig", "code")  # query fields that grant access under a harmless name
+_KEY_LENGTH = 20  # in a configured query, a value this long is taken for a key whatever its name
+_REWRITTEN = HOP_BY_HOP | {
+    "host",
+    "content-length",
+    "content-encoding",
+    "accept-encoding",
+    "expect",
+    "origin",
+    "cookie",
+}
+
+
+def joined(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """A header that comes twice is one list, except for those that can hold only one value."""
+    found: dict[str, str] = {}
+    for name, value in headers:
+        if name not in found:
+            found[name] = value
+        elif name not in _CREDENTIALS and name != "content-type":
+            found[name] += f", {value}"
+    return found
+
+
+def without_bearer(credential: str) -> str:
+    return credential[7:].strip() if credential.lower().startswith("bearer ") else credential
+
+
+def _secrets_in(header: str) -> list[str]:
+    scheme, _, credential = header.rpartition(" ")
+    if scheme.strip().lower() != "basic":
+        return [credential]
+    try:
+        login = base64.b64decode(credential + "==").decode(errors="replace")
+    except ValueError:
+        return [credential]
+    user, _, password = login.partition(":")
+    return [credential, login, password or user]  # some providers take the key as the user
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the driver keeps of a request. The engine never sees it, so no transcript can hold it."""
+
+    headers: Mapping[str, str]
+    address: Address
+    route: Route
+    is_guess: bool = False  # nothing in the request chose the route
+
+    def credential_for(self, upstream: Upstream) -> str:
+        if upstream.key or not self._trusts(upstream):
+            return upstream.key or ""
+        return without_bearer(next((self.headers[name] for name in _CREDENTIALS if self.headers.get(name)), ""))
+
+    @property
+    def account(self) -> str:
+        identity = "\n".join([*(self.headers.get(name, "") for name in _CREDENTIALS), *self._query_secrets()])
+        return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:32]
+
+    def secrets(self) -> list[str]:
+        in_headers = [each for name, value in self.headers.items() if is_secret(name) for each in _secrets_in(value)]
+        upstreams = [target.upstream for target in self.route.targets]
+        keys = [upstream.key for upstream in upstreams if upstream.key]
+        in_urls = [
+            pair.partition("=")[2]
+            for upstream in upstreams
+            for pair in _pairs(upstream.query)
+            if _is_secret_field(pair) or len(pair.partition("=")[2]) >= _KEY_LENGTH
+        ]
+        return [*in_headers, *self._query_secrets(), *keys, *in_urls]
+
+    @property
+    def has_credential(self) -> bool:
+        return any(is_secret(name) and value for name, value in self._end_to_end().items()) or any(
+            self._query_secrets()
+        )
+
+    def headers_for(self, upstream: Upstream, *, anthropic: bool) -> list[tuple[bytes, bytes]]:
+        headers = self._end_to_end()
+        if not self._trusts(upstream):
+            headers = without_secrets(headers)
+        if upstream.key:
+            headers = {name: value for name, value in headers.items() if name not in _CREDENTIALS}
+            headers |= {"x-api-key": upstream.key} if anthropic else {"authorization": f"Bearer {upstream.key}"}
+        headers["accept-encoding"] = "identity"  # a compressor would hold tokens back
+        return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
+
+    def url_for(self, target: Target, model_route: str = "") -> str:
+        """A path that the host chose for one provider means nothing to another, which gets `model_route`."""
+        upstream, address = target.upstream, self.address.with_model(target.model) if target.model else self.address
+        is_known = self._trusts(upstream) or address.path.startswith(f"{upstream.base_path}/")
+        keeps_path = not model_route or (is_known and not is_standard(address.path))
+        url = upstream.url_for(address.path) if keeps_path else upstream.base + model_route
+        return f"{url}?{query}" if (query := self._query_for(upstream, address.query)) else url
+
+    def _query_for(self, upstream: Upstream, asked: str) -> str:
+        configured, pairs = _pairs(upstream.query), _pairs(asked)
+        replaced = {*map(_name, configured), *(_QUERY_CREDENTIALS if upstream.key else ())}
+        if not self._trusts(upstream):
+            pairs = [pair for pair in pairs if not _is_secret_field(pair)]
+        return "&".join([*configured, *(pair for pair in pairs if _name(pair) not in replaced)])
+
+    def _end_to_end(self) -> dict[str, str]:
+        named = {name.strip() for name in self.headers.get("connection", "").lower().split(",")}
+        return {
+            name: value
+            for name, value in self.headers.items()
+            if name not in _REWRITTEN and name not in named and not name.startswith("x-reknit-")
+        }
+
+    def _trusts(self, upstream: Upstream) -> bool:
+        """The host's credentials were meant for the route's first upstream, and are shown to no other."""
+        return not self.is_guess and upstream.base == self.route.targets[0].upstream.base
+
+    def _query_secrets(self) -> list[str]:
+        return [pair.partition("=")[2] for pair in _pairs(self.address.query) if _is_secret_field(pair)]
+
+
+def _pairs(query: str) -> list[str]:
+    return query.split("&") if query else []
+
+
+def _name(pair: str) -> str:
+    return unquote(pair.partition("=")[0]).lower()
+
+
+def _is_secret_field(pair: str) -> bool:
+    return is_secret(_name(pair)) or _name(pair) in _SIGNATURES

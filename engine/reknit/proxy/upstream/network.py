@@ -1,0 +1,119 @@
+"""Connections to upstreams: pooled HTTP clients, and plain sockets for Cursor's Runs."""
+
+import asyncio
+import base64
+import ssl
+import urllib.request
+from collections.abc import Iterable
+from functools import cached_property, partial
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import httpx
+
+from reknit.proxy.config.options import ConfigError, Upstream
+from reknit.proxy.upstream.http_clients import Http1Client, Http2Client, Incoming, Outgoing
+from reknit.proxy.upstream.pool import Pool
+
+
+class Network:
+    def __init__(self, ca_file: Path | None, upstreams: Iterable[Upstream]) -> None:
+        self._ca_file = ca_file
+        self._pools: dict[Upstream, Pool] = {}
+        if ca_file:
+            self._tls()  # so that a bad file is reported at start-up
+        for upstream in upstreams:
+            _check_proxy(upstream)
+
+    async def send(self, upstream: Upstream, request: Outgoing) -> Incoming:
+        """Raises one of NETWORK_ERRORS."""
+        if upstream not in self._pools:
+            self._pools[upstream] = self._pool_for(upstream)
+        return await self._pools[upstream].send(request)
+
+    def give_up(self, upstream: Upstream, request: Outgoing) -> None:
+        if pool := self._pools.get(upstream):
+            pool.give_up(request)
+
+    async def open_http2(self, base: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        """Raises OSError. An `http` base means cleartext HTTP/2."""
+        url = urlsplit(base)
+        host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
+        proxy = _proxy_for(base)
+        reader, writer = await (_tunnel(proxy, host, port) if proxy else asyncio.open_connection(host, port))
+        try:
+            if url.scheme == "https":
+                await writer.start_tls(self._http2_tls, server_hostname=host)
+                if writer.get_extra_info("ssl_object").selected_alpn_protocol() != "h2":
+                    raise OSError(f"{host} does not offer HTTP/2")
+        except BaseException:
+            writer.close()
+            raise
+        return reader, writer
+
+    async def close(self) -> None:
+        for pool in self._pools.values():
+            await pool.close()
+
+    def _pool_for(self, upstream: Upstream) -> Pool:
+        proxy, secure = _proxy_for(upstream.base), upstream.base.startswith("https")
+        tls = self._tls() if secure or proxy else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if upstream.http2 or upstream.kind == "cursor":
+            return Pool(partial(Http2Client, tls, proxy, cleartext=not secure))
+        return Pool(partial(Http1Client, tls, proxy))
+
+    @cached_property
+    def _http2_tls(self) -> ssl.SSLContext:
+        context = self._tls()
+        context.set_alpn_protocols(["h2"])
+        return context
+
+    def _tls(self) -> ssl.SSLContext:
+        context = httpx.create_ssl_context()
+        try:
+            if self._ca_file:
+                context.load_verify_locations(self._ca_file)
+        except OSError as error:
+            raise ConfigError(f"cannot read certificates from {self._ca_file}: {error}") from None
+        return context
+
+
+def _proxy_for(base: str) -> str | None:
+    url, proxies = urlsplit(base), urllib.request.getproxies()
+    address = proxies.get(url.scheme) or proxies.get("all")
+    is_local = url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1")
+    if not address or is_local or urllib.request.proxy_bypass(url.netloc):
+        return None
+    return address if "://" in address else f"http://{address}"
+
+
+def _check_proxy(upstream: Upstream) -> None:
+    scheme = (_proxy_for(upstream.base) or "http://").partition("://")[0].lower()
+    if scheme not in ("http", "https"):
+        raise ConfigError(
+            f"the environment sends {upstream.name} through a {scheme}:// proxy, but Reknit can use only HTTP ones. "
+            f"Name one in {urlsplit(upstream.base).scheme.upper()}_PROXY, "
+            f"or add {urlsplit(upstream.base).hostname} to NO_PROXY to connect directly"
+        )
+
+
+async def _tunnel(proxy: str, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    url = urlsplit(proxy)
+    if url.scheme != "http":
+        raise OSError(f"only an http:// proxy can carry a Run, not {url.scheme}://")
+    reader, writer = await asyncio.open_connection(url.hostname, url.port or 80)
+    lines = [f"CONNECT {host}:{port} HTTP/1.1", f"Host: {host}:{port}"]
+    if url.username:
+        login = f"{unquote(url.username)}:{unquote(url.password or '')}"
+        lines.append(f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}")
+    try:
+        writer.write("\r\n".join([*lines, "", ""]).encode())
+        status = (await reader.readline()).decode(errors="replace").strip()
+        while (await reader.readline()).strip():
+            pass
+        if status.split()[1:2] != ["200"]:
+            raise OSError(f"the proxy refused the tunnel: {status or 'it hung up'}")
+    except BaseException:
+        writer.close()
+        raise
+    return reader, writer

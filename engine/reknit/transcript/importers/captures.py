@@ -1,0 +1,122 @@
+"""Reads HAR files, VCR cassettes and files of one JSON event per line."""
+
+import base64
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+
+from reknit import jsonio
+from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.transcript.importers.exchanges import Exchange
+from reknit.wire.framing import MAX_FRAME
+
+_MAX_YAML_VALUES = 2_000_000
+
+
+def har_exchanges(document: Json) -> Iterator[Exchange]:
+    for entry in as_objects(as_object(document.get("log")).get("entries")):
+        request, response = as_object(entry.get("request")), as_object(entry.get("response"))
+        if request.get("method", "POST") != "POST":
+            continue
+        content = as_object(response.get("content"))
+        yield Exchange(
+            response=_inflated(_har_body(content)),
+            status=_status(response.get("status")),
+            url=as_text(request.get("url")),
+            request=jsonio.object_in(as_text(as_object(request.get("postData")).get("text"))),
+            request_headers=_har_headers(request),
+            response_headers=_har_headers(response),
+        )
+
+
+def vcr_exchanges(document: Json) -> Iterator[Exchange]:
+    for interaction in as_objects(document.get("interactions") or document.get("http_interactions")):
+        request, response = as_object(interaction.get("request")), as_object(interaction.get("response"))
+        if str(request.get("method", "POST")).upper() != "POST":
+            continue
+        status = response.get("status") or response.get("status_code") or response.get("code")
+        yield Exchange(
+            response=_inflated(_vcr_body(response)),
+            status=_status(status.get("code") if isinstance(status, dict) else status),
+            url=as_text(request.get("uri") or request.get("url")),
+            request=jsonio.object_in(_vcr_body(request)),
+            request_headers=_vcr_headers(request),
+            response_headers=_vcr_headers(response),
+        )
+
+
+def event_lines_exchanges(lines: Iterable[bytes]) -> list[Exchange]:
+    """Fixtures of this kind hold the responses of a tool loop one after another."""
+    streams: list[list[bytes]] = [[]]
+    for line in filter(None, map(bytes.strip, lines)):
+        if streams[-1] and _kind(streams[-1][-1]) in (b"response.completed", b"message_stop", b"[DONE]"):
+            streams.append([])
+        streams[-1].append(line)
+    return [Exchange(b"\n\n".join(b"data: " + line for line in stream)) for stream in streams]
+
+
+def load_cassette(text: str) -> Any:
+    """Raises ValueError or YAMLError. Python's own tags, which old cassettes hold, are read as plain data."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _PlainConstructor
+    document = yaml.load(text)
+    pending, values = [document], 0
+    while pending:
+        value, values = pending.pop(), values + 1
+        if values > _MAX_YAML_VALUES:
+            raise ValueError(f"its aliases expand to more than {_MAX_YAML_VALUES:,} values")
+        pending += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return document
+
+
+class _PlainConstructor(SafeConstructor):
+    def plain(self, _suffix: str, node: Any) -> Any:
+        return node.value if isinstance(node.value, str) else None
+
+
+_PlainConstructor.add_multi_constructor("tag:yaml.org,2002:python/", _PlainConstructor.plain)
+_PlainConstructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def _status(given: Any) -> int:
+    """Some tools write it as text."""
+    return int(given) if isinstance(given, str) and given.isdecimal() else as_count(given)
+
+
+def _kind(line: bytes) -> bytes:
+    return str((jsonio.object_in(line) or {"type": line.decode(errors="replace")}).get("type")).encode(errors="replace")
+
+
+def _har_body(content: Json) -> bytes:
+    text = as_text(content.get("text"))
+    if content.get("encoding") != "base64":
+        return text.encode(errors="replace")
+    chunks = jsonio.loads(text) if text.startswith("[") else [text]  # Polly.JS keeps a list of chunks
+    return b"".join(map(base64.b64decode, chunks))
+
+
+def _har_headers(message: Json) -> dict[str, str]:
+    return {as_text(each.get("name")).lower(): str(each.get("value")) for each in as_objects(message.get("headers"))}
+
+
+def _vcr_body(message: Json) -> bytes:
+    if "parsed_body" in message:
+        return jsonio.dumps(message["parsed_body"])
+    body = message.get("body", message.get("content"))
+    if isinstance(body, dict):
+        body = base64.b64decode(body["base64_string"]) if "base64_string" in body else body.get("string")
+    return body if isinstance(body, bytes) else as_text(body).encode(errors="replace")
+
+
+def _vcr_headers(message: Json) -> dict[str, str]:
+    return {
+        str(name).lower(): str(value[0] if isinstance(value, list) and value else value)
+        for name, value in as_object(message.get("headers")).items()
+    }
+
+
+def _inflated(body: bytes) -> bytes:
+    return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(body, MAX_FRAME) if body[:2] == b"\x1f\x8b" else body

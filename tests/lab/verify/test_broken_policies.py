@@ -1,0 +1,127 @@
+"""Each way in which a valid policy can be wrong, and the transcript that shows it."""
+
+import pytest
+
+from reknit import load_policy
+from reknit.lab.verify.matchup import Stage
+from reknit.lab.verify.search import Bounds, Search
+from reknit.lab.verify.verifier import verify
+from reknit.lab.verify.witness import write_witness
+from reknit.standin.hosts import HOSTS
+from reknit.transcript.opening import open_recording
+from reknit.transcript.player import Player, policy_of
+from reknit.transcript.report import report
+
+SHALLOW = Bounds(depth=1, brief_depth=0)
+
+
+@pytest.fixture
+def search(policy_file):
+    def run(body, upstream="sse", host="sdk", depth=3):
+        stage = Stage(upstream, host, HOSTS[host].dialect, thorough=True)
+        return Search(load_policy(policy_file(body)), stage, Bounds(depth=depth)).run()
+
+    return run
+
+
+@pytest.fixture
+def witness(tmp_path):
+    """The moves of the shortest trace with a finding of that kind, and the turns that its transcript replays to."""
+
+    def replay(searched, kind):
+        trace = min((trace for finding, trace in searched.found if finding.kind == kind), key=lambda x: len(x.path))
+        step = write_witness(searched.policy, trace, file := tmp_path / "witness.jsonl")
+        recording = open_recording(file)
+        steps = list(Player(recording, policy_of(recording)).steps())
+        assert steps[step].effects
+        return [move.name for move in trace.path], report(steps)
+
+    return replay
+
+
+@pytest.mark.parametrize(
+    "body", ["budgets: {transport: unlimited}", "recover: [{id: again, when: {class: connection}, do: resend}]"]
+)
+def test_retries_with_no_bound(search, witness, body):
+    moves, (turn,) = witness(search(body, depth=1), "unbounded-retries")
+    assert moves == ["reset", "wait", "reset"]
+    assert [fault.fault_class for _, fault in turn.faults] == ["connection", "connection"]
+
+
+def test_host_retries_with_no_bound(search, witness):
+    body = "recover: [{id: again, when: {output.delivered: true}, do: host_retry}]"
+    moves, (turn,) = witness(search(body, depth=2), "unbounded-retries")
+    assert "host retries" in moves
+    assert (turn.attempts, turn.status) == (3, "interrupted")  # the cycle runs from one retry to the next
+
+
+def test_a_rule_that_counts_attempts_is_bounded(policy_file):
+    body = "recover: [{id: again, when: {class: eof, attempt.number: {below: 9}}, do: resend}]"
+    result = verify(load_policy(policy_file(body)), SHALLOW)
+    assert result.findings == []
+    assert result.worst_case.attempts is None
+
+
+def test_a_rule_about_one_error_and_model_is_reached(policy_file):
+    body = """
+classify: [{id: odd, when: {model: {glob: "x-*"}, error.message: {pattern: '(?i)^(re|un)starting \\d+'}}, class: odd}]
+recover: [{id: again, when: {class: odd}, do: resend}]"""
+    ((finding, trace),) = verify(load_policy(policy_file(body)), Bounds(depth=0, brief_depth=1)).findings
+    assert (finding.kind, finding.subject, trace.stage.model) == ("unbounded-retries", "again", "x-")
+
+
+def test_an_unreached_rule_is_a_finding_only_if_it_has_no_budget(policy_file):
+    body = """
+recover:
+  - {id: paid, when: {header.x-team: red}, do: resend, budget: server}
+  - {id: free, when: {header.x-team: blue, attempt.number: {above: 1}}, do: resend}"""
+    result = verify(load_policy(policy_file(body)), SHALLOW)
+    assert [(finding.subject, trace) for finding, trace in result.findings] == [("free", None)]
+    assert "paid" in result.unreached
+
+
+def test_a_fault_with_no_class(search, witness):
+    moves, (turn,) = witness(search("classify: [{id: early-eof, remove: true}]", depth=1), "no-class")
+    assert moves == ["eof"]
+    assert turn.faults[0][1].fault_class == "unclassified"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "recover: [{id: give-up, remove: true}]",
+        "terminal: {signals: [{id: final, remove: true}]}",
+        "terminal: {turn: [{id: failed, remove: true}]}",
+    ],
+)
+def test_a_fault_with_no_ending(search, witness, body):
+    _, (turn,) = witness(search(body, depth=1), "no-ending")
+    assert any(decision.rule is None for _, decision in turn.decisions)
+
+
+@pytest.mark.parametrize("rule", ["after-cut-call", "after-poisoning"])
+def test_a_poisoned_conversation_used_again(search, witness, rule):
+    _, turns = witness(search(f"remint: [{{id: {rule}, remove: true}}]", "cursor"), "poisoned-reuse")
+    assert turns[0].faults[0][1].fault_class in ("incomplete_tool", "poisoned")
+    assert sum(turn.attempts for turn in turns) + (turns[-1].status == "unknown") == 2
+
+
+@pytest.mark.parametrize(
+    ("body", "upstream", "last_move"),
+    [
+        ("identity: {stopped: [{id: stopped-by-user, remove: true}]}", "sse", "user stops the tool"),
+        ("terminal: {tools: [{id: all-well, status: completed}]}", "sse", "host leaves"),
+        ("interrupts: [{id: abort-the-rest, do: abort, status: completed}]", "cursor", "user interrupts"),
+    ],
+)
+def test_a_stopped_tool_reported_as_completed(search, witness, body, upstream, last_move):
+    moves, turns = witness(search(body, upstream), "stopped-tool-completed")
+    assert moves[-1] == last_move
+    assert [tool.status for tool in turns[0].tools] == ["completed"]
+
+
+@pytest.mark.parametrize("host", ["codex", "opencode", "claude-code"])
+def test_a_final_that_the_host_would_retry(search, witness, host):
+    searched = search(f"terminal: {{signals: [{{id: {host}-final, remove: true}}]}}", host=host, depth=2)
+    _, (turn,) = witness(searched, "final-retried")
+    assert turn.status == "failed"
