@@ -244,7 +244,7 @@ class World(RuleBasedStateMachine):
                 self.shown = self.shown or any(each.kind in ("text", "reasoning", "other") for each in pieces)
                 for piece in pieces:
                     assert piece.kind != "call" or (self.finished and self.calls[piece.key][1] == "ready")
-            case do.Answer(key):
+            case do.SendResult(key):
                 assert self.calls[key] == (self.attempt, "ready"), "a result for another Run's exec"
                 assert key not in self.answered
                 self.answered.add(key)
@@ -311,7 +311,7 @@ every_upstream = pytest.mark.parametrize("duplex", [False, True], ids=["sse", "d
 @every_upstream
 @pytest.mark.parametrize("profile", PROFILES)
 def test_the_invariants_hold_over_random_events(profile, duplex):
-    assert {"Complete", "Fail", "Answer" if duplex else "Deliver"} <= explore(policy(profile), duplex)
+    assert {"Complete", "Fail", "SendResult" if duplex else "Deliver"} <= explore(policy(profile), duplex)
 
 
 @every_upstream

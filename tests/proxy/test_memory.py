@@ -99,7 +99,7 @@ async def test_memory_is_given_back_unless_the_proxy_is_busy(under_way, is_given
         monkeypatch.setattr(housekeeping, "give_back", lambda: happened.append("given back"))
         monkeypatch.setattr(housekeeping, "prune", lambda *_, **__: happened.append("tidied"))
         rig.proxy.services.serving.update(map(str, range(under_way)))
-        keeping = asyncio.create_task(housekeeping.keep_house(rig.proxy.services, rig.proxy.sessions))
+        keeping = asyncio.create_task(housekeeping.keep_house(rig.proxy.services, rig.proxy.registry))
         await until(lambda: happened.count("tidied") >= 2)
         keeping.cancel()
     assert ("given back" in happened) is is_given_back

@@ -35,7 +35,7 @@ class Close:
 
 
 @dataclass(slots=True)
-class Answer:
+class SendResult:
     """Write a tool's result to the Run. `notes` is what the host added after it."""
 
     key: str
@@ -104,4 +104,4 @@ class Drop:
     """End the request with nothing: the host is gone."""
 
 
-Command = Open | Close | Answer | FollowUp | Deliver | Withhold | KeepAlive | Commit | Complete | Fail | Drop
+Command = Open | Close | SendResult | FollowUp | Deliver | Withhold | KeepAlive | Commit | Complete | Fail | Drop

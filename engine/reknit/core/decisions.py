@@ -11,7 +11,7 @@ from reknit.policy.facts import HEADER_PREFIX, Facts
 Output = Command | Note
 
 
-class Inquiry(Generic[R]):
+class RuleWalk(Generic[R]):
     """Walks the rules of one section, remembering why each one passed over did not decide."""
 
     def __init__(self, rules: Rules[R], facts: Facts) -> None:
@@ -61,8 +61,8 @@ def decide(rules: Rules[R], facts: Facts, result: Callable[[R], str], out: list[
     """The first rule that matches, with its decision added to `out`."""
     if next(rules.matching(facts), None) is None:
         return None
-    inquiry = Inquiry(rules, facts)
-    rule = inquiry.next_match()
+    walk = RuleWalk(rules, facts)
+    rule = walk.next_match()
     assert rule is not None
-    out.append(inquiry.decision(result(rule), detail))
+    out.append(walk.decision(result(rule), detail))
     return rule

@@ -3,7 +3,7 @@
 from reknit.core import conversation, signals, tools
 from reknit.core.commands import Close, Command, Commit, Complete, Deliver, Drop, Fail
 from reknit.core.context import Attempt, Cause, Context
-from reknit.core.decisions import Inquiry, decide
+from reknit.core.decisions import RuleWalk, decide
 from reknit.core.events import Piece
 from reknit.core.gate import Gate
 from reknit.core.notes import Settled
@@ -115,10 +115,10 @@ def _settle_status(context: Context, outcome: str, facts: Facts) -> str:
     unanswered = len(context.unanswered_calls())
     running = unanswered + sum(tool.native and tool.stage != "row" for tool in turn.tools)
     counts = {"tools.unanswered": unanswered, "tools.running": running, "tools.stopped": turn.stopped}
-    inquiry = Inquiry(context.policy.turn_status, {**facts, **counts, "outcome": outcome})
-    rule = inquiry.next_match()
+    walk = RuleWalk(context.policy.turn_status, {**facts, **counts, "outcome": outcome})
+    rule = walk.next_match()
     status = rule.status if rule else "completed" if outcome in ("answered", "called_tools") else "failed"
-    context.out += [inquiry.decision(status), Settled(turn.number, status, outcome)]
+    context.out += [walk.decision(status), Settled(turn.number, status, outcome)]
     return status
 
 

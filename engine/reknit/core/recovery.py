@@ -6,7 +6,7 @@ from reknit.core import conversation, endings, tools
 from reknit.core.attempt_facts import attempt_facts
 from reknit.core.commands import Commit
 from reknit.core.context import Attempt, Cause, Context, Response
-from reknit.core.decisions import Inquiry, decide
+from reknit.core.decisions import RuleWalk, decide
 from reknit.core.digests import fraction
 from reknit.core.events import Ended, Failure, Piece
 from reknit.core.notes import Fault
@@ -50,14 +50,14 @@ def end_attempt(context: Context, attempt: Attempt, ended: Ended) -> None:
     if is_whole and not any(context.policy.classify.matching(facts)):
         endings.accept(context, attempt, facts)
         return
-    inquiry = Inquiry(context.policy.classify, facts)
-    rule, failure = inquiry.next_match(), ended.failure or Failure()
+    walk = RuleWalk(context.policy.classify, facts)
+    rule, failure = walk.next_match(), ended.failure or Failure()
     own["class"] = fault_class = rule.class_ if rule else "unclassified"
     status = failure.status if failure.status and 400 <= failure.status < 600 else rule and rule.http_status
     cause = Cause(own, failure, status or None, ended.payload)
     context.out += [
         Fault(attempt.number, fault_class, ended.end, describe(cause), silence),
-        inquiry.decision(fault_class),
+        walk.decision(fault_class),
     ]
     _recover(context, context.response, attempt, cause)
 
@@ -115,12 +115,12 @@ def _recover(context: Context, response: Response, attempt: Attempt, cause: Caus
         decide(
             Rules("guards", (guard,)), facts, lambda _: "guard", context.out, f"forbids {', '.join(guard.rule.forbids)}"
         )
-    inquiry = Inquiry(context.policy.recover, facts)
-    rule, action = _choose(context, response, inquiry, facts, over_limit)
+    walk = RuleWalk(context.policy.recover, facts)
+    rule, action = _choose(context, response, walk, facts, over_limit)
     told = response.first_cause = _cause_to_tell(attempt, response.first_cause, cause)
     cause.facts["budget.spent"] = told.facts["budget.spent"] = facts["budget.spent"]
     if rule is None or ACTIONS[action].tried_again_by is None:
-        context.out.append(inquiry.decision(action))
+        context.out.append(walk.decision(action))
         if action == "pass":
             endings.pass_on(context, attempt, told)
         else:
@@ -128,7 +128,7 @@ def _recover(context: Context, response: Response, attempt: Attempt, cause: Caus
         return
     wait, detail = _spend(context, attempt, rule, action, cause.failure)
     context.turn.not_before = context.now + wait
-    context.out.append(inquiry.decision(action, detail, wait))
+    context.out.append(walk.decision(action, detail, wait))
     if ACTIONS[action].tried_again_by == "host":
         endings.signal(context, "retry", told, rule.id)
     else:
@@ -164,23 +164,23 @@ def _new_mends(context: Context, response: Response, rule: RecoverRule) -> dict[
 
 def _remint(context: Context, cause: Cause) -> str | None:
     """Replace a poisoned conversation. Returns why nothing may be retried, if a limit is passed."""
-    inquiry = Inquiry(context.policy.remint, context.facts | cause.facts)
-    rule = inquiry.next_match() if context.caller.request.duplex else None
+    walk = RuleWalk(context.policy.remint, context.facts | cause.facts)
+    rule = walk.next_match() if context.caller.request.duplex else None
     cause.facts["reminted"] = rule is not None
     if rule is None:
         return None
     count = context.state.remints[rule.id] = context.state.remints.get(rule.id, 0) + 1
     conversation.mint(context)
-    context.out.append(inquiry.decision("remint", f"{count} in a row, limit {rule.limit}"))
+    context.out.append(walk.decision("remint", f"{count} in a row, limit {rule.limit}"))
     return (
         f"`{rule.id}` has passed its limit of {rule.limit}" if rule.limit is not None and count > rule.limit else None
     )
 
 
 def _choose(
-    context: Context, response: Response, inquiry: Inquiry[RecoverRule], facts: dict[str, Value], over_limit: str | None
+    context: Context, response: Response, walk: RuleWalk[RecoverRule], facts: dict[str, Value], over_limit: str | None
 ) -> tuple[RecoverRule | None, str]:
-    while rule := inquiry.next_match():
+    while rule := walk.next_match():
         for action in rule.do:
             if action == "fail":
                 return rule, action
@@ -191,7 +191,7 @@ def _choose(
                 reason = over_limit or _spent_budget(context, rule, facts)
             if reason is None:
                 return rule, action
-            inquiry.veto(f"{action}: {reason}")
+            walk.veto(f"{action}: {reason}")
     return None, "fail"
 
 

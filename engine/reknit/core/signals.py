@@ -6,7 +6,7 @@ from typing import Any
 from reknit import jsonio
 from reknit.core.commands import Fail
 from reknit.core.context import Cause, Context
-from reknit.core.decisions import Inquiry
+from reknit.core.decisions import RuleWalk
 from reknit.plaintext import counted
 from reknit.policy.facts import ENDS, Facts
 from reknit.policy.match import compile_pattern
@@ -31,8 +31,8 @@ def describe(cause: Cause) -> str:
 
 def word(context: Context, facts: Facts, cause: Cause, deciding_rule: str | None) -> tuple[Fail, bool]:
     """The ending, and whether it is our own verdict rather than the upstream's word."""
-    inquiry = Inquiry(context.policy.signals, facts)
-    rule = inquiry.next_match() or SignalRule(id="none")
+    walk = RuleWalk(context.policy.signals, facts)
+    rule = walk.next_match() or SignalRule(id="none")
     is_trigger = compile_pattern(rule.avoid) if rule.avoid else lambda _: False
     failure = cause.failure
     parts = {
@@ -63,7 +63,7 @@ def word(context: Context, facts: Facts, cause: Cause, deciding_rule: str | None
     )
     is_ours = not (rule.relay and fail.relay)
     how = _how(fail, facts) if is_ours else "the upstream's own error"
-    context.out.append(inquiry.decision(str(facts["outcome"]), how))
+    context.out.append(walk.decision(str(facts["outcome"]), how))
     return fail, is_ours
 
 

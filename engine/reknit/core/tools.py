@@ -9,7 +9,7 @@ A call that never gets to the end is discarded by a retry, stopped, or closed wi
 
 from reknit import jsonio
 from reknit.core.barriers import lift_barriers, note_activity
-from reknit.core.commands import Answer, FollowUp, Withhold
+from reknit.core.commands import FollowUp, SendResult, Withhold
 from reknit.core.context import Attempt, Context
 from reknit.core.decisions import decide
 from reknit.core.events import CallClosed, CallSeen, Finish, Item
@@ -133,7 +133,7 @@ def take_results(context: Context, *, interrupting: bool = False) -> None:
         turn.stopped += stop is not None
         tool.stage = "answered"
         report(context, tool, stop.status if stop else "completed")
-        _write(context, Answer(tool.key, result, notes if tool is pairs[-1][0] else ()))
+        _write(context, SendResult(tool.key, result, notes if tool is pairs[-1][0] else ()))
     if pairs:
         lift_barriers(context, "result")
     if interrupting:
@@ -151,13 +151,13 @@ def _interrupt(context: Context) -> None:
         if rule and rule.do == "abort":
             context.turn.stopped += 1
             report(context, tool, rule.status)
-            _write(context, Answer(tool.key, Item("result", rule.text, tool.id, is_error=True)))
+            _write(context, SendResult(tool.key, Item("result", rule.text, tool.id, is_error=True)))
             tool.muted = True
             if tool.stage == "ready":
                 context.turn.tools.remove(tool)
 
 
-def _write(context: Context, command: Answer | FollowUp) -> None:
+def _write(context: Context, command: SendResult | FollowUp) -> None:
     if context.attempt:
         context.attempt.unwritten += 1
         context.out.append(command)

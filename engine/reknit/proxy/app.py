@@ -12,9 +12,11 @@ from reknit.proxy.config.options import Config
 from reknit.proxy.housekeeping import keep_house, tidy
 from reknit.proxy.inbound.dispatch import Dispatch
 from reknit.proxy.inbound.guard import browser_objection, has_access
+from reknit.proxy.inbound.model_endpoint import ModelEndpoint
 from reknit.proxy.inbound.refusals import Refuse, refusal
+from reknit.proxy.observe.endpoint import ObservedEndpoint
 from reknit.proxy.observe.session import ObservedSession
-from reknit.proxy.threads.registry import Sessions
+from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.services import Services
 from reknit.proxy.threads.session import Session
 
@@ -28,9 +30,9 @@ class Proxy:
 
     def __init__(self, config: Config, viewer: ASGIApp | None = None) -> None:
         self.services = Services(config)
-        self.sessions = Sessions(self.services, ObservedSession if config.observe else Session)
+        self.registry = Registry(self.services, ObservedSession if config.observe else Session)
         self._viewer = viewer
-        self._dispatch = Dispatch(self.services, self.sessions)
+        self._dispatch = Dispatch(self.services, self.registry, ObservedEndpoint if config.observe else ModelEndpoint)
         self._own = FastAPI(openapi_url=None, lifespan=self._lifespan, redirect_slashes=False)
         self._own.api_route("/healthz", methods=["GET", "HEAD"])(self._health)
         self._own.api_route("/metrics", methods=["GET", "HEAD"])(self._metrics)
@@ -67,8 +69,8 @@ class Proxy:
 
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
-        await tidy(self.services, self.sessions)
-        self.services.spawn(keep_house(self.services, self.sessions))
+        await tidy(self.services, self.registry)
+        self.services.spawn(keep_house(self.services, self.registry))
         yield
-        self.sessions.drop_held_runs()
+        self.registry.drop_held_runs()
         await self.services.close()

@@ -7,7 +7,7 @@ from reknit import jsonio
 from reknit.core.commands import Open
 from reknit.core.events import AttemptEvent, Ended, Failure, Piece
 from reknit.wire import sse
-from reknit.wire.dialect import Outcome, Reader
+from reknit.wire.dialect import Gathered, Reader
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import SaveBlobs, SendBlob, SendUpstream
 from reknit.wire.failures import http_error, stream_error
@@ -17,8 +17,8 @@ Decoded = AttemptEvent | SendUpstream | SendBlob | SaveBlobs
 _PINGS = ("ping", "keepalive", "keep-alive")
 
 
-class Upstream(Protocol):
-    outcome: Outcome
+class AttemptCodec(Protocol):
+    gathered: Gathered
     status: int
     headers: Mapping[str, str]
 
@@ -27,13 +27,13 @@ class Upstream(Protocol):
     def read(self, frame: Frame, now: int) -> Sequence[Decoded]: ...
 
 
-class HttpUpstream:
+class SseAttempt:
     def __init__(self, parsed: Parsed, command: Open) -> None:
         self._parsed = parsed
         self._command = command
         self._reader = parsed.dialect.new_reader(parsed.source.body, command.settings.reading)
-        self.outcome = self._reader.outcome
-        self.outcome.relayable = command.mode != "continue"
+        self.gathered = self._reader.gathered
+        self.gathered.relayable = command.mode != "continue"
         self.status = 200
         self.headers: Mapping[str, str] = {}
 
@@ -82,5 +82,5 @@ def _read_body(reader: Reader, data: bytes, status: int, headers: Mapping[str, s
         return [http_error(reader.reading, status, headers, data, now)]
     if body is None:
         return [Ended("malformed", Failure("the response is not a JSON object"))]
-    reader.outcome.relayable, reader.outcome.body = False, sse.Event(body, data)
+    reader.gathered.relayable, reader.gathered.body = False, sse.Event(body, data)
     return [*reader.read_body(body), Ended("finished")]

@@ -53,7 +53,7 @@ class Answer:
 
 
 @dataclass(slots=True)
-class Outcome:
+class Gathered:
     """What a reader has gathered for the end of the response."""
 
     relayable: bool = False  # the pieces carry events of the host's own dialect
@@ -68,7 +68,7 @@ class Reader(ABC):
     """Reads one attempt of an upstream that speaks the dialect."""
 
     def __init__(self, dialect: str, request: Json, reading: Reading) -> None:
-        self.outcome = Outcome(relayable=True)
+        self.gathered = Gathered(relayable=True)
         self.reading = reading
         self._request = request
         self._meanings = reading.finish_reasons.get(dialect, {})

@@ -11,9 +11,9 @@ from reknit.core.decisions import Output
 from reknit.core.machine import Machine
 from reknit.core.state import ThreadState, state_as_json
 from reknit.policy.compiled import Policy
-from reknit.wire.attempt import HttpUpstream, Upstream
+from reknit.wire.attempt import AttemptCodec, SseAttempt
 from reknit.wire.cursor.run import CursorRun
-from reknit.wire.dialect import Outcome
+from reknit.wire.dialect import Gathered
 from reknit.wire.dialects import Parsed, parse
 from reknit.wire.effects import Effect, HostEnd, OpenUpstream, SaveBlobs, SaveState, SendBlob, SendUpstream
 from reknit.wire.headers import without_secrets
@@ -30,8 +30,8 @@ class Engine:
         self.now = 0
         self._parsed: Parsed | None = None
         self._reply: Reply | None = None
-        self._upstream: Upstream | None = None
-        self._outcome = Outcome()
+        self._upstream: AttemptCodec | None = None
+        self._gathered = Gathered()
         self._attempt: int | None = None
 
     @property
@@ -74,7 +74,7 @@ class Engine:
     def forget_request(self) -> None:
         """For a thread at rest, which needs only its state. A history can take megabytes."""
         self.machine.context = self._parsed = self._reply = None
-        self._outcome = Outcome()
+        self._gathered = Gathered()
 
     def _from_upstream(self, given: UpstreamInput, effects: list[Effect]) -> None:
         upstream = self._upstream
@@ -97,7 +97,7 @@ class Engine:
     def _tell(self, event: ev.Event, effects: list[Effect]) -> None:
         for output in self.machine.handle(self.now, event):
             if type(output) is do.Deliver and self._reply:
-                effects += self._reply.deliver(output.pieces, self._outcome)
+                effects += self._reply.deliver(output.pieces, self._gathered)
             else:
                 effects += self._carry_out(output)
 
@@ -110,7 +110,7 @@ class Engine:
             case do.Close():
                 self._upstream = self._attempt = None
                 return [output]
-            case do.Answer() | do.FollowUp():
+            case do.SendResult() | do.FollowUp():
                 assert isinstance(upstream, CursorRun)
                 return [upstream.write(output)]
             case do.Withhold():
@@ -121,21 +121,21 @@ class Engine:
             case do.Commit(state):
                 return [SaveState(state_as_json(state))]
             case do.Complete():
-                return reply.complete(output, self._outcome)
+                return reply.complete(output, self._gathered)
             case do.Fail():
                 return reply.fail(output)
             case do.Drop():
                 return [HostEnd(abort=True)]
             case do.Deliver(pieces):
-                return reply.deliver(pieces, self._outcome)
+                return reply.deliver(pieces, self._gathered)
             case _:
                 return [output]
 
     def _open(self, command: do.Open, reply: Reply) -> OpenUpstream:
         parsed = self._parsed
         assert parsed is not None
-        self._upstream = CursorRun(parsed, command) if parsed.request.duplex else HttpUpstream(parsed, command)
-        self._attempt, self._outcome = command.attempt, self._upstream.outcome
+        self._upstream = CursorRun(parsed, command) if parsed.request.duplex else SseAttempt(parsed, command)
+        self._attempt, self._gathered = command.attempt, self._upstream.gathered
         reply.upstream_headers = {}
         if command.target:
             reply.own_headers["x-reknit-failover"] = str(command.target)

@@ -8,7 +8,7 @@ from reknit import jsonio
 from reknit.core.commands import Complete, Fail
 from reknit.core.digests import digest
 from reknit.core.events import Piece
-from reknit.wire.dialect import Answer, Outcome
+from reknit.wire.dialect import Answer, Gathered
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import Effect, HostData, HostEnd, HostHead, SaveResponse
 from reknit.wire.failures import Refusal
@@ -30,12 +30,12 @@ class Reply:
         self._started = False
         self._kept: list[Piece] = []  # for a response that is not streamed
 
-    def deliver(self, pieces: list[Piece], outcome: Outcome) -> list[Effect]:
+    def deliver(self, pieces: list[Piece], gathered: Gathered) -> list[Effect]:
         if not self._stream:
             self._kept += pieces
             return []
         writer, piece = self._writer, pieces[0]
-        if len(pieces) == 1 and piece.kind == "text" and outcome.relayable and self._started:  # a token, as it came
+        if len(pieces) == 1 and piece.kind == "text" and gathered.relayable and self._started:  # a token, as it came
             return [HostData(writer.relay(piece.payload), piece.text)]
         data, text = [], ""
         for piece in pieces:
@@ -43,7 +43,7 @@ class Reply:
                 text += piece.text
             if type(piece.payload) is bytes:
                 data.append(piece.payload + b"\n\n")
-            elif outcome.relayable:
+            elif gathered.relayable:
                 data.append(writer.relay(piece.payload) if piece.payload else b"")
             elif piece.text and piece.kind in ("text", "reasoning"):
                 data.append(writer.text(piece.text) if piece.kind == "text" else writer.reasoning(piece.text))
@@ -55,16 +55,16 @@ class Reply:
     def keep_alive(self, *, as_event: bool) -> list[Effect]:
         return self._write(self._writer.keep_alive_event() if as_event else b": keep-alive\n\n")
 
-    def complete(self, command: Complete, outcome: Outcome) -> list[Effect]:
+    def complete(self, command: Complete, gathered: Gathered) -> list[Effect]:
         writer = self._writer
         if not self._stream:
-            effects = self._whole(command, outcome)
-        elif outcome.relayable:
-            effects = self._write(writer.relay_ending(outcome.closing, command.calls))
+            effects = self._whole(command, gathered)
+        elif gathered.relayable:
+            effects = self._write(writer.relay_ending(gathered.closing, command.calls))
         else:
-            calls = b"".join(writer.call(call, outcome.originals.get(call.key)) for call in command.calls)
-            effects = self._write(calls + writer.ending(command.finish, outcome.usage, outcome.response_id))
-        return [*self._remember(outcome), *effects, HostEnd()]
+            calls = b"".join(writer.call(call, gathered.originals.get(call.key)) for call in command.calls)
+            effects = self._write(calls + writer.ending(command.finish, gathered.usage, gathered.response_id))
+        return [*self._remember(gathered), *effects, HostEnd()]
 
     def fail(self, fail: Fail) -> list[Effect]:
         refusal: Refusal | None = fail.relay
@@ -93,26 +93,26 @@ class Reply:
             return [self._head(200, _STREAM), HostData(data, text)]
         return [HostData(data, text)] if data or text else []
 
-    def _whole(self, command: Complete, outcome: Outcome) -> list[Effect]:
+    def _whole(self, command: Complete, gathered: Gathered) -> list[Effect]:
         said = {kind: "".join(each.text for each in self._kept if each.kind == kind) for kind in ("text", "reasoning")}
-        if outcome.body is None:
-            answer = Answer(said["reasoning"], said["text"], command.calls, command.finish, outcome.usage)
+        if gathered.body is None:
+            answer = Answer(said["reasoning"], said["text"], command.calls, command.finish, gathered.usage)
             data = jsonio.dumps(self._writer.whole(answer))
         elif self._writer.has_gaps:
-            data = jsonio.dumps(self._parsed.dialect.with_only(outcome.body.json, command.calls))
+            data = jsonio.dumps(self._parsed.dialect.with_only(gathered.body.json, command.calls))
         else:
-            data = outcome.body.raw
+            data = gathered.body.raw
         return [self._head(200, _JSON), HostData(data, said["text"])]
 
-    def _remember(self, outcome: Outcome) -> list[Effect]:
+    def _remember(self, gathered: Gathered) -> list[Effect]:
         body = self._parsed.source.body
         if body.get("store") is False:
             return []
         stored = self._writer.stored_response()
         if self._parsed.request.duplex and stored:
             return [SaveResponse(stored[0], input_items(body) + stored[1])]
-        if not outcome.response_id:
+        if not gathered.response_id:
             return []
         # The host keeps the id that it saw first, but only the last attempt's response holds the whole exchange.
-        shown = stored[0] if stored else outcome.response_id
-        return [SaveResponse(shown, None, outcome.response_id if shown != outcome.response_id else "")]
+        shown = stored[0] if stored else gathered.response_id
+        return [SaveResponse(shown, None, gathered.response_id if shown != gathered.response_id else "")]

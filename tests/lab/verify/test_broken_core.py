@@ -8,15 +8,15 @@ from reknit.core import endings, machine, recovery
 from reknit.core.commands import Commit
 from reknit.core.events import Ended
 from reknit.core.gate import Gate
-from reknit.lab.verify.matchup import Stage
+from reknit.lab.verify.matchup import Matchup
 from reknit.lab.verify.search import Bounds, Search
 from reknit.policy.actions import ACTIONS
 from support import policy
 
 
 def objections(upstream="sse", profile="default", fallbacks=0):
-    stage = Stage(upstream, "sdk", "chat", fallbacks=fallbacks, thorough=True)
-    return {finding.subject for finding, _ in Search(policy(profile), stage, Bounds(depth=3)).run().found}
+    matchup = Matchup(upstream, "sdk", "chat", fallbacks=fallbacks, thorough=True)
+    return {finding.subject for finding, _ in Search(policy(profile), matchup, Bounds(depth=3)).run().found}
 
 
 @pytest.mark.parametrize("upstream", ["sse", "cursor"])

@@ -3,7 +3,7 @@
 import pytest
 
 from reknit import load_policy
-from reknit.lab.verify.matchup import Stage
+from reknit.lab.verify.matchup import Matchup
 from reknit.lab.verify.search import Bounds, Search
 from reknit.lab.verify.verifier import verify
 from reknit.lab.verify.witness import write_witness
@@ -18,8 +18,8 @@ SHALLOW = Bounds(depth=1, brief_depth=0)
 @pytest.fixture
 def search(policy_file):
     def run(body, upstream="sse", host="sdk", depth=3):
-        stage = Stage(upstream, host, HOSTS[host].dialect, thorough=True)
-        return Search(load_policy(policy_file(body)), stage, Bounds(depth=depth)).run()
+        matchup = Matchup(upstream, host, HOSTS[host].dialect, thorough=True)
+        return Search(load_policy(policy_file(body)), matchup, Bounds(depth=depth)).run()
 
     return run
 
@@ -67,7 +67,7 @@ def test_a_rule_about_one_error_and_model_is_reached(policy_file):
 classify: [{id: odd, when: {model: {glob: "x-*"}, error.message: {pattern: '(?i)^(re|un)starting \\d+'}}, class: odd}]
 recover: [{id: again, when: {class: odd}, do: resend}]"""
     ((finding, trace),) = verify(load_policy(policy_file(body)), Bounds(depth=0, brief_depth=1)).findings
-    assert (finding.kind, finding.subject, trace.stage.model) == ("unbounded-retries", "again", "x-")
+    assert (finding.kind, finding.subject, trace.matchup.model) == ("unbounded-retries", "again", "x-")
 
 
 def test_an_unreached_rule_is_a_finding_only_if_it_has_no_budget(policy_file):

@@ -18,7 +18,7 @@ def reknit(*arguments, exits=0):
 def test_shipped_profiles_pass(profile):
     result = json.loads(reknit("verify", profile, "--json"))
     assert (result["ok"], result["findings"]) == (True, [])
-    assert sum(stage["closed"] for stage in result["stages"]) >= 2
+    assert sum(matchup["closed"] for matchup in result["stages"]) >= 2
     assert (result["worst_case"]["attempts"] is None) == result["worst_case"]["declared_unbounded"]
 
 

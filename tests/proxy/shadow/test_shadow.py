@@ -62,7 +62,7 @@ async def test_the_live_policy_as_its_own_shadow_never_differs(demo, logged, tmp
     profile, settings = demo.profile or "default", (*demo.set, *NO_WAITING)
     async with proxied(demo, tmp_path, profile=profile, shadow=profile, settings=settings) as rig:
         await play_host(demo, rig.url)
-        rig.proxy.sessions.drop_held_runs()
+        rig.proxy.registry.drop_held_runs()
         await until(lambda: not any("evaluate" in task.get_coro().__name__ for task in rig.proxy.services.tasks))
     assert set(map(str, compared)) == {"None"}
 

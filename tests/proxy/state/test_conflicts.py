@@ -9,7 +9,7 @@ import redis
 
 from reknit.proxy.state.storage import Storage
 from reknit.proxy.state.stored_thread import StoredThread
-from reknit.proxy.state.unsaved_states import MissedWrites
+from reknit.proxy.state.unsaved_states import UnsavedStates
 from reknit.store.base import StoreError
 from reknit.store.redis import RedisStore
 
@@ -21,7 +21,7 @@ class Side:
 
     def __init__(self, server):
         self.storage = Storage(RedisStore(server.url), lambda: None, rest=0)
-        self.missed = MissedWrites(self.storage)
+        self.missed = UnsavedStates(self.storage)
         self.thread = StoredThread(self.storage, self.missed, "thread")
 
     async def ask(self, now):

@@ -121,7 +121,7 @@ async def test_only_a_write_shows_that_a_full_store_is_back(then, server, tmp_pa
             admin.config_set("maxmemory", 1)
         await ask(rig.url)
         if then == "tidying":
-            await tidy(rig.proxy.services, rig.proxy.sessions)
+            await tidy(rig.proxy.services, rig.proxy.registry)
         else:
             await ask(rig.url, "responses", previous_response_id="resp_1")
         assert (storage.healthy, caplog.text.count("the store is back")) == (False, 0)

@@ -12,7 +12,7 @@ from reknit.proxy.app import Proxy
 from reknit.proxy.config.options import Config, Route, Target, Upstream
 from reknit.proxy.server import serving
 from reknit.standin.sockets import StandIn
-from reknit.wire.attempt import HttpUpstream
+from reknit.wire.attempt import SseAttempt
 from sse.kit import ANSWER, CUT, chunk, error, frame
 from support import NO_WAITING, proxied, scenario
 
@@ -89,7 +89,7 @@ async def test_a_host_that_falls_behind_and_catches_up_gets_everything(tmp_path)
     texts = [{"text": f"{number:04}" * 12_500} for number in range(300)]
     async with proxied(scenario([*texts, "finish"]), tmp_path, record="off") as rig, client(rig.url) as http:
         async with http.stream("POST", path(), json=body()) as response:
-            (session,) = rig.proxy.sessions._all.values()
+            (session,) = rig.proxy.registry._all.values()
             await until(lambda: not session.readable.is_set())
             lines = (await response.aread()).split(b"\n\n")
         got = [json.loads(line[6:])["choices"][0]["delta"].get("content") for line in lines[1:-3]]
@@ -125,7 +125,7 @@ async def test_a_request_still_ends_when_a_retry_cannot_be_built(tmp_path, monke
             raise RuntimeError("a bug")
         return b"{}"
 
-    monkeypatch.setattr(HttpUpstream, "request_body", body_once)
+    monkeypatch.setattr(SseAttempt, "request_body", body_once)
     async with proxied(scenario([error(500)]), tmp_path, settings=[*NO_WAITING, "budgets.transport=0"]) as rig:
         response = await ask(rig.url)
         assert (response.status_code, "a bug" in response.text) == (502, True)

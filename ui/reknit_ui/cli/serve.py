@@ -133,7 +133,7 @@ def serve(
     if record is not Record.off:
         log.info("Recording %s to %s", "every turn" if record is Record.all else "faults", config.transcripts)
     log.info("The web view is at %s%s/?token=%s", address, VIEWER_PATH, view.token)
-    server.serve(proxy, listener, limits["--drain"] / 1000, proxy.sessions.end_requests)
+    server.serve(proxy, listener, limits["--drain"] / 1000, proxy.registry.end_requests)
 
 
 def _secret(flag: str, variable: str | None) -> str | None:

@@ -75,7 +75,7 @@ def _with_transcripts(result: "Result", folder: Path) -> Iterator[dict[str, Any]
             file = folder / (re.sub(r"[^\w.-]", "-", f"{finding.kind}-{finding.subject}") + ".jsonl")
             step = write_witness(result.policy, trace, file)
             shown = {
-                "stage": str(trace.stage),
+                "stage": str(trace.matchup),
                 "moves": [move.name for move in trace.path],
                 "transcript": str(file),
                 "step": step,
@@ -116,13 +116,13 @@ def _summary_lines(result: "Result") -> Iterator[str]:
         yield f"  {rounds} for each tool round. Failovers and requests that a host repeats unasked come on top."
     yield f"  An attempt waits at most {_rounded_up(worst.silence_ms)} for each piece of content."
     yield f"Explored {result.states:,} states in {result.moves:,} moves"
-    for upstream, group in groupby(result.searches, lambda search: search.stage.upstream):
+    for upstream, group in groupby(result.searches, lambda search: search.matchup.upstream):
         searches = list(group)
         for each in searches:
-            if each.stage.thorough:
+            if each.matchup.thorough:
                 reach = "until no new state was left" if each.closed else "where the search was stopped"
-                yield f"  {each.stage}: {each.states} states to depth {each.depth}, {reach}"
-        others = [each for each in searches if not each.stage.thorough]
+                yield f"  {each.matchup}: {each.states} states to depth {each.depth}, {reach}"
+        others = [each for each in searches if not each.matchup.thorough]
         depth = result.bounds.brief_depth
         yield f"  {upstream}, {len(others)} other hosts, dialects and modes: fewer kinds of output, to depth {depth}"
     yield from (f"  {line}" for line in ABSTRACTIONS)

@@ -7,7 +7,7 @@ from reknit.core.commands import Close, Open
 from reknit.core.machine import Machine
 from reknit.core.notes import Began, Decision, Fault, Settled, ToolChanged
 from reknit.lab.verify.findings import Finding, Kind
-from reknit.lab.verify.matchup import Stage
+from reknit.lab.verify.matchup import Matchup
 from reknit.standin.hosts import HOSTS, Seen
 from reknit.wire import effects as fx
 from reknit.wire.dialects import Parsed
@@ -21,8 +21,8 @@ _NEEDED_SECTIONS = ("recover", "terminal.signals", "terminal.turn")
 
 
 @dataclass
-class Watcher:
-    stage: Stage
+class InvariantChecker:
+    matchup: Matchup
     request: Parsed | None = None
     seen: Seen = field(default_factory=Seen)
     waiting: bool = False  # the host has a request open
@@ -136,7 +136,7 @@ class Watcher:
         if not self.committed:
             self.broke("commit-first", "a request ended before its state was stored")
         assert self.request is not None
-        seen, duplex = self.seen, self.stage.upstream == "cursor"
+        seen, duplex = self.seen, self.matchup.upstream == "cursor"
         self.waiting, seen.aborted = False, abort
         seen.read(self.request)
         if seen.succeeded and not self.upstream_finished and not (duplex and seen.calls):
@@ -145,9 +145,9 @@ class Watcher:
             self.broke("whole-calls", "the host got part of a tool call, or a call with no normal ending")
         self.run_released = self.run_released or (duplex and bool(seen.calls))
         signal = self.decided("terminal.signals")
-        if self.outcome == "final" and signal and HOSTS[self.stage.host].retries(seen):
+        if self.outcome == "final" and signal and HOSTS[self.matchup.host].retries(seen):
             # Hosts are meant to act on these two, by logging in or compacting, and then to ask again.
             is_relayed = not signal.detail.startswith(("as ", "by "))
             if not is_relayed and not (seen.error and seen.error.message.startswith(_ASKS_TO_COMPACT)):
-                message = f'{self.stage.host} retries a "final" that is said {signal.detail}'
+                message = f'{self.matchup.host} retries a "final" that is said {signal.detail}'
                 self._object("final-retried", "terminal.signals", message)

@@ -19,7 +19,7 @@ _TURN = HostTurn()
 
 
 @dataclass(eq=False)
-class Stage:
+class Matchup:
     upstream: str
     host: str
     dialect: str
@@ -30,7 +30,7 @@ class Stage:
     _inputs: dict[tuple[int, tuple[Move, ...]], list[UpstreamInput]] = field(default_factory=dict, repr=False)
 
     def __str__(self) -> str:
-        extras = ([] if self.stream else ["no stream"]) + ([] if self.model == Stage.model else [self.model])
+        extras = ([] if self.stream else ["no stream"]) + ([] if self.model == Matchup.model else [self.model])
         extras += ["failover"] if self.fallbacks else []
         return ", ".join([self.upstream, self.host, self.dialect, *extras])
 
@@ -61,9 +61,9 @@ class Stage:
 class SteeredAgent(Agent):
     """The stand-in's host, moved by the search where it would follow a script."""
 
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, matchup: Matchup) -> None:
         fields = {
-            name: getattr(stage, name) for name in ("upstream", "host", "dialect", "stream", "model", "fallbacks")
+            name: getattr(matchup, name) for name in ("upstream", "host", "dialect", "stream", "model", "fallbacks")
         }
         super().__init__(Scenario.model_validate({"name": "verify", "attempts": [[]], **fields}))
 

@@ -1,4 +1,4 @@
-"""Breadth-first search of one stage."""
+"""Breadth-first search of one matchup."""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from reknit.core.notes import Decision
 from reknit.lab.verify import moves
 from reknit.lab.verify.findings import Finding
 from reknit.lab.verify.logic import largest_bound
-from reknit.lab.verify.matchup import Stage
+from reknit.lab.verify.matchup import Matchup
 from reknit.lab.verify.moves import Move
 from reknit.lab.verify.world import World
 from reknit.policy.actions import ACTIONS
@@ -19,21 +19,21 @@ Path = tuple[Move, ...]
 
 @dataclass(frozen=True)
 class Bounds:
-    depth: int = 16  # moves in a row, on a thorough stage
+    depth: int = 16  # moves in a row, on a thorough matchup
     brief_depth: int = 2  # on the others
     repeats: int = 200  # of one failing attempt
 
 
 @dataclass(frozen=True)
 class Trace:
-    stage: Stage
+    matchup: Matchup
     path: Path
 
 
 @dataclass
 class Search:
     policy: Policy
-    stage: Stage
+    matchup: Matchup
     bounds: Bounds
     states: int = 1
     played: int = 0
@@ -45,13 +45,13 @@ class Search:
     _repeated: set[Hashable] = field(default_factory=set)
 
     def run(self) -> "Search":
-        start = World(self.policy, self.stage)
-        self.found += [(finding, Trace(self.stage, ())) for finding in start.watcher.findings]
-        faults = moves.faults_for(self.policy, self.stage.upstream)
+        start = World(self.policy, self.matchup)
+        self.found += [(finding, Trace(self.matchup, ())) for finding in start.checker.findings]
+        faults = moves.faults_for(self.policy, self.matchup.upstream)
         typical: dict[Hashable, Move] = {}
         frontier: list[tuple[Callable[[], World], Path]] = [] if self.found else [(start.copier(), ())]
         known = {start.key()} if frontier else set()
-        while frontier and self.depth < (self.bounds.depth if self.stage.thorough else self.bounds.brief_depth):
+        while frontier and self.depth < (self.bounds.depth if self.matchup.thorough else self.bounds.brief_depth):
             self.depth += 1
             level, frontier = frontier, []
             for copy, path in level:
@@ -75,19 +75,19 @@ class Search:
         """Make the path's last move. False if nothing after it can be trusted."""
         world.play(path[-1])
         self.played += 1
-        watcher = world.watcher
-        self.decided.update((each.section, each.rule) for each in watcher.decisions)
-        self.found += [(finding, Trace(self.stage, path)) for finding in watcher.findings]
-        return all(finding.kind != "invariant" for finding in watcher.findings)
+        checker = world.checker
+        self.decided.update((each.section, each.rule) for each in checker.decisions)
+        self.found += [(finding, Trace(self.matchup, path)) for finding in checker.findings]
+        return all(finding.kind != "invariant" for finding in checker.findings)
 
     def _options(self, world: World, faults: list[Move]) -> Iterator[Move]:
-        watcher, stage = world.watcher, self.stage
-        duplex = stage.upstream == "cursor"
-        if not watcher.waiting:
+        checker, matchup = world.checker, self.matchup
+        duplex = matchup.upstream == "cursor"
+        if not checker.waiting:
             yield from self._host_options(world)
             return
         yield moves.LEAVE
-        if watcher.attempt is None:
+        if checker.attempt is None:
             yield moves.WAIT
             return
         context = world.engine.machine.context
@@ -95,19 +95,19 @@ class Search:
         if duplex and stages == {"ready"}:
             yield from (moves.WAIT, moves.RESET)  # the batch is released, or breaks first
             return
-        outputs = [*moves.COMMON_OUTPUT, *(moves.FURTHER_OUTPUT[stage.upstream] if stage.thorough else ())]
+        outputs = [*moves.COMMON_OUTPUT, *(moves.FURTHER_OUTPUT[matchup.upstream] if matchup.thorough else ())]
         if not stages:
-            yield from (move for move in outputs if move != moves.PAUSE or (stage.stream and not watcher.seen.status))
+            yield from (move for move in outputs if move != moves.PAUSE or (matchup.stream and not checker.seen.status))
         yield from (moves.FINISH, moves.LIMIT)
         yield from (move for move in faults if move != moves.UNREACHABLE or not world.script)
 
     def _host_options(self, world: World) -> Iterator[Move]:
-        watcher = world.watcher
-        if watcher.seen.succeeded and watcher.seen.calls:
+        checker = world.checker
+        if checker.seen.succeeded and checker.seen.calls:
             yield from (moves.RESULTS, moves.STOPPED, moves.INTERRUPT)
-            yield from (moves.WAIT, moves.RESET) if watcher.attempt is not None else ()
+            yield from (moves.WAIT, moves.RESET) if checker.attempt is not None else ()
             return
-        if not watcher.seen.succeeded:
+        if not checker.seen.succeeded:
             yield moves.RETRY
         yield moves.NEXT_TURN
 
@@ -126,13 +126,13 @@ class Search:
                 self._repeated.add((retry.rule, "endless"))
                 message = f"`{retry.rule}` can retry for ever; give it a finite budget, or declare `unbounded: true`"
                 finding = Finding("unbounded-retries", str(retry.rule), message, retry.source)
-                self.found.append((finding, Trace(self.stage, path)))
+                self.found.append((finding, Trace(self.matchup, path)))
                 return
             visited.add(position)
-            if not world.watcher.waiting and not HOSTS[self.stage.host].retries(world.watcher.seen):
+            if not world.checker.waiting and not HOSTS[self.matchup.host].retries(world.checker.seen):
                 break
-            for move in (moves.WAIT if world.watcher.waiting else moves.RETRY, *attempt):
-                if world.watcher.waiting and world.watcher.attempt is None and move != moves.WAIT:
+            for move in (moves.WAIT if world.checker.waiting else moves.RETRY, *attempt):
+                if world.checker.waiting and world.checker.attempt is None and move != moves.WAIT:
                     path += (moves.WAIT,)  # the back-off outlasted the host's retry
                     self._play(world, path)
                 path += (move,)
@@ -147,13 +147,13 @@ class Search:
 
 
 def _retry(world: World) -> Decision | None:
-    decision = world.watcher.decided("recover")
+    decision = world.checker.decided("recover")
     return decision if decision and ACTIONS[decision.result].tried_again_by else None
 
 
 def _treatment(world: World) -> Hashable:
     """Faults that the policy treats alike at the start are represented by one of them later on."""
-    decided = world.watcher.decided
+    decided = world.checker.decided
     return tuple(each and each.rule for each in (decided("remint"), decided("recover")))
 
 

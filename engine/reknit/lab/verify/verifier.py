@@ -7,7 +7,7 @@ from reknit.jsonio import Json
 from reknit.lab.verify.dead_rules import dead_rules
 from reknit.lab.verify.example_values import examples
 from reknit.lab.verify.findings import Finding
-from reknit.lab.verify.matchup import Stage
+from reknit.lab.verify.matchup import Matchup
 from reknit.lab.verify.search import Bounds, Search, Trace
 from reknit.lab.verify.worst_case import WorstCase, has_ceiling, worst_case
 from reknit.policy.compiled import Policy
@@ -64,7 +64,7 @@ class Result:
             "bounds": asdict(self.bounds),
             "abstractions": ABSTRACTIONS,
             "stages": [
-                {"stage": str(each.stage), "states": each.states, "depth": each.depth, "closed": each.closed}
+                {"stage": str(each.matchup), "states": each.states, "depth": each.depth, "closed": each.closed}
                 for each in self.searches
             ],
             "unreached_rules": self.unreached,
@@ -73,7 +73,7 @@ class Result:
 
 
 def verify(policy: Policy, bounds: Bounds = _BOUNDS) -> Result:
-    searches = [Search(policy, stage, bounds).run() for stage in _stages(policy)]
+    searches = [Search(policy, matchup, bounds).run() for matchup in _matchups(policy)]
     shortest: dict[tuple[str, str], tuple[Finding, Trace | None]] = {}
     for finding, trace in sorted((each for search in searches for each in search.found), key=lambda x: len(x[1].path)):
         shortest.setdefault((finding.kind, finding.subject), (finding, trace))
@@ -87,17 +87,17 @@ def verify(policy: Policy, bounds: Bounds = _BOUNDS) -> Result:
     return Result(policy, bounds, [*kept, *((finding, None) for finding in dead)], worst, searches)
 
 
-def _stages(policy: Policy) -> Iterator[Stage]:
+def _matchups(policy: Policy) -> Iterator[Matchup]:
     sections = (policy.classify, policy.guards, policy.remint, policy.recover, policy.signals)
     named = (examples(entry.rule.when or {}).get("model") for rules in sections for entry in rules)
     models = list(dict.fromkeys(filter(None, named)))[:_MAX_MODELS]
     for upstream in UPSTREAMS:
         for name, host in HOSTS.items():
-            yield Stage(upstream, name, host.dialect, thorough=name == "sdk")
-        yield from (Stage(upstream, "sdk", dialect) for dialect in DIALECTS if dialect != HOSTS["sdk"].dialect)
-        yield Stage(upstream, "sdk", "chat", stream=False)
-        yield Stage(upstream, "sdk", "chat", fallbacks=1)
-        yield from (Stage(upstream, "sdk", "chat", model=model) for model in models)
+            yield Matchup(upstream, name, host.dialect, thorough=name == "sdk")
+        yield from (Matchup(upstream, "sdk", dialect) for dialect in DIALECTS if dialect != HOSTS["sdk"].dialect)
+        yield Matchup(upstream, "sdk", "chat", stream=False)
+        yield Matchup(upstream, "sdk", "chat", fallbacks=1)
+        yield from (Matchup(upstream, "sdk", "chat", model=model) for model in models)
 
 
 def _unbudgeted(policy: Policy, worst: WorstCase, searches: list[Search]) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from reknit.transcript.secrets import Secrets
 
 def write_witness(policy: Policy, trace: Trace, file: Path) -> int:
     """Returns the step to look at: the last one in which something happens."""
-    world = World(policy, trace.stage, record=True)
+    world = World(policy, trace.matchup, record=True)
     for move in trace.path:
         world.play(move)
     encoder = Encoder(0, Secrets())

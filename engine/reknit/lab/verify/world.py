@@ -13,8 +13,8 @@ from reknit.core.commands import Open
 from reknit.core.events import HostLeft
 from reknit.core.identity import Caller
 from reknit.lab.verify import moves
-from reknit.lab.verify.invariants import Watcher
-from reknit.lab.verify.matchup import Stage, SteeredAgent
+from reknit.lab.verify.invariants import InvariantChecker
+from reknit.lab.verify.matchup import Matchup, SteeredAgent
 from reknit.lab.verify.moves import Move
 from reknit.policy.compiled import Policy
 from reknit.standin.hosts import Host
@@ -25,7 +25,7 @@ from reknit.wire.effects import Effect, OpenUpstream, SendUpstream
 from reknit.wire.engine import Engine
 from reknit.wire.inputs import Closed, Input, Pulse, Wrote
 
-_NEVER_CHANGED = (Policy, BaseModel, Message, Caller, Parsed, Dialect, Host, Stage, Move, Open)
+_NEVER_CHANGED = (Policy, BaseModel, Message, Caller, Parsed, Dialect, Host, Matchup, Move, Open)
 _STOPPED_BY_USER = {
     "claude-code": "[Request interrupted by user for tool use]",
     "opencode": "Tool execution aborted",
@@ -34,27 +34,27 @@ _A_YEAR = 365 * 86_400_000
 
 
 class World:
-    def __init__(self, policy: Policy, stage: Stage, *, record: bool = False) -> None:
-        self.stage = stage
+    def __init__(self, policy: Policy, matchup: Matchup, *, record: bool = False) -> None:
+        self.matchup = matchup
         self.engine = Engine(policy)
-        self.watcher = Watcher(stage)
+        self.checker = InvariantChecker(matchup)
         self.steps: list[Step] | None = [] if record else None
         self.script: tuple[Move, ...] = ()  # what the open attempt has sent
         self.since_open: tuple[Move, ...] = ()  # the same, with pauses and the host's moves
         self.rounds = self._label = self._sent = 0
         self.turns = 1
-        self._agent = SteeredAgent(stage)
+        self._agent = SteeredAgent(matchup)
         self._agent.say("Hello")
         self._guarded(self._ask)
 
     def play(self, move: Move) -> None:
-        self.watcher.decisions, self.watcher.findings = [], []
+        self.checker.decisions, self.checker.findings = [], []
         self.since_open += (move,)
         self._guarded(lambda: self._host_move(move) if move.kind == "host" else self._upstream_move(move))
 
     def copier(self) -> Callable[[], "World"]:
         """Pickling once and loading for each move is many times faster than `deepcopy`."""
-        self.watcher.decisions, self.watcher.findings = [], []
+        self.checker.decisions, self.checker.findings = [], []
         shared: list[object] = []
         buffer = io.BytesIO()
         _Sharing(buffer, shared).dump(self)
@@ -68,14 +68,15 @@ class World:
 
     def key(self) -> Hashable:
         """What states must share to be merged. Times, ids, texts and counts of retries are left out."""
-        watcher, machine = self.watcher, self.engine.machine
+        checker, machine = self.checker, self.engine.machine
         context, turn = machine.context, machine.state.turn
         assert context is not None
         assert turn is not None
+        is_detailed = self.matchup.upstream == "sse" and self.matchup.thorough
         attempt, response, gate = context.attempt, context.response, context.gate
         return (
-            watcher.outcome,
-            watcher.conversation in watcher.poisoned and machine.state.conversation == watcher.conversation,
+            checker.outcome,
+            checker.conversation in checker.poisoned and machine.state.conversation == checker.conversation,
             turn.checkpoint and bool(turn.checkpoint.answer),
             turn.run and turn.run.end is None,
             turn.target,
@@ -84,52 +85,52 @@ class World:
             response and (response.headers_sent, response.next_mode, gate.delivered, gate.last_output),
             attempt and (attempt.mode in ("resume", "continue"), attempt.produced, attempt.answered),
             attempt and (attempt.released > 0, gate.output_since_checkpoint, moves.CUT_CALL in self.script),
-            self.stage.upstream == "sse" and self.stage.thorough and (context.facts["request.kind"], self.rounds > 0),
+            is_detailed and (context.facts["request.kind"], self.rounds > 0),
         )
 
     def _guarded(self, act: Callable[[], None]) -> None:
         try:
             act()
         except Exception as error:  # a crash is a finding, and needs its transcript too
-            self.watcher.broke("one-ending", f"the engine raised {type(error).__name__}: {error}")
+            self.checker.broke("one-ending", f"the engine raised {type(error).__name__}: {error}")
         else:
-            self.watcher.at_rest(self.engine.machine)
+            self.checker.at_rest(self.engine.machine)
 
     def _upstream_move(self, move: Move) -> None:
-        watcher = self.watcher
-        attempt = watcher.attempt
+        checker = self.checker
+        attempt = checker.attempt
         assert attempt is not None
         if move.kind == "close":
             self._feed(Closed(attempt, "unreachable"))
         elif move == moves.PAUSE:
-            self._pass_time(lambda: watcher.attempt == attempt and not watcher.seen.status, moves.PINGS)
+            self._pass_time(lambda: checker.attempt == attempt and not checker.seen.status, moves.PINGS)
         elif move.kind != "silence":
-            watcher.upstream_finished = move.kind == "finish"
+            checker.upstream_finished = move.kind == "finish"
             self.script += (move,)
-            inputs = self.stage.inputs(self.script, self._label)
+            inputs = self.matchup.inputs(self.script, self._label)
             unsent, self._sent = inputs[self._sent :], len(inputs)
             for given in unsent:
-                if watcher.attempt == attempt:
+                if checker.attempt == attempt:
                     self._feed(replace(given, attempt=attempt))
         if move.kind not in ("output", "pause"):
-            self._pass_time(lambda: watcher.attempt == attempt, move)
+            self._pass_time(lambda: checker.attempt == attempt, move)
 
     def _host_move(self, move: Move) -> None:
-        watcher, agent = self.watcher, self._agent
+        checker, agent = self.checker, self._agent
         if move == moves.LEAVE:
-            watcher.seen.left = True
+            checker.seen.left = True
             self._feed(HostLeft())
             return
         if move == moves.WAIT:
-            before = (watcher.attempt, watcher.waiting)
-            self._pass_time(lambda: (watcher.attempt, watcher.waiting) == before, moves.SILENCE)
+            before = (checker.attempt, checker.waiting)
+            self._pass_time(lambda: (checker.attempt, checker.waiting) == before, moves.SILENCE)
             return
         if move == moves.STOPPED:
-            watcher.stopped |= {call.id for call in watcher.seen.calls.values()}
-        results = {moves.RESULTS: "ok", moves.STOPPED: _STOPPED_BY_USER.get(self.stage.host, "aborted by user")}
-        if move != moves.RETRY and watcher.seen.succeeded:
-            agent.hear(watcher.seen, results.get(move))
-            self.rounds += bool(watcher.seen.calls)
+            checker.stopped |= {call.id for call in checker.seen.calls.values()}
+        results = {moves.RESULTS: "ok", moves.STOPPED: _STOPPED_BY_USER.get(self.matchup.host, "aborted by user")}
+        if move != moves.RETRY and checker.seen.succeeded:
+            agent.hear(checker.seen, results.get(move))
+            self.rounds += bool(checker.seen.calls)
         if move in (moves.INTERRUPT, moves.NEXT_TURN):
             self.turns += 1
             agent.say(f"Message {self.turns}")
@@ -137,19 +138,19 @@ class World:
 
     def _pass_time(self, goes_on: Callable[[], bool], move: Move) -> None:
         engine, start = self.engine, self.engine.now
-        pulses = move == moves.PINGS or (move != moves.DEAD and self.stage.upstream == "cursor")
+        pulses = move == moves.PINGS or (move != moves.DEAD and self.matchup.upstream == "cursor")
         while goes_on() and (due := engine.machine.wake_at) is not None:
             if due > start + _A_YEAR:
                 raise TimeoutError("no deadline ends this wait")
-            if pulses and self.watcher.attempt is not None and due - 1 > engine.now:
-                self._feed(Pulse(self.watcher.attempt, on_stream=move == moves.PINGS), due - 1)
+            if pulses and self.checker.attempt is not None and due - 1 > engine.now:
+                self._feed(Pulse(self.checker.attempt, on_stream=move == moves.PINGS), due - 1)
                 if engine.machine.wake_at != due:
                     continue
             self._take(None, next(engine.advance(due), []))
 
     def _ask(self) -> None:
         request = self._agent.request()
-        self.watcher.asked(parsed := parse(request))
+        self.checker.asked(parsed := parse(request))
         self._take(request, self.engine.feed(self.engine.now, parsed))
 
     def _feed(self, given: Input, at: int = 0) -> None:
@@ -160,14 +161,14 @@ class World:
             self.steps.append(Step(self.engine.now, given, effects))
         writes = 0
         for effect in effects:
-            self.watcher.see(effect)
+            self.checker.see(effect)
             if type(effect) is OpenUpstream:
                 self.script, self.since_open, self._label, self._sent, writes = (), (), self.rounds, 0, 0
             elif type(effect) is SendUpstream and effect.label:
                 writes += 1
         for _ in range(writes):
-            if self.watcher.attempt is not None:
-                self._feed(Wrote(self.watcher.attempt))
+            if self.checker.attempt is not None:
+                self._feed(Wrote(self.checker.attempt))
 
 
 class _Sharing(pickle.Pickler):

@@ -7,8 +7,7 @@ from reknit.proxy.inbound.model_endpoint import ModelEndpoint
 from reknit.proxy.inbound.passthrough import Passthrough
 from reknit.proxy.inbound.refusals import Refuse, refusal
 from reknit.proxy.inbound.upload import Upload
-from reknit.proxy.observe.endpoint import ObservedEndpoint
-from reknit.proxy.threads.registry import Sessions
+from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.services import Services
 from reknit.wire.dialects import DIALECTS
 
@@ -16,9 +15,8 @@ from reknit.wire.dialects import DIALECTS
 class Dispatch:
     """A plain ASGI app, since every layer between it and the server is paid for on every chunk."""
 
-    def __init__(self, services: Services, sessions: Sessions) -> None:
-        endpoint = ObservedEndpoint if services.config.observe else ModelEndpoint
-        self._endpoints = [endpoint(dialect, services, sessions) for dialect in DIALECTS.values()]
+    def __init__(self, services: Services, registry: Registry, endpoint: type[ModelEndpoint]) -> None:
+        self._endpoints = [endpoint(dialect, services, registry) for dialect in DIALECTS.values()]
         self._passthrough = Passthrough(services)
         self._max_request = services.config.max_request
 

@@ -11,12 +11,14 @@ from reknit import jsonio
 from reknit.jsonio import as_text
 from reknit.policy.compiled import Policy
 from reknit.proxy.config.options import Route, is_standard
-from reknit.proxy.inbound.model_names import Address, models_named
+from reknit.proxy.inbound.model_names import models_named
 from reknit.proxy.inbound.refusals import Refuse
+from reknit.proxy.inbound.routing import Router
 from reknit.proxy.inbound.upload import Upload
-from reknit.proxy.threads.registry import Sessions
-from reknit.proxy.threads.response_queue import Outbox
+from reknit.proxy.threads.registry import Registry
+from reknit.proxy.threads.response_queue import ResponseQueue
 from reknit.proxy.threads.services import Services
+from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.forwarding import Origin
 from reknit.wire.dialect import BadRequestError, Dialect
 from reknit.wire.dialects import Parsed, parse
@@ -28,10 +30,11 @@ _HISTORIES = ("messages", "input")
 
 
 class ModelEndpoint:
-    def __init__(self, dialect: Dialect, services: Services, sessions: Sessions) -> None:
+    def __init__(self, dialect: Dialect, services: Services, registry: Registry) -> None:
         self._dialect = dialect
         self._services = services
-        self._sessions = sessions
+        self._registry = registry
+        self._router = Router(services.config.routes)
 
     async def takes(self, upload: Upload) -> bool:
         path = upload.request.scope["path"]
@@ -48,27 +51,27 @@ class ModelEndpoint:
     async def serve(self, upload: Upload, send: Send) -> None:
         await upload.read_whole()
         parsed, origin, policy, earlier_thread = await self._understand(upload)
-        session, outbox = self._sessions.claim(parsed, policy, origin.account, earlier_thread), Outbox(send)
+        session, to_host = self._registry.claim(parsed, policy, origin.account, earlier_thread), ResponseQueue(send)
         try:
             await session.load()
-            session.begin(parsed, origin, policy, outbox)
-            if self._sessions.is_stopping:
+            session.begin(parsed, origin, policy, to_host)
+            if self._registry.is_stopping:
                 session.stop()
         except BaseException:
-            self._sessions.discard(session)
+            self._registry.discard(session)
             raise
         watcher = asyncio.ensure_future(disconnection(upload.request.receive))
-        watcher.add_done_callback(lambda _: session.host_left(outbox))
+        watcher.add_done_callback(lambda _: session.host_left(to_host))
         try:
-            await outbox.run()
+            await to_host.run()
         finally:
             watcher.cancel()
-            session.host_left(outbox)
+            session.host_left(to_host)
 
     async def _understand(self, upload: Upload) -> tuple[Parsed, Origin, Policy, str | None]:
         body = upload.document
         model = as_text(body.get("model")) or Address.of(upload.request.scope).model
-        asked = self._services.router.origin(upload, [model] if model else [])
+        asked = self._router.origin(upload, [model] if model else [])
         headers, route = asked.headers, asked.route
         origin = replace(asked, headers={**headers, "content-type": "application/json"})
         policy = policy_for(self._services, route, headers.get("x-reknit-profile"))

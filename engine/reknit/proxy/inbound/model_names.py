@@ -2,53 +2,16 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from urllib.parse import quote, unquote
-
-from starlette.types import Scope
 
 from reknit import jsonio
 from reknit.jsonio import Json, as_object, as_objects, as_text
 from reknit.proxy.inbound.upload import Upload
+from reknit.proxy.upstream.address import Address
 
-_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
-_MODEL = re.compile(r"(?:^|/v\d\w*)/models/(.+)")
-_MODEL_WITH_VERB = re.compile(_MODEL.pattern + r":\w+$")  # a POST to `/models/load` is about no model called `load`
-_QUERY_FIELD = re.compile(r"(?:^|&)model=([^&]+)")
 _BOUNDARY = re.compile(r'(?i)multipart/form-data;.*?\bboundary="?([^";]+)')
 _PART_HEADERS = rb"(?:[^\r\n]+\r\n){0,8}"
 _MODEL_PART = rb'(?i:content-disposition: *form-data; *name="?model"?)\r\n'
 _FORM_FIELD = rb"\r\n%b%b%b\r\n([^\r\n]+)\r\n" % (_PART_HEADERS, _MODEL_PART, _PART_HEADERS)
-
-
-@dataclass(frozen=True)
-class Address:
-    """What a host asked for, with its escapes as they came."""
-
-    method: str
-    path: str
-    query: str = ""
-
-    @staticmethod
-    def of(scope: Scope) -> "Address":
-        return Address(scope["method"], scope["raw_path"].decode("latin-1"), scope["query_string"].decode("latin-1"))
-
-    @property
-    def model(self) -> str:
-        found = self._in_path() or _QUERY_FIELD.search(self.query)
-        return unquote(found[1]) if found else ""
-
-    def with_model(self, model: str) -> "Address":
-        def renamed(text: str, found: re.Match[str] | None) -> str:
-            return text[: found.start(1)] + quote(model, safe=":@") + text[found.end(1) :] if found else text
-
-        path, query = renamed(self.path, self._in_path()), renamed(self.query, _QUERY_FIELD.search(self.query))
-        return replace(self, path=path, query=query)
-
-    def _in_path(self) -> re.Match[str] | None:
-        return _DEPLOYMENT.search(self.path) or (_MODEL_WITH_VERB if self.method == "POST" else _MODEL).search(
-            self.path
-        )
 
 
 def models_named(upload: Upload) -> list[str]:

@@ -12,7 +12,7 @@ from reknit.proxy.config.options import Target, Upstream
 from reknit.proxy.inbound.model_endpoint import disconnection, unless_host_leaves
 from reknit.proxy.inbound.model_names import models_named, with_models
 from reknit.proxy.inbound.refusals import Refuse, speaks_anthropic
-from reknit.proxy.inbound.routing import origin_on
+from reknit.proxy.inbound.routing import Router, origin_on
 from reknit.proxy.inbound.unprotected import Unprotected
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.threads.services import Services
@@ -30,6 +30,7 @@ _DESCRIBES_BODY = ("content-type", "content-length", "content-encoding")
 class Passthrough:
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._router = Router(services.config.routes)
         self._unprotected = Unprotected()
 
     async def serve(self, upload: Upload, send: Send) -> None:
@@ -45,7 +46,7 @@ class Passthrough:
 
     async def _route(self, upload: Upload) -> tuple[Origin, bytes | None]:
         """With the body to send in place of the host's, if the route replaces its model."""
-        config, router = self._services.config, self._services.router
+        config, router = self._services.config, self._router
         if config.observe:
             untouched = Target(config.upstreams[0])
             return origin_on(replace(config.routes[0], targets=(untouched,)), upload), None

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from reknit.proxy.config.options import Route, Target
-from reknit.proxy.inbound.model_names import Address
 from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.upload import Upload
+from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.forwarding import Origin, joined
 
 _UNDECIDED = (

@@ -96,7 +96,7 @@ class ObservedEndpoint(ModelEndpoint):
         session = None
         try:
             parsed, origin, policy, earlier_thread = await self._understand(upload)
-            session = self._sessions.claim(parsed, policy, origin.account, earlier_thread)
+            session = self._registry.claim(parsed, policy, origin.account, earlier_thread)
             assert isinstance(session, ObservedSession)
             session.watch(parsed, origin, policy)
         except Refuse as refused:
@@ -105,7 +105,7 @@ class ObservedEndpoint(ModelEndpoint):
         except Exception:
             _log.exception("a request could not be evaluated; it is still relayed")
             if session:
-                self._sessions.discard(session)
+                self._registry.discard(session)
         else:
             return session
         return None

@@ -28,10 +28,8 @@ class ObservedSession(Session):
         self.attempt = self.engine.machine.open_attempt or 0
         self._carry_out(parsed.source, effects)
         if not self.attempt:
-            self.chronicle.journal.say(
-                logging.WARNING, "would repeat its final error, with no attempt", event="recovery"
-            )
-            self.chronicle.note("attempt", {"attempt": 0, "mode": "send", "target": 0})
+            self.telemetry.log.say(logging.WARNING, "would repeat its final error, with no attempt", event="recovery")
+            self.telemetry.note("attempt", {"attempt": 0, "mode": "send", "target": 0})
 
     def stop(self) -> None:
         """The relay goes on until the server cuts it, which looks from here like a host that left."""
@@ -67,7 +65,7 @@ class ObservedSession(Session):
             self.engine.now = engine.now
         if turn.outcome in (None, "retry", "final"):
             text = f"the policy did not act; the host got the upstream's own response ({self._seen})"
-            self.chronicle.note("observed", {"turn": turn.number, "text": text})
+            self.telemetry.note("observed", {"turn": turn.number, "text": text})
         self.claimed = False
         self._come_to_rest()
         self._on_rest(self)
@@ -78,9 +76,9 @@ class ObservedSession(Session):
 
     def _carry_out(self, given: Input | None, effects: list[fx.Effect]) -> None:
         happened: list[fx.Effect] = [effect for effect in effects if not isinstance(effect, Close)]  # nobody hung up
-        self.chronicle.record(self.engine.now, given, happened)
+        self.telemetry.record(self.engine.now, given, happened)
         for effect in effects:
             if isinstance(effect, fx.SaveResponse):
                 self._save(effect)  # so that `previous_response_id` finds the thread
             elif type(effect) is not fx.HostData:
-                self.chronicle.announce(effect)
+                self.telemetry.announce(effect)

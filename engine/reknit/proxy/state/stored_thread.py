@@ -6,14 +6,14 @@ from functools import partial
 from reknit import jsonio
 from reknit.jsonio import Json
 from reknit.proxy.state.storage import Storage
-from reknit.proxy.state.unsaved_states import MissedWrites, changed_at
+from reknit.proxy.state.unsaved_states import UnsavedStates, changed_at
 from reknit.store.base import Store
 
 
 class StoredThread:
     """Revisions say whose state is newer. An outage puts them out of step, and then the turns' own times do."""
 
-    def __init__(self, storage: Storage, missed: MissedWrites, key: str) -> None:
+    def __init__(self, storage: Storage, missed: UnsavedStates, key: str) -> None:
         self._storage = storage
         self._missed = missed
         self._key = key

@@ -13,7 +13,7 @@ _MAX_THREADS = 1000
 _log = logging.getLogger("reknit")
 
 
-class MissedWrites:
+class UnsavedStates:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
         self._states: dict[str, bytes] = {}  # oldest first

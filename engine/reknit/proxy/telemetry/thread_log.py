@@ -13,7 +13,7 @@ from reknit.wire.effects import Effect, OpenUpstream
 _log = logging.getLogger("reknit")
 
 
-class Journal:
+class ThreadLog:
     def __init__(self, thread: str, secrets: Secrets, *, observing: bool = False) -> None:
         self._observing = observing
         self._thread = thread[:8]

@@ -1,14 +1,18 @@
 """All that is written down about a thread: its recording, log lines, metrics and shadow. None of it affects traffic."""
 
+from collections.abc import Coroutine
 from pathlib import Path
+from typing import Any, Protocol
 
 from reknit.core.notes import Began
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.proxy.clock import Alarm, Clock
+from reknit.proxy.config.options import Config
+from reknit.proxy.config.profiles import Profiles
 from reknit.proxy.shadow.evaluation import Shadow
-from reknit.proxy.telemetry.thread_log import Journal
-from reknit.proxy.threads.services import Services
+from reknit.proxy.telemetry.metrics import Metrics
+from reknit.proxy.telemetry.thread_log import ThreadLog
 from reknit.transcript.player import Step
 from reknit.transcript.recorder import Recorder
 from reknit.transcript.secrets import Secrets
@@ -19,10 +23,18 @@ _REQUEST_DELAY = 5  # ms; it is written while the upstream thinks, not before th
 _TOKEN_DELAY = 100  # ms; a write for each token would be a seventh of the proxy's work
 
 
-class Chronicle:
-    def __init__(self, services: Services, thread: str, secrets: Secrets) -> None:
+class Shared(Protocol):
+    config: Config
+    profiles: Profiles
+    metrics: Metrics
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None: ...
+
+
+class ThreadTelemetry:
+    def __init__(self, services: Shared, thread: str, secrets: Secrets) -> None:
         config = services.config
-        self.journal = Journal(thread, secrets, observing=config.observe)
+        self.log = ThreadLog(thread, secrets, observing=config.observe)
         self._services = services
         self._recorder = Recorder(config.transcripts, config.record, secrets, services.metrics.record_failures.inc)
         self._clock, self._alarm = Clock(), Alarm(self._recorder.catch_up)
@@ -67,7 +79,7 @@ class Chronicle:
 
     def announce(self, effect: Effect) -> None:
         self._services.metrics.count(effect)
-        self.journal.note(self._now, effect, self.recording)
+        self.log.note(self._now, effect, self.recording)
 
     def rest(self, *, is_answered: bool) -> None:
         self.close()
@@ -90,4 +102,4 @@ class Chronicle:
         self.note("shadow", found)
         self._recorder.rest()
         self._services.metrics.shadow_differences.inc()
-        self.journal.difference(found, self.recording)
+        self.log.difference(found, self.recording)

@@ -16,7 +16,7 @@ _IDLE_SECONDS = 600
 _MAX_UNFINISHED = 10_000
 
 
-class Sessions:
+class Registry:
     def __init__(self, services: Services, kind: type[Session] = Session) -> None:
         self.is_stopping = False
         self._services = services
@@ -103,7 +103,7 @@ class Sessions:
                     self._unfinished.popitem(last=False)
 
     def recordings_in_use(self) -> set[Path]:
-        return {path for key, each in self._all.items() if key not in self._idle and (path := each.chronicle.recording)}
+        return {path for key, each in self._all.items() if key not in self._idle and (path := each.telemetry.recording)}
 
     def end_requests(self) -> None:
         self.is_stopping = True

@@ -12,7 +12,7 @@ from reknit.wire.effects import HostData, HostEnd, HostHead
 _HIGH_WATER = 256 << 10
 
 
-class Outbox:
+class ResponseQueue:
     def __init__(self, send: Send) -> None:
         self.on_caught_up: Callable[[], None] | None = None
         self._send = send

@@ -8,9 +8,8 @@ from typing import Any
 from reknit.proxy.clock import RunningTime
 from reknit.proxy.config.options import Config, ConfigError
 from reknit.proxy.config.profiles import Profiles
-from reknit.proxy.inbound.routing import Router
 from reknit.proxy.state.storage import Storage
-from reknit.proxy.state.unsaved_states import MissedWrites
+from reknit.proxy.state.unsaved_states import UnsavedStates
 from reknit.proxy.telemetry.metrics import Metrics
 from reknit.proxy.upstream.cursor.account import CursorAccounts
 from reknit.proxy.upstream.network import Network
@@ -23,7 +22,6 @@ _log = logging.getLogger("reknit")
 class Services:
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.router = Router(config.routes)
         self.profiles = Profiles(config)
         self.running_time = RunningTime()
         self.metrics = Metrics()
@@ -31,7 +29,7 @@ class Services:
         self.network = Network(config.ca_file, config.upstreams)
         self.accounts = CursorAccounts(self.network)
         self.storage = Storage(_store_for(config), self.metrics.store_failures.inc)
-        self.missed_writes = MissedWrites(self.storage)
+        self.unsaved = UnsavedStates(self.storage)
         self.tasks: set[asyncio.Task[None]] = set()
         self.serving: set[str] = set()  # the threads with a request under way
         self.retrying: set[str] = set()  # those among them whose request has met a fault
@@ -46,7 +44,7 @@ class Services:
             task.cancel()
         await asyncio.gather(*self.tasks, return_exceptions=True)
         await self.network.close()
-        await self.missed_writes.close()
+        await self.unsaved.close()
         await self.storage.close()
 
     def _reap(self, task: asyncio.Task[None]) -> None:

@@ -13,8 +13,8 @@ from reknit.core.state import ThreadState, state_as_json, state_from_json
 from reknit.policy.compiled import Policy
 from reknit.proxy.clock import Alarm, Clock
 from reknit.proxy.state.stored_thread import StoredThread
-from reknit.proxy.telemetry.thread_telemetry import Chronicle
-from reknit.proxy.threads.response_queue import Outbox
+from reknit.proxy.telemetry.thread_telemetry import ThreadTelemetry
+from reknit.proxy.threads.response_queue import ResponseQueue
 from reknit.proxy.threads.services import Services
 from reknit.proxy.upstream.cursor.run_link import RunLink
 from reknit.proxy.upstream.forwarding import Origin
@@ -42,19 +42,19 @@ class Session:
         self._services = services
         self._on_rest = on_rest
         self._secrets = Secrets()
-        self.chronicle = Chronicle(services, key, self._secrets)
+        self.telemetry = ThreadTelemetry(services, key, self._secrets)
         self.clock = Clock(self._services.running_time.read)
         self._alarm = Alarm(self._ring)
-        self._stored = StoredThread(services.storage, services.missed_writes, key)
+        self._stored = StoredThread(services.storage, services.unsaved, key)
         self._serving: tuple[Parsed, Origin] | None = None
-        self._outbox: Outbox | None = None
+        self._to_host: ResponseQueue | None = None
         self._asked_at = 0
         self._load: Load | None = None  # as the engine last heard it
         self._link: Link | None = None
 
     @property
     def holds_run(self) -> bool:
-        return self._link is not None and self._outbox is None
+        return self._link is not None and self._to_host is None
 
     async def load(self) -> None:
         if (stored := await self._stored.newer_state(Clock()())) is None:
@@ -63,13 +63,13 @@ class Session:
         try:
             self._restart(self.engine.machine.policy, state_from_json(jsonio.loads(stored)))
         except ValueError:
-            self.chronicle.journal.say(logging.WARNING, "the thread's stored state cannot be read, so it starts afresh")
+            self.telemetry.log.say(logging.WARNING, "the thread's stored state cannot be read, so it starts afresh")
 
-    def begin(self, parsed: Parsed, origin: Origin, policy: Policy, outbox: Outbox) -> None:
+    def begin(self, parsed: Parsed, origin: Origin, policy: Policy, to_host: ResponseQueue) -> None:
         effects = self._admit(parsed, origin, policy)
-        self._outbox, self._load = outbox, None
+        self._to_host, self._load = to_host, None
         self._services.serving.add(self.key)
-        self.chronicle.put_off()
+        self.telemetry.put_off()
         self._carry_out(parsed.source, effects)
 
     def feed(self, given: Input) -> None:
@@ -80,12 +80,12 @@ class Session:
             self._catch_up(now)
         self._carry_out(given, engine.feed(now, given))
 
-    def host_left(self, outbox: Outbox) -> None:
-        if self._outbox is outbox:
+    def host_left(self, to_host: ResponseQueue) -> None:
+        if self._to_host is to_host:
             self.feed(HostLeft())
 
     def stop(self) -> None:
-        if self._outbox:
+        if self._to_host:
             self.feed(Stopping())
 
     def drop_run(self, why: str) -> None:
@@ -97,7 +97,7 @@ class Session:
         if self._link:
             self._link.close()
         self._alarm.cancel()
-        self.chronicle.close()
+        self.telemetry.close()
         self._leave_load()
 
     def _leave_load(self) -> None:
@@ -107,7 +107,7 @@ class Session:
     def _report_load(self) -> None:
         """As an input, so that it is recorded and a replay sees what the guards saw."""
         load = Load(len(self._services.retrying), len(self._services.serving))
-        if self._outbox and load != self._load and (load.retrying or self._load):
+        if self._to_host and load != self._load and (load.retrying or self._load):
             self._load = load
             self.feed(load)
 
@@ -125,7 +125,7 @@ class Session:
         self._serving, self._asked_at = (parsed, origin), now
         effects = engine.feed(now, parsed)
         if before is not None:
-            self.chronicle.start(engine.now, engine.machine.policy, before, effects)
+            self.telemetry.start(engine.now, engine.machine.policy, before, effects)
         return effects
 
     def _change_policy(self, parsed: Parsed, policy: Policy) -> None:
@@ -136,31 +136,31 @@ class Session:
 
     def _restart(self, policy: Policy, state: ThreadState) -> None:
         self.engine = Engine(policy, state)
-        self.chronicle.break_off()
+        self.telemetry.break_off()
 
     def _catch_up(self, now: int) -> None:
         for effects in self.engine.advance(now):
             self._carry_out(None, effects)
 
     def _carry_out(self, given: Input | None, effects: list[fx.Effect]) -> None:
-        self.chronicle.record(self.engine.now, given, effects)
+        self.telemetry.record(self.engine.now, given, effects)
         for effect in effects:
-            if type(effect) is fx.HostData and self._outbox:
-                self._outbox.put(effect)
+            if type(effect) is fx.HostData and self._to_host:
+                self._to_host.put(effect)
             else:
                 self._apply(effect)
         self._alarm.set(self.engine.machine.wake_at, self.clock)
-        outbox = self._outbox
-        if outbox is None and (effects or self._link is None):
+        to_host = self._to_host
+        if to_host is None and (effects or self._link is None):
             if self._link is None:
                 self._come_to_rest()
             self._on_rest(self)
-        elif outbox and outbox.is_full and not outbox.on_caught_up:
-            self._set_blocked(outbox, True)
+        elif to_host and to_host.is_full and not to_host.on_caught_up:
+            self._set_blocked(to_host, True)
 
     def _come_to_rest(self) -> None:
         turn = self.engine.machine.state.turn
-        self.chronicle.rest(is_answered=turn is not None and turn.outcome == "answered")
+        self.telemetry.rest(is_answered=turn is not None and turn.outcome == "answered")
         self.engine.forget_request()
         self._serving = None
 
@@ -178,37 +178,37 @@ class Session:
                 self._link = None
             case fx.SaveBlobs(blobs):
                 services.storage.call(lambda store: store.save_blobs(self.key, blobs))
-            case fx.SaveState() if services.storage.shared and not self._outbox:
+            case fx.SaveState() if services.storage.shared and not self._to_host:
                 pass  # our held Run has ended, and another proxy may be serving its thread by now
-            case Decision(section="recover") | Began(kind="retry") if self._outbox:
+            case Decision(section="recover") | Began(kind="retry") if self._to_host:
                 services.retrying.add(self.key)
             case fx.SaveResponse() | fx.SaveState():
                 saved = self._save(effect)
-                if self._outbox:
-                    self._outbox.put(saved)
-            case fx.HostHead() if self._outbox:
-                self._outbox.put(effect)
+                if self._to_host:
+                    self._to_host.put(saved)
+            case fx.HostHead() if self._to_host:
+                self._to_host.put(effect)
                 self.readable.clear()  # for one turn of the loop: the first output leaves before more is read
                 asyncio.get_running_loop().call_soon(self._after_first_output, self.engine.now - self._asked_at)
-            case fx.HostEnd() if self._outbox:
-                self._end(self._outbox, effect)
+            case fx.HostEnd() if self._to_host:
+                self._end(self._to_host, effect)
             case Decision(section="classify") if self._serving and _refuses_token(effect):
                 for secret in self._serving[1].secrets():
                     services.accounts.forget(secret)
-        self.chronicle.announce(effect)
+        self.telemetry.announce(effect)
 
     def _after_first_output(self, waited: int) -> None:
-        self.chronicle.catch_up()
+        self.telemetry.catch_up()
         self._services.metrics.first_byte.observe(waited / 1000)
-        if not (self._outbox and self._outbox.on_caught_up):
+        if not (self._to_host and self._to_host.on_caught_up):
             self.readable.set()
 
-    def _end(self, outbox: Outbox, end: fx.HostEnd) -> None:
+    def _end(self, to_host: ResponseQueue, end: fx.HostEnd) -> None:
         context = self.engine.machine.context
         assert context is not None
-        outbox.put(end)
-        outbox.give_up_after(_FAREWELL_SECONDS if end.abort else context.settings.timeouts.host_read / 1000)
-        outbox.on_caught_up, self._outbox, self.claimed = None, None, False
+        to_host.put(end)
+        to_host.give_up_after(_FAREWELL_SECONDS if end.abort else context.settings.timeouts.host_read / 1000)
+        to_host.on_caught_up, self._to_host, self.claimed = None, None, False
         self.readable.set()
         self._leave_load()
         self._services.metrics.duration.observe((self.engine.now - self._asked_at) / 1000)
@@ -238,7 +238,7 @@ class Session:
         upstream = target.upstream
         if command.target:
             text = f"trying {upstream.name}, the route's failover {command.target}"
-            self.chronicle.journal.say(logging.INFO, text, event="failover", upstream=upstream.name)
+            self.telemetry.log.say(logging.INFO, text, event="failover", upstream=upstream.name)
         if upstream.kind == "sse":
             url = origin.url_for(target, parsed.dialect.path)
             headers = origin.headers_for(upstream, anthropic=parsed.dialect.name == "messages")
@@ -268,8 +268,8 @@ class Session:
         data = await self._services.storage.call(lambda store: store.blob(self.key, asked.blob_id), shows_health=False)
         link.send(replies.blob_found(asked.request_id, data), tracked=False)
 
-    def _set_blocked(self, outbox: Outbox, blocked: bool) -> None:
-        outbox.on_caught_up = (lambda: self._set_blocked(outbox, False)) if blocked else None
+    def _set_blocked(self, to_host: ResponseQueue, blocked: bool) -> None:
+        to_host.on_caught_up = (lambda: self._set_blocked(to_host, False)) if blocked else None
         self.readable.clear() if blocked else self.readable.set()
         self.feed(HostBlocked(blocked))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from reknit.proxy.config.options import Route, Target, Upstream, is_standard
-from reknit.proxy.inbound.model_names import Address
+from reknit.proxy.upstream.address import Address
 from reknit.wire.headers import HOP_BY_HOP, is_secret, without_secrets
 
 _CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")

@@ -56,7 +56,7 @@ class ChatReader(Reader):
             has_call = any(as_object(each.get("delta")).get(key) for each in choices for key in _CALL_FIELDS)
             return [self._error(chunk, Event(chunk | {"choices": []}) if has_call else event)]
         if usage := chunk.get("usage"):
-            self.outcome.usage, self._has_final_usage = _usage(as_object(usage)), True
+            self.gathered.usage, self._has_final_usage = _usage(as_object(usage)), True
         if len(choices) == 1:
             return self._choice(event, choices[0])
         if not choices:
@@ -141,7 +141,7 @@ class ChatReader(Reader):
         piece = Piece("call", fragment.text, fragment.event, size, call.key)
         if len(call.fragments) > 1:
             return [piece]
-        self.outcome.originals[call.key] = fragment.part
+        self.gathered.originals[call.key] = fragment.part
         return [CallSeen(call.key, call.id, call.name, "started", choice=choice.number), piece]
 
     def _reopen(self, choice: _Choice, event: Event) -> list[AttemptEvent]:
@@ -156,7 +156,7 @@ class ChatReader(Reader):
         if not self._is_finished:
             return [Piece("frame", payload=event, size=len(event.raw))]
         self._trailing.append(event)
-        self.outcome.closing.append(event)
+        self.gathered.closing.append(event)
         return [Piece("filler")]
 
     def _finished(self, choice: _Choice, finish: Finish, reason: str | None, word: Event | None) -> list[AttemptEvent]:
@@ -170,7 +170,7 @@ class ChatReader(Reader):
     def _finishing(self) -> Finishing:
         choices = self._choices.values()
         self._is_finished = True
-        self.outcome.closing = [*(each.last_word for each in choices if each.last_word), *self._trailing]
+        self.gathered.closing = [*(each.last_word for each in choices if each.last_word), *self._trailing]
         worst = min(choices, key=lambda each: _WORST_FIRST.index(each.finish or "stop"))
         return Finishing(worst.finish or "stop", worst.reason)
 

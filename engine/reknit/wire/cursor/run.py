@@ -9,7 +9,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from reknit import jsonio
 from reknit.core import events as ev
-from reknit.core.commands import Answer, FollowUp, Open
+from reknit.core.commands import FollowUp, Open, SendResult
 from reknit.wire.attempt import Decoded
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor import replies
@@ -18,7 +18,7 @@ from reknit.wire.cursor.errors import connect_failure, end_of_stream
 from reknit.wire.cursor.request import RunRequest
 from reknit.wire.cursor.sdk_events import read_sdk_event
 from reknit.wire.cursor.values import clean, tool_result
-from reknit.wire.dialect import Outcome, Usage
+from reknit.wire.dialect import Gathered, Usage
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import SaveBlobs, SendBlob, SendUpstream
 from reknit.wire.failures import http_error
@@ -31,7 +31,7 @@ _NOT_TAKEN = ("queued_for_next_turn", "cancelled", "rejected")
 
 class CursorRun:
     def __init__(self, parsed: Parsed, command: Open) -> None:
-        self.outcome = Outcome()
+        self.gathered = Gathered()
         self.status = 200
         self.headers: Mapping[str, str] = {}
         self._request = RunRequest(parsed, command)
@@ -52,8 +52,8 @@ class CursorRun:
         """The host has come back to this Run with a new request."""
         self._calls.follow(parsed)
 
-    def write(self, command: Answer | FollowUp) -> SendUpstream:
-        if isinstance(command, Answer):
+    def write(self, command: SendResult | FollowUp) -> SendUpstream:
+        if isinstance(command, SendResult):
             result = pb.ExecResult(host_tool=tool_result(command.result, self._settings.wording, command.notes))
             return SendUpstream(
                 replies.exec_answer(self._calls.waiting.pop(command.key), result), f"result {command.key}"
@@ -135,7 +135,7 @@ class CursorRun:
                 return [ev.FollowUpRejected()]
             case "turn_ended":
                 totals, self.turn_ended = update.turn_ended, True
-                self.outcome.usage = Usage(
+                self.gathered.usage = Usage(
                     input=max(totals.input_tokens, totals.cache_read_tokens + totals.cache_write_tokens),
                     output=totals.output_tokens,
                     cache_read=totals.cache_read_tokens,

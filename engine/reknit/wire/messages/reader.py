@@ -46,7 +46,7 @@ class MessagesReader(Reader):
         if kind == "message_start":
             return self._message_start(event, as_object(data.get("message")))
         if kind == "message_stop":
-            self.outcome.closing.append(event)
+            self.gathered.closing.append(event)
             return [*self._unstated_finish(), Ended("finished")]
         if kind == "error" or (data.get("error") and "type" not in data):
             return [self._error(data, Event(data, event.raw if event.name else b"", "error"))]
@@ -54,10 +54,10 @@ class MessagesReader(Reader):
             self._count(as_object(data.get("usage")))
             self._has_totals = True
             if reason := as_text(as_object(data.get("delta")).get("stop_reason")):
-                self.outcome.closing.append(event)
+                self.gathered.closing.append(event)
                 return self._finishing(reason)
         if self._is_finished and kind != "ping":
-            self.outcome.closing.append(event)
+            self.gathered.closing.append(event)
             return [Piece("filler")]
         return [Piece("filler" if kind == "ping" else "frame", payload=event, size=size)]
 
@@ -142,7 +142,7 @@ class MessagesReader(Reader):
         return [Piece("bound" if block.kind == "reasoning" else "frame", "", event, len(event.raw))]
 
     def _count(self, usage: Json) -> None:
-        total = self.outcome.usage
+        total = self.gathered.usage
         total.output = as_count(usage.get("output_tokens")) or total.output
         if fresh := as_count(usage.get("input_tokens")):
             total.cache_read = as_count(usage.get("cache_read_input_tokens"))

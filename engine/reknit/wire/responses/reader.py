@@ -54,7 +54,7 @@ class ResponsesReader(Reader):
         if kind in ("response.output_item.added", "response.output_item.done"):
             return self._item(event, as_object(data.get("item")), done=kind.endswith(".done"))
         if kind in _ENDINGS:
-            self.outcome.closing = [event]
+            self.gathered.closing = [event]
             status = "incomplete" if kind == "response.incomplete" else "completed"
             return [*self._ending({"status": status} | as_object(data.get("response"))), Ended("finished")]
         if kind == "response.failed":
@@ -63,10 +63,10 @@ class ResponsesReader(Reader):
             self._failing = self._error(data, event)  # as a rule, `response.failed` follows
             return [Failing(self._failing)]
         if kind == "response.created":
-            first_id = self.outcome.response_id
-            self.outcome.response_id = as_text(as_object(data.get("response")).get("id"))
+            first_id = self.gathered.response_id
+            self.gathered.response_id = as_text(as_object(data.get("response")).get("id"))
             if first_id:
-                return [Piece("filler") if first_id == self.outcome.response_id else Ended("restarted")]
+                return [Piece("filler") if first_id == self.gathered.response_id else Ended("restarted")]
         places = _places(data.get("output_index"), data.get("item_id"))
         if key := self._key_at(places) or self._only_open_call(kind):
             return [Piece("call", as_text(data.get("delta")), event, size, key)]
@@ -86,7 +86,7 @@ class ResponsesReader(Reader):
     def _only_open_call(self, kind: str) -> str | None:
         """Arguments that name no item that we know still belong to a call, and must be held with it."""
         is_arguments = kind.startswith(("response.function_call_arguments.", "response.custom_tool_call_input."))
-        return next(reversed(self.outcome.originals), None) if is_arguments else None
+        return next(reversed(self.gathered.originals), None) if is_arguments else None
 
     def _item(self, event: Event, item: Json, *, done: bool) -> list[AttemptEvent]:
         size, places = len(event.raw), _places(event.json.get("output_index"), item.get("call_id"), item.get("id"))
@@ -110,7 +110,7 @@ class ResponsesReader(Reader):
         kind, self._has_other = str(item.get("type")), True
         found: list[AttemptEvent] = [Activity("provider_tool", kind)] if kind.endswith("_call") else []
         key = self._calls.get(f"id:{item.get('call_id')}") if kind.endswith("_output") else None
-        if key and (call := self.outcome.originals.pop(key, None)):  # its output shows that the provider has run it
+        if key and (call := self.gathered.originals.pop(key, None)):  # its output shows that the provider has run it
             self._calls = {place: each for place, each in self._calls.items() if each != key}
             seen = CallSeen(key, _call_id(call), call_name(call), "ready", call_arguments(call), native=True)
             found += [Activity("provider_tool", str(call["type"])), seen, CallClosed(key)]
@@ -121,7 +121,7 @@ class ResponsesReader(Reader):
         return str(self._keys - 1)
 
     def _call(self, key: str, item: Json, *, done: bool) -> CallSeen:
-        self.outcome.originals[key] = item
+        self.gathered.originals[key] = item
         arguments = call_arguments(item)
         parses = item.get("type") != "function_call" or is_whole_json(arguments)
         whole = done and parses and item.get("status") != "incomplete"
@@ -137,8 +137,8 @@ class ResponsesReader(Reader):
         status = as_text(response.get("status"))
         if status in ("failed", "cancelled"):
             return [self._failed(response, None)]
-        self.outcome.response_id = as_text(response.get("id")) or self.outcome.response_id
-        self.outcome.usage = _usage(as_object(response.get("usage")))
+        self.gathered.response_id = as_text(response.get("id")) or self.gathered.response_id
+        self.gathered.usage = _usage(as_object(response.get("usage")))
         found = self._only_in_the_ending(as_objects(response.get("output")))
         reason = as_text(as_object(response.get("incomplete_details")).get("reason")) or status or None
         if status in ("queued", "in_progress"):
@@ -146,12 +146,12 @@ class ResponsesReader(Reader):
         finish = self._meaning(reason, "limit" if status == "incomplete" else "stop")
         if finish is None:
             return self._failed_by(reason)
-        return [*found, Finishing("tool_calls" if finish == "stop" and self.outcome.originals else finish, reason)]
+        return [*found, Finishing("tool_calls" if finish == "stop" and self.gathered.originals else finish, reason)]
 
     def _only_in_the_ending(self, output: list[Json]) -> list[AttemptEvent]:
         found: list[AttemptEvent] = []
         answered = {_call_id(item) for item in output if str(item.get("type")).endswith("_output")}
-        announced = {_call_id(item): key for key, item in self.outcome.originals.items()}
+        announced = {_call_id(item): key for key, item in self.gathered.originals.items()}
         had_text, had_other = self._has_text, self._has_other
         for item in output:
             if is_host_call(item) and _call_id(item) not in answered - {""}:
