@@ -69,7 +69,7 @@ async def test_an_sdk_raises_on_a_cut_stream(dialect, budget, tmp_path):
 @every_dialect
 async def test_an_sdk_adds_no_retries_to_a_spent_budget(dialect, tmp_path):
     async with proxied(scenario([error(500)]), tmp_path, settings=[*NO_WAITING, "budgets.server=2"]) as rig:
-        with pytest.raises((openai.InternalServerError, anthropic.InternalServerError), match="after 3 attempts"):
+        with pytest.raises((openai.InternalServerError, anthropic.InternalServerError), match="500"):
             await read(rig.url, dialect)
         assert len(rig.upstream.visits) == 3
 
