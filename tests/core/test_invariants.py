@@ -124,9 +124,11 @@ class World(RuleBasedStateMachine):
         if closes:
             self.from_upstream(ev.Ended("finished"))
 
-    @initialize(rounds=st.sampled_from([1, 0, 2]), data=st.sampled_from(["aa", None]))
-    def start_some_way_into_a_turn(self, rounds, data):
-        """Random events alone seldom get as far as a tool's result."""
+    @initialize(
+        rounds=st.sampled_from([1, 0, 2]), data=st.sampled_from(["aa", None]), fault=st.none() | st.sampled_from(FAULTS)
+    )
+    def start_some_way_into_a_turn(self, rounds, data, fault):
+        """Random events alone seldom get as far as a tool's result, or a fault in mid-text."""
         self.ask("go on", True, "sdk")
         for _ in range(rounds):
             self.call("ready", "Task", last=False)
@@ -134,6 +136,8 @@ class World(RuleBasedStateMachine):
             self.ask("go on", True, "sdk")
         if self.duplex:
             self.write_and_checkpoint(data)
+        if fault:
+            self.fail(fault, backs_off=False, after_text=True)
 
     @precondition(streaming)
     @rule(fault=st.sampled_from(FAULTS), backs_off=st.booleans(), after_text=st.booleans())

@@ -36,6 +36,11 @@ def anchors(page: Path) -> set[str]:
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def test_the_state_diagrams_are_current() -> None:
+    render = runpy.run_path(str(ROOT / "tools/lifecycle.py"))["render"]
+    assert text_of("docs/design.md") == render(), "run `make reference`"
+
+
 def test_the_reference_is_current() -> None:
     render = runpy.run_path(str(ROOT / "tools/reference.py"))["render"]
     assert text_of("docs/reference.md") == render(), "run `.venv/bin/python tools/reference.py`"

@@ -95,7 +95,7 @@ def start_attempt(context: Context) -> None:
         command.delivered, command.tokens_left = "".join(gate.text), context.tokens_left
         command.method = context.continuation_method
         context.attempt.splice = Splice(command.delivered, command.method, context.settings.continuation)
-    if request.duplex:
+    if context.upstream.keeps_conversation:
         if not state.conversation or state.conversation_target != turn.target:
             conversation.mint(context)
         command.conversation = state.conversation
@@ -130,7 +130,7 @@ def _leave_compacted_round(context: Context) -> None:
     endings.close_attempt(context)
     context.gate = Gate()
     _close_round(context, "completed")
-    if context.caller.request.duplex:
+    if context.upstream.keeps_conversation:
         conversation.mint(context)
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from reknit.core.abilities import Abilities
 from reknit.core.decisions import Output
 from reknit.core.events import Ended, Failure, Finish, Load
 from reknit.core.gate import Gate
 from reknit.core.identity import Caller
+from reknit.core.lifecycle import Phase
 from reknit.core.splice import Splice
 from reknit.core.state import ThreadState, Tool, Turn
 from reknit.policy.compiled import Policy
@@ -89,6 +91,20 @@ class Context:
     out: list[Output]
     load: Load | None = None
     is_stopping: bool = False
+
+    @property
+    def phase(self) -> Phase:
+        if self.response:
+            return "attempt" if self.attempt else "backoff"
+        return "held" if self.attempt else "idle"
+
+    @property
+    def upstream(self) -> Abilities:
+        return self.caller.request.abilities
+
+    @property
+    def upstream_streams(self) -> bool:
+        return self.caller.request.stream or self.upstream.always_streams
 
     @property
     def facts(self) -> dict[str, Value]:

@@ -24,15 +24,15 @@ def deadlines(context: Context) -> dict[str, int]:
 
 
 def _attempt_deadlines(context: Context, attempt: Attempt) -> dict[str, int]:
-    timeouts, request = context.settings.timeouts, context.caller.request
+    timeouts = context.settings.timeouts
     due = {"progress_timeout": attempt.last_progress + timeouts.progress}
-    if not request.stream and not request.duplex:
+    if not context.upstream_streams:
         return due  # silent until it is done
     if attempt.status is None:
         return {"headers_timeout": attempt.started_at + timeouts.headers}
     if attempt.is_lingering:
         due["finished"] = attempt.finished_at + timeouts.linger
-    if request.duplex:
+    if context.upstream.waits_for_results:
         due["transport_timeout"] = attempt.last_pulse + timeouts.transport
         calls = context.open_calls()
         if calls and all(call.stage == "ready" for call in calls) and not attempt.finish:

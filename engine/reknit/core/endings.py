@@ -31,11 +31,11 @@ def accept(context: Context, attempt: Attempt, facts: Facts) -> None:
     """The attempt ended well."""
     finish, request, calls = attempt.finish, context.caller.request, []
     assert finish is not None and context.response is not None
-    if not request.duplex:
+    if not context.upstream.waits_for_results:
         tools.withhold_unsafe(context, finish)
         calls = tools.release(context, attempt)
     deliver(context, context.gate.release())
-    if request.duplex:
+    if context.upstream.keeps_conversation:
         conversation.keep_for_next_turn(context)
     if mends := context.response.mends:
         context.state.mends[request.model] = context.state.mends.get(request.model, {}) | mends

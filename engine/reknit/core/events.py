@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from reknit.core.abilities import ONE_EXCHANGE, RUN, Abilities
+
 ItemKind = Literal["system", "user", "attachment", "assistant", "reasoning", "call", "result"]
 Finish = Literal["stop", "tool_calls", "limit", "filter", "refusal", "pause"]
 PieceKind = Literal["text", "reasoning", "other", "call", "bound", "frame", "filler"]
@@ -34,7 +36,7 @@ class Request:
     model: str = ""
     dialect: str = "chat"
     upstream: str = "sse"
-    duplex: bool = False  # an attempt can outlive its request while the host runs tools
+    duplex: bool = False  # the upstream is a Run
     stream: bool = True
     headers: Mapping[str, str] = field(default_factory=dict)
     tools: int = 0
@@ -44,6 +46,10 @@ class Request:
     upstream_name: str = ""
     fields: Mapping[str, Any] = field(default_factory=dict)  # the body, less its history
     token_limit: int | None = None
+
+    @property
+    def abilities(self) -> Abilities:
+        return RUN if self.duplex else ONE_EXCHANGE
 
 
 @dataclass(slots=True)

@@ -85,7 +85,7 @@ class Caller:
         Only a Run's call ids are known to be unique in the history, so elsewhere the last round alone counts.
         """
         history = self.request.history
-        if not self.request.duplex:
+        if not self.request.abilities.waits_for_results:
             history = [*takewhile(lambda item: item.kind != "call", reversed(history))][::-1]
         return [item for item in history if item.kind == "result"]
 

@@ -1,15 +1,6 @@
 """One thread's state machine: events and the time go in, commands and notes come out.
 
-A thread serves one request at a time, and has at most one attempt open:
-
-                 Request                    fault + retry
-        idle ─────────────► attempt ◄──────────────────────► back-off
-          ▲                  │  │ ▲                              │
-          │  answer, final,  │  │ │ Request with results         │ HostLeft
-          ├──────────────────┘  ▼ │                              │
-          │  retry, HostLeft    held ── lost or expired ─┐       │
-          └──────────────────────────────────────────────┴───────┘
-
+A thread serves one request at a time, and has at most one attempt open. `lifecycle` lists its states and moves,
 `arrival` takes a request in, `recovery` judges the end of an attempt, and `endings` says the last word.
 """
 
@@ -21,8 +12,10 @@ from reknit.core.context import Attempt, Context
 from reknit.core.deadlines import deadlines
 from reknit.core.decisions import Output
 from reknit.core.identity import Caller
+from reknit.core.lifecycle import Phase, check_thread_move
 from reknit.core.recovery import NOT_JOINED, end_attempt
-from reknit.core.state import ThreadState
+from reknit.core.snapshot import Snapshot, take_snapshot
+from reknit.core.state import ThreadState, Turn
 from reknit.policy.compiled import Policy
 
 
@@ -34,15 +27,26 @@ class Machine:
         """When to send a `Tick`. It may come early, in which case the tick does nothing."""
         self.policy = policy
         self.state = state or ThreadState()
-        self.context: Context | None = None
+        self._context: Context | None = None
+
+    @property
+    def phase(self) -> Phase:
+        return self._context.phase if self._context else "idle"
 
     @property
     def is_serving(self) -> bool:
-        return self.context is not None and self.context.response is not None
+        return self.phase in ("attempt", "backoff")
 
     @property
     def open_attempt(self) -> int | None:
-        return self.context.attempt.number if self.context and self.context.attempt else None
+        return self._context.attempt.number if self._context and self._context.attempt else None
+
+    def snapshot(self) -> Snapshot | None:
+        """None before the first request, and once it is forgotten."""
+        return take_snapshot(self._context) if self._context else None
+
+    def deadlines(self) -> dict[str, int]:
+        return deadlines(self._context) if self._context else {}
 
     def would_begin_turn(self, now: int, request: ev.Request) -> bool:
         return not self.is_awaiting(now, Caller(self.policy, request))
@@ -53,13 +57,13 @@ class Machine:
 
     def handle(self, now: int, event: ev.Event) -> list[Output]:
         """Take one event. `now` is in milliseconds and never goes back."""
+        context = self._context
         if type(event) is ev.Request:
             return self._admit(now, event)
-        context = self.context
         if context is None:
             return []
         context.now, context.out = now, []
-        attempt = context.attempt
+        attempt, before = context.attempt, context.phase
         if type(event) is ev.Piece and attempt:
             was_flowing = context.gate.flowing
             _take_piece(context, attempt, event)
@@ -69,15 +73,32 @@ class Machine:
             _take_driver_event(context, event)
         elif attempt:
             _take_attempt_event(context, attempt, event)
-        return self._rest(context)
+        return self._rest(context, before, event)
+
+    def forget_request(self) -> None:
+        """A thread at rest needs only its state, and a history can take megabytes."""
+        self._context = self.wake_at = None
+
+    def leave_to_host(self) -> None:
+        """For a driver that only watches: the host makes its own retry, at a time of its own choosing."""
+        if turn := self.state.turn:
+            turn.outcome, turn.not_before = "retry" if self.is_serving else turn.outcome, 0
+        self.forget_request()
+
+    def forget_turn(self) -> None:
+        """For a replay that cannot know how the turn went on. The next request begins a new one."""
+        self.state.turn = Turn(self.state.turn.number if self.state.turn else 0, outcome="answered")
+        self.forget_request()
 
     def _admit(self, now: int, request: ev.Request) -> list[Output]:
         if self.is_serving:
             raise RuntimeError("a machine serves one request at a time; give an overlapping request its own")
-        self.context = arrival.admit(self.policy, self.state, self.context, Caller(self.policy, request), now)
-        return self._rest(self.context)
+        before = self.phase
+        self._context = arrival.admit(self.policy, self.state, self._context, Caller(self.policy, request), now)
+        return self._rest(self._context, before, request)
 
-    def _rest(self, context: Context) -> list[Output]:
+    def _rest(self, context: Context, before: Phase, event: ev.Event) -> list[Output]:
+        check_thread_move(before, context.phase, event)
         self.wake_at = min(deadlines(context).values(), default=None)
         return context.out
 

@@ -80,7 +80,7 @@ def _lack_of_continuation(context: Context, response: Response, attempt: Attempt
 
 def _is_whole(context: Context, attempt: Attempt) -> bool:
     calls = context.open_calls()
-    if context.caller.request.duplex:
+    if context.upstream.waits_for_results:
         return all(call.stage == "row" for call in calls)
     return attempt.finish in endings.CUT_SHORT or all(call.stage == "ready" for call in calls)
 
@@ -165,7 +165,7 @@ def _new_mends(context: Context, response: Response, rule: RecoverRule) -> dict[
 def _remint(context: Context, cause: Cause) -> str | None:
     """Replace a poisoned conversation. Returns why nothing may be retried, if a limit is passed."""
     walk = RuleWalk(context.policy.remint, context.facts | cause.facts)
-    rule = walk.next_match() if context.caller.request.duplex else None
+    rule = walk.next_match() if context.upstream.keeps_conversation else None
     cause.facts["reminted"] = rule is not None
     if rule is None:
         return None

@@ -1,11 +1,4 @@
-"""The life of a tool call.
-
-    row ──► started ──► ready ──► released ──► answered
-    a glimpse  arguments   whole     the host      its result
-               arriving              has it        came back
-
-A call that never gets to the end is discarded by a retry, stopped, or closed with its turn.
-"""
+"""Tool calls, from first glimpse to result. One that falls short is discarded, stopped, or closed with its turn."""
 
 from reknit import jsonio
 from reknit.core.barriers import lift_barriers, note_activity
@@ -13,11 +6,16 @@ from reknit.core.commands import FollowUp, SendResult, Withhold
 from reknit.core.context import Attempt, Context
 from reknit.core.decisions import decide
 from reknit.core.events import CallClosed, CallSeen, Finish, Item
+from reknit.core.lifecycle import IllegalMoveError, is_tool_move
 from reknit.core.notes import ToolChanged
-from reknit.core.state import Tool
+from reknit.core.state import Tool, ToolStage
 from reknit.policy.facts import Value
 
-_ORDER = ("row", "started", "ready", "released")
+
+def _move(tool: Tool, stage: ToolStage) -> None:
+    if not is_tool_move(tool.stage, stage):
+        raise IllegalMoveError(f"a tool call cannot go from {tool.stage} to {stage}")
+    tool.stage = stage
 
 
 def report(context: Context, tool: Tool, status: str) -> None:
@@ -40,23 +38,24 @@ def find(context: Context, key: str) -> Tool | None:
 
 
 def see_call(context: Context, attempt: Attempt, seen: CallSeen) -> None:
-    turn, duplex = context.turn, context.caller.request.duplex
+    turn = context.turn
     attempt.produced = attempt.answered = True
     attempt.last_progress = context.now
     tool = find(context, seen.key)
     if tool is None:
         turn.tools_seen += 1
         turn.tools.append(tool := Tool(turn.tools_seen, seen.key, seen.id, seen.name, seen.stage, choice=seen.choice))
-    elif tool.stage == "released" or (duplex and _ORDER.index(seen.stage) < _ORDER.index(tool.stage)):
-        return
+    elif not is_tool_move(tool.stage, seen.stage):
+        return  # late news of a stage that the call has left
     elif seen.stage == tool.stage == "row" and seen.native == tool.native:
         tool.arguments = seen.arguments or tool.arguments
         return
-    tool.id, tool.name, tool.stage, tool.native = seen.id, seen.name or tool.name, seen.stage, seen.native
+    _move(tool, seen.stage)
+    tool.id, tool.name, tool.native = seen.id, seen.name or tool.name, seen.native
     tool.arguments = seen.arguments or tool.arguments
     attempt.last_call_at = context.now
     report(context, tool, "running")
-    if duplex and seen.stage != "row":
+    if context.upstream.waits_for_results and seen.stage != "row":
         attempt.execs += seen.stage == "ready"
         note_activity(context, "host_tool" if seen.stage == "ready" else "tool_started", tool.name)
 
@@ -85,7 +84,7 @@ def withhold_unsafe(context: Context, finish: Finish) -> None:
         context.gate.drop_calls(keys)
         context.out.append(Withhold())
     for call in suspects:
-        call.stage = "started"
+        _move(call, "started")
     for call in repeats:
         context.turn.tools.remove(call)
         report(context, call, "discarded")
@@ -98,7 +97,7 @@ def _identity(call: Tool) -> object:
 def release(context: Context, attempt: Attempt) -> list[Tool]:
     calls = [tool for tool in context.open_calls() if tool.stage == "ready"]
     for tool in calls:
-        tool.stage = "released"
+        _move(tool, "released")
         report(context, tool, "running")
     attempt.released += len(calls)
     return calls
@@ -131,7 +130,7 @@ def take_results(context: Context, *, interrupting: bool = False) -> None:
         facts = context.facts | about
         stop = decide(context.policy.stopped, facts, lambda rule: rule.status, context.out, tool.name)
         turn.stopped += stop is not None
-        tool.stage = "answered"
+        _move(tool, "answered")
         report(context, tool, stop.status if stop else "completed")
         _write(context, SendResult(tool.key, result, notes if tool is pairs[-1][0] else ()))
     if pairs:

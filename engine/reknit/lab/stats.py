@@ -1,11 +1,13 @@
 """What a folder of recordings says about faults, retries and silences."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reknit.core.context import Context
 from reknit.core.notes import Decision, Fault, Settled
+from reknit.core.snapshot import Snapshot
+from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, Step, policy_of
@@ -44,10 +46,11 @@ class Stats:
         recording = open_recording(path)
         player, turns = Player(recording, policy_of(recording)), dict[int, _Turn]()
         for step in player.steps():
-            if context := player.engine.machine.context:
-                if context.turn.number not in turns:
-                    turns[context.turn.number] = _Turn(context, self.current)
-                turns[context.turn.number].take(step, context)
+            machine = player.engine.machine
+            if (snapshot := machine.snapshot()) and (latest := machine.state.turn):
+                if latest.number not in turns:
+                    turns[latest.number] = _Turn(snapshot, self.current)
+                turns[latest.number].take(step, snapshot)
             elif step.unknown and turns:
                 turns[max(turns)].status = "unknown"
             for effect in step.effects:
@@ -71,10 +74,10 @@ class Stats:
 
 
 class _Turn:
-    def __init__(self, context: Context, current: Policy) -> None:
-        self.model, self.upstream = context.caller.request.model, context.caller.request.upstream
+    def __init__(self, snapshot: Snapshot, current: Policy) -> None:
+        self.model, self.upstream = snapshot.request.model, snapshot.request.upstream
         self.timeouts = current.settings_with(
-            [entry.rule for entry in current.overrides.matching(context.facts)]
+            [entry.rule for entry in current.overrides.matching(snapshot.facts)]
         ).timeouts
         self.status = "running"
         self.classes: list[str] = []
@@ -82,16 +85,19 @@ class _Turn:
         self.longest: dict[str, int] = {}
         self._in_a_row = 0
         self._gaps: dict[str, int] = {}  # of the attempt under way; they count only if it ends well
-        self._since: dict[str, int] = {}
+        self._since: Mapping[str, int] = {}
 
-    def take(self, step: Step, context: Context) -> None:
-        self._measure(step, context)
+    def take(self, step: Step, snapshot: Snapshot) -> None:
+        if isinstance(step.given, UpstreamInput):
+            for name, since in self._since.items():
+                self._gaps[name] = max(self._gaps.get(name, 0), step.at - since)
+        self._since = snapshot.silent_since
         for effect in step.effects:
             if isinstance(effect, Fault):
                 self.classes.append(effect.fault_class)
             if isinstance(effect, Fault | OpenUpstream):
                 self._gaps = {}
-            elif isinstance(effect, Decision) and effect.section == "recover" and effect.result != "fail":
+            elif isinstance(effect, Decision) and effect.section == "recover" and ACTIONS[effect.result].tried_again_by:
                 self._in_a_row += 1
                 self.retries.append((effect.rule or "", self._in_a_row, False))
             elif isinstance(effect, Settled) and effect.outcome in ("answered", "called_tools"):
@@ -101,18 +107,3 @@ class _Turn:
                 self.longest = {
                     name: max(gap, self.longest.get(name, 0)) for name, gap in (self.longest | self._gaps).items()
                 }
-
-    def _measure(self, step: Step, context: Context) -> None:
-        """A silence is the time since the moment from which the core counts that deadline."""
-        attempt, request = context.attempt, context.caller.request
-        if isinstance(step.given, UpstreamInput):
-            for name, since in self._since.items():
-                self._gaps[name] = max(self._gaps.get(name, 0), step.at - since)
-        self._since = {}
-        if attempt and context.response and context.response.blocked_since is None and not attempt.finish:
-            if not request.stream and not request.duplex:
-                self._since = {"progress": attempt.last_progress}
-            elif attempt.status is None:
-                self._since = {"headers": attempt.started_at}
-            else:
-                self._since = {"read_idle": attempt.last_byte, "progress": attempt.last_progress}

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from itertools import tee
 
 from reknit.core.events import HostLeft
-from reknit.core.state import ThreadState, Turn, state_from_json
+from reknit.core.state import state_from_json
 from reknit.jsonio import as_object, as_text
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
@@ -200,7 +200,7 @@ class Player:
         machine = self.engine.machine
         if self._matched != (hung_up.attempt, machine.open_attempt):
             return
-        if machine.context and machine.context.attempt and machine.context.attempt.is_lingering:
+        if (snapshot := machine.snapshot()) and snapshot.is_lingering:
             lingering = machine.open_attempt
             while machine.open_attempt == lingering and machine.wake_at is not None:
                 yield from self._advance(machine.wake_at - self._shift)  # it only lingers after a finished answer
@@ -264,11 +264,8 @@ class Player:
             yield from self._advance(machine.wake_at - self._shift)
 
     def _give_up(self, reason: str) -> Step:
-        old = self.engine
-        state: ThreadState = old.machine.state
-        state.turn = Turn(state.turn.number if state.turn else 0, outcome="answered")
-        self.engine = Engine(old.machine.policy, state)
-        self.engine.now = old.now
+        self.engine.machine.forget_turn()
+        self.engine.forget_request()
         self._unmatched = self._matched = self._leaves_at = None
         self._skipping = True
-        return Step(old.now, None, [], unknown=reason)
+        return Step(self.engine.now, None, [], unknown=reason)

@@ -1,10 +1,10 @@
 """One attempt, as the engine sees it, and the form it takes on upstreams that speak the host's dialect."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Protocol
 
 from reknit import jsonio
-from reknit.core.commands import Open
+from reknit.core.commands import FollowUp, Open, SendResult
 from reknit.core.events import AttemptEvent, Ended, Failure, Piece
 from reknit.wire import sse
 from reknit.wire.dialect import Gathered, Reader
@@ -17,25 +17,40 @@ Decoded = AttemptEvent | SendUpstream | SendBlob | SaveBlobs
 _PINGS = ("ping", "keepalive", "keep-alive")
 
 
-class AttemptCodec(Protocol):
-    gathered: Gathered
-    status: int
-    headers: Mapping[str, str]
+class AttemptCodec(ABC):
+    """The members that are not abstract matter only where an attempt outlives its request."""
 
+    def __init__(self, gathered: Gathered) -> None:
+        self.gathered = gathered
+        self.status = 200
+        self.headers: Mapping[str, str] = {}
+        self.has_succeeded = False  # however the connection now ends
+
+    @abstractmethod
     def request_body(self) -> bytes: ...
 
+    @abstractmethod
     def read(self, frame: Frame, now: int) -> Sequence[Decoded]: ...
 
+    @property
+    def pending_execs(self) -> list[int]:
+        return []
 
-class SseAttempt:
+    def follow(self, parsed: Parsed) -> None:
+        """The host's latest request."""
+        self._parsed = parsed
+
+    def write(self, command: SendResult | FollowUp) -> SendUpstream:
+        raise NotImplementedError("this upstream takes nothing after the request")
+
+
+class SseAttempt(AttemptCodec):
     def __init__(self, parsed: Parsed, command: Open) -> None:
         self._parsed = parsed
         self._command = command
         self._reader = parsed.dialect.new_reader(parsed.source.body, command.settings.reading)
-        self.gathered = self._reader.gathered
+        super().__init__(self._reader.gathered)
         self.gathered.relayable = command.mode != "continue"
-        self.status = 200
-        self.headers: Mapping[str, str] = {}
 
     def request_body(self) -> bytes:
         parsed, command = self._parsed, self._command

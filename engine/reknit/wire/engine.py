@@ -3,7 +3,7 @@
 The live proxy, replay, scenarios and the debugger all drive this one class.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from reknit.core import commands as do
 from reknit.core import events as ev
@@ -20,6 +20,7 @@ from reknit.wire.headers import without_secrets
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, UpstreamInput, Wrote
 from reknit.wire.reply import Reply
 
+_CODECS: dict[str, Callable[[Parsed, do.Open], AttemptCodec]] = {"sse": SseAttempt, "cursor": CursorRun}
 _TICK = ev.Tick()
 _FOR_THE_DRIVER = (SendUpstream, SendBlob, SaveBlobs)
 
@@ -36,7 +37,7 @@ class Engine:
 
     @property
     def pending_execs(self) -> list[int]:
-        return self._upstream.pending_execs if isinstance(self._upstream, CursorRun) else []
+        return self._upstream.pending_execs if self._upstream else []
 
     def advance(self, now: int) -> Iterator[list[Effect]]:
         """Fire the deadlines up to `now`, each at its own due time, so that a late timer changes nothing."""
@@ -65,15 +66,15 @@ class Engine:
             self._parsed = parse(given) if isinstance(given, HostRequest) else given
             self._reply = Reply(self._parsed, self.now)
             self._tell(self._parsed.request, effects)
-            if isinstance(self._upstream, CursorRun):
+            if self._upstream:
                 self._upstream.follow(self._parsed)
         else:
             self._tell(given, effects)
         return effects
 
     def forget_request(self) -> None:
-        """For a thread at rest, which needs only its state. A history can take megabytes."""
-        self.machine.context = self._parsed = self._reply = None
+        self.machine.forget_request()
+        self._parsed = self._reply = self._upstream = self._attempt = None
         self._gathered = Gathered()
 
     def _from_upstream(self, given: UpstreamInput, effects: list[Effect]) -> None:
@@ -82,14 +83,14 @@ class Engine:
         match given:
             case Head(_, status, headers):
                 upstream.status, upstream.headers = status, headers
-                if self._reply and not isinstance(upstream, CursorRun):
+                if self._reply and self._parsed and self._parsed.request.abilities.speaks_dialect:
                     self._reply.upstream_headers = headers
                 self._tell(ev.Connected(status, without_secrets(headers)), effects)  # as a recording has them
             case Pulse(_, on_stream):
                 self._tell(ev.Alive(on_stream), effects)
             case Wrote():
                 self._tell(ev.Written(), effects)
-            case Closed() if isinstance(upstream, CursorRun) and upstream.turn_ended:
+            case Closed() if upstream.has_succeeded:
                 self._tell(ev.Ended("finished"), effects)
             case Closed(_, how, detail, unsent, stale):
                 self._tell(ev.Ended(how, ev.Failure(detail) if detail else None, unsent=unsent, stale=stale), effects)
@@ -111,7 +112,7 @@ class Engine:
                 self._upstream = self._attempt = None
                 return [output]
             case do.SendResult() | do.FollowUp():
-                assert isinstance(upstream, CursorRun)
+                assert upstream is not None
                 return [upstream.write(output)]
             case do.Withhold():
                 reply.withhold()
@@ -134,7 +135,7 @@ class Engine:
     def _open(self, command: do.Open, reply: Reply) -> OpenUpstream:
         parsed = self._parsed
         assert parsed is not None
-        self._upstream = CursorRun(parsed, command) if parsed.request.duplex else SseAttempt(parsed, command)
+        self._upstream = _CODECS[parsed.source.upstream](parsed, command)
         self._attempt, self._gathered = command.attempt, self._upstream.gathered
         reply.upstream_headers = {}
         if command.target:

@@ -109,7 +109,7 @@ class Reply:
         if body.get("store") is False:
             return []
         stored = self._writer.stored_response()
-        if self._parsed.request.duplex and stored:
+        if not self._parsed.request.abilities.speaks_dialect and stored:
             return [SaveResponse(stored[0], input_items(body) + stored[1])]
         if not gathered.response_id:
             return []

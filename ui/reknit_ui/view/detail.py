@@ -86,7 +86,7 @@ def _received(effect: fx.Effect) -> str:
 
 
 def _state(trace: Trace, number: int) -> list[Field]:
-    now, before = trace.snapshots[number], trace.snapshots[number - 1] if number else {}
+    now, before = trace.states[number], trace.states[number - 1] if number else {}
     fields = [Field(name, value, bool(before) and before.get(name) != value) for name, value in now.items()]
     due, due_before = trace.deadlines[number], trace.deadlines[number - 1] if number else {}
     for name, time in sorted(due.items(), key=lambda each: each[1]):

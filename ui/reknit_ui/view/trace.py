@@ -4,7 +4,6 @@ import gc
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field, replace
 
-from reknit.core.deadlines import deadlines
 from reknit.core.notes import Decision, Fault
 from reknit.plaintext import one_line
 from reknit.policy.compiled import Policy
@@ -14,7 +13,7 @@ from reknit.transcript.report import Reporter, TurnReport
 from reknit.wire.effects import HostData
 from reknit.wire.inputs import Frame, Pulse
 from reknit_ui.view.lines import ROUTINE, Line, lines_of
-from reknit_ui.view.snapshot import Snapshot, snapshot
+from reknit_ui.view.state import ShownState, show_state
 
 
 @dataclass(slots=True)
@@ -35,7 +34,7 @@ class Trace:
         self.steps: list[Step] = []
         self.rows: list[Row] = []
         self.deadlines: list[dict[str, int]] = []
-        self.snapshots: list[Snapshot] = []
+        self.states: list[ShownState] = []
         # Nothing built here is garbage, and looking for some would take a third of the time.
         gc.disable()
         try:
@@ -64,18 +63,18 @@ class Trace:
         return None
 
     def _build(self, player: Player) -> list[TurnReport]:
-        reporter, run, state, known = Reporter(), list[Step](), Snapshot(), None
+        reporter, run, state, known = Reporter(), list[Step](), ShownState(), None
         for step in player.steps():
             machine, effects = player.engine.machine, step.effects
             is_quiet = not step.unknown and (not effects or (len(effects) == 1 and type(effects[0]) is HostData))
             is_quiet = is_quiet and (step.given is None or type(step.given) in (Frame, Pulse))
             # A checkpoint changes the state without a word from the core.
-            checkpoint = machine.context.turn.checkpoint if machine.context else None
+            checkpoint = machine.state.turn.checkpoint if machine.state.turn else None
             lines = [] if is_quiet else list(lines_of(step))
             if checkpoint is not known and checkpoint is not None:
                 lines.append(Line("checkpoint", "eligible for a resume", "good"))
             if not is_quiet or checkpoint is not known:
-                state, known = snapshot(machine), checkpoint
+                state, known = show_state(machine), checkpoint
             if lines and any(line.kind != "text" for line in lines):
                 self._close_run(run)
                 self.rows.append(_notable(len(self.steps), step, lines))
@@ -83,8 +82,8 @@ class Trace:
                 run.append(step)
             reporter.add(step)
             self.steps.append(step)
-            self.snapshots.append(state)
-            self.deadlines.append(deadlines(machine.context) if machine.context else {})
+            self.states.append(state)
+            self.deadlines.append(machine.deadlines())
         self._close_run(run)
         return reporter.turns
 

@@ -82,7 +82,6 @@ class Search:
 
     def _options(self, world: World, faults: list[Move]) -> Iterator[Move]:
         checker, matchup = world.checker, self.matchup
-        duplex = matchup.upstream == "cursor"
         if not checker.waiting:
             yield from self._host_options(world)
             return
@@ -90,9 +89,9 @@ class Search:
         if checker.attempt is None:
             yield moves.WAIT
             return
-        context = world.engine.machine.context
-        stages = {call.stage for call in context.open_calls()} if context else set()
-        if duplex and stages == {"ready"}:
+        snapshot = world.snapshot
+        stages = snapshot.open_stages
+        if snapshot.request.abilities.waits_for_results and stages == {"ready"}:
             yield from (moves.WAIT, moves.RESET)  # the batch is released, or breaks first
             return
         outputs = [*moves.COMMON_OUTPUT, *(moves.FURTHER_OUTPUT[matchup.upstream] if matchup.thorough else ())]
@@ -158,10 +157,8 @@ def _treatment(world: World) -> Hashable:
 
 
 def _is_counted(world: World, retry: Decision) -> bool:
-    context = world.engine.machine.context
-    assert context is not None
-    budget = next(entry.rule.budget for entry in context.policy.recover if entry.rule.id == retry.rule)
-    return budget is not None and context.settings.budgets.limit(budget) is not None
+    budget = next(entry.rule.budget for entry in world.engine.machine.policy.recover if entry.rule.id == retry.rule)
+    return budget is not None and world.snapshot.settings.budgets.limit(budget) is not None
 
 
 def _counter_bounds(policy: Policy) -> list[int]:
@@ -170,12 +167,10 @@ def _counter_bounds(policy: Policy) -> list[int]:
 
 def _counters(world: World, bounds: list[int]) -> Hashable:
     """Every count that could still end the retries. Past the largest value that a rule names, more changes nothing."""
-    context = world.engine.machine.context
-    assert context is not None
-    turn, budgets = context.turn, context.settings.budgets
+    machine, turn, budgets = world.engine.machine, world.turn, world.snapshot.settings.budgets
     counts = zip((turn.attempts, turn.stalled, turn.fruitless), bounds, strict=True)
     return (
         tuple(min(count, bound + 1) for count, bound in counts),
         tuple(turn.spent.get(name) for name in budgets.names if budgets.limit(name) is not None),
-        tuple(context.state.remints.get(each.rule.id) for each in context.policy.remint if each.rule.limit is not None),
+        tuple(machine.state.remints.get(each.rule.id) for each in machine.policy.remint if each.rule.limit is not None),
     )

@@ -12,6 +12,8 @@ from pydantic import BaseModel
 from reknit.core.commands import Open
 from reknit.core.events import HostLeft
 from reknit.core.identity import Caller
+from reknit.core.snapshot import Snapshot
+from reknit.core.state import Turn
 from reknit.lab.verify import moves
 from reknit.lab.verify.invariants import InvariantChecker
 from reknit.lab.verify.matchup import Matchup, SteeredAgent
@@ -47,6 +49,17 @@ class World:
         self._agent.say("Hello")
         self._guarded(self._ask)
 
+    @property
+    def snapshot(self) -> Snapshot:
+        snapshot = self.engine.machine.snapshot()
+        assert snapshot is not None
+        return snapshot
+
+    @property
+    def turn(self) -> Turn:
+        assert self.engine.machine.state.turn is not None
+        return self.engine.machine.state.turn
+
     def play(self, move: Move) -> None:
         self.checker.decisions, self.checker.findings = [], []
         self.since_open += (move,)
@@ -69,11 +82,8 @@ class World:
     def key(self) -> Hashable:
         """What states must share to be merged. Times, ids, texts and counts of retries are left out."""
         checker, machine = self.checker, self.engine.machine
-        context, turn = machine.context, machine.state.turn
-        assert context is not None
-        assert turn is not None
+        snapshot, turn = self.snapshot, self.turn
         is_detailed = self.matchup.upstream == "sse" and self.matchup.thorough
-        attempt, response, gate = context.attempt, context.response, context.gate
         return (
             checker.outcome,
             checker.conversation in checker.poisoned and machine.state.conversation == checker.conversation,
@@ -82,10 +92,9 @@ class World:
             turn.target,
             frozenset(turn.barriers),
             frozenset((tool.stage, tool.muted) for tool in turn.tools),
-            response and (response.headers_sent, response.next_mode, gate.delivered, gate.last_output),
-            attempt and (attempt.mode in ("resume", "continue"), attempt.produced, attempt.answered),
-            attempt and (attempt.released > 0, gate.output_since_checkpoint, moves.CUT_CALL in self.script),
-            is_detailed and (context.facts["request.kind"], self.rounds > 0),
+            snapshot.situation,
+            snapshot.mode and moves.CUT_CALL in self.script,
+            is_detailed and (snapshot.facts["request.kind"], self.rounds > 0),
         )
 
     def _guarded(self, act: Callable[[], None]) -> None:

@@ -10,7 +10,6 @@ from reknit.proxy.threads.session import Session
 from reknit.proxy.upstream.forwarding import Origin
 from reknit.wire import effects as fx
 from reknit.wire.dialects import Parsed
-from reknit.wire.engine import Engine
 from reknit.wire.inputs import Closed, Head, Input
 
 
@@ -21,8 +20,7 @@ class ObservedSession(Session):
     _is_stopping = False
 
     def watch(self, parsed: Parsed, origin: Origin, policy: Policy) -> None:
-        if turn := self.engine.machine.state.turn:
-            turn.not_before = 0  # the host has chosen its own back-off
+        self.engine.machine.leave_to_host()
         self._seen = "no response"
         effects = self._admit(parsed, origin, policy)
         self.attempt = self.engine.machine.open_attempt or 0
@@ -60,9 +58,7 @@ class ObservedSession(Session):
         if engine.machine.is_serving:
             # It wants an attempt that is never made. If the host retries, that goes on with the same turn.
             self._carry_out(None, [Settled(turn.number, "unknown", "observed")])
-            turn.outcome = "retry"
-            self.engine = Engine(engine.machine.policy, engine.machine.state)
-            self.engine.now = engine.now
+            engine.machine.leave_to_host()
         if turn.outcome in (None, "retry", "final"):
             text = f"the policy did not act; the host got the upstream's own response ({self._seen})"
             self.telemetry.note("observed", {"turn": turn.number, "text": text})

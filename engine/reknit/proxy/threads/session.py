@@ -204,10 +204,10 @@ class Session:
             self.readable.set()
 
     def _end(self, to_host: ResponseQueue, end: fx.HostEnd) -> None:
-        context = self.engine.machine.context
-        assert context is not None
+        snapshot = self.engine.machine.snapshot()
+        assert snapshot is not None
         to_host.put(end)
-        to_host.give_up_after(_FAREWELL_SECONDS if end.abort else context.settings.timeouts.host_read / 1000)
+        to_host.give_up_after(_FAREWELL_SECONDS if end.abort else snapshot.settings.timeouts.host_read / 1000)
         to_host.on_caught_up, self._to_host, self.claimed = None, None, False
         self.readable.set()
         self._leave_load()

@@ -1,7 +1,6 @@
 """One Run: server frames become the core's events, and whatever needs no judgement is answered at once."""
 
 import zlib
-from collections.abc import Mapping
 from dataclasses import replace
 
 from google.protobuf.message import DecodeError
@@ -10,7 +9,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from reknit import jsonio
 from reknit.core import events as ev
 from reknit.core.commands import FollowUp, Open, SendResult
-from reknit.wire.attempt import Decoded
+from reknit.wire.attempt import AttemptCodec, Decoded
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor import replies
 from reknit.wire.cursor.calls import Calls
@@ -29,15 +28,12 @@ COMPRESSED, LAST = 0x01, 0x02
 _NOT_TAKEN = ("queued_for_next_turn", "cancelled", "rejected")
 
 
-class CursorRun:
+class CursorRun(AttemptCodec):
     def __init__(self, parsed: Parsed, command: Open) -> None:
-        self.gathered = Gathered()
-        self.status = 200
-        self.headers: Mapping[str, str] = {}
+        super().__init__(Gathered())
         self._request = RunRequest(parsed, command)
         self._calls = Calls(parsed, self._request.run_id, command.repeats)
         self._settings = command.settings
-        self.turn_ended = False
         self._history_saved = False
         self._follow_ups = 0
 
@@ -49,7 +45,6 @@ class CursorRun:
         return replies.framed(self._request.message)
 
     def follow(self, parsed: Parsed) -> None:
-        """The host has come back to this Run with a new request."""
         self._calls.follow(parsed)
 
     def write(self, command: SendResult | FollowUp) -> SendUpstream:
@@ -76,10 +71,10 @@ class CursorRun:
             payload = unpack(frame.data)
             if frame.data[0] & LAST:
                 # Only turn_ended means success, and nothing after it takes that back.
-                return [ev.Ended("finished") if self.turn_ended else end_of_stream(payload)]
+                return [ev.Ended("finished") if self.has_succeeded else end_of_stream(payload)]
             return self._message(pb.ServerMessage.FromString(payload))
         except (DecodeError, zlib.error, ValueError, IndexError) as error:
-            if self.turn_ended:
+            if self.has_succeeded:
                 return [ev.Ended("finished")]
             failure = ev.Failure(f"a frame cannot be decoded: {error}")
             return [ev.Activity("unknown_frame", "undecodable"), ev.Ended("malformed", failure)]
@@ -134,7 +129,7 @@ class CursorRun:
             case "injection" if update.injection.state.WhichOneof("state") in _NOT_TAKEN:
                 return [ev.FollowUpRejected()]
             case "turn_ended":
-                totals, self.turn_ended = update.turn_ended, True
+                totals, self.has_succeeded = update.turn_ended, True
                 self.gathered.usage = Usage(
                     input=max(totals.input_tokens, totals.cache_read_tokens + totals.cache_write_tokens),
                     output=totals.output_tokens,

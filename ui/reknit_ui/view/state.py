@@ -5,22 +5,19 @@ from reknit.core.machine import Machine
 from reknit.core.state import Checkpoint
 from reknit.plaintext import one_line
 
-Snapshot = dict[str, str]
+ShownState = dict[str, str]
 
 
-def snapshot(machine: Machine) -> Snapshot:
-    context, state = machine.context, machine.state
-    if context is None:
+def show_state(machine: Machine) -> ShownState:
+    snapshot, state, turn = machine.snapshot(), machine.state, machine.state.turn
+    if snapshot is None or turn is None:
         return {}
-    turn, attempt, budgets = context.turn, context.attempt, context.settings.budgets
-    if attempt:
-        doing = f"attempt #{attempt.number} ({attempt.mode})" + ("" if context.response else ", held for tools")
-    else:
-        doing = "backing off" if context.response else f"idle ({turn.outcome})"
+    attempt, budgets = f"attempt #{machine.open_attempt} ({snapshot.mode})", snapshot.settings.budgets
+    doings = {"attempt": attempt, "held": f"{attempt}, held for tools", "backoff": "backing off"}
     limits = {name: budgets.limit(name) for name in budgets.names}
     shown = {
         "turn": f"{turn.number}, step {turn.step}",
-        "doing": doing,
+        "doing": doings.get(snapshot.phase, f"idle ({turn.outcome})"),
         **{
             f"{name} budget": f"{turn.spent.get(name, 0)} of {'∞' if limit is None else limit} spent"
             for name, limit in limits.items()
@@ -30,7 +27,7 @@ def snapshot(machine: Machine) -> Snapshot:
         ),
         "barriers": ", ".join(turn.barriers),
     }
-    if context.caller.request.duplex:
+    if snapshot.request.abilities.keeps_conversation:
         shown |= {"conversation": state.conversation, "checkpoint": _checkpoints(turn.checkpoint, state.checkpoint)}
     return {name: one_line(value, 400) or "none" for name, value in shown.items()}
 
