@@ -20,9 +20,55 @@ def joined(delivered, continuation, size=1000, method="user_message"):
 
 @every_size
 @pytest.mark.parametrize("method", ["user_message", "prefill"])
-@pytest.mark.parametrize("continuation", ["is done.", " is done.", "the backup is done.", f"{PROSE}is done."])
-def test_a_repeated_phrase_is_trimmed_however_it_is_chunked(continuation, method, size):
+@pytest.mark.parametrize("continuation", ["is done.", " is done.", f"{PROSE}is done."])
+def test_a_continuation_or_an_echo_is_joined_however_it_is_chunked(continuation, method, size):
     assert joined(PROSE, continuation, size, method) == f"{PROSE}is done."
+
+
+@every_size
+def test_a_repeated_phrase_is_trimmed_unless_it_follows_a_prefill(size):
+    assert joined(PROSE, "the backup is done.", size) == f"{PROSE}is done."
+    assert joined(PROSE, "the backup is done.", size, "prefill") is None
+
+
+@every_size
+@pytest.mark.parametrize("method", ["user_message", "prefill"])
+@pytest.mark.parametrize(
+    ("delivered", "rest"),
+    [
+        ("He sang: row your boat", " row your boat all day"),
+        ("Bora", " Bora is an island"),
+        ("very", " very good"),
+        ("mur", "muring pines"),
+        ("1, 2, 3,", "1, 2, 3, 4"),
+    ],
+)
+def test_what_may_be_an_echo_or_said_twice_on_purpose_is_not_guessed_at(delivered, rest, method, size):
+    assert joined(delivered, rest, size, method) is None
+
+
+@every_size
+@pytest.mark.parametrize(
+    ("delivered", "rest"),
+    [
+        ("The answer is 42", "is 42"),
+        ("Hello wor", "world!"),
+        ("The total is 12", "1234 units"),
+        ("I will be there in the", "In the morning."),
+        ("Hello, wor", "Hello, there!"),
+        ("Sure! Here is the list that you", "Sure, here it is."),
+    ],
+)
+def test_a_short_repeat_or_a_fresh_start_is_not_added_to_the_text(delivered, rest, size):
+    assert joined(delivered, rest, size) is None
+
+
+@every_size
+@pytest.mark.parametrize(
+    ("delivered", "rest"), [("We saw the ", "theory fail."), ("The backup is done at last. ", "The rest can wait.")]
+)
+def test_a_new_word_or_sentence_that_begins_like_an_earlier_one_is_joined(delivered, rest, size):
+    assert joined(delivered, rest, size) == delivered + rest
 
 
 @every_size

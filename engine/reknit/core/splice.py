@@ -11,6 +11,8 @@ from itertools import takewhile
 from reknit.policy.settings import Continuation
 
 _WORD = re.compile(r"(?<!\S)[^\W\d_]+(?=[,.;:!?]*(?!\S))")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_WORD_START = re.compile(r"(?<!\w)\S")
 _STARTS_AND_ENDS_IN_A_PHRASE = re.compile(r"\w.*[^\W\d_]", re.DOTALL)
 
 
@@ -22,6 +24,7 @@ class Splice:
         self.added = False  # something new, beyond whitespace
         self._joined = False
         self._delivered = delivered
+        self._lowered = delivered.lower()
         self._gap = delivered.removeprefix(delivered.rstrip())
         self._is_prefill = method != "user_message"
         self._settings = settings
@@ -32,7 +35,7 @@ class Splice:
         if self._joined:
             return self._adding(text)
         self._pending += text
-        return "" if self._pending.lstrip() in self._delivered else self.flush()
+        return "" if self._pending.lstrip().lower() in self._lowered else self.flush()
 
     def flush(self) -> str:
         if self._joined:
@@ -49,26 +52,45 @@ class Splice:
         said, start, settings = self._delivered.strip(), text.lstrip(), self._settings
         lead = text.removesuffix(start)
         overlap = _overlap(said, start, settings.min_overlap)
-        if overlap and (self._is_all_again(lead) if overlap == said else self._is_phrase_again(overlap, lead)):
-            return self._without_gap(start.removeprefix(overlap))
+        if overlap and overlap == said:
+            return self._without_gap(start.removeprefix(said)) if self._is_all_again(lead) else None
+        if overlap and self._is_phrase_again(overlap, lead):
+            # A prefill goes on from the very character, and so may text that brings its own space.
+            return None if self._is_prefill or lead else self._without_gap(start.removeprefix(overlap))
         starts_over = 0 < settings.restart_length <= len(said) and start.startswith(said[: settings.restart_length])
         only_repeats = len(start.rstrip()) >= settings.min_overlap and start.rstrip() in said
         if starts_over or only_repeats:
             return None
-        if self._is_prefill:  # the model went on from the very character, so what looks like an overlap is text
+        if self._is_prefill:  # what else looks like an overlap is text
             return self._without_gap(text)
-        if overlap or said.split()[-1:] == start.split()[:1] == _WORD.findall(start)[:1]:
+        if overlap or self._may_take_up_last_words(start.lower()) or self._may_start_over(start):
             return None
         has_two_spaces = self._gap == lead == " "  # models put their own before a word
         return start if has_two_spaces else text
 
     def _is_all_again(self, lead: str) -> bool:
-        """The model has started over, or the server echoes a prefill: unless the text is a row, or a run of them."""
+        """The model has started over, or the server echoes a prefill: unless the text is a word, a row, or a run."""
         said = self._delivered.strip()
         unit, is_row = said + self._gap + lead, "\n" not in said and "\n" in self._gap and not self._is_prefill
         is_run = unit in (unit + unit)[1:-1]
-        is_on_a_new_line = "\n" in lead and not self._delivered.startswith(lead)
-        return _WORD.search(said) is not None and not (is_row or is_run or is_on_a_new_line)
+        is_set_apart = not self._delivered.startswith(lead)
+        return _WORD.search(said) is not None and not (said.isalpha() or is_row or is_run or is_set_apart)
+
+    def _may_take_up_last_words(self, start: str) -> bool:
+        """However short it is, an overlap that begins with a word may be that word again, or the rest of a cut one."""
+        said = self._lowered.rstrip()
+        ends = (said[found.start() :] for found in _WORD_START.finditer(said, max(0, len(said) - len(start))))
+        return any(
+            start.startswith(end) and any(map(str.isalnum, end)) and not (self._gap and start[len(end) :][:1].isalnum())
+            for end in ends
+        )
+
+    def _may_start_over(self, start: str) -> bool:
+        """The answer's first word comes again, where no new sentence or line is due."""
+        said = self._delivered.strip()
+        first, again = _LETTERS.match(said), _LETTERS.match(start)
+        is_due = len(said) >= self._settings.restart_length and (said[-1:] in ".!?:" or "\n" in self._gap)
+        return first is not None and again is not None and first[0] == again[0] and not is_due
 
     def _is_phrase_again(self, overlap: str, lead: str) -> bool:
         """Words that stop in mid-phrase, and were not already a pattern, are not written twice in a row on purpose."""
