@@ -120,11 +120,15 @@ class Caller:
         identity = self._policy.document.identity
         if turn.sampling and turn.sampling != self.sampling:
             return False
+        count = self._header(identity.retry_count)
         if turn.outcome == "retry":
+            # By its own word it is a first try. An agent retries above its SDK, but shows that in other ways.
+            if count == "0" and not self.named_thread and self.host == "unknown" and self.exact == turn.exact:
+                return False
             is_same_model = bool(self.named_thread) or turn.model == self.request.model
             return self.anchor == turn.anchor and is_same_model and waited <= identity.retry_window
         # Nobody asked for this retry, and where no thread is named, another caller's request can look just the same.
-        if not self.named_thread and self._header(identity.retry_count) in ("", "0"):
+        if not self.named_thread and count in ("", "0"):
             return False
         if turn.outcome == "final":
             return self.exact == turn.exact and waited <= identity.verdict_window and turn.verdict is not None
