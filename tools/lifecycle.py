@@ -11,7 +11,7 @@ PAGE = Path(__file__).resolve().parent.parent / "docs" / "design.md"
 
 
 def render() -> str:
-    diagrams = map(_diagram, [{move: meaning for move, (_, meaning) in THREAD_MOVES.items()}, TOOL_MOVES])
+    diagrams = iter([_diagram({move: meaning for move, (_, meaning) in THREAD_MOVES.items()}), _diagram(TOOL_MOVES)])
     return re.sub(r"```mermaid\n.*?```", lambda _: next(diagrams), PAGE.read_text(encoding="utf-8"), flags=re.DOTALL)
 
 

@@ -134,8 +134,7 @@ def _opening(parsed: Parsed, said: list[str], policy: Policy, is_first: bool) ->
     if asked := {name: value for name, value in parsed.request.fields.items() if name in read}:
         fields["fields"] = asked
     if parsed.request.defects and is_first:  # otherwise the past has no bearing on any decision
-        history = parsed.source.body["input" if parsed.dialect.name == "responses" else "messages"]
-        fields["history"] = history
+        fields["history"] = parsed.dialect.entries(parsed.source.body)
     return fields
 
 

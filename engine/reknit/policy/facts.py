@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from reknit import jsonio
 
@@ -67,6 +67,8 @@ OUTCOMES = {
     "superseded": "a new turn began while this one waited for tool results",
     "abandoned": "a held Run ended before the host came back; the turn reopens if it does",
 }
+DialectName = Literal["chat", "responses", "messages"]  # each has a folder of that name in `wire`
+DIALECT_NAMES: tuple[str, ...] = get_args(DialectName)
 CONTINUATION_METHODS = ("user_message", "prefill", "prefix")
 TURN_STATUSES = ("completed", "incomplete", "failed", "interrupted", "cancelled")
 
@@ -82,7 +84,7 @@ class Fact:
 FACTS: dict[str, Fact] = {
     "upstream": Fact("arrival", "text", "The kind of upstream.", ("sse", "cursor")),
     "upstream.name": Fact("arrival", "text", "The route's first upstream: its name, or else its host and port."),
-    "dialect": Fact("arrival", "text", "The API that the host speaks.", ("chat", "responses", "messages")),
+    "dialect": Fact("arrival", "text", "The API that the host speaks.", DIALECT_NAMES),
     "model": Fact("arrival", "text", "The model that the host asked for."),
     "request.stream": Fact("arrival", "flag", "The host asked for a stream."),
     "request.tools": Fact("arrival", "number", "How many tools the host offered."),

@@ -3,13 +3,13 @@
 from collections.abc import Generator
 from dataclasses import dataclass
 
-from reknit import jsonio
 from reknit.core.digests import digest
-from reknit.core.events import CallSeen
+from reknit.core.events import CallSeen, Item
 from reknit.jsonio import Json
 from reknit.standin.hosts import HOSTS, Seen
 from reknit.standin.script import HostTurn, Round, Scenario
-from reknit.wire.dialects import parse
+from reknit.wire.dialect import ToolSpec
+from reknit.wire.dialects import DIALECTS, parse
 from reknit.wire.inputs import HostRequest
 
 MAX_ROUNDS = 200
@@ -28,7 +28,7 @@ class Agent:
     def __init__(self, scenario: Scenario) -> None:
         self.responses: list[list[Seen]] = []  # by turn
         self.host = HOSTS[scenario.host]
-        self.dialect = scenario.dialect or self.host.dialect
+        self.dialect = DIALECTS[scenario.dialect or self.host.dialect]
         self._scenario = scenario
         self._history: list[Json] = []
 
@@ -74,25 +74,17 @@ class Agent:
         return seen
 
     def _request(self, turn: HostTurn) -> HostRequest:
-        scenario, history = self._scenario, list(self._history)
-        functions = [{"name": name, "description": name, "parameters": _SCHEMA} for name in turn.tools]
-        shapes: dict[str, Json] = {
-            "chat": {"messages": history, "tools": [{"type": "function", "function": each} for each in functions]},
-            "responses": {
-                "input": history,
-                "tools": [{"type": "function", **each} for each in functions],
-                "store": False,
-            },
-            "messages": {
-                "messages": history,
-                "tools": [{"name": name, "input_schema": _SCHEMA} for name in turn.tools],
-                "max_tokens": 1024,
-            },
+        scenario, dialect = self._scenario, self.dialect
+        body = {
+            dialect.model_field: scenario.model,
+            dialect.stream_field: scenario.stream,
+            dialect.history_field: list(self._history),
+            **dialect.host_fields([ToolSpec(name, name, _SCHEMA) for name in turn.tools]),
         }
         identity = {"user-agent": self.host.user_agent, self.host.thread_header: digest(scenario.name)[:12]}
         return HostRequest(
-            dialect=self.dialect,
-            body={"model": scenario.model, "stream": scenario.stream, **shapes[self.dialect], **turn.fields},
+            dialect=dialect.name,
+            body=body | turn.fields,
             seed=digest(scenario.name, sum(map(len, self.responses))),
             headers=identity | {name.lower(): value for name, value in turn.headers.items()},
             upstream=scenario.upstream,
@@ -101,42 +93,15 @@ class Agent:
         )
 
     def _say(self, parts: list[str]) -> None:
-        kind = "input_text" if self.dialect == "responses" else "text"
-        self._add("user", [{"type": kind, "text": part} for part in parts])
+        self._add([Item("user", part) for part in parts])
 
     def _hear(self, text: str, calls: list[CallSeen]) -> None:
-        kind = "output_text" if self.dialect == "responses" else "text"
-        blocks: list[Json] = [{"type": kind, "text": text}] if text else []
-        if self.dialect == "messages":
-            blocks += [
-                {"type": "tool_use", "id": call.id, "name": call.name, "input": jsonio.object_in(call.arguments) or {}}
-                for call in calls
-            ]
-        if self.dialect == "chat" and calls:
-            listed = [
-                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-                for call in calls
-            ]
-            self._history.append({"role": "assistant", "content": text or None, "tool_calls": listed})
-            return
-        self._add("assistant", blocks)
-        if self.dialect == "responses":
-            self._history += [
-                {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
-                for call in calls
-            ]
+        made = [Item("call", call.arguments, call.id, call.name) for call in calls]
+        self._add([Item("assistant", text), *made] if text else made)
 
     def _result(self, call: CallSeen, output: str) -> None:
-        if self.dialect == "messages":
-            self._add("user", [{"type": "tool_result", "tool_use_id": call.id, "content": output}])
-        elif self.dialect == "chat":
-            self._history.append({"role": "tool", "tool_call_id": call.id, "content": output})
-        else:
-            self._history.append({"type": "function_call_output", "call_id": call.id, "output": output})
+        self._add([Item("result", output, call.id)])
 
-    def _add(self, role: str, blocks: list[Json]) -> None:
-        last = self._history[-1] if self._history else {}
-        if self.dialect == "messages" and last.get("role") == role and isinstance(last.get("content"), list):
-            self._history[-1] = last | {"content": last["content"] + blocks}
-        elif blocks:
-            self._history.append({"role": role, "content": blocks})
+    def _add(self, items: list[Item]) -> None:
+        if items:
+            self._history = self.dialect.extended(self._history, items)

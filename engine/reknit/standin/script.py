@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from reknit.policy.diagnostics import PolicyError, in_file_order
+from reknit.policy.facts import DialectName
 from reknit.policy.settings import Count, Duration, HeaderName, HeaderValue, Section
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
@@ -149,7 +150,7 @@ class Scenario(Section):
     upstream: Literal["sse", "cursor"] = "sse"
     upstream_name: str = ""
     host: Literal["sdk", "codex", "opencode", "claude-code"] = "sdk"
-    dialect: Literal["chat", "responses", "messages"] | None = None
+    dialect: DialectName | None = None
     """By default, the host's own."""
     model: str = "stand-in"
     stream: StrictBool = True

@@ -61,7 +61,7 @@ class SseAttempt(AttemptCodec):
             limits = dict.fromkeys(parsed.dialect.limits_in(body), command.tokens_left)
             body = parsed.dialect.continuation(body, command) | limits
         if model := parsed.source.models[command.target]:
-            body = body | {"model": model}
+            body = body | {parsed.dialect.model_field: model}
         return parsed.source.raw if body is original and parsed.source.raw else jsonio.dumps(body)
 
     def read(self, frame: Frame, now: int) -> Sequence[Decoded]:

@@ -1,4 +1,4 @@
-"""What each of the three host APIs has to provide."""
+"""What each host API has to provide."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -13,7 +13,7 @@ from reknit.core.state import Tool
 from reknit.jsonio import Json
 from reknit.policy.settings import Reading
 from reknit.wire.failures import stream_error
-from reknit.wire.repair import Edits
+from reknit.wire.repair import Edits, PairingRules
 from reknit.wire.sse import Event
 
 
@@ -32,6 +32,9 @@ class ToolSpec:
     @property
     def flat_name(self) -> str:
         return f"{self.namespace.rstrip('_')}__{self.name}" if self.namespace else self.name
+
+    def as_function(self) -> Json:
+        return {"name": self.name, "description": self.description, "parameters": self.schema}
 
 
 @dataclass(slots=True)
@@ -149,20 +152,34 @@ class Writer(ABC):
         return None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Dialect:
+    """All that Reknit knows of one API. Nothing outside its folder asks for it by name."""
+
     name: str
     path: str
+    shares_path: bool = False  # other APIs have a route of this name, such as `/v1/threads/ID/messages`
+    marker_header: str = ""  # only its clients send it
+    credential: tuple[str, str] = ("authorization", "Bearer ")  # the header, and what comes before the key
+    model_field: str = "model"
+    stream_field: str = "stream"
+    history_field: str
+    system_field: str = ""
+    previous_field: str = ""  # names a stored response that the request goes on from
+    limit_fields: tuple[str, ...]  # those that limit the tokens of output
+    pairing: PairingRules
     reader: type[Reader]
     writer: type[Writer]
+    recognises: Callable[[Json], bool]  # whether an event or a body is one of its own
+    entries: Callable[[Json], list[Json]]  # the history field, as a list
     history: Callable[[Json], Iterator[Item]]
     tools: Callable[[Json], Iterator[ToolSpec]]
     edit: Callable[[Json, Edits], Json]
     continuation: Callable[[Json, Open], Json]
-    history_fields: tuple[str, ...]
-    limit_fields: tuple[str, ...]  # those that limit the tokens of output
     with_only: Callable[[Json, list[Tool]], Json]  # a whole answer, less the calls that are not among these
     error_body: Callable[[Fail], Json]
+    extended: Callable[[list[Json], list[Item]], list[Json]]  # a stand-in host's history, with one speaker's items
+    host_fields: Callable[[list[ToolSpec]], Json]  # the rest of what a stand-in host sends
 
     def new_reader(self, request: Json, reading: Reading) -> Reader:
         return self.reader(self.name, request, reading)

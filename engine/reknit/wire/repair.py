@@ -14,6 +14,12 @@ from reknit.policy.settings import fill
 Place = tuple[int, int]
 
 
+@dataclass(frozen=True)
+class PairingRules:
+    round_is_one_message: bool = False  # so any other message, even the model's or a system one, closes it
+    reasoning_needs_follower: bool = False
+
+
 @dataclass(slots=True)
 class Pair:
     call: Item
@@ -56,17 +62,17 @@ class Pairing:
     An exempt item is paired if it can be, and is never a flaw. One with no id might be anything, even a result.
     """
 
-    def __init__(self, history: list[Item], dialect: str) -> None:
+    def __init__(self, history: list[Item], rules: PairingRules) -> None:
         self.pairs: list[Pair] = []
         self._flawed: dict[str, list[Item]] = {"stray_result": [], "unsigned_thinking": [], "dangling_reasoning": []}
-        self._pair(history, dialect)
+        self._pair(history, rules)
         followed = False
         for item in reversed(history):
             if item.kind != "reasoning":
                 followed = item.kind in MODEL_SIDE or item.is_exempt
             elif item.is_unsigned:
                 self._flawed["unsigned_thinking"].append(item)
-            elif dialect == "responses" and not followed:
+            elif rules.reasoning_needs_follower and not followed:
                 self._flawed["dangling_reasoning"].append(item)
 
     @property
@@ -103,7 +109,7 @@ class Pairing:
             edits.supply.setdefault(call.at[0], []).append(supply)
         return edits
 
-    def _pair(self, history: list[Item], dialect: str) -> None:
+    def _pair(self, history: list[Item], rules: PairingRules) -> None:
         waiting: dict[str, list[Pair]] = {}
         seen = Counter[str]()
         round_number, this_round, previous = 0, list[Pair](), None
@@ -113,7 +119,7 @@ class Pairing:
                     pair.is_unclear = True
                 this_round = []
                 continue
-            if previous and _closes_round(previous, item, dialect):
+            if previous and _closes_round(previous, item, rules):
                 round_number, this_round = round_number + 1, []
             previous = item
             if item.kind == "call":
@@ -129,7 +135,7 @@ class Pairing:
                 self._flawed["stray_result"].append(item)
 
 
-def _closes_round(previous: Item, item: Item, dialect: str) -> bool:
+def _closes_round(previous: Item, item: Item, rules: PairingRules) -> bool:
     if item.kind in MODEL_SIDE:
-        return previous.kind == "result" or (dialect == "chat" and previous.at[0] != item.at[0])
-    return item.kind in ("user", "attachment") or (item.kind == "system" and dialect == "chat")
+        return previous.kind == "result" or (rules.round_is_one_message and previous.at[0] != item.at[0])
+    return item.kind in ("user", "attachment") or (item.kind == "system" and rules.round_is_one_message)

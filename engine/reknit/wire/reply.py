@@ -13,7 +13,6 @@ from reknit.wire.dialects import Parsed
 from reknit.wire.effects import Effect, HostData, HostEnd, HostHead, SaveResponse
 from reknit.wire.failures import Refusal
 from reknit.wire.headers import passable
-from reknit.wire.responses.history import input_items
 
 _STREAM = {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache", "x-accel-buffering": "no"}
 _JSON = {"content-type": "application/json"}
@@ -110,7 +109,7 @@ class Reply:
             return []
         stored = self._writer.stored_response()
         if not self._parsed.request.abilities.speaks_dialect and stored:
-            return [SaveResponse(stored[0], input_items(body) + stored[1])]
+            return [SaveResponse(stored[0], self._parsed.dialect.entries(body) + stored[1])]
         if not gathered.response_id:
             return []
         # The host keeps the id that it saw first, but only the last attempt's response holds the whole exchange.

@@ -58,7 +58,7 @@ def test_calls_not_held(monkeypatch):
 
 
 def test_a_host_that_left_is_ignored(monkeypatch):
-    monkeypatch.setattr(endings, "close_attempt", lambda context: None)
+    monkeypatch.setattr(endings, "close_attempt", lambda context: setattr(context, "attempt", None))
     assert "stop-means-stop" in objections()
 
 

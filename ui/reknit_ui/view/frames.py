@@ -11,6 +11,7 @@ from reknit import jsonio
 from reknit.wire import sse
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.run import LAST, unpack
+from reknit.wire.dialects import DIALECTS
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, Wrote
 
 _HISTORY_SHOWN = 4
@@ -72,10 +73,9 @@ def _hex(data: bytes) -> str:
 
 def _request(request: HostRequest) -> str:
     """What is new in a request is at the end of its history."""
-    body = dict(request.body)
-    for key in ("messages", "input"):
-        if isinstance(history := body.get(key), list) and (earlier := len(history) - _HISTORY_SHOWN) > 0:
-            body[key] = [f"… {earlier} earlier", *history[earlier:]]
+    body, key = dict(request.body), DIALECTS[request.dialect].history_field
+    if isinstance(history := body.get(key), list) and (earlier := len(history) - _HISTORY_SHOWN) > 0:
+        body[key] = [f"… {earlier} earlier", *history[earlier:]]
     if isinstance(body.get("tools"), list):
         body["tools"] = f"… {len(body['tools'])} tools"
     return _pretty(jsonio.dumps(body))

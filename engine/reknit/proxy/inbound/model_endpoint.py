@@ -24,9 +24,6 @@ from reknit.wire.dialect import BadRequestError, Dialect
 from reknit.wire.dialects import Parsed, parse
 from reknit.wire.headers import without_secrets
 from reknit.wire.inputs import HostRequest
-from reknit.wire.responses.history import input_items
-
-_HISTORIES = ("messages", "input")
 
 
 class ModelEndpoint:
@@ -43,10 +40,9 @@ class ModelEndpoint:
         return is_standard(path) or await self._asks_a_model(upload)
 
     async def _asks_a_model(self, upload: Upload) -> bool:
-        """Other APIs have `/messages` and `/responses` too, such as `/v1/threads/ID/messages`."""
         await upload.look()
-        has_history = any(key in upload.fields() for key in _HISTORIES)
-        return has_history and (self._dialect.name == "chat" or bool(models_named(upload)))
+        has_history = self._dialect.history_field in upload.fields()
+        return has_history and (not self._dialect.shares_path or bool(models_named(upload)))
 
     async def serve(self, upload: Upload, send: Send) -> None:
         await upload.read_whole()
@@ -70,7 +66,7 @@ class ModelEndpoint:
 
     async def _understand(self, upload: Upload) -> tuple[Parsed, Origin, Policy, str | None]:
         body = upload.document
-        model = as_text(body.get("model")) or Address.of(upload.request.scope).model
+        model = as_text(body.get(self._dialect.model_field)) or Address.of(upload.request.scope).model
         asked = self._router.origin(upload, [model] if model else [])
         headers, route = asked.headers, asked.route
         origin = replace(asked, headers={**headers, "content-type": "application/json"})
@@ -93,8 +89,9 @@ class ModelEndpoint:
 
     async def _recall(self, source: HostRequest, origin: Origin) -> str | None:
         """The thread of the response that the request goes on from. Cursor also needs its history put back."""
-        previous = as_text(source.body.get("previous_response_id")).encode(errors="replace")
-        if not previous or self._dialect.name != "responses":
+        dialect = self._dialect
+        previous = as_text(source.body.get(dialect.previous_field)).encode(errors="replace")
+        if not previous or not dialect.previous_field:
             return None
         stored = await self._services.storage.call(
             lambda store: store.blob(origin.account, previous), shows_health=False
@@ -104,10 +101,10 @@ class ModelEndpoint:
             if earlier.get("history") is None:
                 message = "the previous response is not stored here; send the whole input without its id"
                 raise Refuse(400, message, "previous_response_not_found")
-            source.body = source.body | {"input": earlier["history"] + input_items(source.body)}
-            del source.body["previous_response_id"]
+            source.body = source.body | {dialect.history_field: earlier["history"] + dialect.entries(source.body)}
+            del source.body[dialect.previous_field]
         elif upstream_id := earlier.get("upstream_id"):
-            source.body, source.raw = source.body | {"previous_response_id": upstream_id}, None
+            source.body, source.raw = source.body | {dialect.previous_field: upstream_id}, None
         return as_text(earlier.get("thread")) or None
 
 

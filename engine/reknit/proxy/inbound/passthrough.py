@@ -11,7 +11,7 @@ from starlette.types import Send
 from reknit.proxy.config.options import Target, Upstream
 from reknit.proxy.inbound.model_endpoint import disconnection, unless_host_leaves
 from reknit.proxy.inbound.model_names import models_named, with_models
-from reknit.proxy.inbound.refusals import Refuse, speaks_anthropic
+from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.routing import Router, origin_on
 from reknit.proxy.inbound.unprotected import Unprotected
 from reknit.proxy.inbound.upload import Upload
@@ -20,6 +20,7 @@ from reknit.proxy.upstream.cursor.account import RefusedError
 from reknit.proxy.upstream.forwarding import Origin
 from reknit.proxy.upstream.http_clients import NETWORK_ERRORS, Outgoing, explain
 from reknit.wire.cursor import agent_pb2 as pb
+from reknit.wire.dialects import dialect_of
 from reknit.wire.headers import passable
 
 _BODILESS = (204, 304)
@@ -108,7 +109,7 @@ class Passthrough:
 
 def _outgoing(upload: Upload, origin: Origin, new_body: bytes | None, patience: float) -> Outgoing:
     request, target = upload.request, origin.route.targets[0]
-    headers = origin.headers_for(target.upstream, anthropic=speaks_anthropic(request.scope["path"], request.headers))
+    headers = origin.headers_for(target.upstream, dialect_of(request.scope["path"], request.headers))
     if new_body is None:
         headers += [each for each in request.headers.raw if each[0] in (b"content-length", b"content-encoding")]
     body = new_body or (upload.data if upload.is_whole else upload.stream())

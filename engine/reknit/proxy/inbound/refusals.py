@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from reknit import jsonio
 from reknit.core.commands import Fail
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialects import dialect_of
 
 
 class Refuse(Exception):
@@ -15,13 +15,8 @@ class Refuse(Exception):
         self.status, self.code = status, code
 
 
-def speaks_anthropic(path: str, headers: Mapping[str, str]) -> bool:
-    openai = path.endswith((DIALECTS["chat"].path, DIALECTS["responses"].path))
-    return not openai and ("anthropic-version" in headers or DIALECTS["messages"].path in path)
-
-
 def refusal(path: str, headers: Mapping[str, str], refused: Refuse) -> Response:
-    dialect = DIALECTS["messages" if speaks_anthropic(path, headers) else "chat"]
+    dialect = dialect_of(path, headers)
     body = dialect.error_body(Fail(final=True, status=refused.status, message=str(refused), code=refused.code))
     advice = {"x-should-retry": "false"} if refused.status < 500 else {}
     return Response(jsonio.dumps(body), refused.status, advice, "application/json")

@@ -135,7 +135,7 @@ class ObservedEndpoint(ModelEndpoint):
     def _outgoing(self, upload: Upload) -> tuple[Upstream, Outgoing]:
         origin = origin_on(self._services.config.routes[0], upload)
         upstream = origin.route.targets[0].upstream
-        headers = origin.headers_for(upstream, anthropic=self._dialect.name == "messages")
+        headers = origin.headers_for(upstream, self._dialect)
         headers += [each for each in upload.request.headers.raw if each[0] == b"content-encoding"]
         return upstream, Outgoing("POST", origin.url_for(Target(upstream)), headers, upload.data)
 

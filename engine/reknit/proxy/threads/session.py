@@ -241,7 +241,7 @@ class Session:
             self.telemetry.log.say(logging.INFO, text, event="failover", upstream=upstream.name)
         if upstream.kind == "sse":
             url = origin.url_for(target, parsed.dialect.path)
-            headers = origin.headers_for(upstream, anthropic=parsed.dialect.name == "messages")
+            headers = origin.headers_for(upstream, parsed.dialect)
             request = Outgoing("POST", url, headers, effect.body(), decompress=True)
             return HttpLink(self, command.attempt, services.network, upstream, request)
 

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from reknit.proxy.config.options import Route, Target, Upstream, is_standard
 from reknit.proxy.upstream.address import Address
+from reknit.wire.dialect import Dialect
 from reknit.wire.headers import HOP_BY_HOP, is_secret, without_secrets
 
 _CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
@@ -89,13 +90,14 @@ class Origin:
             self._query_secrets()
         )
 
-    def headers_for(self, upstream: Upstream, *, anthropic: bool) -> list[tuple[bytes, bytes]]:
+    def headers_for(self, upstream: Upstream, dialect: Dialect) -> list[tuple[bytes, bytes]]:
         headers = self._end_to_end()
         if not self._trusts(upstream):
             headers = without_secrets(headers)
         if upstream.key:
             headers = {name: value for name, value in headers.items() if name not in _CREDENTIALS}
-            headers |= {"x-api-key": upstream.key} if anthropic else {"authorization": f"Bearer {upstream.key}"}
+            header, scheme = dialect.credential
+            headers[header] = scheme + upstream.key
         headers["accept-encoding"] = "identity"  # a compressor would hold tokens back
         return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
 

@@ -30,7 +30,8 @@ class Exchange:
     def dialect(self) -> str | None:
         path = self.url.partition("?")[0].rstrip("/")
         named = next((name for name, dialect in DIALECTS.items() if path.endswith(dialect.path)), None)
-        return named or next(filter(None, map(_dialect_of, self._payloads())), None)
+        seen = (name for payload in self._payloads() for name, each in DIALECTS.items() if each.recognises(payload))
+        return named or next(seen, None)
 
     @property
     def model(self) -> str:
@@ -66,30 +67,20 @@ def exchange_records(exchanges: list[Exchange]) -> Iterator[Record]:
 
 
 def _request(exchange: Exchange, attempt: int) -> HostRequest:
-    dialect = exchange.dialect or "chat"
+    dialect = DIALECTS[exchange.dialect or "chat"]
     headers = without_secrets(exchange.request_headers)
-    request = HostRequest(dialect=dialect, body=exchange.request or {}, seed=str(attempt), headers=headers)
+    request = HostRequest(dialect=dialect.name, body=exchange.request or {}, seed=str(attempt), headers=headers)
     try:
         parse(request)
     except BadRequestError:
-        history = {"input" if dialect == "responses" else "messages": [{"role": "user", "content": _NO_REQUEST}]}
-        request.body = history | {"model": exchange.model, "stream": not exchange.response.lstrip().startswith(b"{")}
+        request.body = {
+            dialect.history_field: [{"role": "user", "content": _NO_REQUEST}],
+            dialect.model_field: exchange.model,
+            dialect.stream_field: not exchange.response.lstrip().startswith(b"{"),
+        }
     return request
 
 
 def _is_whole(frame: Frame) -> bool:
     data = sse.fields(frame.data)[1] or b""
     return frame.kind == "sse" and (data.strip() == sse.DONE or jsonio.object_in(data) is not None)
-
-
-def _dialect_of(payload: Json) -> str | None:
-    kind = str(payload.get("type"))
-    if "choices" in payload:
-        return "chat"
-    if kind.startswith("response.") or payload.get("object") == "response":
-        return "responses"
-    if kind.startswith(("message", "content_block")):
-        return "messages"
-    if payload.get("error") or kind == "error":
-        return "responses" if "sequence_number" in payload else "messages" if kind == "error" else "chat"
-    return None

@@ -1,0 +1,51 @@
+"""The facts of Chat Completions."""
+
+from reknit.core.events import Item
+from reknit.jsonio import Json
+from reknit.wire.chat import history, writer
+from reknit.wire.chat.reader import ChatReader
+from reknit.wire.dialect import Dialect, ToolSpec, list_of_objects, openai_error_body
+from reknit.wire.repair import PairingRules
+
+
+def _recognises(payload: Json) -> bool:
+    is_bare_error = payload.get("error") and not payload.keys() & {"type", "object", "sequence_number"}
+    return "choices" in payload or bool(is_bare_error)
+
+
+def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
+    first, calls = items[0], [item for item in items if item.kind == "call"]
+    if first.kind == "result":
+        return [*entries, *({"role": "tool", "tool_call_id": item.call_id, "content": item.text} for item in items)]
+    if not calls:
+        return [*entries, {"role": first.kind, "content": [{"type": "text", "text": item.text} for item in items]}]
+    made = [{"id": it.call_id, "type": "function", "function": {"name": it.name, "arguments": it.text}} for it in calls]
+    return [
+        *entries,
+        {"role": "assistant", "content": None if first.kind == "call" else first.text, "tool_calls": made},
+    ]
+
+
+def _host_fields(tools: list[ToolSpec]) -> Json:
+    return {"tools": [{"type": "function", "function": tool.as_function()} for tool in tools]}
+
+
+DIALECT = Dialect(
+    name="chat",
+    path="/chat/completions",
+    history_field="messages",
+    limit_fields=("max_completion_tokens", "max_tokens"),
+    pairing=PairingRules(round_is_one_message=True),
+    entries=lambda body: list_of_objects(body, "messages"),
+    error_body=openai_error_body,
+    reader=ChatReader,
+    writer=writer.ChatWriter,
+    recognises=_recognises,
+    history=history.history,
+    tools=history.tools,
+    edit=history.edit,
+    continuation=history.continuation,
+    with_only=writer.with_only,
+    extended=_extended,
+    host_fields=_host_fields,
+)

@@ -1,0 +1,54 @@
+"""The facts of the Responses API."""
+
+from reknit.core.events import Item
+from reknit.jsonio import Json
+from reknit.wire.dialect import Dialect, ToolSpec, openai_error_body
+from reknit.wire.repair import PairingRules
+from reknit.wire.responses import history, writer
+from reknit.wire.responses.reader import ResponsesReader
+
+
+def _recognises(payload: Json) -> bool:
+    kind = str(payload.get("type"))
+    is_error = "sequence_number" in payload and bool(kind == "error" or payload.get("error"))
+    return kind.startswith("response.") or payload.get("object") == "response" or is_error
+
+
+def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
+    kind = "input_text" if items[0].kind == "user" else "output_text"
+    parts = [{"type": kind, "text": item.text} for item in items if item.kind in ("user", "assistant")]
+    added: list[Json] = [{"role": items[0].kind, "content": parts}] if parts else []
+    for item in items:
+        if item.kind == "call":
+            added.append({"type": "function_call", "call_id": item.call_id, "name": item.name, "arguments": item.text})
+        elif item.kind == "result":
+            added.append({"type": "function_call_output", "call_id": item.call_id, "output": item.text})
+    return entries + added
+
+
+def _host_fields(tools: list[ToolSpec]) -> Json:
+    return {"tools": [{"type": "function", **tool.as_function()} for tool in tools], "store": False}
+
+
+DIALECT = Dialect(
+    name="responses",
+    path="/responses",
+    shares_path=True,
+    history_field="input",
+    system_field="instructions",
+    previous_field="previous_response_id",
+    limit_fields=("max_output_tokens",),
+    pairing=PairingRules(reasoning_needs_follower=True),
+    entries=history.input_items,
+    error_body=openai_error_body,
+    reader=ResponsesReader,
+    writer=writer.ResponsesWriter,
+    recognises=_recognises,
+    history=history.history,
+    tools=history.tools,
+    edit=history.edit,
+    continuation=history.continuation,
+    with_only=writer.with_only,
+    extended=_extended,
+    host_fields=_host_fields,
+)
