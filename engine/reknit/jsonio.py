@@ -14,13 +14,13 @@ Json = dict[str, Any]
 _CONTAINERS = frozenset((dict, list))
 
 
-def loads(data: bytes | str) -> Any:
-    """Parse JSON, raising ValueError on anything else."""
+def loads(data: bytes | str, *, finite: bool = True) -> Any:
+    """Parse JSON, raising ValueError on anything else. Unless `finite`, it may hold the `-Infinity` of a logprob."""
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
         try:
-            return json.loads(data, parse_constant=_refuse_constant)
+            return json.loads(data, parse_constant=_refuse_constant if finite else float)
         except RecursionError:
             raise ValueError("the JSON is nested too deeply") from None
 
@@ -32,10 +32,18 @@ def dumps(value: Any) -> bytes:
         return json.dumps(value, separators=(",", ":")).encode()
 
 
-def object_in(data: bytes | str) -> Json | None:
+def canonical(text: str) -> str:
+    """One spelling for JSON that differs only in spacing, escapes or the order of keys. Other text is left as it is."""
+    try:
+        return orjson.dumps(orjson.loads(text), option=orjson.OPT_SORT_KEYS).decode()
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return text
+
+
+def object_in(data: bytes | str, *, finite: bool = True) -> Json | None:
     """The JSON object that `data` holds, or None if it holds anything else."""
     try:
-        value = loads(data)
+        value = loads(data, finite=finite)
     except ValueError:
         return None
     return value if isinstance(value, dict) else None

@@ -54,6 +54,10 @@ ONE_CALL = {
     "the arguments twice": [part(LS[:5], "run", "a"), part(LS[5:]), part(LS)],
     "the call twice": [part(LS, "run", "a"), part(LS, "run", "a")],
     "the call under two indexes": [part(LS, "run", "a"), part(LS, "run", "a", index=1)],
+    "announced under another index": [part("", "run", "a"), part(LS, "run", "a", index=1)],
+    "announced twice": [part("", "run", "a"), part("", "run", "a", index=1), part(LS, index=1)],
+    "announced again afterwards": [part(LS, "run", "a"), part("", "run", "a", index=1)],
+    "twice with other spacing": [part(LS, "run", "a"), part('{ "command": "ls" }', "run", "a", index=1)],
     "a new index on every fragment": [part(LS[:5], "run", "a"), part(LS[5:], index=1)],
 }
 
@@ -111,6 +115,10 @@ def test_a_call_that_is_sent_twice_is_delivered_once_in_any_dialect(dialect, str
         [part("null", "run", "a"), chunk({}, "tool_calls")],
         [chunk({"function_call": {"name": "run", "arguments": LS}}), chunk({}, "function_call")],
         [part(LS, "run", "a"), chunk({}, "length")],
+        [part(LS, "run", "a"), part(index=1), chunk({}, "tool_calls")],
+        [chunk({"content": "Hi"}, error={"code": 0, "message": ""}), chunk({}, "stop")],
+        [chunk({"content": "Hi"}, logprob=float("-inf")), chunk({}, "stop")],
+        [chunk({"content": "H"}, usage=COUNTS), chunk({"content": "i"}, usage=COUNTS), USAGE],
         [chunk({"video": {"frames": [1]}}), chunk({}, "eos")],
     ],
     ids=[
@@ -125,6 +133,10 @@ def test_a_call_that_is_sent_twice_is_delivered_once_in_any_dialect(dialect, str
         "null for no arguments",
         "the old kind of call",
         "a whole call and then the limit",
+        "an empty tool call after a whole one",
+        "a blank error",
+        "an infinite number",
+        "a total after running counts",
         "a new kind of output",
     ],
 )
@@ -138,11 +150,33 @@ def test_a_chat_stream_arrives_unchanged(chunks):
         [raw(chunk({"content": "Hi"}), USAGE), "eof"],
         [raw(chunk({"content": "H"}, usage=COUNTS), chunk({"content": "i"}, usage=COUNTS)), DONE],
         [raw(USAGE, *[chunk({"content": "Hi"})] * 3), DONE],
+        [raw(chunk({"content": "H"}, usage=COUNTS)), DONE],
+        [raw(chunk({"role": "assistant"}), chunk({"content": "H"}, usage=COUNTS)), DONE],
+        [raw(chunk({"role": "assistant"}, usage=COUNTS), part("", "run", "a") | {"usage": COUNTS}), DONE],
+        [raw(*(chunk({"content": each}, usage=COUNTS) for each in ("H", "i", ""))), DONE],
     ],
-    ids=["no done", "usage on every chunk", "usage before the text"],
+    ids=[
+        "no done",
+        "usage on every chunk",
+        "usage before the text",
+        "usage on the only chunk",
+        "usage on the only text",
+        "usage on the head of a call",
+        "usage on every chunk and an empty one",
+    ],
 )
 def test_usage_that_does_not_mark_the_end_does_not_make_a_cut_whole(script):
     assert classes(play(script, ANSWER)) == ["eof"]
+
+
+def test_notes_that_follow_the_finish_do_not_undo_it():
+    chunks = [chunk({"content": "Hi"}), chunk({}, "stop"), chunk({"annotations": [{"type": "url_citation"}]})]
+    assert events(first_response(raw(*chunks), "eof")) == chunks
+
+
+@pytest.mark.parametrize("delta", [{"content": "!"}, {"audio": {"data": "UklG"}}], ids=str)
+def test_output_that_follows_the_finish_does(delta):
+    assert classes(play([raw(chunk({"content": "Hi"}), chunk({}, "stop"), chunk(delta)), "eof"], ANSWER)) == ["eof"]
 
 
 def test_usage_and_done_do_not_make_a_cut_call_whole():
@@ -170,6 +204,13 @@ class TestSeveralChoices:
 
     def test_a_provider_may_give_only_one(self):
         assert_unchanged(*self.first, turns=self.turns)
+
+    def test_its_total_shows_that_as_well_as_done_does(self):
+        assert events(first_response(raw(*self.first, USAGE), "eof", turns=self.turns)) == [*self.first, USAGE]
+
+    @pytest.mark.parametrize(("n", "chunks"), [(2, second), (3, first + second)])
+    def test_done_does_not_hide_a_missing_one_where_the_provider_gives_several(self, n, chunks):
+        assert classes(play([raw(*chunks), DONE], turns=once(fields={"n": n}))) == ["eof"]
 
     def test_one_that_is_cut_in_a_call_leaves_the_others_call_alone(self):
         whole, cut = (part(each, "run", "a")["choices"][0]["delta"] for each in (LS, LS[:5]))
@@ -201,6 +242,26 @@ def test_the_arguments_of_such_a_call_are_held_with_it():
     cut = responses(function("a"), placed=False)[:3]
     (seen,) = play([{"text": "On it."}, raw(*cut[1:]), "eof"], dialect="responses", turns=once()).responses
     assert "response.function_call_arguments.delta" not in types(seen)
+
+
+def left_open(arguments):
+    created, added, delta, _, _ = responses(function("a"))
+    done = {"type": "response.function_call_arguments.done", "item_id": "a", "arguments": arguments}
+    return [created, added, delta, done, responses()[-1]]
+
+
+def test_a_responses_call_whose_arguments_are_done_needs_no_closing_event():
+    assert_unchanged(*left_open(LS), done=False, dialect="responses")
+
+
+@pytest.mark.parametrize(("stream", "fault"), [(left_open(LS[:5]), "broken_call"), (left_open(LS)[:-1], "eof")])
+def test_but_it_needs_whole_arguments_and_a_whole_response(stream, fault):
+    assert classes(play([raw(*stream), "eof"], ANSWER, dialect="responses")) == [fault]
+
+
+def test_the_final_output_keeps_the_copy_of_a_call_that_has_the_arguments():
+    seen = first_response(raw(*responses(function("a") | {"arguments": ""}, function("a"))), dialect="responses")
+    assert events(seen)[-1]["response"]["output"] == [function("a")]
 
 
 def message(**fields):
@@ -235,6 +296,22 @@ def totals(reason):
 )
 def test_a_messages_stream_arrives_unchanged(stream):
     assert_unchanged(*stream, done=False, dialect="messages")
+
+
+def tool_use(*fragments):
+    start, delta, stop = block(0, "")
+    deltas = [delta | {"delta": {"type": "input_json_delta", "partial_json": each}} for each in fragments]
+    return raw(message(), start | {"content_block": TOOL_USE | {"input": {}}}, *deltas, stop, totals("tool_use"), STOP)
+
+
+@pytest.mark.parametrize("fragments", [("{}", LS[:5], LS[5:]), (LS, LS)], ids=["an empty object first", "twice"])
+def test_messages_arguments_in_an_odd_form_arrive_once(fragments):
+    seen = first_response(tool_use(*fragments), dialect="messages")
+    assert "".join(each.get("delta", {}).get("partial_json", "") for each in events(seen)) == LS
+
+
+def test_messages_arguments_that_disagree_are_a_broken_call():
+    assert classes(play([tool_use(LS, '{"command":"rm"}')], ANSWER, dialect="messages")) == ["broken_call"]
 
 
 def test_a_call_in_the_opening_is_held_like_any_other():

@@ -74,8 +74,8 @@ def close_call(context: Context, closed: CallClosed) -> None:
 def withhold_unsafe(context: Context, finish: Finish) -> None:
     """Of a finished answer's calls, keep back those that may be cut, and any that the upstream sent twice."""
     calls = context.open_calls()
-    firsts = {_identity(call): call for call in reversed(calls)}
-    repeats = [call for call in calls if firsts[_identity(call)] is not call]
+    firsts = {_identity(call, calls): call for call in sorted(calls, key=lambda call: not call.arguments.strip())[::-1]}
+    repeats = [call for call in calls if firsts[_identity(call, calls)] is not call]
     # At a limit, a call with no arguments cannot be told from one that never got to them.
     cut = {call.choice for call in calls if call.stage != "ready" or not jsonio.object_in(call.arguments)}
     stopped = finish in ("filter", "refusal")
@@ -90,8 +90,13 @@ def withhold_unsafe(context: Context, finish: Finish) -> None:
         report(context, call, "discarded")
 
 
-def _identity(call: Tool) -> object:
-    return (call.choice, call.id, call.name, call.arguments) if call.id else call.key
+def _identity(call: Tool, calls: list[Tool]) -> object:
+    """A copy with no arguments only announces the call that has them."""
+    label = call.choice, call.id, call.name
+    namesakes = [each for each in calls if (each.choice, each.id, each.name) == label] if call.id else []
+    if len(namesakes) < 2:
+        return call.key
+    return label, jsonio.canonical(next((each.arguments for each in (call, *namesakes) if each.arguments.strip()), ""))
 
 
 def release(context: Context, attempt: Attempt) -> list[Tool]:

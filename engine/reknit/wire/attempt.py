@@ -11,6 +11,7 @@ from reknit.wire.dialect import Gathered, Reader
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import SaveBlobs, SendBlob, SendUpstream
 from reknit.wire.failures import http_error, stream_error
+from reknit.wire.forms import Body, states_error
 from reknit.wire.inputs import Frame
 
 Decoded = AttemptEvent | SendUpstream | SendBlob | SaveBlobs
@@ -72,7 +73,7 @@ def read_frame(reader: Reader, frame: Frame, status: int, headers: Mapping[str, 
     if frame.kind == "body":
         return _read_body(reader, frame.data, status, headers, now)
     name, data = sse.fields(frame.data)
-    if data and (payload := jsonio.object_in(data)) is not None:
+    if data and (payload := jsonio.object_in(data, finite=False)) is not None:
         return reader.read(sse.Event(payload, frame.data, name))
     if data is not None and data.strip() == sse.DONE:
         return reader.read_done()
@@ -92,10 +93,10 @@ def _says_nothing(data: bytes) -> bool:
 
 
 def _read_body(reader: Reader, data: bytes, status: int, headers: Mapping[str, str], now: int) -> list[AttemptEvent]:
-    body = jsonio.object_in(data)
-    if status >= 300 or (body and body.get("error")) or data.lstrip().startswith(b"<"):
+    body = jsonio.object_in(data, finite=False)
+    if status >= 300 or (body and states_error(body)) or data.lstrip().startswith(b"<"):
         return [http_error(reader.reading, status, headers, data, now)]
     if body is None:
         return [Ended("malformed", Failure("the response is not a JSON object"))]
-    reader.gathered.relayable, reader.gathered.body = False, sse.Event(body, data)
+    reader.gathered.relayable, reader.gathered.body = False, Body(body, data, status=status)
     return [*reader.read_body(body), Ended("finished")]

@@ -12,6 +12,7 @@ from reknit.wire.dialect import Answer, Gathered
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import Effect, HostData, HostEnd, HostHead, SaveResponse
 from reknit.wire.failures import Refusal
+from reknit.wire.forms import Body
 from reknit.wire.headers import passable
 
 _STREAM = {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache", "x-accel-buffering": "no"}
@@ -71,10 +72,15 @@ class Reply:
             self.upstream_headers = refusal.headers or {}
             kind = {"content-type": self.upstream_headers.get("content-type", "application/json")}
             return [self._head(refusal.status, kind | dict(fail.headers)), HostData(refusal.body), HostEnd()]
-        if refusal and refusal.events and self._stream:
-            return [*self._write(self._writer.relay_error(refusal.events)), HostEnd()]
         if refusal:
             fail = replace(fail, message=refusal.message)
+        if refusal and refusal.events and self._stream:
+            first, *rest = refusal.events
+            if not fail.final and not first.json.get("error"):  # without it, an SDK ends the stream as if it were whole
+                first = replace(
+                    first, json=first.json | {"error": self._parsed.dialect.error_body(fail)["error"]}, raw=b""
+                )
+            return [*self._write(self._writer.relay_error([first, *rest])), HostEnd()]
         if self._started and fail.abort:
             return [HostEnd(abort=True)]
         if self._started:
@@ -101,7 +107,8 @@ class Reply:
             data = jsonio.dumps(self._parsed.dialect.with_only(gathered.body.json, command.calls))
         else:
             data = gathered.body.raw
-        return [self._head(200, _JSON), HostData(data, said["text"])]
+        status = gathered.body.status if isinstance(gathered.body, Body) else 200
+        return [self._head(status, _JSON), HostData(data, said["text"])]
 
     def _remember(self, gathered: Gathered) -> list[Effect]:
         body = self._parsed.source.body

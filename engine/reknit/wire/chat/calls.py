@@ -4,15 +4,13 @@ The fragments are held until the answer ends. So one that clients would misread 
 other reaches the host as it came.
 """
 
-import json
 from dataclasses import dataclass, field
 
 from reknit import jsonio
 from reknit.jsonio import Json, as_object, as_text
 from reknit.wire.dialect import is_whole_json
+from reknit.wire.forms import said_once
 from reknit.wire.sse import Event
-
-_DECODER = json.JSONDecoder()
 
 
 @dataclass(slots=True)
@@ -25,6 +23,11 @@ class Fragment:
     @property
     def inner(self) -> Json:
         return as_object(self.part.get("function") or self.part.get("custom"))
+
+    @property
+    def index(self) -> int | None:
+        index = self.part.get("index")
+        return index if type(index) is int else None
 
     @property
     def id(self) -> str:
@@ -69,7 +72,7 @@ class Call:
     def settle(self) -> bool:
         """Put the fragments right if they need it, and say whether the call is whole."""
         arguments = self.arguments
-        meant = arguments if self.takes_free_text or is_whole_json(arguments) else _said_once(arguments)
+        meant = arguments if self.takes_free_text or is_whole_json(arguments) else said_once(arguments)
         if meant is None or not self.name:
             return False
         if self.is_odd or meant != arguments:
@@ -95,13 +98,15 @@ class Calls:
         self._choice = choice
         self._by_index: dict[int | None, Call] = {}
 
+    def is_placeholder(self, fragment: Fragment) -> bool:
+        """Some backends put an empty call in every chunk of text, or after the last real call."""
+        return not (fragment.id or fragment.name or fragment.text or fragment.index in self._by_index)
+
     def take(self, fragment: Fragment) -> Call:
-        index = fragment.part.get("index")
-        index = index if type(index) is int else None
-        call = self._owner(fragment, self._by_index.get(index))
+        call = self._owner(fragment, self._by_index.get(fragment.index))
         if call is None:
             self.all.append(call := Call(f"{self._choice}.{len(self.all)}", len(self.all)))
-        self._by_index[index] = call
+        self._by_index[fragment.index] = call
         call.add(fragment)
         return call
 
@@ -121,19 +126,3 @@ class Calls:
         if name != call.name:
             return None if so_far else call
         return None if jsonio.object_in(so_far) and not so_far.startswith(text) else call
-
-
-def _said_once(arguments: str) -> str | None:
-    """The arguments, if they came twice or beside a `{}`. None if they are anything else."""
-    rest, said = arguments.strip(), list[tuple[object, str]]()
-    while rest:
-        try:
-            value, end = _DECODER.raw_decode(rest)
-        except (ValueError, RecursionError):
-            return None
-        if value != {} and said and value != said[0][0]:
-            return None
-        said += [] if value == {} else [(value, rest[:end])]
-        rest = rest[end:].lstrip()
-    meant = said[0][1] if said else "{}"
-    return meant if jsonio.object_in(meant) is not None else None

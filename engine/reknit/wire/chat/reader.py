@@ -9,7 +9,6 @@ from reknit.core.events import (
     CallSeen,
     CallStage,
     Ended,
-    Failure,
     Finish,
     Finishing,
     Piece,
@@ -19,6 +18,7 @@ from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.policy.settings import Reading
 from reknit.wire.chat.calls import Calls, Fragment
 from reknit.wire.dialect import Reader, Usage
+from reknit.wire.forms import states_error, without_answer
 from reknit.wire.sse import Event
 
 _CALL_FIELDS = ("tool_calls", "function_call")
@@ -41,8 +41,8 @@ class ChatReader(Reader):
         self._choices: dict[int, _Choice] = {}
         self._trailing: list[Event] = []
         self._is_finished = False
-        self._has_final_usage = False  # it came after the last output, or with that alone
-        self._counts_as_it_goes = False
+        self._has_final_usage = False  # it marks the end, and is no running count
+        self._counts_as_it_goes: bool | None = None  # not known until there is output
         self._id: Any = None
         self._id_is_stable = False
         self._is_in_text = False  # the last chunk was plain text for the first choice
@@ -52,21 +52,15 @@ class ChatReader(Reader):
         if text := self._plain_token(chunk):
             return [Piece("text", text, event, len(event.raw))]
         choices, self._is_in_text = as_objects(chunk.get("choices")), False
-        if chunk.get("error") or event.name == "error":
-            has_call = any(as_object(each.get("delta")).get(key) for each in choices for key in _CALL_FIELDS)
-            return [self._error(chunk, Event(chunk | {"choices": []}) if has_call else event)]
-        if usage := chunk.get("usage"):
-            self.gathered.usage, self._has_final_usage = _usage(as_object(usage)), True
-        if len(choices) == 1:
-            return self._choice(event, choices[0])
-        if not choices:
-            return self._aside(event)
-        return [found for choice in choices for found in self._choice(Event(chunk | {"choices": [choice]}), choice)]
+        ran = [each for choice in choices for each in as_objects(as_object(choice.get("delta")).get("executed_tools"))]
+        return [*(Activity("provider_tool", as_text(each.get("type"))) for each in ran), *self._chunk(event, choices)]
 
     def read_done(self) -> list[AttemptEvent]:
         """Some providers state no finish reason. A gateway may add `[DONE]` to a cut stream, but not the usage."""
         choices = self._choices.values()
-        if not self._is_finished and choices and all(each.finish or self._has_final_usage for each in choices):
+        may_be_all = self._has_every_choice() or list(self._choices) == [0]  # a server may ignore `n`
+        is_whole = self._has_final_usage or (may_be_all and all(each.finish for each in choices))
+        if not self._is_finished and choices and is_whole:
             settled = [call for each in choices if each.is_open for call in _settled_calls(each)]
             return [*settled, self._finishing(), Ended("finished")]
         return [Ended("finished")]
@@ -77,7 +71,7 @@ class ChatReader(Reader):
             for number, choice in enumerate(as_objects(body.get("choices")))
         ]
         if not choices:
-            return [Ended("malformed", Failure("the response holds no choices"))]
+            return without_answer(self._request, "choices")
         found = self.read(Event(body | {"choices": choices}))
         self._has_final_usage = True  # a body that parses is whole, whether or not it says why it stopped
         return [*found, *self.read_done()[:-1]]
@@ -95,11 +89,27 @@ class ChatReader(Reader):
         is_routine = self._is_in_text and self._id_is_stable and chunk.get("id") == self._id
         return text if is_routine and type(text) is str and not chunk.get("usage") and "error" not in chunk else None
 
+    def _chunk(self, event: Event, choices: list[Json]) -> list[AttemptEvent]:
+        chunk = event.json
+        if states_error(chunk) or event.name == "error":
+            has_call = any(as_object(each.get("delta")).get(key) for each in choices for key in _CALL_FIELDS)
+            return [self._error(chunk, Event(chunk | {"choices": []}) if has_call else event)]
+        if usage := chunk.get("usage"):
+            self.gathered.usage = _usage(as_object(usage))
+            self._has_final_usage = not choices or self._counts_as_it_goes is False
+        if len(choices) == 1:
+            return self._choice(event, choices[0])
+        if choices:
+            return [found for each in choices for found in self._choice(Event(chunk | {"choices": [each]}), each)]
+        if usage and self._choices and not self._is_finished and not self._has_open_choice():
+            return [self._finishing(), *self._aside(event)]  # the total shows that no other choice will follow
+        return self._aside(event)
+
     def _choice(self, event: Event, given: Json) -> list[AttemptEvent]:
         delta, reason = as_object(given.get("delta")), as_text(given.get("finish_reason")) or None
         if self._restarted(event.json.get("id"), delta):
             return [Ended("restarted")]
-        if given.get("error"):
+        if states_error(given):
             return [Finishing(None, reason), self._error({"error": given["error"]}, None)]
         if (finish := self._meaning(reason)) is None:
             return self._failed_by(reason)
@@ -107,13 +117,10 @@ class ChatReader(Reader):
         choice = self._choices.get(number) or self._choices.setdefault(number, _Choice(number, Calls(number)))
         if not reason and _ends_audio(delta):
             return [*self._aside(event), *([] if choice.finish else self._finished(choice, finish, None, None))]
-        (kind, text), parts = _content(delta), _call_parts(delta, choice)
+        (kind, text), parts = _content(delta, choice), _call_parts(delta, choice)
         if not kind and not parts:
             return self._finished(choice, finish, reason, event) if reason else self._aside(event)
         found = self._reopen(choice, event)
-        found += [
-            Activity("provider_tool", as_text(each.get("type"))) for each in as_objects(delta.get("executed_tools"))
-        ]
         # One chunk may hold text, calls and the finish. They are held for different lengths of time.
         carriers = _carriers(event, given, bool(kind), parts)
         if kind:
@@ -147,7 +154,7 @@ class ChatReader(Reader):
     def _reopen(self, choice: _Choice, event: Event) -> list[AttemptEvent]:
         """Output has come. The first finish reason is not always the end, nor is the first count of usage."""
         has_usage = bool(event.json.get("usage"))
-        self._has_final_usage = has_usage and not self._counts_as_it_goes
+        self._has_final_usage = self._has_final_usage and has_usage
         self._counts_as_it_goes = self._counts_as_it_goes or has_usage
         was_finished, self._is_finished, choice.is_open = self._is_finished, False, True
         return [Finishing(None)] if was_finished else []
@@ -163,9 +170,14 @@ class ChatReader(Reader):
         if not choice.is_open and word and reason == choice.reason and self._is_finished:
             return self._aside(word)  # it is said again, as a rule with the usage
         choice.finish, choice.reason, choice.last_word, choice.is_open = finish, reason, word, False
-        choices = self._choices.values()
-        is_last = len(choices) >= as_count(self._request.get("n")) and not any(each.is_open for each in choices)
+        is_last = self._has_every_choice() and not self._has_open_choice()
         return [*_settled_calls(choice), self._finishing() if is_last else Piece("filler")]
+
+    def _has_every_choice(self) -> bool:
+        return len(self._choices) >= as_count(self._request.get("n"))
+
+    def _has_open_choice(self) -> bool:
+        return any(each.is_open for each in self._choices.values())
 
     def _finishing(self) -> Finishing:
         choices = self._choices.values()
@@ -175,16 +187,18 @@ class ChatReader(Reader):
         return Finishing(worst.finish or "stop", worst.reason)
 
 
-def _content(delta: Json) -> tuple[PieceKind | None, str]:
+def _content(delta: Json, choice: _Choice) -> tuple[PieceKind | None, str]:
     if said := delta.get("content") or delta.get("refusal"):
         return ("text", said) if isinstance(said, str) else ("other", "")
     if thought := delta.get("reasoning_content") or delta.get("reasoning"):
         return "reasoning", as_text(thought)
     if delta.get("reasoning_details") or delta.get("thinking_blocks"):
         return "reasoning", ""
-    # Audio, images, and whatever is added next. What stands beside a role or a call only describes that.
+    # Audio, images, and whatever is added next. What stands beside a role or a call, or follows the finish, only
+    # describes that.
+    is_description = delta.get("role") or not choice.is_open
     is_more = not any(delta.get(key) for key in _CALL_FIELDS) and any(
-        value and isinstance(value, list | dict) and (key in ("audio", "images") or not delta.get("role"))
+        value and isinstance(value, list | dict) and (key in ("audio", "images") or not is_description)
         for key, value in delta.items()
     )
     return "other" if is_more else None, ""
@@ -197,12 +211,10 @@ def _ends_audio(delta: Json) -> bool:
 
 
 def _call_parts(delta: Json, choice: _Choice) -> list[Json]:
-    """Some backends put an empty call in every chunk of text."""
     legacy = as_object(delta.get("function_call"))
     if not (parts := as_objects(delta.get("tool_calls"))):
         return [{"index": 0, "function": legacy}] if legacy.get("name") or legacy.get("arguments") else []
-    fragments = (Fragment(part, Event({})) for part in parts)
-    return parts if choice.calls.all or any(each.id or each.name or each.text for each in fragments) else []
+    return [part for part in parts if not choice.calls.is_placeholder(Fragment(part, Event({})))]
 
 
 def _carriers(event: Event, choice: Json, has_content: bool, parts: list[Json]) -> list[Event]:

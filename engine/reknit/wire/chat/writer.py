@@ -4,7 +4,9 @@ from reknit.core.commands import Fail
 from reknit.core.events import Finish
 from reknit.core.state import Tool
 from reknit.jsonio import Json, as_object, as_objects
-from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer, once_each, openai_error_body
+from reknit.wire.chat.calls import Fragment
+from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer, openai_error_body
+from reknit.wire.forms import among
 from reknit.wire.sse import Event, encode
 
 _REASONS = {"tool_calls": "tool_calls", "limit": "length", "filter": "content_filter", "refusal": "content_filter"}
@@ -22,7 +24,7 @@ class ChatWriter(Writer):
         self._last = event.json
         if self.has_gaps:
             self._renumber_calls(event)
-        return event.raw + b"\n\n" if event.raw else encode(event.json)
+        return event.raw + b"\n\n" if event.raw else encode(event.json, event.name)
 
     def relay_ending(self, closing: list[Event], calls: list[Tool]) -> bytes:
         return b"".join(map(self.relay, closing)) + _DONE
@@ -82,11 +84,13 @@ class ChatWriter(Writer):
 
 def with_only(body: Json, calls: list[Tool]) -> Json:
     def stripped(message: Json, number: int) -> Json:
-        is_released = once_each([call for call in calls if call.choice == number])
-        kept = [call for call in as_objects(message.get("tool_calls")) if is_released(call.get("id"))]
-        dropped = (
-            ("tool_calls",) if message.get("function_call") and is_released("") else ("tool_calls", "function_call")
-        )
+        is_released = among([call for call in calls if call.choice == number])
+
+        def is_kept(part: Json) -> bool:
+            return is_released(part.get("id"), Fragment(part, Event({})).text)
+
+        kept, legacy = list(filter(is_kept, as_objects(message.get("tool_calls")))), message.get("function_call")
+        dropped = ("tool_calls",) if legacy and is_kept({"function": legacy}) else ("tool_calls", "function_call")
         rest = {key: value for key, value in message.items() if not (value and key in dropped)}
         return rest | {"tool_calls": kept} if kept else rest
 

@@ -7,6 +7,7 @@ from reknit.core.events import Activity, AttemptEvent, CallSeen, Ended, Failure,
 from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.policy.settings import Reading
 from reknit.wire.dialect import Reader, is_whole_json
+from reknit.wire.forms import said_once, without_answer
 from reknit.wire.sse import Event
 
 _KINDS: dict[str, PieceKind] = {
@@ -22,7 +23,7 @@ class _Block:
     key: str
     kind: PieceKind
     start: Json
-    fragments: list[str] = field(default_factory=list)
+    fragments: list[Event] = field(default_factory=list)
     closed: bool = False
 
 
@@ -63,7 +64,7 @@ class MessagesReader(Reader):
 
     def read_body(self, body: Json) -> list[AttemptEvent]:
         if not isinstance(body.get("content"), list):
-            return [Ended("malformed", Failure("the response holds no content"))]
+            return without_answer(self._request, "content")
         reason, found = as_text(body.get("stop_reason")) or None, self._whole_blocks(body)
         if self._meaning(reason) == "limit" and self._all and self._all[-1].kind == "call":
             self._all[-1].closed = False  # its input is an object even so, with only the members that were finished
@@ -128,9 +129,9 @@ class MessagesReader(Reader):
         block = self._blocks.get(index)
         if block is None:
             return [Ended("malformed", Failure("a delta came for a block that never started"))]
-        said = as_text(delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
+        said = _said(delta)
         if block.kind == "call":
-            block.fragments.append(said)
+            block.fragments += [event] if said else []
             return [Piece("call", said, event, len(event.raw), block.key)]
         kind = block.kind if said or block.kind == "other" else "frame"
         return [Piece(kind, said if kind != "other" else "", event, len(event.raw))]
@@ -150,8 +151,16 @@ class MessagesReader(Reader):
             total.input = fresh + total.cache_read + total.cache_write
 
 
+def _said(delta: Json) -> str:
+    return as_text(delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
+
+
 def _call_seen(block: _Block) -> CallSeen:
-    arguments = "".join(block.fragments)
+    arguments = "".join(_said(each.json["delta"]) for each in block.fragments)
+    if not is_whole_json(arguments) and (meant := said_once(arguments)):
+        arguments = meant
+        for at, each in enumerate(block.fragments):  # they are still held, so they can be put right
+            each.json["delta"], each.raw = {"type": "input_json_delta", "partial_json": "" if at else meant}, b""
     whole = is_whole_json(arguments) and (block.closed or bool(arguments.strip()))
     if whole and not arguments.strip():
         arguments = jsonio.dumps(block.start.get("input") or {}).decode()

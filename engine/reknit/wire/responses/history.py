@@ -24,10 +24,13 @@ def input_items(body: Json) -> list[Json]:
     return list_of_objects(body, "input")
 
 
-def is_host_call(item: Json) -> bool:
-    """Most calls that the provider runs itself have no `call_id`. The rest say where they run."""
-    kind, place = str(item.get("type")), as_object(item.get("environment")).get("type")
-    is_hosted = kind == "clock_call" or item.get("execution") == "server" or place not in (None, "local")
+def is_host_call(item: Json, request: Json | None = None) -> bool:
+    """Most calls that the provider runs itself have no `call_id`. The rest say where they run, or their tool does."""
+    kind, offered = str(item.get("type")), as_objects(as_object(request).get("tools"))
+    tool = next((each for each in offered if f"{each.get('type')}_call" == kind), {})
+    environment, execution = (item.get(key) or tool.get(key) for key in ("environment", "execution"))
+    place = as_object(environment).get("type")
+    is_hosted = kind == "clock_call" or execution == "server" or place not in (None, "local")
     return kind in _OUTPUT_OF or (kind.endswith("_call") and bool(item.get("call_id")) and not is_hosted)
 
 

@@ -7,7 +7,6 @@ from reknit.core.events import (
     CallSeen,
     Ended,
     Failing,
-    Failure,
     Finishing,
     Piece,
     PieceKind,
@@ -15,6 +14,7 @@ from reknit.core.events import (
 from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.policy.settings import Reading
 from reknit.wire.dialect import Reader, Usage, is_whole_json
+from reknit.wire.forms import without_answer
 from reknit.wire.responses.history import call_arguments, call_name, is_host_call
 from reknit.wire.sse import Event
 
@@ -35,6 +35,7 @@ class ResponsesReader(Reader):
         self._calls: dict[str, str] = {}  # from each way of naming an item to its call's key
         self._keys = 0
         self._whole: set[str] = set()
+        self._unclosed: dict[str, Json] = {}  # calls whose arguments are done, though their item is not
         self._others: set[str] = set()
         self._streamed_text = False  # since the last finished message
         self._has_text = self._has_other = False
@@ -69,13 +70,15 @@ class ResponsesReader(Reader):
                 return [Piece("filler") if first_id == self.gathered.response_id else Ended("restarted")]
         places = _places(data.get("output_index"), data.get("item_id"))
         if key := self._key_at(places) or self._only_open_call(kind):
+            if kind == "response.function_call_arguments.done" and isinstance(data.get("arguments"), str):
+                self._unclosed[key] = self.gathered.originals[key] | {"arguments": data["arguments"]}
             return [Piece("call", as_text(data.get("delta")), event, size, key)]
         is_output = self._others.intersection(places) or (kind.endswith(".delta") and not places and data.get("delta"))
         return [Piece("other" if is_output else "frame", "", event, size)]
 
     def read_body(self, body: Json) -> list[AttemptEvent]:
-        if not isinstance(body.get("output"), list):
-            return [Ended("malformed", Failure("the response holds no output"))]
+        if not isinstance(body.get("output"), list) and not (body.get("id") and body.get("status")):
+            return without_answer(self._request, "output")
         return self._ending(body)
 
     def _key_at(self, places: list[str]) -> str | None:
@@ -90,7 +93,7 @@ class ResponsesReader(Reader):
 
     def _item(self, event: Event, item: Json, *, done: bool) -> list[AttemptEvent]:
         size, places = len(event.raw), _places(event.json.get("output_index"), item.get("call_id"), item.get("id"))
-        if is_host_call(item):
+        if is_host_call(item, self._request):
             key = self._key_at(places[::-1]) if done else None
             key = key if key and key not in self._whole else self._new_key()
             self._calls.update(dict.fromkeys(places, key))
@@ -122,6 +125,7 @@ class ResponsesReader(Reader):
 
     def _call(self, key: str, item: Json, *, done: bool) -> CallSeen:
         self.gathered.originals[key] = item
+        self._unclosed.pop(key, None)
         arguments = call_arguments(item)
         parses = item.get("type") != "function_call" or is_whole_json(arguments)
         whole = done and parses and item.get("status") != "incomplete"
@@ -140,6 +144,8 @@ class ResponsesReader(Reader):
         self.gathered.response_id = as_text(response.get("id")) or self.gathered.response_id
         self.gathered.usage = _usage(as_object(response.get("usage")))
         found = self._only_in_the_ending(as_objects(response.get("output")))
+        left = [key for key in self.gathered.originals if key in self._unclosed and key not in self._whole]
+        found += [self._call(key, self._unclosed[key], done=True) for key in left]
         reason = as_text(as_object(response.get("incomplete_details")).get("reason")) or status or None
         if status in ("queued", "in_progress"):
             return [*found, Finishing("pause", reason)]
@@ -154,7 +160,7 @@ class ResponsesReader(Reader):
         announced = {_call_id(item): key for key, item in self.gathered.originals.items()}
         had_text, had_other = self._has_text, self._has_other
         for item in output:
-            if is_host_call(item) and _call_id(item) not in answered - {""}:
+            if is_host_call(item, self._request) and _call_id(item) not in answered - {""}:
                 key = announced.get(_call_id(item)) or self._new_key()
                 found += [] if key in self._whole else [self._call(key, item, done=True)]
             elif item.get("type") == "message":

@@ -8,8 +8,9 @@ from reknit.core.events import Finish
 from reknit.core.state import Tool
 from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.policy.match import compile_pattern
-from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer, once_each, openai_error_body
-from reknit.wire.responses.history import is_host_call
+from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer, openai_error_body
+from reknit.wire.forms import among
+from reknit.wire.responses.history import call_arguments, is_host_call
 from reknit.wire.sse import Event, encode
 
 _INCOMPLETE = {"limit": "max_output_tokens", "filter": "content_filter", "refusal": "content_filter"}
@@ -249,11 +250,12 @@ class ResponsesWriter(Writer):
 
 def with_only(response: Json, calls: list[Tool]) -> Json:
     """Also drops the reasoning that led to another call, which is refused without the item that followed it."""
-    output, is_released = as_objects(response.get("output")), once_each(calls)
+    output, is_released = as_objects(response.get("output")), among(calls)
     answered = {as_text(item.get("call_id")) for item in output if str(item.get("type")).endswith("_output")}
     kept: list[Json] = []
     for item in output:
-        if not is_host_call(item) or as_text(item.get("call_id")) in answered or is_released(item.get("call_id")):
+        call_id = as_text(item.get("call_id"))
+        if not is_host_call(item) or call_id in answered or is_released(call_id, call_arguments(item)):
             kept.append(item)
             continue
         while kept and kept[-1].get("type") == "reasoning":
