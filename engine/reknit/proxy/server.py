@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import math
 import signal
@@ -15,7 +16,6 @@ from starlette.types import ASGIApp
 from reknit.plaintext import counted
 from reknit.policy.units import show_duration
 from reknit.proxy.config.options import ConfigError
-from reknit.proxy.memory import settle_in
 
 _LAST_WORDS_SECONDS = 3
 _OPEN_FILES = 65_536
@@ -45,7 +45,7 @@ def address_of(listener: socket.socket) -> str:
 def serve(app: ASGIApp, listener: socket.socket, drain: float, end_requests: Callable[[], None] | None = None) -> None:
     """Until SIGINT or SIGTERM. Requests under way get `drain` seconds to finish, and are then told to end."""
     _allow_many_files()
-    settle_in()
+    gc.freeze()  # what is loaded by now stays for good, so the collector need not keep looking at it
     with contextlib.suppress(KeyboardInterrupt):
         if end_requests:
             _Draining(app, drain, end_requests).run([listener])

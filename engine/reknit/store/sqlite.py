@@ -71,8 +71,6 @@ class SqliteStore:
                     " WHERE used < ? OR total > ?)",
                     (self._clock() - KEEP_SECONDS, self._max_bytes),
                 )
-        with self._transaction() as db:
-            db.execute("PRAGMA shrink_memory")  # the scan has filled the page cache
 
     def close(self) -> None:
         if self._connection:

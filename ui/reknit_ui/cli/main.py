@@ -1,12 +1,10 @@
 """Gathers the commands."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from reknit_ui.cli import connect, debuggers, demo, evidence, mock, policies, recordings, scenarios, serve, verify
-from reknit_ui.cli.allocator import restart_on_malloc
 
 app = typer.Typer(
     help="Recovery for broken model streams, written as a YAML policy. Start with `reknit demo`.",
@@ -49,8 +47,4 @@ def _options(
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["serve"]:
-        restart_on_malloc()
-        # httpx does without its own command line, which would load rich, pygments and click: 4 MB.
-        sys.modules["httpx._main"] = None  # type: ignore[assignment]
     app()
