@@ -11,7 +11,8 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from types import FrameType
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from reknit.plaintext import counted
 from reknit.policy.units import show_duration
@@ -19,8 +20,6 @@ from reknit.proxy.config.options import ConfigError
 
 _LAST_WORDS_SECONDS = 3
 _OPEN_FILES = 65_536
-# Cutting a response is a signal that we send on purpose, and so is refusing an upgrade.
-_EXPECTED = ("ASGI callable returned without", "Unsupported upgrade request", "No supported WebSocket library")
 _log = logging.getLogger("reknit")
 
 
@@ -64,6 +63,26 @@ async def serving(app: ASGIApp) -> AsyncIterator[str]:
     finally:
         server.should_exit = True
         await task
+
+
+class _Connection(HttpToolsProtocol):
+    """ASGI has no message for hanging up. Here an application does it by raising ConnectionAbortedError."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.app, self._lost = self._run_app, asyncio.Event()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._lost.set()
+
+    async def _run_app(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self.config.loaded_app(scope, receive, send)
+        except ConnectionAbortedError:
+            self.transport.close()
+            self.loop.call_later(_LAST_WORDS_SECONDS, self.transport.abort)  # for a host that has stopped reading
+            await self._lost.wait()  # until then, uvicorn would take the unfinished response for a bug
 
 
 class _Draining(uvicorn.Server):
@@ -116,16 +135,12 @@ def _allow_many_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-def _is_unexpected(record: logging.LogRecord) -> bool:
-    return not str(record.msg).startswith(_EXPECTED)
-
-
 def _config(app: ASGIApp, drain: float) -> uvicorn.Config:
-    logging.getLogger("uvicorn.error").addFilter(_is_unexpected)
     return uvicorn.Config(
         app,
+        http=_Connection,
         log_config=None,
-        log_level="warning",
+        log_level="error",  # it warns of each WebSocket upgrade, which we refuse on purpose
         access_log=False,
         server_header=False,
         proxy_headers=False,

@@ -58,11 +58,12 @@ async def test_the_configured_key_is_sent_in_the_form_that_the_host_speaks(tmp_p
     ]
 
 
-async def test_a_cut_answer_reaches_the_host_cut(tmp_path):
+async def test_a_cut_answer_reaches_the_host_cut_with_no_error_logged(tmp_path, caplog):
     upstream = StandIn(lambda _: [Respond(200, {}), b"half", End("reset")])
     async with proxied(upstream, tmp_path) as rig, client(rig.url) as http:
         with pytest.raises(httpx.TransportError):
             await http.get("/v1/files/a/content")
+    assert not caplog.text
 
 
 async def test_an_upstream_that_does_not_answer_is_a_502(tmp_path):
@@ -79,7 +80,7 @@ async def test_the_upstream_is_let_go_when_the_host_leaves(tmp_path):
         await until(upstream.visits[0].hung_up.is_set)
 
 
-async def test_a_websocket_upgrade_is_sent_back_to_post(tmp_path):
+async def test_a_websocket_upgrade_is_sent_back_to_post(tmp_path, caplog):
     async with proxied(answering(200, b""), tmp_path) as rig, client(rig.url) as http:
         response = await http.get("/v1/responses", headers={"connection": "Upgrade", "upgrade": "websocket"})
-        assert (response.status_code, rig.upstream.visits) == (426, [])
+        assert (response.status_code, rig.upstream.visits, caplog.text) == (426, [], "")

@@ -63,7 +63,7 @@ async def test_a_cut_stays_a_cut(beats, logged, tmp_path):
         with pytest.raises(httpx.TransportError):
             await ask(rig.url)
         await at_rest(rig)
-    assert (len(rig.upstream.visits), len(logged("→ would")), logged("Exception")) == (1, 1, [])
+    assert (len(rig.upstream.visits), len(logged("→ would")), logged("ASGI")) == (1, 1, [])
 
 
 async def test_a_retry_that_comes_at_once_stays_in_its_turn(tmp_path):

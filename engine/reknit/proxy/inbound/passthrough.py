@@ -76,7 +76,7 @@ class Passthrough:
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
             await send({"type": "http.response.body", "body": b""})
         except NETWORK_ERRORS:
-            return  # leaving the response unfinished cuts it, as the upstream's was
+            raise ConnectionAbortedError from None  # the host's response is cut, as the upstream's was
         finally:
             await response.close()
 

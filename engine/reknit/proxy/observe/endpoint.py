@@ -1,6 +1,5 @@
 """Relays a model request and its response as they are, and shows both to an engine on the side."""
 
-import asyncio
 import logging
 import zlib
 
@@ -116,8 +115,7 @@ class ObservedEndpoint(ModelEndpoint):
             response = await self._services.network.send(upstream, outgoing)
         except NETWORK_ERRORS as error:
             tap.unanswered(outgoing, error)
-            await _cut_before_headers(send)
-            return
+            raise ConnectionAbortedError from None
         try:
             headers = [each for each in response.raw_headers if _is_relayed(*(part.decode("latin-1") for part in each))]
             await send({"type": "http.response.start", "status": response.status, "headers": headers})
@@ -128,7 +126,8 @@ class ObservedEndpoint(ModelEndpoint):
             tap.close("eof")
             await send({"type": "http.response.body", "body": b""})
         except NETWORK_ERRORS:
-            tap.close("reset", "the connection was cut in mid-response")  # and returning cuts the host's
+            tap.close("reset", "the connection was cut in mid-response")
+            raise ConnectionAbortedError from None
         finally:
             await response.close()
 
@@ -143,12 +142,3 @@ class ObservedEndpoint(ModelEndpoint):
 def _is_relayed(name: str, value: str) -> bool:
     name = name.lower()
     return name not in _NOT_RELAYED and not name.startswith("access-control-") and is_writable(name, value)
-
-
-async def _cut_before_headers(send: Send) -> None:
-    """ASGI has no way to hang up before a response, so this reaches for uvicorn's socket."""
-    transport = getattr(getattr(send, "__self__", None), "transport", None)
-    if transport is None:
-        raise Refuse(502, "the upstream did not answer")
-    transport.close()
-    await asyncio.Event().wait()  # until the server has noticed, or it would try to send a 500

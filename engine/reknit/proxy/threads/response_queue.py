@@ -41,7 +41,7 @@ class ResponseQueue:
             self._limit.reschedule(asyncio.get_running_loop().time() + seconds)
 
     async def run(self) -> None:
-        """Write until the response ends. Returning with it unfinished makes the server cut the connection."""
+        """Write until the response ends. Raises ConnectionAbortedError, for the server, if it is to be cut."""
         try:
             async with self._limit:
                 self._running = True
@@ -49,7 +49,7 @@ class ResponseQueue:
                     self.give_up_after(self._patience)
                 await self._write()
         except TimeoutError:
-            return
+            raise ConnectionAbortedError from None
         finally:
             self._running = False
 
@@ -74,8 +74,9 @@ class ResponseQueue:
                 headers = [(name.encode(), value.encode("latin-1", "replace")) for name, value in item.headers.items()]
                 await send({"type": "http.response.start", "status": item.status, "headers": headers})
             elif isinstance(item, HostEnd):
-                if not item.abort:
-                    await send({"type": "http.response.body", "body": b""})
+                if item.abort:
+                    raise ConnectionAbortedError
+                await send({"type": "http.response.body", "body": b""})
                 return
             else:
                 await item
