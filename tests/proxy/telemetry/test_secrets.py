@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.kit import answering, ask, before
-from reknit.proxy.upstream.http_clients import explain
+from reknit.proxy.upstream.failures import explain
 from reknit.transcript.opening import open_recording
 from reknit.transcript.scrub import scrubbed
 from reknit.transcript.secrets import Secrets

@@ -6,15 +6,20 @@ import gzip
 import re
 import ssl
 
+import httpx
 import pytest
 import trustme
 
-from proxy.kit import STREAM, WHOLE, ask, before, client, either_client, until
-from reknit.proxy.upstream.http_clients import NETWORK_ERRORS, Http1Client, Outgoing
+from proxy.kit import STREAM, WHOLE, ask, before, client, either_client
+from reknit.proxy.config.options import Upstream
+from reknit.proxy.upstream.aiohttp_transport import UNPACK
+from reknit.proxy.upstream.failures import NETWORK_ERRORS
+from reknit.proxy.upstream.network import Network
 from reknit.standin.beats import End, Respond
 from reknit.standin.sockets import StandIn
 
 pytestmark = pytest.mark.anyio
+ENOUGH_TO_PAUSE = 16_385  # one more chunk than aiohttp keeps for a reader that is behind
 GZIPPED = Respond(200, {"content-encoding": "gzip"})
 
 
@@ -93,6 +98,22 @@ def saying(response):
     return raw_upstream(respond)
 
 
+@contextlib.asynccontextmanager
+async def body_from(address, ca_file=None, **extensions):
+    network, request = Network(ca_file, []), httpx.Request("GET", address, extensions=extensions)
+    try:
+        async with asyncio.timeout(60), network.pool_for(Upstream.parse(address)).exchange(request) as response:
+            yield response.aiter_bytes()
+    finally:
+        await network.close()
+
+
+async def fall_behind():
+    """The socket's side gets ahead of its reader."""
+    for _ in range(200):
+        await asyncio.sleep(0)
+
+
 @pytest.mark.parametrize("then", [b"", b"ZZZ\r\n"], ids=["closed", "bad framing"])
 async def test_what_arrived_before_a_body_broke_is_read_and_then_it_fails(then):
     has_head = asyncio.Event()
@@ -102,39 +123,46 @@ async def test_what_arrived_before_a_body_broke_is_read_and_then_it_fails(then):
         await has_head.wait()
         writer.write(then)
 
-    async with raw_upstream(respond) as address:
-        http = Http1Client(ssl.create_default_context(), None)
-        response = await http.send(Outgoing("GET", address, [], None))
+    async with raw_upstream(respond) as address, body_from(address) as body:
         has_head.set()
-        await until(lambda: response.read.args[0].exception())  # a reader that is behind
-        assert await response.read() == b"so far"
+        await fall_behind()
+        assert await anext(body) == b"so far"
         with pytest.raises(NETWORK_ERRORS):
-            await response.read()
-        await response.close()
-        await http.close()
+            await anext(body)
+
+
+async def test_each_token_is_read_before_the_next_is_written():
+    tokens, was_read = [b"a", b"b", b"c"], asyncio.Queue()
+
+    async def respond(writer):
+        writer.write(CHUNKED % b"")
+        for token in tokens:
+            writer.write(chunked(token))
+            await was_read.get()
+
+    async with raw_upstream(respond) as address, body_from(address) as body:
+        for token in tokens:
+            assert await anext(body) == token
+            was_read.put_nowait(token)
 
 
 @pytest.mark.parametrize("is_whole", [True, False], ids=["whole", "cut"])
 @pytest.mark.parametrize("total", [548_000, 600_000, 2_000_000])
-async def test_a_tls_upstream_that_closes_ahead_of_its_reader_loses_nothing(total, is_whole):
+async def test_a_tls_upstream_that_closes_ahead_of_its_reader_loses_nothing(total, is_whole, tmp_path):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     pieces = [b"x" * 4000] * (total // 4000)
 
     async def respond(writer):
         writer.write(CHUNKED % b"" + b"".join(map(chunked, pieces)) + (chunked(b"") if is_whole else b""))
 
-    async with raw_upstream(respond, tls) as address:
-        http = Http1Client(ssl.create_default_context(cadata=authority.cert_pem.bytes().decode()), None)
-        response = await http.send(Outgoing("GET", address, [], None))
-        for _ in range(200):  # the socket's side gets ahead
-            await asyncio.sleep(0)
+    async with raw_upstream(respond, tls) as address, body_from(address, tmp_path / "ca.pem") as body:
+        await fall_behind()
         received = b""
         with contextlib.nullcontext() if is_whole else pytest.raises(NETWORK_ERRORS):
-            while data := await response.read():
+            async for data in body:
                 received += data
-        await response.close()
-        await http.close()
     assert len(received) == total
 
 
@@ -146,22 +174,14 @@ async def test_a_body_that_paused_on_the_number_of_its_chunks_is_read_whole_on_a
         writers.put_nowait(writer)
         await is_read.wait()
 
-    async with raw_upstream(respond) as address:
-        http = Http1Client(ssl.create_default_context(), None)
-        response = await http.send(Outgoing("GET", address, [], None))
-        writer, unread = await writers.get(), response.read.args[0]
-        enough_to_pause = unread._high_water_chunks + 1
-        writer.write(chunked(b"x") * enough_to_pause)
-        await until(lambda: unread.total_bytes == enough_to_pause)
+    async with raw_upstream(respond) as address, body_from(address) as body:
+        writer = await writers.get()
+        writer.write(chunked(b"x") * ENOUGH_TO_PAUSE)
+        await fall_behind()
         writer.write(chunked(b"x") * 50 + chunked(b""))
-        received = b""
-        async with asyncio.timeout(60):
-            while data := await response.read():
-                received += data
+        received = b"".join([data async for data in body])
         is_read.set()
-        await response.close()
-        await http.close()
-    assert len(received) == enough_to_pause + 50
+    assert len(received) == ENOUGH_TO_PAUSE + 50
 
 
 @pytest.mark.parametrize("framing", ["chunked", "length"])
@@ -177,16 +197,11 @@ async def test_a_body_that_unpacks_to_more_than_the_buffer_is_read_whole_on_an_o
         writer.write(answers[framing])
         await is_read.wait()
 
-    async with raw_upstream(respond) as address:
-        http = Http1Client(ssl.create_default_context(), None)
-        response = await http.send(Outgoing("GET", address, [], None, decompress=True))
-        received = b""
-        while data := await response.read():
-            received += data
+    async with raw_upstream(respond) as address, body_from(address, **{UNPACK: True}) as body:
+        pieces = [data async for data in body]
         is_read.set()
-        await response.close()
-        await http.close()
-    assert received == text
+    assert b"".join(pieces) == text
+    assert max(map(len, pieces)) < len(text) / 2
 
 
 @pytest.mark.parametrize("observe", [False, True])

@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import json
 
+import httpx
 import pytest
 
 from proxy.kit import STREAM, WHOLE, ask, before, client, either_client, until
-from reknit.proxy.upstream.http_clients import Incoming, Outgoing
+from reknit.proxy.upstream.failures import StaleConnectionError
 from reknit.proxy.upstream.pool import Pool
 from reknit.standin.beats import End
 from reknit.standin.sockets import StandIn
@@ -94,23 +95,22 @@ async def test_only_an_idempotent_pass_through_is_spared_a_dead_connection(http2
         assert [(await http.request(method, "/v1/a", content=data)).status_code for _ in range(2)] == [status, 200]
 
 
-async def test_a_client_that_was_given_up_is_closed_when_its_last_response_is():
+async def test_a_transport_that_was_given_up_is_closed_when_its_last_response_is():
     closed = []
 
-    class Client:
-        async def send(self, request):
-            if request.url == "dead":
-                request.reused_connection = True
-                raise ConnectionResetError
-            return Incoming(200, [], None, lambda: asyncio.sleep(0))
+    class Transport(httpx.AsyncBaseTransport):
+        async def handle_async_request(self, request):
+            if request.url == "/dead":
+                raise httpx.ReadError("reset")
+            return httpx.Response(200)
 
-        async def close(self):
+        async def aclose(self):
             closed.append(self)
 
-    pool = Pool(Client)
-    under_way = await pool.send(Outgoing("POST", "alive", [], None))
-    with pytest.raises(ConnectionResetError):
-        await pool.send(Outgoing("POST", "dead", [], None))
-    assert len(closed) == 0
-    await under_way.close()
+    pool = Pool(Transport)
+    async with pool.exchange(httpx.Request("POST", "/alive")):
+        with pytest.raises(StaleConnectionError):
+            async with pool.exchange(httpx.Request("POST", "/dead")):
+                pass
+        assert len(closed) == 0
     assert len(closed) == 1

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 
+import httpx
 from google.protobuf.message import DecodeError
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -17,8 +18,9 @@ from reknit.proxy.inbound.unprotected import Unprotected
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.threads.services import Services
 from reknit.proxy.upstream.cursor.account import RefusedError
+from reknit.proxy.upstream.failures import NETWORK_ERRORS, explain
 from reknit.proxy.upstream.forwarding import Origin
-from reknit.proxy.upstream.http_clients import NETWORK_ERRORS, Outgoing, explain
+from reknit.proxy.upstream.pool import headers_of
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.dialects import dialect_of
 from reknit.wire.headers import passable
@@ -58,27 +60,18 @@ class Passthrough:
 
     async def _relay(self, upload: Upload, origin: Origin, new_body: bytes | None, send: Send) -> None:
         patience = self._services.profiles.from_source(origin.route.profile).document.timeouts.progress / 1000
-        outgoing = _outgoing(upload, origin, new_body, patience)
+        pool = self._services.network.pool_for(origin.route.targets[0].upstream)
         try:
-            async with asyncio.timeout(patience):
-                response = await self._services.network.send(origin.route.targets[0].upstream, outgoing)
+            request = _onward(upload, origin, new_body)
+            exchange = pool.exchange(request, patience, idempotent=request.method in _IDEMPOTENT)
+            async with asyncio.timeout(patience) as until_answered, exchange as response:
+                until_answered.reschedule(None)
+                self._unprotected.note(upload, origin)
+                await _pass_back(response, send)
+        except ConnectionAbortedError:
+            raise
         except NETWORK_ERRORS as error:
             raise Refuse(502, f"the upstream did not answer: {explain(error)}") from None
-        try:
-            self._unprotected.note(upload, origin)
-            given = response.headers
-            kept = passable(given) | {name: given[name] for name in _DESCRIBES_BODY if name in given}
-            if response.status in _BODILESS:
-                kept.pop("content-length", None)  # it describes a body that is not sent
-            raw = [(name.encode(), value.encode("latin-1", "replace")) for name, value in kept.items()]
-            await send({"type": "http.response.start", "status": response.status, "headers": raw})
-            while chunk := await response.read():
-                await send({"type": "http.response.body", "body": chunk, "more_body": True})
-            await send({"type": "http.response.body", "body": b""})
-        except NETWORK_ERRORS:
-            raise ConnectionAbortedError from None  # the host's response is cut, as the upstream's was
-        finally:
-            await response.close()
 
     async def _cursor_models(self, request: Request, origin: Origin, upstream: Upstream) -> JSONResponse:
         if request.method != "GET" or request.scope["path"] not in ("/v1/models", "/models"):
@@ -107,14 +100,28 @@ class Passthrough:
         return JSONResponse({"object": "list", "data": models, "has_more": False})
 
 
-def _outgoing(upload: Upload, origin: Origin, new_body: bytes | None, patience: float) -> Outgoing:
+def _onward(upload: Upload, origin: Origin, new_body: bytes | None) -> httpx.Request:
     request, target = upload.request, origin.route.targets[0]
     headers = origin.headers_for(target.upstream, dialect_of(request.scope["path"], request.headers))
     if new_body is None:
         headers += [each for each in request.headers.raw if each[0] in (b"content-length", b"content-encoding")]
     body = new_body or (upload.data if upload.is_whole else upload.stream())
-    idempotent = request.method in _IDEMPOTENT
-    return Outgoing(request.method, origin.url_for(target), headers, body, patience, idempotent=idempotent)
+    return httpx.Request(request.method, origin.url_for(target), headers=headers, content=body)
+
+
+async def _pass_back(response: httpx.Response, send: Send) -> None:
+    given = headers_of(response)
+    kept = passable(given) | {name: given[name] for name in _DESCRIBES_BODY if name in given}
+    if response.status_code in _BODILESS:
+        kept.pop("content-length", None)  # it describes a body that is not sent
+    raw = [(name.encode(), value.encode("latin-1", "replace")) for name, value in kept.items()]
+    await send({"type": "http.response.start", "status": response.status_code, "headers": raw})
+    try:
+        async for chunk in response.aiter_raw():
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+    except NETWORK_ERRORS:
+        raise ConnectionAbortedError from None  # the host's response is cut, as the upstream's was
+    await send({"type": "http.response.body", "body": b""})
 
 
 async def _leaving(upload: Upload) -> None:

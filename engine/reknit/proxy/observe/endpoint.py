@@ -3,17 +3,19 @@
 import logging
 import zlib
 
+import httpx
 from starlette.types import Send
 
 from reknit.core.events import HostLeft
-from reknit.proxy.config.options import Target, Upstream
+from reknit.proxy.config.options import Target
 from reknit.proxy.inbound.model_endpoint import ModelEndpoint, disconnection, unless_host_leaves
 from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.routing import origin_on
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.observe.session import ObservedSession
-from reknit.proxy.upstream.http_clients import NETWORK_ERRORS, Incoming, Outgoing
+from reknit.proxy.upstream.failures import NETWORK_ERRORS
 from reknit.proxy.upstream.http_link import unanswered
+from reknit.proxy.upstream.pool import headers_of
 from reknit.wire.framing import MAX_FRAME, HttpFramer
 from reknit.wire.headers import HOP_BY_HOP, is_writable
 from reknit.wire.inputs import Closed, Head, Input
@@ -32,11 +34,11 @@ class Tap:
         self._inflater: zlib._Decompress | None = None
         self._is_open = True
 
-    def head(self, response: Incoming) -> None:
-        self._framer = HttpFramer(self._attempt, response.status)
+    def head(self, response: httpx.Response) -> None:
+        self._framer = HttpFramer(self._attempt, response.status_code)
         if response.headers.get("content-encoding", "identity").lower() != "identity":
             self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
-        self._tell(Head(self._attempt, response.status, response.headers))
+        self._tell(Head(self._attempt, response.status_code, headers_of(response)))
 
     def data(self, chunk: bytes) -> None:
         if not (self._session and self._is_open and self._framer):
@@ -46,22 +48,19 @@ class Tap:
         except zlib.error:
             self._tell(Closed(self._attempt, "malformed", "the response's encoding cannot be read"))
 
-    def close(self, how: str, detail: str = "") -> None:
-        assert self._framer is not None
-        self._end(*self._framer.close(how, detail))
-
-    def unanswered(self, request: Outgoing, error: Exception) -> None:
-        self._end(unanswered(self._attempt, request, error))
+    def end(self, error: Exception | None = None) -> None:
+        if self._framer:
+            how, detail = ("reset", "the connection was cut in mid-response") if error else ("eof", "")
+            self._tell(*self._framer.close(how, detail))
+        elif error:
+            self._tell(unanswered(self._attempt, error))
+        self.finish()  # before the host sees the end, or a prompt retry would find the thread busy
 
     def finish(self) -> None:
         self._tell(HostLeft())  # unless the upstream's side has ended
         session, self._session = self._session, None
         if session:
             session.finish()
-
-    def _end(self, *inputs: Input) -> None:
-        self._tell(*inputs)
-        self.finish()  # before the host sees the end, or a prompt retry would find the thread busy
 
     def _tell(self, *inputs: Input) -> None:
         for given in inputs:
@@ -110,35 +109,26 @@ class ObservedEndpoint(ModelEndpoint):
         return None
 
     async def _relay(self, upload: Upload, send: Send, tap: Tap) -> None:
-        upstream, outgoing = self._outgoing(upload)
-        try:
-            response = await self._services.network.send(upstream, outgoing)
-        except NETWORK_ERRORS as error:
-            tap.unanswered(outgoing, error)
-            raise ConnectionAbortedError from None
-        try:
-            headers = [each for each in response.raw_headers if _is_relayed(*(part.decode("latin-1") for part in each))]
-            await send({"type": "http.response.start", "status": response.status, "headers": headers})
-            tap.head(response)
-            while chunk := await response.read():
-                await send({"type": "http.response.body", "body": chunk, "more_body": True})
-                tap.data(chunk)
-            tap.close("eof")
-            await send({"type": "http.response.body", "body": b""})
-        except NETWORK_ERRORS:
-            tap.close("reset", "the connection was cut in mid-response")
-            raise ConnectionAbortedError from None
-        finally:
-            await response.close()
-
-    def _outgoing(self, upload: Upload) -> tuple[Upstream, Outgoing]:
         origin = origin_on(self._services.config.routes[0], upload)
         upstream = origin.route.targets[0].upstream
         headers = origin.headers_for(upstream, self._dialect)
         headers += [each for each in upload.request.headers.raw if each[0] == b"content-encoding"]
-        return upstream, Outgoing("POST", origin.url_for(Target(upstream)), headers, upload.data)
+        try:
+            request = httpx.Request("POST", origin.url_for(Target(upstream)), headers=headers, content=upload.data)
+            async with self._services.network.pool_for(upstream).exchange(request) as response:
+                kept = [each for each in response.headers.raw if _is_relayed(*each)]
+                await send({"type": "http.response.start", "status": response.status_code, "headers": kept})
+                tap.head(response)
+                async for chunk in response.aiter_raw():
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                    tap.data(chunk)
+        except NETWORK_ERRORS as error:
+            tap.end(error)
+            raise ConnectionAbortedError from None  # the host sees the cut that it would see with no proxy
+        tap.end()
+        await send({"type": "http.response.body", "body": b""})
 
 
-def _is_relayed(name: str, value: str) -> bool:
-    name = name.lower()
+def _is_relayed(raw_name: bytes, raw_value: bytes) -> bool:
+    name, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
     return name not in _NOT_RELAYED and not name.startswith("access-control-") and is_writable(name, value)

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+import httpx
+
 from reknit import jsonio
 from reknit.core.commands import Close
 from reknit.core.events import HostBlocked, HostLeft, Load, Stopping
@@ -17,8 +19,8 @@ from reknit.proxy.telemetry.thread_telemetry import ThreadTelemetry
 from reknit.proxy.threads.response_queue import ResponseQueue
 from reknit.proxy.threads.services import Services
 from reknit.proxy.upstream.cursor.run_link import RunLink
+from reknit.proxy.upstream.failures import explain
 from reknit.proxy.upstream.forwarding import Origin
-from reknit.proxy.upstream.http_clients import Outgoing, explain
 from reknit.proxy.upstream.http_link import HttpLink
 from reknit.proxy.upstream.link import Link
 from reknit.transcript.secrets import Secrets
@@ -242,8 +244,8 @@ class Session:
         if upstream.kind == "sse":
             url = origin.url_for(target, parsed.dialect.path)
             headers = origin.headers_for(upstream, parsed.dialect)
-            request = Outgoing("POST", url, headers, effect.body(), decompress=True)
-            return HttpLink(self, command.attempt, services.network, upstream, request)
+            request = httpx.Request("POST", url, headers=headers, content=effect.body())
+            return HttpLink(self, command.attempt, services.network.pool_for(upstream), request)
 
         async def token() -> str:
             self._secrets.add(found := await services.accounts.token(upstream, origin.credential_for(upstream)))

@@ -1,6 +1,7 @@
 """Mends how aiohttp reads a body, and ends one whose connection is gone. All use of its private parts is here."""
 
 import asyncio
+import ssl
 from functools import partial
 
 import aiohttp
@@ -10,8 +11,8 @@ _MAX_LEFTOVER = 64 << 20  # it is in memory already, but may be compressed
 
 
 class Connector(aiohttp.TCPConnector):
-    def __init__(self, pool_seconds: float) -> None:
-        super().__init__(limit=0, keepalive_timeout=pool_seconds)
+    def __init__(self, tls: ssl.SSLContext, idle_seconds: float) -> None:
+        super().__init__(ssl=tls, limit=0, keepalive_timeout=idle_seconds)
         handler: type[ResponseHandler] = _Handler
         self._factory = partial(handler, loop=asyncio.get_running_loop())
 

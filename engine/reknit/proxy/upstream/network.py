@@ -12,8 +12,8 @@ from urllib.parse import unquote, urlsplit
 import httpx
 
 from reknit.proxy.config.options import ConfigError, Upstream
-from reknit.proxy.upstream.http_clients import Http1Client, Http2Client, Incoming, Outgoing
-from reknit.proxy.upstream.pool import Pool
+from reknit.proxy.upstream.aiohttp_transport import AiohttpTransport
+from reknit.proxy.upstream.pool import IDLE_SECONDS, Pool
 
 
 class Network:
@@ -25,15 +25,10 @@ class Network:
         for upstream in upstreams:
             _check_proxy(upstream)
 
-    async def send(self, upstream: Upstream, request: Outgoing) -> Incoming:
-        """Raises one of NETWORK_ERRORS."""
+    def pool_for(self, upstream: Upstream) -> Pool:
         if upstream not in self._pools:
-            self._pools[upstream] = self._pool_for(upstream)
-        return await self._pools[upstream].send(request)
-
-    def give_up(self, upstream: Upstream, request: Outgoing) -> None:
-        if pool := self._pools.get(upstream):
-            pool.give_up(request)
+            self._pools[upstream] = self._new_pool(upstream)
+        return self._pools[upstream]
 
     async def open_http2(self, base: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """Raises OSError. An `http` base means cleartext HTTP/2."""
@@ -55,12 +50,13 @@ class Network:
         for pool in self._pools.values():
             await pool.close()
 
-    def _pool_for(self, upstream: Upstream) -> Pool:
+    def _new_pool(self, upstream: Upstream) -> Pool:
         proxy, secure = _proxy_for(upstream.base), upstream.base.startswith("https")
         tls = self._tls() if secure or proxy else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if upstream.http2 or upstream.kind == "cursor":
-            return Pool(partial(Http2Client, tls, proxy, cleartext=not secure))
-        return Pool(partial(Http1Client, tls, proxy))
+            limits = httpx.Limits(keepalive_expiry=IDLE_SECONDS)
+            return Pool(partial(httpx.AsyncHTTPTransport, tls, http1=secure, http2=True, limits=limits, proxy=proxy))
+        return Pool(partial(AiohttpTransport, tls, proxy))
 
     @cached_property
     def _http2_tls(self) -> ssl.SSLContext:

@@ -2,72 +2,87 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
-from dataclasses import replace
+from contextlib import AsyncExitStack, asynccontextmanager
 
-from reknit.proxy.upstream.http_clients import NETWORK_ERRORS, Http1Client, Http2Client, Incoming, Outgoing, is_stale
+import httpx
 
-Client = Http1Client | Http2Client
+from reknit.proxy.upstream.failures import StaleConnectionError, explain, how_it_failed
+from reknit.proxy.upstream.forwarding import joined
+
+CONNECT_SECONDS = 30
+IDLE_SECONDS = 15
+CONNECTING = "connection.connect_tcp.started"  # how httpx's `trace` extension tells of a new connection
 
 
 class Pool:
     """What kills one idle connection, such as a sleep or a new network, has killed its neighbours too.
 
-    Neither library can drop only its idle connections. So a new client takes over, and the old one is closed
-    when its last exchange ends.
+    A transport cannot drop only its idle connections. So a new one takes over, and the old one is closed when its last
+    exchange ends. There is no httpx client on top: cookies, redirects and default headers have no place in a proxy.
     """
 
-    def __init__(self, new_client: Callable[[], Client]) -> None:
-        self._new_client = new_client
-        self._current = new_client()
-        self._exchanges = Counter[Client]()
-        self._unanswered: dict[Outgoing, Client] = {}
+    def __init__(self, new_transport: Callable[[], httpx.AsyncBaseTransport]) -> None:
+        self._new_transport = new_transport
+        self._current = new_transport()
+        self._exchanges = Counter[httpx.AsyncBaseTransport]()
+        self._unanswered: dict[httpx.Request, httpx.AsyncBaseTransport] = {}  # only those on a reused connection
 
-    async def send(self, request: Outgoing) -> Incoming:
-        if request.idempotent and isinstance(request.body, AsyncIterator):
-            old, self._current = self._current, self._new_client()  # such a body cannot be sent a second time
-            await self._close_if_done(old)
-        elif request.idempotent:
+    @asynccontextmanager
+    async def exchange(
+        self, request: httpx.Request, read_timeout: float | None = None, *, idempotent: bool = False
+    ) -> AsyncIterator[httpx.Response]:
+        """Raises one of NETWORK_ERRORS. An idempotent request is spared a dead connection."""
+        request.extensions["timeout"] = {"connect": CONNECT_SECONDS, "read": read_timeout}
+        async with AsyncExitStack() as cleanup:
+            if idempotent and not isinstance(request.stream, httpx.ByteStream):
+                self._borrow(cleanup)  # so that it is closed
+                self._current = self._new_transport()  # a streamed body cannot be sent a second time
             try:
-                return await self._exchange(request)
-            except NETWORK_ERRORS as error:
-                if not is_stale(request, error):
+                response = await self._send(request, self._borrow(cleanup))
+            except StaleConnectionError:
+                if not idempotent:
                     raise
-        return await self._exchange(request)
+                response = await self._send(request, self._borrow(cleanup))
+            cleanup.push_async_callback(response.aclose)
+            yield response
 
-    def give_up(self, request: Outgoing) -> None:
+    def give_up(self, request: httpx.Request) -> None:
         """If it has had no response on a reused connection, trust none of the others."""
-        if request.reused_connection and self._unanswered.get(request) is self._current:
-            self._current = self._new_client()
+        if self._unanswered.get(request) is self._current:
+            self._current = self._new_transport()
 
     async def close(self) -> None:
-        for client in {self._current, *self._exchanges}:
-            await client.close()
+        for transport in {self._current, *self._exchanges}:
+            await transport.aclose()
 
-    async def _exchange(self, request: Outgoing) -> Incoming:
-        client = self._unanswered[request] = self._current
-        self._exchanges[client] += 1
+    async def _send(self, request: httpx.Request, transport: httpx.AsyncBaseTransport) -> httpx.Response:
+        async def trace(event: str, _: object) -> None:
+            if event == CONNECTING:
+                self._unanswered.pop(request, None)
+
+        request.extensions["trace"], self._unanswered[request] = trace, transport
         try:
-            response = await client.send(request)
-        except BaseException:  # also when cancelled: a connection that swallows everything ends only by a deadline
+            return await transport.handle_async_request(request)
+        except BaseException as error:  # also when cancelled: a connection that swallows all ends only by a deadline
             self.give_up(request)
-            await self._release(client)
+            if request in self._unanswered and isinstance(error, httpx.HTTPError) and how_it_failed(error) == "reset":
+                raise StaleConnectionError(explain(error)) from None
             raise
         finally:
-            del self._unanswered[request]
+            self._unanswered.pop(request, None)
+            del request.extensions["trace"]  # the cycle would keep a large body until the next collection
 
-        async def close() -> None:
-            try:
-                await response.close()
-            finally:
-                await self._release(client)
+    def _borrow(self, cleanup: AsyncExitStack) -> httpx.AsyncBaseTransport:
+        self._exchanges[self._current] += 1
+        cleanup.push_async_callback(self._release, self._current)
+        return self._current
 
-        return replace(response, close=close)
+    async def _release(self, transport: httpx.AsyncBaseTransport) -> None:
+        self._exchanges[transport] -= 1
+        if transport is not self._current and not self._exchanges[transport]:
+            del self._exchanges[transport]
+            await transport.aclose()
 
-    async def _release(self, client: Client) -> None:
-        self._exchanges[client] -= 1
-        await self._close_if_done(client)
 
-    async def _close_if_done(self, client: Client) -> None:
-        if client is not self._current and not self._exchanges[client]:
-            del self._exchanges[client]
-            await client.close()
+def headers_of(response: httpx.Response) -> dict[str, str]:
+    return joined((name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in response.headers.raw)

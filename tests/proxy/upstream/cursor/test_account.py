@@ -3,15 +3,15 @@
 import asyncio
 import base64
 import json
-from unittest.mock import AsyncMock
 
+import httpx
 import pytest
 
 from cursor.frames import user
 from cursor.server import PATIENCE, bridged
 from reknit.proxy.config.options import Upstream
 from reknit.proxy.upstream.cursor.account import CursorAccounts
-from reknit.proxy.upstream.http_clients import Incoming
+from reknit.proxy.upstream.pool import Pool
 from reknit.standin.beats import End, Respond
 from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.sockets import StandIn
@@ -48,14 +48,17 @@ class Exchange:
         self.count = 0
         self.stuck = asyncio.Event()
 
-    async def send(self, upstream, request):
-        if b"stuck" in dict(request.headers)[b"authorization"]:
+    def pool_for(self, upstream):
+        return Pool(lambda: httpx.MockTransport(self.answer))
+
+    async def answer(self, request):
+        if "stuck" in request.headers["authorization"]:
             self.stuck.set()
             await asyncio.Future()
         self.count += 1
         claims = base64.urlsafe_b64encode(b'{"exp": 1000}').decode().rstrip("=")
         body = json.dumps({"accessToken": f"head.{claims}.{self.count}"}).encode()
-        return Incoming(200, [], AsyncMock(side_effect=[body, b""]), AsyncMock())
+        return httpx.Response(200, content=body)
 
 
 async def test_a_key_is_exchanged_once_and_neither_it_nor_its_token_is_written_down(tmp_path):

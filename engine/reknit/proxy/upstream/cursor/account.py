@@ -8,10 +8,12 @@ import uuid
 from collections.abc import Callable, Mapping
 from weakref import WeakValueDictionary
 
+import httpx
+
 from reknit import jsonio
 from reknit.proxy.config.options import Upstream
-from reknit.proxy.upstream.http_clients import CONNECT_SECONDS, Outgoing
 from reknit.proxy.upstream.network import Network
+from reknit.proxy.upstream.pool import CONNECT_SECONDS, headers_of
 
 _KEY_PREFIX = "crsr_"
 _RENEW_EARLY_SECONDS = 300
@@ -72,17 +74,11 @@ class CursorAccounts:
 
     async def _post(self, upstream: Upstream, path: str, headers: Mapping[str, str], body: bytes) -> bytes:
         encoded = [(name.encode(), value.encode("latin-1", "replace")) for name, value in headers.items()]
-        request = Outgoing(
-            "POST", upstream.base + path, encoded, body, CONNECT_SECONDS, decompress=True, idempotent=True
-        )
-        response, answer = await self._network.send(upstream, request), b""
-        try:
-            while chunk := await response.read():
-                answer += chunk
-        finally:
-            await response.close()
-        if response.status >= 300:
-            raise RefusedError(response.status, response.headers, answer)
+        request = httpx.Request("POST", upstream.base + path, headers=encoded, content=body)
+        async with self._network.pool_for(upstream).exchange(request, CONNECT_SECONDS, idempotent=True) as response:
+            answer = await response.aread()
+        if response.status_code >= 300:
+            raise RefusedError(response.status_code, headers_of(response), answer)
         return answer
 
 

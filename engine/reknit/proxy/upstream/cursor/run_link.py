@@ -24,7 +24,7 @@ from reknit import jsonio
 from reknit.policy.settings import Cursor
 from reknit.proxy.config.options import Upstream
 from reknit.proxy.upstream.cursor.account import RefusedError, call_headers
-from reknit.proxy.upstream.http_clients import NETWORK_ERRORS, explain
+from reknit.proxy.upstream.failures import NETWORK_ERRORS, explain
 from reknit.proxy.upstream.link import Listener
 from reknit.proxy.upstream.network import Network
 from reknit.wire.cursor import replies

@@ -1,0 +1,88 @@
+"""An httpx transport for HTTP/1.1 on aiohttp, which takes much less CPU per chunk than httpx's own."""
+
+import ssl
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import aiohttp
+import httpx
+import yarl
+from aiohttp.http_exceptions import ContentEncodingError, HttpProcessingError
+
+from reknit.proxy.upstream.aiohttp_mends import Connector, read_some
+from reknit.proxy.upstream.failures import explain
+from reknit.proxy.upstream.pool import CONNECTING, IDLE_SECONDS
+
+UNPACK = "unpack"  # a request's extension: aiohttp unpacks a body bit by bit, where httpx sets no bound
+_MAX_HEADER, _MAX_HEADERS = 64 << 10, 1000
+
+
+class AiohttpTransport(httpx.AsyncBaseTransport):
+    def __init__(self, tls: ssl.SSLContext, proxy: str | None) -> None:
+        tracing = aiohttp.TraceConfig()
+        tracing.on_connection_create_start.append(_trace_connecting)
+        self._session = aiohttp.ClientSession(
+            connector=Connector(tls, IDLE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("User-Agent", "Accept", "Accept-Encoding", "Content-Type"),
+            proxy=proxy,
+            max_field_size=_MAX_HEADER,
+            max_headers=_MAX_HEADERS,
+            trace_configs=[tracing],
+        )
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        timeout, unpacks = request.extensions["timeout"], UNPACK in request.extensions
+        with _as_httpx_errors():
+            response = await self._session.request(
+                request.method,
+                yarl.URL(str(request.url), encoded=True),  # or aiohttp would undo its escapes
+                headers=[each for each in request.headers.multi_items() if each[0] != "transfer-encoding"],
+                data=(request.content or None) if isinstance(request.stream, httpx.ByteStream) else request.stream,
+                allow_redirects=False,
+                auto_decompress=unpacks,
+                timeout=aiohttp.ClientTimeout(connect=timeout["connect"], sock_read=timeout["read"]),
+                trace_request_ctx=request,
+            )
+        headers = [each for each in response.raw_headers if not unpacks or each[0].lower() != b"content-encoding"]
+        return httpx.Response(response.status, headers=headers, stream=_Body(response))
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+
+class _Body(httpx.AsyncByteStream):
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        with _as_httpx_errors():
+            while chunk := await read_some(self._response.content):
+                yield chunk
+
+    async def aclose(self) -> None:
+        self._response.release()
+        await self._response.wait_for_close()
+
+
+async def _trace_connecting(_: aiohttp.ClientSession, context: SimpleNamespace, __: object) -> None:
+    await context.trace_request_ctx.extensions["trace"](CONNECTING, {})
+
+
+@contextmanager
+def _as_httpx_errors() -> Iterator[None]:
+    """In our own words, since aiohttp's quote URLs."""
+    try:
+        yield
+    except aiohttp.ClientConnectorError as error:
+        raise httpx.ConnectError(f"Cannot connect to {error.host}:{error.port}: {explain(error.os_error)}") from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise httpx.ProxyError(f"the proxy refused the tunnel: {error.status} {error.message}") from None
+    except aiohttp.ClientResponseError as error:
+        raise httpx.DecodingError(f"the response is not valid HTTP: {error.message}") from None
+    except TimeoutError as error:
+        raise httpx.TimeoutException(explain(error)) from None
+    except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
+        is_undecodable = any(isinstance(each, ContentEncodingError) for each in (error, error.__cause__))
+        raise (httpx.DecodingError if is_undecodable else httpx.ReadError)(explain(error)) from None
