@@ -1,6 +1,7 @@
 """One attempt on an upstream that speaks the host's own dialect."""
 
 import asyncio
+from collections.abc import AsyncIterable
 
 import httpx
 
@@ -53,8 +54,11 @@ class HttpLink:
         listener, readable = self._listener, self._listener.readable
         listener.feed(Head(self._attempt, response.status_code, headers_of(response)))
         framer, how, detail = HttpFramer(self._attempt, response.status_code), "eof", ""
+        # httpx's own iterators add two generators to every chunk, so they are used only to unpack.
+        chunks = response.aiter_bytes() if "content-encoding" in response.headers else response.stream
+        assert isinstance(chunks, AsyncIterable)
         try:
-            async for chunk in response.aiter_bytes():
+            async for chunk in chunks:
                 for given in () if self._closed else framer.feed(chunk):
                     listener.feed(given)
                     if not readable.is_set():
