@@ -28,7 +28,7 @@ class UnsavedStates:
         return self._states.get(key)
 
     async def catch_up(self) -> None:
-        """This also finds out whether the store is there. A write shows that best, since a full one still answers."""
+        """Write what the store missed. With nothing to write, only find out whether it is there."""
         if not self._states and (self._storage.shared or not self._storage.healthy):
             await self._storage.call(lambda store: store.prune())
         await self._write_back()
@@ -49,6 +49,7 @@ class UnsavedStates:
 
 
 def changed_at(state: Json | bytes) -> int:
+    """When the state's turn last moved, by the clock of the proxy that served it."""
     fields = jsonio.object_in(state) if isinstance(state, bytes) else state
     return as_count(as_object(as_object(fields).get("turn")).get("outcome_at"))
 
