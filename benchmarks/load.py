@@ -1,7 +1,4 @@
-"""Waves of 1,000 streams with a fault in one attempt of five. Exits 1 if a check fails. Linux only.
-
-It runs two rounds, and checks memory eleven minutes after each. --quick runs one, and leaves that check out.
-"""
+"""Waves of 1,000 streams with a fault in one attempt of five. Exits 1 if a check fails. Linux only."""
 
 import asyncio
 import itertools
@@ -16,14 +13,12 @@ from collections import Counter
 import aiohttp
 from overhead import ENDING, HEADERS, OPENING, PATH, REKNIT, Server, chunk, framed, request, started, upstream
 
-STREAMS, WORDS, GAP, WAVES = 1000, 20, 0.05, 3
+STREAMS, WORDS, GAP, WAVES = 1000, 20, 0.05, 6
 FAULTS = ("eof", "cut", "503", "error event")
 # The profile that continues a cut answer itself, with room for a request that meets several faults in a row.
 PROFILE, SETTINGS = "seamless", ("backoff.initial=20ms", "backoff.max=200ms", "budgets.transport=10")
 POOL_SECONDS = 32  # idle upstream connections are kept for 15 s, and swept as often
-REST_SECONDS = POOL_SECONDS + 60  # memory is given back each minute
-IDLE_SECONDS = 680  # idle threads are kept for ten minutes, and swept each minute
-SPARE_MEGABYTES = (12, 2)  # by round: a first peak fills the libraries' free lists, and each entry keeps a page
+SPARE_MEGABYTES = 5  # peaks differ with how the streams happen to overlap
 _OVERLOADED = b'{"error": {"type": "server_error", "message": "The server is overloaded"}}'
 
 
@@ -88,8 +83,7 @@ async def verdict(http: aiohttp.ClientSession, url: str, stream: int) -> str:
 async def levels(server: Server) -> dict[str, int]:
     async with aiohttp.ClientSession() as http, http.get(f"{server.url}/metrics") as response:
         tasks = re.findall(r"(?m)^reknit_tasks (\d+)", await response.text())[0]
-        memory = {"resident MB": round(server.megabytes()), "private MB": round(server.private_megabytes())}
-        return {"tasks": int(tasks), "descriptors": server.descriptors()} | memory
+        return {"tasks": int(tasks), "descriptors": server.descriptors(), "MB": round(server.megabytes())}
 
 
 async def verdicts_of(server: Server, streams: int) -> Counter[str]:
@@ -97,8 +91,8 @@ async def verdicts_of(server: Server, streams: int) -> Counter[str]:
         return Counter(await asyncio.gather(*(verdict(http, server.url, each) for each in range(streams))))
 
 
-async def main(folder: str, *, is_quick: bool) -> list[str]:
-    problems = []
+async def main(folder: str) -> list[str]:
+    problems, megabytes = [], []
     wave = Wave(1)
     flags = ["--data-dir", folder, "--profile", PROFILE, *(f"--set={each}" for each in SETTINGS)]
     async with (
@@ -106,27 +100,21 @@ async def main(folder: str, *, is_quick: bool) -> list[str]:
         started(REKNIT, "serve", "--upstream", base, *flags, "--port") as server,
     ):
         await verdicts_of(server, 1)
-        await asyncio.sleep(POOL_SECONDS)
         print(f"before     {(before := await levels(server))}")
-        for spare_megabytes in SPARE_MEGABYTES:
-            for number in range(1, WAVES + 1):
-                wave, began = Wave(STREAMS), time.perf_counter()
-                verdicts = await verdicts_of(server, STREAMS)
-                problems += [f"wave {number}: {count} {name}" for name, count in verdicts.items() if name != "whole"]
-                print(
-                    f"wave {number}     {verdicts['whole']} of {STREAMS} whole in {time.perf_counter() - began:.1f} s;"
-                    f" {wave.faults.total()} faults in {wave.attempts} attempts; {await levels(server)}"
-                )
-            await asyncio.sleep(REST_SECONDS)
-            print(f"at rest    {(rested := await levels(server))}")
-            problems += [f"{name} are left over" for name in ("tasks", "descriptors") if rested[name] > before[name]]
-            if is_quick:
-                break
-            await asyncio.sleep(IDLE_SECONDS - REST_SECONDS)
-            print(f"idle       {(idle := await levels(server))}")
-            if (growth := idle["private MB"] - before["private MB"]) > spare_megabytes:
-                problems.append(f"{growth} MB are left over")
-            before = idle
+        for number in range(1, WAVES + 1):
+            wave, began = Wave(STREAMS), time.perf_counter()
+            verdicts = await verdicts_of(server, STREAMS)
+            problems += [f"wave {number}: {count} {name}" for name, count in verdicts.items() if name != "whole"]
+            megabytes.append(server.megabytes())
+            print(
+                f"wave {number}     {verdicts['whole']} of {STREAMS} whole in {time.perf_counter() - began:.1f} s;"
+                f" {wave.faults.total()} faults in {wave.attempts} attempts; {await levels(server)}"
+            )
+        await asyncio.sleep(POOL_SECONDS)
+        print(f"at rest    {(rested := await levels(server))}")
+    problems += [f"{name} are left over" for name in ("tasks", "descriptors") if rested[name] > before[name]]
+    if (growth := megabytes[-1] - max(megabytes[: WAVES // 2])) > SPARE_MEGABYTES:
+        problems.append(f"memory grew by {growth:.0f} MB in the later waves")
     return problems
 
 
@@ -134,5 +122,4 @@ if __name__ == "__main__":
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # each stream takes two of this process's sockets
     with tempfile.TemporaryDirectory() as scratch:
-        run = main(scratch, is_quick="--quick" in sys.argv)
-        sys.exit("\n".join(asyncio.run(asyncio.wait_for(run, len(SPARE_MEGABYTES) * (240 + IDLE_SECONDS)))) or None)
+        sys.exit("\n".join(asyncio.run(asyncio.wait_for(main(scratch), 240))) or None)

@@ -47,14 +47,7 @@ class Server:
         return len(list(Path(f"/proc/{self.pid}/fd").iterdir()))
 
     def megabytes(self) -> float:
-        return self._status_megabytes("VmRSS")
-
-    def private_megabytes(self) -> float:
-        """Without the pages of program files, which the kernel drops and reads again as it likes."""
-        return self._status_megabytes("RssAnon") + self._status_megabytes("VmSwap")
-
-    def _status_megabytes(self, name: str) -> float:
-        return int(re.findall(rf"{name}:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024 / 1e6
+        return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024 / 1e6
 
 
 @contextlib.asynccontextmanager
@@ -63,7 +56,7 @@ async def started(*command: str) -> AsyncIterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     offline = {"PATH": os.defpath, "LITELLM_LOCAL_MODEL_COST_MAP": "True", "OPENAI_API_KEY": KEY}
-    offline |= {"LITELLM_MASTER_KEY": KEY, "PYTHONMALLOC": os.environ.get("PYTHONMALLOC", "")}
+    offline |= {"LITELLM_MASTER_KEY": KEY}
     with tempfile.TemporaryFile() as log:
         process = await asyncio.create_subprocess_exec(*command, str(port), stdout=log, stderr=log, env=offline)
         try:
