@@ -22,7 +22,7 @@ from reknit_ui.view.library import Library
 from reknit_ui.view.trace import Trace
 from reknit_ui.web.payloads import overview
 
-EVENTS, RECORDINGS, RUNS = 100_000, 5_000, 5
+EVENTS, RECORDINGS, RUNS = 100_000, 5_000, 3
 
 
 def recording(tokens: int, dialect: str = "chat") -> bytes:

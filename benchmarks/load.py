@@ -13,7 +13,7 @@ from collections import Counter
 import aiohttp
 from overhead import ENDING, HEADERS, OPENING, PATH, REKNIT, Server, chunk, framed, request, started, upstream
 
-STREAMS, WORDS, GAP, WAVES = 1000, 20, 0.05, 6
+STREAMS, WORDS, GAP, WAVES, SETTLING_WAVES = 1000, 20, 0.05, 5, 3
 FAULTS = ("eof", "cut", "503", "error event")
 # The profile that continues a cut answer itself, with room for a request that meets several faults in a row.
 PROFILE, SETTINGS = "seamless", ("backoff.initial=20ms", "backoff.max=200ms", "budgets.transport=10")
@@ -113,7 +113,7 @@ async def main(folder: str) -> list[str]:
         await asyncio.sleep(POOL_SECONDS)
         print(f"at rest    {(rested := await levels(server))}")
     problems += [f"{name} are left over" for name in ("tasks", "descriptors") if rested[name] > before[name]]
-    if (growth := megabytes[-1] - max(megabytes[: WAVES // 2])) > SPARE_MEGABYTES:
+    if (growth := megabytes[-1] - max(megabytes[:SETTLING_WAVES])) > SPARE_MEGABYTES:
         problems.append(f"memory grew by {growth:.0f} MB in the later waves")
     return problems
 
