@@ -4,7 +4,8 @@
 #
 # When an attempt ends, the rules run in this order:
 #
-#   classify  names the fault             remint   replaces a poisoned conversation
+#   classify  names the fault, as does `watch` if it ended the attempt
+#   remint    replaces a poisoned conversation, and `rests` sets a failing upstream aside
 #   recover   picks an action             guards, barriers and budgets may veto it
 #   terminal  gives the turn its status and words the ending for the host
 #
@@ -12,7 +13,7 @@
 # means "any of these". docs/reference.md describes every key and fact.
 schema: reknit/v1
 name: default
-version: 1.1.0
+version: 1.2.0
 description: Invisible retries before output; after it, the host is asked to retry.
 
 # ── Settings ─────────────────────────────────────────────────────────────────────────────────
@@ -36,9 +37,14 @@ budgets:
   server: 12
   rate_limit: 12
   empty: 2
-  mend: 3
+  mend: 6          # a provider names one flaw at a time
+  loop: 1
   shutdown: 3      # Reknit's own restarts are no fault of the upstream's,
   reconnect: 1     # and nor is a connection that died in Reknit's pool
+
+limits: {step_time: unlimited, retry_tokens: unlimited}
+
+watching: {every: 4KB, window: 64KB}
 
 hold:
   output: none     # tool calls are always held until they are whole
@@ -81,16 +87,27 @@ reading:           # how providers spell things
       function_call: tool_calls
       length: limit
       max_tokens: limit
+      MAX_TOKENS: limit
       model_length: limit
       model_context_window_exceeded: limit
       content_filter: filter
+      sensitive: filter
+      SAFETY: filter
+      PROHIBITED_CONTENT: filter
       schema_enforcement_failed: filter   # its calls must not run
       refusal: refusal
       pause_turn: pause
       compaction: pause
       server_timeout: pause               # the host has a token to go on with
       error: error
+      Error: error
+      ERROR: error
       abort: error
+      ABORT: error
+      cancelled: error
+      timeout: error
+      malformed_function_call: error
+      MALFORMED_FUNCTION_CALL: error
       aborted: error
       server_error: error
       internal_error: error
@@ -113,11 +130,52 @@ reading:           # how providers spell things
   waits:
     retry-after-ms: {at: header.retry-after-ms, unit: ms}
     retry-after: {at: header.retry-after}
-    retry-info: {at: body.error.details.retryDelay}
-    try-again-in: {at: message, pattern: 'try again in ([\d.]+ ?m?s)'}
+    retry-info:      # Gemini states half a minute for a daily quota too
+      at: body.error.details.retryDelay
+      only_if: {body.error.details.violations.quotaId: '^$|PerMinute|PerSecond'}
+    resets-in: {at: body.error.resets_in_seconds}
+    resets-at: {at: body.error.resets_at}
+    try-again-in:
+      at: message
+      pattern: '(?i)(?:try again in|retry (?:in|after)|wait|resets? (?:in|after)) ((?:[\d.]+ ?(?:ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?) ?)+)\b'
+      only_if: {body.error.details.violations.quotaId: '^$|PerMinute|PerSecond'}
+    beijing-reset:   # Z.ai does not say which clock it means
+      at: message
+      pattern: '(?:will reset at|将在) (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)'
+      zone: "+08:00"
+      only_if: {body.error.code: '^13\d\d$'}
+    reset-date:
+      at: message
+      pattern: '(?i)(?:resets? (?:at|on):?|regain access on) (\d{4}-\d\d-\d\d(?:T| at | )\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:\d\d)?)'
+    # Every limit's reset is sent with every response, so only that of a spent one is a wait.
+    subscription-reset:
+      at: header.anthropic-ratelimit-unified-reset
+      only_if: {header.anthropic-ratelimit-unified-status: rejected, status: "429"}
+    requests-reset:
+      at: header.x-ratelimit-reset-requests
+      only_if: {header.x-ratelimit-remaining-requests: &none-left '^(0|-\d+)$', status: "429"}
+    tokens-reset:
+      at: header.x-ratelimit-reset-tokens
+      only_if: {header.x-ratelimit-remaining-tokens: *none-left, status: "429"}
+    minute-tokens-reset:
+      at: header.x-ratelimit-reset-tokens-minute
+      only_if: {header.x-ratelimit-remaining-tokens-minute: *none-left, status: "429"}
+    anthropic-requests-reset:
+      at: header.anthropic-ratelimit-requests-reset
+      only_if: {header.anthropic-ratelimit-requests-remaining: *none-left, status: "429"}
+    anthropic-tokens-reset:
+      at: header.anthropic-ratelimit-tokens-reset
+      only_if: {header.anthropic-ratelimit-tokens-remaining: *none-left, status: "429"}
+    only-limit-reset:
+      at: header.x-ratelimit-reset
+      only_if: {header.x-ratelimit-remaining: '^0?$', status: "429"}
+    openrouter-reset: {at: body.error.metadata.headers.X-RateLimit-Reset, only_if: {status: "429"}}
+  longest_wait: 35d
 
 wording:           # what the model reads where history has to become text
   stray_result: "[Output of an earlier tool call]\n{text}"
+  image: "[An image was removed here, because the provider refused it.]"
+  broken_arguments: unparsed_arguments
   call: "[Tool Call {id}] {name} {arguments}"
   result: "[Tool Result] {id}\n{text}"
   failed_result: "[Tool Error] {id}\n{text}"
@@ -245,6 +303,19 @@ interrupts:        # a user message arrives while a Cursor Run waits for tools
 
 # ── What went wrong ──────────────────────────────────────────────────────────────────────────
 
+watch:
+  - id: repeats-itself
+    why: A long table of zeros looks the same, so the threshold is generous and a second occurrence is let through.
+    when:
+      output.repeated: {at_least: 32768}
+      output.repeats: {at_least: 16}
+      spent.loop: 0
+      any:           # a plain program would get an error in place of what it asked for
+        - {output.delivered: false}
+        - {request.tools: {at_least: 1}}
+        - {not: {host: unknown}}
+    class: loop
+
 classify:
   - id: incomplete-tool
     why: Cursor keeps the half-made call, so the conversation cannot be trusted again.
@@ -266,22 +337,103 @@ classify:
             - usage_not_included
             - usage_limit_reached
             - credit_balance_exhausted
-            - {pattern: '(spend|usage)_limit_(exceeded|reached)$'}
+            - exceeded_current_quota_error
+            - budget_exceeded
+            - Arrearage
+            - {pattern: '(spend|usage)_limit_(exceeded|reached)$|UsageLimitError$'}
             - {pattern: '(USER_USAGE_LIMIT|USAGE_PRICING_REQUIRED.*|^ERROR_(9|23|44|45))$'}
+          not: {error.message: {pattern: '#token-limit'}}   # DashScope's limit per minute
         - error.status: 402
         - {error.status: 429, response.header.anthropic-ratelimit-unified-status: rejected}
-        - error.status: 429
-          error.message: {pattern: '(?i)(credits?|balance|quota) (is|are|has been) (used up|too low)|insufficient (credits?|balance|funds)'}
+        - error.status: [{exists: false}, 429, {at_least: 500}]
+          error.text:
+            - pattern: '(?i)(credits?|balance|quota) (is|are|has been) (used up|too low)|insufficient (credits?|balance|funds)'
+            - pattern: '(?i)used all available credits|(run|are) out of credits|余额不足'
     class: quota
     http_status: 429
+  - id: spent-window
+    why: The limit resets in hours or days. A stated wait that is short shows that it was another limit.
+    when:
+      upstream: sse
+      error.status: [403, 429]
+      not: {retry_after: {at_most: 60s}}
+      any:
+        - {retry_after: {above: 10m}, response.header.retry-after: {exists: false}}
+        - error.text:
+            - pattern: '(?i)usage limit (has been )?reached|reached your (\w+ )*usage limit|使用上限'
+            - pattern: '(?i)(daily|weekly|monthly)( rate| usage)? limit|(hour|week|month) allocated quota|calls / month'
+            - pattern: '(?i)(tokens|requests|models)[ -]per[ -]day|RequestsPerDay|TokensPerModelPerDay'
+    class: quota
+    http_status: 429
+  - id: above-the-limit-per-minute
+    why: The request alone is larger than the limit, so no wait makes room for it.
+    when: {error.message: {pattern: '(?i)request too large for .* on (input )?tokens per min'}}
+    class: context_overflow
+    http_status: 400
 
   - id: context-overflow
     when:
       any:
-        - {error.names: [context_length_exceeded, CONVERSATION_TOO_LONG]}
-        - {error.message: {pattern: '(?i)^prompt is too long'}}
+        - error.names: [context_length_exceeded, CONVERSATION_TOO_LONG, exceed_context_size_error, model_max_prompt_tokens_exceeded]
+        - error.message: {pattern: '(?i)^prompt is too long'}
+        - upstream: sse
+          not: {error.status: [401, 403, 429]}   # throttling speaks of too many tokens as well
+          error.text:
+            - pattern: '(?i)(prompt|input|input token length)( is)? too long|prompt exceeds max|range of input length'
+            - pattern: '(?i)(exceed\w*|longer than|greater than|overflows?)\b.{0,40}\bcontext (window|length|size|limit)'
+            - pattern: '(?i)maximum (context|prompt) length|context (window|size|length) (exceeds limit|(has been )?exceeded)'
+            - pattern: '(?i)(input|prompt) token(s| count)\b.{0,20}\bexceeds? the|exceeded model token limit'
+            - pattern: '(?i)reduce the length of the messages|more than max tokens allowed|tokens in the prompt cannot exceed'
+            - pattern: '(?i)context length of only|configured context size|max_tokens must be at least 1, got -'
+            - pattern: '`inputs` tokens \+ `max_new_tokens` must be'
     class: context_overflow
     http_status: 400
+  - id: overflow-as-a-finish
+    why: These two would end the turn in silence. Told of an overflow, they compact and go on.
+    when: {finish.raw: model_context_window_exceeded, output.answer: false, host: [codex, opencode]}
+    class: context_overflow
+    http_status: 400
+
+  - id: refused-history
+    why: Gateways pass these on under any status, and the same history will never be taken.
+    when:
+      upstream: sse
+      not: {error.status: [401, 403, 429]}
+      any:
+        - &stale-reasoning
+          error.text:
+            - pattern: '(?i)invalid .?(signature|data).? in .?(redacted_)?thinking|thinking.? blocks .{0,40}cannot be modified'
+            - pattern: '(?i)invalid_encrypted_content|encrypted.content.{0,80}could not be|could not decrypt'
+            - pattern: 'Item with id ''rs_|without its required (''reasoning''|following) item|Corrupted thought signature'
+        - &blank-text
+          error.text: {pattern: '(?i)text content blocks must|text field in the ContentBlock .{0,60}is blank|must have non-empty content'}
+        - &broken-unicode
+          error.text: {pattern: '(?i)no (low|high) surrogate|(lone|unpaired|invalid)( \w+)? surrogate|surrogates not allowed'}
+        - &bad-image
+          error.text:
+            - pattern: '(?i)image (dimensions )?exceeds?\b|could not process image|unsupported image|image\.source\.'
+            - pattern: '(?i)image does not match the provided media type|image_url is only supported|unknown variant .image_url'
+            - pattern: '(?m)^(invalid_(base64_)?image|image_(too|file|parse)_)'
+        - &foreign-id
+          error.text: {pattern: '(?i)tool_use(\.|_)id: String should|(call_id|tool_calls\[\d+\]\.id)'': string too long'}
+        - &short-id
+          error.text: {pattern: 'Tool call id was .* with a length of 9'}
+        - &broken-arguments
+          error.text: {pattern: '(?i)invalid function arguments json|arguments.{0,40} must be (in JSON|(a )?valid JSON)'}
+        - &missing-reasoning
+          error.text: {pattern: '(?i)reasoning_content.{0,40}(must be passed back|is missing)|missing .?reasoning_content'}
+        - &missing-signature
+          error.text: {pattern: '(?i)missing a thought_signature'}
+    class: refused
+    http_status: 400
+  - id: bad-sample
+    why: The provider could not parse what its own model wrote. The request is sound, and another sample usually works.
+    when:
+      any:
+        - {error.names: [tool_use_failed, output_parse_failed, {pattern: '(?i)^malformed_function_call$'}]}
+        - {error.message: {pattern: '(?i)error parsing tool call|model produced invalid sequence|failed to parse (tool call|input at pos|XML)'}}
+    class: bad_sample
+    http_status: 502
 
   # Cursor says `resource_exhausted` for four different things.
   - id: cursor-throttled
@@ -364,6 +516,10 @@ classify:
             - {pattern: '(^|_)policy(_violation)?$|^content_filter$|^moderation_blocked$'}
             - {pattern: '^(invalid_(base64_)?image|image_(too|file|parse)_|(unsupported|empty|failed_to_download)_image)'}
             - data_residency_mismatch
+            - content_filter_error
+            - ResponsibleAIPolicyViolation
+            - data_inspection_failed
+            - prompt_blocked
         - http.status: {below: 300}
           any:
             - error.names: [invalid_request_error, invalid_prompt, not_found_error, request_too_large, refusal]
@@ -389,6 +545,7 @@ classify:
   - {id: too-much, when: {end: oversize}, class: oversize}
   - {id: held-run-lost, when: {end: lost}, class: run_lost}
   - {id: proxy-stopped, when: {end: shutdown}, class: shutdown, http_status: 503}
+  - {id: out-of-time, when: {end: step_timeout}, class: overdue, http_status: 504}
   - {id: result-overdue, when: {end: tool_timeout}, class: result_overdue, http_status: 504}
 
   # The upstream says that it finished, but is the answer usable?
@@ -396,6 +553,15 @@ classify:
     why: Arguments are never repaired; a guessed closing quote makes a valid call with the wrong content.
     when: {upstream: sse, finish: [stop, tool_calls, pause], tools.cut: {at_least: 1}}
     class: broken_call
+  - id: call-as-text
+    why: The provider's parser missed the call. One that is guessed from text is never run.
+    when:
+      upstream: sse
+      finish: tool_calls
+      tools.open: 0
+      request.tools: {at_least: 1}
+      output.text: {pattern: '<(\w+:)?(invoke|function_calls|tool_call|function)[ =>]|\[TOOL_CALLS\]|<[|｜]\S*tool'}
+    class: bad_sample
   - id: empty-answer
     why: It is legitimate at a limit, a refusal or a stop sequence, after tool results, and where no output was asked for.
     when:
@@ -411,6 +577,7 @@ classify:
           - {request.field.max_completion_tokens: 0}
           - {request.field.max_output_tokens: 0}
           - {request.field.generate: false}
+          - {request.field.deferred: true}
           - {request.field.prompt_cache_options.prewarm: true}
     class: empty
 
@@ -456,7 +623,16 @@ guards:
   - id: upstream-says-final
     when: {error.retryable: false}
     forbids: retries
-    allows: [failover, amend]
+    allows: [failover, failback, amend]
+  - id: unseen-provider-tools
+    why: With no stream, nothing shows whether the provider has already run one of its own tools.
+    when:
+      request.stream: false
+      end: [reset, eof, malformed, progress_timeout]
+      any:
+        - {request.field.mcp_servers.0: {exists: true}}
+        - {request.field.tools.server_label: {exists: true}}
+    forbids: retries
   - id: background-response
     why: It goes on without us, so a second post would make a second response.
     when: {all: [*background], not: {end: unreachable}}
@@ -469,7 +645,7 @@ guards:
     why: A wait this long is the host's to decide on.
     when: {retry_after: {above: 60s}}
     forbids: attempts
-    allows: failover
+    allows: [failover, failback]
   - id: stall-window
     when: {stall.duration: {at_least: 30m}}
     forbids: retries
@@ -489,6 +665,18 @@ guards:
     forbids: retries
 
 # ── What to do about it ──────────────────────────────────────────────────────────────────────
+
+rests:             # on routes with a failover
+  - id: rest-spent-upstream
+    when: {class: quota}
+    for: 10m
+  - id: rest-throttled-upstream
+    when: {class: rate_limit, retry_after: {exists: true}}
+    for: 30s
+  - id: rest-failing-upstream
+    when: {class: [connection, server_error, stall, rate_limit], connection.stale: false}
+    faults: 3
+    for: 30s
 
 remint:
   - id: after-cut-call
@@ -519,7 +707,7 @@ recover:
 
   # Other providers accept these histories, and some need them as they are.
   - id: drop-refused-reasoning
-    when: {class: refused, error.message: {pattern: '(?i)thinking|signature|reasoning'}}
+    when: {class: refused, error.text: {pattern: '(?i)thinking|signature|reasoning'}}
     do: amend
     edits: [{drop: unsigned_thinking}, {drop: dangling_reasoning}]
     budget: mend
@@ -529,10 +717,102 @@ recover:
     edits: [{rename: duplicate_id}]
     budget: mend
 
+  # An edit that changes nothing is vetoed, so each of these falls through to a broader one.
+  - id: drop-reasoning-from-the-refused
+    why: The provider names the first block that it cannot verify. Those before it are sound.
+    when: *stale-reasoning
+    do: amend
+    edits: [{drop: reasoning, from: &named-part '((?:messages|input)[.\[]\d+[\w.\[\]]*)'}]
+    budget: mend
+  - id: drop-stale-reasoning
+    when: *stale-reasoning
+    do: amend
+    edits: [{drop: reasoning}, {drop: item_id}]   # an item's id ties it to its reasoning
+    budget: mend
+  - id: finish-turn-without-thinking
+    why: A round of tools that has lost its thinking block can only go on with thinking off.
+    when: {class: refused, error.text: {pattern: 'Expected .thinking. or .redacted_thinking., but found'}}
+    do: amend
+    edits: [{remove: thinking}]
+    lasts: turn
+    budget: mend
+  - {id: drop-blank-text, when: *blank-text, do: amend, edits: [{drop: blank_text}], budget: mend}
+  - {id: mend-broken-unicode, when: *broken-unicode, do: amend, edits: [{mend: broken_unicode}], budget: mend}
+  - id: replace-named-image
+    when: {all: [*bad-image], spent.mend: {below: 4}}
+    do: amend
+    edits: [{as_text: earlier_image, at: *named-part}]
+    budget: mend
+  - id: replace-agents-image
+    why: An agent keeps the image in its history, even one that has just come. A program is told, and can send another.
+    when: {all: [*bad-image], spent.mend: {below: 4}, not: {host: unknown}}
+    do: amend
+    edits: [{as_text: image, at: *named-part}]
+    budget: mend
+  - id: replace-earlier-images
+    why: The error names none, or there are too many to find one by one.
+    when: *bad-image
+    do: amend
+    edits: [{as_text: earlier_image}]
+    budget: mend
+  - id: rename-foreign-ids
+    when: *foreign-id
+    do: amend
+    edits: [{rename: call_id, fit: '^[a-zA-Z0-9_-]+$', length: 40}]
+    budget: mend
+  - id: drop-foreign-item-ids
+    when: {class: refused, error.text: {pattern: 'input\[\d+\]\.id.*Expected an ID that begins with'}}
+    do: amend
+    edits: [{drop: item_id}]
+    budget: mend
+  - id: shorten-ids
+    when: *short-id
+    do: amend
+    edits: [{rename: call_id, fit: '^[a-zA-Z0-9]{9}$', length: 9}]
+    budget: mend
+  - id: wrap-broken-arguments
+    why: llama.cpp says the same of a past call and of a new sample, so the history is tried first.
+    when: {any: [*broken-arguments, {error.message: {pattern: '(?i)failed to parse tool call arguments'}}]}
+    do: amend
+    edits: [{mend: broken_arguments}]
+    budget: mend
+  - id: fill-missing-reasoning
+    when: *missing-reasoning
+    do: amend
+    edits: [{fill: {"messages[role=assistant].reasoning_content": " "}}]   # some refuse an empty one
+    budget: mend
+  - id: fill-missing-signature
+    why: Gemini documents this value for calls that another model made.
+    when: *missing-signature
+    do: amend
+    edits: [{fill: {messages.*.tool_calls.0.extra_content.google.thought_signature: skip_thought_signature_validator}}]
+    budget: mend
+
+  - id: retry-a-blip
+    why: One fault is no outage, and a move costs the prompt cache and perhaps the model.
+    when:
+      route.fallbacks: {at_least: 1}
+      class: [connection, server_error]
+      upstream.attempts: 1
+      upstream.resting: false
+      not: {retry_after: {above: 5s}}
+    do: [resume, resend]
+    budget: server
   - id: fail-over
     why: The route has another upstream, which is quicker than waiting for this one.
     when: {route.fallbacks: {at_least: 1}, class: [connection, server_error, stall, rate_limit, quota]}
     do: failover
+  - id: fail-back
+    why: The fallback has failed too, and the upstream before it may be well again.
+    when:
+      route.back: {exists: true}
+      not: {route.back: quota}
+      any:
+        - {class: [quota, auth]}
+        - {class: [connection, server_error, stall, rate_limit], upstream.resting: true}
+        - {class: [connection, server_error, stall, rate_limit], upstream.attempts: {at_least: 2}}
+    do: failback
+    budget: server
 
   # A list of actions takes the first that is not vetoed.
   - id: recover-run-transport
@@ -562,12 +842,20 @@ recover:
     do: resend
     budget: rate_limit
   - id: retry-unusable-answer
-    when: {class: [empty, broken_call]}
+    when: {class: [empty, broken_call, bad_sample]}
     do: [resend, host_retry]
     budget: empty
+  - id: retry-a-loop
+    when: {class: loop}
+    do: [resend, rebuild, host_retry]
+    budget: loop
   - id: pass-empty-answer
     why: With no proxy the host would have had it, and it is no error.
     when: {class: empty}
+    do: pass
+  - id: pass-bad-sample
+    why: With no proxy the host would have had it, and some agents show it to the model.
+    when: {class: bad_sample}
     do: pass
   - id: pass-background-error
     why: Whether to post it again is for the host to decide.
@@ -625,7 +913,9 @@ terminal:
         upstream: sse
         any:
           - {class: [refused, auth], end: error, http.status: {at_least: 300}, headers.sent: false}
-          - {class: context_overflow}
+          - {class: context_overflow, host: unknown, http.status: {below: 500}}
+          - {class: context_overflow, host: claude-code, http.status: {below: 500}, error.message: {pattern: '(?i)prompt is too long|exceed context limit'}}
+          - {class: context_overflow, host: [codex, opencode], http.status: {below: 500}, error.names: context_length_exceeded}
           - {class: [refused, auth, quota], host: unknown, http.status: {below: 300}}
           - {outcome: retry, end: error, http.status: 429, retry_after: {exists: true}, headers.sent: false}
       relay: true
@@ -645,6 +935,19 @@ terminal:
       type: invalid_request_error
       code: context_length_exceeded
       message: "prompt is too long: the request exceeds the model's context window"
+    - id: spent-limit
+      why: The wording holds no word that makes an agent retry, and still says when to come back.
+      when: {class: quota, retry_after: {exists: true}, host: [codex, opencode]}
+      status: 400
+      headers: *no-retry
+      type: invalid_request_error
+      code: invalid_prompt
+      message: "The provider's usage limit resets in {wait}: {cause}"
+      avoid: &opencode-retries >-
+        (?i)429|50[0234]|524|rate.limit|rate increased|too many requests|overloaded|unavailable|exhausted|at
+        capacity|(internal|server|network|connection|returned).error|terminated|fetch|upstream
+        connect|connection (refused|lost)|socket|reset before|getaddrinfo|enotfound|eai_again|econn|etimedout|time(d|)
+        ?out|try again|try your request|retry your request
 
     - id: claude-code-retry
       why: An error event makes it fall back to non-streaming; a cut connection makes it resend.
@@ -674,11 +977,7 @@ terminal:
       type: invalid_request_error
       code: invalid_prompt
       message: *gave-up
-      avoid: >-
-        (?i)429|50[0234]|524|rate.limit|rate increased|too many requests|overloaded|unavailable|exhausted|at
-        capacity|(internal|server|network|connection|returned).error|terminated|fetch|upstream
-        connect|connection (refused|lost)|socket|reset before|getaddrinfo|enotfound|eai_again|econn|etimedout|time(d|)
-        ?out|try again|try your request|retry your request
+      avoid: *opencode-retries
     - id: codex-final
       why: It retries every status but 400, and every code but a few.
       when: {host: codex}

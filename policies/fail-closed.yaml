@@ -25,6 +25,6 @@ remint:
 
 recover:
   - id: retry-unusable-answer   # as inherited, without the broken calls that now fail the turn
-    when: {class: empty}
+    when: {class: [empty, bad_sample]}
     do: [resend, host_retry]
     budget: empty

@@ -9,9 +9,10 @@ from pydantic import BaseModel
 
 from reknit import load_policy
 from reknit.policy.actions import ACTIONS, ARGUMENTS, GROUPS
+from reknit.policy.edits import Edit
 from reknit.policy.facts import ENDS, FACTS, FAMILIES, OUTCOMES, STAGES_KNOWN_IN
 from reknit.policy.match import flow_yaml
-from reknit.policy.rules import REPAIRS_FOR, RULE_SECTIONS, Document, Edit, Identity, Rule, Terminal
+from reknit.policy.rules import REPAIRS_FOR, RULE_SECTIONS, Document, Identity, Rule, Terminal
 from reknit.policy.settings import ErrorParts, Settings, StatedWait
 from reknit.policy.units import DURATION_PATTERN, SIZE_PATTERN
 
@@ -102,7 +103,7 @@ def _actions() -> Iterator[str]:
     )
     yield "## Actions\n"
     yield _table(("Action", "Effect", "Takes", "Always vetoed when"), rows)
-    yield "`forbids` also takes these groups. There, `resend` covers `amend` too.\n"
+    yield "`forbids` also takes these groups. There, `resend` covers `amend` and `failback` too.\n"
     yield _table(("Group", "Actions"), ((f"`{name}`", _choices(members)) for name, members in GROUPS.items()))
 
 

@@ -56,6 +56,42 @@ scenarios:
       - [{error: {status: 429, code: insufficient_quota, message: Your credit is used up}}]
     expect: {status: failed, class: quota, attempts: 1, http_status: 400}
 
+  - name: refused-history
+    about: The provider refuses a thinking block that another account signed, on every request
+    host: claude-code
+    set: *quick
+    turns:
+      - history:
+          - {role: user, content: Compare the two configs}
+          - role: assistant
+            content:
+              - {type: thinking, thinking: Two files to compare., signature: c2lnbmVkIGVsc2V3aGVyZQ}
+              - {type: text, text: They differ in one line.}
+        say: Which line?
+    refuses:
+      - if: c2lnbmVkIGVsc2V3aGVyZQ
+        error: {status: 400, message: "messages.1.content.0: Invalid `signature` in `thinking` block"}
+    attempts:
+      - [{call: {arguments: {command: diff a.conf b.conf}}}, finish]
+      - [{text: "Line 12 sets another port."}, finish]
+    expect: {status: completed, attempts: 3, rule: drop-reasoning-from-the-refused, sent: {messages.1.content.0.type: text}}
+
+  - name: loop
+    about: The model repeats one thought until its token limit
+    host: opencode
+    set: *quick
+    turns: [{say: Fix the imports}]
+    attempts:
+      - - times: 100
+          reasoning: >-
+            Wait, I should check the imports once more before I edit anything. The module imports os, sys and json.
+            It uses os and json, but I am not sure about sys. If sys is unused then the linter is right, and I can
+            remove it. But something else may import sys from here, which would be odd, though it is possible.
+            I had better be sure of that first, since a wrong edit would break the build for everyone.
+        - {finish: limit}
+      - [{text: "I removed the unused import."}, finish]
+    expect: {status: completed, attempts: 2, class: loop, rule: repeats-itself, text: I removed the unused import.}
+
   - name: cursor-incomplete-tool
     about: A Run ends with a call open; the next turn gets a new conversation
     upstream: cursor

@@ -13,8 +13,8 @@ EVERY_UPSTREAM = pytest.mark.parametrize("upstream", ["sse", "cursor"])
 @every_dialect
 @EVERY_UPSTREAM
 def test_a_fault_before_any_output_fails_over_unseen(dialect, upstream):
-    played = play(["reset"], ANSWER, dialect=dialect, upstream=upstream, fallbacks=1)
-    assert modes(played) == ["send", "failover"]
+    played = play(["reset"], ["reset"], ANSWER, dialect=dialect, upstream=upstream, fallbacks=1)
+    assert modes(played) == ["send", "resend", "failover"]
     assert [(seen.text, seen.succeeded) for seen in played.responses] == [("Hello, world.", True)]
 
 
@@ -29,19 +29,19 @@ def test_the_next_upstreams_answer_is_never_appended_to_shown_output(dialect, up
 
 @EVERY_UPSTREAM
 def test_text_that_was_held_back_does_not_stop_a_failover(upstream):
-    played = play([{"text": "Wrong"}, "reset"], ANSWER, profile="buffered", upstream=upstream, fallbacks=1)
-    assert modes(played) == ["send", "failover"]
+    played = play(["reset"], [{"text": "Wrong"}, "reset"], ANSWER, profile="buffered", upstream=upstream, fallbacks=1)
+    assert modes(played) == ["send", "resend", "failover"]
     assert [seen.text for seen in played.responses] == ["Hello, world."]
 
 
 def test_each_cursor_upstream_gets_a_conversation_of_its_own():
-    played = run(["reset"], ["reset"], ANSWER, profile="default", fallbacks=2)
-    assert modes(played) == ["send", "failover", "failover"]
+    played = run(*[["reset"]] * 4, ANSWER, profile="default", fallbacks=2)
+    assert modes(played) == ["send", "resend", "failover", "resend", "failover"]
     assert len({each.conversation_id for each in requests(played)}) == 3
 
 
 def test_a_checkpoint_from_an_earlier_turn_does_not_go_to_the_next_cursor_upstream():
     first_turn = [{"text": "Hi."}, {"checkpoint": "kept by the first"}, "finish"]
-    played = run(first_turn, ["reset"], ANSWER, profile="default", fallbacks=1, turns=[{}, {"say": "More"}])
-    assert modes(played) == ["send", "send", "failover"]
-    assert [b"kept by the first" in each.state for each in requests(played)] == [False, True, False]
+    played = run(first_turn, ["reset"], ["reset"], ANSWER, profile="default", fallbacks=1, turns=[{}, {"say": "More"}])
+    assert modes(played) == ["send", "send", "resend", "failover"]
+    assert [b"kept by the first" in each.state for each in requests(played)] == [False, True, True, False]

@@ -69,6 +69,8 @@ def test_a_history_that_the_user_rewound_still_interrupts_the_turn():
 
 
 def test_the_turn_after_a_failover_takes_no_conversation_back_to_the_first_upstream():
-    _, moved, back = opened(play(["reset"], ANSWER, upstream="cursor", fallbacks=1, turns=[{}, {"say": "More"}]))
+    *_, moved, back = opened(
+        play(["reset"], ["reset"], ANSWER, upstream="cursor", fallbacks=1, turns=[{}, {"say": "More"}])
+    )
     assert (moved.target, back.target, back.checkpoint) == (1, 0, None)
     assert back.conversation != moved.conversation

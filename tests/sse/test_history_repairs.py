@@ -239,5 +239,6 @@ class TestAHistoryThatOnlySomeProvidersRefuse:
 
 def test_a_refusal_with_nothing_to_mend_is_not_sent_again():
     played = play([error(400, message="Invalid signature in thinking block")], dialect="messages", turns=once())
-    (vetoed,) = [each for each in played.decided("recover")[0].skipped if each.vetoed]
-    assert (played.turn.attempts, vetoed.reason) == (1, "amend: its edits change nothing")
+    *_, vetoed = [each for each in played.decided("recover")[0].skipped if each.vetoed]
+    assert played.turn.attempts == 1
+    assert vetoed.reason == "amend: its edits change nothing: {drop: reasoning}, {drop: item_id}"

@@ -6,7 +6,7 @@ import pytest
 
 from reknit import load_policy
 from reknit.policy.load import policy_from_text
-from sse.kit import ANSWER, CUT, chunk, classes, error, events, every_dialect, frame, once, raw, types
+from sse.kit import ANSWER, CUT, chunk, classes, error, events, every_dialect, once, raw, types
 from support import play
 
 HEADERS = {"x-request-id": "req_77", "x-ratelimit-remaining-requests": "0"}
@@ -72,7 +72,8 @@ def test_a_block_inside_the_stream_is_not_retried_and_arrives_as_it_came(dialect
     played = play([before, raw(*IN_STREAM[dialect])], ANSWER, dialect=dialect, turns=once())
     (seen,) = played.responses
     assert (played.turn.attempts, classes(played), seen.status) == (1, ["refused"], 200)
-    assert seen.raw.decode().endswith("".join(map(frame, IN_STREAM[dialect])))
+    (first, *rest), (got, *got_rest) = IN_STREAM[dialect], events(seen)[-len(IN_STREAM[dialect]) :]
+    assert (got, got_rest) == ({"error": got["error"]} | first, rest)  # a flat error gains a nested one
     assert b"standin1" in seen.raw  # the upstream's own opening
 
 

@@ -30,3 +30,13 @@ def test_a_named_chat_error_keeps_its_name_and_gains_a_nested_one():
 def test_an_error_that_is_already_nested_is_left_as_it_came():
     ending = frame({"error": FAULT})
     assert after_text("chat", ending).raw.decode().endswith(ending)
+
+
+def test_a_final_error_gains_one_too():
+    assert events(after_text("responses", frame(FLAT | {"code": "invalid_prompt"})))[-1]["error"]["message"] == "boom"
+
+
+def test_one_that_the_policy_passes_on_does_not():
+    script = [{"text": "Hel"}, {"raw": frame(FLAT)}]
+    (seen,) = play(script, dialect="responses", turns=once(fields={"background": True})).responses
+    assert events(seen)[-1] == FLAT

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from sse.kit import ANSWER, classes, error, every_dialect, once
+from reknit.wire.dialect import BadRequestError
+from sse.kit import ANSWER, classes, error, every_dialect, once, sent
 from support import play
 
 HI = {"choices": [{"index": 0, "message": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"}]}
@@ -43,3 +44,18 @@ def test_the_copy_of_a_call_that_has_the_arguments_is_the_one_that_is_kept():
     body = {"choices": [{"message": {"tool_calls": calls}, "finish_reason": "tool_calls"}]}
     _, got, _ = answered(body, turns=once(rounds=[{"stop": True}]))
     assert got["choices"][0]["message"]["tool_calls"] == calls[1:]
+
+
+@pytest.mark.parametrize("given", [[], None])
+def test_a_request_with_no_input_is_for_the_upstream_to_judge(given):
+    played = play(ANSWER, dialect="responses", turns=once(fields={"input": given}))
+    assert (sent(played)[0]["input"], played.turn.text) == (given, "Hello, world.")
+
+
+def test_unless_that_is_cursor_which_never_sees_the_request():
+    with pytest.raises(BadRequestError, match="holds no messages"):
+        play(ANSWER, dialect="responses", upstream="cursor", turns=once(fields={"input": []}))
+
+
+def test_the_ticket_for_a_deferred_answer_is_not_asked_for_again():
+    assert answered({"request_id": "x"}, turns=once(fields={"deferred": True})) == (200, {"request_id": "x"}, 1)

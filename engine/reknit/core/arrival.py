@@ -2,21 +2,20 @@
 
 from dataclasses import replace
 
-from reknit.core import conversation, endings, tools
+from reknit.core import conversation, endings, mending, route, tools
 from reknit.core.commands import Open
 from reknit.core.context import Attempt, Context, Response
 from reknit.core.decisions import Output, decide
-from reknit.core.events import Ended
+from reknit.core.events import Ended, Health
 from reknit.core.gate import Gate
 from reknit.core.identity import Caller
 from reknit.core.notes import Began
 from reknit.core.recovery import end_attempt
 from reknit.core.splice import Splice
 from reknit.core.state import Run, ThreadState, Turn
+from reknit.core.written import Written
 from reknit.policy.compiled import Policy, Rules
 from reknit.policy.settings import Settings
-
-ORPHAN_CALL = "orphan_call"
 
 
 def admit(policy: Policy, state: ThreadState, previous: Context | None, caller: Caller, now: int) -> Context:
@@ -25,11 +24,15 @@ def admit(policy: Policy, state: ThreadState, previous: Context | None, caller: 
     gate = previous.gate if previous and held else Gate()
     decisions: list[Output] = []
     settings = _settings(policy, caller, decisions)
-    context = Context(policy, state, state.turn or Turn(0), caller, settings, gate, None, held, now, out)
+    known, upstreams = dict(enumerate(caller.request.health)), caller.request.fallbacks + 1
+    health = [known.get(target, Health()) for target in range(upstreams)]
+    context = Context(policy, state, state.turn or Turn(0), caller, settings, gate, None, held, now, out, health)
     if relation == "new":
         _supersede(context)
         state.turn = context.turn = Turn(context.turn.number + 1, caller.turn_key)
     turn, request = context.turn, caller.request
+    if relation != "retry" or turn.step_began is None:
+        turn.step_began, turn.retry_tokens, turn.attempts_here = now, 0, 0
     if relation in ("step", "follow_up"):
         turn.step += 1
         if settings.budgets.scope == "step":
@@ -52,7 +55,7 @@ def admit(policy: Policy, state: ThreadState, previous: Context | None, caller: 
         endings.repeat_verdict(context, turn.verdict)
         return context
     turn.outcome, turn.outcome_at = None, now
-    _plan_repairs(context, context.response)
+    mending.plan_repairs(context, context.response)
     if relation == "step" and caller.has_compacted(turn):
         _leave_compacted_round(context)
     elif relation in ("step", "follow_up") and turn.run:
@@ -62,6 +65,8 @@ def admit(policy: Policy, state: ThreadState, previous: Context | None, caller: 
         return context
     elif relation == "step":
         _close_round(context, "interrupted")
+    if turn.checkpoint is None:
+        route.choose_start(context)
     context.response.next_mode = conversation.mode_for_retry(context) if relation == "retry" else "send"
     if context.response.next_mode == "rebuild":
         conversation.mint(context)
@@ -77,19 +82,22 @@ def start_attempt(context: Context) -> None:
     request = context.caller.request
     state.attempts += 1
     turn.attempts += 1
+    turn.attempts_here += 1
     turn.barriers, turn.run = [], None
     if mode != "resume":
         turn.checkpoint = None
     gate.restart(from_checkpoint=mode == "resume")
     gate.hold, gate.flowing = _hold(context), request.stream and not context.settings.hold.opening
     context.attempt = Attempt(state.attempts, mode, now, now, now, now)
+    mending.report_changes(context, response, plan := mending.current_plan(context))
     command = Open(
         attempt=state.attempts,
         mode=mode,
         settings=context.settings,
-        target=min(turn.target, request.fallbacks),
-        repairs=response.repairs | response.mends,
-        placeholder=response.placeholder,
+        target=plan.target,
+        repairs=plan.repairs,
+        placeholder=plan.placeholder,
+        mends=plan.mends,
     )
     if mode == "continue":
         command.delivered, command.tokens_left = "".join(gate.text), context.tokens_left
@@ -144,16 +152,6 @@ def _close_round(context: Context, status: str) -> None:
     context.turn.tools = []
 
 
-def _plan_repairs(context: Context, response: Response) -> None:
-    policy, out = context.policy, context.out
-    for defect in context.caller.request.defects:
-        if defect == ORPHAN_CALL:
-            response.placeholder = decide(policy.placeholders, context.facts, lambda _: "placeholder", out)
-        elif rule := decide(policy.repairs, context.facts | {"defect": defect}, lambda rule: rule.do, out, defect):
-            response.repairs[defect] = rule.do
-    response.repairs |= context.state.mends.get(context.caller.request.model, {})
-
-
 def _return_to_run(context: Context, run: Run, *, interrupting: bool) -> None:
     now, attempt = context.now, context.attempt
     tools.take_results(context, interrupting=interrupting)
@@ -164,5 +162,5 @@ def _return_to_run(context: Context, run: Run, *, interrupting: bool) -> None:
         return
     attempt.last_byte = attempt.last_progress = attempt.last_call_at = now
     attempt.produced = attempt.answered = False
-    attempt.batch_size = None
+    attempt.batch_size, attempt.written = None, Written()
     endings.deliver(context, context.gate.reopen(_hold(context)))

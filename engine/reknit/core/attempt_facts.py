@@ -1,9 +1,27 @@
-"""What the rules are told about an attempt that has ended."""
+"""What the rules are told about an attempt."""
+
+from collections.abc import Iterator
 
 from reknit import jsonio
+from reknit.core import route
 from reknit.core.context import Attempt, Context
 from reknit.core.events import Ended, Failure
-from reknit.policy.facts import ERROR_BODY_PREFIX, RESPONSE_HEADER_PREFIX, Value, as_value
+from reknit.policy.facts import ERROR_BODY_PREFIX, RESPONSE_HEADER_PREFIX, SPENT_PREFIX, Value, as_value, bounded
+
+
+def output_facts(context: Context, attempt: Attempt) -> dict[str, Value]:
+    """Those that are known while it runs."""
+    usage, turn = attempt.usage, context.turn
+    facts = attempt.written.facts(context.settings.watching.window) | {
+        "output.delivered": context.gate.delivered,
+        "step.duration": context.now - (context.now if turn.step_began is None else turn.step_began),
+        "upstream.name": context.upstream_name,
+    }
+    if usage.input or usage.output:
+        facts |= {"usage.input": usage.input, "usage.cached": usage.cache_read}
+        facts |= {"usage.output": usage.output, "usage.reasoning": usage.reasoning}
+    facts |= {SPENT_PREFIX + name: turn.spent.get(name, 0) for name in context.policy.members_read(SPENT_PREFIX)}
+    return {name: value for name, value in facts.items() if value is not None}
 
 
 def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole: bool) -> dict[str, Value]:
@@ -27,10 +45,10 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
         "error.reason": failure.reason,
         "error.names": tuple(dict.fromkeys(filter(None, (failure.type, failure.code, failure.reason)))) or None,
         "error.message": failure.message or None,
+        "error.text": bounded("\n".join(_texts_in(ended.document)) or failure.message) or None,
         "error.retryable": failure.retryable,
         "retry_after": failure.retry_after,
         "headers.sent": context.response.headers_sent,
-        "output.delivered": gate.delivered,
         "output.produced": attempt.produced,
         "output.answer": attempt.answered or bool(gate.text),
         "output.plain": gate.last_output == "text" and gate.continuable,
@@ -48,7 +66,8 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
         "upload.ambiguous": attempt.unwritten > ended.unsent,
         "resumes.fruitless": turn.fruitless,
         "stall.duration": turn.stalled,
-        "route.fallbacks": max(0, context.caller.request.fallbacks - turn.target),
+        "upstream.attempts": turn.attempts_here,
+        "route.fallbacks": len(route.further(context)),
         "load.retrying": load.retrying if load else 0,
         "load.retrying_percent": 100 * load.retrying // max(1, load.active) if load else 0,
     }
@@ -56,4 +75,13 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
         facts[RESPONSE_HEADER_PREFIX + name] = attempt.headers.get(name)
     for path in context.policy.members_read(ERROR_BODY_PREFIX):
         facts[ERROR_BODY_PREFIX + path] = as_value(jsonio.at_path(ended.document, path))
-    return {name: value for name, value in facts.items() if value is not None}
+    return {name: value for name, value in facts.items() if value is not None} | output_facts(context, attempt)
+
+
+def _texts_in(document: object) -> Iterator[str]:
+    waiting = [document]
+    while waiting:
+        if isinstance(value := waiting.pop(), str):
+            yield value
+        elif isinstance(value, dict | list):
+            waiting += reversed(value.values() if isinstance(value, dict) else value)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reknit.core.events import Finish, Item, Piece
+from reknit.core.plan import Mend, Plan
 from reknit.core.state import ThreadState, Tool
 from reknit.policy.rules import PlaceholderRule
 from reknit.policy.settings import Settings
@@ -20,6 +21,7 @@ class Open:
     target: int = 0
     repairs: Mapping[str, str] = field(default_factory=dict)
     placeholder: PlaceholderRule | None = None
+    mends: tuple[Mend, ...] = ()
     delivered: str = ""  # the text to go on from
     method: str = ""  # how to ask for that
     tokens_left: int | None = None
@@ -28,10 +30,18 @@ class Open:
     message_from: int = 0  # where in the history the message that the upstream has not seen begins
     repeats: tuple[str, ...] = ()  # calls that a resumed Run may ask for again, though they have run
 
+    @property
+    def plan(self) -> Plan:
+        wording, placeholder = self.settings.wording, self.placeholder
+        return Plan(
+            wording=wording, target=self.target, repairs=self.repairs, placeholder=placeholder, mends=self.mends
+        )
+
 
 @dataclass(slots=True)
 class Close:
     attempt: int
+    in_mid_answer: bool = field(default=False, compare=False, repr=False)  # the model may still be writing
 
 
 @dataclass(slots=True)
@@ -92,6 +102,7 @@ class Fail:
     headers: Mapping[str, str] = field(default_factory=dict)
     retry_after: int | None = None
     relay: Any = None
+    is_verbatim: bool = False  # nothing may be added to `relay`
     abort: bool = False
     close_text: bool = False
     avoid: str | None = None

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 from reknit.core.abilities import Abilities
 from reknit.core.decisions import Output
-from reknit.core.events import Ended, Failure, Finish, Load
+from reknit.core.events import Ended, Failure, Finish, Health, Load, Usage
 from reknit.core.gate import Gate
 from reknit.core.identity import Caller
 from reknit.core.lifecycle import Phase
+from reknit.core.plan import Mend, Plan
 from reknit.core.splice import Splice
 from reknit.core.state import ThreadState, Tool, Turn
+from reknit.core.written import Written
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import Value
 from reknit.policy.rules import PlaceholderRule
@@ -41,6 +43,8 @@ class Attempt:
     last_call_at: int = 0
     held_since: int = 0
     splice: Splice | None = None
+    written: Written = field(default_factory=Written)
+    usage: Usage = field(default_factory=Usage)
 
     @property
     def is_lingering(self) -> bool:
@@ -67,7 +71,10 @@ class Response:
     last_write: int = 0
     blocked_since: int | None = None
     repairs: dict[str, str] = field(default_factory=dict)
-    mends: dict[str, str] = field(default_factory=dict)  # the repairs that `amend` added
+    up_front: list[Mend] = field(default_factory=list)
+    on_trial: list[Mend] = field(default_factory=list)  # added by `amend`, and not yet known to help
+    refusal: Cause | None = None  # the fault that the first of those answers
+    last_plan: Plan | None = None
     placeholder: PlaceholderRule | None = None
     method: str | None = None  # of continuing, if a rule chose one
     owed_calls: list[str] = field(default_factory=list)  # the names of those that a continuation must make again
@@ -89,6 +96,7 @@ class Context:
     attempt: Attempt | None
     now: int
     out: list[Output]
+    health: list[Health]  # of each upstream of the route
     load: Load | None = None
     is_stopping: bool = False
 
@@ -97,6 +105,20 @@ class Context:
         if self.response:
             return "attempt" if self.attempt else "backoff"
         return "held" if self.attempt else "idle"
+
+    @property
+    def target(self) -> int:
+        return min(self.turn.target, self.caller.request.fallbacks)  # the route may have shrunk since
+
+    @property
+    def upstream_name(self) -> str | None:
+        request = self.caller.request
+        return dict(enumerate((request.upstream_name, *request.fallback_names))).get(self.target) or None
+
+    @property
+    def step_deadline(self) -> int | None:
+        limit, began = self.settings.limits.step_time, self.turn.step_began
+        return None if limit is None or began is None else began + limit
 
     @property
     def upstream(self) -> Abilities:

@@ -17,6 +17,8 @@ def deadlines(context: Context) -> dict[str, int]:
     if response.blocked_since is not None:
         return {"host_read": response.blocked_since + timeouts.host_read}
     due = _attempt_deadlines(context, attempt) if attempt else {"backoff": context.turn.not_before}
+    if attempt and not attempt.is_lingering and (deadline := context.step_deadline) is not None:
+        due["step_timeout"] = deadline
     if context.caller.request.stream:
         sent = response.headers_sent
         due["keep_alive"] = response.last_write + hold.keep_alive if sent else response.opened_at + hold.headers

@@ -9,6 +9,7 @@ from reknit.policy.compiled import Compiled, R, Rules
 from reknit.policy.facts import HEADER_PREFIX, Facts
 
 Output = Command | Note
+_BULKY = (HEADER_PREFIX, "request.system", "output.text", "error.text")
 
 
 class RuleWalk(Generic[R]):
@@ -37,12 +38,12 @@ class RuleWalk(Generic[R]):
 
     def decision(self, result: str, detail: str = "", wait: int = 0) -> Decision:
         entry = self._current
-        # Of all the headers, only those that the rule read are worth keeping.
+        # Of all the headers and long texts, only those that the rule read are worth keeping.
         read = {name for clause in entry.condition.clauses for name in clause.reads} if entry else set()
         facts = {
             name: value
             for name, value in self._facts.items()
-            if value is not None and (name in read or not name.startswith((HEADER_PREFIX, "request.system")))
+            if value is not None and (name in read or not name.startswith(_BULKY))
         }
         return Decision(
             section=self._section,

@@ -1,6 +1,6 @@
 """The ways a request ends. Each stores the state first, and says its last word after."""
 
-from reknit.core import conversation, signals, tools
+from reknit.core import conversation, mending, route, signals, tools
 from reknit.core.commands import Close, Command, Commit, Complete, Deliver, Drop, Fail
 from reknit.core.context import Attempt, Cause, Context
 from reknit.core.decisions import RuleWalk, decide
@@ -22,14 +22,16 @@ def deliver(context: Context, pieces: list[Piece]) -> None:
 
 
 def close_attempt(context: Context) -> None:
-    if context.attempt:
-        context.out.append(Close(context.attempt.number))
+    if attempt := context.attempt:
+        if context.response and (attempt.produced or attempt.finish):
+            mending.remember(context, context.response)
+        context.out.append(Close(attempt.number, attempt.produced and not attempt.is_lingering))
         context.attempt = None
 
 
 def accept(context: Context, attempt: Attempt, facts: Facts) -> None:
     """The attempt ended well."""
-    finish, request, calls = attempt.finish, context.caller.request, []
+    finish, calls = attempt.finish, []
     assert finish is not None and context.response is not None
     if not context.upstream.waits_for_results:
         tools.withhold_unsafe(context, finish)
@@ -37,8 +39,6 @@ def accept(context: Context, attempt: Attempt, facts: Facts) -> None:
     deliver(context, context.gate.release())
     if context.upstream.keeps_conversation:
         conversation.keep_for_next_turn(context)
-    if mends := context.response.mends:
-        context.state.mends[request.model] = context.state.mends.get(request.model, {}) | mends
     context.turn.run = None
     _note_success(context)
     settle(context, "called_tools" if calls else "answered", facts)
@@ -123,6 +123,9 @@ def _settle_status(context: Context, outcome: str, facts: Facts) -> str:
 
 
 def _note_success(context: Context) -> None:
+    if context.response:
+        mending.remember(context, context.response)
+    route.note_success(context)
     context.state.remints = {}
     context.turn.stalled = context.turn.fruitless = 0
 

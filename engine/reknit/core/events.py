@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from reknit.core.abilities import ONE_EXCHANGE, RUN, Abilities
+from reknit.core.plan import Editor
 
 ItemKind = Literal["system", "user", "attachment", "assistant", "reasoning", "call", "result"]
 Finish = Literal["stop", "tool_calls", "limit", "filter", "refusal", "pause"]
@@ -27,6 +28,27 @@ class Item:
     is_unsigned: bool = False  # reasoning that a provider may refuse to take back
 
 
+@dataclass(frozen=True, slots=True)
+class Health:
+    """How an upstream has fared lately, for one account."""
+
+    faults: int = 0  # in a row
+    fault: str = ""  # the class of the last
+    rests_until: int = 0
+    probe_for: int = 0  # once the rest is over, how long others keep away while one request tries it
+
+
+@dataclass(slots=True)
+class Usage:
+    """The tokens that the upstream has counted so far."""
+
+    input: int = 0  # includes the cached tokens
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+
+
 @dataclass(slots=True, kw_only=True)
 class Request:
     """The host asks. A machine serves one request at a time."""
@@ -46,6 +68,10 @@ class Request:
     upstream_name: str = ""
     fields: Mapping[str, Any] = field(default_factory=dict)  # the body, less its history
     token_limit: int | None = None
+    size: int = 0
+    fallback_names: tuple[str, ...] = ()
+    health: tuple[Health, ...] = ()  # of each upstream of the route; all is well with those left out
+    editor: Editor | None = None
 
     @property
     def abilities(self) -> Abilities:
@@ -217,6 +243,7 @@ AttemptEvent = (
     | Checkpointed
     | Written
     | FollowUpRejected
+    | Usage
     | Finishing
     | Failing
     | Ended

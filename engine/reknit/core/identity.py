@@ -199,6 +199,7 @@ def _arrival_facts(policy: Policy, request: Request) -> dict[str, Value]:
         "model": request.model,
         "request.stream": request.stream,
         "request.tools": request.tools,
+        "request.size": request.size,
         "request.system": system[:_SYSTEM_FACT_LENGTH],
     }
     for path in policy.members_read(FIELD_PREFIX):

@@ -13,7 +13,7 @@ from reknit.core.deadlines import deadlines
 from reknit.core.decisions import Output
 from reknit.core.identity import Caller
 from reknit.core.lifecycle import Phase, check_thread_move
-from reknit.core.recovery import NOT_JOINED, end_attempt
+from reknit.core.recovery import NOT_JOINED, end_attempt, watch
 from reknit.core.snapshot import Snapshot, take_snapshot
 from reknit.core.state import ThreadState, Turn
 from reknit.policy.compiled import Policy
@@ -109,6 +109,8 @@ def _take_piece(context: Context, attempt: Attempt, piece: ev.Piece) -> None:
     if kind != "frame" and kind != "filler":
         attempt.last_progress = context.now
         attempt.produced = True
+        if piece.text:
+            attempt.written.add(kind, piece.text)
         attempt.answered = attempt.answered or (kind != "reasoning" and kind != "bound")
         if kind == "call" and (tool := tools.find(context, piece.key)) and tool.stage == "started":
             tool.arguments += piece.text
@@ -122,11 +124,12 @@ def _take_piece(context: Context, attempt: Attempt, piece: ev.Piece) -> None:
             end_attempt(context, attempt, ev.Ended("restarted", ev.Failure(NOT_JOINED)))
             return
         endings.deliver(context, gate.offer(ev.Piece("text", text, size=len(text))) if text else [])
-        if kind == "text":
-            return
-    endings.deliver(context, gate.offer(piece))
+    if not splice or kind != "text":
+        endings.deliver(context, gate.offer(piece))
     if gate.held_size > context.settings.hold.max_size:
         end_attempt(context, attempt, ev.Ended("oversize"))
+    elif attempt.written.size - attempt.written.judged_at >= context.settings.watching.every:
+        watch(context, attempt)
 
 
 def _take_attempt_event(context: Context, attempt: Attempt, event: ev.Event) -> None:
@@ -137,6 +140,9 @@ def _take_attempt_event(context: Context, attempt: Attempt, event: ev.Event) -> 
     if isinstance(event, ev.Written):
         attempt.unwritten = max(0, attempt.unwritten - 1)
         context.turn.checkpoint = None  # the cut-off: an earlier state would ask for that result again
+        return
+    if isinstance(event, ev.Usage):
+        attempt.usage = event
         return
     attempt.last_pulse = now
     if not isinstance(event, ev.Alive) or event.on_stream:

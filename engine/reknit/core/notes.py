@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from reknit.core.events import Health
+from reknit.core.plan import Change
 from reknit.policy.facts import Facts
 
 
@@ -75,4 +77,21 @@ class Settled:
     outcome: str
 
 
-Note = Decision | Began | Fault | ToolChanged | Settled
+@dataclass(frozen=True, slots=True)
+class Edited:
+    """How the coming attempt's request differs from the last one's, or from the host's."""
+
+    attempt: int
+    changes: tuple[Change, ...]
+    is_amendment: bool  # and not a repair, or a mend that the thread remembers
+
+
+@dataclass(frozen=True, slots=True)
+class HealthChanged:
+    """For the driver to tell the account's later requests."""
+
+    target: int
+    health: Health
+
+
+Note = Decision | Began | Fault | ToolChanged | Settled | Edited | HealthChanged

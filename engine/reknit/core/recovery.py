@@ -1,15 +1,15 @@
 """The end of an attempt: classify it, remint if need be, and pick an action."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from reknit.core import conversation, endings, tools
-from reknit.core.attempt_facts import attempt_facts
+from reknit.core import conversation, costs, endings, mending, route, tools
+from reknit.core.attempt_facts import attempt_facts, output_facts
 from reknit.core.commands import Commit
 from reknit.core.context import Attempt, Cause, Context, Response
 from reknit.core.decisions import RuleWalk, decide
-from reknit.core.digests import fraction
 from reknit.core.events import Ended, Failure, Piece
-from reknit.core.notes import Fault
+from reknit.core.notes import Decision, Fault
+from reknit.core.plan import Mend
 from reknit.core.signals import describe
 from reknit.core.vetoes import invariant_veto, policy_veto
 from reknit.policy.actions import ACTIONS
@@ -29,8 +29,16 @@ _HARMLESS_AFTER_FINISH = (
     "shutdown",
 )
 _SILENCES = ("headers_timeout", "idle_timeout", "progress_timeout")
-_MAX_DOUBLINGS = 32
 NOT_JOINED = "the continuation cannot be told from a repeat of the delivered text"
+
+
+@dataclass(slots=True)
+class _Choice:
+    rule: RecoverRule
+    action: str
+    wait: int
+    mends: list[Mend] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
 
 
 def end_attempt(context: Context, attempt: Attempt, ended: Ended) -> None:
@@ -52,14 +60,20 @@ def end_attempt(context: Context, attempt: Attempt, ended: Ended) -> None:
         return
     walk = RuleWalk(context.policy.classify, facts)
     rule, failure = walk.next_match(), ended.failure or Failure()
-    own["class"] = fault_class = rule.class_ if rule else "unclassified"
+    own["class"] = rule.class_ if rule else "unclassified"
     status = failure.status if failure.status and 400 <= failure.status < 600 else rule and rule.http_status
     cause = Cause(own, failure, status or None, ended.payload)
-    context.out += [
-        Fault(attempt.number, fault_class, ended.end, describe(cause), silence),
-        walk.decision(fault_class),
-    ]
-    _recover(context, context.response, attempt, cause)
+    _recover(context, attempt, cause, walk.decision(str(own["class"])), silence)
+
+
+def watch(context: Context, attempt: Attempt) -> None:
+    """Judge the output so far, and end the attempt if a `watch` rule objects to it."""
+    walk = RuleWalk(context.policy.watch, context.facts | output_facts(context, attempt))
+    if context.response and (rule := walk.next_match()):
+        endings.close_attempt(context)
+        ended = Ended("watched", Failure(f"the rule `{rule.id}` stopped the answer"))
+        own = attempt_facts(context, attempt, ended, is_whole=False) | {"class": rule.class_}
+        _recover(context, attempt, Cause(own, ended.failure or Failure(), None), walk.decision(rule.class_))
 
 
 def _lack_of_continuation(context: Context, response: Response, attempt: Attempt) -> str | None:
@@ -108,58 +122,65 @@ def _count_stall(context: Context, attempt: Attempt, end: str) -> int:
     return silence
 
 
-def _recover(context: Context, response: Response, attempt: Attempt, cause: Cause) -> None:
+def _recover(context: Context, attempt: Attempt, cause: Cause, classified: Decision, silence: int = 0) -> None:
+    response, end = context.response, str(cause.facts["end"])
+    assert response is not None
+    context.out += [Fault(attempt.number, classified.result, end, describe(cause), silence), classified]
     over_limit = _remint(context, cause)
+    route.note_fault(context, cause)
+    cause.facts.update(route.route_facts(context))
     facts = context.facts | cause.facts | {"budget.spent": False}
     for guard in context.policy.guards.matching(facts):
         decide(
             Rules("guards", (guard,)), facts, lambda _: "guard", context.out, f"forbids {', '.join(guard.rule.forbids)}"
         )
     walk = RuleWalk(context.policy.recover, facts)
-    rule, action = _choose(context, response, walk, facts, over_limit)
-    told = response.first_cause = _cause_to_tell(attempt, response.first_cause, cause)
+    choice = _choose(context, attempt, cause, walk, facts, over_limit)
+    told = response.first_cause = _cause_to_tell(attempt, response, cause)
     cause.facts["budget.spent"] = told.facts["budget.spent"] = facts["budget.spent"]
-    if rule is None or ACTIONS[action].tried_again_by is None:
-        context.out.append(walk.decision(action))
-        if action == "pass":
+    if choice is None or ACTIONS[choice.action].tried_again_by is None:
+        context.out.append(walk.decision(choice.action if choice else "fail"))
+        if choice and choice.action == "pass":
             endings.pass_on(context, attempt, told)
         else:
-            endings.signal(context, "final", told, rule.id if rule else None)
+            endings.signal(context, "final", told, choice.rule.id if choice else None)
         return
-    wait, detail = _spend(context, attempt, rule, action, cause.failure)
-    context.turn.not_before = context.now + wait
-    context.out.append(walk.decision(action, detail, wait))
-    if ACTIONS[action].tried_again_by == "host":
-        endings.signal(context, "retry", told, rule.id)
+    context.turn.not_before = context.now + choice.wait
+    how = mending.described(choice.mends) or f"in {show_duration(choice.wait)}"
+    detail = ", ".join(filter(None, [how, costs.spend(context, attempt, choice.rule), *choice.remarks]))
+    context.out.append(walk.decision(choice.action, detail, choice.wait))
+    if ACTIONS[choice.action].tried_again_by == "host":
+        endings.signal(context, "retry", told, choice.rule.id)
     else:
-        _plan_attempt(context, response, rule, action, is_reminted=bool(cause.facts["reminted"]))
+        _plan_attempt(context, response, choice, cause)
 
 
-def _cause_to_tell(attempt: Attempt, first: Cause | None, latest: Cause) -> Cause:
+def _cause_to_tell(attempt: Attempt, response: Response, latest: Cause) -> Cause:
     """A request that we made up is not the host's, so its failure must not hide the fault that the host suffered."""
-    if first and (attempt.mode == "continue" or (attempt.mode == "amend" and latest.status == first.status)):
-        return first
-    return latest
+    if response.first_cause and attempt.mode == "continue":
+        return response.first_cause
+    refusal = response.refusal
+    return refusal if refusal and refusal.facts["class"] == latest.facts["class"] else latest
 
 
-def _plan_attempt(context: Context, response: Response, rule: RecoverRule, action: str, *, is_reminted: bool) -> None:
-    turn = context.turn
+def _plan_attempt(context: Context, response: Response, choice: _Choice, cause: Cause) -> None:
+    turn, action, rule = context.turn, choice.action, choice.rule
     if action == "amend":
-        response.mends |= _new_mends(context, response, rule)
+        response.on_trial += [
+            replace(mend, is_for_turn=mend.is_for_turn or rule.lasts == "turn") for mend in choice.mends
+        ]
+        response.refusal = response.refusal or cause
     elif action == "continue":
         response.method = rule.method or response.method
         response.owed_calls = max(response.owed_calls, [call.name for call in context.open_calls()], key=len)
+    elif action in ("failover", "failback"):
+        route.move_to(context, (route.further if action == "failover" else route.earlier)(context)[0])
+        response.on_trial, response.refusal = [], None
     tools.discard_unreleased(context)
-    if action == "rebuild" and not is_reminted:
+    if action == "rebuild" and not cause.facts["reminted"]:
         conversation.mint(context)
-    turn.target += action == "failover"
     response.next_mode, turn.run, turn.outcome_at = action, None, context.now
     context.out.append(Commit(context.state))
-
-
-def _new_mends(context: Context, response: Response, rule: RecoverRule) -> dict[str, str]:
-    left = set(context.caller.request.defects) - response.repairs.keys() - response.mends.keys()
-    return {defect: repair for edit in rule.edits for defect, repair in edit.repairs.items() if defect in left}
 
 
 def _remint(context: Context, cause: Cause) -> str | None:
@@ -178,42 +199,37 @@ def _remint(context: Context, cause: Cause) -> str | None:
 
 
 def _choose(
-    context: Context, response: Response, walk: RuleWalk[RecoverRule], facts: dict[str, Value], over_limit: str | None
-) -> tuple[RecoverRule | None, str]:
+    context: Context,
+    attempt: Attempt,
+    cause: Cause,
+    walk: RuleWalk[RecoverRule],
+    facts: dict[str, Value],
+    over_limit: str | None,
+) -> _Choice | None:
     while rule := walk.next_match():
         for action in rule.do:
+            choice = _Choice(rule, action, costs.wait_for(context, attempt, rule, action, cause.failure))
             if action == "fail":
-                return rule, action
+                return choice
             reason = invariant_veto(action, facts) or policy_veto(context, action, facts)
-            if reason is None and ACTIONS[action].takes("edits") and not _new_mends(context, response, rule):
-                reason = "its edits change nothing"
+            if reason is None and ACTIONS[action].takes("edits"):
+                reason = _try_edits(context, choice, str(facts.get("error.text", "")))
             if reason is None and ACTIONS[action].tried_again_by:
-                reason = over_limit or _spent_budget(context, rule, facts)
+                spent = None if over_limit else costs.spent_budget(context, rule)
+                facts["budget.spent"] = facts["budget.spent"] or spent is not None
+                reason = over_limit or spent or costs.passed_limit(context, attempt, choice.wait)
             if reason is None:
-                return rule, action
+                return choice
             walk.veto(f"{action}: {reason}")
-    return None, "fail"
+    return None
 
 
-def _spent_budget(context: Context, rule: RecoverRule, facts: dict[str, Value]) -> str | None:
-    limit = context.settings.budgets.limit(rule.budget) if rule.budget else None
-    if rule.budget is None or limit is None or context.turn.spent.get(rule.budget, 0) < limit:
-        return None
-    facts["budget.spent"] = True
-    return f"the `{rule.budget}` budget of {limit} is spent"
-
-
-def _spend(context: Context, attempt: Attempt, rule: RecoverRule, action: str, failure: Failure) -> tuple[int, str]:
-    backoff, spent = context.settings.backoff, context.turn.spent
-    account = rule.budget or f"rule:{rule.id}"  # an uncounted rule still backs off
-    count = spent[account] = spent.get(account, 0) + 1
-    wait = min(backoff.initial << min(count - 1, _MAX_DOUBLINGS), backoff.max)
-    wait += round(wait * backoff.jitter * fraction(context.caller.request.seed, attempt.number))
-    wait = wait if rule.wait is None else rule.wait
-    if not ACTIONS[action].waits:
-        wait = 0
-    elif ACTIONS[action].tried_again_by == "reknit":  # a host is given the Retry-After to obey for itself
-        wait = max(wait, failure.retry_after or 0)
-    limit = context.settings.budgets.limit(rule.budget) if rule.budget else None
-    paid = f", {rule.budget} {count}/{'∞' if limit is None else limit}" if rule.budget else ""
-    return wait, f"in {show_duration(wait)}{paid}"
+def _try_edits(context: Context, choice: _Choice, complaint: str) -> str | None:
+    """Returns the veto, if none of them changes anything."""
+    idle = []
+    for edit in choice.rule.edits:
+        mend = mending.try_edit(context, edit, choice.mends, complaint)
+        choice.mends += [mend] if mend else []
+        idle += [] if mend else [f"{{{edit}}}"]
+    choice.remarks = [f"nothing for {' or '.join(idle)} to change"] if idle else []
+    return None if choice.mends else f"its edits change nothing: {', '.join(idle)}"

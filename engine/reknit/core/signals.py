@@ -12,6 +12,7 @@ from reknit.policy.facts import ENDS, Facts
 from reknit.policy.match import compile_pattern
 from reknit.policy.rules import SignalRule
 from reknit.policy.settings import fill
+from reknit.policy.units import show_duration
 
 _BAD_GATEWAY = 502
 _LEFT_OUT = "the cause is in Reknit's log"
@@ -40,6 +41,7 @@ def word(context: Context, facts: Facts, cause: Cause, deciding_rule: str | None
         "class": str(facts.get("class")),
         "rule": deciding_rule or "none",
         "attempts": counted(context.turn.attempts, "attempt"),
+        "wait": show_duration(failure.retry_after) if failure.retry_after else "an unknown time",
     }
     own_type, own_code = (None if is_trigger(name or "") else name for name in (failure.type, failure.code))
     original = cause.payload if facts["end"] == "error" else None  # an HTML page is no error that a host can read
@@ -76,6 +78,7 @@ def as_it_came(cause: Cause) -> Fail:
         type=failure.type,
         code=failure.code,
         relay=cause.payload,
+        is_verbatim=True,
         fields=failure.fields,
         outer_fields=failure.outer_fields,
     )

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from reknit.core.events import Failure
+from reknit.core.plan import Mend
 from reknit.policy.facts import Value, is_valid
 
 STATE_VERSION = 1
@@ -67,6 +68,10 @@ class Turn:
     outcome_at: int = 0
     attempts: int = 0
     spent: dict[str, int] = field(default_factory=dict)
+    step_began: int | None = None
+    retry_tokens: int = 0  # spent in this step
+    attempts_here: int = 0  # the step's, in a row, at `target`
+    mends: dict[str, tuple[Mend, ...]] = field(default_factory=dict)
     not_before: int = 0
     stalled: int = 0
     fruitless: int = 0
@@ -87,7 +92,7 @@ class ThreadState:
     conversation_target: int = 0  # the upstream of the route that holds it
     checkpoint: Checkpoint | None = None
     remints: dict[str, int] = field(default_factory=dict)
-    mends: dict[str, dict[str, str]] = field(default_factory=dict)  # by model: the repair that each defect needed
+    mends: dict[str, tuple[Mend, ...]] = field(default_factory=dict)  # by upstream and model
     turn: Turn | None = None
 
 

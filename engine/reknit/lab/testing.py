@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from reknit import jsonio
 from reknit.core.notes import Began, Decision
+from reknit.paths import ABSENT, find
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import Diagnostic, PolicyError, Span, suggest
 from reknit.policy.load import load_policy, profile_names
@@ -126,11 +128,16 @@ def _compare(
         "http_status": responses[-1].status if responses else None,
         "tools": [tool.status for tool in tools],
     }
+    if opened := last.last_opened:
+        body = jsonio.object_in(opened.body()) if expected.sent else None
+        found = {path: next((value for _, value in find(body, path)), None) for path in expected.sent or {}}
+        actual["sent"] = {path: None if value is ABSENT else value for path, value in found.items()}
+        actual["upstream"] = opened.command.target
     if isinstance(expected.tools, dict):
         named = {key: tool.status for tool in tools for key in (tool.name, tool.id)}
         actual["tools"] = {key: named.get(key, "no such call") for key in expected.tools}
     for key, value in expected.model_dump(by_alias=True, exclude_none=True, exclude={"rule"}).items():
-        yield key, value, actual[key]
+        yield key, value, actual.get(key, "no attempt")
     decisions = [decision for turn in turns for _, decision in turn.decisions]
     for rule in [expected.rule] if isinstance(expected.rule, str) else expected.rule or []:
         if all(decision.rule != rule for decision in decisions):

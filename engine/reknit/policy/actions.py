@@ -20,12 +20,14 @@ class Veto:
         return compile_condition(self.when)
 
 
+_TIMING = ("wait", "backoff")
 _STOPPING = Veto("Reknit is shutting down", {"proxy.stopping": True})
 _NO_RUN = Veto("this upstream keeps no conversation", {"not": {"upstream": "cursor"}})
 _SEEN = Veto("the host has seen output, and a fresh answer is never appended to it", {"output.delivered": True})
 _NO_RESULT = Veto("a released call has no result, so it could run twice", {"tools.unanswered": {"at_least": 1}})
 _RELEASED = Veto("this attempt released calls, which could run twice", {"tools.released": {"at_least": 1}})
 _LAST_UPSTREAM = Veto("the route has no further upstream", {"route.fallbacks": 0})
+_FIRST_UPSTREAM = Veto("the route has no earlier upstream to go back to", {"route.back": {"exists": False}})
 _NO_CHECKPOINT = Veto("there is no eligible checkpoint", {"checkpoint.eligible": False})
 _PAST_CHECKPOINT = Veto(
     "the host has seen output that came after the checkpoint", {"output.delivered": True, "checkpoint.behind": True}
@@ -50,7 +52,7 @@ class Action:
     sends_same_request: bool  # so a Run loses the results that were written to it
     needs_run: bool
     waits: bool
-    arguments: tuple[str, ...] = ()  # the keys of a `recover` rule that it reads, besides `wait`
+    arguments: tuple[str, ...] = ()  # the keys of a `recover` rule that it reads, besides those of timing
     own_vetoes: tuple[Veto, ...] = ()
 
     @cached_property
@@ -65,7 +67,7 @@ class Action:
         return (*(veto for applies, veto in implied if applies), *self.own_vetoes)
 
     def takes(self, argument: str) -> bool:
-        return self.waits if argument == "wait" else argument in self.arguments
+        return self.waits if argument in _TIMING else argument in self.arguments
 
 
 ACTIONS: dict[str, Action] = {
@@ -86,7 +88,7 @@ ACTIONS: dict[str, Action] = {
         sends_same_request=True,
         needs_run=False,
         waits=False,
-        arguments=("edits",),
+        arguments=("edits", "lasts"),
     ),
     "resume": Action(
         effect="Starts a Cursor Run from the latest checkpoint",
@@ -119,7 +121,7 @@ ACTIONS: dict[str, Action] = {
         own_vetoes=(_HAS_RUN, _NO_TEXT, _NO_TOKENS),
     ),
     "failover": Action(
-        effect="Moves the turn to the route's next upstream",
+        effect="Moves the turn to the route's next upstream that is not resting",
         tried_again_by="reknit",
         starts_fresh=True,
         may_repeat_calls=True,
@@ -127,6 +129,16 @@ ACTIONS: dict[str, Action] = {
         needs_run=False,
         waits=False,
         own_vetoes=(_LAST_UPSTREAM,),
+    ),
+    "failback": Action(
+        effect="Moves the turn back to an earlier upstream of the route",
+        tried_again_by="reknit",
+        starts_fresh=True,
+        may_repeat_calls=True,
+        sends_same_request=False,
+        needs_run=False,
+        waits=True,
+        own_vetoes=(_FIRST_UPSTREAM,),
     ),
     "host_retry": Action(
         effect='Ends the request with the host\'s "retry" signal',
@@ -157,7 +169,7 @@ ACTIONS: dict[str, Action] = {
         waits=False,
     ),
 }
-ARGUMENTS = ("wait", *(name for action in ACTIONS.values() for name in action.arguments))
+ARGUMENTS = (*_TIMING, *(name for action in ACTIONS.values() for name in action.arguments))
 GROUPS: dict[str, tuple[str, ...]] = {
     "retries": tuple(name for name, action in ACTIONS.items() if action.tried_again_by),
     "attempts": tuple(name for name, action in ACTIONS.items() if action.tried_again_by == "reknit"),

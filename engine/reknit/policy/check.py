@@ -9,7 +9,7 @@ from reknit.policy.check_conditions import check_condition, check_pattern
 from reknit.policy.diagnostics import Diagnostic, suggest
 from reknit.policy.facts import FACTS, STAGES_KNOWN_IN
 from reknit.policy.merge import lay_over
-from reknit.policy.names import Names, budget_limits, defined_names, joined
+from reknit.policy.names import Names, budget_limits, defined_names, joined, spent_budgets
 from reknit.policy.rules import MESSAGE_FIELDS, REPAIRS_FOR
 from reknit.policy.settings import Settings
 from reknit.policy.shape import validate
@@ -48,8 +48,11 @@ def _unused_budgets(policy: Node, known: list[str]) -> Iterator[Diagnostic]:
 def _check_budgets(policy: Node) -> Iterator[Diagnostic]:
     budgets = policy.at("budgets")
     known = [name for name in budgets.fields if name != "scope"] if budgets else []
+    for name, node in spent_budgets(policy):
+        if name not in known:
+            yield Diagnostic("unknown-budget", f"`budgets` has no `{name}`", node.label, suggest(name, known))
     for rule in policy.rules("recover"):
-        if (name := rule.text("budget")) and name not in known:
+        if (name := rule.text("budget") or "") and name not in known:
             span = rule.fields["budget"].span
             yield Diagnostic("unknown-budget", f"`budgets` has no `{name}`", span, suggest(name, known))
 
@@ -85,12 +88,21 @@ def _check_arguments(rule: Node) -> Iterator[Diagnostic]:
             message, fix = f"`{' and '.join(named)}` takes no `{argument}`", f"it goes with: {', '.join(takers)}"
             yield Diagnostic("conflict", message, rule.fields[argument].label, fix)
     if any(ACTIONS[name].takes("edits") for name in named) and not rule.rules("edits"):
-        fix = "add them, such as `edits: [{drop: unsigned_thinking}]`"
+        fix = "add them, such as `edits: [{remove: temperature}]`"
         yield Diagnostic("missing-key", "`edits` is missing", rule.fields["do"].span, fix)
+    if "wait" in rule.fields and "backoff" in rule.fields:
+        message = "`wait` and `backoff` contradict each other"
+        yield Diagnostic("conflict", message, rule.fields["backoff"].label, "keep one of them")
 
 
 def _check_repair(rule: Node) -> Iterator[Diagnostic]:
     action, defects = rule.text("do"), rule.at("when.defect")
+    if "do" not in rule.fields and not rule.rules("edits"):
+        yield Diagnostic("missing-key", "`do` is missing", rule.span, "add `do:` with its value, or `edits:`")
+    if rule.rules("edits") and "do" in rule.fields:
+        yield Diagnostic("conflict", "`do` and `edits` contradict each other", rule.fields["edits"].label, "keep one")
+    for target in (edit.fields[key] for edit in rule.rules("edits") for key in ("at", "from") if key in edit.fields):
+        yield Diagnostic("conflict", "before sending, there is no error to name a part", target.label, "use `amend`")
     for defect in defects.one_or_many if defects else []:
         possible = REPAIRS_FOR.get(str(defect.value))
         if possible and action not in possible and any(action in each for each in REPAIRS_FOR.values()):

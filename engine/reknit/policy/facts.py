@@ -14,13 +14,15 @@ HEADER_PREFIX = "header."
 FIELD_PREFIX = "request.field."
 RESPONSE_HEADER_PREFIX = "response.header."
 ERROR_BODY_PREFIX = "error.body."
+SPENT_PREFIX = "spent."
 _STORED_AS = {"text": str, "number": int, "duration": int, "flag": bool, "names": tuple, "value": str}
-_LONGEST_VALUE = 8000
+LONGEST_VALUE = 8000
 
 # Each stage knows the facts of the stages it builds on.
 _ARRIVAL = frozenset({"arrival"})
 _REQUEST = _ARRIVAL | {"host", "request"}
-_ATTEMPT = _REQUEST | {"attempt"}
+_OUTPUT = _REQUEST | {"output"}
+_ATTEMPT = _OUTPUT | {"attempt"}
 _FAULT = _ATTEMPT | {"fault"}
 STAGES_KNOWN_IN: dict[str, frozenset[str]] = {
     "identity.hosts": _ARRIVAL,
@@ -32,12 +34,14 @@ STAGES_KNOWN_IN: dict[str, frozenset[str]] = {
     "repairs": _REQUEST | {"defect"},
     "interrupts": _REQUEST | {"tool"},
     "barriers": _REQUEST | {"activity"},
+    "watch": _OUTPUT,
     "classify": _ATTEMPT,
     "remint": _FAULT,
-    "guards": _FAULT,
-    "recover": _FAULT | {"recovery"},
-    "terminal.signals": _FAULT | {"recovery", "outcome"},
-    "terminal.turn": _FAULT | {"recovery", "outcome", "settling"},
+    "rests": _FAULT,
+    "guards": _FAULT | {"route"},
+    "recover": _FAULT | {"route", "recovery"},
+    "terminal.signals": _FAULT | {"route", "recovery", "outcome"},
+    "terminal.turn": _FAULT | {"route", "recovery", "outcome", "settling"},
     "terminal.tools": frozenset({"tool", "status"}),
 }
 
@@ -56,6 +60,8 @@ ENDS = {
     "transport_timeout": "the connection was silent for `timeouts.transport`",
     "tool_timeout": "the Run still waited for a tool result after `timeouts.tool_wait`",
     "lost": "a held Run expired, was evicted, or did not survive a restart",
+    "step_timeout": "the step took longer than `limits.step_time`",
+    "watched": "a `watch` rule ended the attempt",
     "shutdown": "Reknit is shutting down",
 }
 OUTCOMES = {
@@ -83,11 +89,14 @@ class Fact:
 
 FACTS: dict[str, Fact] = {
     "upstream": Fact("arrival", "text", "The kind of upstream.", ("sse", "cursor")),
-    "upstream.name": Fact("arrival", "text", "The route's first upstream: its name, or else its host and port."),
+    "upstream.name": Fact(
+        "arrival", "text", "The upstream's name, or else its host and port. Before an attempt, the route's first."
+    ),
     "dialect": Fact("arrival", "text", "The API that the host speaks.", DIALECT_NAMES),
     "model": Fact("arrival", "text", "The model that the host asked for."),
     "request.stream": Fact("arrival", "flag", "The host asked for a stream."),
     "request.tools": Fact("arrival", "number", "How many tools the host offered."),
+    "request.size": Fact("arrival", "number", "The bytes of the request's JSON."),
     "request.system": Fact("arrival", "text", "The first 2,000 characters of the system prompt."),
     "host": Fact("host", "text", "The name given by `identity.hosts`, or `unknown`."),
     "request.isolated": Fact("request", "flag", "A helper request, kept apart from its thread."),
@@ -112,12 +121,27 @@ FACTS: dict[str, Fact] = {
         ("provider_tool", "host_tool", "exec", "exec_control", "tool_started", "query", "unknown_frame", "follow_up"),
     ),
     "activity.name": Fact("activity", "text", "Which exec, query, tool or frame it was."),
+    "output.text": Fact(
+        "output", "text", "The attempt's text. Past 8,000 characters, its first and last 4,000, with `…` between."
+    ),
+    "output.kind": Fact("output", "text", "What the model wrote last.", ("text", "reasoning", "arguments")),
+    "output.size": Fact("output", "number", "The characters of the attempt's text, reasoning and arguments."),
+    "output.repeated": Fact(
+        "output", "number", "How many characters at the output's end repeat one piece. Under 256 counts as none."
+    ),
+    "output.repeats": Fact("output", "number", "How often that piece is repeated."),
+    "output.delivered": Fact("output", "flag", "Text or reasoning has reached the host in this response."),
+    "usage.input": Fact("output", "number", "Input tokens, cached ones included, once the upstream has counted them."),
+    "usage.cached": Fact("output", "number", "Those that were read from the prompt cache."),
+    "usage.output": Fact("output", "number", "Output tokens, reasoning included."),
+    "usage.reasoning": Fact("output", "number", "Those that were reasoning."),
+    "step.duration": Fact("output", "duration", "The time since the host first sent this request."),
     "attempt.number": Fact("attempt", "number", "The attempt's place in the turn, from 1."),
     "attempt.mode": Fact(
         "attempt",
         "text",
         "How the attempt began.",
-        ("send", "resend", "amend", "resume", "rebuild", "continue", "failover"),
+        ("send", "resend", "amend", "resume", "rebuild", "continue", "failover", "failback"),
     ),
     "attempt.method": Fact("attempt", "text", "How a continuation was asked for.", CONTINUATION_METHODS),
     "end": Fact("attempt", "text", "How the attempt ended.", tuple(ENDS)),
@@ -135,10 +159,14 @@ FACTS: dict[str, Fact] = {
     "error.reason": Fact("attempt", "text", "A finer cause: Cursor's ErrorDetails name, or a gateway's own type."),
     "error.names": Fact("attempt", "names", "Type, code and reason together, since providers mix them up."),
     "error.message": Fact("attempt", "text", "The error's text."),
+    "error.text": Fact(
+        "attempt",
+        "text",
+        "Every text in the error, a line each, so also what a gateway wrapped. Bounded as `output.text`.",
+    ),
     "error.retryable": Fact("attempt", "flag", "The upstream's own word on retrying, if it gave one."),
     "retry_after": Fact("attempt", "duration", "The wait that the upstream asked for."),
     "headers.sent": Fact("attempt", "flag", "The host already has a 200."),
-    "output.delivered": Fact("attempt", "flag", "Text or reasoning has reached the host in this response."),
     "output.produced": Fact("attempt", "flag", "The model produced anything, even if it is held or a partial row."),
     "output.answer": Fact("attempt", "flag", "The model produced more than reasoning."),
     "output.plain": Fact("attempt", "flag", "The delivered output ends in text, and holds nothing else but reasoning."),
@@ -158,10 +186,13 @@ FACTS: dict[str, Fact] = {
     "upload.ambiguous": Fact("attempt", "flag", "A result or message may or may not have reached the upstream."),
     "resumes.fruitless": Fact("attempt", "number", "Resumes in a row that brought no new checkpoint."),
     "stall.duration": Fact("attempt", "duration", "The total silence of the attempts that timed out in a row."),
-    "route.fallbacks": Fact("attempt", "number", "How many further upstreams the turn's route has."),
+    "upstream.attempts": Fact("attempt", "number", "The step's attempts in a row at this upstream."),
+    "route.fallbacks": Fact("attempt", "number", "How many further upstreams `failover` could move to."),
     "load.retrying": Fact("attempt", "number", "How many requests across the proxy are in the middle of a retry."),
     "load.retrying_percent": Fact("attempt", "number", "Those as a share of all requests under way."),
-    "class": Fact("fault", "text", "The class given by `classify`, or `unclassified`."),
+    "class": Fact("fault", "text", "The class given by `watch` or `classify`, or `unclassified`."),
+    "upstream.resting": Fact("route", "flag", "The upstream is resting, perhaps because of this fault."),
+    "route.back": Fact("route", "text", "The class of the last fault at the upstream that `failback` would move to."),
     "reminted": Fact("recovery", "flag", "A `remint` rule replaced the conversation id."),
     "budget.spent": Fact("recovery", "flag", "An earlier rule was vetoed because its budget is spent."),
     "outcome": Fact("outcome", "text", "How the request, or the wait after it, ended.", tuple(OUTCOMES)),
@@ -174,6 +205,7 @@ FACTS: dict[str, Fact] = {
 FAMILIES: dict[str, Fact] = {
     "header.NAME": Fact("arrival", "text", "A request header; `header.NAME.FIELD` reads a field of a JSON header."),
     "request.field.PATH": Fact("arrival", "value", "A field of the request besides its history, such as `max_tokens`."),
+    "spent.NAME": Fact("output", "number", "How many retries the budget of that name has paid for."),
     "response.header.NAME": Fact("attempt", "value", "A header of the upstream's response, unless it is a credential."),
     "error.body.PATH": Fact("attempt", "value", "A field of the error's JSON, such as `error.body.error.param`."),
 }
@@ -197,7 +229,13 @@ def as_value(given: Any) -> str | None:
     """A JSON value as a fact holds it: text as it is, and anything else as JSON."""
     if given is None:
         return None
-    return (given if isinstance(given, str) else jsonio.dumps(given).decode())[:_LONGEST_VALUE]
+    return (given if isinstance(given, str) else jsonio.dumps(given).decode())[:LONGEST_VALUE]
+
+
+def bounded(text: str) -> str:
+    """Both ends are kept, so that `^` and `$` mean what they seem to."""
+    half = LONGEST_VALUE // 2
+    return text if len(text) <= LONGEST_VALUE else f"{text[:half]}…{text[-half:]}"
 
 
 def is_valid(name: str, value: Value) -> bool:

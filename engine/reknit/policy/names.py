@@ -6,7 +6,7 @@ are listed under `retired`, so that the resolved policy loads without its parent
 
 from collections.abc import Iterator
 
-from reknit.policy.facts import STAGES_KNOWN_IN
+from reknit.policy.facts import SPENT_PREFIX, STAGES_KNOWN_IN
 from reknit.policy.match import COMBINATORS
 from reknit.policy.tree import Node
 
@@ -18,7 +18,7 @@ def defined_names(policy: Node) -> Names:
         return [name for rule in policy.rules(section) if (name := rule.text(key))]
 
     return {
-        "class": [*values("classify", "class"), "unclassified"],
+        "class": [*values("watch", "class"), *values("classify", "class"), "unclassified"],
         "host": [*values("identity.hosts", "host"), "unknown"],
         "barriers": values("barriers", "id"),
         "budgets": values("recover", "budget"),
@@ -26,10 +26,14 @@ def defined_names(policy: Node) -> Names:
 
 
 def used_names(policy: Node) -> Names:
-    rules = (rule for section in STAGES_KNOWN_IN for rule in policy.rules(section))
-    tested = [each for rule in rules if "when" in rule.fields for each in _tested(rule.fields["when"])]
-    used = {kind: [name for fact, name in tested if fact == kind] for kind in ("class", "host", "barriers")}
+    tested = [(fact, option.value) for fact, expected in _tests(policy) for option in expected.one_or_many]
+    texts = [(fact, name) for fact, name in tested if isinstance(name, str)]
+    used = {kind: [name for fact, name in texts if fact == kind] for kind in ("class", "host", "barriers")}
     return used | {"budgets": [name for name, _ in budget_limits(policy)]}
+
+
+def spent_budgets(policy: Node) -> Iterator[tuple[str, Node]]:
+    return ((fact.removeprefix(SPENT_PREFIX), node) for fact, node in _tests(policy) if fact.startswith(SPENT_PREFIX))
 
 
 def retired_names(policy: Node) -> Names:
@@ -58,10 +62,14 @@ def with_retired(policy: Node, base: Node) -> Node:
     return policy
 
 
-def _tested(when: Node) -> Iterator[tuple[str, str]]:
+def _tests(policy: Node) -> Iterator[tuple[str, Node]]:
+    rules = (rule for section in STAGES_KNOWN_IN for rule in policy.rules(section))
+    return (test for rule in rules if "when" in rule.fields for test in _tested(rule.fields["when"]))
+
+
+def _tested(when: Node) -> Iterator[tuple[str, Node]]:
     for fact, expected in when.fields.items():
-        for option in expected.one_or_many:
-            if fact in COMBINATORS:
-                yield from _tested(option)
-            elif isinstance(option.value, str):
-                yield fact, option.value
+        if fact in COMBINATORS:
+            yield from (test for option in expected.one_or_many for test in _tested(option))
+        else:
+            yield fact, expected

@@ -3,11 +3,22 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, GetPydanticSchema, StrictBool, model_validator
+from pydantic import Field, GetPydanticSchema, StrictBool
 from pydantic_core import core_schema
 
 from reknit.policy.actions import ACTIONS, GROUPS, forbidden_by
-from reknit.policy.settings import Duration, HeaderName, HeaderValue, Method, Retries, Section, Settings
+from reknit.policy.edits import Edit
+from reknit.policy.settings import (
+    Backoff,
+    Deadline,
+    Duration,
+    HeaderName,
+    HeaderValue,
+    Method,
+    Retries,
+    Section,
+    Settings,
+)
 
 SCHEMA = "reknit/v1"
 
@@ -101,25 +112,16 @@ class RemintRule(Rule):
     """After this many remints in a row the id is still replaced, but nothing is retried."""
 
 
-class Edit(Section):
-    drop: Literal["stray_result", "unsigned_thinking", "dangling_reasoning"] | None = None
-    """Leave out the parts of the history that have this defect."""
-    as_text: Literal["stray_result"] | None = None
-    """Turn them into plain text."""
-    move: Literal["misplaced_result"] | None = None
-    """Put each right after its call."""
-    rename: Literal["duplicate_id"] | None = None
-    """Give each call and its result a new id."""
+class WatchRule(Rule):
+    class_: Name = Field(alias="class")
+    """The class of the fault with which the attempt is ended."""
 
-    @model_validator(mode="after")
-    def _one_edit(self) -> "Edit":
-        if len(self.repairs) != 1:
-            raise ValueError("expected one edit in each entry, such as `{drop: unsigned_thinking}`")
-        return self
 
-    @property
-    def repairs(self) -> dict[str, str]:
-        return {defect: repair for repair, defect in self if defect}
+class RestRule(Rule):
+    faults: Annotated[int, Field(strict=True, ge=1)] = 1
+    """How many faults in a row it takes. Those that match any `rests` rule count, from all of the account's threads."""
+    for_: Deadline = Field(alias="for")
+    """How long the rest lasts, unless the upstream stated a wait."""
 
 
 class RecoverRule(Rule):
@@ -129,8 +131,12 @@ class RecoverRule(Rule):
     """The budget that pays for the retry. Without one it is not counted."""
     wait: Duration | None = None
     """The wait before the retry, in place of the back-off. A longer one that the upstream asks for still wins."""
+    backoff: Backoff | None = None
+    """Used in place of the `backoff` settings. It takes all three of their keys."""
     edits: list[Edit] = []
     """For `amend`: what to change in the request."""
+    lasts: Literal["thread", "turn"] = "thread"
+    """For `amend`: how long the edits are made again, once they have helped. A change of model lasts for the turn."""
     method: Method | None = None
     """For `continue`: used in place of `continuation.method`, for the rest of the response."""
 
@@ -143,8 +149,10 @@ class PlaceholderRule(Rule):
 
 
 class RepairRule(Rule):
-    do: Repair
-    """What to do about the defect."""
+    do: Repair | None = None
+    """What to do about the `defect`. For each defect, the first matching rule decides."""
+    edits: list[Edit] = []
+    """In place of `do`: edits to make before sending. Every matching rule makes its own."""
 
 
 class InterruptRule(Rule):
@@ -175,7 +183,7 @@ class SignalRule(Rule):
     code: str | None = None
     """The error's code. Without one, the upstream's."""
     message: str = "{cause}"
-    """The error's text. It may hold `{cause}`, `{class}`, `{rule}` and `{attempts}`."""
+    """The error's text. It may hold `{cause}`, `{class}`, `{rule}`, `{attempts}` and `{wait}`."""
     avoid: str | None = None
     """A pattern that must not appear in the error. Values that match it are left out."""
     abort: StrictBool = False
@@ -238,6 +246,8 @@ class Document(Settings):
     """Settings for some upstreams, models or hosts."""
     environment: list[EnvironmentRule] = []
     """Settings that an environment variable switches on."""
+    watch: list[WatchRule] = []
+    """Judged while an answer streams, each time `watching.every` more of it has come. A match ends the attempt."""
     classify: list[ClassifyRule] = []
     """Gives the end of an attempt a class. A whole answer that matches no rule is a success."""
     barriers: list[BarrierRule] = []
@@ -246,12 +256,14 @@ class Document(Settings):
     """Limits that hold whatever the budgets say. Every matching guard applies."""
     remint: list[RemintRule] = []
     """Faults after which the thread gets a new conversation id."""
+    rests: list[RestRule] = []
+    """Faults after which a route's upstream is passed over for a time, for that account."""
     recover: list[RecoverRule] = []
     """What to do about a fault."""
     placeholders: list[PlaceholderRule] = []
     """Results for calls in the history that have none."""
     repairs: list[RepairRule] = []
-    """Other corrections to the history, on SSE upstreams."""
+    """Other changes to the request before it is sent, on SSE upstreams."""
     interrupts: list[InterruptRule] = []
     """What a user message in mid-turn does to running calls."""
     terminal: Terminal = Terminal()
@@ -268,8 +280,10 @@ RULE_SECTIONS: dict[str, type[Section]] = {
     "repairs": RepairRule,
     "interrupts": InterruptRule,
     "barriers": BarrierRule,
+    "watch": WatchRule,
     "classify": ClassifyRule,
     "remint": RemintRule,
+    "rests": RestRule,
     "guards": GuardRule,
     "recover": RecoverRule,
     "terminal.signals": SignalRule,
@@ -284,4 +298,4 @@ REPAIRS_FOR: dict[str, tuple[Repair, ...]] = {
     "unsigned_thinking": ("drop",),
     "dangling_reasoning": ("drop",),
 }
-MESSAGE_FIELDS = ("cause", "class", "rule", "attempts")
+MESSAGE_FIELDS = ("cause", "class", "rule", "attempts", "wait")

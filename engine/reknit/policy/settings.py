@@ -3,8 +3,10 @@
 import re
 from typing import Annotated, Any, Literal
 
+import re2
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WithJsonSchema
 
+from reknit.policy.match import compile_pattern
 from reknit.policy.units import DURATION_PATTERN, SIZE_PATTERN, parse_duration, parse_size
 
 
@@ -18,14 +20,22 @@ def _retries(value: object) -> int | None:
     if value == "unlimited":
         return None
     if type(value) is not int or value < 0:
-        raise ValueError("expected a number of retries, or `unlimited`")
+        raise ValueError("expected a whole number, or `unlimited`")
     return value
 
 
 def _place(text: str) -> str:
-    if not re.fullmatch(r"message|header\.[A-Za-z0-9_.-]+|body(\.[^.]+)+", text):
-        raise ValueError("expected `header.NAME`, `body.PATH` or `message`")
+    if not re.fullmatch(r"message|status|header\.[A-Za-z0-9_.-]+|body(\.[^.]+)+", text):
+        raise ValueError("expected `header.NAME`, `body.PATH`, `status` or `message`")
     return text.lower() if text.startswith("header.") else text
+
+
+def _pattern(text: str) -> str:
+    try:
+        compile_pattern(text)
+    except re2.error:
+        raise ValueError("expected an RE2 pattern: no look-around, and `\\` before a literal bracket") from None
+    return text
 
 
 def _holding(*fields: str) -> AfterValidator:
@@ -56,6 +66,12 @@ Retries = Annotated[
     WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 0}, {"const": "unlimited"}]}),
 ]
 Place = Annotated[str, AfterValidator(_place)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+TimeLimit = Annotated[
+    int | None,
+    BeforeValidator(lambda given: None if given == "unlimited" else _longer_than_zero(parse_duration(given))),
+    WithJsonSchema({"anyOf": [{"type": "string", "pattern": DURATION_PATTERN}, {"const": "unlimited"}]}),
+]
 Method = Literal["user_message", "prefill", "prefix"]
 Meaning = Literal["stop", "tool_calls", "limit", "filter", "refusal", "pause", "error"]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
@@ -109,6 +125,22 @@ class Budgets(Section):
     @property
     def names(self) -> list[str]:
         return list(self.__pydantic_extra__)
+
+
+class Limits(Section):
+    """For one step: a request of the host's, with all the retries of it."""
+
+    step_time: TimeLimit
+    """Then its attempt is ended. No retry is made that could not begin before then."""
+    retry_tokens: Retries
+    """The most tokens that retries may spend again. Each is charged for the attempt that it replaces."""
+
+
+class Watching(Section):
+    every: Annotated[Size, Field(ge=64)]
+    """How much more output, in characters, comes before `watch` rules are judged again."""
+    window: Annotated[Size, Field(ge=1024)]
+    """How much of the output's end is searched for repetition."""
 
 
 class Hold(Section):
@@ -181,15 +213,19 @@ class ErrorParts(Section):
 
 class StatedWait(Section):
     at: Place
-    """Where the wait is: a number, a duration or an HTTP date."""
+    """Where the wait is: a number, a duration such as `1m30s` or `2 seconds`, a date, or a Unix time."""
     pattern: str | None = None
     """Picks the wait out of a longer text, with its first group."""
     unit: Literal["s", "ms"] = "s"
     """The unit of a bare number."""
+    zone: Annotated[str, Field(pattern=r"^[+-](0\d|1[0-4]):[0-5]\d$")] = "+00:00"
+    """The offset of a date that names none."""
+    only_if: dict[Place, Pattern] = {}
+    """What other places must hold. Providers state when every limit resets, and not only the spent one."""
 
 
 class Reading(Section):
-    """How to read what upstreams say. A place is `header.NAME`, `body.PATH` or, for a wait, the error's `message`."""
+    """How to read what upstreams say. A place is `header.NAME`, `body.PATH` or, for a wait, `status` or `message`."""
 
     finish_reasons: dict[str, dict[str, Meaning]]
     """For each dialect, what a finish reason means. Any other means `stop`, or `limit` in an incomplete response."""
@@ -197,10 +233,13 @@ class Reading(Section):
     """Where an error's parts are."""
     waits: dict[str, StatedWait]
     """Where `retry_after` is stated, under names of your choice. The first that gives a wait wins."""
+    longest_wait: Duration
+    """A stated wait beyond this is ignored, as is a time in the past."""
 
     @property
     def headers(self) -> list[str]:
         places = [*(place for _, places in self.errors for place in places), *(each.at for each in self.waits.values())]
+        places += [place for each in self.waits.values() for place in each.only_if]
         return [place.removeprefix("header.") for place in places if place.startswith("header.")]
 
 
@@ -209,6 +248,10 @@ class Wording(Section):
 
     stray_result: Annotated[str, _holding("text")]
     """A result whose call is gone: its `{text}`."""
+    image: Annotated[str, _holding()]
+    """An image that an edit has taken out."""
+    broken_arguments: str
+    """The field that holds a past call's arguments, once an edit has wrapped them."""
     call: Annotated[str, _holding("id", "name", "arguments")]
     """Cursor: a past call, with its `{id}`, `{name}` and `{arguments}`."""
     result: Annotated[str, _holding("id", "text")]
@@ -229,7 +272,9 @@ class Settings(Section):
     timeouts: Timeouts
     backoff: Backoff
     budgets: Budgets
+    limits: Limits
     hold: Hold
+    watching: Watching
     continuation: Continuation
     cursor: Cursor
     reading: Reading

@@ -21,3 +21,9 @@ reading:
       refusal: refusal
       pause_turn: pause
       compaction: pause
+  waits:
+    retry-after-ms: {at: header.retry-after-ms, unit: ms}
+    retry-after: {at: header.retry-after}
+    retry-info: {at: body.error.details.retryDelay}
+    try-again-in: {at: message, pattern: 'try again in ([\d.]+ ?m?s)'}
+  longest_wait: 11575d

@@ -28,7 +28,7 @@ def update(content: pb.Update) -> bytes:
 def cursor_beats(script: list[Cue], attempt: int) -> Iterator[Beat]:
     refusal = next((cue.error for cue in script[:1] if cue.error and cue.error.status), None)
     if refusal:
-        body = jsonio.dumps(_error(refusal)) if refusal.body is None else refusal.body.encode()
+        body = refusal.body_or(_error(refusal))
         yield from (Respond(refusal.status or 500, refusal.headers), body, End("eof"))
         return
     yield Respond(200, {"content-type": "application/connect+proto"})

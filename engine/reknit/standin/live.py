@@ -11,7 +11,7 @@ from reknit.standin.agent import Agent, Ask
 from reknit.standin.beats import Beat, End, Respond
 from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.hosts import Seen
-from reknit.standin.script import Scenario
+from reknit.standin.script import Provider, Scenario
 from reknit.standin.sockets import StandIn, Visit
 from reknit.standin.sse_beats import sse_beats
 from reknit.wire.dialects import DIALECTS
@@ -20,13 +20,15 @@ NOT_FOUND: list[Beat] = [Respond(404, {}), b'{"error": {"message": "the stand-in
 
 
 def stand_in_for(scenario: Scenario) -> StandIn:
+    provider = Provider(scenario)
+
     def perform(visit: Visit) -> Iterable[Beat]:
         if not visit.number:
             return NOT_FOUND
-        script = scenario.script_for(visit.number)
         if visit.dialect:
+            script = provider.script_for(visit.number, visit.json)
             return sse_beats(script, DIALECTS[visit.dialect], visit.json, visit.number)
-        return cursor_beats(script, visit.number)
+        return cursor_beats(scenario.script_for(visit.number), visit.number)
 
     return StandIn(perform, http2=scenario.upstream == "cursor")
 

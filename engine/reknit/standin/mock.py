@@ -12,7 +12,7 @@ from reknit.standin.beats import Beat, End, Respond
 from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.live import NOT_FOUND
 from reknit.standin.recorded import recorded_attempts
-from reknit.standin.script import Scenario, load_scenarios
+from reknit.standin.script import Provider, Scenario, load_scenarios
 from reknit.standin.sockets import StandIn, Visit
 from reknit.standin.sse_beats import sse_beats
 from reknit.transcript.opening import open_recording
@@ -89,9 +89,11 @@ def _chosen(scenarios: list[Scenario], name: str | None, path: Path) -> Scenario
 
 
 def _scripted(scenario: Scenario) -> Mock:
+    provider = Provider(scenario)
+
     def beats(visit: Visit, number: int) -> Iterable[Beat]:
         if visit.dialect:
-            return sse_beats(scenario.script_for(number), DIALECTS[visit.dialect], visit.json, number)
+            return sse_beats(provider.script_for(number, visit.json), DIALECTS[visit.dialect], visit.json, number)
         return cursor_beats(scenario.script_for(number), number)
 
     return Mock([None] * len(scenario.attempts), scenario.upstream == "cursor", beats)

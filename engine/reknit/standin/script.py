@@ -1,13 +1,17 @@
 """Scenarios: what a host sends, what each attempt does, and what should come of it. A stored format."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, StrictBool, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, StrictBool, model_validator
 
+from reknit import jsonio
 from reknit.policy.diagnostics import PolicyError, in_file_order
+from reknit.policy.edits import Path as EditPath
 from reknit.policy.facts import DialectName
-from reknit.policy.settings import Count, Duration, HeaderName, HeaderValue, Section
+from reknit.policy.match import compile_pattern
+from reknit.policy.settings import Count, Duration, HeaderName, HeaderValue, Pattern, Section
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
 from reknit.policy.versions import refuse_newer
@@ -29,12 +33,15 @@ class Error(Section):
     code: str | None = None
     message: str = ""
     headers: dict[HeaderName, HeaderValue] = {}
-    body: str | None = None
+    body: str | dict[str, Any] | list[Any] | None = None
     """Sent in place of the dialect's own error."""
     reason: Count | None = None
     """Cursor: the number of an ErrorDetails error."""
     retryable: StrictBool | None = None
     retry_after: Duration | None = None
+
+    def body_or(self, usual: object) -> bytes:
+        return self.body.encode() if isinstance(self.body, str) else jsonio.dumps(self.body or usual)
 
 
 class Cue(Section):
@@ -62,12 +69,20 @@ class Cue(Section):
     """Cursor: the number of calls in this round."""
     results: Count | None = None
     """Cursor: wait until this many more results and messages have been written to the Run."""
+    times: Annotated[Count, Field(le=100_000)] = 1
+    """Beside `text`, `reasoning` or `cut_call`: how often its text is repeated."""
 
     @model_validator(mode="after")
     def _one_thing(self) -> "Cue":
-        if sum(value is not None for value in vars(self).values()) != 1:
+        if sum(value is not None for name, value in self if name != "times") != 1:
             raise ValueError("expected exactly one action in each entry, such as `{text: Hello}`")
         return self
+
+    def repeated(self) -> list["Cue"]:
+        if self.cut_call and isinstance(self.cut_call.arguments, str):
+            longer = self.cut_call.model_copy(update={"arguments": self.cut_call.arguments * self.times})
+            return [self.model_copy(update={"cut_call": longer})]
+        return [self] * self.times
 
 
 _WORDS = {
@@ -91,6 +106,20 @@ def _spelt_out(given: object) -> object:
 
 
 Script = list[Annotated[Cue, BeforeValidator(_spelt_out)]]
+
+
+class Refusal(Section):
+    """A provider that takes no request with some flaw. A refusal uses up none of the `attempts`."""
+
+    if_: Pattern | None = Field(None, alias="if")
+    """The request is refused if its JSON, with no spaces and only ASCII, matches this."""
+    unless: Pattern | None = None
+    """It is not refused if it matches this."""
+    error: Error
+
+    def applies_to(self, body: Any) -> bool:
+        sent = json.dumps(body, separators=(",", ":"))
+        return compile_pattern(self.if_ or "")(sent) and not (self.unless and compile_pattern(self.unless)(sent))
 
 
 class Round(Section):
@@ -120,12 +149,20 @@ class Expectation(Section):
     tools: list[str] | dict[str, str] | None = None
     """Statuses, in order or by call id or tool name."""
     http_status: Count | None = None
+    sent: dict[EditPath, JsonValue] | None = None
+    """What the last request to the upstream held, by path. `null` means that nothing is there."""
+    upstream: Count | None = None
+    """Which of the route's upstreams got that request, from 0."""
+
+
+def _from_json(given: object) -> object:
+    return (jsonio.object_in(given) or given) if isinstance(given, str) else given
 
 
 class HostTurn(Section):
     say: str = "Hello"
-    history: list[dict[str, Any]] = []
-    """Entries to add before the message, in the dialect's own form."""
+    history: list[Annotated[dict[str, Any], BeforeValidator(_from_json)]] = []
+    """Entries to add before the message, in the dialect's own form. As JSON text, one can hold broken Unicode."""
     headers: dict[HeaderName, HeaderValue] = {}
     fields: dict[str, Any] = {}
     """Further fields of each request's body."""
@@ -161,11 +198,25 @@ class Scenario(Section):
     turns: Annotated[list[HostTurn], Field(min_length=1)] = [HostTurn()]
     attempts: Annotated[list[Script], Field(min_length=1)]
     """One script for each attempt. The last one repeats."""
+    refuses: list[Refusal] = []
     expect: Expectation | None = None
     """For the last turn."""
 
     def script_for(self, attempt: int) -> list[Cue]:
-        return self.attempts[min(attempt, len(self.attempts)) - 1]
+        return [each for cue in self.attempts[min(attempt, len(self.attempts)) - 1] for each in cue.repeated()]
+
+
+class Provider:
+    """Picks the script for each request that a scenario's upstream gets."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self._refused = 0
+
+    def script_for(self, attempt: int, body: Any) -> list[Cue]:
+        refusal = next((each for each in self._scenario.refuses if each.applies_to(body)), None)
+        self._refused += refusal is not None
+        return [Cue(error=refusal.error)] if refusal else self._scenario.script_for(attempt - self._refused)
 
 
 class ScenarioFile(Section):

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from reknit import jsonio
 from reknit.core.commands import Fail
-from reknit.core.events import Finish
+from reknit.core.events import Finish, Usage
 from reknit.core.state import Tool
 from reknit.jsonio import Json
 from reknit.standin.beats import Beat, End, Respond, Stall, Wait, arguments_of
 from reknit.standin.script import Cue, Error
-from reknit.wire.dialect import Answer, Dialect, Usage, Writer
+from reknit.wire.dialect import Answer, Dialect, Writer
 
 _PING = b": ping\n\n"
 _USAGE = Usage(input=12, output=7)
@@ -77,7 +77,7 @@ def _refusal(error: Error, dialect: Dialect) -> Iterator[Beat]:
     wait = {"retry-after": f"{error.retry_after / 1000:g}"} if error.retry_after is not None else {}
     advice = {"x-should-retry": str(error.retryable).lower()} if error.retryable is not None else {}
     yield Respond(error.status or 500, _JSON | wait | advice | error.headers)
-    yield jsonio.dumps(dialect.error_body(_fail(error))) if error.body is None else error.body.encode()
+    yield error.body_or(dialect.error_body(_fail(error)))
     yield End("eof")
 
 

@@ -12,7 +12,7 @@ from reknit.standin.agent import Agent, Ask
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait
 from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.hosts import Seen
-from reknit.standin.script import Scenario
+from reknit.standin.script import Provider, Scenario
 from reknit.standin.sse_beats import sse_beats
 from reknit.transcript.encode import Encoder
 from reknit.transcript.player import Step
@@ -21,6 +21,7 @@ from reknit.wire import effects as fx
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.engine import Engine
 from reknit.wire.framing import ConnectFramer, HttpFramer
+from reknit.wire.health import HealthBook
 from reknit.wire.inputs import Closed, Head, HostRequest, Input, Pulse, UpstreamInput, Wrote
 
 MAX_ATTEMPTS = 500  # where a policy that never gives up is cut off, with its turn still running
@@ -46,6 +47,8 @@ class Simulation:
         self.agent = Agent(scenario)
         self.engine = Engine(policy)
         self._scenario = scenario
+        self._provider = Provider(scenario)
+        self._health, self._route = HealthBook(), range(scenario.fallbacks + 1)
         self._now = self._attempts = 0
         self._upstream: _Upstream | None = None
         self._shutdown_at: int | None = None
@@ -68,10 +71,10 @@ class Simulation:
 
     def beats(self, request: HostRequest, opened: fx.OpenUpstream, attempt: int) -> Iterator[Beat]:
         """What the upstream does in one attempt. The fuzzer replaces it."""
-        script = self._scenario.script_for(attempt)
         if self._scenario.upstream == "cursor":
-            return cursor_beats(script, attempt)
-        return sse_beats(script, DIALECTS[request.dialect], jsonio.loads(opened.body()), attempt)
+            return cursor_beats(self._scenario.script_for(attempt), attempt)
+        body = jsonio.loads(opened.body())
+        return sse_beats(self._provider.script_for(attempt, body), DIALECTS[request.dialect], body, attempt)
 
     def _ask(self, ask: Ask) -> Seen | None:
         until = self._now + ask.after
@@ -81,6 +84,7 @@ class Simulation:
         if ask.shutdown_after is not None:
             self._shutdown_at = until + ask.shutdown_after
         seen = self._seen = Seen()
+        ask.request.health = self._health.of(self._route)
         self._feed(ask.request)
         if others := self._scenario.others_retrying:
             self._feed(Load(others, others + 1))
@@ -156,6 +160,7 @@ class Simulation:
         self.steps.append(Step(self.engine.now, given, effects))
         for effect in effects:
             upstream, seen = self._upstream, self._seen
+            self._health.note(self._route, effect, self._now)
             match effect:
                 case fx.OpenUpstream():
                     self._open(effect)

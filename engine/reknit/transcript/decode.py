@@ -27,7 +27,7 @@ _PLAIN: dict[str, TypeAdapter[Any]] = {
     "load": TypeAdapter(Load),
     "stopping": TypeAdapter(Stopping),
 }
-_NOTES = ("fault", "decision", "status", "shadow", "observed")
+_NOTES = ("fault", "decision", "status", "edit", "shadow", "observed")
 _MAX_UNKNOWN = 5  # types to warn about
 _REQUEST = TypeAdapter(HostRequest)
 

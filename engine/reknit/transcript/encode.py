@@ -3,13 +3,14 @@
 import base64
 import hashlib
 from collections.abc import Iterator
+from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
 from reknit import jsonio
 from reknit.core.commands import Close
 from reknit.core.events import HostBlocked, HostLeft, Load, Stopping
-from reknit.core.notes import Began, Decision, Fault, Settled
+from reknit.core.notes import Began, Decision, Edited, Fault, Settled
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.transcript.records import FORMAT, VERSION
@@ -81,7 +82,10 @@ class Encoder:
         match effect:
             case OpenUpstream(command):
                 fields = {"attempt": command.attempt, "mode": command.mode, "target": command.target}
+                fields |= self._secrets.mask_json({"model": effect.model, "upstream": effect.upstream})
                 return "attempt", fields | ({"conversation": command.conversation} if command.conversation else {})
+            case Edited():
+                return "edit", self._secrets.mask_json(asdict(effect))
             case Close(attempt):
                 return "hangup", {"attempt": attempt}
             case Decision():
@@ -113,11 +117,16 @@ class Encoder:
                 "overlapping": request.overlapping,
                 "upstream_name": request.upstream_name,
                 "models": request.models,
+                **self._route(request),
                 "writes": tracked_writes(effects),
                 "headers": self._secrets.mask_json(dict(request.headers)),
                 "body": body,
             }
         )
+
+    def _route(self, request: HostRequest) -> Json:
+        fields = {"fallback_names": request.fallback_names, "health": [asdict(each) for each in request.health]}
+        return {name: value for name, value in fields.items() if value}
 
     def _stored(self, value: Any, new_content: list[bytes]) -> Json:
         """Hosts resend their whole history, so each entry of a list is written once and then referred to."""

@@ -30,6 +30,8 @@ class Opened:
     attempt: int
     mode: str = "send"
     target: int = 0
+    model: str = ""
+    upstream: str = ""
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 
-from reknit.core.notes import Began, Decision, Fault, Settled, ToolChanged
+from reknit.core.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
 from reknit.jsonio import Json
 from reknit.transcript.player import Step
 from reknit.wire.effects import Effect, HostData, OpenUpstream
@@ -24,6 +24,8 @@ class TurnReport:
     decisions: list[tuple[int, Decision]] = field(default_factory=list)
     """Each with the number of its step."""
     faults: list[tuple[int, Fault]] = field(default_factory=list)
+    edits: list[Edited] = field(default_factory=list)
+    last_opened: OpenUpstream | None = field(default=None, repr=False)
     first_step: int = 0
     last_step: int = 0
     _texts: list[list[str]] = field(default_factory=list, repr=False)
@@ -33,6 +35,11 @@ class TurnReport:
     def text(self) -> str:
         """What the host received, less the answers that it replaced by retrying."""
         return "".join(part for response in self._texts for part in response)
+
+    @property
+    def answered_by(self) -> str:
+        """The model that was last asked, with its upstream if that is not the route's first."""
+        return self.last_opened.destination if self.last_opened else self.model
 
     @property
     def tools(self) -> list[ToolChanged]:
@@ -48,6 +55,7 @@ class TurnReport:
             "turn": self.number,
             "host": self.host,
             "model": self.model,
+            "answered_by": self.answered_by,
             "status": self.status,
             "reason": self.reason,
             "attempts": self.attempts,
@@ -56,6 +64,7 @@ class TurnReport:
             "text": self.text,
             "tools": [_tool_json(tool) for tool in self.tools],
             "discarded_tools": [_tool_json(tool) for tool in self.discarded_tools],
+            "edits": [asdict(each) for each in self.edits],
             "decisions": [{"step": step, **asdict(decision)} for step, decision in self.decisions],
         }
 
@@ -93,7 +102,9 @@ class Reporter:
 
     def _note(self, turn: TurnReport, effect: Effect) -> None:
         if isinstance(effect, OpenUpstream):
-            turn.attempts += 1
+            turn.attempts, turn.last_opened = turn.attempts + 1, effect
+        elif isinstance(effect, Edited):
+            turn.edits.append(effect)
         elif isinstance(effect, Decision):
             turn.decisions.append((self._steps, effect))
             turn.waited += effect.wait

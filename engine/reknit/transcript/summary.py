@@ -29,6 +29,7 @@ class Summary:
     attempts: int = 0
     host: str = ""
     model: str = ""
+    answered_by: str = ""  # the model that was last asked, with its upstream if that is a fallback
     upstream: str = ""
     profile: str = ""
     prompt: str = ""
@@ -90,6 +91,8 @@ def _read_notes(recording: Recording, summary: Summary) -> None:
                 summary.prompt = one_line(said.strip(), 160)
         elif isinstance(entry, Opened):
             summary.attempts += 1
+            where = f" at {entry.upstream}" if entry.target and entry.upstream else ""
+            summary.answered_by = entry.model and entry.model + where
         elif isinstance(entry, Noted) and summary.statuses:
             note = entry.fields
             if note["type"] == "status" and note.get("outcome") != "superseded":

@@ -55,17 +55,14 @@ class SseAttempt(AttemptCodec):
 
     def request_body(self) -> bytes:
         parsed, command = self._parsed, self._command
-        body = original = parsed.source.body
-        if edits := parsed.pairing.edits(command):
-            body = parsed.dialect.edit(body, edits)
+        body = parsed.editor.body(command.plan)
         if command.mode == "continue":
             limits = dict.fromkeys(parsed.dialect.limits_in(body), command.tokens_left)
             body = parsed.dialect.continuation(body, command) | limits
-        if model := parsed.source.models[command.target]:
-            body = body | {parsed.dialect.model_field: model}
-        return parsed.source.raw if body is original and parsed.source.raw else jsonio.dumps(body)
+        return parsed.source.raw if body is parsed.source.body and parsed.source.raw else jsonio.dumps(body)
 
     def read(self, frame: Frame, now: int) -> Sequence[Decoded]:
+        self._reader.now = now
         return read_frame(self._reader, frame, self.status, self.headers, now)
 
 

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from reknit import jsonio
 from reknit.core.commands import Fail, Open
-from reknit.core.events import AttemptEvent, Ended, Failure, Finish, Finishing, Item
+from reknit.core.events import AttemptEvent, Ended, Failure, Finish, Finishing, Item, Usage
 from reknit.core.state import Tool
 from reknit.jsonio import Json
 from reknit.policy.settings import Reading
@@ -38,15 +38,6 @@ class ToolSpec:
 
 
 @dataclass(slots=True)
-class Usage:
-    input: int = 0  # includes the cached tokens
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    reasoning: int = 0
-
-
-@dataclass(slots=True)
 class Answer:
     reasoning: str
     text: str
@@ -73,6 +64,7 @@ class Reader(ABC):
     def __init__(self, dialect: str, request: Json, reading: Reading) -> None:
         self.gathered = Gathered(relayable=True)
         self.reading = reading
+        self.now = 0  # of the frame being read
         self._request = request
         self._meanings = reading.finish_reasons.get(dialect, {})
 
@@ -96,7 +88,7 @@ class Reader(ABC):
         return [Finishing(None, reason), Ended("error", Failure("the model failed", code=reason))]
 
     def _error(self, document: Json, event: Event | None) -> Ended:
-        return stream_error(self.reading, document, event)
+        return stream_error(self.reading, document, event, self.now)
 
 
 class Writer(ABC):
@@ -167,6 +159,8 @@ class Dialect:
     system_field: str = ""
     previous_field: str = ""  # names a stored response that the request goes on from
     limit_fields: tuple[str, ...]  # those that limit the tokens of output
+    parts: Mapping[str, tuple[str, ...]]  # for each subject of an edit, the paths at which it may be
+    text_part: str = "text"
     pairing: PairingRules
     reader: type[Reader]
     writer: type[Writer]

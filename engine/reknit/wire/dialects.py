@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 
+from reknit import jsonio
 from reknit.core.events import Request
 from reknit.jsonio import as_objects, as_text
 from reknit.policy.facts import DIALECT_NAMES
 from reknit.wire.dialect import BadRequestError, Dialect, ToolSpec
+from reknit.wire.editing import BodyEditor
 from reknit.wire.inputs import HostRequest
 from reknit.wire.repair import Pairing
 
@@ -28,6 +30,7 @@ class Parsed:
     request: Request
     tools: list[ToolSpec]
     pairing: Pairing
+    editor: BodyEditor
 
 
 def parse(source: HostRequest) -> Parsed:
@@ -44,6 +47,9 @@ def parse(source: HostRequest) -> Parsed:
     pairing = Pairing(history, dialect.pairing)
     said = (dialect.history_field, dialect.system_field)
     duplex = source.upstream == "cursor"
+    if duplex and not history:  # a Run is built from the history, so nobody else could refuse this
+        raise BadRequestError(f"`{dialect.history_field}` holds no messages")
+    editor = BodyEditor(dialect, source, None if duplex else pairing)
     request = Request(
         history=history,
         seed=source.seed,
@@ -61,5 +67,9 @@ def parse(source: HostRequest) -> Parsed:
         upstream_name=source.upstream_name,
         fields={name: value for name, value in body.items() if name not in said},
         token_limit=min(dialect.limits_in(body).values(), default=None),
+        size=len(jsonio.dumps(body)),  # not of the bytes that came, which a recording does not keep
+        fallback_names=source.fallback_names,
+        health=source.health,
+        editor=editor,
     )
-    return Parsed(source, dialect, request, tools, pairing)
+    return Parsed(source, dialect, request, tools, pairing, editor)

@@ -12,6 +12,13 @@ from reknit.jsonio import Json
 class OpenUpstream:
     command: Open
     body: Callable[[], bytes]  # built on demand, since a replay has no use for it
+    model: str  # the one that is asked, which a route or an edit may have chosen
+    upstream: str  # its name, if known
+
+    @property
+    def destination(self) -> str:
+        target = self.command.target
+        return f"{self.model} at {self.upstream or f'failover {target}'}" if target else self.model
 
 
 @dataclass(slots=True)

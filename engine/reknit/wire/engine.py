@@ -4,6 +4,7 @@ The live proxy, replay, scenarios and the debugger all drive this one class.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from reknit.core import commands as do
 from reknit.core import events as ev
@@ -33,6 +34,7 @@ class Engine:
         self._reply: Reply | None = None
         self._upstream: AttemptCodec | None = None
         self._gathered = Gathered()
+        self._usage = ev.Usage()  # as the core last heard it
         self._attempt: int | None = None
 
     @property
@@ -52,7 +54,11 @@ class Engine:
         effects: list[Effect] = []
         upstream = self._upstream
         if type(given) is Frame and upstream and given.attempt == self._attempt:
-            for decoded in upstream.read(given, self.now):
+            events = upstream.read(given, self.now)
+            if self._gathered.usage != self._usage:
+                self._usage = replace(self._gathered.usage)
+                self._tell(self._usage, effects)
+            for decoded in events:
                 if upstream is not self._upstream:
                     break  # an earlier part of the frame ended the attempt
                 if type(decoded) is not ev.Piece and isinstance(decoded, _FOR_THE_DRIVER):
@@ -137,7 +143,9 @@ class Engine:
         assert parsed is not None
         self._upstream = _CODECS[parsed.source.upstream](parsed, command)
         self._attempt, self._gathered = command.attempt, self._upstream.gathered
+        self._usage = ev.Usage()
         reply.upstream_headers = {}
-        if command.target:
-            reply.own_headers["x-reknit-failover"] = str(command.target)
-        return OpenUpstream(command, self._upstream.request_body)
+        reply.own_headers = {"x-reknit-failover": str(command.target)} if command.target else {}
+        names = dict(enumerate((parsed.source.upstream_name, *parsed.source.fallback_names)))
+        model = parsed.editor.model(command.plan)
+        return OpenUpstream(command, self._upstream.request_body, model, names.get(command.target, ""))

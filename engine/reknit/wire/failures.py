@@ -1,19 +1,18 @@
 """Reads an error, by the policy's table of where providers put its parts."""
 
-import contextlib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from reknit import jsonio
 from reknit.core.events import Ended, Failure
 from reknit.jsonio import Json, as_object
-from reknit.policy.match import captured
+from reknit.policy.facts import as_value
+from reknit.policy.match import captured, compile_pattern
 from reknit.policy.settings import Reading
-from reknit.policy.units import parse_duration
 from reknit.wire.sse import Event
+from reknit.wire.waits import moment_in, wait_in
 
 MAX_MESSAGE = 2000
 _MAX_FIELDS = 16_000  # bytes; they are kept in the thread's state
@@ -32,9 +31,9 @@ class Refusal:
     events: list[Event] = field(default_factory=list)
 
 
-def stream_error(reading: Reading, document: Json, event: Event | None) -> Ended:
+def stream_error(reading: Reading, document: Json, event: Event | None, now: int = 0) -> Ended:
     """Without the `event`, the error cannot be relayed: a host would not take it for one."""
-    failure = _read(reading, document, {}, 0)
+    failure = _read(reading, document, 200, {}, now)
     failure.outer_fields = {}  # they are the stream's, not the error's
     refusal = event and Refusal(200, failure.message, events=[event])
     return Ended("error", failure, refusal, document=document)
@@ -48,18 +47,18 @@ def http_error(reading: Reading, status: int, headers: Mapping[str, str], body: 
     except ValueError:
         document = None
     plain = {"message": "the upstream answered with an HTML page" if is_page else text}
-    failure = _read(reading, plain if document is None else document, headers if status >= 300 else {}, now)
+    failure = _read(reading, plain if document is None else document, status, headers if status >= 300 else {}, now)
     failure.status = status if status >= 300 else failure.status
     refusal = None if is_page and status < 300 else Refusal(status, failure.message, headers, body)
     return Ended("malformed" if is_page else "error", failure, refusal, document=document)
 
 
-def _read(reading: Reading, document: Any, headers: Mapping[str, str], now: int) -> Failure:
+def _read(reading: Reading, document: Any, status: int, headers: Mapping[str, str], now: int) -> Failure:
     parts, outer = reading.errors, as_object(document[0] if isinstance(document, list) and document else document)
     stated = next(filter(None, _found(parts.object, {"body": outer, "header": headers})), None)
     nested = {"message": stated} if isinstance(stated, str) else as_object(stated)
     error = nested or {name: value for name, value in outer.items() if name != "sequence_number"}
-    said: Json = {"body": outer | {"error": error}, "header": headers}
+    said: Json = {"body": outer | {"error": error}, "header": headers, "status": status}
 
     def first(places: list[str], *kinds: type) -> Any:
         return next((each for each in _found(places, said) if each and type(each) in kinds), None)
@@ -74,7 +73,7 @@ def _read(reading: Reading, document: Any, headers: Mapping[str, str], now: int)
         code=code and str(code),
         reason=first(parts.reason, str),
         retryable=next((each == "true" for each in advice if each in ("true", "false")), None),
-        retry_after=next(filter(None, _stated_waits(reading, said, now)), None),
+        retry_after=next(_stated_waits(reading, said, now), None),
         fields=_small(error, without=_WORDED_BY_US) if nested or message else {},
         outer_fields=_small(outer, without=_ENVELOPE) if "error" in outer else {},
     )
@@ -95,21 +94,12 @@ def _small(fields: Json, *, without: tuple[str, ...]) -> Json:
 
 
 def _stated_waits(reading: Reading, said: Json, now: int) -> Iterator[int]:
-    for wait in reading.waits.values():
-        (value,) = _found([wait.at], said)
-        if value is None:
-            continue
-        text = (captured(wait.pattern, str(value)) if wait.pattern else str(value)).strip()
-        if moment := _http_date(text):
-            # The server's own Date makes this immune to a difference between the two clocks.
-            yield max(0, moment - (_http_date(said["header"].get("date", "")) or now))
-        with contextlib.suppress(ValueError):
-            yield parse_duration(text + wait.unit if text[-1:].isdigit() else text)
-
-
-def _http_date(text: str) -> int | None:
-    try:
-        parsed = parsedate_tz(text)
-        return mktime_tz(parsed) * 1000 if parsed else None
-    except (ValueError, OverflowError):
-        return None
+    # The server's own Date makes a reset time immune to a difference between the two clocks.
+    now = moment_in(said["header"].get("date", "")) or now
+    for stated in reading.waits.values():
+        value, *others = _found([stated.at, *stated.only_if], said)
+        conditions = zip(stated.only_if.values(), others, strict=True)
+        if value is not None and all(compile_pattern(wanted)(as_value(found) or "") for wanted, found in conditions):
+            text = captured(stated.pattern, str(value)) if stated.pattern else str(value)
+            if 0 < (wait := wait_in(text.strip(), stated, now)) <= reading.longest_wait:
+                yield wait

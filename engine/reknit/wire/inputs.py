@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from reknit.core.events import DriverEvent, Tick
+from reknit.core.events import DriverEvent, Health, Tick
 from reknit.jsonio import Json
 
 FrameKind = Literal["sse", "body", "connect", "sdk"]
@@ -20,6 +20,8 @@ class HostRequest:
     upstream_name: str = ""
     overlapping: bool = False
     models: tuple[str | None, ...] = (None,)  # for each upstream of the route, the model that replaces the host's
+    fallback_names: tuple[str, ...] = ()
+    health: tuple[Health, ...] = ()
     raw: bytes | None = None  # the body as it came, so that an untouched request goes on byte for byte
 
 

@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from reknit.core.arrival import ORPHAN_CALL
-from reknit.core.commands import Open
 from reknit.core.digests import digest
 from reknit.core.events import Item
 from reknit.core.identity import MODEL_SIDE
+from reknit.core.mending import ORPHAN_CALL
+from reknit.core.plan import Plan
 from reknit.policy.rules import REPAIRS_FOR
 from reknit.policy.settings import fill
 
@@ -85,9 +85,10 @@ class Pairing:
         }
         return tuple(name for name, present in found.items() if present)
 
-    def edits(self, command: Open) -> Edits:
-        repairs = {defect: each for defect, each in command.repairs.items() if each in REPAIRS_FOR.get(defect, ())}
-        edits, placeholder, wording = Edits(), command.placeholder, command.settings.wording
+    def edits(self, plan: Plan) -> Edits:
+        asked = {**plan.repairs, **{mend.edit.subject: mend.edit.verb for mend in plan.mends}}
+        repairs = {defect: each for defect, each in asked.items() if each in REPAIRS_FOR.get(defect, ())}
+        edits, placeholder, wording = Edits(), plan.placeholder, plan.wording
         for defect, items in self._flawed.items():
             if repairs.get(defect) == "drop":
                 edits.drop.update(item.at for item in items)

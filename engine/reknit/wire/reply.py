@@ -76,7 +76,8 @@ class Reply:
             fail = replace(fail, message=refusal.message)
         if refusal and refusal.events and self._stream:
             first, *rest = refusal.events
-            if not fail.final and not first.json.get("error"):  # without it, an SDK ends the stream as if it were whole
+            # With no nested error, an SDK ends the stream as if it were whole.
+            if not fail.is_verbatim and not first.json.get("error"):
                 first = replace(
                     first, json=first.json | {"error": self._parsed.dialect.error_body(fail)["error"]}, raw=b""
                 )

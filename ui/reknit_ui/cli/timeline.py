@@ -32,7 +32,7 @@ def print_timeline(recording: Recording, policy: Policy, steps: list[Step], *, e
     ends = [turn.first_step for turn in turns[1:]] + [len(steps)]
     for turn, end in zip(turns, ends, strict=False):
         status = (marked(turn.status), f"bold {STYLES[STATUS_TONES[turn.status]]}")
-        out.print(Text.assemble(f"\nTurn {turn.number}  ", status, one_line(f"  {turn.host}  {turn.model}")))
+        out.print(Text.assemble(f"\nTurn {turn.number}  ", status, one_line(f"  {turn.host}  {turn.answered_by}")))
         out.print(inert(verdict(turn)) + "\n")
         table = Table.grid(padding=(0, 2))
         table.add_column(justify="right", style="dim", min_width=4, no_wrap=True)

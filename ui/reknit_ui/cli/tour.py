@@ -110,6 +110,8 @@ def _response(seen: Seen, agent: Agent) -> Text:
     got += [
         f"{'' if call.stage == 'ready' else 'half a '}call {call.name} {call.arguments}" for call in seen.calls.values()
     ]
+    if seen.succeeded and not got:
+        return Text(f"✗ {len(seen.raw) // 1024} KB of stream, and no answer in it", "red")
     if seen.succeeded:
         return Text(f"✓ {', '.join(got)}", "green")
     if seen.error:

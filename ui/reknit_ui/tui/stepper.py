@@ -110,7 +110,7 @@ class StepScreen(Screen[None]):
         self.step = min(max(wanted, 0), len(trace.steps) - 1)
         turn, detail = trace.turn_at(self.step), detail_of(trace, self.step)
         which = f"turn {trace.turns.index(turn) + 1} of {len(trace.turns)} · " if len(trace.turns) > 1 else ""
-        about = one_line(f"  {which}{turn.host} · {turn.model} · policy {trace.policy.name}")
+        about = one_line(f"  {which}{turn.host} · {turn.answered_by} · policy {trace.policy.name}")
         self.query_one("#heading", Static).update(
             Text.assemble(status_text(turn.status), (about, "dim"), "\n", verdict(turn))
         )

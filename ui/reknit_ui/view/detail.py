@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
-from reknit.core.notes import Decision
+from reknit.core.notes import Decision, Edited
 from reknit.plaintext import inert, one_line
 from reknit.policy.match import flow_yaml, show_fact
 from reknit.policy.units import show_duration
 from reknit.wire import effects as fx
-from reknit_ui.view.frames import show_input
+from reknit_ui.view.frames import Shown, show_input
 from reknit_ui.view.lines import ROUTINE
 from reknit_ui.view.trace import Trace
 
 _LONGEST = 20_000
-_FIRST = ("recover", "classify", "remint", "guards", "terminal.signals")  # what people come to see
+_FIRST = ("recover", "watch", "classify", "rests", "remint", "guards", "terminal.signals")  # what people come to see
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,9 @@ class Detail:
 def detail_of(trace: Trace, number: int) -> Detail:
     step = trace.steps[number]
     shown = show_input(step.given) if not step.unknown else None
+    if changes := [change for effect in step.effects if isinstance(effect, Edited) for change in effect.changes]:
+        said = (f"{each.path}\n- {each.before or 'nothing'}\n+ {each.after or 'nothing'}" for each in changes)
+        shown = Shown("The request was changed", "\n\n".join(said), shown.decoded if shown and step.given else "")
     decisions = [effect for effect in step.effects if isinstance(effect, Decision)]
     decisions.sort(key=lambda each: (each.section in ROUTINE, (*_FIRST, each.section).index(each.section)))
     return Detail(

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reknit import jsonio
+from reknit.core.commands import Open
 from reknit.core.events import HostBlocked, HostLeft, Load
-from reknit.core.notes import Began, Decision, Fault, Settled, ToolChanged
+from reknit.core.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
+from reknit.core.plan import Change
 from reknit.plaintext import one_line
 from reknit.transcript.player import Step
 from reknit.wire import effects as fx
@@ -52,6 +54,8 @@ def lines_of(step: Step) -> Iterator[Line]:
     for effect in step.effects:
         if isinstance(effect, Began) and isinstance(given, HostRequest):
             yield _request(effect, given)
+        elif isinstance(effect, Edited):
+            yield from (Line("edit", _change(change), "rule") for change in effect.changes)
         elif line := _effect(effect):
             yield line
 
@@ -77,7 +81,8 @@ def _effect(effect: fx.Effect) -> Line | None:
         case fx.OpenUpstream(command):
             where = f", conversation {command.conversation[:8]}" if command.conversation else ""
             start = ", from a checkpoint" if command.checkpoint is not None else ""
-            return Line("attempt", f"#{command.attempt} {command.mode}{where}{start}")
+            asked = f" to {one_line(effect.destination, 80)}" if command.target or _sets_model(command) else ""
+            return Line("attempt", f"#{command.attempt} {command.mode}{asked}{where}{start}")
         case Fault():
             return Line(
                 "fault",
@@ -97,6 +102,15 @@ def _effect(effect: fx.Effect) -> Line | None:
                 return Line("turn", _OUTCOMES[outcome], "quiet")
             return Line("turn", ", ".join(filter(None, [status, _OUTCOMES.get(outcome)])), STATUS_TONES[status])
     return None
+
+
+def _sets_model(command: Open) -> bool:
+    return any(mend.is_for_turn and mend.edit.set for mend in command.mends)
+
+
+def _change(change: Change) -> str:
+    before, after = (one_line(value, 90) or "nothing" for value in (change.before, change.after))
+    return one_line(change.path, 90) + (f": {before} → {after}" if change.before or change.after else "")
 
 
 def _quoted(text: str) -> str:

@@ -13,5 +13,12 @@ def row_of(summary: Summary) -> tuple[str, ...]:
     when = time.strftime("%m-%d %H:%M", time.localtime(min(summary.started / 1000, 1e11)))
     classes = ", ".join(summary.classes[:2]) + (", …" if len(summary.classes) > 2 else "")
     attempts = "" if summary.error else str(summary.attempts)
-    cells = (when, marked(summary.status), classes, summary.host, one_line(summary.model, 28), attempts)
+    cells = (
+        when,
+        marked(summary.status),
+        classes,
+        summary.host,
+        one_line(summary.answered_by or summary.model, 28),
+        attempts,
+    )
     return tuple(one_line(cell, 300) for cell in (*cells, summary.error or summary.prompt))

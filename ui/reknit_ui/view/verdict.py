@@ -13,6 +13,7 @@ _ACTIONS = {
     "rebuild": "rebuilt the conversation",
     "continue": "continued the answer",
     "failover": "moved to the next upstream",
+    "failback": "went back to an earlier upstream",
     "host_retry": "asked the host to retry",
     "pass": "passed the upstream's ending on",
     "fail": "ended the turn",

@@ -36,7 +36,7 @@ def overview(trace: Trace) -> Json:
                 "number": turn.number,
                 "first": turn.first_step,
                 "status": status(turn.status),
-                "about": one_line(f"{turn.host} · {turn.model}"),
+                "about": one_line(f"{turn.host} · {turn.answered_by}"),
                 "verdict": verdict(turn),
                 "timeline": asdict(timeline_of(trace, turn)),
             }

@@ -79,6 +79,7 @@ class ModelEndpoint:
             headers=without_secrets(headers),
             upstream=route.targets[0].upstream.kind,
             upstream_name=route.targets[0].upstream.name,
+            fallback_names=tuple(target.upstream.name for target in route.targets[1:]),
             models=tuple(target.model for target in route.targets),
         )
         try:

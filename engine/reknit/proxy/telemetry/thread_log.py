@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from reknit.core.notes import Began, Decision, Fault, Settled
+from reknit.core.notes import Began, Decision, Edited, Fault, Settled
 from reknit.jsonio import Json
 from reknit.plaintext import counted, one_line
 from reknit.policy.units import show_duration
@@ -21,6 +21,7 @@ class ThreadLog:
         self._began: Began | None = None
         self._started = 0
         self._attempts = 0
+        self._destination = ""
         self._fault: Fault | None = None
         self._named: Path | None = None
 
@@ -29,9 +30,16 @@ class ThreadLog:
             case Began():
                 if self._began is None or self._began.turn != effect.turn:
                     self._started, self._attempts, self._fault, self._named = now, 0, None, None
-                self._began = effect
+                self._began, self._destination = effect, effect.model
             case OpenUpstream():
-                self._attempts += 1
+                self._attempts, self._destination = self._attempts + 1, effect.destination
+            case Edited(_, changes, is_amendment):
+                # Only where, since what stood there is the user's prompt.
+                paths = [change.path for change in changes]
+                text = f"{'would change' if self._observing else 'changed'} {', '.join(paths)}"
+                self.say(logging.INFO if is_amendment else logging.DEBUG, text, event="edit", paths=paths)
+            case Decision(section="rests"):
+                self.say(logging.WARNING, self._act(effect), event="rest", rule=effect.rule)
             case Fault():
                 self._fault = effect
             case Decision(section="recover" | "remint") if self._fault:
@@ -81,6 +89,8 @@ class ThreadLog:
         if self._observing and settled.outcome in ("observed", "final"):
             what = "relayed as it came"
         took = f"{counted(self._attempts, 'attempt')}, {show_duration(now - self._started)}"
-        text = f"{what}  {began.host} {began.model}  {took}" + (f"  {recording}" if recording and self._fault else "")
+        text = f"{what}  {began.host} {self._destination}  {took}" + (
+            f"  {recording}" if recording and self._fault else ""
+        )
         fields = {"status": settled.status, "outcome": settled.outcome, "host": began.host, "attempts": self._attempts}
-        self.say(logging.INFO, text, event="turn", **fields)
+        self.say(logging.INFO, text, event="turn", answered_by=self._secrets.mask_text(self._destination), **fields)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import httpx
@@ -50,6 +50,7 @@ class Session:
         self._stored = StoredThread(services.storage, services.unsaved, key)
         self._serving: tuple[Parsed, Origin] | None = None
         self._to_host: ResponseQueue | None = None
+        self._route: list[Hashable] = []
         self._asked_at = 0
         self._load: Load | None = None  # as the engine last heard it
         self._link: Link | None = None
@@ -125,6 +126,11 @@ class Session:
         engine, now = self.engine, self.clock()
         before = state_as_json(engine.machine.state) if at_rest else None
         self._serving, self._asked_at = (parsed, origin), now
+        self._route = [
+            (origin.account, each.upstream, each.model or parsed.request.model) for each in origin.route.targets
+        ]
+        # Read in the same turn of the loop as the attempt starts, so that only one request becomes the probe.
+        parsed.request.health = parsed.source.health = self._services.health.of(self._route)
         effects = engine.feed(now, parsed)
         if before is not None:
             self.telemetry.start(engine.now, engine.machine.policy, before, effects)
@@ -168,6 +174,7 @@ class Session:
 
     def _apply(self, effect: fx.Effect) -> None:
         services = self._services
+        services.health.note(self._route, effect, self.engine.now)
         match effect:
             case fx.OpenUpstream():
                 self._open(effect)
@@ -176,7 +183,7 @@ class Session:
             case fx.SendBlob() if self._link:
                 services.spawn(self._send_blob(self._link, effect))
             case Close() if self._link:
-                self._link.close()
+                self._link.close(at_once=effect.in_mid_answer)
                 self._link = None
             case fx.SaveBlobs(blobs):
                 services.storage.call(lambda store: store.save_blobs(self.key, blobs))

@@ -42,10 +42,10 @@ class HttpLink:
     def send(self, data: bytes, *, tracked: bool) -> None:
         raise RuntimeError("an HTTP request takes nothing once it is sent")
 
-    def close(self) -> None:
+    def close(self, *, at_once: bool = False) -> None:
         self._closed = True
         self._pool.give_up(self._request)  # now: the next attempt may start before this task ends
-        if self._task is asyncio.current_task() and self._task:
+        if self._task is asyncio.current_task() and self._task and not at_once:
             asyncio.get_running_loop().call_later(_GRACE_SECONDS, self._task.cancel)
         elif self._task:
             self._task.cancel()

@@ -35,6 +35,19 @@ DIALECT = Dialect(
     path="/chat/completions",
     history_field="messages",
     limit_fields=("max_completion_tokens", "max_tokens"),
+    parts={
+        "reasoning": (
+            *(
+                f"messages.*.{name}"
+                for name in ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+            ),
+            "messages.*.content[type=thinking|redacted_thinking]",
+        ),
+        "blank_text": ("messages[role=system|developer|user|assistant].content", "messages.*.content[type=text]"),
+        "image": ("messages.*.content[type=image_url]",),
+        "broken_arguments": ("messages.*.tool_calls.*.function.arguments",),
+        "call_id": ("messages.*.tool_calls.*.id", "messages.*.tool_call_id"),
+    },
     pairing=PairingRules(round_is_one_message=True),
     entries=lambda body: list_of_objects(body, "messages"),
     error_body=openai_error_body,

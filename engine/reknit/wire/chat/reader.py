@@ -13,11 +13,12 @@ from reknit.core.events import (
     Finishing,
     Piece,
     PieceKind,
+    Usage,
 )
 from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.policy.settings import Reading
 from reknit.wire.chat.calls import Calls, Fragment
-from reknit.wire.dialect import Reader, Usage
+from reknit.wire.dialect import Reader
 from reknit.wire.forms import states_error, without_answer
 from reknit.wire.sse import Event
 

@@ -1,11 +1,11 @@
 """Writes a Chat Completions response."""
 
 from reknit.core.commands import Fail
-from reknit.core.events import Finish
+from reknit.core.events import Finish, Usage
 from reknit.core.state import Tool
 from reknit.jsonio import Json, as_object, as_objects
 from reknit.wire.chat.calls import Fragment
-from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer, openai_error_body
+from reknit.wire.dialect import Answer, ToolSpec, Writer, openai_error_body
 from reknit.wire.forms import among
 from reknit.wire.sse import Event, encode
 

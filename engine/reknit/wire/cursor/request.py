@@ -49,7 +49,7 @@ class RunRequest:
             state=state, action=self._action(), conversation_id=command.conversation, run_id=self.run_id
         )
         request.tools.tools.extend(self.context.tools)
-        model = clean(self._parsed.source.models[command.target] or self._parsed.request.model)
+        model = clean(self._parsed.editor.model(command.plan))
         model = "default" if model in ("auto", "") else model
         if settings.model_field != "requested":
             request.model_details.CopyFrom(pb.ModelDetails(model_id=model, display_model_id=model, display_name=model))

@@ -9,6 +9,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from reknit import jsonio
 from reknit.core import events as ev
 from reknit.core.commands import FollowUp, Open, SendResult
+from reknit.core.events import Usage
 from reknit.wire.attempt import AttemptCodec, Decoded
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor import replies
@@ -17,7 +18,7 @@ from reknit.wire.cursor.errors import connect_failure, end_of_stream
 from reknit.wire.cursor.request import RunRequest
 from reknit.wire.cursor.sdk_events import read_sdk_event
 from reknit.wire.cursor.values import clean, tool_result
-from reknit.wire.dialect import Gathered, Usage
+from reknit.wire.dialect import Gathered
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import SaveBlobs, SendBlob, SendUpstream
 from reknit.wire.failures import http_error

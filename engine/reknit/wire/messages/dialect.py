@@ -43,6 +43,18 @@ DIALECT = Dialect(
     history_field="messages",
     system_field="system",
     limit_fields=("max_tokens",),
+    parts={
+        "reasoning": ("messages.*.content[type=thinking|redacted_thinking]",),
+        "blank_text": (
+            "system[type=text]",
+            "messages.*.content",
+            "messages.*.content[type=text]",
+            "messages.*.content[type=tool_result].content[type=text]",
+        ),
+        "image": ("messages.*.content[type=image]", "messages.*.content[type=tool_result].content[type=image]"),
+        "broken_arguments": ("messages.*.content[type=tool_use].input",),
+        "call_id": ("messages.*.content[type=tool_use].id", "messages.*.content[type=tool_result].tool_use_id"),
+    },
     pairing=PairingRules(),
     entries=lambda body: jsonio.as_objects(body.get("messages")),
     error_body=writer.error_body,

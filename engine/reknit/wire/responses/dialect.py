@@ -38,6 +38,18 @@ DIALECT = Dialect(
     system_field="instructions",
     previous_field="previous_response_id",
     limit_fields=("max_output_tokens",),
+    parts={
+        "reasoning": ("input[type=reasoning]",),
+        "item_id": ("input[type=message|function_call|custom_tool_call].id",),
+        "blank_text": (
+            "input[role=system|developer|user|assistant].content",
+            "input.*.content[type=input_text|output_text]",
+        ),
+        "image": ("input.*.content[type=input_image]", "input.*.output[type=input_image]"),
+        "broken_arguments": ("input[type=function_call].arguments",),
+        "call_id": ("input.*.call_id",),
+    },
+    text_part="input_text",
     pairing=PairingRules(reasoning_needs_follower=True),
     entries=history.input_items,
     error_body=openai_error_body,

@@ -19,9 +19,7 @@ def input_items(body: Json) -> list[Json]:
     given = body.get("input")
     if isinstance(given, str):
         return [{"type": "message", "role": "user", "content": given}]
-    if not given and any(body.get(key) for key in (*_SERVER_SIDE, "instructions")):
-        return []
-    return list_of_objects(body, "input")
+    return list_of_objects(body, "input") if given else []
 
 
 def is_host_call(item: Json, request: Json | None = None) -> bool:

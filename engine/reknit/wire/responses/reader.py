@@ -10,10 +10,11 @@ from reknit.core.events import (
     Finishing,
     Piece,
     PieceKind,
+    Usage,
 )
 from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.policy.settings import Reading
-from reknit.wire.dialect import Reader, Usage, is_whole_json
+from reknit.wire.dialect import Reader, is_whole_json
 from reknit.wire.forms import without_answer
 from reknit.wire.responses.history import call_arguments, call_name, is_host_call
 from reknit.wire.sse import Event

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from reknit import jsonio
 from reknit.core.commands import Fail
-from reknit.core.events import Finish
+from reknit.core.events import Finish, Usage
 from reknit.core.state import Tool
 from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.policy.match import compile_pattern
-from reknit.wire.dialect import Answer, ToolSpec, Usage, Writer, openai_error_body
+from reknit.wire.dialect import Answer, ToolSpec, Writer, openai_error_body
 from reknit.wire.forms import among
 from reknit.wire.responses.history import call_arguments, is_host_call
 from reknit.wire.sse import Event, encode

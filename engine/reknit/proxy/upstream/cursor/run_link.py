@@ -108,7 +108,7 @@ class RunLink:
         self._writes.append(_Write(memoryview(data), tracked))
         self._may_write.set()
 
-    def close(self) -> None:
+    def close(self, *, at_once: bool = False) -> None:
         self._closed = True
         if self._task and self._task is not asyncio.current_task():
             self._task.cancel()

@@ -1,0 +1,63 @@
+"""What a retry costs in time, budget and tokens, and whether the step can afford it."""
+
+import math
+
+from reknit.core.context import Attempt, Context
+from reknit.core.digests import fraction
+from reknit.core.events import Failure
+from reknit.policy.actions import ACTIONS
+from reknit.policy.rules import RecoverRule
+from reknit.policy.units import show_duration
+
+_MAX_DOUBLINGS = 32
+
+
+def wait_for(context: Context, attempt: Attempt, rule: RecoverRule, action: str, failure: Failure) -> int:
+    if not ACTIONS[action].waits:
+        return 0
+    backoff, count = rule.backoff or context.settings.backoff, context.turn.spent.get(_account(rule), 0)
+    wait = min(backoff.initial << min(count, _MAX_DOUBLINGS), backoff.max)
+    wait += round(wait * backoff.jitter * fraction(context.caller.request.seed, attempt.number))
+    wait = wait if rule.wait is None else rule.wait
+    # A host is given the Retry-After to obey for itself, and another upstream has not asked for one.
+    return wait if action in ("host_retry", "failback") else max(wait, failure.retry_after or 0)
+
+
+def spent_budget(context: Context, rule: RecoverRule) -> str | None:
+    limit = _limit(context, rule)
+    is_spent = limit is not None and context.turn.spent.get(_account(rule), 0) >= limit
+    return f"the `{rule.budget}` budget of {limit} is spent" if is_spent else None
+
+
+def passed_limit(context: Context, attempt: Attempt, wait: int) -> str | None:
+    limits, deadline = context.settings.limits, context.step_deadline
+    if deadline is not None and context.now + wait >= deadline:
+        return f"it would pass the step's limit of {show_duration(limits.step_time or 0)}"
+    if limits.retry_tokens is not None and context.turn.retry_tokens + _tokens(context, attempt) > limits.retry_tokens:
+        return f"it would pass the step's limit of {limits.retry_tokens:,} tokens for retries"
+    return None
+
+
+def spend(context: Context, attempt: Attempt, rule: RecoverRule) -> str:
+    """Returns what was paid, for people to read."""
+    turn, limit = context.turn, _limit(context, rule)
+    count = turn.spent[_account(rule)] = turn.spent.get(_account(rule), 0) + 1
+    turn.retry_tokens += _tokens(context, attempt)
+    return f"{rule.budget} {count}/{'∞' if limit is None else limit}" if rule.budget else ""
+
+
+def _account(rule: RecoverRule) -> str:
+    return rule.budget or f"rule:{rule.id}"  # an uncounted rule still backs off
+
+
+def _limit(context: Context, rule: RecoverRule) -> int | None:
+    return context.settings.budgets.limit(rule.budget) if rule.budget else None
+
+
+def _tokens(context: Context, attempt: Attempt) -> int:
+    """A request that was refused costs nothing, and a stream that was cut has seldom said what it cost."""
+    if attempt.status is None or attempt.status >= 300:
+        return 0
+    each = context.settings.continuation.characters_per_token
+    asked = attempt.usage.input or math.ceil(context.caller.request.size / each)
+    return asked + max(attempt.usage.output if attempt.finish else 0, math.ceil(attempt.written.size / each))

@@ -1,0 +1,183 @@
+"""Carries out edits on a request's body, by each dialect's table of where its parts are."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, takewhile
+from typing import Any
+
+from reknit import jsonio
+from reknit.core.digests import digest
+from reknit.core.identity import MODEL_SIDE
+from reknit.core.plan import Change, Mend, Plan
+from reknit.jsonio import Json
+from reknit.paths import ABSENT, Place, changed, differences, find, nearest
+from reknit.policy.edits import Edit
+from reknit.policy.match import captured, compile_pattern
+from reknit.policy.settings import Wording
+from reknit.wire.dialect import Dialect
+from reknit.wire.inputs import HostRequest
+from reknit.wire.repair import Pairing
+
+_MOST_SHOWN, _LONGEST_SHOWN = 40, 400
+_NEW_ID_LENGTH = 24
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_MOVED_BY_HOSTS = "cache_control"
+_TIED_TO_CALLS = ("tool_calls", "tool_call_id")
+
+
+class BodyEditor:
+    """With no `pairing`, the upstream is not sent this body, and only a change of model has any effect."""
+
+    def __init__(self, dialect: Dialect, source: HostRequest, pairing: Pairing | None) -> None:
+        self._dialect = dialect
+        self._source = source
+        self._pairing = pairing
+
+    def body(self, plan: Plan) -> Json:
+        """The host's own object, if nothing changes."""
+        body = self._source.body
+        if self._pairing and (repairs := self._pairing.edits(plan)):
+            body = self._dialect.edit(body, repairs)
+        if model := self._source.models[plan.target]:
+            body = body | {self._dialect.model_field: model}
+        for mend in plan.mends:
+            body = self._mended(body, mend, plan.wording)
+        return body
+
+    def model(self, plan: Plan) -> str:
+        field = self._dialect.model_field
+        chosen = [mend.edit.set[field] for mend in plan.mends if mend.edit.set and field in mend.edit.set]
+        return jsonio.as_text(
+            chosen[-1] if chosen else self._source.models[plan.target] or self._source.body.get(field)
+        )
+
+    def try_edit(self, plan: Plan, edit: Edit, complaint: str) -> Mend | None:
+        sets_model = self._dialect.model_field in (edit.set or {})
+        if self._pairing is None and not sets_model:
+            return None
+        before = self.body(plan)
+        mend = (
+            self._aimed(before, edit, complaint) if edit.target or edit.is_chosen_once else Mend(edit, None, sets_model)
+        )
+        return mend if mend and self.body(replace(plan, mends=(*plan.mends, mend))) != before else None
+
+    def changes(self, before: Plan, after: Plan) -> tuple[Change, ...]:
+        found = differences(self.body(before), self.body(after))
+        shown = [
+            Change(".".join(map(str, at)), _shown(old), _shown(new)) for at, old, new in islice(found, _MOST_SHOWN)
+        ]
+        more = sum(1 for _ in found)
+        return (*shown, Change(f"and {more:,} more", "", "")) if more else tuple(shown)
+
+    def _aimed(self, body: Json, edit: Edit, complaint: str) -> Mend | None:
+        """Settles what the edit changes, so that it needs no error and touches nothing newer when it is made again."""
+        named = captured(edit.target, complaint) if edit.target else ""
+        target = nearest(body, named)
+        if edit.target and not target:
+            return None
+        if edit.drop == "field":
+            is_exact = isinstance(target[-1], str) and named.endswith(target[-1]) and target != ("stream",)
+            path = ".".join("*" if isinstance(step, int) else step for step in target)
+            return Mend(Edit(remove=path)) if is_exact else None
+        parts = (
+            _fingerprint(part)
+            for place, part in self._parts(body, edit.subject)
+            if not target or _is_aimed_at(place, target, onward=edit.at is None)
+        )
+        return Mend(edit.model_copy(update={"at": None, "from_": None}), tuple(dict.fromkeys(parts)))
+
+    def _parts(self, body: Json, subject: str) -> Iterator[tuple[Place, Any]]:
+        spared = self._just_sent(body) if subject == "earlier_image" else set()
+        for path in self._dialect.parts.get(subject.removeprefix("earlier_"), ()):
+            for place, part in find(body, path):
+                if part is not ABSENT and not (len(place) == 4 and place[1] in spared):  # deeper, it is a tool's
+                    yield place, part
+
+    def _just_sent(self, body: Json) -> set[int]:
+        """The entries in which the user has attached something since the model last spoke."""
+        tail = takewhile(lambda item: item.kind not in MODEL_SIDE, reversed(list(self._dialect.history(body))))
+        return {item.at[0] for item in tail if item.kind == "attachment"}
+
+    def _mended(self, body: Json, mend: Mend, wording: Wording) -> Json:
+        new: Json = changed(body, self._without_husks(body, dict(self._changes(body, mend, wording))))
+        return new
+
+    def _changes(self, body: Json, mend: Mend, wording: Wording) -> Iterator[tuple[Place, Any]]:
+        edit = mend.edit
+        if edit.remove:
+            yield from ((place, ABSENT) for place, old in find(body, edit.remove) if old is not ABSENT)
+        for path, value in (edit.set or edit.fill or {}).items():
+            yield from ((place, value) for place, old in find(body, path) if edit.set or old is ABSENT or old is None)
+        if edit.mend == "broken_unicode":
+            yield from _mended_unicode(body, ())
+        # Once it is chosen, an image is replaced wherever it stands.
+        for place, part in self._parts(body, edit.subject.removeprefix("earlier_")):
+            if mend.parts is None or _fingerprint(part) in mend.parts:
+                yield from self._new_part(edit, place, part, wording)
+
+    def _new_part(self, edit: Edit, place: Place, part: Any, wording: Wording) -> Iterator[tuple[Place, Any]]:
+        if edit.drop == "blank_text":
+            text = part.get("text") if isinstance(part, dict) else part
+            yield from [(place, ABSENT)] if isinstance(text, str) and not text.strip() else ()
+        elif edit.drop:
+            yield place, ABSENT
+        elif edit.as_text:
+            yield place, {"type": self._dialect.text_part, "text": wording.image}
+        elif edit.mend and isinstance(part, str) and place[-1] == "arguments":
+            if jsonio.object_in(part) is None:
+                yield place, jsonio.dumps({wording.broken_arguments: part} if part.strip() else {}).decode()
+        elif edit.mend and not isinstance(part, dict):
+            yield place, {wording.broken_arguments: part} if part else {}
+        elif edit.rename and isinstance(part, str) and not _fits(edit, part):
+            yield place, digest(part)[: min(edit.length or _NEW_ID_LENGTH, _NEW_ID_LENGTH)]
+
+    def _without_husks(self, body: Json, changes: dict[Place, Any]) -> dict[Place, Any]:
+        """A message that loses all of its content goes too, unless it holds calls or a result, or is the last."""
+        field = self._dialect.history_field
+        for at in {
+            place[1] for place, new in changes.items() if new is ABSENT and place[::2][:2] == (field, "content")
+        }:
+            entry, inner = (
+                body[field][at],
+                {place[2:]: new for place, new in changes.items() if place[:2] == (field, at)},
+            )
+            if changed(entry, inner).get("content") or any(map(entry.get, _TIED_TO_CALLS)):
+                continue
+            changes = {place: new for place, new in changes.items() if place[:2] != (field, at)}
+            changes |= {(field, at): ABSENT} if at != len(body[field]) - 1 else {}
+        return changes
+
+
+def _is_aimed_at(place: Place, target: Place, *, onward: bool) -> bool:
+    shared = min(len(place), len(target))
+    if onward and place[0] == target[0]:
+        return [step for step in place[:shared] if isinstance(step, int)] >= [
+            s for s in target[:shared] if isinstance(s, int)
+        ]
+    return place[:shared] == target[:shared]
+
+
+def _fits(edit: Edit, call_id: str) -> bool:
+    return len(call_id) <= (edit.length or len(call_id)) and (not edit.fit or compile_pattern(edit.fit)(call_id))
+
+
+def _fingerprint(part: Any) -> str:
+    stable = (
+        {name: value for name, value in part.items() if name != _MOVED_BY_HOSTS} if isinstance(part, dict) else part
+    )
+    return digest(jsonio.dumps(stable))[:16]
+
+
+def _mended_unicode(value: Any, place: Place) -> Iterator[tuple[Place, str]]:
+    if isinstance(value, str) and not value.isascii() and _SURROGATE.search(value):
+        yield place, _SURROGATE.sub("\ufffd", value)
+    elif isinstance(value, dict | list):
+        for step, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _mended_unicode(member, (*place, step))
+
+
+def _shown(value: Any) -> str:
+    text = "" if value is ABSENT else jsonio.dumps(value).decode()
+    half = _LONGEST_SHOWN // 2
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:half]}…{text[-half:]}"
