@@ -38,6 +38,7 @@ schema: $(READY)
 
 reference: $(READY)
 	$(BIN)/python tools/reference.py
+	$(BIN)/python tools/lifecycle.py
 
 bench: $(READY)
 	for benchmark in benchmarks/*.py; do $(BIN)/python $$benchmark || exit; done

@@ -169,7 +169,9 @@ def _choices(values: Iterable[str]) -> str:
 def _code(value: object) -> str:
     if value in (None, "", [], {}):
         return ""
-    return f"`{shown}`" if len(shown := flow_yaml(value)) < 200 else "See [default.yaml](../policies/default.yaml)"
+    return (
+        f"`{shown}`" if len(shown := flow_yaml(value)) < 200 else "See [reading.yaml](../policies/default/reading.yaml)"
+    )
 
 
 def _table(heading: Row, rows: Iterable[Row]) -> str:

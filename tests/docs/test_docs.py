@@ -48,7 +48,12 @@ def test_the_reference_is_current() -> None:
 
 @pytest.mark.parametrize(
     "policy",
-    [pytest.param(text, id=f"{page.stem}-{at}") for page in PAGES for at, text in enumerate(blocks(page, "yaml"))],
+    [
+        pytest.param(text, id=f"{page.stem}-{at}")
+        for page in PAGES
+        for at, text in enumerate(blocks(page, "yaml"))
+        if page.stem != "cookbook"  # test_cookbook.py runs those
+    ],
 )
 def test_policy_examples_load(policy: str, tmp_path: Path) -> None:
     (path := tmp_path / "example.yaml").write_text(policy, encoding="utf-8")

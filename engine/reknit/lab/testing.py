@@ -52,8 +52,9 @@ class Coverage:
 
     def watch(self, policy: Policy) -> None:
         own_file = policy.tree.fields["name"].span.file
+        own_folder = f"{own_file.removesuffix('.yaml')}/"  # where a policy keeps the files that it includes
         for section, rules in policy.sections.items():
-            own = (entry for entry in rules if entry.source.rpartition(":")[0] == own_file)
+            own = (entry for entry in rules if entry.source.startswith((f"{own_file}:", own_folder)))
             self.written |= {(section, entry.rule.id, entry.source): None for entry in own}
 
 

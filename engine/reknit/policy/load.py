@@ -103,7 +103,23 @@ class _Loader:
         parent = self._parent(tree, folder)
         budgets = {"budgets": used_names(settings_of(parent))["budgets"]}
         self._names = joined(self._names, defined_names(parent), budgets, retired_names(tree))
-        return extend(parent, tree, self._problems)
+        return extend(self._with_included(parent, tree, folder), tree.without("include"), self._problems)
+
+    def _with_included(self, below: Node, tree: Node, folder: Path | None) -> Node:
+        """Each file is laid over those before it. Its label is relative to that of the file that includes it."""
+        listed = tree.fields.get("include")
+        for entry in listed.one_or_many if listed and listed.value is not None else ():
+            name, fix = str(entry.value), "a path in `include` is relative to the file that holds it"
+            if folder is None or not isinstance(entry.value, str) or not os.path.isfile(folder / name):  # noqa: PTH113
+                raise self._failure(Diagnostic("unreadable", f"there is no file `{name}`", entry.span, fix))
+            label = str(Path(entry.span.file).parent / name)
+            text = self._files[str(folder / name)] = read_text(folder / name, label)
+            part = self.parse(text, label).without("name")
+            if not isinstance(part.value, dict) or part.fields.keys() & {"extends", "include"}:
+                fix = "it holds settings and rules, and no `extends` or `include` of its own"
+                raise self._failure(Diagnostic("not-a-policy", f"`{name}` cannot be included", entry.span, fix))
+            below = lay_over(below, part, self._problems)
+        return below
 
     def finish(self, tree: Node, settings: Iterable[str], environment: Mapping[str, str]) -> Policy:
         for rule in tree.rules("environment"):
@@ -133,6 +149,8 @@ class _Loader:
         """What a policy has without `extends`: the settings of `default`, with the tables of the first release."""
         files = self.locate("default", None, Span("default")), (_VERSION_1, _VERSION_1.name)
         default, frozen = (parse_yaml(read_text(path, label), label)[0] for path, label in files)
+        included = _Loader()._with_included(Node({}, default.span), default, files[0][0].parent)
+        default = lay_over(default.without("include"), included, self._problems)
         for table in frozen.fields["reading"].fields:
             default = default.without("reading", table)
         return lay_over(settings_of(default), frozen, self._problems)
@@ -168,7 +186,7 @@ class _Loader:
         key, equals, text = setting.partition("=")
         key = key.strip()
         key_span = Span("--set", 0, 1, len(key), setting)
-        if not equals or not key or key in (*RULE_SECTIONS, "extends") or key.count(".") > MAX_DEPTH:
+        if not equals or not key or key in (*RULE_SECTIONS, "extends", "include") or key.count(".") > MAX_DEPTH:
             fix = "write `--set KEY=VALUE`, such as `--set timeouts.read_idle=30s`; rules go in a policy file"
             self._problems.append(Diagnostic("bad-setting", f"`{setting}` does not set a setting", key_span, fix))
             return Node({}, key_span)

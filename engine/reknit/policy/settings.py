@@ -1,4 +1,4 @@
-"""The settings of a policy. They have no defaults here: the values are in policies/default.yaml."""
+"""The settings of a policy. They have no defaults here: the values are in the `default` profile."""
 
 import re
 from typing import Annotated, Any, Literal

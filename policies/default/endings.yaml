@@ -1,0 +1,123 @@
+# The status of a turn and its tools, and how each host is told to retry or to stop.
+
+terminal:
+  turn:
+    - {id: cut-by-limit, when: {outcome: answered, finish: [limit, filter, refusal]}, status: incomplete}
+    - {id: answered, when: {outcome: [answered, called_tools]}, status: completed}
+    - {id: stopped-in-a-tool, when: {outcome: host_left, tools.running: {at_least: 1}}, status: interrupted}
+    - {id: host-left, when: {outcome: host_left}, status: cancelled}
+    - {id: moved-on, when: {outcome: superseded, tools.unanswered: 0, tools.stopped: 0}, status: completed}
+    - {id: left-unfinished, when: {outcome: [retry, superseded, abandoned]}, status: interrupted}
+    - {id: failed, status: failed}
+
+  tools:           # tools that never completed share the turn's fate
+    - {id: close-completed, when: {turn.status: completed}, status: completed}
+    - {id: close-incomplete, when: {turn.status: incomplete}, status: incomplete}
+    - {id: close-interrupted, when: {turn.status: interrupted}, status: interrupted}
+    - {id: close-cancelled, when: {turn.status: cancelled}, status: cancelled}
+    - {id: close-failed, status: failed}
+
+  # No one signal means "final" to every host. `status` and `headers` apply before the host has
+  # response headers; after that the error goes in the stream.
+  signals:
+    - id: relay-refusal
+      why: Hosts act on the upstream's own words, for instance by compacting or logging in again.
+      when:
+        upstream: sse
+        any:
+          - {class: [refused, auth], end: error, http.status: {at_least: 300}, headers.sent: false}
+          - {class: context_overflow, host: unknown, http.status: {below: 500}}
+          - {class: context_overflow, host: claude-code, http.status: {below: 500}, error.message: {pattern: '(?i)prompt is too long|exceed context limit'}}
+          - {class: context_overflow, host: [codex, opencode], http.status: {below: 500}, error.names: context_length_exceeded}
+          - {class: [refused, auth, quota], host: unknown, http.status: {below: 300}}
+          - {outcome: retry, end: error, http.status: 429, retry_after: {exists: true}, headers.sent: false}
+      relay: true
+    - id: relay-spent-limit
+      why: These two stop at once, and show when the limit resets.
+      when:
+        upstream: sse
+        class: quota
+        headers.sent: false
+        any: [{host: claude-code, http.status: [402, 429]}, {host: codex, http.status: 429}]
+      relay: true
+      headers: &no-retry {x-should-retry: "false"}
+    - id: ask-to-compact
+      when: {class: context_overflow}
+      status: 400
+      headers: *no-retry
+      type: invalid_request_error
+      code: context_length_exceeded
+      message: "prompt is too long: the request exceeds the model's context window"
+    - id: spent-limit
+      why: The wording holds no word that makes an agent retry, and still says when to come back.
+      when: {class: quota, retry_after: {exists: true}, host: [codex, opencode]}
+      status: 400
+      headers: *no-retry
+      type: invalid_request_error
+      code: invalid_prompt
+      message: "The provider's usage limit resets in {wait}: {cause}"
+      avoid: &opencode-retries >-
+        (?i)429|50[0234]|524|rate.limit|rate increased|too many requests|overloaded|unavailable|exhausted|at
+        capacity|(internal|server|network|connection|returned).error|terminated|fetch|upstream
+        connect|connection (refused|lost)|socket|reset before|getaddrinfo|enotfound|eai_again|econn|etimedout|time(d|)
+        ?out|try again|try your request|retry your request
+
+    - id: claude-code-retry
+      why: An error event makes it fall back to non-streaming; a cut connection makes it resend.
+      when: {host: claude-code, outcome: retry}
+      status: 503
+      abort: true
+    - id: claude-code-final
+      why: It answers a 400 with twelve more requests, and ignores an error event unless a text block has closed.
+      when: {host: claude-code}
+      status: 502
+      headers: *no-retry
+      type: invalid_request_error
+      message: &gave-up "Reknit gave up after {attempts}: {cause}"
+      close_text: true
+
+    - id: agent-retry
+      why: Both retry `server_error`. Codex takes some other codes, and a bare 429, as final.
+      when: {host: [codex, opencode], outcome: retry}
+      status: 503
+      type: server_error
+      code: server_error
+    - id: opencode-final
+      why: It retries any error whose text holds one of these, whatever the status.
+      when: {host: opencode}
+      status: 400
+      headers: *no-retry
+      type: invalid_request_error
+      code: invalid_prompt
+      message: *gave-up
+      avoid: *opencode-retries
+    - id: codex-final
+      why: It retries every status but 400, and every code but a few.
+      when: {host: codex}
+      status: 400
+      headers: *no-retry
+      type: invalid_request_error
+      code: invalid_prompt
+      message: *gave-up
+
+    # A host that we do not know has its own ideas of what to retry, so it gets a fault in the form that it came in.
+    - id: cut-as-it-was-cut
+      when: {upstream: sse, outcome: retry, end: reset, headers.sent: true}
+      abort: true
+    - id: retry
+      when: {outcome: retry}
+      relay: true
+      headers: {x-should-retry: "true"}
+    - id: final-in-responses-stream
+      when: {dialect: responses, headers.sent: true}
+      type: invalid_request_error
+      code: invalid_prompt
+      message: *gave-up
+    - id: final-in-stream
+      when: {headers.sent: true}
+      type: invalid_request_error
+      message: *gave-up
+    - id: final
+      keep_body: true
+      headers: *no-retry
+      message: *gave-up

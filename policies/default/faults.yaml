@@ -1,0 +1,247 @@
+# What went wrong. `watch` is judged while an answer streams, and `classify` when its attempt ends.
+
+watch:
+  - id: repeats-itself
+    why: A long table of zeros looks the same, so the threshold is generous and a second occurrence is let through.
+    when:
+      output.repeated: {at_least: 32768}
+      output.repeats: {at_least: 16}
+      spent.loop: 0
+      any:           # a plain program would get an error in place of what it asked for
+        - {output.delivered: false}
+        - {request.tools: {at_least: 1}}
+        - {not: {host: unknown}}
+    class: loop
+
+classify:
+  - id: incomplete-tool
+    why: Cursor keeps the half-made call, so the conversation cannot be trusted again.
+    when: {upstream: cursor, tools.started: {at_least: 1}}
+    class: incomplete_tool
+
+  - id: briefly-out-of-credit
+    why: OpenRouter's in-flight budget is the one 402 that waiting clears.
+    when: {error.status: 402, retry_after: {exists: true}}
+    class: rate_limit
+  - id: quota
+    why: The status cannot tell a spent quota from throttling. Gemini says "quota" for both, so that word is no cue.
+    when:
+      any:
+        - error.names:
+            - insufficient_quota
+            - billing_error
+            - payment_required
+            - usage_not_included
+            - usage_limit_reached
+            - credit_balance_exhausted
+            - exceeded_current_quota_error
+            - budget_exceeded
+            - Arrearage
+            - {pattern: '(spend|usage)_limit_(exceeded|reached)$|UsageLimitError$'}
+            - {pattern: '(USER_USAGE_LIMIT|USAGE_PRICING_REQUIRED.*|^ERROR_(9|23|44|45))$'}
+          not: {error.message: {pattern: '#token-limit'}}   # DashScope's limit per minute
+        - error.status: 402
+        - {error.status: 429, response.header.anthropic-ratelimit-unified-status: rejected}
+        - error.status: [{exists: false}, 429, {at_least: 500}]
+          error.text:
+            - pattern: '(?i)(credits?|balance|quota) (is|are|has been) (used up|too low)|insufficient (credits?|balance|funds)'
+            - pattern: '(?i)used all available credits|(run|are) out of credits|余额不足'
+    class: quota
+    http_status: 429
+  - id: spent-window
+    why: The limit resets in hours or days. A stated wait that is short shows that it was another limit.
+    when:
+      upstream: sse
+      error.status: [403, 429]
+      not: {retry_after: {at_most: 60s}}
+      any:
+        - {retry_after: {above: 10m}, response.header.retry-after: {exists: false}}
+        - error.text:
+            - pattern: '(?i)usage limit (has been )?reached|reached your (\w+ )*usage limit|使用上限'
+            - pattern: '(?i)(daily|weekly|monthly)( rate| usage)? limit|(hour|week|month) allocated quota|calls / month'
+            - pattern: '(?i)(tokens|requests|models)[ -]per[ -]day|RequestsPerDay|TokensPerModelPerDay'
+    class: quota
+    http_status: 429
+  - id: above-the-limit-per-minute
+    why: The request alone is larger than the limit, so no wait makes room for it.
+    when: {error.message: {pattern: '(?i)request too large for .* on (input )?tokens per min'}}
+    class: context_overflow
+    http_status: 400
+
+  - id: context-overflow
+    when:
+      any:
+        - error.names: [context_length_exceeded, CONVERSATION_TOO_LONG, exceed_context_size_error, model_max_prompt_tokens_exceeded]
+        - error.message: {pattern: '(?i)^prompt is too long'}
+        - upstream: sse
+          not: {error.status: [401, 403, 429]}   # throttling speaks of too many tokens as well
+          error.text:
+            - pattern: '(?i)(prompt|input|input token length)( is)? too long|prompt exceeds max|range of input length'
+            - pattern: '(?i)(exceed\w*|longer than|greater than|overflows?)\b.{0,40}\bcontext (window|length|size|limit)'
+            - pattern: '(?i)maximum (context|prompt) length|context (window|size|length) (exceeds limit|(has been )?exceeded)'
+            - pattern: '(?i)(input|prompt) token(s| count)\b.{0,20}\bexceeds? the|exceeded model token limit'
+            - pattern: '(?i)reduce the length of the messages|more than max tokens allowed|tokens in the prompt cannot exceed'
+            - pattern: '(?i)context length of only|configured context size|max_tokens must be at least 1, got -'
+            - pattern: '`inputs` tokens \+ `max_new_tokens` must be'
+    class: context_overflow
+    http_status: 400
+  - id: overflow-as-a-finish
+    why: These two would end the turn in silence. Told of an overflow, they compact and go on.
+    when: {finish.raw: model_context_window_exceeded, output.answer: false, host: [codex, opencode]}
+    class: context_overflow
+    http_status: 400
+
+  - id: bad-sample
+    why: The provider could not parse what its own model wrote. The request is sound, and another sample usually works.
+    when:
+      any:
+        - {error.names: [tool_use_failed, output_parse_failed, {pattern: '(?i)^malformed_function_call$'}]}
+        - {error.message: {pattern: '(?i)error parsing tool call|model produced invalid sequence|failed to parse (tool call|input at pos|XML)'}}
+    class: bad_sample
+    http_status: 502
+
+  # Cursor says `resource_exhausted` for four different things.
+  - id: cursor-throttled
+    when:
+      upstream: cursor
+      any:
+        - {error.reason: {pattern: 'RATE_LIMIT|^ERROR_(14|22|34)$'}}
+        - {error.code: resource_exhausted, error.message: {pattern: '(?i)quota|rate[ -]limit|too many requests|throttl'}}
+    class: rate_limit
+    http_status: 429
+  - id: cursor-too-large
+    when:
+      upstream: cursor
+      error.code: resource_exhausted
+      error.message: {pattern: '(?i)too many tools|too large|maximum allowed size|request exceeds .*size'}
+    class: context_overflow
+    http_status: 400
+  - id: cursor-poisoned
+    why: Waiting does not help, but the same history works under a new id. Others read this error as overflow or capacity.
+    when:
+      upstream: cursor
+      error.code: resource_exhausted
+      error.reason: [{exists: false}, RESOURCE_EXHAUSTED]
+      error.message: &bare [{exists: false}, {pattern: '(?i)^\s*(error)?\s*$'}]
+      output.produced: false
+    class: poisoned
+    http_status: 503
+  - id: cursor-unknown-conversation
+    when: {upstream: cursor, error.message: {pattern: '(?i)blob not found|conversation .*not found|unknown conversation'}}
+    class: broken_state
+  - id: cursor-stale-conversation
+    why: With no checkpoint behind it, the same error is more likely about the model's name.
+    when:
+      upstream: cursor
+      error.code: not_found
+      error.reason: {exists: false}
+      error.message: *bare
+      output.produced: false
+      checkpoint.seen: true
+    class: broken_state
+  - id: cursor-rejected-message
+    when: {upstream: cursor, error.code: follow_up_rejected}
+    class: run_lost
+
+  - id: unauthorised
+    when:
+      any:
+        - {error.status: 401}
+        - error.names:
+            - authentication_error
+            - authentication
+            - invalid_api_key
+            - unauthenticated
+            - {pattern: '^(BAD_API_KEY|NOT_LOGGED_IN|AUTH_TOKEN_.*|UNAUTHORIZED)$'}
+    class: auth
+    http_status: 401
+  - id: forbidden
+    when: {any: [{error.status: 403}, {error.names: [permission_error, permission_denied]}]}
+    class: auth
+    http_status: 403
+  - id: cursor-invalid-argument
+    when: {upstream: cursor, error.code: invalid_argument, not: {error.reason: [BAD_MODEL_NAME, OUTDATED_CLIENT]}}
+    class: invalid_argument
+    http_status: 400
+
+  - id: throttled
+    when:
+      any:
+        - {error.status: 429}
+        - {error.names: [rate_limit_error, rate_limit_exceeded, slow_down]}
+        - {error.code: [resource_exhausted, RESOURCE_EXHAUSTED], not: {error.retryable: false}}
+    class: rate_limit
+    http_status: 429
+  - id: refused
+    why: The request itself is at fault, so sending it again cannot help.
+    when:
+      any:
+        - {error.status: {at_least: 300, below: 500}, not: {error.status: [408, 409, 499]}}
+        - error.names:   # a safety block or a bad image, under any status
+            - {pattern: '(^|_)policy(_violation)?$|^content_filter$|^moderation_blocked$'}
+            - {pattern: '^(invalid_(base64_)?image|image_(too|file|parse)_|(unsupported|empty|failed_to_download)_image)'}
+            - data_residency_mismatch
+            - content_filter_error
+            - ResponsibleAIPolicyViolation
+            - data_inspection_failed
+            - prompt_blocked
+        - http.status: {below: 300}
+          any:
+            - error.names: [invalid_request_error, invalid_prompt, not_found_error, request_too_large, refusal]
+            - error.names: [invalid_argument, not_found, failed_precondition, out_of_range, unimplemented, already_exists]
+            - {error.code: resource_exhausted, error.retryable: false}
+    class: refused
+    http_status: 400
+  - id: overloaded
+    when: {error.names: overloaded_error}
+    class: server_error
+    http_status: 529
+  - id: server-error
+    why: Lists of error codes are open, and most that are left describe a passing fault.
+    when: {any: [{end: error}, {error.status: {at_least: 400}}]}
+    class: server_error
+    http_status: 503
+
+  - {id: silence, when: {end: [idle_timeout, progress_timeout]}, class: stall, http_status: 504}
+  - {id: no-headers, when: {end: headers_timeout}, class: connection, http_status: 504}
+  - {id: connection-broke, when: {end: [reset, unreachable, transport_timeout]}, class: connection}
+  - {id: early-eof, when: {end: eof}, class: eof}
+  - {id: garbled, when: {end: [malformed, restarted]}, class: malformed}
+  - {id: too-much, when: {end: oversize}, class: oversize}
+  - {id: held-run-lost, when: {end: lost}, class: run_lost}
+  - {id: proxy-stopped, when: {end: shutdown}, class: shutdown, http_status: 503}
+  - {id: out-of-time, when: {end: step_timeout}, class: overdue, http_status: 504}
+  - {id: result-overdue, when: {end: tool_timeout}, class: result_overdue, http_status: 504}
+
+  # The upstream says that it finished, but is the answer usable?
+  - id: broken-call
+    why: Arguments are never repaired; a guessed closing quote makes a valid call with the wrong content.
+    when: {upstream: sse, finish: [stop, tool_calls, pause], tools.cut: {at_least: 1}}
+    class: broken_call
+  - id: call-as-text
+    why: The provider's parser missed the call. One that is guessed from text is never run.
+    when:
+      upstream: sse
+      finish: tool_calls
+      tools.open: 0
+      request.tools: {at_least: 1}
+      output.text: {pattern: '<(\w+:)?(invoke|function_calls|tool_call|function)[ =>]|\[TOOL_CALLS\]|<[|｜]\S*tool'}
+    class: bad_sample
+  - id: empty-answer
+    why: It is legitimate at a limit, a refusal or a stop sequence, after tool results, and where no output was asked for.
+    when:
+      upstream: sse
+      finish: [stop, tool_calls]
+      output.answer: false
+      request.results: 0
+      not:
+        any:
+          - {finish.raw: stop_sequence}
+          - {request.field.stop: {exists: true}, not: {request.field.stop: "[]"}}   # Chat does not say when it met one
+          - {request.field.max_tokens: 0}
+          - {request.field.max_completion_tokens: 0}
+          - {request.field.max_output_tokens: 0}
+          - {request.field.generate: false}
+          - {request.field.deferred: true}
+          - {request.field.prompt_cache_options.prewarm: true}
+    class: empty

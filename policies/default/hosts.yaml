@@ -1,0 +1,76 @@
+# Who is asking, and how a request relates to its thread.
+
+identity:
+  thread: [thread-id, x-claude-code-session-id, x-session-id, x-opencode-session-id, session-id]
+  subagent: [x-claude-code-agent-id]
+  turn: [x-codex-turn-metadata.turn_id, x-claude-code-prompt-id]
+  retry_count: [x-stainless-retry-count]
+  ignored_fields: [model, stream, stream_options, client_metadata]
+  retry_window: 10m
+  verdict_window: 5s
+
+  hosts:
+    - id: codex
+      when: {header.user-agent: {pattern: '(?i)^codex'}}
+      host: codex
+      keep_alive: event    # comments do not reset its idle timer
+    - id: opencode
+      when: {header.user-agent: {pattern: '(?i)^opencode/'}}
+      host: opencode
+    - id: claude-code
+      when: {header.user-agent: {pattern: '(?i)^claude-(cli|code)/'}}
+      host: claude-code
+
+  isolated:
+    - id: compaction
+      when:
+        any:
+          - {header.x-codex-turn-metadata.request_kind: compaction}
+          - {header.x-claude-code-request-class: compaction}
+    - id: toolless-helper
+      why: These hosts send titles and summaries under the thread's own id, with no tools.
+      when: {host: [opencode, claude-code], request.tools: 0}
+
+  parts:
+    - id: opencode-notice
+      when:
+        part.text:
+          pattern: '^\s*The previous response was interrupted\. Continue from where you left off without repeating completed content\.(\s*<system-reminder>(?s:.*)</system-reminder>)?\s*$'
+      is: notice
+    - id: claude-code-notice
+      when: {part.text: {pattern: '^\s*(<system-reminder>\s*)?Your response above was cut off mid-stream'}}
+      is: notice
+    - id: reminder
+      why: The part holds nothing but the host's own notes; one with user text between two notes does not match.
+      when:
+        part.text:
+          pattern: '^(\s*<system-(reminder|update)>([^<]|<+[^</]|<+/[^s]|<+/s[^y])*<*</system-(reminder|update)>)+\s*$'
+      is: reminder
+    - id: compaction-summary
+      why: What Codex, Claude Code and OpenCode say last when they go on from a summary.
+      when:
+        part.text:
+          - pattern: '^\s*Another language model started to solve this problem and produced a summary'
+          - pattern: '^\s*This session is being continued from a previous conversation'
+          - pattern: 'Continue if you have next steps, or stop and ask for clarification if you are unsure how to proceed\.\s*$'
+      is: summary
+
+  stopped:
+    - id: stopped-by-user
+      when:
+        result.text:
+          - pattern: '^(<tool_use_error>)?The user doesn''t want to (proceed with this tool use|take this action)'
+          - pattern: '(?m)^(<error>)?\[Request interrupted by user'
+          - pattern: '(?m)^(command )?aborted by user'
+          - pattern: '^(aborted|Tool execution aborted|\[Tool execution was interrupted\])$'
+          - pattern: '(?m)^User aborted the command$'
+      status: interrupted
+
+interrupts:        # a user message arrives while a Cursor Run waits for tools
+  - id: spare-tasks
+    when: {tool.name: {pattern: '(?i)^(task|agent)$'}}
+    do: spare
+  - id: abort-the-rest
+    do: abort
+    text: The user sent a new message before this call finished, so it was stopped.
+    status: cancelled

@@ -1,0 +1,137 @@
+# What to do about a fault. The rules of histories.yaml come before these.
+
+rests:             # on routes with a failover
+  - id: rest-spent-upstream
+    when: {class: quota}
+    for: 10m
+  - id: rest-throttled-upstream
+    when: {class: rate_limit, retry_after: {exists: true}}
+    for: 30s
+  - id: rest-failing-upstream
+    when: {class: [connection, server_error, stall, rate_limit], connection.stale: false}
+    faults: 3
+    for: 30s
+
+remint:
+  - id: after-cut-call
+    when: {class: incomplete_tool, request.isolated: false}
+    limit: 3
+  - id: after-overflow
+    when: {upstream: cursor, class: context_overflow, request.isolated: false}
+    limit: 3
+  - id: after-invalid-argument
+    when: {class: invalid_argument, request.isolated: false, output.produced: false}
+    limit: 1
+  - id: after-poisoning
+    when: {class: [poisoned, broken_state], request.isolated: false}
+    limit: 3
+
+recover:
+  - id: rebuild-under-new-id
+    when: {class: [poisoned, broken_state, invalid_argument], reminted: true}
+    do: rebuild
+    budget: server
+
+  - id: reconnect
+    why: The connection died in Reknit's own pool, which says nothing of the upstream.
+    when: {class: connection, connection.stale: true}
+    do: [resend, continue]
+    wait: 0s
+    budget: reconnect
+
+  - id: retry-a-blip
+    why: One fault is no outage, and a move costs the prompt cache and perhaps the model.
+    when:
+      route.fallbacks: {at_least: 1}
+      class: [connection, server_error]
+      upstream.attempts: 1
+      upstream.resting: false
+      not: {retry_after: {above: 5s}}
+    do: [resume, resend]
+    budget: server
+  - id: fail-over
+    why: The route has another upstream, which is quicker than waiting for this one.
+    when: {route.fallbacks: {at_least: 1}, class: [connection, server_error, stall, rate_limit, quota]}
+    do: failover
+  - id: fail-back
+    why: The fallback has failed too, and the upstream before it may be well again.
+    when:
+      route.back: {exists: true}
+      not: {route.back: quota}
+      any:
+        - {class: [quota, auth]}
+        - {class: [connection, server_error, stall, rate_limit], upstream.resting: true}
+        - {class: [connection, server_error, stall, rate_limit], upstream.attempts: {at_least: 2}}
+    do: failback
+    budget: server
+
+  # A list of actions takes the first that is not vetoed.
+  - id: recover-run-transport
+    when: {upstream: cursor, class: &transport [connection, eof, malformed, run_lost]}
+    do: [resume, resend, rebuild]
+    budget: transport
+  - id: recover-run-server
+    when: {upstream: cursor, class: &server [server_error, stall]}
+    do: [resume, resend, rebuild]
+    budget: server
+  - id: recover-run-rate-limit
+    when: {upstream: cursor, class: rate_limit}
+    do: [resume, resend, rebuild]
+    budget: rate_limit
+
+  - id: resend-unseen
+    why: The host has seen nothing, so a second attempt is invisible.
+    when: {upstream: sse, class: *transport, output.delivered: false}
+    do: resend
+    budget: transport
+  - id: resend-after-server-fault
+    when: {upstream: sse, class: *server, output.delivered: false}
+    do: resend
+    budget: server
+  - id: wait-out-rate-limit
+    when: {upstream: sse, class: rate_limit, output.delivered: false}
+    do: resend
+    budget: rate_limit
+  - id: retry-unusable-answer
+    when: {class: [empty, broken_call, bad_sample]}
+    do: [resend, host_retry]
+    budget: empty
+  - id: retry-a-loop
+    when: {class: loop}
+    do: [resend, rebuild, host_retry]
+    budget: loop
+  - id: pass-empty-answer
+    why: With no proxy the host would have had it, and it is no error.
+    when: {class: empty}
+    do: pass
+  - id: pass-bad-sample
+    why: With no proxy the host would have had it, and some agents show it to the model.
+    when: {class: bad_sample}
+    do: pass
+  - id: pass-background-error
+    why: Whether to post it again is for the host to decide.
+    when: {upstream: sse, request.field.background: true}
+    do: pass
+
+  # The host's retry spends the same budget as ours, so attempts never multiply.
+  - id: host-retries-transport
+    why: A fresh answer cannot be appended to delivered text, but the host can start over.
+    when: {class: *transport}
+    do: host_retry
+    budget: transport
+  - id: host-retries-server
+    when: {class: *server}
+    do: host_retry
+    budget: server
+  - id: host-retries-rate-limit
+    when: {class: rate_limit}
+    do: host_retry
+    budget: rate_limit
+  - id: host-retries-shutdown
+    when: {class: shutdown}
+    do: host_retry
+    budget: shutdown
+
+  - id: give-up
+    why: No retry is safe, useful and affordable.
+    do: fail
