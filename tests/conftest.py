@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 
@@ -8,6 +10,12 @@ def private_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
     monkeypatch.setenv("REKNIT_DATA_DIR", str(home / "data"))
     monkeypatch.delenv("CURSOR_ENDLESS_RETRIES", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def usual_log_level():
+    """Commands that run in this process set their own."""
+    logging.getLogger("reknit").setLevel(logging.NOTSET)
 
 
 @pytest.fixture

@@ -32,7 +32,13 @@ def test_replay_prints_one_json_object_in_the_documented_shape(reknit):
 
 def test_the_timeline_names_the_rule_and_its_source(reknit):
     shown = reknit("replay", save("a.jsonl", OUTAGE, ANSWER)).stdout
-    parts = ("as recorded", "Completed after 2 attempts", "resend-after-server-fault", "default.yaml:", "Hello")
+    parts = (
+        "as recorded",
+        "Completed after 2 attempts",
+        "resend-after-server-fault",
+        "default/recovery.yaml:",
+        "Hello",
+    )
     assert [part for part in parts if part not in shown] == []
     assert "not resend-unseen" not in shown
     assert "not resend-unseen: wants class" in reknit("replay", "a.jsonl", "--why").stdout

@@ -92,7 +92,7 @@ def test_an_unreadable_file_is_one_marked_row(examples):
     (examples / "broken.jsonl").write_bytes(b"\x00\xff")
     found, total = Library(examples).listing("status:unreadable")
     assert [each.path.rpartition("/")[2] for each in found] == ["broken.jsonl"]
-    assert total == 13
+    assert total == 15
 
 
 @pytest.mark.parametrize("name", ["../hostile/hostile.jsonl", "link.jsonl", "{absolute}", "a\0b", ""])
@@ -105,3 +105,11 @@ def test_nothing_outside_the_folder_is_read(examples, hostile, name):
 def test_the_examples_stand_in_while_there_are_no_recordings(examples, tmp_path):
     assert default_path(examples) == examples
     assert (default_path(tmp_path / "nothing") / "demo-silence.jsonl").is_file()
+
+
+def test_an_edit_is_shown_as_a_before_and_after(examples):
+    trace = Library(examples).trace("refused-history.jsonl")
+    row = next(row for row in trace.rows if "kind:edit" in row.marks)
+    place, before, after = detail_of(trace, row.first).decoded.splitlines()
+    assert (place, after) == ("messages.1.content.0", "after: nothing")
+    assert before.startswith('before: {"type":"thinking"')

@@ -63,7 +63,7 @@ def selected(page):
 
 def test_from_the_list_to_the_rule_and_why_not_the_others(start, page, examples):
     page.goto(start("web", examples))
-    expect(page.locator("tr.recording")).to_have_count(12)
+    expect(page.locator("tr.recording")).to_have_count(14)
     press(page, "/")
     page.keyboard.type("class:stall")
     expect(page.locator("tr.recording")).to_have_count(1)
@@ -165,7 +165,7 @@ def test_an_exported_page_works_alone_and_recorded_html_stays_text(start, page, 
 
 def test_a_dropped_file_opens_or_says_why_not(start, page, examples):
     page.goto(start("web", examples))
-    expect(page.locator("tr.recording")).to_have_count(12)
+    expect(page.locator("tr.recording")).to_have_count(14)
     drop = """([name, text]) => {
         const dataTransfer = new DataTransfer();
         dataTransfer.items.add(new File([text], name));

@@ -36,8 +36,9 @@ def word(context: Context, facts: Facts, cause: Cause, deciding_rule: str | None
     rule = walk.next_match() or SignalRule(id="none")
     is_trigger = compile_pattern(rule.avoid) if rule.avoid else lambda _: False
     failure = cause.failure
+    causes = (describe(cause), failure.message, f"{facts.get('class')}; {_LEFT_OUT}")
     parts = {
-        "cause": describe(cause),
+        "cause": next((text for text in causes if text and not is_trigger(text)), _LEFT_OUT),
         "class": str(facts.get("class")),
         "rule": deciding_rule or "none",
         "attempts": counted(context.turn.attempts, "attempt"),

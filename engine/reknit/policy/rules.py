@@ -238,7 +238,7 @@ class Document(Settings):
     extends: str | None = None
     """A profile, or a path relative to this file."""
     include: list[str] = []
-    """Files of further settings and rules, relative to this one. Each is laid over those before it, and this one last."""
+    """Files of further settings and rules, relative to this one. Each is laid over those before it."""
     unbounded: StrictBool = False
     """Declares that retries without a bound are intended."""
     retired: dict[Literal["class", "host", "barriers", "budgets"], list[str]] = {}

@@ -56,7 +56,9 @@ def detail_of(trace: Trace, number: int) -> Detail:
     step = trace.steps[number]
     shown = show_input(step.given) if not step.unknown else None
     if changes := [change for effect in step.effects if isinstance(effect, Edited) for change in effect.changes]:
-        said = (f"{each.path}\n- {each.before or 'nothing'}\n+ {each.after or 'nothing'}" for each in changes)
+        said = (
+            f"{each.path}\nbefore: {each.before or 'nothing'}\nafter: {each.after or 'nothing'}" for each in changes
+        )
         shown = Shown("The request was changed", "\n\n".join(said), shown.decoded if shown and step.given else "")
     decisions = [effect for effect in step.effects if isinstance(effect, Decision)]
     decisions.sort(key=lambda each: (each.section in ROUTINE, (*_FIRST, each.section).index(each.section)))
