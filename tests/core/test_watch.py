@@ -2,7 +2,7 @@
 
 import pytest
 
-from reknit.core.written import Written
+from reknit.core.output_so_far import OutputSoFar
 from reknit.policy.load import policy_from_text
 from sse.kit import ANSWER, every_dialect
 from support import play
@@ -11,7 +11,7 @@ PROSE = "".join(f"Line {number} says something else. " for number in range(3000)
 
 
 def facts_of(*texts):
-    written = Written()
+    written = OutputSoFar()
     for text in texts:
         written.add("text", text)
         facts = written.facts(65_536)

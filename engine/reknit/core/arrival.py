@@ -10,10 +10,10 @@ from reknit.core.events import Ended, Health
 from reknit.core.gate import Gate
 from reknit.core.identity import Caller
 from reknit.core.notes import Began
+from reknit.core.output_so_far import OutputSoFar
 from reknit.core.recovery import end_attempt
 from reknit.core.splice import Splice
 from reknit.core.state import Run, ThreadState, Turn
-from reknit.core.written import Written
 from reknit.policy.compiled import Policy, Rules
 from reknit.policy.settings import Settings
 
@@ -162,5 +162,5 @@ def _return_to_run(context: Context, run: Run, *, interrupting: bool) -> None:
         return
     attempt.last_byte = attempt.last_progress = attempt.last_call_at = now
     attempt.produced = attempt.answered = False
-    attempt.batch_size, attempt.written = None, Written()
+    attempt.batch_size, attempt.written = None, OutputSoFar()
     endings.deliver(context, context.gate.reopen(_hold(context)))

@@ -9,10 +9,10 @@ from reknit.core.events import Ended, Failure, Finish, Health, Load, Usage
 from reknit.core.gate import Gate
 from reknit.core.identity import Caller
 from reknit.core.lifecycle import Phase
+from reknit.core.output_so_far import OutputSoFar
 from reknit.core.plan import Mend, Plan
 from reknit.core.splice import Splice
 from reknit.core.state import ThreadState, Tool, Turn
-from reknit.core.written import Written
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import Value
 from reknit.policy.rules import PlaceholderRule
@@ -43,7 +43,7 @@ class Attempt:
     last_call_at: int = 0
     held_since: int = 0
     splice: Splice | None = None
-    written: Written = field(default_factory=Written)
+    written: OutputSoFar = field(default_factory=OutputSoFar)
     usage: Usage = field(default_factory=Usage)
 
     @property

@@ -108,7 +108,7 @@ def _spelt_out(given: object) -> object:
 Script = list[Annotated[Cue, BeforeValidator(_spelt_out)]]
 
 
-class Refusal(Section):
+class Objection(Section):
     """A provider that takes no request with some flaw. A refusal uses up none of the `attempts`."""
 
     if_: Pattern | None = Field(None, alias="if")
@@ -198,7 +198,7 @@ class Scenario(Section):
     turns: Annotated[list[HostTurn], Field(min_length=1)] = [HostTurn()]
     attempts: Annotated[list[Script], Field(min_length=1)]
     """One script for each attempt. The last one repeats."""
-    refuses: list[Refusal] = []
+    refuses: list[Objection] = []
     expect: Expectation | None = None
     """For the last turn."""
 

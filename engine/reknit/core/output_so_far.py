@@ -9,7 +9,7 @@ _PROBE = 256  # characters at the end that must have come before, for it to coun
 
 
 @dataclass(slots=True)
-class Written:
+class OutputSoFar:
     kind: str = ""
     size: int = 0
     judged_at: int = 0
