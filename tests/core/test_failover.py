@@ -3,6 +3,8 @@
 import pytest
 
 from cursor.desk import modes, requests, run
+from reknit.policy.load import policy_from_text
+from reknit.wire.effects import OpenUpstream
 from sse.kit import ANSWER, every_dialect
 from support import play
 
@@ -45,3 +47,15 @@ def test_a_checkpoint_from_an_earlier_turn_does_not_go_to_the_next_cursor_upstre
     played = run(first_turn, ["reset"], ["reset"], ANSWER, profile="default", fallbacks=1, turns=[{}, {"say": "More"}])
     assert modes(played) == ["send", "send", "resend", "failover"]
     assert [b"kept by the first" in each.state for each in requests(played)] == [False, True, True, False]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    ["guards: [{id: stay, when: {model: stand-in}, forbids: failover}]", "recover: [{id: fail-over, remove: true}]"],
+)
+def test_a_rest_sends_no_prompt_to_a_fallback_that_the_policy_would_not_use(rules):
+    staying = policy_from_text(f"{{schema: reknit/v1, extends: default, {rules}}}", "team.yaml")
+    spent = [{"error": {"status": 402}}]
+    played = play(spent, ANSWER, profile=staying, fallbacks=1, turns=[{}, {"say": "More"}])
+    assert [each.rule for each in played.decided("rests")] == ["rest-spent-upstream"]
+    assert [each.command.target for each in played.effects(OpenUpstream)] == [0, 0]
