@@ -85,4 +85,6 @@ def _find(value: Any, steps: tuple[str, ...], place: Place) -> Iterator[tuple[Pl
     elif isinstance(value, dict) and step in value:
         yield from _find(value[step], rest, (*place, step))
     elif (isinstance(value, dict) or value is ABSENT) and step != "*" and not is_filter and not step.isdecimal():
-        yield from _find(ABSENT, rest, (*place, step))
+        is_in_list = any(isinstance(each, int) for each in place)
+        if not (rest and is_in_list):  # a member that lacks a whole branch is of another kind than the path means
+            yield from _find(ABSENT, rest, (*place, step))

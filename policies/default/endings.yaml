@@ -47,7 +47,12 @@ terminal:
       headers: *no-retry
       type: invalid_request_error
       code: context_length_exceeded
-      message: "prompt is too long: the request exceeds the model's context window"
+      message: "prompt is too long: the request exceeds the model's context window ({cause})"
+      avoid: &opencode-retries >-
+        (?i)429|50[0234]|524|rate.limit|rate increased|too many requests|overloaded|unavailable|exhausted|at
+        capacity|(internal|server|network|connection|returned).error|terminated|fetch|upstream
+        connect|connection (refused|lost)|socket|reset before|getaddrinfo|enotfound|eai_again|econn|etimedout|time(d|)
+        ?out|try again|try your request|retry your request
     - id: spent-limit
       why: The wording holds no word that makes an agent retry, and still says when to come back.
       when: {class: quota, retry_after: {exists: true}, host: [codex, opencode]}
@@ -56,11 +61,7 @@ terminal:
       type: invalid_request_error
       code: invalid_prompt
       message: "The provider's usage limit resets in {wait}: {cause}"
-      avoid: &opencode-retries >-
-        (?i)429|50[0234]|524|rate.limit|rate increased|too many requests|overloaded|unavailable|exhausted|at
-        capacity|(internal|server|network|connection|returned).error|terminated|fetch|upstream
-        connect|connection (refused|lost)|socket|reset before|getaddrinfo|enotfound|eai_again|econn|etimedout|time(d|)
-        ?out|try again|try your request|retry your request
+      avoid: *opencode-retries
 
     - id: claude-code-retry
       why: An error event makes it fall back to non-streaming; a cut connection makes it resend.

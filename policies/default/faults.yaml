@@ -12,6 +12,7 @@ watch:
         - {request.tools: {at_least: 1}}
         - {not: {host: unknown}}
     class: loop
+    only_to_retry: true
 
 classify:
   - id: incomplete-tool
@@ -21,7 +22,7 @@ classify:
 
   - id: briefly-out-of-credit
     why: OpenRouter's in-flight budget is the one 402 that waiting clears.
-    when: {error.status: 402, retry_after: {exists: true}}
+    when: {error.status: 402, retry_after: {exists: true}, response.header.retry-after: {exists: true}}
     class: rate_limit
   - id: quota
     why: The status cannot tell a spent quota from throttling. Gemini says "quota" for both, so that word is no cue.
@@ -49,13 +50,13 @@ classify:
     class: quota
     http_status: 429
   - id: spent-window
-    why: The limit resets in hours or days. A stated wait that is short shows that it was another limit.
+    why: The limit resets in hours or days. If the stated wait is minutes, it is worth waiting for, as any other.
     when:
       upstream: sse
       error.status: [403, 429]
-      not: {retry_after: {at_most: 60s}}
+      not: {any: [{retry_after: {at_most: 10m}}, {retry_after: {exists: false}, error.text: {pattern: '(?i)per[ -]?min'}}]}
       any:
-        - {retry_after: {above: 10m}, response.header.retry-after: {exists: false}}
+        - {retry_after: {exists: true}, response.header.retry-after: {exists: false}}
         - error.text:
             - pattern: '(?i)usage limit (has been )?reached|reached your (\w+ )*usage limit|使用上限'
             - pattern: '(?i)(daily|weekly|monthly)( rate| usage)? limit|(hour|week|month) allocated quota|calls / month'
@@ -74,7 +75,10 @@ classify:
         - error.names: [context_length_exceeded, CONVERSATION_TOO_LONG, exceed_context_size_error, model_max_prompt_tokens_exceeded]
         - error.message: {pattern: '(?i)^prompt is too long'}
         - upstream: sse
-          not: {error.status: [401, 403, 429]}   # throttling speaks of too many tokens as well
+          not:
+            any:
+              - {error.status: [401, 403, 429]}   # throttling speaks of too many tokens as well
+              - {error.text: {pattern: 'max_(completion_)?tokens.{0,12} is (too large|greater than)'}}
           error.text:
             - pattern: '(?i)(prompt|input|input token length)( is)? too long|prompt exceeds max|range of input length'
             - pattern: '(?i)(exceed\w*|longer than|greater than|overflows?)\b.{0,40}\bcontext (window|length|size|limit)'

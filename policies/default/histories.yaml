@@ -38,7 +38,7 @@ classify:
         - &stale-reasoning
           error.text:
             - pattern: '(?i)invalid .?(signature|data).? in .?(redacted_)?thinking|thinking.? blocks .{0,40}cannot be modified'
-            - pattern: '(?i)invalid_encrypted_content|encrypted.content.{0,80}could not be|could not decrypt'
+            - pattern: '(?i)invalid_encrypted_content|encrypted.content.{0,80}could not be|could not decrypt .{0,20}encrypted'
             - pattern: 'Item with id ''rs_|without its required (''reasoning''|following) item|Corrupted thought signature'
         - &blank-text
           error.text: {pattern: '(?i)text content blocks must|text field in the ContentBlock .{0,60}is blank|must have non-empty content'}
@@ -97,18 +97,23 @@ recover:
   - {id: drop-blank-text, when: *blank-text, do: amend, edits: [{drop: blank_text}], budget: mend}
   - {id: mend-broken-unicode, when: *broken-unicode, do: amend, edits: [{mend: broken_unicode}], budget: mend}
   - id: replace-named-image
-    when: {all: [*bad-image], spent.mend: {below: 4}}
+    when: {all: [*bad-image], spent.mend: {below: 3}}
     do: amend
     edits: [{as_text: earlier_image, at: *named-part}]
     budget: mend
   - id: replace-agents-image
     why: An agent keeps the image in its history, even one that has just come. A program is told, and can send another.
-    when: {all: [*bad-image], spent.mend: {below: 4}, not: {host: unknown}}
+    when: {all: [*bad-image], spent.mend: {below: 3}, not: {host: unknown}}
     do: amend
     edits: [{as_text: image, at: *named-part}]
     budget: mend
+  - id: replace-new-images
+    why: The error names none, or there are too many to find one by one. Those that have had no answer are likeliest.
+    when: {all: [*bad-image], not: {host: unknown}}
+    do: amend
+    edits: [{as_text: new_image}]
+    budget: mend
   - id: replace-earlier-images
-    why: The error names none, or there are too many to find one by one.
     when: *bad-image
     do: amend
     edits: [{as_text: earlier_image}]
@@ -143,5 +148,5 @@ recover:
     why: Gemini documents this value for calls that another model made.
     when: *missing-signature
     do: amend
-    edits: [{fill: {messages.*.tool_calls.0.extra_content.google.thought_signature: skip_thought_signature_validator}}]
+    edits: [{fill: {messages.*.tool_calls.0.extra_content: {google: {thought_signature: skip_thought_signature_validator}}}}]
     budget: mend

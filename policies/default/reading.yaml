@@ -48,6 +48,7 @@ reading:
       - body.error_type
       - body.error.status
     retryable: [header.x-should-retry, body.error.availability.retryable]
+  echoes: [input, failed_generation, prompt, messages]
   waits:
     retry-after-ms: {at: header.retry-after-ms, unit: ms}
     retry-after: {at: header.retry-after}
@@ -58,7 +59,7 @@ reading:
     resets-at: {at: body.error.resets_at}
     try-again-in:
       at: message
-      pattern: '(?i)(?:try again in|retry (?:in|after)|wait|resets? (?:in|after)) ((?:[\d.]+ ?(?:ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?) ?)+)\b'
+      pattern: '(?i)(?:try again in|retry (?:in|after)|please wait|resets? (?:in|after)) ((?:[\d.]+ ?(?:ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?) ?)+)\b'
       only_if: {body.error.details.violations.quotaId: '^$|PerMinute|PerSecond'}
     beijing-reset:   # Z.ai does not say which clock it means
       at: message

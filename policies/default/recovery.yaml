@@ -4,6 +4,9 @@ rests:             # on routes with a failover
   - id: rest-spent-upstream
     when: {class: quota}
     for: 10m
+  - id: rest-misconfigured-upstream
+    when: &misconfigured {any: [{class: auth}, {class: refused, error.status: 404}]}
+    for: 10m
   - id: rest-throttled-upstream
     when: {class: rate_limit, retry_after: {exists: true}}
     for: 30s
@@ -56,13 +59,17 @@ recover:
   - id: fail-back
     why: The fallback has failed too, and the upstream before it may be well again.
     when:
-      route.back: {exists: true}
       not: {route.back: quota}
       any:
-        - {class: [quota, auth]}
-        - {class: [connection, server_error, stall, rate_limit], upstream.resting: true}
-        - {class: [connection, server_error, stall, rate_limit], upstream.attempts: {at_least: 2}}
+        - {upstream.resting: true, route.back_in: {at_most: 60s}}
+        - {class: [connection, eof, malformed, server_error, stall, rate_limit], upstream.attempts: {at_least: 2}, route.back_in: 0s}
     do: failback
+    budget: server
+  - id: leave-misconfigured-fallback
+    why: Its refusal is not about the host's key or model. The upstream before it has an answer, or the real error.
+    when: {all: [*misconfigured], route.back: {exists: true}}
+    do: failback
+    wait: 0s
     budget: server
 
   # A list of actions takes the first that is not vetoed.

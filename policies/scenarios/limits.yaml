@@ -96,6 +96,24 @@ scenarios:
     attempts: [*down, *down, &spent [{error: {status: 429, code: insufficient_quota}}], *answer]
     expect: {status: completed, attempts: 4, rule: [rest-spent-upstream, fail-back], upstream: 0}
 
+  - name: a-misconfigured-fallback-does-not-trap-the-route
+    fallbacks: 1
+    turns:
+      - {expect: {attempts: 3, http_status: 429, rule: [rest-misconfigured-upstream, leave-misconfigured-fallback]}}
+      - {say: Two, after: 1h, expect: {status: completed, upstream: 0}}
+    attempts:
+      - &for-weeks [{error: {status: 429, code: insufficient_quota, retry_after: 20d}}]
+      - &wrong-key [{error: {status: 401}}]
+      - *for-weeks
+      - *wrong-key
+      - *answer
+
+  - name: going-back-waits-as-that-upstream-asked
+    fallbacks: 1
+    turns: [{leave_after: 49s}]
+    attempts: [[{error: {status: 429, retry_after: 50s}}], [{error: {status: 429, retry_after: 55s}}]]
+    expect: {attempts: 2, rule: fail-back}
+
   - name: a-dead-upstream-rests-and-is-then-probed
     fallbacks: 1
     turns:

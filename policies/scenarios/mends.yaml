@@ -89,17 +89,28 @@ scenarios:
 
   - name: a-program-is-told-of-the-image-that-it-just-sent
     dialect: messages
-    turns: [{history: [*pictures]}]
+    turns: [{fields: {messages: [*pictures]}}]
     refuses: *too-tall
     attempts: *answer
     expect: {status: failed, attempts: 1, http_status: 400}
 
   - name: an-agent-would-send-that-image-for-ever
     host: claude-code
-    turns: [{history: [*pictures]}]
+    turns: [{fields: {messages: [*pictures]}}]
     refuses: *too-tall
     attempts: *answer
     expect: {status: completed, rule: replace-agents-image, sent: {messages.0.content.0.type: image}}
+
+  - name: an-agents-image-that-the-error-does-not-name
+    host: codex
+    turns:
+      - history:
+          - {role: user, content: [{type: input_image, image_url: sound}]}
+          - {role: assistant, content: Seen}
+          - {role: user, content: [{type: input_image, image_url: torn}]}
+    refuses: [{if: torn, error: {status: 400, code: invalid_image}}]
+    attempts: *answer
+    expect: {status: completed, attempts: 2, rule: replace-new-images, sent: {input.0.content.0.image_url: sound}}
 
   - name: a-model-that-takes-no-images
     turns: [{history: [{role: user, content: [{type: image_url, image_url: {url: shot}}]}, {role: assistant, content: Seen}]}]

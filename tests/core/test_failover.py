@@ -51,7 +51,13 @@ def test_a_checkpoint_from_an_earlier_turn_does_not_go_to_the_next_cursor_upstre
 
 @pytest.mark.parametrize(
     "rules",
-    ["guards: [{id: stay, when: {model: stand-in}, forbids: failover}]", "recover: [{id: fail-over, remove: true}]"],
+    [
+        "guards: [{id: stay, when: {model: stand-in}, forbids: failover}]",
+        "recover: [{id: fail-over, remove: true}]",
+        "guards: [{id: stay, when: {class: quota}, forbids: failover}]",
+        "recover: [{id: fail-over, when: {model: public}, do: failover}]",
+        "recover: [{id: fail-over, when: {class: connection}, do: failover}]",
+    ],
 )
 def test_a_rest_sends_no_prompt_to_a_fallback_that_the_policy_would_not_use(rules):
     staying = policy_from_text(f"{{schema: reknit/v1, extends: default, {rules}}}", "team.yaml")

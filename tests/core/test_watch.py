@@ -104,3 +104,14 @@ def test_a_rule_has_its_own_back_off():
     rule = "{id: mine, do: resend, backoff: {initial: 10s, max: 25s, jitter: 0}, budget: server}"
     played = play(*[["reset"]] * 3, ANSWER, profile=extending(f"recover: [{rule}]"))
     assert [each.wait for each in played.decided("recover")] == [10_000, 20_000, 25_000]
+
+
+def test_a_loop_runs_on_where_no_retry_would_follow():
+    no_retry = extending("guards: [{id: never, forbids: host_retry}]")
+    played = play([{"text": "0, " * 100, "times": 300}, "finish"], profile=no_retry, host="opencode")
+    assert (played.turn.status, len(played.turn.text)) == ("completed", 90_000)
+
+
+def test_a_watch_rule_can_also_end_the_turn():
+    capped = extending("watch: [{id: cap, when: {output.size: {above: 5000}}, class: too_long}]")
+    assert play([{"text": PROSE[:100], "times": 100}, "finish"], profile=capped).turn.status == "failed"

@@ -217,3 +217,32 @@ def test_on_cursor_only_a_change_of_model_counts():
     idle = play(refused, ANSWER, upstream="cursor", profile=amending({"set": {"top_p": 1}}))
     assert [b"small" in each.body() for each in moved.effects(OpenUpstream)] == [False, True]
     assert idle.turn.attempts == 1
+
+
+def test_edits_for_a_model_that_stands_in_go_with_it():
+    profile = amending({"set": {"model": "small"}}, {"remove": "top_p"})
+    turns = [{"fields": {"top_p": 1}}, {"fields": {"top_p": 1}, "say": "More"}]
+    played = play(REFUSED, ANSWER, profile=profile, turns=turns)
+    assert ["top_p" in each for each in sent(played)] == [True, False, True]
+
+
+def test_the_same_edit_is_not_made_twice():
+    played = play(REFUSED, profile=amending({"remove": "tools.0"}), turns=[{"tools": list("abcd"), "retries": 0}])
+    assert [len(json.loads(each)["tools"]) for each in sent(played)] == [4, 3]
+
+
+@pytest.mark.parametrize(("prefix", "attempts"), [("", 2), ("call_", 3)])
+def test_a_new_id_is_made_only_if_it_fits(prefix, attempts):
+    profile = amending({"rename": "call_id", "fit": "^call_", "prefix": prefix})
+    played = play([{"call": {"id": "x1"}}, "finish"], REFUSED, ANSWER, profile=profile, turns=[{"retries": 0}])
+    assert played.turn.attempts == attempts
+
+
+@pytest.mark.parametrize("dialect", ["responses", "messages"])
+def test_a_path_for_another_dialects_tools_adds_no_branch(dialect):
+    assert len(sent(amended({"set": {"tools.*.function.strict": False}}, dialect=dialect))) == 1
+
+
+def test_an_edit_after_one_that_emptied_the_history_does_nothing():
+    played = amended({"remove": "messages[role=user]"}, {"as_text": "earlier_image"})
+    assert json.loads(sent(played)[1])["messages"] == []

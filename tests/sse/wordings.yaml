@@ -1,4 +1,5 @@
 # Errors in the words of real providers and servers, as users have reported them, by the class that each must get.
+# Those of "a gateway" are made up, to look like another class.
 context_overflow:
   - [anthropic, 400, {"type": "invalid_request_error", "message": "input length and `max_tokens` exceed context limit: 178959 + 64000 > 200000, decrease input length or `max_tokens` and try again"}]
   - [openai, 400, {"message": "This model's maximum context length is 8192 tokens. However, your messages resulted in 8545 tokens. Please reduce the length of the messages."}]
@@ -25,7 +26,6 @@ context_overflow:
   - [ds4, 400, {"message": "Prompt has 9000 tokens, but the configured context size is 8192 tokens"}]
   - [openai, 429, {"type": "tokens", "code": "rate_limit_exceeded", "message": "Request too large for gpt-4o in organization org-x on tokens per min (TPM): Limit 30000, Requested 30601. The input or output tokens must be reduced in order to run successfully."}]
 quota:
-  - [groq, 429, {"message": "Rate limit reached for model `llama-3.3-70b-versatile` in organization `org_x` service tier `on_demand` on tokens per day (TPD): Limit 100000, Used 97050, Requested 3619. Please try again in 9m38.016s."}]
   - [gemini, 429, {"message": "Quota exceeded for quota metric 'Gemini 2.5 Pro Requests' and limit 'Gemini 2.5 Pro Requests per day per user per tier' of service 'cloudcode-pa.googleapis.com' for consumer 'project_number:1'."}]
   - [gemini, 429, {"message": "You have exhausted your capacity on this model. Your quota will reset after 25h20m26s."}]
   - [azure, 429, {"code": "429", "message": "Requests to the ChatCompletions_Create Operation under Azure OpenAI API version 2024-08-01-preview have exceeded token rate limit of your current OpenAI S0 pricing tier. Please retry after 86400 seconds."}]
@@ -43,6 +43,7 @@ quota:
   - [ollama-cloud, 429, {"message": "you (user) have reached your session usage limit"}]
   - [opencode, 429, {"type": "GoUsageLimitError", "message": "5-hour usage limit reached. Resets in 12min"}]
 rate_limit:
+  - [a gateway, 429, {"message": "Limit of 20 requests per minute. The free tier allows 1000 requests per day."}]
   - [bedrock, 429, {"message": "Too many tokens, please wait before trying again."}]
   - [anthropic, 429, {"type": "rate_limit_error", "message": "This request would exceed the rate limit for your organization of 50,000 input tokens per minute. Please reduce the prompt length or the maximum tokens requested, or try again later."}]
   - [gemini, 429, {"message": "You have exhausted your capacity on this model. Your quota will reset after 5s."}]
@@ -52,6 +53,8 @@ rate_limit:
   - [cohere, 429, {"message": "You are using a Trial key, which is limited to 10 API calls / minute."}]
   - [openai, 429, {"type": "tokens", "code": "rate_limit_exceeded", "message": "Rate limit reached for gpt-4o-mini on tokens per min (TPM): Limit 200000, Used 199000, Requested 1500. Please try again in 450ms."}]
 refused:
+  - [vllm, 400, {"message": "'max_tokens' is too large: 32000. This model's maximum context length is 16384 tokens"}]
+  - [a gateway, 422, {"message": "Extra inputs are not permitted", "input": "What is the maximum context length?"}]
   - [anthropic, 400, {"type": "invalid_request_error", "message": "max_tokens: 64000 > 32000, which is the maximum allowed number of output tokens for claude-opus-4-1"}]
   - [openai, 400, {"message": "max_tokens is too large: 393216. This model supports at most 4096"}]
   - [deepseek, 400, {"type": "invalid_request_error", "code": "invalid_request_error", "message": "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]"}]

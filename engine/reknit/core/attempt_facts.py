@@ -28,6 +28,7 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
     assert context.response is not None
     turn, gate, calls, load = context.turn, context.gate, context.open_calls(), context.load
     failure, is_continuation = ended.failure or Failure(), attempt.mode == "continue"
+    echoes = context.settings.reading.echoes
     facts: dict[str, Value] = {
         "attempt.number": turn.attempts,
         "attempt.mode": attempt.mode,
@@ -45,7 +46,7 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
         "error.reason": failure.reason,
         "error.names": tuple(dict.fromkeys(filter(None, (failure.type, failure.code, failure.reason)))) or None,
         "error.message": failure.message or None,
-        "error.text": bounded("\n".join(_texts_in(ended.document)) or failure.message) or None,
+        "error.text": bounded("\n".join(_texts_in(ended.document, echoes)) or failure.message) or None,
         "error.retryable": failure.retryable,
         "retry_after": failure.retry_after,
         "headers.sent": context.response.headers_sent,
@@ -78,10 +79,12 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
     return {name: value for name, value in facts.items() if value is not None} | output_facts(context, attempt)
 
 
-def _texts_in(document: object) -> Iterator[str]:
+def _texts_in(document: object, echoes: list[str]) -> Iterator[str]:
     waiting = [document]
     while waiting:
         if isinstance(value := waiting.pop(), str):
             yield value
-        elif isinstance(value, dict | list):
-            waiting += reversed(value.values() if isinstance(value, dict) else value)
+        elif isinstance(value, dict):
+            waiting += [member for name, member in reversed(value.items()) if name not in echoes]
+        elif isinstance(value, list):
+            waiting += reversed(value)

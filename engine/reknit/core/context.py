@@ -74,6 +74,7 @@ class Response:
     up_front: list[Mend] = field(default_factory=list)
     on_trial: list[Mend] = field(default_factory=list)  # added by `amend`, and not yet known to help
     refusal: Cause | None = None  # the fault that the first of those answers
+    left: set[int] = field(default_factory=set)  # the upstreams that this request has moved away from
     last_plan: Plan | None = None
     placeholder: PlaceholderRule | None = None
     method: str | None = None  # of continuing, if a rule chose one

@@ -2,6 +2,7 @@
 
 import math
 
+from reknit.core import route
 from reknit.core.context import Attempt, Context
 from reknit.core.digests import fraction
 from reknit.core.events import Failure
@@ -18,9 +19,10 @@ def wait_for(context: Context, attempt: Attempt, rule: RecoverRule, action: str,
     backoff, count = rule.backoff or context.settings.backoff, context.turn.spent.get(_account(rule), 0)
     wait = min(backoff.initial << min(count, _MAX_DOUBLINGS), backoff.max)
     wait += round(wait * backoff.jitter * fraction(context.caller.request.seed, attempt.number))
+    if action == "failback":  # this upstream's wait does not bind another, but that one's own may
+        return max(wait, route.stated_wait_back(context)) if rule.wait is None else rule.wait
     wait = wait if rule.wait is None else rule.wait
-    # A host is given the Retry-After to obey for itself, and another upstream has not asked for one.
-    return wait if action in ("host_retry", "failback") else max(wait, failure.retry_after or 0)
+    return wait if action == "host_retry" else max(wait, failure.retry_after or 0)  # a host obeys it for itself
 
 
 def spent_budget(context: Context, rule: RecoverRule) -> str | None:

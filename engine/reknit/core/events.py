@@ -35,6 +35,7 @@ class Health:
     faults: int = 0  # in a row
     fault: str = ""  # the class of the last
     rests_until: int = 0
+    is_stated: bool = False  # the upstream itself named that time
     probe_for: int = 0  # once the rest is over, how long others keep away while one request tries it
 
 

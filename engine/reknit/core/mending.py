@@ -1,12 +1,9 @@
 """Which edits a request gets: the policy's repairs, those that the thread remembers, and those on trial."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-
 from reknit.core.context import Context, Response
 from reknit.core.decisions import decide
 from reknit.core.notes import Edited
-from reknit.core.plan import Mend, Plan
+from reknit.core.plan import Mend, Plan, each_once
 from reknit.policy.compiled import Rules
 from reknit.policy.edits import Edit
 
@@ -39,14 +36,14 @@ def current_plan(context: Context) -> Plan:
         target=context.target,
         repairs=response.repairs,
         placeholder=response.placeholder,
-        mends=_each_once((*response.up_front, *remembered, *response.on_trial)),
+        mends=each_once((*response.up_front, *remembered, *response.on_trial)),
     )
 
 
 def try_edit(context: Context, edit: Edit, after: list[Mend], complaint: str = "") -> Mend | None:
     """None if it changes nothing, once the plan's edits and those `after` which it comes are made."""
     editor, plan = context.caller.request.editor, current_plan(context)
-    return editor.try_edit(replace(plan, mends=(*plan.mends, *after)), edit, complaint) if editor else None
+    return editor.try_edit(plan.adding(*after), edit, complaint) if editor else None
 
 
 def described(mends: list[Mend]) -> str:
@@ -65,17 +62,14 @@ def report_changes(context: Context, response: Response, plan: Plan) -> None:
 def remember(context: Context, response: Response) -> None:
     """The upstream has taken the request, so the edits on trial have helped."""
     key = _key(context)
+    # What suits a model that stands in for one turn says nothing of the host's own.
+    is_stand_in = any(mend.sets_model for mend in (*context.turn.mends.get(key, ()), *response.on_trial))
     for mend in response.on_trial:
-        memory = context.turn.mends if mend.is_for_turn else context.state.mends
-        memory[key] = _each_once((*memory.get(key, ()), mend))
+        memory = context.turn.mends if mend.is_for_turn or is_stand_in else context.state.mends
+        memory[key] = each_once((*memory.get(key, ()), mend))
     response.on_trial, response.refusal = [], None
 
 
 def _key(context: Context) -> str:
     """What one provider demands, another may refuse."""
     return f"{context.target}:{context.caller.request.model}"
-
-
-def _each_once(mends: Iterable[Mend]) -> tuple[Mend, ...]:
-    listed = list(mends)
-    return tuple(mend for at, mend in enumerate(listed) if mend not in listed[at + 1 :])

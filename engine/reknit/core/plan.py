@@ -1,7 +1,7 @@
 """How the request that is sent differs from the host's. The core decides that, and the codecs carry it out."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from reknit.policy.edits import Edit
@@ -16,6 +16,7 @@ class Mend:
     edit: Edit
     parts: tuple[str, ...] | None = None  # digests of the only parts that it changes
     is_for_turn: bool = False
+    sets_model: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,6 +26,15 @@ class Plan:
     repairs: Mapping[str, str]  # by defect
     placeholder: PlaceholderRule | None = None
     mends: tuple[Mend, ...] = ()
+
+    def adding(self, *mends: Mend) -> "Plan":
+        return replace(self, mends=each_once((*self.mends, *mends)))
+
+
+def each_once(mends: Sequence[Mend]) -> tuple[Mend, ...]:
+    """An edit that is made again takes the later place."""
+    keys = [(mend.edit, mend.parts) for mend in mends]
+    return tuple(mend for at, mend in enumerate(mends) if keys[at] not in keys[at + 1 :])
 
 
 @dataclass(frozen=True, slots=True)

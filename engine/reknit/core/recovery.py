@@ -69,11 +69,20 @@ def end_attempt(context: Context, attempt: Attempt, ended: Ended) -> None:
 def watch(context: Context, attempt: Attempt) -> None:
     """Judge the output so far, and end the attempt if a `watch` rule objects to it."""
     walk = RuleWalk(context.policy.watch, context.facts | output_facts(context, attempt))
-    if context.response and (rule := walk.next_match()):
-        endings.close_attempt(context)
-        ended = Ended("watched", Failure(f"the rule `{rule.id}` stopped the answer"))
-        own = attempt_facts(context, attempt, ended, is_whole=False) | {"class": rule.class_}
-        _recover(context, attempt, Cause(own, ended.failure or Failure(), None), walk.decision(rule.class_))
+    while context.response and (rule := walk.next_match()):
+        failure = Failure(f"the rule `{rule.id}` stopped the answer")
+        own = attempt_facts(context, attempt, Ended("watched", failure), is_whole=False) | {"class": rule.class_}
+        cause = Cause(own, failure, None)
+        if not rule.only_to_retry or _would_retry(context, attempt, cause):
+            endings.close_attempt(context)
+            _recover(context, attempt, cause, walk.decision(rule.class_))
+            return
+
+
+def _would_retry(context: Context, attempt: Attempt, cause: Cause) -> bool:
+    facts = context.facts | cause.facts | route.route_facts(context, cause) | {"reminted": False, "budget.spent": False}
+    choice = _choose(context, attempt, cause, RuleWalk(context.policy.recover, facts), facts, None)
+    return choice is not None and ACTIONS[choice.action].tried_again_by is not None
 
 
 def _lack_of_continuation(context: Context, response: Response, attempt: Attempt) -> str | None:
@@ -128,7 +137,7 @@ def _recover(context: Context, attempt: Attempt, cause: Cause, classified: Decis
     context.out += [Fault(attempt.number, classified.result, end, describe(cause), silence), classified]
     over_limit = _remint(context, cause)
     route.note_fault(context, cause)
-    cause.facts.update(route.route_facts(context))
+    cause.facts.update(route.route_facts(context, cause))
     facts = context.facts | cause.facts | {"budget.spent": False}
     for guard in context.policy.guards.matching(facts):
         decide(
@@ -166,14 +175,13 @@ def _cause_to_tell(attempt: Attempt, response: Response, latest: Cause) -> Cause
 def _plan_attempt(context: Context, response: Response, choice: _Choice, cause: Cause) -> None:
     turn, action, rule = context.turn, choice.action, choice.rule
     if action == "amend":
-        response.on_trial += [
-            replace(mend, is_for_turn=mend.is_for_turn or rule.lasts == "turn") for mend in choice.mends
-        ]
+        response.on_trial += [replace(mend, is_for_turn=rule.lasts == "turn") for mend in choice.mends]
         response.refusal = response.refusal or cause
     elif action == "continue":
         response.method = rule.method or response.method
         response.owed_calls = max(response.owed_calls, [call.name for call in context.open_calls()], key=len)
     elif action in ("failover", "failback"):
+        response.left.add(context.target)
         route.move_to(context, (route.further if action == "failover" else route.earlier)(context)[0])
         response.on_trial, response.refusal = [], None
     tools.discard_unreleased(context)

@@ -1,5 +1,6 @@
 """Which of a route's upstreams are fit to be tried, and when one is rested."""
 
+import math
 from dataclasses import replace
 
 from reknit.core.context import Cause, Context
@@ -14,7 +15,7 @@ from reknit.policy.units import show_duration
 def choose_start(context: Context) -> None:
     """A turn stays where it is, for its prompt cache, unless that upstream is resting."""
     fit = _fit(context)
-    if context.target not in fit and _may_fail_over(context):
+    if context.target not in fit and (fit[0] < context.target or _would_fail_over(context)):
         move_to(context, fit[0])
 
 
@@ -23,20 +24,30 @@ def move_to(context: Context, target: int) -> None:
 
 
 def further(context: Context) -> list[int]:
-    return [target for target in _fit(context) if target > context.target]
+    """A resting upstream is tried if all are resting, but once is enough for one request."""
+    left = context.response.left if context.response else ()
+    fit = (target for target in _fit(context) if target > context.target)
+    return [target for target in fit if target not in left or not _rest_left(context, target)]
 
 
 def earlier(context: Context) -> list[int]:
-    return [target for target in _fit(context) if target < context.target]
+    return sorted(range(context.target), key=lambda target: _rest_left(context, target))
 
 
-def route_facts(context: Context) -> dict[str, Value]:
+def stated_wait_back(context: Context) -> int:
+    """What is left of the wait that the upstream before this one asked for."""
+    return next((_rest_left(context, back) * context.health[back].is_stated for back in earlier(context)), 0)
+
+
+def route_facts(context: Context, cause: Cause) -> dict[str, Value]:
     facts: dict[str, Value] = {
         "route.fallbacks": len(further(context)),
-        "upstream.resting": context.health[context.target].rests_until > context.now,
+        "upstream.resting": _rest_left(context, context.target) > 0,
     }
     if back := earlier(context):
         facts["route.back"] = context.health[back[0]].fault or "unclassified"
+        facts["route.back_in"] = _rest_left(context, back[0])
+        facts["route.back_resets_first"] = 0 < stated_wait_back(context) < (cause.failure.retry_after or math.inf)
     return facts
 
 
@@ -47,8 +58,9 @@ def note_fault(context: Context, cause: Cause) -> None:
     rule, known = walk.next_match(), context.health[context.target]
     health = Health(known.faults + 1 if rule else 0, str(cause.facts["class"]))
     if rule and health.faults >= rule.faults:
-        length = cause.failure.retry_after or rule.for_
-        health = replace(health, rests_until=context.now + length, probe_for=rule.for_)
+        stated = cause.failure.retry_after
+        length = stated or rule.for_
+        health = replace(health, rests_until=context.now + length, is_stated=bool(stated), probe_for=rule.for_)
         context.out.append(
             walk.decision("rest", f"{context.upstream_name or 'the upstream'} for {show_duration(length)}")
         )
@@ -65,12 +77,19 @@ def _note(context: Context, health: Health) -> None:
     context.out.append(HealthChanged(context.target, health))
 
 
+def _rest_left(context: Context, target: int) -> int:
+    return max(0, context.health[target].rests_until - context.now)
+
+
 def _fit(context: Context) -> list[int]:
     """Those that are not resting; if all are, the one whose rest ends first."""
-    ends = [max(health.rests_until, context.now) for health in context.health]
-    return [target for target, end in enumerate(ends) if end == min(ends)]
+    rests = [_rest_left(context, target) for target in range(len(context.health))]
+    return [target for target, rest in enumerate(rests) if rest == min(rests)]
 
 
-def _may_fail_over(context: Context) -> bool:
-    is_used = any("failover" in entry.rule.do for entry in context.policy.recover)
-    return is_used and policy_veto(context, "failover", context.facts) is None
+def _would_fail_over(context: Context) -> bool:
+    """Whether the policy would move this request on, if it met the fault for which the upstream rests."""
+    fault: dict[str, Value] = {"class": context.health[context.target].fault, "output.delivered": False}
+    facts = context.facts | fault | {"route.fallbacks": len(further(context)), "upstream.resting": True}
+    is_wanted = any("failover" in entry.rule.do for entry in context.policy.recover.matching(facts))
+    return is_wanted and policy_veto(context, "failover", facts) is None

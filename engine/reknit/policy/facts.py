@@ -193,6 +193,8 @@ FACTS: dict[str, Fact] = {
     "class": Fact("fault", "text", "The class given by `watch` or `classify`, or `unclassified`."),
     "upstream.resting": Fact("route", "flag", "The upstream is resting, perhaps because of this fault."),
     "route.back": Fact("route", "text", "The class of the last fault at the upstream that `failback` would move to."),
+    "route.back_in": Fact("route", "duration", "What is left of that upstream's rest."),
+    "route.back_resets_first": Fact("route", "flag", "It stated a reset time, and this upstream none or a later one."),
     "reminted": Fact("recovery", "flag", "A `remint` rule replaced the conversation id."),
     "budget.spent": Fact("recovery", "flag", "An earlier rule was vetoed because its budget is spent."),
     "outcome": Fact("outcome", "text", "How the request, or the wait after it, ended.", tuple(OUTCOMES)),

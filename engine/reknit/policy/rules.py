@@ -115,6 +115,8 @@ class RemintRule(Rule):
 class WatchRule(Rule):
     class_: Name = Field(alias="class")
     """The class of the fault with which the attempt is ended."""
+    only_to_retry: StrictBool = False
+    """Let the answer run on if `recover` would not try again."""
 
 
 class RestRule(Rule):

@@ -231,6 +231,8 @@ class Reading(Section):
     """For each dialect, what a finish reason means. Any other means `stop`, or `limit` in an incomplete response."""
     errors: ErrorParts
     """Where an error's parts are."""
+    echoes: list[str]
+    """Fields of an error that quote the request or the answer. `error.text` leaves them out."""
     waits: dict[str, StatedWait]
     """Where `retry_after` is stated, under names of your choice. The first that gives a wait wins."""
     longest_wait: Duration

@@ -74,7 +74,7 @@ def _perform(cue: Cue, writer: Writer, answer: Answer, attempt: int) -> bytes:
 
 
 def _refusal(error: Error, dialect: Dialect) -> Iterator[Beat]:
-    wait = {"retry-after": f"{error.retry_after / 1000:g}"} if error.retry_after is not None else {}
+    wait = {"retry-after": f"{error.retry_after / 1000:.12g}"} if error.retry_after is not None else {}
     advice = {"x-should-retry": str(error.retryable).lower()} if error.retryable is not None else {}
     yield Respond(error.status or 500, _JSON | wait | advice | error.headers)
     yield error.body_or(dialect.error_body(_fail(error)))

@@ -1,9 +1,8 @@
 """Carries out edits on a request's body, by each dialect's table of where its parts are."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice, takewhile
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 from reknit import jsonio
@@ -15,7 +14,7 @@ from reknit.paths import ABSENT, Place, changed, differences, find, nearest
 from reknit.policy.edits import Edit
 from reknit.policy.match import captured, compile_pattern
 from reknit.policy.settings import Wording
-from reknit.wire.dialect import Dialect
+from reknit.wire.dialect import BadRequestError, Dialect
 from reknit.wire.inputs import HostRequest
 from reknit.wire.repair import Pairing
 
@@ -58,9 +57,11 @@ class BodyEditor:
             return None
         before = self.body(plan)
         mend = (
-            self._aimed(before, edit, complaint) if edit.target or edit.is_chosen_once else Mend(edit, None, sets_model)
+            self._aimed(before, edit, complaint)
+            if edit.target or edit.is_chosen_once
+            else Mend(edit, sets_model=sets_model)
         )
-        return mend if mend and self.body(replace(plan, mends=(*plan.mends, mend))) != before else None
+        return mend if mend and self.body(plan.adding(mend)) != before else None
 
     def changes(self, before: Plan, after: Plan) -> tuple[Change, ...]:
         found = differences(self.body(before), self.body(after))
@@ -80,24 +81,28 @@ class BodyEditor:
             is_exact = isinstance(target[-1], str) and named.endswith(target[-1]) and target != ("stream",)
             path = ".".join("*" if isinstance(step, int) else step for step in target)
             return Mend(Edit(remove=path)) if is_exact else None
+        is_meant = self._of_its_age(body, edit.subject)
         parts = (
             _fingerprint(part)
             for place, part in self._parts(body, edit.subject)
-            if not target or _is_aimed_at(place, target, onward=edit.at is None)
+            if is_meant(place) and (not target or _is_aimed_at(place, target, onward=edit.at is None))
         )
         return Mend(edit.model_copy(update={"at": None, "from_": None}), tuple(dict.fromkeys(parts)))
 
     def _parts(self, body: Json, subject: str) -> Iterator[tuple[Place, Any]]:
-        spared = self._just_sent(body) if subject == "earlier_image" else set()
-        for path in self._dialect.parts.get(subject.removeprefix("earlier_"), ()):
-            for place, part in find(body, path):
-                if part is not ABSENT and not (len(place) == 4 and place[1] in spared):  # deeper, it is a tool's
-                    yield place, part
+        for path in self._dialect.parts.get("image" if subject.endswith("image") else subject, ()):
+            yield from (found for found in find(body, path) if found[1] is not ABSENT)
 
-    def _just_sent(self, body: Json) -> set[int]:
-        """The entries in which the user has attached something since the model last spoke."""
-        tail = takewhile(lambda item: item.kind not in MODEL_SIDE, reversed(list(self._dialect.history(body))))
-        return {item.at[0] for item in tail if item.kind == "attachment"}
+    def _of_its_age(self, body: Json, subject: str) -> Callable[[Place], bool]:
+        try:
+            history = list(self._dialect.history(body))
+        except BadRequestError:  # an earlier edit has left no history
+            history = []
+        answered = max((item.at[0] for item in history if item.kind in MODEL_SIDE), default=-1)
+        last = {item.at[0] for item in history[-1:] if item.kind in ("user", "attachment")}
+        if subject == "earlier_image":
+            return lambda place: place[1] not in last or len(place) > 4  # deeper, it is in a tool's result
+        return lambda place: subject != "new_image" or int(place[1]) > answered
 
     def _mended(self, body: Json, mend: Mend, wording: Wording) -> Json:
         new: Json = changed(body, self._without_husks(body, dict(self._changes(body, mend, wording))))
@@ -111,8 +116,7 @@ class BodyEditor:
             yield from ((place, value) for place, old in find(body, path) if edit.set or old is ABSENT or old is None)
         if edit.mend == "broken_unicode":
             yield from _mended_unicode(body, ())
-        # Once it is chosen, an image is replaced wherever it stands.
-        for place, part in self._parts(body, edit.subject.removeprefix("earlier_")):
+        for place, part in self._parts(body, edit.subject):
             if mend.parts is None or _fingerprint(part) in mend.parts:
                 yield from self._new_part(edit, place, part, wording)
 
@@ -130,7 +134,8 @@ class BodyEditor:
         elif edit.mend and not isinstance(part, dict):
             yield place, {wording.broken_arguments: part} if part else {}
         elif edit.rename and isinstance(part, str) and not _fits(edit, part):
-            yield place, digest(part)[: min(edit.length or _NEW_ID_LENGTH, _NEW_ID_LENGTH)]
+            new_id = (edit.prefix + digest(part)[:_NEW_ID_LENGTH])[: edit.length]
+            yield from [(place, new_id)] if _fits(edit, new_id) else ()
 
     def _without_husks(self, body: Json, changes: dict[Place, Any]) -> dict[Place, Any]:
         """A message that loses all of its content goes too, unless it holds calls or a result, or is the last."""

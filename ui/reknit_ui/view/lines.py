@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reknit import jsonio
-from reknit.core.commands import Open
 from reknit.core.events import HostBlocked, HostLeft, Load
 from reknit.core.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
 from reknit.core.plan import Change
@@ -81,7 +80,8 @@ def _effect(effect: fx.Effect) -> Line | None:
         case fx.OpenUpstream(command):
             where = f", conversation {command.conversation[:8]}" if command.conversation else ""
             start = ", from a checkpoint" if command.checkpoint is not None else ""
-            asked = f" to {one_line(effect.destination, 80)}" if command.target or _sets_model(command) else ""
+            is_moved = command.target or any(mend.sets_model for mend in command.mends)
+            asked = f" to {one_line(effect.destination, 80)}" if is_moved else ""
             return Line("attempt", f"#{command.attempt} {command.mode}{asked}{where}{start}")
         case Fault():
             return Line(
@@ -102,10 +102,6 @@ def _effect(effect: fx.Effect) -> Line | None:
                 return Line("turn", _OUTCOMES[outcome], "quiet")
             return Line("turn", ", ".join(filter(None, [status, _OUTCOMES.get(outcome)])), STATUS_TONES[status])
     return None
-
-
-def _sets_model(command: Open) -> bool:
-    return any(mend.is_for_turn and mend.edit.set for mend in command.mends)
 
 
 def _change(change: Change) -> str:
