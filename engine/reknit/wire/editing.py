@@ -1,6 +1,7 @@
 """Carries out edits on a request's body, by each dialect's table of where its parts are."""
 
 import re
+import string
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
@@ -19,6 +20,7 @@ from reknit.wire.inputs import HostRequest
 from reknit.wire.repair import Pairing
 
 _MOST_SHOWN, _LONGEST_SHOWN = 40, 400
+_IN_WORDS = string.ascii_letters + string.digits + string.punctuation.replace('"', "")
 _NEW_ID_LENGTH = 24
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MOVED_BY_HOSTS = "cache_control"
@@ -185,4 +187,5 @@ def _mended_unicode(value: Any, place: Place) -> Iterator[tuple[Place, str]]:
 def _shown(value: Any) -> str:
     text = "" if value is ABSENT else jsonio.dumps(value).decode()
     half = _LONGEST_SHOWN // 2
-    return text if len(text) <= _LONGEST_SHOWN else f"{text[:half]}…{text[-half:]}"
+    # A word that is cut goes whole: part of a credential could no longer be found and masked.
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:half].rstrip(_IN_WORDS)}…{text[-half:].lstrip(_IN_WORDS)}"
