@@ -7,9 +7,26 @@ from reknit.core.context import Cause, Context
 from reknit.core.decisions import RuleWalk
 from reknit.core.events import Health
 from reknit.core.notes import HealthChanged
+from reknit.core.plan import Mend
+from reknit.core.state import ThreadState
 from reknit.core.vetoes import policy_veto
 from reknit.policy.facts import Value
 from reknit.policy.units import show_duration
+
+
+def on_route(state: ThreadState, route: tuple[str, ...]) -> ThreadState:
+    """The state, less all that was meant for an upstream whose place in the route another has taken."""
+    gone = [at for at, upstream in enumerate(state.route) if route[at : at + 1] != (upstream,)]
+
+    def kept(mends: dict[str, tuple[Mend, ...]]) -> dict[str, tuple[Mend, ...]]:
+        return {key: each for key, each in mends.items() if not key.startswith(tuple(f"{at}:" for at in gone))}
+
+    turn = state.turn and replace(state.turn, mends=kept(state.turn.mends))
+    if turn and turn.target in gone:
+        turn = replace(turn, target=0, attempts_here=0, not_before=0, checkpoint=None)
+    if state.conversation_target in gone:
+        state = replace(state, conversation="", checkpoint=None)
+    return replace(state, route=route, mends=kept(state.mends), turn=turn)
 
 
 def choose_start(context: Context) -> None:

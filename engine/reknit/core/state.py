@@ -88,6 +88,7 @@ class Turn:
 class ThreadState:
     version: int = STATE_VERSION
     attempts: int = 0
+    route: tuple[str, ...] = ()  # a digest of each upstream that a `target` can mean; empty if they are not known
     conversation: str = ""
     conversation_target: int = 0  # the upstream of the route that holds it
     checkpoint: Checkpoint | None = None
