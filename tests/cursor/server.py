@@ -103,6 +103,7 @@ class Cursor:
     def __init__(self, tls=None):
         self.runs = []
         self._tls = tls
+        self._port = 0  # kept, so that a restarted proxy finds the same upstream
         self._fresh = asyncio.Queue()
 
     async def accept(self):
@@ -112,9 +113,10 @@ class Cursor:
 
     @contextlib.asynccontextmanager
     async def serving(self):
-        server = await asyncio.start_server(self._serve, "127.0.0.1", 0, ssl=self._tls)
+        server = await asyncio.start_server(self._serve, "127.0.0.1", self._port, ssl=self._tls)
+        self._port = server.sockets[0].getsockname()[1]
         try:
-            yield f"{'https' if self._tls else 'http'}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            yield f"{'https' if self._tls else 'http'}://127.0.0.1:{self._port}"
         finally:
             server.close()
             for run in self.runs:

@@ -4,6 +4,9 @@ import asyncio
 import contextlib
 import importlib
 import sys
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
 
 import httpx
 import pytest
@@ -30,6 +33,38 @@ async def before(address, data_dir, *, http2=False, exact=False, settings=(), **
     config = Config(routes=routes, data_dir=data_dir, settings=(*NO_WAITING, "budgets.transport=1", *settings), **more)
     async with serving(Proxy(config)) as url:
         yield url
+
+
+def write_routes(file, text, **stand_ins):
+    """Each stand-in is an upstream under its own name, unless the text has `upstreams`; there, `$name` is its URL."""
+    if "upstreams:" not in text:
+        text += "\nupstreams: {" + ", ".join(f"{name}: {{url: '${name}'}}" for name in stand_ins) + "}"
+    urls = {name: each.url for name, each in stand_ins.items()}
+    file.write_text("schema: reknit-routes/v1\n" + Template(text).substitute(urls), encoding="utf-8")
+
+
+@dataclass
+class Routed:
+    url: str
+    proxy: Proxy
+    file: Path
+    stand_ins: dict
+
+    async def edit(self, text):
+        before = self.proxy.services.setup.current
+        write_routes(self.file, text, **self.stand_ins)
+        await until(lambda: self.proxy.services.setup.current is not before)
+
+
+@contextlib.asynccontextmanager
+async def with_routes(text, data_dir, stand_ins, settings=NO_WAITING, **config):
+    """A proxy with a routes file, in front of several stand-ins."""
+    async with contextlib.AsyncExitStack() as stack:
+        for each in stand_ins.values():
+            await stack.enter_async_context(each.serving())
+        write_routes(file := data_dir / "routes.yaml", text, **stand_ins)
+        proxy = Proxy(Config(routes_file=file, data_dir=data_dir, settings=settings, **config))
+        yield Routed(await stack.enter_async_context(serving(proxy)), proxy, file, stand_ins)
 
 
 def client(url, key=KEY):

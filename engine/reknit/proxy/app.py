@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -40,7 +41,9 @@ class Proxy:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app: ASGIApp = self._own
         if scope["type"] == "http":
-            path, headers, config = scope["path"], Headers(scope=scope), self.services.config
+            # Read once: whether the token may stand in for a key depends on the routes that the request will take.
+            setup = self.services.setup.current
+            path, headers, config = scope["path"], Headers(scope=scope), setup.config
             if self._viewer and (path == VIEWER_PATH or path.startswith(f"{VIEWER_PATH}/")):
                 app, scope = self._viewer, {**scope, "root_path": VIEWER_PATH}
             elif objection := browser_objection(headers, any_host=config.access_token is not None):
@@ -48,7 +51,7 @@ class Proxy:
             elif path != "/healthz" and not has_access(headers, config):
                 app = refusal(path, headers, Refuse(401, _WRONG_TOKEN if "x-reknit-token" in headers else _NO_TOKEN))
             elif path.startswith("/") and not (path in ("/healthz", "/metrics") and scope["method"] in ("GET", "HEAD")):
-                app = self._dispatch
+                app = partial(self._dispatch, setup)
         await app(scope, receive, send)
 
     async def _health(self) -> dict[str, str]:

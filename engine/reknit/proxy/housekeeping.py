@@ -19,7 +19,7 @@ async def keep_house(services: Services, registry: Registry) -> None:
     await asyncio.gather(
         services.running_time.keep_beating(),
         _every(_TIDY_SECONDS, lambda: tidy(services, registry)),
-        _every(_RELOAD_SECONDS, lambda: asyncio.to_thread(services.profiles.refresh)),
+        _every(_RELOAD_SECONDS, lambda: asyncio.to_thread(services.refresh)),
         _every(REST_SECONDS, services.unsaved.catch_up),
     )
 

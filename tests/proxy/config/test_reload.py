@@ -7,7 +7,7 @@ import pytest
 from proxy.files import write_policy
 from proxy.kit import ask, client, until
 from reknit import load_policy
-from reknit.proxy.config.reloading import WatchedPolicy
+from reknit.proxy.config.reloading import Watched
 from reknit.proxy.threads import registry
 from sse.kit import ANSWER, CUT, error
 from support import NO_WAITING, proxied, scenario
@@ -17,6 +17,10 @@ pytestmark = pytest.mark.anyio
 STRICT = "budgets: {transport: 0, server: 0}"
 CALL = {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": {"name": "run_command"}}]}
 STEP = [{"role": "user", "content": "Hello"}, CALL, {"role": "tool", "tool_call_id": "c", "content": "ok"}]
+
+
+def watching(path):
+    return Watched(lambda: load_policy(path), lambda policy: policy.digest)
 
 
 def look(watched, times=2):
@@ -58,7 +62,7 @@ async def test_a_turn_under_way_keeps_its_version(first, next_request, evicted, 
 @pytest.mark.parametrize("edit", ["timeouts: {headers: soon}", "[", None])
 def test_an_invalid_edit_is_reported_once_and_the_last_good_policy_stays(edit, logged, tmp_path):
     write_policy(path := tmp_path / "team.yaml")
-    watched = WatchedPolicy(lambda: load_policy(path))
+    watched = watching(path)
     good = watched.current
     write_policy(path, edit) if edit else path.unlink()
     look(watched, 5)
@@ -70,7 +74,7 @@ def test_an_invalid_edit_is_reported_once_and_the_last_good_policy_stays(edit, l
 
 def test_a_file_that_is_briefly_missing_is_no_error(logged, tmp_path):
     write_policy(path := tmp_path / "team.yaml")
-    watched = WatchedPolicy(lambda: load_policy(path))
+    watched = watching(path)
     path.unlink()
     look(watched, 1)
     write_policy(path, "version: 2.0.0")
@@ -80,7 +84,7 @@ def test_a_file_that_is_briefly_missing_is_no_error(logged, tmp_path):
 
 def test_a_newly_extended_file_is_awaited_and_then_watched(tmp_path):
     write_policy(path := tmp_path / "team.yaml")
-    watched = WatchedPolicy(lambda: load_policy(path))
+    watched = watching(path)
     write_policy(path, extends="base.yaml")
     look(watched)
     for budget in (1, 2):
@@ -94,6 +98,6 @@ def test_a_policy_from_a_pipe_is_not_taken_for_an_emptied_file(caplog):
     with os.fdopen(reading), os.fdopen(writing, "w") as pipe:
         pipe.write("schema: reknit/v1\nname: piped\nextends: default\n")
         pipe.close()
-        watched = WatchedPolicy(lambda: load_policy(f"/dev/fd/{reading}"))
+        watched = watching(f"/dev/fd/{reading}")
         look(watched)
     assert (watched.current.name, caplog.text) == ("piped", "")

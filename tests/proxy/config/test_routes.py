@@ -56,10 +56,10 @@ async def test_routes_choose_by_model_and_a_failover_lasts_for_the_turn(tmp_path
             ((refused,),) = (await play_host(scenario(ANSWER, model="unknown"), url)).responses
 
     assert [(each.succeeded, each.headers["x-reknit-failover"]) for each in moved] == [(True, "1")] * 2
-    assert len(main.visits) == 1
+    assert len(main.visits) == 2
     assert "trying spare, the route's failover 1" in caplog.text
     assert [(each.json["model"], each.headers.get("authorization")) for each in spare.visits] == [("small", None)] * 2
-    assert [each.result for _, each in turn.decisions if each.section == "recover"] == ["failover"]
+    assert [each.result for _, each in turn.decisions if each.section == "recover"] == ["resend", "failover"]
     assert (batch.text, other.visits[0].headers["authorization"]) == ("Done.", "Bearer configured-key")
     assert refused.status == 400
 

@@ -6,7 +6,7 @@ import pytest
 
 from proxy.kit import KEY, STREAM, WHOLE, answering, before, body, client, until
 from reknit.proxy.config.options import ConfigError, Upstream
-from reknit.proxy.upstream.network import Network
+from reknit.proxy.upstream.network import check_proxy
 from reknit.standin.live import stand_in_for
 from sse.kit import ANSWER
 from support import proxied, scenario
@@ -97,7 +97,8 @@ def test_a_socks_proxy_is_refused_only_where_it_would_be_used(monkeypatch):
         monkeypatch.delenv(name.upper(), raising=False)
     monkeypatch.setenv("ALL_PROXY", "socks5h://me:secret@127.0.0.1:1")
     monkeypatch.setenv("NO_PROXY", "direct.example")
-    upstreams = map(Upstream.parse, ("http://localhost:1", "https://direct.example", "https://far.example"))
+    for direct in ("http://localhost:1", "https://direct.example"):
+        check_proxy(Upstream.parse(direct))
     with pytest.raises(ConfigError, match=r"far\.example through a socks5h:// proxy.*HTTPS_PROXY.*NO_PROXY") as refused:
-        Network(None, upstreams)
+        check_proxy(Upstream.parse("https://far.example"))
     assert "secret" not in str(refused.value)

@@ -100,7 +100,7 @@ def saying(response):
 
 @contextlib.asynccontextmanager
 async def body_from(address, ca_file=None, **extensions):
-    network, request = Network(ca_file, []), httpx.Request("GET", address, extensions=extensions)
+    network, request = Network(ca_file), httpx.Request("GET", address, extensions=extensions)
     try:
         async with asyncio.timeout(60), network.pool_for(Upstream.parse(address)).exchange(request) as response:
             yield response.aiter_bytes()

@@ -70,7 +70,6 @@ def serve(
     from reknit.proxy import server
     from reknit.proxy.app import VIEWER_PATH, Proxy
     from reknit.proxy.config.options import Config, Route, Target, Upstream
-    from reknit.proxy.config.routes_file import load_routes
     from reknit.proxy.inbound.guard import LOOPBACK_NAMES
     from reknit_ui.cli.logs import start_logging
     from reknit_ui.web.app import web_view
@@ -98,12 +97,10 @@ def serve(
 
     log = start_logging(as_json=json_logs)
     with plain_errors():
-        if routes_file:
-            routes = load_routes(routes_file, os.environ)
-        else:
-            routes = (Route((Target(Upstream.parse(upstream or "", key=key, http2=http2, exact=exact_url)),)),)
+        only = None if upstream is None else Upstream.parse(upstream, key=key, http2=http2, exact=exact_url)
         config = Config(
-            routes=routes,
+            routes=(Route((Target(only),)),) if only else (),
+            routes_file=routes_file,
             data_dir=data_folder(data_dir),
             profile=profile,
             more_profiles=tuple(load or ()),
@@ -123,7 +120,7 @@ def serve(
         proxy = Proxy(config, view)
         listener = server.listen(host, port)
     policy, address = proxy.services.profiles.from_source(None), server.address_of(listener)
-    bases = ", ".join(dict.fromkeys(each.base for each in config.upstreams))
+    bases = ", ".join(dict.fromkeys(each.base for each in proxy.services.config.upstreams))
     log.info("Reknit is at %s, in front of %s, with the policy %s %s", address, bases, policy.name, policy.version)
     log.info("Use OPENAI_BASE_URL=%s/v1 or ANTHROPIC_BASE_URL=%s", address, address)
     if observe:

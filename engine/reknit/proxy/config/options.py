@@ -99,7 +99,8 @@ class Route:
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    routes: tuple[Route, ...]
+    routes: tuple[Route, ...] = ()
+    routes_file: Path | None = None  # in place of `routes`; it is reloaded
     data_dir: Path
     profile: str = "default"
     more_profiles: tuple[str, ...] = ()

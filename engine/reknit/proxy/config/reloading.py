@@ -1,23 +1,34 @@
-"""Keeps a loaded policy in step with its files."""
+"""Keeps what was loaded from files in step with them."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Generic, Protocol, TypeVar
 
 from reknit.plaintext import one_line
-from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.yamlread import read_text
+from reknit.proxy.config.options import ConfigError
 
 _log = logging.getLogger("reknit")
 
 
-class WatchedPolicy:
+class FromFiles(Protocol):
+    @property
+    def files(self) -> Mapping[str, str]:
+        """The text of each file that was read, by path."""
+
+
+Loaded = TypeVar("Loaded", bound=FromFiles)
+
+
+class Watched(Generic[Loaded]):
     """Compares text, not times or inodes, so a save by rename or a swapped link is an edit like any other."""
 
-    def __init__(self, load: Callable[[], Policy]) -> None:
+    def __init__(self, load: Callable[[], Loaded], describe: Callable[[Loaded], str]) -> None:
         self.current = load()
         self._load = load
+        self._describe = describe
         self._last_seen: dict[str, str | None] = dict(self.current.files)
         self._reported = ""
         self._can_change = all(Path(path).is_file() for path in self.current.files)  # a pipe is read only once
@@ -29,30 +40,30 @@ class WatchedPolicy:
         is_settled, self._last_seen = texts == self._last_seen, texts
         if not is_settled:
             return  # an editor may be half-way through saving
-        # After a failure every look loads again, since the fault may be in a file that is newly extended.
+        # After a failure every look loads again, since the fault may be in a file that is newly named.
         if texts == self.current.files and not self._reported:
             return
         try:
-            policy = self._load()
+            loaded = self._load()
         except PolicyError as error:
-            self._report(error)
-            return
-        if any(texts.get(path, text) != text for path, text in policy.files.items()):
-            return
-        if policy.digest != self.current.digest or self._reported:
-            _log.info("reloaded the policy %s; new turns use it", described(policy))
-        self.current, self._last_seen, self._reported = policy, dict(policy.files), ""
+            # Without the quoted lines, since they can hold a key.
+            self._report("; ".join(f"{each.span}: {each.message} ({each.fix})" for each in error.diagnostics))
+        except ConfigError as error:
+            self._report(str(error))
+        else:
+            if all(texts.get(path, text) == text for path, text in loaded.files.items()):
+                self._take_up(loaded)
 
-    def _report(self, error: PolicyError) -> None:
-        # Without the quoted lines, since a policy can hold a key in a header.
-        problems = "; ".join(f"{each.span}: {each.message} ({each.fix})" for each in error.diagnostics)
+    def _take_up(self, loaded: Loaded) -> None:
+        if self._describe(loaded) != self._describe(self.current) or self._reported:
+            _log.info("reloaded %s", one_line(self._describe(loaded)))
+        self.current, self._last_seen, self._reported = loaded, dict(loaded.files), ""
+
+    def _report(self, problems: str) -> None:
         if problems != self._reported:
             self._reported = problems
-            _log.error("invalid edit, so the policy %s stays: %s", described(self.current), one_line(problems, 1000))
-
-
-def described(policy: Policy) -> str:
-    return one_line(f"{policy.name} {policy.version} ({policy.digest})")
+            kept = one_line(self._describe(self.current))
+            _log.error("invalid edit, so %s stays: %s", kept, one_line(problems, 1000))
 
 
 def _texts(paths: Iterable[str]) -> dict[str, str | None]:

@@ -47,9 +47,13 @@ class _File(Section):
 
 
 def load_routes(path: Path, environment: Mapping[str, str]) -> tuple[Route, ...]:
+    return parse_routes(read_text(path, str(path)), path, environment)
+
+
+def parse_routes(text: str, path: Path, environment: Mapping[str, str]) -> tuple[Route, ...]:
     """Raises PolicyError, with the same diagnostics as for a policy."""
     try:
-        return _routes(path, environment)
+        return _routes(text, path, environment)
     except PolicyError as error:
         raise PolicyError(*map(_without_query, error.diagnostics)) from None
 
@@ -59,8 +63,8 @@ def _without_query(problem: Diagnostic) -> Diagnostic:
     return replace(problem, span=problem.span.without_text()) if re.search(r"\?\S*=", problem.span.text) else problem
 
 
-def _routes(path: Path, environment: Mapping[str, str]) -> tuple[Route, ...]:
-    tree, found = parse_yaml(read_text(path, str(path)), str(path))
+def _routes(text: str, path: Path, environment: Mapping[str, str]) -> tuple[Route, ...]:
+    tree, found = parse_yaml(text, str(path))
     refuse_newer(tree, SCHEMA)
     problems = list(found)
     file = validate(_File, tree, problems)

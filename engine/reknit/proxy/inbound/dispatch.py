@@ -3,6 +3,7 @@
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
+from reknit.proxy.config.setup import Setup
 from reknit.proxy.inbound.model_endpoint import ModelEndpoint
 from reknit.proxy.inbound.passthrough import Passthrough
 from reknit.proxy.inbound.refusals import Refuse, refusal
@@ -18,10 +19,9 @@ class Dispatch:
     def __init__(self, services: Services, registry: Registry, endpoint: type[ModelEndpoint]) -> None:
         self._endpoints = [endpoint(dialect, services, registry) for dialect in DIALECTS.values()]
         self._passthrough = Passthrough(services)
-        self._max_request = services.config.max_request
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        upload = Upload(Request(scope, receive), self._max_request)
+    async def __call__(self, setup: Setup, scope: Scope, receive: Receive, send: Send) -> None:
+        upload = Upload(Request(scope, receive), setup)
         try:
             await (await self._server_of(upload)).serve(upload, send)
         except Refuse as refused:

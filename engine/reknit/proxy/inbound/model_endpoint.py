@@ -11,6 +11,7 @@ from reknit import jsonio
 from reknit.jsonio import as_text
 from reknit.policy.compiled import Policy
 from reknit.proxy.config.options import Route, is_standard
+from reknit.proxy.config.profiles import Profiles
 from reknit.proxy.inbound.model_names import models_named
 from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.routing import Router
@@ -31,7 +32,6 @@ class ModelEndpoint:
         self._dialect = dialect
         self._services = services
         self._registry = registry
-        self._router = Router(services.config.routes)
 
     async def takes(self, upload: Upload) -> bool:
         path = upload.request.scope["path"]
@@ -67,10 +67,10 @@ class ModelEndpoint:
     async def _understand(self, upload: Upload) -> tuple[Parsed, Origin, Policy, str | None]:
         body = upload.document
         model = as_text(body.get(self._dialect.model_field)) or Address.of(upload.request.scope).model
-        asked = self._router.origin(upload, [model] if model else [])
+        asked = Router(upload.setup.config.routes).origin(upload, [model] if model else [])
         headers, route = asked.headers, asked.route
         origin = replace(asked, headers={**headers, "content-type": "application/json"})
-        policy = policy_for(self._services, route, headers.get("x-reknit-profile"))
+        policy = policy_for(upload.setup.profiles, route, headers.get("x-reknit-profile"))
         source = HostRequest(
             dialect=self._dialect.name,
             body=body,
@@ -109,10 +109,10 @@ class ModelEndpoint:
         return as_text(earlier.get("thread")) or None
 
 
-def policy_for(services: Services, route: Route, name: str | None) -> Policy:
+def policy_for(profiles: Profiles, route: Route, name: str | None) -> Policy:
     if name is None:
-        return services.profiles.from_source(route.profile)
-    loaded = services.profiles.by_name
+        return profiles.from_source(route.profile)
+    loaded = profiles.by_name
     if name not in loaded:
         raise Refuse(400, f"x-reknit-profile names no loaded profile; those loaded are: {', '.join(sorted(loaded))}")
     return loaded[name]

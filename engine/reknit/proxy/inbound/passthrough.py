@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import httpx
 from google.protobuf.message import DecodeError
-from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Send
 
@@ -33,7 +32,6 @@ _DESCRIBES_BODY = ("content-type", "content-length", "content-encoding")
 class Passthrough:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._router = Router(services.config.routes)
         self._unprotected = Unprotected()
 
     async def serve(self, upload: Upload, send: Send) -> None:
@@ -43,23 +41,24 @@ class Passthrough:
         origin, new_body = await self._route(upload)
         upstream = origin.route.targets[0].upstream
         if upstream.kind == "cursor":
-            await (await self._cursor_models(request, origin, upstream))(request.scope, request.receive, send)
+            await (await self._cursor_models(upload, origin, upstream))(request.scope, request.receive, send)
         else:
             await unless_host_leaves(self._relay(upload, origin, new_body, send), _leaving(upload))
 
     async def _route(self, upload: Upload) -> tuple[Origin, bytes | None]:
         """With the body to send in place of the host's, if the route replaces its model."""
-        config, router = self._services.config, self._router
+        config = upload.setup.config
         if config.observe:
             untouched = Target(config.upstreams[0])
             return origin_on(replace(config.routes[0], targets=(untouched,)), upload), None
+        router = Router(config.routes)
         if router.needs_body:
             await upload.look()
         origin = router.origin(upload, models_named(upload))
         return origin, with_models(upload, lambda model: router.route_for(model).targets[0].model)
 
     async def _relay(self, upload: Upload, origin: Origin, new_body: bytes | None, send: Send) -> None:
-        patience = self._services.profiles.from_source(origin.route.profile).document.timeouts.progress / 1000
+        patience = upload.setup.profiles.from_source(origin.route.profile).document.timeouts.progress / 1000
         pool = self._services.network.pool_for(origin.route.targets[0].upstream)
         try:
             request = _onward(upload, origin, new_body)
@@ -73,10 +72,11 @@ class Passthrough:
         except NETWORK_ERRORS as error:
             raise Refuse(502, f"the upstream did not answer: {explain(error)}") from None
 
-    async def _cursor_models(self, request: Request, origin: Origin, upstream: Upstream) -> JSONResponse:
+    async def _cursor_models(self, upload: Upload, origin: Origin, upstream: Upstream) -> JSONResponse:
+        request = upload.request
         if request.method != "GET" or request.scope["path"] not in ("/v1/models", "/models"):
             raise Refuse(404, "with Cursor, Reknit serves Chat Completions, Responses, Messages and /v1/models")
-        headers = self._services.profiles.from_source(origin.route.profile).document.cursor.headers
+        headers = upload.setup.profiles.from_source(origin.route.profile).document.cursor.headers
         try:
             listed = pb.ModelList.FromString(
                 await self._services.accounts.models(upstream, origin.credential_for(upstream), headers)

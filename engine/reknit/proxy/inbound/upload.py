@@ -11,6 +11,7 @@ from starlette.requests import Request
 
 from reknit import jsonio
 from reknit.jsonio import Json
+from reknit.proxy.config.setup import Setup
 from reknit.proxy.inbound.refusals import Refuse
 
 _UPLOAD_SECONDS = 300
@@ -21,15 +22,16 @@ _MAX_COPY = 8 << 20
 class Upload:
     """Raises Refuse for a body that cannot be used as asked, and ClientDisconnect."""
 
-    def __init__(self, request: Request, limit: int) -> None:
+    def __init__(self, request: Request, setup: Setup) -> None:
         self.request = request
+        self.setup = setup  # as it was when the request arrived
         self.data = b""  # as it came; only its start, unless `is_whole`
         self.is_empty = "transfer-encoding" not in request.headers and self._stated_length == 0
         self.is_whole = self.is_empty
         self.arrived = asyncio.Event()
         self._encoding = request.headers.get("content-encoding", "identity").lower()
         self._chunks = request.stream()
-        self._limit = limit
+        self._limit = setup.config.max_request
         if self.is_empty:
             self.arrived.set()
 

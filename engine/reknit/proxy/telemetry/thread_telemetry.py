@@ -24,9 +24,13 @@ _TOKEN_DELAY = 100  # ms; a write for each token would be a seventh of the proxy
 
 
 class Shared(Protocol):
-    config: Config
-    profiles: Profiles
     metrics: Metrics
+
+    @property
+    def config(self) -> Config: ...
+
+    @property
+    def profiles(self) -> Profiles: ...
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None: ...
 

@@ -8,11 +8,12 @@ from typing import Any
 from reknit.proxy.clock import RunningTime
 from reknit.proxy.config.options import Config, ConfigError
 from reknit.proxy.config.profiles import Profiles
+from reknit.proxy.config.setup import watch_setup
 from reknit.proxy.state.storage import Storage
 from reknit.proxy.state.unsaved_states import UnsavedStates
 from reknit.proxy.telemetry.metrics import Metrics
 from reknit.proxy.upstream.cursor.account import CursorAccounts
-from reknit.proxy.upstream.network import Network
+from reknit.proxy.upstream.network import Network, check_proxy
 from reknit.store.base import Store
 from reknit.store.sqlite import SqliteStore
 from reknit.wire.health import HealthBook
@@ -22,12 +23,11 @@ _log = logging.getLogger("reknit")
 
 class Services:
     def __init__(self, config: Config) -> None:
-        self.config = config
-        self.profiles = Profiles(config)
+        self.setup = watch_setup(config, check_proxy)
         self.running_time = RunningTime()
         self.metrics = Metrics()
         self.metrics.tasks.set_function(lambda: len(asyncio.all_tasks()))
-        self.network = Network(config.ca_file, config.upstreams)
+        self.network = Network(config.ca_file)
         self.accounts = CursorAccounts(self.network)
         self.storage = Storage(_store_for(config), self.metrics.store_failures.inc)
         self.unsaved = UnsavedStates(self.storage)
@@ -35,6 +35,19 @@ class Services:
         self.tasks: set[asyncio.Task[None]] = set()
         self.serving: set[str] = set()  # the threads with a request under way
         self.retrying: set[str] = set()  # those among them whose request has met a fault
+
+    @property
+    def config(self) -> Config:
+        return self.setup.current.config
+
+    @property
+    def profiles(self) -> Profiles:
+        return self.setup.current.profiles
+
+    def refresh(self) -> None:
+        """It reads files, so call it off the loop."""
+        self.setup.refresh()
+        self.profiles.refresh()
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)

@@ -9,11 +9,14 @@ import httpx
 
 from reknit import jsonio
 from reknit.core.commands import Close
+from reknit.core.digests import digest
 from reknit.core.events import HostBlocked, HostLeft, Load, Stopping
 from reknit.core.notes import Began, Decision
+from reknit.core.route import on_route
 from reknit.core.state import ThreadState, state_as_json, state_from_json
 from reknit.policy.compiled import Policy
 from reknit.proxy.clock import Alarm, Clock
+from reknit.proxy.config.options import Route
 from reknit.proxy.state.stored_thread import StoredThread
 from reknit.proxy.telemetry.thread_telemetry import ThreadTelemetry
 from reknit.proxy.threads.response_queue import ResponseQueue
@@ -120,6 +123,7 @@ class Session:
         self._catch_up(self.clock())
         if policy.digest != self.engine.machine.policy.digest:
             self._change_policy(parsed, policy)
+        self._follow(origin.route)
         at_rest = self._link is None
         if at_rest:
             self.clock = Clock(self._services.running_time.read)  # a pause has left the old one behind
@@ -141,6 +145,13 @@ class Session:
         if self.engine.machine.would_begin_turn(self.clock(), parsed.request):
             self.drop_run("the next turn has another policy")
             self._restart(policy, self.engine.machine.state)
+
+    def _follow(self, route: Route) -> None:
+        """The state knows upstreams by their place in a route, which an edit or another model can give to others."""
+        upstreams = tuple(digest(each.upstream.base, each.model or "")[:16] for each in route.targets)
+        if upstreams != self.engine.machine.state.route:
+            self.drop_run("the route has changed")
+            self._restart(self.engine.machine.policy, on_route(self.engine.machine.state, upstreams))
 
     def _restart(self, policy: Policy, state: ThreadState) -> None:
         self.engine = Engine(policy, state)

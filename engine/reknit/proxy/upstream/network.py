@@ -4,7 +4,6 @@ import asyncio
 import base64
 import ssl
 import urllib.request
-from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -17,13 +16,11 @@ from reknit.proxy.upstream.pool import IDLE_SECONDS, Pool
 
 
 class Network:
-    def __init__(self, ca_file: Path | None, upstreams: Iterable[Upstream]) -> None:
+    def __init__(self, ca_file: Path | None) -> None:
         self._ca_file = ca_file
         self._pools: dict[Upstream, Pool] = {}
         if ca_file:
             self._tls()  # so that a bad file is reported at start-up
-        for upstream in upstreams:
-            _check_proxy(upstream)
 
     def pool_for(self, upstream: Upstream) -> Pool:
         if upstream not in self._pools:
@@ -55,7 +52,8 @@ class Network:
         tls = self._tls() if secure or proxy else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if upstream.http2 or upstream.kind == "cursor":
             limits = httpx.Limits(keepalive_expiry=IDLE_SECONDS)
-            return Pool(partial(httpx.AsyncHTTPTransport, tls, http1=secure, http2=True, limits=limits, proxy=proxy))
+            transport = partial(httpx.AsyncHTTPTransport, tls, http1=secure, http2=True, limits=limits, proxy=proxy)
+            return Pool(transport)
         return Pool(partial(AiohttpTransport, tls, proxy))
 
     @cached_property
@@ -83,7 +81,7 @@ def _proxy_for(base: str) -> str | None:
     return address if "://" in address else f"http://{address}"
 
 
-def _check_proxy(upstream: Upstream) -> None:
+def check_proxy(upstream: Upstream) -> None:
     scheme = (_proxy_for(upstream.base) or "http://").partition("://")[0].lower()
     if scheme not in ("http", "https"):
         raise ConfigError(

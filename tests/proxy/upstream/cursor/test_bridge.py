@@ -37,16 +37,16 @@ def events(seen):
     return [json.loads(line[6:]) for line in seen.raw.splitlines() if line.startswith(b"data: {")]
 
 
-async def first_turn(data_dir):
-    async with bridged(cursor := Cursor(), data_dir) as host:
+async def first_turn(cursor, data_dir):
+    async with bridged(cursor, data_dir) as host:
         stored = framed(pb.ServerMessage(kv=pb.Kv(id=1, set=pb.Blob(id=b"id", data=b"content"))))
         run, _ = await exchange(cursor, host.chat(SYSTEM, user("1")), stored, text("One."), checkpoint(b"kept"), DONE)
     return run.request
 
 
 async def test_blobs_and_the_checkpoint_survive_a_restart(tmp_path):
-    before = await first_turn(tmp_path)
-    async with bridged(cursor := Cursor(), tmp_path) as host:
+    before = await first_turn(cursor := Cursor(), tmp_path)
+    async with bridged(cursor, tmp_path) as host:
         asking = host.chat(SYSTEM, user("1"), said("One."), user("2"))
         run = await cursor.accept()
         assert (run.request.state, run.request.conversation_id) == (b"kept", before.conversation_id)
@@ -68,8 +68,8 @@ async def test_blobs_and_the_checkpoint_survive_a_restart(tmp_path):
     ids=["model", "system prompt", "question", "answer", "an unseen turn"],
 )
 async def test_the_checkpoint_is_not_used_after_a_change(tmp_path, past, model):
-    await first_turn(tmp_path)
-    async with bridged(cursor := Cursor(), tmp_path) as host:
+    await first_turn(cursor := Cursor(), tmp_path)
+    async with bridged(cursor, tmp_path) as host:
         asking = host.chat(*past, user("2"), model=model)
         run = await cursor.accept()
         assert [each["role"] for each in await roots(run)] == [each["role"] for each in past]
@@ -78,8 +78,8 @@ async def test_the_checkpoint_is_not_used_after_a_change(tmp_path, past, model):
 
 
 async def test_another_account_gets_neither_the_checkpoint_nor_the_blobs(tmp_path):
-    before = await first_turn(tmp_path)
-    async with bridged(cursor := Cursor(), tmp_path, credential="another-token") as host:
+    before = await first_turn(cursor := Cursor(), tmp_path)
+    async with bridged(cursor, tmp_path, credential="another-token") as host:
         asking = host.chat(SYSTEM, user("1"), said("One."), user("2"))
         run = await cursor.accept()
         assert run.request.conversation_id != before.conversation_id
@@ -89,8 +89,10 @@ async def test_another_account_gets_neither_the_checkpoint_nor_the_blobs(tmp_pat
 
 
 async def test_a_remint_survives_a_restart_and_spares_the_neighbour(tmp_path):
+    cursor = Cursor()
+
     async def conversations(message, *frames):
-        async with bridged(cursor := Cursor(), tmp_path, profile="fail-closed") as host:
+        async with bridged(cursor, tmp_path, profile="fail-closed") as host:
             broken, _ = await exchange(cursor, host.chat(user(message)), *frames)
             neighbour, _ = await exchange(cursor, host.chat(user(message), thread="neighbour"), DONE)
         return broken.request.conversation_id, neighbour.request.conversation_id
@@ -100,8 +102,8 @@ async def test_a_remint_survives_a_restart_and_spares_the_neighbour(tmp_path):
 
 
 async def test_a_broken_compaction_leaves_its_parent_as_it_was(tmp_path):
-    before = await first_turn(tmp_path)
-    async with bridged(cursor := Cursor(), tmp_path, profile="fail-closed") as host:
+    before = await first_turn(cursor := Cursor(), tmp_path)
+    async with bridged(cursor, tmp_path, profile="fail-closed") as host:
         history, marked = [SYSTEM, user("1"), said("One.")], {"x-claude-code-request-class": "compaction"}
         asking = host.chat(*history, user("Summarise"), headers=marked)
         helper, seen = await exchange(cursor, asking, row("tool_started", "a"), LAST)
