@@ -53,7 +53,7 @@ class Network:
         if upstream.http2 or upstream.kind == "cursor":
             limits = httpx.Limits(keepalive_expiry=IDLE_SECONDS)
             transport = partial(httpx.AsyncHTTPTransport, tls, http1=secure, http2=True, limits=limits, proxy=proxy)
-            return Pool(transport)
+            return Pool(transport, http2=True)
         return Pool(partial(AiohttpTransport, tls, proxy))
 
     @cached_property

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 import httpx
 
@@ -21,8 +22,9 @@ class Pool:
     exchange ends. There is no httpx client on top: cookies, redirects and default headers have no place in a proxy.
     """
 
-    def __init__(self, new_transport: Callable[[], httpx.AsyncBaseTransport]) -> None:
+    def __init__(self, new_transport: Callable[[], httpx.AsyncBaseTransport], *, http2: bool = False) -> None:
         self._new_transport = new_transport
+        self._http2 = http2
         self._current = new_transport()
         self._exchanges = Counter[httpx.AsyncBaseTransport]()
         self._unanswered: dict[httpx.Request, httpx.AsyncBaseTransport] = {}  # only those on a reused connection
@@ -74,10 +76,13 @@ class Pool:
 
     def _borrow(self, cleanup: AsyncExitStack) -> httpx.AsyncBaseTransport:
         self._exchanges[self._current] += 1
-        cleanup.push_async_callback(self._release, self._current)
+        cleanup.push_async_exit(partial(self._release, self._current))
         return self._current
 
-    async def _release(self, transport: httpx.AsyncBaseTransport) -> None:
+    async def _release(self, transport: httpx.AsyncBaseTransport, error: object, *_: object) -> None:
+        if error and self._http2 and transport is self._current:
+            # httpx never resets a stream that it leaves, so the upstream would write on until the connection closes.
+            self._current = self._new_transport()
         self._exchanges[transport] -= 1
         if transport is not self._current and not self._exchanges[transport]:
             del self._exchanges[transport]
