@@ -1,6 +1,7 @@
 import socket
 
 import pytest
+from trial import Claude, Codex, OpenCode
 
 
 @pytest.fixture(autouse=True)
@@ -13,6 +14,16 @@ def loopback_only():
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture(params=[Codex(), OpenCode(), Claude()], ids=lambda agent: agent.name)
+def agent(request):
+    return request.param
+
+
+@pytest.fixture
+def record(request):
+    return lambda *entry: request.node.user_properties.append(entry)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -21,5 +21,5 @@ fi
 [ "$(id -u)" = 0 ] && isolation=-n || isolation=-rn
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-env -i PATH="$PWD/.agents/node_modules/.bin:$PATH" HOME="$scratch" LANG=C.UTF-8 \
+env -i PATH="$PWD/.agents/node_modules/.bin:$PATH" HOME="$scratch" LANG=C.UTF-8 PYTHONPATH="$PWD/engine:$PWD/ui:$PWD/agent_tests" \
     unshare "$isolation" sh -c 'ip link set lo up && exec .venv/bin/pytest agent_tests "$@"' sh "$@"
