@@ -2,6 +2,7 @@
 #
 # For work that is left overnight. When a usage limit is spent, the request waits until the limit
 # resets, with keep-alives to the host, and then goes on. Stopping the agent ends the wait at once.
+# Claude Code needs CLAUDE_ENABLE_STREAM_WATCHDOG=0 for a long wait; see docs/agents.md.
 schema: reknit/v1
 name: patient
 version: 1.0.0
