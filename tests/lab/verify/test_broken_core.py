@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from reknit.core import endings, machine, recovery
+from reknit.core import costs, endings, machine, recovery
 from reknit.core.commands import Commit
 from reknit.core.events import Ended
 from reknit.core.gate import Gate
@@ -86,5 +86,5 @@ def test_a_remint_that_keeps_the_id(monkeypatch):
 
 
 def test_a_crash(monkeypatch):
-    monkeypatch.setattr(recovery, "_spend", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(costs, "spend", lambda *arguments: 1 / 0)
     assert "one-ending" in objections()

@@ -44,15 +44,15 @@ def witness(tmp_path):
 )
 def test_retries_with_no_bound(search, witness, body):
     moves, (turn,) = witness(search(body, depth=1), "unbounded-retries")
-    assert moves == ["reset", "wait", "reset"]
-    assert [fault.fault_class for _, fault in turn.faults] == ["connection", "connection"]
+    assert moves == ["reset", *["wait", "reset"] * 3]  # until no rule tells one count of attempts from the next
+    assert [fault.fault_class for _, fault in turn.faults] == ["connection"] * 4
 
 
 def test_host_retries_with_no_bound(search, witness):
     body = "recover: [{id: again, when: {output.delivered: true}, do: host_retry}]"
     moves, (turn,) = witness(search(body, depth=2), "unbounded-retries")
     assert "host retries" in moves
-    assert (turn.attempts, turn.status) == (3, "interrupted")  # the cycle runs from one retry to the next
+    assert (turn.attempts, turn.status) == (4, "interrupted")  # the cycle runs from one retry to the next
 
 
 def test_a_rule_that_counts_attempts_is_bounded(policy_file):
@@ -125,3 +125,78 @@ def test_a_final_that_the_host_would_retry(search, witness, host):
     searched = search(f"terminal: {{signals: [{{id: {host}-final, remove: true}}]}}", host=host, depth=2)
     _, (turn,) = witness(searched, "final-retried")
     assert turn.status == "failed"
+
+
+def mends(*rules):
+    made = (f"{{id: m{at}, when: {{{when}}}, do: amend, edits: [{edit}]}}" for at, (when, edit) in enumerate(rules))
+    return f"recover: [{', '.join(made)}]"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        mends(("error.code: a", "{set: {top_p: 0}}"), ("error.code: a", "{set: {top_p: 1}}")),
+        mends(("error.code: a", "{set: {top_p: 0}}"), ("error.code: b", "{set: {top_p: 1}}")),
+        mends(("error.code: a", "{fill: {tools.*.strict: true}}"), ("error.code: b", "{remove: tools.*.strict}")),
+    ],
+)
+def test_mends_that_undo_each_other(search, witness, body):
+    _, (turn,) = witness(search(body, depth=1), "looping-mend")
+    amended = [decision.rule for _, decision in turn.decisions if decision.result == "amend"]
+    assert amended[:4] == ["m0", "m1", "m0", "m1"]
+
+
+@pytest.mark.parametrize("reached", ["error.code: a", "header.x-team: red"])
+@pytest.mark.parametrize(
+    ("other", "loops"), [("{remove: seed}", False), ("{set: {top_p: 0}}", False), ("{remove: top_p}", True)]
+)
+def test_a_mend_needs_no_budget_unless_it_can_be_undone(policy_file, reached, other, loops):
+    body = mends(
+        (reached, "{set: {top_p: 0}}, {drop: reasoning}"), (f"{reached}, dialect: chat", f"{other}, {{drop: item_id}}")
+    )
+    findings = verify(load_policy(policy_file(body)), SHALLOW).findings
+    assert {finding.kind for finding, _ in findings} == ({"looping-mend"} if loops else set())
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "output.repeated: {at_least: 9000}, output.kind: reasoning",
+        "output.text: {pattern: '^As an AI'}",
+        "output.size: {above: 5000}",
+    ],
+)
+def test_a_watch_rule_is_reached(search, witness, when):
+    body = f"""
+watch: [{{id: mine, when: {{{when}}}, class: odd}}]
+recover: [{{id: again, when: {{class: odd}}, do: host_retry}}]"""
+    _, (turn,) = witness(search(body, depth=1), "unbounded-retries")
+    assert {(fault.fault_class, fault.end) for _, fault in turn.faults} == {("odd", "watched")}
+
+
+def test_going_back_and_forth_with_no_bound(policy_file, witness):
+    body = """
+recover: [{id: fail-back, when: {class: connection}, do: failback}]
+rests: [{id: rest-failing-upstream, remove: true}]"""
+    searched = Search(
+        load_policy(policy_file(body)), Matchup("sse", "sdk", "chat", fallbacks=1), Bounds(brief_depth=1)
+    ).run()
+    assert {finding.subject for finding, _ in searched.found} == {"fail-back"}
+    _, (turn,) = witness(searched, "unbounded-retries")
+    assert [decision.result for _, decision in turn.decisions].count("failback") >= 2
+
+
+@pytest.mark.parametrize(
+    "stop", ["spent.again: {below: 9}", "upstream.attempts: {below: 9}", "step.duration: {below: 2m}"]
+)
+def test_other_counts_can_bound_a_rule(search, stop):
+    body = f"""
+budgets: {{again: unlimited}}
+recover: [{{id: again, when: {{class: eof, {stop}}}, do: resend, budget: again}}]"""
+    searched = search(body, depth=1)
+    assert (searched.found, "again" in searched.ended) == ([], True)
+
+
+def test_a_limit_on_the_step_bounds_every_retry(policy_file):
+    result = verify(load_policy(policy_file("budgets: {transport: unlimited}\nlimits: {step_time: 5m}")), SHALLOW)
+    assert (result.findings, result.worst_case.step_ms) == ([], 300_000)

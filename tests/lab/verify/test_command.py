@@ -4,7 +4,7 @@ import shlex
 import pytest
 from typer.testing import CliRunner
 
-from reknit.policy.load import profile_names
+from reknit.policy.load import load_policy, profile_names
 from reknit_ui.cli.main import app
 
 
@@ -20,6 +20,10 @@ def test_shipped_profiles_pass(profile):
     assert (result["ok"], result["findings"]) == (True, [])
     assert sum(matchup["closed"] for matchup in result["stages"]) >= 2
     assert (result["worst_case"]["attempts"] is None) == result["worst_case"]["declared_unbounded"]
+    if profile in ("default", "patient"):
+        loaded = load_policy(profile)
+        mending = [each for each in loaded.recover if {"amend", "failback"} & set(each.rule.do) or each.rule.wait]
+        assert not {each.rule.id for each in (*loaded.watch, *loaded.rests, *mending)} & set(result["unreached_rules"])
 
 
 def test_a_finding_prints_the_command_that_opens_it(tmp_path, monkeypatch):

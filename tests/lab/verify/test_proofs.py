@@ -7,7 +7,7 @@ from reknit.lab.verify.dead_rules import dead_rules
 from reknit.lab.verify.worst_case import worst_case
 from support import play, policy
 
-ONLY_FAULTS = ("budgets.shutdown=0", "budgets.reconnect=0", "budgets.mend=0")
+ONLY_FAULTS = ("budgets.shutdown=0", "budgets.reconnect=0", "budgets.mend=0", "budgets.loop=0")
 
 
 @pytest.mark.parametrize(
@@ -78,3 +78,19 @@ def test_retry_after_is_bounded_only_by_a_guard(policy_file):
     assert turn.waited == worst_case(policy("default", *settings), set()).waiting_ms
     unguarded = load_policy(policy_file("guards: [{id: long-retry-after, remove: true}]"))
     assert worst_case(unguarded, set()).waiting_ms is None
+
+
+def test_a_rules_own_backoff_counts_and_the_steps_limit_caps_it(policy_file):
+    rule = "{id: slow, when: {class: eof}, do: resend, budget: slow, backoff: {initial: 1m, max: 3m, jitter: 0}}"
+    file = policy_file(f"budgets: {{slow: 4}}\nrecover: [{rule}]")
+    settings = (*ONLY_FAULTS, *(f"budgets.{name}=0" for name in ("transport", "server", "rate_limit", "empty")))
+    slow = load_policy(file, settings=settings)
+    assert play(["eof"], profile=slow).turn.waited == worst_case(slow, set()).backoff_ms == 540_000
+    assert worst_case(load_policy(file, settings=[*settings, "limits.step_time=5m"]), set()).waiting_ms == 300_000
+
+
+def test_patient_waits_no_longer_than_its_worst_case():
+    day = {"error": {"status": 429, "retry_after": "24h"}}
+    settings = ("hold.keep_alive=6h",)
+    waited = play([day], profile="patient", settings=settings).turn.waited
+    assert 86_400_000 <= waited <= worst_case(policy("patient", *settings), set()).waiting_ms

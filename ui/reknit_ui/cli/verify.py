@@ -114,6 +114,8 @@ def _summary_lines(result: "Result") -> Iterator[str]:
         else:
             yield f"  With the longest Retry-After that it obeys each time, {_rounded_up(worst.waiting_ms)}."
         yield f"  {rounds} for each tool round. Failovers and requests that a host repeats unasked come on top."
+    if worst.step_ms is not None:
+        yield f"  `limits.step_time` ends a step after {_rounded_up(worst.step_ms)}."
     yield f"  An attempt waits at most {_rounded_up(worst.silence_ms)} for each piece of content."
     yield f"Explored {result.states:,} states in {result.moves:,} moves"
     for upstream, group in groupby(result.searches, lambda search: search.matchup.upstream):
@@ -123,8 +125,8 @@ def _summary_lines(result: "Result") -> Iterator[str]:
                 reach = "until no new state was left" if each.closed else "where the search was stopped"
                 yield f"  {each.matchup}: {each.states} states to depth {each.depth}, {reach}"
         others = [each for each in searches if not each.matchup.thorough]
-        depth = result.bounds.brief_depth
-        yield f"  {upstream}, {len(others)} other hosts, dialects and modes: fewer kinds of output, to depth {depth}"
+        depths = " or ".join(map(str, sorted({result.bounds.depth_of(each.matchup) for each in others})))
+        yield f"  {upstream}, {len(others)} other hosts, dialects and modes: fewer kinds of output, to depth {depths}"
     yield from (f"  {line}" for line in ABSTRACTIONS)
     yield f"  A failing attempt is repeated at most {result.bounds.repeats} times."
     if result.unreached:

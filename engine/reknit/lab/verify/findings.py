@@ -6,6 +6,7 @@ from typing import Literal
 Kind = Literal[
     "invariant",
     "unbounded-retries",
+    "looping-mend",
     "never-matches",
     "always-vetoed",
     "no-class",

@@ -14,6 +14,7 @@ from reknit.wire.dialects import Parsed
 
 # Not taken from the table of actions, which is under test: any other attempt counts as a fresh answer.
 _GOING_ON = ("continue", "resume")
+_MOVING = ("failover", "failback")
 _POISONING_CLASSES = ("incomplete_tool", "poisoned", "broken_state")
 _CUT_OFF = ("host_left", "final", "retry", "abandoned", "superseded")
 _ASKS_TO_COMPACT = "prompt is too long"
@@ -110,7 +111,7 @@ class InvariantChecker:
             self.broke("no-second-answer", "a fresh generation follows text that the host has seen")
         if self.run_released and command.mode in ("resend", "amend"):
             self.broke("calls-run-once", "a Run that gave the host a call was sent again")
-        if command.conversation and command.conversation == self.conversation and command.mode == "failover":
+        if command.conversation and command.conversation == self.conversation and command.mode in _MOVING:
             self.broke("one-upstream", "a conversation that one upstream holds is taken to another")
         if command.conversation in self.poisoned:
             message = "a conversation is used again after a fault that poisons it; a `remint` rule should replace it"

@@ -67,12 +67,19 @@ def can_hold(formulas: list[Formula], *, after_attempt: bool = True) -> bool:
     return True
 
 
-def largest_bound(policy: Policy, fact: str) -> int:
-    """The largest number that a rule about faults compares the fact with, or -1."""
-    sections = (policy.classify, policy.remint, policy.guards, policy.recover)
-    conditions = [entry for rules in sections for entry in rules if reads(entry.condition, fact)]
+def atoms_of(policy: Policy) -> Iterator[Atom]:
+    return (atom for rules in policy.sections.values() for entry in rules for atom in _atoms(formula(entry.rule.when)))
+
+
+def named_bounds(policy: Policy, fact: str) -> list[int]:
+    """The numbers that rules compare the fact with, in rising order."""
+    conditions = [entry for rules in policy.sections.values() for entry in rules if reads(entry.condition, fact)]
     named = (atom.named for entry in conditions for atom in _atoms(formula(entry.rule.when)) if atom.fact == fact)
-    return max((value for value in named if isinstance(value, int)), default=-1)
+    return sorted({value for value in named if isinstance(value, int)})
+
+
+def largest_bound(policy: Policy, fact: str) -> int:
+    return max(named_bounds(policy, fact), default=-1)
 
 
 def reads(condition: Condition, fact: str) -> bool:

@@ -1,9 +1,11 @@
 """One kind of upstream with one host, and what each side puts on the wire."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from reknit.lab.verify.flawed_request import HISTORIES, fields_to_remove
 from reknit.lab.verify.moves import Move
+from reknit.policy.compiled import Policy
 from reknit.standin.agent import Agent
 from reknit.standin.beats import End, Respond
 from reknit.standin.cursor_beats import cursor_beats
@@ -61,14 +63,18 @@ class Matchup:
 class SteeredAgent(Agent):
     """The stand-in's host, moved by the search where it would follow a script."""
 
-    def __init__(self, matchup: Matchup) -> None:
+    def __init__(self, matchup: Matchup, policy: Policy) -> None:
         fields = {
             name: getattr(matchup, name) for name in ("upstream", "host", "dialect", "stream", "model", "fallbacks")
         }
         super().__init__(Scenario.model_validate({"name": "verify", "attempts": [[]], **fields}))
+        self._fields = fields_to_remove(policy)
+        if matchup.upstream == "sse":  # a Run is not sent the host's history, so no edit changes it
+            self._history = list(HISTORIES[matchup.dialect])
 
     def request(self) -> HostRequest:
-        return self._request(_TURN)
+        request = self._request(_TURN)
+        return replace(request, body=self._fields | request.body)
 
     def say(self, text: str) -> None:
         self._say([text])

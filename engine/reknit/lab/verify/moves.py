@@ -1,21 +1,28 @@
 """What the upstream and the host can do next."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, Literal
 
 from reknit.lab.verify.example_values import examples
+from reknit.lab.verify.flawed_request import HISTORIES
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import ERROR_BODY_PREFIX, RESPONSE_HEADER_PREFIX, as_value
+from reknit.policy.rules import RecoverRule, Rule
 from reknit.policy.settings import overlay
 from reknit.standin.script import Call, Cue, Error
 from reknit.wire.cursor.errors import REASONS
+from reknit.wire.dialects import DIALECTS
 from reknit.wire.headers import is_writable
 
 Kind = Literal["output", "pause", "finish", "fault", "silence", "close", "host"]
 
 _CUT = Call(arguments='{"command": "rm -')
 _ERROR_FACTS = ("error.", "http.status", "retry_after", RESPONSE_HEADER_PREFIX)
+_WRITTEN_FACTS = ("output.text", "output.kind", "output.size", "output.repeated", "output.repeats")
+_PHRASE = " and so on"
+_LONGEST_OUTPUT = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -57,8 +64,8 @@ FURTHER_OUTPUT = {
 }
 
 
-def faults_for(policy: Policy, upstream: str) -> list[Move]:
-    """The faults that any upstream has, then one for each rule that asks about an error."""
+def faults_for(policy: Policy, upstream: str, dialect: str) -> list[Move]:
+    """The faults that any upstream has, then some for each rule that asks about an error or about the output."""
     errors = [
         *(Error(status=status, message="Failed") for status in (400, 401, 429, 500)),
         Error(status=429, message="Slow down", retry_after="2s"),
@@ -66,11 +73,16 @@ def faults_for(policy: Policy, upstream: str) -> list[Move]:
     ]
     if upstream == "cursor":
         errors += [Error(code="resource_exhausted"), Error(code="internal", message="Conversation not found")]
-    for rules in (policy.classify, policy.guards, policy.remint, policy.recover):
+    answers: list[Move] = []
+    for rules in (policy.watch, policy.classify, policy.rests, policy.guards, policy.remint, policy.recover):
         for entry in rules:
-            wanted = examples(entry.rule.when or {})
-            if wanted.get("upstream", upstream) == upstream and any(name.startswith(_ERROR_FACTS) for name in wanted):
-                errors.append(_error_with(wanted, upstream))
+            wanted = _wanted_by(entry.rule, policy)
+            if wanted.get("upstream", upstream) != upstream:
+                continue
+            if _asks_about_error(wanted):
+                errors += (_error_with(wanted, upstream, part) for part in _parts_to_name(entry.rule, dialect))
+            elif rules is policy.watch or wanted.keys() & _WRITTEN_FACTS:
+                answers += _answers_with(wanted, policy.document.watching.every if rules is policy.watch else 0)
     moves = [
         RESET,
         Move("eof", "fault", (Cue(end="eof"),)),
@@ -80,11 +92,46 @@ def faults_for(policy: Policy, upstream: str) -> list[Move]:
         PINGS,
         *([DEAD] if upstream == "cursor" else []),
         *(Move(_name(error), "fault", (Cue(error=error),)) for error in errors),
+        *answers,
     ]
     return list(dict.fromkeys(moves))
 
 
-def _error_with(wanted: dict[str, Any], upstream: str) -> Error:
+def _asks_about_error(wanted: dict[str, Any]) -> bool:
+    return any(name.startswith(_ERROR_FACTS) for name in wanted)
+
+
+def _wanted_by(rule: Rule, policy: Policy) -> dict[str, Any]:
+    """An error must also get the class that the rule asks for. The last rule that gives it is the broadest."""
+    wanted = examples(rule.when or {})
+    givers = [each.rule for each in policy.classify if each.rule.class_ == wanted.get("class")]
+    return examples(givers[-1].when or {}) | wanted if givers and _asks_about_error(wanted) else wanted
+
+
+def _parts_to_name(rule: Rule, dialect: str) -> list[str]:
+    """An edit with `at` or `from` changes nothing unless the error names a part."""
+    if not isinstance(rule, RecoverRule) or not any(edit.target for edit in rule.edits):
+        return [""]
+    return [f" {DIALECTS[dialect].history_field}.{at}" for at in (0, len(HISTORIES[dialect]) - 1)]
+
+
+def _answers_with(wanted: dict[str, Any], judged_after: int) -> Iterator[Move]:
+    """Whole answers, so that one which no rule stops comes to an end."""
+    repeated = max(wanted.get("output.repeated", 0), wanted.get("output.repeats", 0) * len(_PHRASE))
+    size = min(max(repeated, wanted.get("output.size", 0), judged_after), _LONGEST_OUTPUT)
+    start = wanted.get("output.text", "")
+    text = start + _PHRASE * (size and size // len(_PHRASE) + 32)  # repetition counts from 256 characters
+    cues = {
+        "text": Cue(text=text),
+        "reasoning": Cue(reasoning=text),
+        "arguments": Cue(cut_call=Call(arguments='{"command": "' + text)),
+    }
+    for kind in [wanted["output.kind"]] if "output.kind" in wanted else ["text"] if start else cues:
+        name = f"{kind} ({', '.join(filter(None, [start, f'{len(text):,} characters']))})"
+        yield Move(name, "finish", (cues.get(kind, cues["text"]), *FINISH.cues))
+
+
+def _error_with(wanted: dict[str, Any], upstream: str, part: str) -> Error:
     status = wanted.get("error.status", wanted.get("http.status"))
     headers = {name.lower(): str(as_value(value)) for name, value in _members(wanted, RESPONSE_HEADER_PREFIX).items()}
     body: dict[str, Any] = {}
@@ -102,7 +149,7 @@ def _error_with(wanted: dict[str, Any], upstream: str) -> Error:
         status=status,
         type=wanted.get("error.type"),
         code=wanted.get("error.code", wanted.get("error.names")),
-        message=wanted.get("error.message", ""),
+        message=" ".join(wanted[name] for name in ("error.message", "error.text") if name in wanted) + part,
         reason=next((number for number, name in REASONS.items() if reason and reason in name), None),
         headers={name: value for name, value in headers.items() if is_writable(name, value) and value.isascii()},
         body=as_value(body or None),

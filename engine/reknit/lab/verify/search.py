@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import cycle, islice
 
 from reknit.core.notes import Decision
 from reknit.lab.verify import moves
@@ -12,6 +14,7 @@ from reknit.lab.verify.moves import Move
 from reknit.lab.verify.world import World
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
+from reknit.policy.facts import SPENT_PREFIX
 from reknit.standin.hosts import HOSTS
 
 Path = tuple[Move, ...]
@@ -22,6 +25,14 @@ class Bounds:
     depth: int = 16  # moves in a row, on a thorough matchup
     brief_depth: int = 2  # on the others
     repeats: int = 200  # of one failing attempt
+
+    def depth_of(self, matchup: Matchup) -> int:
+        """It takes a fault, a wait, an answer and a new turn to meet an upstream that rests."""
+        return (
+            self.depth
+            if matchup.thorough
+            else self.brief_depth * (2 if matchup.fallbacks and matchup.upstream == "sse" else 1)
+        )
 
 
 @dataclass(frozen=True)
@@ -47,11 +58,11 @@ class Search:
     def run(self) -> "Search":
         start = World(self.policy, self.matchup)
         self.found += [(finding, Trace(self.matchup, ())) for finding in start.checker.findings]
-        faults = moves.faults_for(self.policy, self.matchup.upstream)
+        faults = moves.faults_for(self.policy, self.matchup.upstream, self.matchup.dialect)
         typical: dict[Hashable, Move] = {}
         frontier: list[tuple[Callable[[], World], Path]] = [] if self.found else [(start.copier(), ())]
         known = {start.key()} if frontier else set()
-        while frontier and self.depth < (self.bounds.depth if self.matchup.thorough else self.bounds.brief_depth):
+        while frontier and self.depth < self.bounds.depth_of(self.matchup):
             self.depth += 1
             level, frontier = frontier, []
             for copy, path in level:
@@ -66,8 +77,10 @@ class Search:
                     if key not in known:
                         known.add(key)
                         frontier.append((world.copier(), longer))
+                    if not path and _is_free_mend(world):
+                        self._alternate(world.copier(), longer, faults)
                     if retry:
-                        self._repeat(world, longer, retry)
+                        self._repeat(world, longer, retry, [world.since_open])
         self.states, self.closed = len(known), not frontier
         return self
 
@@ -110,22 +123,32 @@ class Search:
             yield moves.RETRY
         yield moves.NEXT_TURN
 
-    def _repeat(self, world: World, path: Path, retry: Decision) -> None:
-        """Merging forgets counts, so play a failing attempt again and again until its real limit, or a cycle."""
-        attempt, counted = world.since_open, _is_counted(world, retry)
-        if any(move.kind == "host" for move in attempt):
+    def _alternate(self, copy: Callable[[], World], path: Path, faults: list[Move]) -> None:
+        """One mend may undo another, which no single fault shows if each answers its own."""
+        waited = copy()
+        self._play(waited, (*path, moves.WAIT))
+        copy = waited.copier()
+        for fault in faults:
+            world, longer = copy(), (*path, moves.WAIT, fault)
+            if self._play(world, longer) and _is_free_mend(world) and (retry := _retry(world)):
+                self._repeat(world, longer, retry, [path, (fault,)])
+
+    def _repeat(self, world: World, path: Path, retry: Decision, attempts: list[Path]) -> None:
+        """Merging forgets counts, so play failing attempts by turns until their real limit, or a cycle."""
+        if any(move.kind == "host" for attempt in attempts for move in attempt):
             return  # a cycle through a tool round is progress, and the host's own choice
-        about = (retry.rule, retry.result, retry.facts["headers.sent"], counted or attempt)
+        # With no budget, what stops a retry may depend on the very fault. The route's end stops a failover.
+        fault = retry.facts["class"] if retry.result == "failover" else _is_counted(world, retry) or tuple(attempts)
+        about = (retry.rule, retry.result, retry.facts["headers.sent"], fault)
         if about in self._repeated or (retry.rule, "endless") in self._repeated:
             return
         self._repeated.add(about)
-        visited, bounds = set[Hashable](), _counter_bounds(self.policy)
-        for _ in range(self.bounds.repeats):
-            if (position := (world.key(), _counters(world, bounds))) in visited:
+        visited = set[Hashable]()
+        for attempt in islice(cycle(attempts), self.bounds.repeats):
+            position = (world.key(), self._counters(world), repr(world.mends), retry.rule, attempt)
+            if position in visited and retry.result != "failover":  # it is the way back that makes the cycle
                 self._repeated.add((retry.rule, "endless"))
-                message = f"`{retry.rule}` can retry for ever; give it a finite budget, or declare `unbounded: true`"
-                finding = Finding("unbounded-retries", str(retry.rule), message, retry.source)
-                self.found.append((finding, Trace(self.matchup, path)))
+                self.found.append((_endless(retry), Trace(self.matchup, path)))
                 return
             visited.add(position)
             if not world.checker.waiting and not HOSTS[self.matchup.host].retries(world.checker.seen):
@@ -144,6 +167,40 @@ class Search:
             return
         self.ended.add(str(about[0]))
 
+    @cached_property
+    def _largest(self) -> dict[str, int]:
+        return {fact: largest_bound(self.policy, fact) for fact in self.policy.facts_read}
+
+    def _counters(self, world: World) -> Hashable:
+        """Every count that could still end the retries, up to the largest value that a rule names."""
+        policy, turn, settings = self.policy, world.turn, world.snapshot.settings
+        budgets, remints = settings.budgets, world.engine.machine.state.remints
+        counts = {
+            "attempt.number": turn.attempts,
+            "upstream.attempts": turn.attempts_here,
+            "stall.duration": turn.stalled,
+            "step.duration": world.engine.now - (turn.step_began or 0),
+            "resumes.fruitless": turn.fruitless,
+            **{SPENT_PREFIX + name: turn.spent.get(name, 0) for name in budgets.names},
+        }
+        most_faults = max((each.rule.faults for each in policy.rests), default=0)
+        return (
+            tuple(min(count, self._largest.get(fact, -1) + 1) for fact, count in counts.items()),
+            tuple(turn.spent.get(name) for name in budgets.names if budgets.limit(name) is not None),
+            tuple(remints.get(each.rule.id) for each in policy.remint if each.rule.limit is not None),
+            tuple(min(health.faults, most_faults) for health in world.health),
+            settings.limits.retry_tokens is not None and turn.retry_tokens,
+        )
+
+
+def _endless(retry: Decision) -> Finding:
+    rule = str(retry.rule)
+    if retry.result == "amend":
+        message = f"`{rule}` can amend for ever, since its edits never stay made; give it a finite budget"
+        return Finding("looping-mend", rule, message, retry.source)
+    message = f"`{rule}` can retry for ever; give it a finite budget, or declare `unbounded: true`"
+    return Finding("unbounded-retries", rule, message, retry.source)
+
 
 def _retry(world: World) -> Decision | None:
     decision = world.checker.decided("recover")
@@ -153,7 +210,9 @@ def _retry(world: World) -> Decision | None:
 def _treatment(world: World) -> Hashable:
     """Faults that the policy treats alike at the start are represented by one of them later on."""
     decided = world.checker.decided
-    return tuple(each and each.rule for each in (decided("remint"), decided("recover")))
+    if (retry := _retry(world)) and retry.result == "amend":
+        return retry.result
+    return tuple(each and each.rule for each in (decided("remint"), decided("rests"), decided("recover")))
 
 
 def _is_counted(world: World, retry: Decision) -> bool:
@@ -161,16 +220,6 @@ def _is_counted(world: World, retry: Decision) -> bool:
     return budget is not None and world.snapshot.settings.budgets.limit(budget) is not None
 
 
-def _counter_bounds(policy: Policy) -> list[int]:
-    return [largest_bound(policy, fact) for fact in ("attempt.number", "stall.duration", "resumes.fruitless")]
-
-
-def _counters(world: World, bounds: list[int]) -> Hashable:
-    """Every count that could still end the retries. Past the largest value that a rule names, more changes nothing."""
-    machine, turn, budgets = world.engine.machine, world.turn, world.snapshot.settings.budgets
-    counts = zip((turn.attempts, turn.stalled, turn.fruitless), bounds, strict=True)
-    return (
-        tuple(min(count, bound + 1) for count, bound in counts),
-        tuple(turn.spent.get(name) for name in budgets.names if budgets.limit(name) is not None),
-        tuple(machine.state.remints.get(each.rule.id) for each in machine.policy.remint if each.rule.limit is not None),
-    )
+def _is_free_mend(world: World) -> bool:
+    retry = _retry(world)
+    return retry is not None and retry.result == "amend" and not _is_counted(world, retry)

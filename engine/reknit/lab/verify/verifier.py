@@ -9,18 +9,21 @@ from reknit.lab.verify.example_values import examples
 from reknit.lab.verify.findings import Finding
 from reknit.lab.verify.matchup import Matchup
 from reknit.lab.verify.search import Bounds, Search, Trace
-from reknit.lab.verify.worst_case import WorstCase, has_ceiling, worst_case
-from reknit.policy.compiled import Policy
+from reknit.lab.verify.undoing import may_be_undone
+from reknit.lab.verify.worst_case import WorstCase, ceiling, repeating, worst_case
+from reknit.policy.compiled import Policy, Rules
+from reknit.policy.rules import Rule
 from reknit.standin.hosts import HOSTS
 from reknit.wire.dialects import DIALECTS
 
 UPSTREAMS = ("sse", "cursor")
 ABSTRACTIONS = (
     "States that differ only in times, ids, texts or counts of retries are merged; on Cursor, request kinds too.",
-    "One failing attempt is repeated up to its real limit; mixtures of faults are not run that far.",
+    "One failing attempt is repeated up to its real limit; of mixtures, only pairs of mends with no budget are.",
     "Every fault is tried at the start and after one output; later, one stands for those that were treated alike.",
     "Not explored: parallel calls, isolated requests, slow hosts, unwritten results, restarts.",
 )
+_ONLY_GROWING = ("attempt.number", "step.duration")
 _MAX_MODELS = 4
 _BOUNDS = Bounds()
 
@@ -45,7 +48,7 @@ class Result:
     def unreached(self) -> list[str]:
         """Rules about faults that decided nothing in the search. That is no finding."""
         decided = set().union(*(search.decided for search in self.searches))
-        sections = (self.policy.classify, self.policy.guards, self.policy.remint, self.policy.recover)
+        sections = _about_faults(self.policy)
         return [each.rule.id for rules in sections for each in rules if (rules.section, each.rule.id) not in decided]
 
     @property
@@ -83,12 +86,17 @@ def verify(policy: Policy, bounds: Bounds = _BOUNDS) -> Result:
     worst = worst_case(policy, {each.rule.id for each in policy.recover if each.source in sources} & names)
     for finding in _unbudgeted(policy, worst, searches):
         shortest.setdefault((finding.kind, finding.subject), (finding, None))
-    kept = [each for each in shortest.values() if each[0].kind != "unbounded-retries" or not policy.document.unbounded]
+    is_accepted = policy.document.unbounded or worst.step_ms is not None
+    kept = [each for each in shortest.values() if each[0].kind != "unbounded-retries" or not is_accepted]
     return Result(policy, bounds, [*kept, *((finding, None) for finding in dead)], worst, searches)
 
 
+def _about_faults(policy: Policy) -> tuple[Rules[Rule], ...]:
+    return policy.watch, policy.classify, policy.rests, policy.guards, policy.remint, policy.recover
+
+
 def _matchups(policy: Policy) -> Iterator[Matchup]:
-    sections = (policy.classify, policy.guards, policy.remint, policy.recover, policy.signals)
+    sections = (*_about_faults(policy), policy.signals)
     named = (examples(entry.rule.when or {}).get("model") for rules in sections for entry in rules)
     models = list(dict.fromkeys(filter(None, named)))[:_MAX_MODELS]
     for upstream in UPSTREAMS:
@@ -103,12 +111,14 @@ def _matchups(policy: Policy) -> Iterator[Matchup]:
 def _unbudgeted(policy: Policy, worst: WorstCase, searches: list[Search]) -> Iterator[Finding]:
     """A rule with no finite budget gets the benefit of the doubt only if something else is there to stop it."""
     ended = set().union(*(search.ended for search in searches))
-    for entry in policy.recover:
+    uncounted = [entry for entry in policy.recover if entry.rule.id in worst.uncounted_rules]
+    for entry in uncounted:
         rule = entry.rule
-        if (
-            rule.id in worst.uncounted_rules
-            and rule.id not in ended
-            and not has_ceiling(policy, rule, "attempt.number")
-        ):
+        if rule.id in ended or any(ceiling(policy, rule, fact, repeating(rule)) is not None for fact in _ONLY_GROWING):
+            continue
+        if repeating(rule) != ["amend"]:
             message = f"`{rule.id}` retries with no finite budget, and nothing else was seen to stop it"
             yield Finding("unbounded-retries", rule.id, message, entry.source)
+        elif may_be_undone(rule, [each.rule for each in uncounted]):
+            message = f"`{rule.id}` amends with no finite budget, and so does a rule that may undo its edits"
+            yield Finding("looping-mend", rule.id, message, entry.source)

@@ -10,8 +10,9 @@ from google.protobuf.message import Message
 from pydantic import BaseModel
 
 from reknit.core.commands import Open
-from reknit.core.events import HostLeft
+from reknit.core.events import Health, HostLeft, Tick
 from reknit.core.identity import Caller
+from reknit.core.plan import Mend
 from reknit.core.snapshot import Snapshot
 from reknit.core.state import Turn
 from reknit.lab.verify import moves
@@ -25,9 +26,10 @@ from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import Parsed, parse
 from reknit.wire.effects import Effect, OpenUpstream, SendUpstream
 from reknit.wire.engine import Engine
+from reknit.wire.health import HealthBook
 from reknit.wire.inputs import Closed, Input, Pulse, Wrote
 
-_NEVER_CHANGED = (Policy, BaseModel, Message, Caller, Parsed, Dialect, Host, Matchup, Move, Open)
+_NEVER_CHANGED = (Policy, BaseModel, Message, Caller, Parsed, Dialect, Host, Matchup, Move, Open, Mend)
 _STOPPED_BY_USER = {
     "claude-code": "[Request interrupted by user for tool use]",
     "opencode": "Tool execution aborted",
@@ -45,7 +47,9 @@ class World:
         self.since_open: tuple[Move, ...] = ()  # the same, with pauses and the host's moves
         self.rounds = self._label = self._sent = 0
         self.turns = 1
-        self._agent = SteeredAgent(matchup)
+        self.mends: tuple[Mend, ...] = ()  # of the latest attempt
+        self._health, self._route = HealthBook(), range(matchup.fallbacks + 1)
+        self._agent = SteeredAgent(matchup, policy)
         self._agent.say("Hello")
         self._guarded(self._ask)
 
@@ -59,6 +63,10 @@ class World:
     def turn(self) -> Turn:
         assert self.engine.machine.state.turn is not None
         return self.engine.machine.state.turn
+
+    @property
+    def health(self) -> tuple[Health, ...]:
+        return self._health.of(self._route)
 
     def play(self, move: Move) -> None:
         self.checker.decisions, self.checker.findings = [], []
@@ -90,6 +98,7 @@ class World:
             turn.checkpoint and bool(turn.checkpoint.answer),
             turn.run and turn.run.end is None,
             turn.target,
+            tuple(health.rests_until > self.engine.now for health in self.health),
             frozenset(turn.barriers),
             frozenset((tool.stage, tool.muted) for tool in turn.tools),
             snapshot.situation,
@@ -148,17 +157,24 @@ class World:
     def _pass_time(self, goes_on: Callable[[], bool], move: Move) -> None:
         engine, start = self.engine, self.engine.now
         pulses = move == moves.PINGS or (move != moves.DEAD and self.matchup.upstream == "cursor")
-        while goes_on() and (due := engine.machine.wake_at) is not None:
+        while goes_on() and (due := self._next_deadline()) is not None:
             if due > start + _A_YEAR:
                 raise TimeoutError("no deadline ends this wait")
             if pulses and self.checker.attempt is not None and due - 1 > engine.now:
                 self._feed(Pulse(self.checker.attempt, on_stream=move == moves.PINGS), due - 1)
-                if engine.machine.wake_at != due:
+                if self._next_deadline() != due:
                     continue
-            self._take(None, next(engine.advance(due), []))
+            self._take(None, engine.feed(due, Tick()))
+
+    def _next_deadline(self) -> int | None:
+        """Once the host has its headers, keep-alives decide nothing, and a wait of hours holds thousands."""
+        due = self.engine.machine.deadlines()
+        if self.checker.seen.status:
+            due.pop("keep_alive", None)
+        return min(due.values(), default=None)
 
     def _ask(self) -> None:
-        request = self._agent.request()
+        request = replace(self._agent.request(), health=self.health)
         self.checker.asked(parsed := parse(request))
         self._take(request, self.engine.feed(self.engine.now, parsed))
 
@@ -171,8 +187,10 @@ class World:
         writes = 0
         for effect in effects:
             self.checker.see(effect)
+            self._health.note(self._route, effect, self.engine.now)
             if type(effect) is OpenUpstream:
                 self.script, self.since_open, self._label, self._sent, writes = (), (), self.rounds, 0, 0
+                self.mends = effect.command.mends
             elif type(effect) is SendUpstream and effect.label:
                 writes += 1
         for _ in range(writes):

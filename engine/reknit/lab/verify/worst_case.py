@@ -1,15 +1,18 @@
 """Upper bounds worked out from the policy's real budgets, which hold however deep the search went."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from reknit.lab.verify.logic import can_hold, formula, largest_bound
+from reknit.lab.verify.logic import can_hold, formula, named_bounds
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import FACTS
 from reknit.policy.rules import RecoverRule
-from reknit.policy.settings import Settings
+from reknit.policy.settings import Backoff, Settings
 
 _DOUBLINGS = 33
+# A host is handed the Retry-After, and obeys it in its own time. Another upstream has not asked for one.
+_DEAF_TO_RETRY_AFTER = ("host_retry", "failback")
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class WorstCase:
     waiting_ms: int | None  # if the upstream also asks each time for the longest Retry-After that is obeyed
     silence_ms: int  # in one attempt
     uncounted_rules: tuple[str, ...]
+    step_ms: int | None  # `limits.step_time`, which ends a step whatever is left of its budgets
 
 
 def variants(policy: Policy) -> list[Settings]:
@@ -36,55 +40,72 @@ def budget_limit(policy: Policy, name: str) -> int | None:
 
 def worst_case(policy: Policy, dead: set[str]) -> WorstCase:
     every = variants(policy)
-    retrying = [entry.rule for entry in policy.recover if entry.rule.id not in dead and _repeating(entry.rule)]
+    retrying = [entry.rule for entry in policy.recover if entry.rule.id not in dead and repeating(entry.rule)]
     limits = {rule.budget: budget_limit(policy, rule.budget) for rule in retrying if rule.budget}
     uncounted = tuple(rule.id for rule in retrying if limits.get(rule.budget or "") is None)
     scope = "step" if any(settings.budgets.scope == "step" for settings in every) else "turn"
     silence = max(max(settings.timeouts.headers, settings.timeouts.progress) for settings in every)
+    step_times = [settings.limits.step_time for settings in every]
+    step = None if None in step_times else max(time or 0 for time in step_times)
+    silence = _at_most(silence, step) or 0
     if uncounted:
-        return WorstCase(scope, None, None, None, silence, uncounted)
-    counts = [limit or 0 for limit in limits.values()]
-    payers = {name: [rule for rule in retrying if rule.budget == name] for name in limits}
-    backoff, waiting = (
-        sum(_waits(every, payers[name], limit or 0, at_least) for name, limit in limits.items())
-        for at_least in (0, largest_bound(policy, "retry_after"))
-    )
-    # A host is handed the Retry-After, and obeys it in its own time.
-    is_capped = all(has_ceiling(policy, rule, "retry_after", but="host_retry") for rule in retrying if _may_wait(rule))
-    return WorstCase(scope, 1 + sum(counts), backoff, waiting if is_capped else None, silence, ())
+        return WorstCase(scope, None, None, None, silence, uncounted, step)
+    backoffs = [settings.backoff for settings in every]
+    waiting = [rule for rule in retrying if _waiting(rule)]
+    stated = {
+        rule.id: ceiling(
+            policy, rule, "retry_after", [each for each in _waiting(rule) if each not in _DEAF_TO_RETRY_AFTER]
+        )
+        for rule in waiting
+    }
+
+    def total(at_least: Mapping[str, int | None]) -> int:
+        payers = {name: [rule for rule in waiting if rule.budget == name] for name in limits}
+        return sum(_waits(backoffs, payers[name], limit or 0, at_least) for name, limit in limits.items())
+
+    cap = step if all(settings.budgets.scope == "step" for settings in every) else None
+    longest = None if None in stated.values() else total(stated)
+    attempts = 1 + sum(limit or 0 for limit in limits.values())
+    return WorstCase(scope, attempts, _at_most(total({}), cap), _at_most(longest, cap), silence, (), step)
 
 
-def has_ceiling(policy: Policy, rule: RecoverRule, fact: str, but: str | None = None) -> bool:
-    """Whether the rule is sure not to retry once the fact passes the largest value that the policy names."""
-    bound = max(0, largest_bound(policy, fact))
-    beyond = formula({fact: {"above": f"{bound}ms" if FACTS[fact].type == "duration" else bound}})
-    for action in _repeating(rule):
-        unguarded = [
-            formula(guard.rule.when, wanted=False) for guard in policy.guards if action in guard.rule.forbidden
-        ]
-        if action != but and can_hold([beyond, formula(rule.when), *unguarded]):
-            return False
-    return True
+def ceiling(policy: Policy, rule: RecoverRule, fact: str, actions: list[str]) -> int | None:
+    """The least value past which the rule is sure to take none of these actions, if the policy names one."""
+    guards = [[guard.rule for guard in policy.guards if action in guard.rule.forbidden] for action in actions]
+    unguarded = [[formula(guard.when, wanted=False) for guard in each] for each in guards]
+    for bound in (0, *named_bounds(policy, fact)):
+        beyond = formula({fact: {"above": f"{max(0, bound)}ms" if FACTS[fact].type == "duration" else bound}})
+        if not any(can_hold([beyond, formula(rule.when), *each]) for each in unguarded):
+            return bound
+    return None
 
 
-def _repeating(rule: RecoverRule) -> list[str]:
+def repeating(rule: RecoverRule) -> list[str]:
     """A failover is bounded by the route, which is no part of a policy."""
     reachable = rule.do[: rule.do.index("fail")] if "fail" in rule.do else rule.do
     return [action for action in reachable if ACTIONS[action].tried_again_by and action != "failover"]
 
 
-def _may_wait(rule: RecoverRule) -> bool:
-    return any(ACTIONS[action].waits for action in _repeating(rule))
+def _waiting(rule: RecoverRule) -> list[str]:
+    return [action for action in repeating(rule) if ACTIONS[action].waits]
 
 
-def _waits(every: list[Settings], rules: list[RecoverRule], retries: int, at_least: int) -> int:
-    waiting = [rule for rule in rules if _may_wait(rule)]
-    at_least = max((max(rule.wait or 0, at_least) for rule in waiting), default=0)
-    if all(rule.wait is not None for rule in waiting):
-        return retries * at_least
-    backoffs = [settings.backoff for settings in every]
-    initial, longest = max(each.initial for each in backoffs), max(each.max for each in backoffs)
-    jitter = max(each.jitter for each in backoffs)
-    plain = [min(initial << count, longest) for count in range(min(retries, _DOUBLINGS))]
-    waits = [max(wait + round(wait * jitter), at_least) for wait in plain]
+def _at_most(figure: int | None, cap: int | None) -> int | None:
+    return min((each for each in (figure, cap) if each is not None), default=None)
+
+
+def _waits(backoffs: list[Backoff], rules: list[RecoverRule], retries: int, at_least: Mapping[str, int | None]) -> int:
+    """Each retry of one budget may be made by whichever of its rules then waits longest."""
+    waits = [
+        max((max(_wait(backoffs, rule, count), at_least.get(rule.id) or 0) for rule in rules), default=0)
+        for count in range(min(retries, _DOUBLINGS))
+    ]
     return sum(waits) + (retries - len(waits)) * max(waits, default=0)
+
+
+def _wait(backoffs: list[Backoff], rule: RecoverRule, count: int) -> int:
+    if rule.wait is not None:
+        return rule.wait
+    backoffs = [rule.backoff] if rule.backoff else backoffs
+    wait = min(max(each.initial for each in backoffs) << count, max(each.max for each in backoffs))
+    return wait + round(wait * max(each.jitter for each in backoffs))
