@@ -39,28 +39,27 @@ extends: {parent}
 
 def check(policy: PolicyName, settings: Settings = None, as_json: AsJson = False) -> None:
     """Report every problem in a policy."""
+    from reknit.lab.warnings import warnings_for
     from reknit.policy.diagnostics import PolicyError
 
     try:
         loaded = chosen_policy(policy, settings)
     except PolicyError as error:
         if as_json:
-            print_json({"ok": False, "problems": [each.as_json() for each in error.diagnostics]})
+            print_json({"ok": False, "problems": [each.as_json() for each in error.diagnostics], "warnings": []})
         else:
             print(inert(f"{error}\n\n{counted(len(error.diagnostics), 'problem')} in {policy}"))
         raise typer.Exit(FINDINGS) from None
-    if not loaded.document.recover:
-        print(
-            "warning: it has no `recover` rules, so nothing is retried; `extends: default` inherits some",
-            file=sys.stderr,
-        )
+    warnings = list(warnings_for(loaded))
     if as_json:
-        print_json(
-            {"ok": True, "problems": [], "name": loaded.name, "version": loaded.version, "digest": loaded.digest}
-        )
-    else:
-        rules = sum(len(section.entries) for section in loaded.sections.values())
-        print(inert(f"{policy}: no problems ({loaded.name} {loaded.version}, {counted(rules, 'rule')})"))
+        named = {"name": loaded.name, "version": loaded.version, "digest": loaded.digest}
+        print_json({"ok": True, "problems": [], "warnings": [each.as_json() for each in warnings], **named})
+        return
+    for warning in warnings:
+        print(inert(f"{warning}\n"), file=sys.stderr)
+    rules = sum(len(section.entries) for section in loaded.sections.values())
+    verdict = f"no problems, but {counted(len(warnings), 'warning')}" if warnings else "no problems"
+    print(inert(f"{policy}: {verdict} ({loaded.name} {loaded.version}, {counted(rules, 'rule')})"))
 
 
 @app.command("list")
