@@ -3,6 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from reknit.policy.load import policy_from_text
 from reknit_ui.cli.main import app
 from support import play
 
@@ -99,3 +100,88 @@ def test_silences_leave_out_failed_turns_and_the_time_that_tools_took(folder):
     assert seen["thinker", "sse", "progress"]["deadline_ms"] == 300_000
     assert seen["stand-in", "sse", "headers"]["longest_ms"] == 0
     assert [seen["stand-in", "cursor", "read_idle"][key] for key in ("longest_ms", "deadline_ms")] == [2000, 120_000]
+
+
+def mending(edit):
+    return f"recover: [{{id: mine, when: {{class: refused}}, do: amend, edits: [{edit}], budget: mend}}]"
+
+
+def team(body):
+    return f"schema: reknit/v1\nextends: default\n{body}"
+
+
+def recorded(tmp_path, *attempts, body="", **fields):
+    played = play(*attempts, profile=policy_from_text(team(body), "live.yaml"), **fields)
+    (file := tmp_path / "recording.jsonl").write_bytes(played.simulation.transcript())
+    return file
+
+
+def replayed(file, body):
+    (policy := file.with_name("other.yaml")).write_text(team(body))
+    return [turn["status"] for turn in run("replay", file, "--profile", policy)[1]["turns"]]
+
+
+REFUSED, WARM = [{"error": {"status": 400}}], {"fields": {"temperature": 1}}
+UP_FRONT = "repairs: [{id: mine, edits: [{remove: temperature}]}]"
+STRAY = {"history": [{"role": "tool", "tool_call_id": "gone", "content": "ok"}], **WARM}
+NO_REPAIR = "repairs: [{id: keep-stray-result-as-text, remove: true}]"
+
+
+@pytest.mark.parametrize(
+    ("other", "status"),
+    [
+        (mending("{remove: temperature}, {remove: top_p}"), "completed"),
+        (mending("{set: {temperature: 0}}"), "unknown"),
+        (UP_FRONT, "unknown"),
+    ],
+)
+def test_an_answer_is_evidence_only_for_the_request_that_got_it(tmp_path, other, status):
+    file = recorded(tmp_path, REFUSED, ANSWER, body=mending("{remove: temperature}"), turns=[WARM, WARM])
+    assert replayed(file, other)[0] == status
+    assert replayed(file, "budgets: {mend: 0}") == ["failed", "unknown"]  # the second was sent with the mend
+
+
+def test_the_same_edits_match_whoever_makes_the_retry(tmp_path):
+    by_host = "recover: [{id: theirs, do: host_retry, budget: server}]"
+    assert replayed(recorded(tmp_path, DOWN, ANSWER, body=by_host, turns=[STRAY]), "") == ["completed"]
+    assert replayed(recorded(tmp_path, DOWN, ANSWER, turns=[STRAY]), NO_REPAIR) == ["unknown"]
+
+
+def test_a_recording_from_before_edit_records_says_nothing_of_its_repairs(tmp_path):
+    file = recorded(tmp_path, ANSWER, turns=[STRAY])
+    records = [each for each in map(json.loads, file.read_text().splitlines()) if each["type"] != "edit"]
+    for attempt in (each for each in records if each["type"] == "attempt"):
+        del attempt["model"], attempt["upstream"]
+    file.write_text("".join(json.dumps(each) + "\n" for each in records))
+    statuses = [replayed(file, body) for body in ("", NO_REPAIR, UP_FRONT)]
+    assert statuses == [["completed"], ["completed"], ["unknown"]]
+    (group,) = diff(file, NO_REPAIR)[1]["by_rule"]
+    assert (group["rule"], group["examples"][0]["b"]["edits"]) == ("keep-stray-result-as-text", [])
+
+
+def test_other_edits_are_shown_and_put_down_to_their_rule(tmp_path):
+    file = recorded(tmp_path, REFUSED, ANSWER, body=mending("{remove: temperature}"), turns=[WARM])
+    (a := tmp_path / "a.yaml").write_text(team(mending("{remove: temperature}")))
+    (b := tmp_path / "b.yaml").write_text(team(mending("{set: {temperature: 0}}")))
+    (group,) = run("diff", a, b, file)[1]["unknown_by_rule"]
+    assert group["rule"] == "mine"
+    assert group["examples"][0]["b"]["edits"] == [{"path": "temperature", "before": "1", "after": "0"}]
+    assert "edits differ at temperature" in CliRunner().invoke(app, ["diff", str(a), str(b), str(file)]).stdout
+
+
+def test_stats_put_a_fault_down_to_the_model_and_upstream_that_had_it(tmp_path):
+    loop = [{"cut_call": {"arguments": "build/tmp/"}, "times": 4000}, "silence"]
+    file = recorded(tmp_path, DOWN, DOWN, REFUSED, loop, ANSWER, body=mending("{set: {model: small}}"), fallbacks=1)
+    _, found = run("stats", file)
+    assert [(each["class"], each["model"], each["count"]) for each in found["faults"]] == [
+        ("server_error", "stand-in", 2),
+        ("refused", "stand-in at failover 1", 1),
+        ("loop", "small at failover 1", 1),
+    ]
+    recovered = {each["rule"]: each["recovered"] for each in found["rules"]}
+    assert recovered == {"retry-a-blip": 0, "fail-over": 0, "mine": 0, "retry-a-loop": 1}
+
+
+def test_a_fault_that_is_passed_on_was_not_recovered(tmp_path):
+    _, found = run("stats", recorded(tmp_path, ["finish"]))
+    assert found["rules"] == [{"rule": "retry-unusable-answer", "retries": 2, "recovered": 0}]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
+from reknit.core import plan
 from reknit.core.notes import Decision
 from reknit.policy.compiled import Policy
 from reknit.transcript.opening import open_recording
@@ -19,6 +20,7 @@ class Outcome:
     attempts: int
     waited_ms: int
     tools: list[str]
+    edits: list[plan.Change]
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Diff:
         if outcomes[0] == outcomes[1]:
             self.beyond_both += bool(reason)
             return
-        step, decision = _first_difference(a, b, self.b)
+        step, decision = _first_difference(a, b, self.a, self.b)
         rule = "(a deadline or an identity setting)" if decision is None else decision.rule or "(no rule matched)"
         groups = self.unanswered if reason else self.changed
         group = groups.setdefault(rule, Group(rule, decision.source if decision else ""))
@@ -75,18 +77,27 @@ class Diff:
 
 def _outcome(turn: TurnReport | None) -> Outcome:
     if turn is None:
-        return Outcome("part of another turn", 0, 0, [])
-    return Outcome(turn.status, turn.attempts, turn.waited, [tool.status for tool in turn.tools])
+        return Outcome("part of another turn", 0, 0, [], [])
+    edits = dict.fromkeys(change for each in turn.edits for change in each.changes)  # each request makes them again
+    return Outcome(turn.status, turn.attempts, turn.waited, [tool.status for tool in turn.tools], list(edits))
 
 
-def _first_difference(a: TurnReport | None, b: TurnReport | None, policy_b: Policy) -> tuple[int, Decision | None]:
+def _act(policy: Policy, decision: Decision) -> tuple[object, ...]:
+    written = policy.rule_as_written(decision.section, decision.rule or "") or {}
+    edits = written.get("edits") if decision.result in ("amend", "edit") else None
+    return decision.section, decision.result, decision.wait, edits
+
+
+def _first_difference(
+    a: TurnReport | None, b: TurnReport | None, policy_a: Policy, policy_b: Policy
+) -> tuple[int, Decision | None]:
     sides = [[each for each in turn.decisions if each[1].section != "overrides"] if turn else [] for turn in (a, b)]
     for ours, theirs in zip_longest(*sides):
         if ours is None or theirs is None:
             step, decision = ours or theirs
             return step, decision
         (_, before), (step, after) = ours, theirs
-        if (before.section, before.result, before.wait) != (after.section, after.result, after.wait):
+        if _act(policy_a, before) != _act(policy_b, after):
             # Of two rules, the one that stands higher is the one whose matching changed.
             now_passed_over = any(each.rule == before.rule for each in after.skipped)
             now_gone = policy_b.rule_as_written(before.section, before.rule or "") is None

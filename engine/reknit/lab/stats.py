@@ -62,27 +62,28 @@ class Stats:
 
     def _count(self, turn: "_Turn", file: str) -> None:
         self.statuses[turn.status] += 1
-        self.faults.update((name, turn.model, turn.upstream) for name in turn.classes)
+        self.faults.update((name, model, turn.upstream) for name, model in turn.faults)
         for rule, number, recovered in turn.retries:
             for tally in (self.by_rule.setdefault(rule, Tally()), self.by_retry.setdefault(number, Tally())):
                 tally.retries += 1
                 tally.recovered += recovered
-        for name, longest in turn.longest.items() if turn.status in _ENDED_WELL else ():
-            known = self.silences.get((turn.model, turn.upstream, name))
+        for (model, name), longest in turn.longest.items() if turn.status in _ENDED_WELL else ():
+            known = self.silences.get((model, turn.upstream, name))
             if known is None or longest > known.longest_ms:
-                self.silences[turn.model, turn.upstream, name] = Silence(longest, getattr(turn.timeouts, name), file)
+                self.silences[model, turn.upstream, name] = Silence(longest, getattr(turn.timeouts, name), file)
 
 
 class _Turn:
     def __init__(self, snapshot: Snapshot, current: Policy) -> None:
-        self.model, self.upstream = snapshot.request.model, snapshot.request.upstream
+        self.upstream = snapshot.request.upstream
+        self._model = snapshot.request.model  # the one that is asked, which a failover or an edit can change
         self.timeouts = current.settings_with(
             [entry.rule for entry in current.overrides.matching(snapshot.facts)]
         ).timeouts
         self.status = "running"
-        self.classes: list[str] = []
+        self.faults: list[tuple[str, str]] = []  # each class with its model
         self.retries: list[tuple[str, int, bool]] = []  # the rule, its place in a run of retries, and whether it worked
-        self.longest: dict[str, int] = {}
+        self.longest: dict[tuple[str, str], int] = {}  # by model and deadline
         self._in_a_row = 0
         self._gaps: dict[str, int] = {}  # of the attempt under way; they count only if it ends well
         self._since: Mapping[str, int] = {}
@@ -94,16 +95,17 @@ class _Turn:
         self._since = snapshot.silent_since
         for effect in step.effects:
             if isinstance(effect, Fault):
-                self.classes.append(effect.fault_class)
-            if isinstance(effect, Fault | OpenUpstream):
+                self.faults.append((effect.fault_class, self._model))
                 self._gaps = {}
-            elif isinstance(effect, Decision) and effect.section == "recover" and ACTIONS[effect.result].tried_again_by:
-                self._in_a_row += 1
-                self.retries.append((effect.rule or "", self._in_a_row, False))
+            elif isinstance(effect, OpenUpstream):
+                self._model, self._gaps = effect.destination, {}
+            elif isinstance(effect, Decision) and effect.section == "recover":
+                # A fault that is passed on can end as an answer, but no retry has mended it.
+                self._in_a_row = self._in_a_row + 1 if ACTIONS[effect.result].tried_again_by else 0
+                self.retries += [(effect.rule or "", self._in_a_row, False)] if self._in_a_row else []
             elif isinstance(effect, Settled) and effect.outcome in ("answered", "called_tools"):
                 if self._in_a_row:
                     self.retries[-1] = (*self.retries[-1][:2], True)
                 self._in_a_row = 0
-                self.longest = {
-                    name: max(gap, self.longest.get(name, 0)) for name, gap in (self.longest | self._gaps).items()
-                }
+                for name, gap in self._gaps.items():
+                    self.longest[self._model, name] = max(gap, self.longest.get((self._model, name), 0))

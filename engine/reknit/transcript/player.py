@@ -3,20 +3,23 @@
 The recording is walked once, in order. Under another policy the engine may wait longer or shorter
 than the recorded one did, so each attempt's records are shifted to the time at which the engine
 opens it. A host that left is not shifted: it waits as long as it did, counted from its request.
-When the engine wants something that was never recorded, the turn is `unknown`.
+When the engine wants something that was never recorded, such as the answer to a request with other
+edits, the turn is `unknown`.
 """
 
 from collections.abc import Iterable, Iterator
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import tee
 
 from reknit.core.events import HostLeft
+from reknit.core.plan import Plan
 from reknit.core.state import state_from_json
-from reknit.jsonio import as_object, as_text
+from reknit.jsonio import Json, as_object, as_objects, as_text
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import load_policy, recorded_policy
+from reknit.policy.rules import REPAIRS_FOR
 from reknit.transcript.encode import tracked_writes
 from reknit.transcript.records import Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
 from reknit.wire.dialect import BadRequestError
@@ -86,6 +89,8 @@ class Player:
         self._unmatched: OpenUpstream | None = None  # opened by the engine, not yet met in the recording
         self._matched: tuple[int, int] | None = None  # the attempt's number in the recording and in the engine
         self._last_request: HostRequest | None = None
+        self._recorded_changes: list[Json] = []  # noted for the attempt that comes next in the recording
+        self._last_plan: Plan | None = None  # of the attempt that stood for the recorded request's last one
         self._recorded_outcome: str | None = state.turn.outcome if state and state.turn else None
         self._skipping = False  # the rest of a turn, which under this policy never happens or cannot be known
 
@@ -112,9 +117,12 @@ class Player:
             self._host_shift, self._leaves_at = self._shift, None
             self._host_is_gone = self._has_read_ahead = False
             self._recorded_outcome, self._last_request = None, entry.request
+            self._recorded_changes, self._last_plan = [], None
         elif isinstance(entry, Noted):
             if _ends_request(entry):
                 self._recorded_outcome = str(entry.fields.get("outcome"))
+            elif entry.fields.get("type") == "edit":
+                self._recorded_changes = as_objects(entry.fields.get("changes"))
             yield from () if self._skipping else self._advance(time)
         elif self._skipping or self._host_is_gone or isinstance(entry, UpstreamInput):
             return
@@ -168,7 +176,25 @@ class Player:
                 f"the policy's next attempt is a `{command.mode}`; the recorded one was a `{opened.mode}`"
             )
             return
+        if not self._same_policy and (path := self._edited_otherwise(command.plan, opened)):
+            yield self._give_up(f"the policy's request differs from the recorded one at `{path}`")
+            return
+        self._recorded_changes, self._last_plan = [], command.plan
         self._matched, self._shift = (opened.attempt, command.attempt), self.engine.now - time
+
+    def _edited_otherwise(self, plan: Plan, opened: Opened) -> str | None:
+        """The first place in which the plan's request is not the one that the recorded attempt sent."""
+        recorded, before = self._recorded_changes, self._last_plan
+        if not (opened.model or recorded):
+            # A file that names no model for its attempts is older than `edit` records. Only defects were mended then.
+            before = replace(plan, mends=tuple(mend for mend in plan.mends if mend.edit.subject in REPAIRS_FOR))
+        elif before is None or before.target != plan.target:
+            before = Plan(wording=plan.wording, target=plan.target, repairs={})
+        snapshot = self.engine.machine.snapshot()
+        editor = snapshot.request.editor if snapshot and before != plan else None
+        ours = [asdict(change) for change in editor.changes(before, plan)] if editor else []
+        unshared = (each for each in (*ours, *recorded) if each not in ours or each not in recorded)
+        return next((str(each.get("path")) for each in unshared), None)
 
     def _next_departure(self) -> int | None:
         for time, entry in copy(self._records):

@@ -72,3 +72,21 @@ async def test_a_shadow_that_breaks_does_not_reach_the_host(logged, tmp_path, mo
     async with proxied(scenario(ANSWER), tmp_path, shadow="buffered") as rig:
         assert ["world." in (await ask(rig.url)).text for _ in range(2)] == [True, True]
         await until(lambda: logged("could not be evaluated"))
+
+
+@pytest.mark.parametrize(
+    ("edit", "differs"), [("{remove: seed}, {set: {top_p: 1}}", False), ("{set: {top_p: 0}}", True)]
+)
+async def test_other_edits_are_a_difference_with_an_unknown_outcome(edit, differs, tmp_path, monkeypatch):
+    compared, compare = [], evaluation.difference
+    monkeypatch.setattr(evaluation, "difference", lambda *turns: compared.append(compare(*turns)))
+    rule = "recover: [{id: mine, when: {class: refused}, do: amend, edits: [%s], budget: mend}]"
+    live = write_policy(tmp_path / "live.yaml", rule % "{set: {top_p: 1}}")
+    other = write_policy(tmp_path / "other.yaml", rule % edit)
+    async with proxied(scenario([error(400)], ANSWER), tmp_path, profile=live, shadow=other) as rig:
+        await ask(rig.url)
+        await until(lambda: compared)
+    [found] = compared
+    assert (found and (found["shadow"]["status"], "`top_p`" in found["text"])) == (
+        ("unknown", True) if differs else None
+    )

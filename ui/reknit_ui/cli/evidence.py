@@ -148,16 +148,18 @@ def _described(change: "Change") -> str:
     from reknit.policy.units import show_duration
 
     a, b = change.a, change.b
+    paths = dict.fromkeys(each.path for each in (*a.edits, *b.edits) if each not in a.edits or each not in b.edits)
+    edits = [f"edits differ at {', '.join(paths)}"] if paths else []
     if change.reason:
-        return f"{a.status} → {b.status}; {change.reason}"
+        return "; ".join([f"{a.status} → {b.status}", change.reason, *edits])
     pairs = {
         "": (a.status, b.status),
         "attempts ": (a.attempts, b.attempts),
         "waiting ": (show_duration(a.waited_ms), show_duration(b.waited_ms)),
         "tools ": (", ".join(a.tools) or "none", ", ".join(b.tools) or "none"),
     }
-    said = "; ".join(f"{label}{before} → {after}" for label, (before, after) in pairs.items() if before != after)
-    return said or f"waiting {a.waited_ms}ms → {b.waited_ms}ms"
+    said = [f"{label}{before} → {after}" for label, (before, after) in pairs.items() if before != after]
+    return "; ".join([*said, *edits]) or f"waiting {a.waited_ms}ms → {b.waited_ms}ms"
 
 
 def _tallied(label: object, tally: "Tally") -> tuple[object, ...]:

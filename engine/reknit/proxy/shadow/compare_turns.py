@@ -8,12 +8,12 @@ from reknit.jsonio import Json
 from reknit.plaintext import counted
 from reknit.transcript.report import TurnReport
 
-_ACTING = ("recover", "remint", "repairs", "placeholders", "interrupts", "terminal.signals")
+_ACTING = ("recover", "remint", "rests", "repairs", "placeholders", "interrupts", "terminal.signals")
 # The weightiest first, so that a longer back-off does not hide a later failure.
 _ASPECTS: tuple[tuple[tuple[str, ...], Callable[[Decision], object]], ...] = (
     (_ACTING, lambda decision: (decision.section, decision.result)),
     (("terminal.signals",), lambda decision: decision.detail),
-    (("classify",), lambda decision: decision.result),
+    (("watch", "classify"), lambda decision: decision.result),
     (("recover",), lambda decision: decision.wait),
 )
 

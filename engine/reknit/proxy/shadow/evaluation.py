@@ -3,11 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from reknit.core.commands import Close
 from reknit.core.events import DriverEvent
-from reknit.core.notes import Began, Settled
+from reknit.core.notes import Began, Edited, Settled
 from reknit.core.state import state_as_json
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
@@ -106,7 +106,9 @@ def _entries(step: Step) -> Iterator[Entry]:
         yield step.given
     for effect in step.effects:
         if isinstance(effect, OpenUpstream):
-            yield Opened(effect.command.attempt, effect.command.mode, effect.command.target)
+            yield Opened(effect.command.attempt, effect.command.mode, effect.command.target, effect.model)
+        elif isinstance(effect, Edited):
+            yield Noted({"type": "edit", "changes": [asdict(change) for change in effect.changes]})
         elif isinstance(effect, Close):
             yield HungUp(effect.attempt)
         elif isinstance(effect, Settled):
