@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import secrets
 import zlib
 from typing import Any
 
@@ -11,6 +12,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from reknit import jsonio
 from reknit.policy.compiled import Policy
+from reknit.transcript.filler import Filler, JsonFiller, broken_unicode_in
 from reknit.wire import sse
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.run import COMPRESSED, LAST, unpack
@@ -24,34 +26,21 @@ _STRUCTURE = frozenset(
 _FRAGMENTS = ("arguments", "partial_json")
 _FREE_FORM = ("input", "args", "arguments", "action", "operation", "parameters", "input_schema", "metadata", "value")
 _TAGGED = re.compile(r"(?s)(<(system-[a-z]+)>).*?(</\2>)")
-_OUTSIDE_STRINGS = set('{}[]:," \t\r\n.+-Etruefalsn')
-
-
-class JsonMask:
-    """Masks JSON text that may come in fragments. It stays exactly as valid, or as cut, as it was."""
-
-    def __init__(self) -> None:
-        self._in_string = self._escaped = False
-
-    def __call__(self, fragment: str) -> str:
-        return "".join(map(self._character, fragment))
-
-    def _character(self, character: str) -> str:
-        if not self._in_string:
-            self._in_string = character == '"'
-            return "1" if character.isdigit() else character if character in _OUTSIDE_STRINGS else "x"
-        escaped, self._escaped = self._escaped, character == "\\" and not self._escaped
-        self._in_string = escaped or character != '"'
-        return character if not self._in_string or character < " " else "x"
+_INDEXES = ("index", "output_index", "content_index", "summary_index")
 
 
 class Masker:
     def __init__(self, policy: Policy) -> None:
         self._numbers: dict[str, int] = {}
-        self.letter = "x"  # the filler for the output that is being masked
-        self._fragments: dict[object, JsonMask] = {}
+        self.letter = "x"  # with which the output that is being masked begins
+        self._key = secrets.token_bytes(16)
+        self._streams: dict[object, Filler] = {}  # for each text that comes in fragments
         rules = [*policy.tree.rules("identity.parts"), *policy.tree.rules("identity.stopped")]
         self._cues = [cue for rule in rules for cue in _cues(rule.plain().get("when"))]
+
+    def start_message(self) -> None:
+        """A Run's text is one stream for as long as the host takes it for one message."""
+        self._streams.pop("text", None)
 
     def request(self, value: Any, key: str = "", *, by_model: bool = False) -> Any:
         if isinstance(value, dict):
@@ -61,11 +50,11 @@ class Masker:
             return {name: self.request(member, name, by_model=by_model) for name, member in value.items()}
         if isinstance(value, list):
             return [self.request(member, "" if key == "input" else key, by_model=by_model) for member in value]
-        if not isinstance(value, str) or key in _STRUCTURE or not value:
+        if not isinstance(value, str) or key in _STRUCTURE or not value.strip():
             return value
         if key == "arguments":
-            return JsonMask()(value)
-        return "x" * len(value) if by_model else self._said(value)
+            return JsonFiller(self._key)(value)
+        return Filler(self._key)(value) if by_model else self._said(value)
 
     def frame(self, attempt: int, kind: str, data: bytes, *, failing: bool) -> bytes:
         if kind == "connect":
@@ -83,83 +72,85 @@ class Masker:
 
     def _said(self, text: str) -> str:
         """Equal texts stay equal, and the words by which the policy knows a notice or a stop are kept."""
-        filler = f"[text {self._numbers.setdefault(text, len(self._numbers) + 1)}]"
+        filler = f"[text {self._numbers.setdefault(text, len(self._numbers) + 1)}]{broken_unicode_in(text)}"
         for cue in self._cues:
             if found := cue.search(text.encode(errors="replace").decode()):
                 return _TAGGED.sub(rf"\1{filler}\3", found[0])
         return filler
 
     def _free_form(self, value: Any) -> Any:
-        return jsonio.loads(JsonMask()(jsonio.dumps(value).decode()))
+        return JsonFiller(self._key).value(value)
 
-    def _output(self, value: Any, key: str, stream: object) -> Any:
+    def _output(self, value: Any, key: str, stream: object, *, is_fragment: bool = False) -> Any:
         if key == "error":
             return value
+        is_fragment = is_fragment or key == "delta"
         if isinstance(value, list):
-            return [] if "logprobs" in key else [self._output(member, key, stream) for member in value]
+            members = [] if "logprobs" in key else value
+            return [self._output(member, key, stream, is_fragment=is_fragment) for member in members]
         if isinstance(value, dict):
             if key in _FREE_FORM:
                 return self._free_form(value)
             kind = str(value.get("type"))
             if kind in ("error", "response.error"):
                 return value
-            stream = (stream, value.get("index"), value.get("output_index"))
-            if value.get("id") and key == "tool_calls":
-                self._fragments.pop((stream, None, None), None)  # a new call at an index that was used before
-            is_whole = kind.endswith(("_call", ".done"))
+            stream = (stream, *(str(value.get(name)) for name in _INDEXES))
+            if value.get("id") and key == "tool_calls":  # a new call at an index that was used before
+                self._streams.pop(((stream, *["None"] * len(_INDEXES)), "arguments"), None)
             names: dict[str, str] = {"delta": "arguments"} if kind.endswith("arguments.delta") else {}
             return {
-                name: self._output(
-                    member, names.get(name) or name, None if is_whole and name == "arguments" else stream
-                )
+                name: self._output(member, names.get(name) or name, stream, is_fragment=is_fragment or name in names)
                 for name, member in value.items()
             }
         if not isinstance(value, str) or key in _STRUCTURE:
             return value
-        if key in _FRAGMENTS:
-            return (JsonMask() if stream is None else self._fragments.setdefault(stream, JsonMask()))(value)
-        return self.letter * len(value)
+        filler = JsonFiller(self._key) if key in _FRAGMENTS else Filler(self._key, self.letter)
+        return (self._streams.setdefault((stream, key), filler) if is_fragment else filler)(value)
 
     def _connect(self, data: bytes) -> bytes:
         try:
             payload = unpack(data)
             flags = bytes([data[0] & ~COMPRESSED])
-            return flags + (payload if data[0] & LAST else _masked_message(pb.ServerMessage.FromString(payload)))
+            return flags + (payload if data[0] & LAST else self._run_message(pb.ServerMessage.FromString(payload)))
         except (DecodeError, ValueError, IndexError, zlib.error):
             return b"\0\xff"  # as undecodable as it was
+
+    def _run_message(self, message: pb.ServerMessage) -> bytes:
+        stream = message.update.WhichOneof("update") or ""
+        return _masked_message(message, self._streams.setdefault(stream, Filler(self._key)))
 
 
 def masked_checkpoint(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:8]
 
 
-def _masked_message(message: Message) -> bytes:
+def _masked_message(message: Message, filler: Filler) -> bytes:
     unknown = b""
     if isinstance(message, pb.ServerMessage) and message.HasField("update") and not message.update.WhichOneof("update"):
         fields = _empty_unknown_fields(message.update)
         return b"\x0a" + bytes([len(fields)]) + fields
     if isinstance(message, pb.ServerMessage) and not message.WhichOneof("message"):
         unknown = _empty_unknown_fields(message)
-    _mask_fields(message)
+    _mask_fields(message, filler)
     message.DiscardUnknownFields()
     return message.SerializeToString() + unknown
 
 
-def _mask_fields(message: Message) -> None:
+def _mask_fields(message: Message, filler: Filler) -> None:
     if isinstance(message, pb.ToolCall) and not message.WhichOneof("tool") and len(UnknownFieldSet(message)):
         message.shell = b""  # a native tool that we have no name for must stay native
     for field, value in message.ListFields():
         if isinstance(value, Message):
-            _mask_fields(value)
+            _mask_fields(value, filler)
         elif field.name == "checkpoint":
             setattr(message, field.name, masked_checkpoint(value))
         elif isinstance(value, bytes):
             setattr(message, field.name, b"")
         elif isinstance(value, str) and field.name not in _STRUCTURE:
-            setattr(message, field.name, "x" * len(value))
+            setattr(message, field.name, filler(value))
         elif field.message_type:
             for member in value:
-                _mask_fields(member)
+                _mask_fields(member, filler)
 
 
 def _empty_unknown_fields(message: Message) -> bytes:

@@ -7,6 +7,7 @@ from itertools import cycle
 from reknit import jsonio
 from reknit.core.identity import Caller
 from reknit.core.notes import Decision, Fault
+from reknit.core.plan import Mend, Plan
 from reknit.core.state import state_as_json, state_from_json
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
@@ -46,6 +47,8 @@ def _masked_records(recording: Recording, policy: Policy, original: list[Step]) 
     faults = (effect for step in original for effect in step.effects if isinstance(effect, Fault))
     not_joined, letters = {fault.attempt for fault in faults if fault.end == "restarted"}, cycle("yzwv")
     for time, entry in recording.records():
+        if isinstance(entry, Asked) or (isinstance(entry, Opened) and entry.mode != "resume"):
+            masker.start_message()
         if isinstance(entry, Opened) and entry.attempt not in not_joined:
             # More of the same filler would read as a repeat of the delivered text.
             masker.letter = next(letters) if entry.mode == "continue" else "x"
@@ -88,9 +91,24 @@ def _masked_state(recording: Recording, records: list[Record], policy: Policy) -
         turn.anchor = after.anchor if turn.anchor == before.anchor else ""
         turn.exact = after.exact if turn.exact == before.exact else ""
         turn.sampling = after.sampling if turn.sampling == before.sampling else turn.sampling
+    if turn and turn.verdict and "output.text" in turn.verdict.facts:
+        turn.verdict.facts["output.text"] = "x"
+    for memory in (state.mends, turn.mends if turn else {}):
+        for key, mends in memory.items():
+            memory[key] = tuple(_masked_mend(mend, firsts, policy) for mend in mends)
     for tool in turn.tools if turn else ():
         tool.arguments = ""
     return state_as_json(state)
+
+
+def _masked_mend(mend: Mend, firsts: list[HostRequest | None], policy: Policy) -> Mend:
+    """It knows its parts by their digests. Those of the same parts in the masked request take their place."""
+    if mend.parts is None:
+        return mend
+    plan = Plan(wording=policy.document.wording, target=0, repairs={})
+    made = (request and parse(request).editor.try_edit(plan, mend.edit, "") for request in firsts)
+    before, after = ((each and each.parts) or () for each in made)
+    return replace(mend, parts=tuple(new for old, new in zip(before, after, strict=False) if old in mend.parts))
 
 
 def _first_request(records: Iterator[Record]) -> HostRequest | None:
