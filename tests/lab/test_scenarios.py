@@ -6,6 +6,8 @@ from typer.testing import CliRunner
 
 from reknit.bundled import bundled
 from reknit.policy.load import load_policy, profile_names
+from reknit.standin.script import load_scenarios
+from reknit.standin.virtual import Simulation
 from reknit_ui.cli.main import app
 from reknit_ui.view.library import Library
 from support import DIALECTS, play
@@ -140,6 +142,22 @@ def test_an_incident_is_reproduced(tmp_path, dialect, fault, fields):
         play(fault, dialect=dialect, **fields).simulation.transcript()
     )
     assert json.loads(run("--from", recording, "--json").output)["departures"] == []
+
+
+SHIPPED = [
+    each
+    for name in ("mends", "limits")
+    for each in load_scenarios(bundled("policies") / f"scenarios/{name}.yaml")[0].scenarios
+    if name == "mends" or each.fallbacks or "loop" in each.name
+]
+
+
+@pytest.mark.parametrize("shipped", SHIPPED, ids=lambda each: each.name)
+def test_mends_loops_and_failovers_are_reproduced(tmp_path, shipped):
+    policy = load_policy(shipped.profile or "default", settings=shipped.set)
+    (recording := tmp_path / "incident.jsonl").write_bytes(Simulation(shipped, policy).run().transcript())
+    assert "warning" not in run("--from", recording, tmp_path / "made.yaml").output
+    assert run(tmp_path / "made.yaml").output == "1 passed, 0 failed\n"
 
 
 def test_texts_that_only_look_alike_are_shown_by_their_code_points(write):

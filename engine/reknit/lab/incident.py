@@ -1,6 +1,7 @@
 """Turns a recording into a scenario that expects what happened."""
 
 import io
+import json
 from pathlib import PurePath
 
 from ruamel.yaml import YAML
@@ -8,7 +9,7 @@ from ruamel.yaml import YAML
 from reknit.core.commands import Close
 from reknit.core.events import HostLeft, Stopping
 from reknit.core.identity import Caller
-from reknit.core.notes import Began, Fault, Settled
+from reknit.core.notes import Began, Edited, Fault, Settled
 from reknit.jsonio import Json
 from reknit.lab.scripts import ScriptWriter
 from reknit.lab.testing import Mismatch, mismatches
@@ -20,6 +21,7 @@ from reknit.policy.settings import Settings
 from reknit.standin.hosts import HOSTS
 from reknit.standin.script import SCHEMA, Scenario
 from reknit.standin.virtual import Simulation
+from reknit.transcript.filler import broken_unicode_in
 from reknit.transcript.player import Player, Step, policy_of
 from reknit.transcript.records import Recording, RecordingError
 from reknit.transcript.report import TurnReport, report
@@ -49,11 +51,10 @@ def scenario_from(recording: Recording, profile: str | None = None) -> tuple[str
         "model": first.request.model,
         "stream": first.request.stream,
         **({"fallbacks": first.request.fallbacks} if first.request.fallbacks else {}),
-        "turns": [
-            _turn(turn, steps[turn.first_step : turn.last_step + 1], policy, turn is reports[0]) for turn in reports
-        ],
+        "turns": [_turn(turn, steps, policy) for turn in reports],
         "attempts": _attempts(steps, first, policy) or [["silence"]],
     }
+    fields = json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace"))  # YAML holds no half pairs
     scenario = Scenario.model_validate(fields)
     yaml, text = YAML(), io.StringIO()
     yaml.default_flow_style, yaml.width = None, 110
@@ -91,7 +92,9 @@ def _attempts(steps: list[Step], first: Parsed, policy: Policy) -> list[list[Jso
     return [writer.cues for writer in writers if writer.cues]
 
 
-def _turn(turn: TurnReport, steps: list[Step], policy: Policy, is_first: bool) -> Json:
+def _turn(turn: TurnReport, every_step: list[Step], policy: Policy) -> Json:
+    before, steps = every_step[: turn.first_step], every_step[turn.first_step : turn.last_step + 1]
+    endings = [step.at for step in before if any(isinstance(effect, HostEnd) for effect in step.effects)]
     fields: Json = {}
     rounds: list[Json] = []
     asked_at = ended_at = steps[0].at
@@ -104,7 +107,9 @@ def _turn(turn: TurnReport, steps: list[Step], policy: Policy, is_first: bool) -
             said = [item.text for item in caller.said_after_tools() if item.kind == "user"]
             retries = retries + 1 if began.kind == "retry" else 0
             if not fields:
-                fields = _opening(parsed, said, policy, is_first)
+                fields = _opening(parsed, said, policy, is_first=not endings)
+                if endings and parsed.request.fallbacks:  # a rest may have ended since
+                    fields["after"] = f"{step.at - endings[-1]}ms"
             elif began.kind != "retry":
                 results = {result.call_id: result.text for result in caller.results}
                 called = {item.call_id for item in parsed.request.history if item.kind == "call"}
@@ -120,6 +125,8 @@ def _turn(turn: TurnReport, steps: list[Step], policy: Policy, is_first: bool) -
             fields["leave_after"] = f"{max(1, step.at - asked_at)}ms"
         elif isinstance(step.given, Stopping) and step.effects:
             fields["shutdown_after"] = f"{step.at - steps[0].at}ms"
+        for edited in (effect for effect in step.effects if isinstance(effect, Edited) and effect.is_amendment):
+            fields |= _flaws(parsed, edited, fields)
         ended_at = step.at if any(isinstance(effect, HostEnd) for effect in step.effects) else ended_at
         outcome = next((each.outcome for each in reversed(step.effects) if isinstance(each, Settled)), outcome)
     rounds += [{"stop": True}] if outcome in ("called_tools", "abandoned") else []
@@ -128,14 +135,29 @@ def _turn(turn: TurnReport, steps: list[Step], policy: Policy, is_first: bool) -
     return fields | ({"expect": _expectation(turn)} if turn.status not in ("unknown", "running") else {})
 
 
-def _opening(parsed: Parsed, said: list[str], policy: Policy, is_first: bool) -> Json:
+def _opening(parsed: Parsed, said: list[str], policy: Policy, *, is_first: bool) -> Json:
     fields: Json = {"say": said[-1] if said else "Go on", "tools": [tool.flat_name for tool in parsed.tools]}
     read = {*(path.partition(".")[0] for path in policy.members_read(FIELD_PREFIX)), *parsed.dialect.limit_fields}
     if asked := {name: value for name, value in parsed.request.fields.items() if name in read}:
         fields["fields"] = asked
     if parsed.request.defects and is_first:  # otherwise the past has no bearing on any decision
-        fields["history"] = parsed.dialect.entries(parsed.source.body)
+        fields["history"] = _history(parsed)
     return fields
+
+
+def _flaws(parsed: Parsed, edited: Edited, turn: Json) -> Json:
+    """What the host must send for the edits to find something to change."""
+    body, dialect = parsed.source.body, parsed.dialect
+    names = dict.fromkeys(change.path.partition(".")[0] for change in edited.changes)
+    fields = {name: body[name] for name in names if name in body and name != dialect.history_field}
+    flaws: Json = {"fields": turn.get("fields", {}) | fields} if fields else {}
+    return flaws | ({"history": _history(parsed)} if dialect.history_field in names else {})
+
+
+def _history(parsed: Parsed) -> list[Json | str]:
+    """Only as JSON text can an entry hold broken Unicode."""
+    entries = parsed.dialect.entries(parsed.source.body)
+    return [json.dumps(each) if broken_unicode_in(json.dumps(each, ensure_ascii=False)) else each for each in entries]
 
 
 def _expectation(turn: TurnReport) -> Json:
@@ -146,5 +168,6 @@ def _expectation(turn: TurnReport) -> Json:
         "rule": rules[-1] if rules else None,
         "attempts": turn.attempts,
         "tools": [tool.status for tool in turn.tools] or None,
+        "upstream": (turn.last_opened and turn.last_opened.command.target) or None,
     }
     return {key: value for key, value in fields.items() if value is not None}
