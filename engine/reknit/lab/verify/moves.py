@@ -74,15 +74,17 @@ def faults_for(policy: Policy, upstream: str, dialect: str) -> list[Move]:
     if upstream == "cursor":
         errors += [Error(code="resource_exhausted"), Error(code="internal", message="Conversation not found")]
     answers: list[Move] = []
-    for rules in (policy.watch, policy.classify, policy.rests, policy.guards, policy.remint, policy.recover):
-        for entry in rules:
-            wanted = _wanted_by(entry.rule, policy)
+    sections = (policy.watch, policy.classify, policy.rests, policy.guards, policy.remint, policy.recover)
+    for rule in (entry.rule for rules in sections for entry in rules):
+        for wanted in _cases(rule, policy):
             if wanted.get("upstream", upstream) != upstream:
                 continue
             if _asks_about_error(wanted):
-                errors += (_error_with(wanted, upstream, part) for part in _parts_to_name(entry.rule, dialect))
-            elif rules is policy.watch or wanted.keys() & _WRITTEN_FACTS:
-                answers += _answers_with(wanted, policy.document.watching.every if rules is policy.watch else 0)
+                errors += (_error_with(wanted, upstream, part) for part in _parts_to_name(rule, dialect))
+            elif any(rule is each.rule for each in policy.watch):
+                answers += _answers_with(wanted, policy.document.watching.every)
+            elif wanted.keys() & _WRITTEN_FACTS:
+                answers += _answers_with(wanted, 0)
     moves = [
         RESET,
         Move("eof", "fault", (Cue(end="eof"),)),
@@ -101,11 +103,11 @@ def _asks_about_error(wanted: dict[str, Any]) -> bool:
     return any(name.startswith(_ERROR_FACTS) for name in wanted)
 
 
-def _wanted_by(rule: Rule, policy: Policy) -> dict[str, Any]:
-    """An error must also get the class that the rule asks for. The last rule that gives it is the broadest."""
+def _cases(rule: Rule, policy: Policy) -> list[dict[str, Any]]:
+    """An error that a rule asks about must also get the class that it asks for."""
     wanted = examples(rule.when or {})
     givers = [each.rule for each in policy.classify if each.rule.class_ == wanted.get("class")]
-    return examples(givers[-1].when or {}) | wanted if givers and _asks_about_error(wanted) else wanted
+    return [examples(each.when or {}) | wanted for each in givers] if givers and _asks_about_error(wanted) else [wanted]
 
 
 def _parts_to_name(rule: Rule, dialect: str) -> list[str]:
