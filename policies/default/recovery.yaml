@@ -17,7 +17,8 @@ rests:             # on routes with a failover
 
 remint:
   - id: after-cut-call
-    when: {class: incomplete_tool, request.isolated: false}
+    why: Cursor keeps the half-made call, whichever rule has named the fault.
+    when: {any: [{class: incomplete_tool}, {tools.started: {at_least: 1}}], request.isolated: false}
     limit: 3
   - id: after-overflow
     when: {upstream: cursor, class: context_overflow, request.isolated: false}
