@@ -98,7 +98,7 @@ class InvariantChecker:
         if decision.rule is None and section in _NEEDED_SECTIONS:
             about = facts.get("class") or facts.get("outcome")
             self._object("no-ending", section, f"no `{section}` rule decides what follows `{about}`")
-        spoilt = section == "classify" and (facts.get("tools.started") or decision.result in _POISONING_CLASSES)
+        spoilt = section == "recover" and (facts.get("tools.started") or facts.get("class") in _POISONING_CLASSES)
         if self.conversation and (spoilt or section == "remint"):
             self.poisoned.add(self.conversation)
 
