@@ -22,7 +22,7 @@ def test_shipped_profiles_pass(profile):
     assert (result["worst_case"]["attempts"] is None) == result["worst_case"]["declared_unbounded"]
     if profile in ("default", "patient"):
         loaded = load_policy(profile)
-        mending = [each for each in loaded.recover if {"amend", "failback"} & set(each.rule.do) or each.rule.wait]
+        mending = [each for each in loaded.recover if each.rule.edits or each.rule.wait or each.rule.id == "fail-back"]
         assert not {each.rule.id for each in (*loaded.watch, *loaded.rests, *mending)} & set(result["unreached_rules"])
 
 

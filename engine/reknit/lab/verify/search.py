@@ -67,7 +67,9 @@ class Search:
             level, frontier = frontier, []
             for copy, path in level:
                 is_early = len(path) < 2 and all(move.kind in ("output", "pause") for move in path)
-                for move in list(self._options(copy(), faults if is_early else list(typical.values()))):
+                here = copy()
+                has_just_moved = len(path) == 2 and here.turn.target > 0
+                for move in list(self._options(here, faults if is_early or has_just_moved else list(typical.values()))):
                     world, longer = copy(), (*path, move)
                     if not self._play(world, longer):
                         continue

@@ -20,7 +20,7 @@ UPSTREAMS = ("sse", "cursor")
 ABSTRACTIONS = (
     "States that differ only in times, ids, texts or counts of retries are merged; on Cursor, request kinds too.",
     "One failing attempt is repeated up to its real limit; of mixtures, only pairs of mends with no budget are.",
-    "Every fault is tried at the start and after one output; later, one stands for those that were treated alike.",
+    "Every fault is tried at the start, after one output and after a failover; later, one stands for its like.",
     "Not explored: parallel calls, isolated requests, slow hosts, unwritten results, restarts.",
 )
 _ONLY_GROWING = ("attempt.number", "step.duration")
