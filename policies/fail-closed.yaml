@@ -20,7 +20,7 @@ classify:
 
 remint:
   - id: after-cut-call
-    when: {upstream: cursor, class: incomplete_tool, request.isolated: false}
+    when: {upstream: cursor, any: [{class: incomplete_tool}, {tools.started: {at_least: 1}}], request.isolated: false}
     limit: 3
 
 recover:

@@ -11,6 +11,8 @@ extends: default
 
 budgets: {patience: 8, polls: 72}   # a poll every 20 minutes lasts a day
 
+limits: {step_time: 25h}
+
 identity: {retry_window: 25h}       # a host that reconnects goes on with the same wait
 
 guards:
@@ -26,6 +28,12 @@ guards:
     allows: [failover, failback, amend]
 
 recover:
+  - id: wait-for-the-earlier-reset
+    why: The fallback is spent too, and the upstream before it comes back first.
+    when: {all: [*patient], route.back_resets_first: true, route.back_in: {at_most: 24h}, upstream.resting: true}
+    do: failback
+    budget: patience
+    after: fail-back
   - id: wait-for-the-reset
     when: {all: [*patient], retry_after: {at_most: 24h}, any: [{class: quota}, {retry_after: {above: 60s}}]}
     do: [resume, resend, rebuild, host_retry]

@@ -26,19 +26,21 @@ terminal:
         upstream: sse
         any:
           - {class: [refused, auth], end: error, http.status: {at_least: 300}, headers.sent: false}
-          - {class: context_overflow, host: unknown, http.status: {below: 500}}
+          - {class: context_overflow, host: unknown, http.status: {below: 500}, not: {http.status: 429}}
           - {class: context_overflow, host: claude-code, http.status: {below: 500}, error.message: {pattern: '(?i)prompt is too long|exceed context limit'}}
           - {class: context_overflow, host: [codex, opencode], http.status: {below: 500}, error.names: context_length_exceeded}
           - {class: [refused, auth, quota], host: unknown, http.status: {below: 300}}
           - {outcome: retry, end: error, http.status: 429, retry_after: {exists: true}, headers.sent: false}
       relay: true
     - id: relay-spent-limit
-      why: These two stop at once, and show when the limit resets.
+      why: These hosts stop at once, and show the limit and when it resets.
       when:
         upstream: sse
-        class: quota
         headers.sent: false
-        any: [{host: claude-code, http.status: [402, 429]}, {host: codex, http.status: 429}]
+        any:
+          - {class: quota, host: claude-code, http.status: [402, 429]}
+          - {class: quota, host: codex, http.status: 429}
+          - {class: context_overflow, host: unknown, http.status: 429}
       relay: true
       headers: &no-retry {x-should-retry: "false"}
     - id: ask-to-compact

@@ -43,6 +43,13 @@ scenarios:
     attempts: [[&unstated {error: {status: 429, code: usage_limit_reached}}], [*unstated], *answer]
     expect: {status: completed, attempts: 3, rule: poll-for-the-reset}
 
+  - name: patient-waits-for-the-upstream-that-resets-first
+    profile: patient
+    fallbacks: 1
+    turns: [{leave_after: 5h}]
+    attempts: [[*window], [{error: {status: 429, code: usage_limit_reached, retry_after: 10h}}], *answer]
+    expect: {status: completed, attempts: 3, upstream: 0, rule: wait-for-the-earlier-reset}
+
   - name: patient-does-not-wait-for-a-week
     profile: patient
     attempts: [[{error: {status: 429, code: usage_limit_reached, retry_after: 6d, retryable: false}}]]

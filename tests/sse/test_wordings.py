@@ -14,9 +14,9 @@ ROWS = [pytest.param(name, *row[1:], id=f"{name}-{row[0]}") for name, rows in TA
 
 @pytest.mark.parametrize(("fault_class", "status", "error"), ROWS)
 def test_a_real_wording(fault_class, status, error):
-    turn = play([{"error": {"status": status, "body": {"error": error}}}], ANSWER, turns=[{"retries": 0}]).turn
-    assert turn.faults[0][1].fault_class == fault_class
-    assert turn.attempts == (2 if fault_class == "rate_limit" else 1)
+    played = play([{"error": {"status": status, "body": {"error": error}}}], ANSWER)
+    assert played.turns[0].faults[0][1].fault_class == fault_class
+    assert sum(turn.attempts for turn in played.turns) == (2 if fault_class == "rate_limit" else 1)
 
 
 def test_an_agent_that_cannot_be_given_the_error_itself_is_told_the_cause_and_the_reset():
