@@ -27,7 +27,7 @@ EVENTS, RECORDINGS, RUNS = 100_000, 5_000, 3
 
 def recording(tokens: int, dialect: str = "chat") -> bytes:
     """Two attempts of equal length, the first of them cut."""
-    half = [{"text": "token "}] * (tokens // 2)
+    half = [{"text": f"t{number} "} for number in range(tokens // 2)]
     fields = {"name": "benchmark", "dialect": dialect, "attempts": [[*half, "eof"], [*half, "finish"]]}
     return Simulation(Scenario.model_validate(fields), load_policy()).run().transcript()
 

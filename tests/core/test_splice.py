@@ -121,3 +121,8 @@ def test_an_exact_continuation_of_repetitive_text_is_never_changed(rows, data):
     text = "Here it is:\n" + "\n".join(rows)
     cut = data.draw(st.integers(12, len(text) - 1))
     assert joined(text[:cut], text[cut:], data.draw(st.integers(1, 9))) in (text, None)
+
+
+def test_words_that_only_begin_alike_are_no_fresh_start():
+    splice = Splice("w0 w1 w2 ", "user_message", policy().document.continuation)
+    assert (splice.feed("w3 w4"), splice.failed) == ("w3 w4", False)

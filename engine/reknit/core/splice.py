@@ -11,7 +11,7 @@ from itertools import takewhile
 from reknit.policy.settings import Continuation
 
 _WORD = re.compile(r"(?<!\S)[^\W\d_]+(?=[,.;:!?]*(?!\S))")
-_LETTERS = re.compile(r"[^\W\d_]+")
+_FIRST_WORD = re.compile(r"[^\W\d_]\w*")
 _WORD_START = re.compile(r"(?<!\w)\S")
 _STARTS_AND_ENDS_IN_A_PHRASE = re.compile(r"\w.*[^\W\d_]", re.DOTALL)
 
@@ -88,7 +88,7 @@ class Splice:
     def _may_start_over(self, start: str) -> bool:
         """The answer's first word comes again, where no new sentence or line is due."""
         said = self._delivered.strip()
-        first, again = _LETTERS.match(said), _LETTERS.match(start)
+        first, again = _FIRST_WORD.match(said), _FIRST_WORD.match(start)
         is_due = len(said) >= self._settings.restart_length and (said[-1:] in ".!?:" or "\n" in self._gap)
         return first is not None and again is not None and first[0] == again[0] and not is_due
 
