@@ -103,7 +103,7 @@ def _state(trace: Trace, number: int) -> list[Field]:
 
 def _ruling(trace: Trace, decision: Decision) -> Ruling:
     written = trace.policy.rule_as_written(decision.section, decision.rule or "") or {}
-    skipped = sorted(decision.skipped, key=lambda each: not each.vetoed)
+    skipped = sorted(decision.skipped[::-1], key=lambda each: not each.vetoed)  # the nearest is the most alike
     return Ruling(
         section=decision.section,
         rule=one_line(decision.rule or "no rule matched"),
