@@ -103,7 +103,8 @@ def _state(trace: Trace, number: int) -> list[Field]:
 
 def _ruling(trace: Trace, decision: Decision) -> Ruling:
     written = trace.policy.rule_as_written(decision.section, decision.rule or "") or {}
-    skipped = sorted(decision.skipped[::-1], key=lambda each: not each.vetoed)  # the nearest is the most alike
+    nearest_first = reversed(decision.skipped)  # rules that stand together are the most alike
+    skipped = sorted(nearest_first, key=lambda each: not each.vetoed)
     return Ruling(
         section=decision.section,
         rule=one_line(decision.rule or "no rule matched"),
