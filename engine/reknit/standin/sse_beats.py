@@ -19,7 +19,7 @@ _JSON = {"content-type": "application/json"}
 
 def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) -> Iterator[Beat]:
     writer = dialect.writer(request, [], f"standin{attempt}", 1)
-    streaming, responded = request.get("stream") is True, False
+    streaming, responded = request.get(dialect.stream_field) is True, False
     answer = Answer("", "", [], "stop", _USAGE)
     headers = {name: value for cue in script for name, value in (cue.headers or {}).items()}
     head = Respond(200, (_STREAM if streaming else _JSON) | headers)

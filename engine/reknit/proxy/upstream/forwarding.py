@@ -9,9 +9,10 @@ from urllib.parse import unquote
 from reknit.proxy.config.options import Route, Target, Upstream, is_standard
 from reknit.proxy.upstream.address import Address
 from reknit.wire.dialect import Dialect
+from reknit.wire.dialects import DIALECTS
 from reknit.wire.headers import HOP_BY_HOP, is_secret, without_secrets
 
-_CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_CREDENTIALS = tuple(dict.fromkeys([*(each.credential[0] for each in DIALECTS.values()), "api-key", "x-goog-api-key"]))
 _QUERY_CREDENTIALS = ("key", "api_key", "api-key", "access_token")
 _SIGNATURES = ("sig", "code")  # query fields that grant access under a harmless name
 _KEY_LENGTH = 20  # in a configured query, a value this long is taken for a key whatever its name
