@@ -17,6 +17,7 @@ from reknit.proxy.inbound.model_endpoint import ModelEndpoint
 from reknit.proxy.inbound.refusals import Refuse, refusal
 from reknit.proxy.observe.endpoint import ObservedEndpoint
 from reknit.proxy.observe.session import ObservedSession
+from reknit.proxy.state.data_folder import DataFolder
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.services import Services
 from reknit.proxy.threads.session import Session
@@ -32,6 +33,7 @@ class Proxy:
     def __init__(self, config: Config, viewer: ASGIApp | None = None) -> None:
         self.services = Services(config)
         self.registry = Registry(self.services, ObservedSession if config.observe else Session)
+        self._data_folder = DataFolder(config, self.services.storage)
         self._viewer = viewer
         self._dispatch = Dispatch(self.services, self.registry, ObservedEndpoint if config.observe else ModelEndpoint)
         self._own = FastAPI(openapi_url=None, lifespan=self._lifespan, redirect_slashes=False)
@@ -55,14 +57,17 @@ class Proxy:
         await app(scope, receive, send)
 
     async def _health(self) -> dict[str, str]:
+        await self._data_folder.restore()
+        trouble = self._data_folder.trouble
         policy, shadow = self.services.profiles.from_source(None), self.services.profiles.shadow
         store = "ok" if self.services.storage.healthy else "out of order"
         return {
-            "status": "ok",
+            "status": "degraded" if trouble else "ok",
             "profile": policy.name,
             "version": policy.version,
             "digest": policy.digest,
             "store": store,
+            "data_folder": f"cannot be made: {trouble}" if trouble else "ok",
             "mode": "observe" if self.services.config.observe else "recover",
             **({"shadow": shadow.name, "shadow_digest": shadow.digest} if shadow else {}),
         }
@@ -72,8 +77,10 @@ class Proxy:
 
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
+        await self._data_folder.restore()
         await tidy(self.services, self.registry)
-        self.services.spawn(keep_house(self.services, self.registry))
+        self.services.spawn(keep_house(self.services, self.registry, self._data_folder))
         yield
         self.registry.drop_held_runs()
         await self.services.close()
+        self._data_folder.close()

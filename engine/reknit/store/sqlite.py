@@ -1,12 +1,14 @@
 """The default store: one SQLite file."""
 
 import logging
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from reknit.folders import make_private
 from reknit.store.base import KEEP_SECONDS, StoreError
 
 SCHEMA_VERSION = 1
@@ -34,6 +36,7 @@ class SqliteStore:
         self._clock = clock
         self._patience = patience
         self._connection: sqlite3.Connection | None = None
+        self._opened: os.stat_result | None = None
 
     def load(self, thread: str) -> tuple[int, bytes] | None:
         with self._transaction() as db:
@@ -80,6 +83,8 @@ class SqliteStore:
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
+            if not self._is_in_place():
+                self.close()
             with self._connection or self._connect() as db:
                 yield db
         except (sqlite3.Error, OSError) as error:
@@ -87,9 +92,17 @@ class SqliteStore:
                 self._set_aside()
             raise StoreError(f"{self._path}: {error}") from None
 
+    def _is_in_place(self) -> bool:
+        """SQLite goes on writing to a file that was deleted, where nobody will find it."""
+        try:
+            return self._opened is not None and os.path.samestat(self._opened, self._path.stat())
+        except OSError:
+            return False
+
     def _connect(self) -> sqlite3.Connection:
-        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(self._path.parent)
         self._path.touch(mode=0o600)
+        self._opened = self._path.stat()
         db = sqlite3.connect(self._path, timeout=self._patience, check_same_thread=False)
         try:
             if (version := db.execute("PRAGMA user_version").fetchone()[0]) > SCHEMA_VERSION:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from reknit.core.notes import Began, Fault, Settled
+from reknit.folders import make_private
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.transcript.encode import Encoder
@@ -116,7 +117,7 @@ class Recorder:
             self._fail(error)
 
     def _create(self) -> None:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(self._folder)
         stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(self._started / 1000))
         self.path = self._folder / f"{stamp}-{secrets.token_hex(4)}{_SUFFIX}"
         self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)

@@ -1,0 +1,10 @@
+"""Folders that hold people's prompts."""
+
+from pathlib import Path
+
+
+def make_private(folder: Path) -> None:
+    """Make what is missing of it, for its owner only. `mkdir(parents=True)` would leave the parents open to all."""
+    for each in (*reversed(folder.parents), folder):
+        if not each.is_dir():
+            each.mkdir(mode=0o700, exist_ok=True)
