@@ -7,7 +7,7 @@ import logging
 import math
 import signal
 import socket
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from types import FrameType
 
 import uvicorn
@@ -16,40 +16,24 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from reknit.plaintext import counted
 from reknit.policy.units import show_duration
-from reknit.proxy.config.options import ConfigError
+from reknit.proxy.listening import address_of, listen
 
 _LAST_WORDS_SECONDS = 3
 _OPEN_FILES = 65_536
 _log = logging.getLogger("reknit")
 
 
-def listen(host: str, port: int) -> socket.socket:
-    """Binding first lets the caller report a taken port plainly, and learn the number of port 0."""
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=4096)
-    except (OSError, OverflowError) as error:
-        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise ConfigError(f"cannot listen on {host}:{port}: {cause}; choose another with --port") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def address_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def serve(app: ASGIApp, listener: socket.socket, drain: float, end_requests: Callable[[], None] | None = None) -> None:
+def serve(
+    app: ASGIApp, listeners: Sequence[socket.socket], drain: float, end_requests: Callable[[], None] | None = None
+) -> None:
     """Until SIGINT or SIGTERM. Requests under way get `drain` seconds to finish, and are then told to end."""
     _allow_many_files()
     gc.freeze()  # what is loaded by now stays for good, so the collector need not keep looking at it
     with contextlib.suppress(KeyboardInterrupt):
         if end_requests:
-            _Draining(app, drain, end_requests).run([listener])
+            _Draining(app, drain, end_requests).run(list(listeners))
         else:
-            uvicorn.Server(_config(app, drain)).run([listener])
+            uvicorn.Server(_config(app, drain)).run(list(listeners))
 
 
 @contextlib.asynccontextmanager

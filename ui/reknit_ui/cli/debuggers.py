@@ -42,17 +42,18 @@ def web(
     import webbrowser
 
     from reknit.proxy import server
+    from reknit.proxy.listening import address_of, listen
     from reknit_ui.web.app import web_view
 
     with plain_errors():
-        view, listener = web_view(_root(path, data_dir)), server.listen("127.0.0.1", port)
-    url = f"{server.address_of(listener)}/?token={view.token}"
+        view, listener = web_view(_root(path, data_dir)), listen("127.0.0.1", port)
+    url = f"{address_of(listener)}/?token={view.token}"
     print(f"The web view is at {url}\nPress Ctrl+C to stop it.", flush=True)
     # Without a display, the "browser" would be a text one that takes over this terminal.
     has_display = sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}
     if sys.stdout.isatty() and has_display:
         webbrowser.open(url)
-    server.serve(view, listener, drain=1)
+    server.serve(view, [listener], drain=1)
 
 
 def export(

@@ -22,7 +22,7 @@ def mock(
     import asyncio
     import contextlib
 
-    from reknit.proxy.server import address_of, listen
+    from reknit.proxy.listening import address_of, listen
     from reknit.standin.mock import ChoiceError, open_mock
 
     with plain_errors():

@@ -5,11 +5,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from reknit.transcript.recorder import Mode
-from reknit.wire.dialects import DIALECTS
+if TYPE_CHECKING:
+    from reknit.transcript.recorder import Mode
 
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _KNOWN = {
     "openai": "https://api.openai.com/v1",
     "anthropic": "https://api.anthropic.com/v1",
@@ -24,6 +26,8 @@ class ConfigError(Exception):
 
 def is_standard(path: str) -> bool:
     """Whether it is one of the model routes, with or without `/v1`."""
+    from reknit.wire.dialects import DIALECTS  # `run` reads its flags before the engine has loaded
+
     return any(path.rstrip("/").removeprefix("/v1") == dialect.path for dialect in DIALECTS.values())
 
 
@@ -41,6 +45,7 @@ class Upstream:
     key: str | None = field(default=None, repr=False)
     http2: bool = False
     query: str = field(default="", repr=False)  # of an exact URL; it may hold a key
+    is_mirrored: bool = False  # the host knows the upstream's own paths, so each goes on as it is
 
     @staticmethod
     def parse(
@@ -73,7 +78,7 @@ class Upstream:
         """Where a host's path leads. What the base URL already has of it is not doubled."""
         own = self.base_path
         server = self.base.removesuffix(own)
-        if own and path.startswith(f"{own}/"):
+        if self.is_mirrored or (own and path.startswith(f"{own}/")):
             return server + path
         if path.startswith("/v1/") or is_standard(path):
             return self.base + path.removeprefix("/v1")
@@ -92,6 +97,7 @@ class Route:
     targets: tuple[Target, ...]  # the first, then those that `failover` moves to
     models: tuple[str, ...] = ("*",)  # with none, it is for requests that name no model
     profile: str | None = None
+    port: int | None = None  # if set, it is only for the requests that arrive there
 
     def takes(self, model: str) -> bool:
         return any(fnmatch.fnmatchcase(model, pattern) for pattern in self.models)
@@ -107,11 +113,14 @@ class Config:
     shadow: str | None = None
     observe: bool = False
     settings: tuple[str, ...] = ()
-    record: Mode = "all"
+    record: "Mode" = "all"
     keep_size: int = 1 << 30
     keep_for: int = 14 * 86_400_000
     max_request: int = 64 << 20
     max_held_runs: int = 24
+    drain: int = 30_000
+    notify: str | None = None  # a command
+    notify_after: int = 60_000
     ca_file: Path | None = None
     store: str | None = field(default=None, repr=False)  # a Redis URL; without one, SQLite in the data folder
     access_token: str | None = field(default=None, repr=False)
@@ -122,7 +131,7 @@ class Config:
                 "--observe needs an SSE upstream: no host speaks Cursor's protocol, so it cannot be relayed untouched. "
                 "To try a policy without effect there, use --shadow"
             )
-        if self.observe and len(self.routes) > 1:
+        if self.observe and len({route.port for route in self.routes}) < len(self.routes):
             raise ConfigError("--observe relays to one upstream, so it takes one route")
 
     @property

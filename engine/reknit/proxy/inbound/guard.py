@@ -4,10 +4,8 @@ import secrets
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from reknit.proxy.config.options import Config
+from reknit.proxy.config.options import LOOPBACK_NAMES, Config
 from reknit.proxy.upstream.forwarding import without_bearer
-
-LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
 def browser_objection(headers: Mapping[str, str], *, any_host: bool = False, allow_links: bool = False) -> str | None:

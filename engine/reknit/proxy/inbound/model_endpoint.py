@@ -67,7 +67,7 @@ class ModelEndpoint:
     async def _understand(self, upload: Upload) -> tuple[Parsed, Origin, Policy, str | None]:
         body = upload.document
         model = as_text(body.get(self._dialect.model_field)) or Address.of(upload.request.scope).model
-        asked = Router(upload.setup.config.routes).origin(upload, [model] if model else [])
+        asked = Router(upload.routes).origin(upload, [model] if model else [])
         headers, route = asked.headers, asked.route
         origin = replace(asked, headers={**headers, "content-type": "application/json"})
         policy = policy_for(upload.setup.profiles, route, headers.get("x-reknit-profile"))

@@ -47,11 +47,10 @@ class Passthrough:
 
     async def _route(self, upload: Upload) -> tuple[Origin, bytes | None]:
         """With the body to send in place of the host's, if the route replaces its model."""
-        config = upload.setup.config
-        if config.observe:
-            untouched = Target(config.upstreams[0])
-            return origin_on(replace(config.routes[0], targets=(untouched,)), upload), None
-        router = Router(config.routes)
+        if upload.setup.config.observe:
+            only = upload.routes[0]
+            return origin_on(replace(only, targets=(Target(only.targets[0].upstream),)), upload), None
+        router = Router(upload.routes)
         if router.needs_body:
             await upload.look()
         origin = router.origin(upload, models_named(upload))

@@ -25,6 +25,8 @@ class Upload:
     def __init__(self, request: Request, setup: Setup) -> None:
         self.request = request
         self.setup = setup  # as it was when the request arrived
+        port = (request.scope.get("server") or (None, None))[1]
+        self.routes = [route for route in setup.config.routes if route.port in (None, port)]
         self.data = b""  # as it came; only its start, unless `is_whole`
         self.is_empty = "transfer-encoding" not in request.headers and self._stated_length == 0
         self.is_whole = self.is_empty

@@ -109,7 +109,7 @@ class ObservedEndpoint(ModelEndpoint):
         return None
 
     async def _relay(self, upload: Upload, send: Send, tap: Tap) -> None:
-        origin = origin_on(upload.setup.config.routes[0], upload)
+        origin = origin_on(upload.routes[0], upload)
         upstream = origin.route.targets[0].upstream
         headers = origin.headers_for(upstream, self._dialect)
         headers += [each for each in upload.request.headers.raw if each[0] == b"content-encoding"]

@@ -50,7 +50,8 @@ class ThreadLog:
                 # The recovery's line has said the rest, but a host that never retries leaves no later line.
                 if recording and recording != self._named:
                     self._named = recording
-                    self.say(logging.INFO, f"left to the host to retry  {recording}", event="retry")
+                    text = f"left to the host to retry  {recording}"
+                    self.say(logging.INFO, text, event="retry", recording=recording.name)
             case Settled() if self._began:
                 self._ending(now, self._began, effect, recording)
 
@@ -93,4 +94,5 @@ class ThreadLog:
             f"  {recording}" if recording and self._fault else ""
         )
         fields = {"status": settled.status, "outcome": settled.outcome, "host": began.host, "attempts": self._attempts}
-        self.say(logging.INFO, text, event="turn", answered_by=self._secrets.mask_text(self._destination), **fields)
+        fields |= {"answered_by": self._secrets.mask_text(self._destination), "recording": recording and recording.name}
+        self.say(logging.INFO, text, event="turn", **fields)

@@ -1,0 +1,23 @@
+"""The sockets that a server listens on."""
+
+import socket
+
+from reknit.proxy.config.options import ConfigError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Binding first lets the caller report a taken port plainly, and learn the number of port 0."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=4096)
+    except (OSError, OverflowError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise ConfigError(f"cannot listen on {host}:{port}: {cause}; choose another with --port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
