@@ -1,20 +1,23 @@
 """What a folder of recordings says about faults, retries and silences."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reknit.core.notes import Decision, Fault, Settled
 from reknit.core.snapshot import Snapshot
+from reknit.core.state import Turn
+from reknit.jsonio import as_count
+from reknit.lab.ledger import ENDED_WELL, Ledger, TurnAccount
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
+from reknit.transcript.losses import repeats_refusal
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, Step, policy_of
+from reknit.transcript.records import Noted, Record
 from reknit.wire.effects import OpenUpstream
 from reknit.wire.inputs import UpstreamInput
-
-_ENDED_WELL = ("completed", "incomplete")
 
 
 @dataclass
@@ -35,46 +38,79 @@ class Stats:
     """Recordings are replayed under their own policies. `current` only supplies the deadlines to compare with."""
 
     current: Policy
+    ledger: Ledger = field(default_factory=Ledger)
     statuses: Counter[str] = field(default_factory=Counter)
     faults: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by class, model and upstream
     by_rule: dict[str, Tally] = field(default_factory=dict)
     by_retry: dict[int, Tally] = field(default_factory=dict)
     silences: dict[tuple[str, str, str], Silence] = field(default_factory=dict)  # by model, upstream and deadline
+    _unfinished: dict[Hashable, "_Turn"] = field(default_factory=dict)  # a later recording may go on with these
 
     def add(self, path: Path) -> list[str]:
-        """Returns the recording's warnings. Raises RecordingError."""
-        recording = open_recording(path)
-        player, turns = Player(recording, policy_of(recording)), dict[int, _Turn]()
+        """Add them oldest first, then `finish`. Returns the recording's warnings. Raises RecordingError."""
+        recording, observed = open_recording(path), set[int]()
+
+        def noting_observed() -> Iterator[Record]:
+            for record in recording.records():
+                if isinstance(entry := record[1], Noted) and entry.fields["type"] == "observed":
+                    observed.add(as_count(entry.fields.get("turn")))
+                yield record
+
+        player, turns = Player(replace(recording, records=noting_observed), policy_of(recording)), dict[int, _Turn]()
+        machine, file = player.engine.machine, str(path)
+        if (latest := machine.state.turn) and (begun := self._unfinished.pop(_mark(latest), None)):
+            turns[latest.number], begun.state = begun, latest
         for step in player.steps():
-            machine = player.engine.machine
             if (snapshot := machine.snapshot()) and (latest := machine.state.turn):
                 if latest.number not in turns:
-                    turns[latest.number] = _Turn(snapshot, self.current)
-                turns[latest.number].take(step, snapshot)
+                    turns[latest.number] = _Turn(latest, snapshot, self.current, turns.get(latest.number - 1))
+                turns[latest.number].take(step, snapshot, file)
             elif step.unknown and turns:
                 turns[max(turns)].status = "unknown"
             for effect in step.effects:
                 if isinstance(effect, Settled) and effect.turn in turns:
                     turns[effect.turn].status = effect.status
-        for turn in turns.values():
-            self._count(turn, str(path))
+        for number, turn in turns.items():
+            turn.account.is_hypothetical |= recording.kind != "reknit" or number in observed
+            latest = machine.state.turn
+            may_go_on = latest and latest.number == number and latest.outcome != "answered"
+            if not (latest and may_go_on and self._unfinished.setdefault(_mark(latest), turn) is turn):
+                self._count(turn)
         return recording.warnings
 
-    def _count(self, turn: "_Turn", file: str) -> None:
+    def finish(self) -> None:
+        for turn in self._unfinished.values():
+            self._count(turn)
+        self._unfinished.clear()
+
+    def _count(self, turn: "_Turn") -> None:
+        if not turn.is_repeated:
+            self.ledger.add(turn.account, turn.status)
         self.statuses[turn.status] += 1
         self.faults.update((name, model, turn.upstream) for name, model in turn.faults)
         for rule, number, recovered in turn.retries:
             for tally in (self.by_rule.setdefault(rule, Tally()), self.by_retry.setdefault(number, Tally())):
                 tally.retries += 1
                 tally.recovered += recovered
-        for (model, name), longest in turn.longest.items() if turn.status in _ENDED_WELL else ():
+        for (model, name), longest in turn.longest.items() if turn.status in ENDED_WELL else ():
             known = self.silences.get((model, turn.upstream, name))
             if known is None or longest > known.longest_ms:
-                self.silences[model, turn.upstream, name] = Silence(longest, getattr(turn.timeouts, name), file)
+                self.silences[model, turn.upstream, name] = Silence(longest, getattr(turn.timeouts, name), turn.file)
+
+
+def _mark(turn: Turn) -> Hashable:
+    """The same at the end of one recording and at the start of the next, as after a restart."""
+    return turn.number, turn.anchor, turn.outcome_at
 
 
 class _Turn:
-    def __init__(self, snapshot: Snapshot, current: Policy) -> None:
+    def __init__(self, state: Turn, snapshot: Snapshot, current: Policy, before: "_Turn | None") -> None:
+        self.state = state
+        self.account: TurnAccount = TurnAccount(snapshot)
+        self.is_repeated = False  # the next turn has taken its account over
+        if before and repeats_refusal(before.state, state, str(snapshot.facts["host"])):
+            self.account, before.is_repeated = before.account, True
+        self.file = ""
         self.upstream = snapshot.request.upstream
         self._model = snapshot.request.model  # the one that is asked, which a failover or an edit can change
         self.timeouts = current.settings_with(
@@ -88,7 +124,9 @@ class _Turn:
         self._gaps: dict[str, int] = {}  # of the attempt under way; they count only if it ends well
         self._since: Mapping[str, int] = {}
 
-    def take(self, step: Step, snapshot: Snapshot) -> None:
+    def take(self, step: Step, snapshot: Snapshot, file: str) -> None:
+        self.file = file
+        self.account.take(step, snapshot, file)
         if isinstance(step.given, UpstreamInput):
             for name, since in self._since.items():
                 self._gaps[name] = max(self._gaps.get(name, 0), step.at - since)

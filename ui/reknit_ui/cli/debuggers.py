@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from reknit.plaintext import inert
-from reknit_ui.cli.common import WRONG_USAGE, DataDir, data_folder, plain_errors, stop
+from reknit_ui.cli.common import WRONG_USAGE, DataDir, plain_errors, stop
+from reknit_ui.cli.finding import find_recording, find_recordings, recordings_folder
 
 Where = Annotated[
     Path | None, typer.Argument(help="A recording or a folder. Default: your recordings, or else the examples.")
@@ -63,6 +64,7 @@ def export(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The file to write; - for standard output.")
     ] = None,
+    data_dir: DataDir = None,
 ) -> None:
     """Make a recording fit to attach to a bug report."""
     from reknit.transcript.opening import open_bytes, open_recording
@@ -72,6 +74,7 @@ def export(
 
     if not html and not scrub:
         stop("say what to make: --html, --scrub or both", WRONG_USAGE)
+    file = find_recording(file, data_dir)
     target = output or Path(f"{file.stem}{'.scrubbed' if scrub else ''}{'.html' if html else '.jsonl'}")
     with plain_errors():
         recording, data = open_recording(file), b""
@@ -98,9 +101,4 @@ def export(
 def _root(path: Path | None, data_dir: Path | None) -> Path:
     from reknit_ui.view.library import default_path
 
-    recordings = data_folder(data_dir) / "transcripts"
-    if path is None:
-        return default_path(recordings)
-    if not path.exists() and not (recordings / path).is_file():
-        stop(f"there is no file or folder {path}")
-    return path if path.exists() else recordings / path
+    return find_recordings(path, data_dir) if path else default_path(recordings_folder(data_dir))

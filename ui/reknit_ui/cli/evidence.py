@@ -1,7 +1,7 @@
 """`reknit diff` and `reknit stats`, which read whole folders of recordings."""
 
-import sys
-from collections.abc import Callable, Iterable
+import shlex
+import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,35 +13,45 @@ from reknit_ui.cli.common import (
     FINDINGS,
     WRONG_USAGE,
     AsJson,
+    DataDir,
     Settings,
     chosen_policy,
-    console,
     plain_errors,
     print_json,
     stop,
 )
+from reknit_ui.cli.finding import (
+    NONE_MATCHES,
+    NONE_YET,
+    Terms,
+    find_recordings,
+    path_and_filter,
+    read_all,
+    recordings_folder,
+)
 
 if TYPE_CHECKING:
     from reknit.lab.diff import Change, Group
-    from reknit.lab.stats import Tally
 
-Recordings = Annotated[Path, typer.Argument(help="A recording, or a folder of them.")]
 _EXAMPLES_SHOWN = 5
 
 
 def diff(
     a: Annotated[str, typer.Argument(metavar="A", help="The policy in use: a profile or a file.")],
     b: Annotated[str, typer.Argument(metavar="B", help="The policy to compare with it.")],
-    path: Recordings,
+    path: Annotated[Path, typer.Argument(help="A recording, or a folder of them.")],
     settings: Settings = None,
+    data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the recorded turns on which two policies differ."""
     from reknit.lab.diff import Diff
+    from reknit.transcript.summary import recordings_under
 
     with plain_errors():
         found = Diff(chosen_policy(a, settings), chosen_policy(b, settings))
-    files, skipped = _read_all(path, found.add)
+    path = find_recordings(path, data_dir, missing=WRONG_USAGE)
+    files, skipped = read_all(path, list(recordings_under(path)), found.add)
     changed, unanswered = (
         sorted(each.values(), key=lambda group: -group.turns) for each in (found.changed, found.unanswered)
     )
@@ -62,76 +72,57 @@ def diff(
 
 
 def stats(
-    path: Recordings,
+    terms: Terms = None,
     profile: Annotated[str, typer.Option(metavar="NAME|FILE", help="Whose deadlines to show.")] = "default",
     settings: Settings = None,
+    data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Count the faults and recoveries in recordings.
+    """Show the turns saved and lost, and what retries cost.
 
-    Also sets the longest silences beside your deadlines.
+    Also counts faults and recoveries, and sets the longest silences beside your deadlines.
     """
     from reknit.lab.stats import Stats
-    from reknit.policy.units import show_duration
+    from reknit_ui.cli.stats_report import print_stats, stats_as_json
 
+    path, words = path_and_filter(terms, data_dir, missing=WRONG_USAGE)
+    root = path or recordings_folder(data_dir)
     with plain_errors():
         found = Stats(chosen_policy(profile, settings))
-    files, skipped = _read_all(path, found.add)
-    faults, silences = found.faults.most_common(), sorted(found.silences.items())
-    rules, retries = sorted(found.by_rule.items(), key=lambda each: -each[1].retries), sorted(found.by_retry.items())
-    if as_json:
-        print_json(
-            {
-                "files": files,
-                "skipped": skipped,
-                "statuses": found.statuses,
-                "faults": [
-                    {"class": key[0], "model": key[1], "upstream": key[2], "count": count} for key, count in faults
-                ],
-                "rules": [{"rule": rule, **asdict(tally)} for rule, tally in rules],
-                "retries": [{"retry": number, **asdict(tally)} for number, tally in retries],
-                "silences": [
-                    {"model": key[0], "upstream": key[1], "deadline": key[2], **asdict(each)} for key, each in silences
-                ],
-            }
+        chosen, total = _matching(root, words)
+    if not (chosen or path) and words and ":" not in words[0] and not words[0].startswith("-"):
+        stop(f"there is no file or folder {words[0]}, and no recording matches `{' '.join(words)}`", WRONG_USAGE)
+    files, skipped = read_all(root, chosen, found.add) if chosen or (path and not total) else (0, 0)
+    found.finish()
+
+    def command_for(file: str) -> str:
+        name = (
+            [file]
+            if path
+            else [str(Path(file).relative_to(root)), *(("--data-dir", str(data_dir)) if data_dir else ())]
         )
-        return
-    statuses = ", ".join(f"{count} {status}" for status, count in found.statuses.most_common())
-    print(f"{counted(found.statuses.total(), 'turn')} in {counted(files, 'file')}: {statuses}")
-    _print_table("Faults", ("class", "model", "upstream", "count"), ((*key, count) for key, count in faults))
-    _print_table("Retries by rule", ("rule", "retries", "recovered"), (_tallied(*each) for each in rules))
-    _print_table("Retries by place in a row", ("retry", "retries", "recovered"), (_tallied(*each) for each in retries))
-    _print_table(
-        "The longest silences in attempts that ended well",
-        ("model", "upstream", "deadline", "longest", f"set in {found.current.name}"),
-        ((*key, show_duration(each.longest_ms), show_duration(each.deadline_ms)) for key, each in silences),
-    )
+        return shlex.join(["reknit", "replay", *name])
+
+    if as_json:
+        print_json({"files": files, "skipped": skipped, **stats_as_json(found, command_for)})
+    elif not files:
+        print(inert(NONE_MATCHES.format(counted(total, "recording")) if total else NONE_YET.format(root)))
+    else:
+        print_stats(found, files, command_for)
 
 
-def _read_all(path: Path, read: Callable[[Path], list[str]]) -> tuple[int, int]:
-    """How many files were read, and how many were reported and skipped."""
-    from rich.console import Console
-    from rich.progress import track
+def _matching(root: Path, words: list[str]) -> tuple[list[Path], int]:
+    """The recordings that the filter takes, oldest first, and how many there are in all."""
+    from reknit.transcript.filters import parse_filter
+    from reknit.transcript.index import Index
 
-    from reknit.transcript.records import RecordingError
-    from reknit.transcript.summary import recordings_under
-
-    if not path.exists():
-        stop(f"there is no file or folder {path}", WRONG_USAGE)
-    total, skipped = sum(1 for _ in recordings_under(path)), 0
-    bar = Console(stderr=True)
-    for file in track(
-        recordings_under(path), "Replaying", total, console=bar, transient=True, disable=not bar.is_terminal
-    ):
-        try:
-            complaints = [f"{file}: {warning}" for warning in read(file)]
-        except RecordingError as error:
-            complaints, skipped = [f"skipped: {error}"], skipped + 1
-        for complaint in complaints:
-            print(inert(f"warning: {complaint}"), file=sys.stderr)
-    if total == skipped:
-        stop(f"{path} holds no recording that can be read", WRONG_USAGE)
-    return total - skipped, skipped
+    matches = parse_filter(" ".join(words), int(time.time() * 1000))
+    if not root.exists():
+        return [], 0
+    if not (words or root.is_dir()):
+        return [root], 1  # it may be a pipe, which can be read only once
+    everything = sorted(Index(root).summaries(), key=lambda each: (each.started, each.path))
+    return [Path(each.path) for each in everything if matches(each)], len(everything)
 
 
 def _print_groups(title: str, groups: list["Group"]) -> None:
@@ -160,18 +151,3 @@ def _described(change: "Change") -> str:
     }
     said = [f"{label}{before} → {after}" for label, (before, after) in pairs.items() if before != after]
     return "; ".join([*said, *edits]) or f"waiting {a.waited_ms}ms → {b.waited_ms}ms"
-
-
-def _tallied(label: object, tally: "Tally") -> tuple[object, ...]:
-    return label, tally.retries, f"{tally.recovered} ({tally.recovered / tally.retries:.0%})"
-
-
-def _print_table(title: str, columns: tuple[str, ...], rows: Iterable[tuple[object, ...]]) -> None:
-    from rich.table import Table
-
-    table = Table(*columns, box=None, header_style="dim", padding=(0, 0, 0, 2))
-    for row in rows:
-        table.add_row(*(one_line(str(cell), 60) for cell in row))
-    if table.row_count:
-        console().print(f"\n{title}", style="bold")
-        console().print(table)

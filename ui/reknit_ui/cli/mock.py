@@ -7,13 +7,15 @@ from typing import Annotated
 import typer
 
 from reknit.plaintext import counted, inert
-from reknit_ui.cli.common import WRONG_USAGE, plain_errors, stop
+from reknit_ui.cli.common import WRONG_USAGE, DataDir, plain_errors, stop
+from reknit_ui.cli.finding import find_recording
 
 
 def mock(
     file: Annotated[Path, typer.Argument(help="A scenario file, or any recording that `reknit replay` opens.")],
     scenario: Annotated[str | None, typer.Option(metavar="NAME", help="Which of the file's scenarios.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8788,
+    data_dir: DataDir = None,
 ) -> None:
     """Serve a scenario or recording as an upstream.
 
@@ -25,6 +27,7 @@ def mock(
     from reknit.proxy.listening import address_of, listen
     from reknit.standin.mock import ChoiceError, open_mock
 
+    file = find_recording(file, data_dir)
     with plain_errors():
         try:
             opened = open_mock(file, scenario)

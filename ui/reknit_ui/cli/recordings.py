@@ -5,52 +5,33 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from reknit.plaintext import counted, inert, one_line
-from reknit_ui.cli.common import (
-    AsJson,
-    DataDir,
-    Settings,
-    chosen_policy,
-    console,
-    data_folder,
-    plain_errors,
-    print_json,
-    stop,
-)
+from reknit_ui.cli.common import AsJson, DataDir, Settings, chosen_policy, console, plain_errors, print_json
+from reknit_ui.cli.finding import NONE_MATCHES, NONE_YET, Terms, find_recording, path_and_filter, recordings_folder
+
+if TYPE_CHECKING:
+    from reknit.transcript.summary import Summary
+
+_SPARE_COLUMNS = ("attempts", "host", "model", "class")  # in the order in which a narrow terminal loses them
 
 
 def list_recordings(
-    terms: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[PATH] [FILTER]...",
-            help="A folder, then terms such as status:failed class:eof host:codex attempts:>1 since:2h, or words. "
-            "A leading - excludes; put -- before the first such term.",
-        ),
-    ] = None,
+    terms: Terms = None,
     data_dir: DataDir = None,
     limit: Annotated[int, typer.Option(min=0, help="The most rows to show; 0 shows all.")] = 50,
     as_json: AsJson = False,
 ) -> None:
     """List recordings, newest first."""
-    from rich.table import Table
-    from rich.text import Text
-
     from reknit.transcript.filters import parse_filter
     from reknit.transcript.index import Index
-    from reknit_ui.view.rows import COLUMNS, row_of
-    from reknit_ui.view.tones import STATUS_TONES, STYLES
 
-    words, folder = list(terms or ()), data_folder(data_dir) / "transcripts"
+    path, words = path_and_filter(terms, data_dir)
+    folder = path or recordings_folder(data_dir)
     with plain_errors():
-        if words and ":" not in words[0][2:] and ("/" in words[0] or Path(words[0]).exists()):
-            folder = Path(words.pop(0))
-            if not folder.exists():
-                stop(f"there is no file or folder {folder}")
         matches = parse_filter(" ".join(words), int(time.time() * 1000))
         everything = Index(folder).summaries() if folder.exists() else []
     found = [summary for summary in everything if matches(summary)]
@@ -58,21 +39,37 @@ def list_recordings(
     if as_json:
         print_json({"recordings": [vars(each) | {"status": each.status} for each in shown], "matching": len(found)})
     elif not everything:
-        print(inert(f"No recordings in {folder}. `reknit serve` makes them, and `reknit demo` makes a few to look at."))
+        print(inert(NONE_YET.format(folder)))
     elif not found:
-        print(f"None of the {counted(len(everything), 'recording')} matches. Try fewer terms.")
+        print(NONE_MATCHES.format(counted(len(everything), "recording")))
     else:
-        table = Table(*COLUMNS[:-1], "file", box=None, pad_edge=False, header_style="dim")
-        table.columns[-1].overflow, table.columns[-1].no_wrap = "fold", False
-        for summary in shown:
-            when, status, *rest, _ = row_of(summary)
-            name = Path(summary.path).relative_to(folder) if folder.is_dir() else folder.name
-            table.add_row(when, Text(status, STYLES[STATUS_TONES[summary.status]]), *rest, one_line(str(name)))
-        console().print(table)
+        _print_rows(shown, folder)
         print(inert(f"\n{len(shown)} of {counted(len(everything), 'recording')} in {folder}"))
         for summary in shown:
             if summary.error:
                 print(inert(f"warning: {summary.error}"), file=sys.stderr)
+
+
+def _print_rows(summaries: list["Summary"], folder: Path) -> None:
+    """A name is there to be copied, so it is never cut or folded."""
+    from rich.text import Text
+
+    from reknit_ui.view.rows import COLUMNS, row_of
+    from reknit_ui.view.tones import STATUS_TONES, STYLES
+
+    rows, out = [{name: Text(name, "dim") for name in (*COLUMNS[:-1], "file")}], console()
+    for summary in summaries:
+        name = Path(summary.path).relative_to(folder) if folder.is_dir() else folder.name
+        rows.append(dict(zip(rows[0], map(Text, (*row_of(summary)[:-1], one_line(str(name), 4096))), strict=True)))
+        rows[-1]["status"].stylize(STYLES[STATUS_TONES[summary.status]])
+    widths = {name: max(row[name].cell_len for row in rows) + 2 for name in rows[0]}
+    for spare in _SPARE_COLUMNS:
+        if out.is_terminal and sum(widths.values()) - 2 > out.width:
+            del widths[spare]
+    del widths["file"]
+    for row in rows:
+        cells = (row[name] + " " * (width - row[name].cell_len) for name, width in widths.items())
+        out.print(Text.assemble(*cells, row["file"]), soft_wrap=True)
 
 
 def replay(
@@ -103,9 +100,9 @@ def replay(
                 notes.append(entry.fields)
             yield record
 
+    file = find_recording(file, data_dir)
     with plain_errors():
-        among_recordings = data_folder(data_dir) / "transcripts" / file
-        recording = open_recording(among_recordings if not file.exists() and among_recordings.is_file() else file)
+        recording = open_recording(file)
         policy = chosen_policy(profile, settings) if profile else policy_of(recording, settings or ())
         steps = Player(replace(recording, records=keeping_notes), policy).steps()
         if as_json:

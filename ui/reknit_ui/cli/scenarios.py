@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reknit.plaintext import counted, inert, one_line
-from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, AsJson, Settings, plain_errors, print_json, stop
+from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, AsJson, DataDir, Settings, plain_errors, print_json, stop
+from reknit_ui.cli.finding import find_recording
 
 if TYPE_CHECKING:
     from reknit.lab.testing import Coverage, Result
@@ -30,6 +31,7 @@ def test(
     recording: Annotated[
         Path | None, typer.Option("--from", metavar="RECORDING", help="Write a scenario to PATH, or print it.")
     ] = None,
+    data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     """Run scenarios on a virtual clock."""
@@ -38,7 +40,7 @@ def test(
     from reknit.policy.diagnostics import Diagnostic, PolicyError
 
     if recording:
-        _write_scenario(recording, path, profile, as_json)
+        _write_scenario(find_recording(recording, data_dir), path, profile, as_json)
         return
     if path and not path.exists():
         stop(f"there is no file or folder {path}", WRONG_USAGE)
