@@ -12,7 +12,9 @@ from reknit.proxy.config.options import Config
 from reknit.proxy.config.profiles import Profiles
 from reknit.proxy.shadow.evaluation import Shadow
 from reknit.proxy.telemetry.metrics import Metrics
+from reknit.proxy.telemetry.notify_command import NotifyCommand
 from reknit.proxy.telemetry.thread_log import ThreadLog
+from reknit.proxy.telemetry.thread_notices import ThreadNotices
 from reknit.transcript.player import Step
 from reknit.transcript.recorder import Recorder
 from reknit.transcript.secrets import Secrets
@@ -25,6 +27,7 @@ _TOKEN_DELAY = 100  # ms; a write for each token would be a seventh of the proxy
 
 class Shared(Protocol):
     metrics: Metrics
+    notify: NotifyCommand | None
 
     @property
     def config(self) -> Config: ...
@@ -43,6 +46,7 @@ class ThreadTelemetry:
         self._recorder = Recorder(config.transcripts, config.record, secrets, services.metrics.record_failures.inc)
         self._clock, self._alarm = Clock(), Alarm(self._recorder.catch_up)
         self._shadow = Shadow(self._note_difference) if config.shadow else None
+        self._notices = services.notify and ThreadNotices(thread, secrets, config.notify_after, services.notify.send)
         self._now = 0  # of the last step
         self._continuous = False  # the recorder has seen everything that led to the engine's state
         self._is_answered = False
@@ -84,6 +88,8 @@ class ThreadTelemetry:
     def announce(self, effect: Effect) -> None:
         self._services.metrics.count(effect)
         self.log.note(self._now, effect, self.recording)
+        if self._notices:
+            self._notices.note(self._now, effect, self.recording)
 
     def rest(self, *, is_answered: bool) -> None:
         self.close()

@@ -12,6 +12,7 @@ from reknit.proxy.config.setup import watch_setup
 from reknit.proxy.state.storage import Storage
 from reknit.proxy.state.unsaved_states import UnsavedStates
 from reknit.proxy.telemetry.metrics import Metrics
+from reknit.proxy.telemetry.notify_command import NotifyCommand
 from reknit.proxy.upstream.cursor.account import CursorAccounts
 from reknit.proxy.upstream.network import Network, check_proxy
 from reknit.store.base import Store
@@ -27,6 +28,8 @@ class Services:
         self.running_time = RunningTime()
         self.metrics = Metrics()
         self.metrics.tasks.set_function(lambda: len(asyncio.all_tasks()))
+        # An observer never waits or gives up; it only says that it would.
+        self.notify = NotifyCommand(config.notify) if config.notify and not config.observe else None
         self.network = Network(config.ca_file)
         self.accounts = CursorAccounts(self.network)
         self.storage = Storage(_store_for(config), self.metrics.store_failures.inc)
@@ -61,6 +64,8 @@ class Services:
         await self.network.close()
         await self.unsaved.close()
         await self.storage.close()
+        if self.notify:
+            await self.notify.close()
 
     def _reap(self, task: asyncio.Task[None]) -> None:
         self.tasks.discard(task)

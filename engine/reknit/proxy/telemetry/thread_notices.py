@@ -1,0 +1,120 @@
+"""Picks the moments of a thread that a person wants to be told of. docs/proxy.md has the events' fields."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from reknit.core.notes import Began, Decision, Fault, Settled
+from reknit.core.state import Turn, state_from_json
+from reknit.jsonio import Json
+from reknit.plaintext import one_line
+from reknit.policy.actions import ACTIONS
+from reknit.policy.units import show_duration
+from reknit.transcript.losses import repeats_refusal, why_not_retried
+from reknit.transcript.secrets import Secrets
+from reknit.wire.effects import Effect, OpenUpstream, SaveState
+
+
+@dataclass
+class _Trouble:
+    """From a fault to the next answer, however many attempts and requests that takes."""
+
+    since: int
+    fault: Fault
+    faults: int = 0
+    longest_told: int = 0
+    verdict: Decision | None = None
+
+
+class ThreadNotices:
+    def __init__(self, thread: str, secrets: Secrets, long_wait: int, send: Callable[[Json], None]) -> None:
+        self._thread = thread[:8]
+        self._secrets = secrets
+        self._long_wait = long_wait
+        self._send = send
+        self._began: Began | None = None
+        self._model = self._upstream = ""
+        self._trouble: _Trouble | None = None
+        self._last_failed: Turn | None = None
+
+    def note(self, now: int, effect: Effect, recording: Path | None) -> None:
+        trouble = self._trouble
+        match effect:
+            case Began():
+                self._began, self._trouble = effect, trouble if effect.kind == "retry" else None
+            case OpenUpstream():
+                self._model, self._upstream = effect.model, effect.upstream
+            case Fault():
+                trouble = self._trouble = trouble or _Trouble(now - effect.silence, effect)
+                trouble.fault, trouble.faults = effect, trouble.faults + 1
+            case Decision(section="recover") if trouble and not ACTIONS[effect.result].tried_again_by:
+                trouble.verdict = effect
+            case Decision(section="recover") if trouble and self._is_news(now, trouble, effect.wait):
+                trouble.longest_told = effect.wait
+                what = f"waits {show_duration(effect.wait)} to try again"
+                more = {"wait_ms": effect.wait, "until": _timestamp(now + effect.wait)}
+                self._tell("waiting", what, now, trouble, effect, recording, **more)
+            case Settled(outcome="answered" | "called_tools"):
+                self._trouble = self._last_failed = None
+            case SaveState(state) if trouble and trouble.verdict and self._began:
+                before, turn = self._last_failed, state_from_json(state).turn
+                self._trouble, self._last_failed = None, turn
+                if not (before and turn and repeats_refusal(before, turn, self._began.host)):
+                    self._tell(
+                        "gave_up",
+                        "gave up",
+                        now,
+                        trouble,
+                        trouble.verdict,
+                        recording,
+                        why=why_not_retried(trouble.verdict),
+                    )
+
+    def _is_news(self, now: int, trouble: _Trouble, wait: int) -> bool:
+        """Short waits add up. After one notice, only a wait of another order deserves the next."""
+        if trouble.longest_told:
+            return wait >= self._long_wait and wait > 2 * trouble.longest_told
+        return wait > 0 and now + wait - trouble.since >= self._long_wait
+
+    def _tell(
+        self,
+        event: str,
+        what: str,
+        now: int,
+        trouble: _Trouble,
+        decision: Decision,
+        recording: Path | None,
+        **more: object,
+    ) -> None:
+        began, fault = self._began, trouble.fault
+        assert began is not None
+        cause, model = self._plain(fault.cause, 500), self._plain(self._model or began.model, 100)
+        self._send(
+            {
+                "event": event,
+                "text": f"Reknit {what} for {model}: {one_line(cause or fault.fault_class, 160)}",
+                "time": _timestamp(now),
+                "thread": self._thread,
+                "turn": began.turn,
+                "isolated": began.isolated,
+                "host": began.host,
+                "model": model,
+                "upstream": self._upstream,
+                "class": fault.fault_class,
+                "cause": cause,
+                "faults": trouble.faults,
+                "waited_ms": now - trouble.since,
+                "action": decision.result,
+                "rule": decision.rule,
+                "recording": recording and one_line(str(recording.absolute()), 4096),
+                **more,
+            }
+        )
+
+    def _plain(self, text: str, width: int) -> str:
+        return one_line(self._secrets.mask_text(text), width)
+
+
+def _timestamp(milliseconds: int) -> str:
+    return datetime.fromtimestamp(min(milliseconds / 1000, 1e11), UTC).isoformat(timespec="seconds")
