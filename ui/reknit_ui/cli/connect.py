@@ -3,36 +3,53 @@
 import json
 import shlex
 import sys
-from enum import StrEnum
 from typing import Annotated
 from urllib.parse import urlsplit
 
 import typer
 
+from reknit.plaintext import one_line
 from reknit_ui.cli.common import WRONG_USAGE, stop
 
 PLACEHOLDER = "MODEL"
 
 
-class Host(StrEnum):
-    codex = "codex"
-    opencode = "opencode"
-    claude = "claude"
-
-
 def connect(
-    host: Annotated[Host, typer.Argument(help="The agent to set up.")],
+    host: Annotated[str, typer.Argument(help="The agent to set up: codex, claude, opencode or pi.")],
     url: Annotated[str, typer.Option(help="Where `reknit serve` listens.")] = "http://127.0.0.1:8787",
     model: Annotated[str | None, typer.Option(help="One of the upstream's models.")] = None,
+    login: Annotated[bool, typer.Option("--login", help="Use the agent's subscription login, not a key.")] = False,
 ) -> None:
-    """Print the settings that point an agent at the proxy."""
-    root = _root_of(url)
+    """Print the settings that point an agent at `reknit serve`."""
+    import tomli_w
+
+    from reknit_ui.agents.pointing import Pointing
+    from reknit_ui.agents.providers import scope_for
+    from reknit_ui.agents.scope import Scope
+    from reknit_ui.agents.table import agents
+
+    known = {name: (agent, agent.connect) for name, agent in agents().items() if agent.connect}
+    if host not in known:
+        stop(f"there are settings for {', '.join(known)}, but none for `{one_line(host)}`", WRONG_USAGE)
+    agent, recipe = known[host]
+    if (way := recipe.get("login" if login else "key")) is None:
+        stop(f"there are no --login settings for {host}; try `reknit run -- {host}`", WRONG_USAGE)
     if model is not None and not (model.strip() and model.isprintable()):
         stop("--model needs the name of a model", WRONG_USAGE)
-    settings, advice = {Host.codex: _codex, Host.opencode: _opencode, Host.claude: _claude}[host](root, model)
-    if model is None and host is not Host.claude:
-        advice += f"\nReplace {PLACEHOLDER} with one of the upstream's models, or pass --model."
-    print(advice, file=sys.stderr)  # so that standard output can go straight into a file or to `eval`
+    given = Scope(env={}, flag={"model": model}, model=model or PLACEHOLDER, policy={"recovers": True})
+    scope = scope_for(agent, given, "reknit")
+    scope["base"] = recipe.get("base")
+    scope["url"] = _root_of(url) + way.get("path", "" if scope.value(agent.adds_v1) else "/v1")
+    pointing = Pointing()
+    pointing.add([way, *agent.sets], scope)
+    settings = {
+        "toml": tomli_w.dumps(pointing.config).rstrip(),
+        "json": json.dumps(pointing.config, indent=2),
+        "exports": "\n".join(f"export {name}={shlex.quote(value)}" for name, value in pointing.env.items()),
+    }[recipe["format"]]
+    print(recipe["advice"], way["advice"], file=sys.stderr)  # so that standard output can go into a file or to `eval`
+    if model is None and f'"{PLACEHOLDER}"' in settings:
+        print(f"Replace {PLACEHOLDER} with one of the upstream's models, or pass --model.", file=sys.stderr)
     print(settings)
 
 
@@ -46,44 +63,3 @@ def _root_of(url: str) -> str:
     if not usable or not url.isprintable() or set(url) & set(" ?#"):
         stop("--url needs an address such as http://127.0.0.1:8787, with no login or query", WRONG_USAGE)
     return url.rstrip("/").removesuffix("/v1")
-
-
-def _toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)  # TOML has no surrogate escapes
-
-
-def _codex(root: str, model: str | None) -> tuple[str, str]:
-    lines = [
-        f"model = {_toml(model or PLACEHOLDER)}",
-        'model_provider = "reknit"',
-        "",
-        "[model_providers.reknit]",
-        'name = "reknit"',
-        f"base_url = {_toml(f'{root}/v1')}",
-        'env_key = "OPENAI_API_KEY"',
-        'wire_api = "responses"',
-    ]
-    return "\n".join(
-        lines
-    ), "Put this in ~/.codex/config.toml, the first two lines above any table. Set OPENAI_API_KEY."
-
-
-def _opencode(root: str, model: str | None) -> tuple[str, str]:
-    name = model or PLACEHOLDER
-    provider = {
-        "npm": "@ai-sdk/openai-compatible",
-        "options": {"baseURL": f"{root}/v1", "apiKey": "{env:OPENAI_API_KEY}"},
-        "models": {name: {"limit": {"context": 100_000, "output": 8000}}},
-    }
-    return (
-        json.dumps({"model": f"reknit/{name}", "provider": {"reknit": provider}}, indent=2),
-        "Merge this into ~/.config/opencode/opencode.json, with your model's own `limit`. Set OPENAI_API_KEY.",
-    )
-
-
-def _claude(root: str, model: str | None) -> tuple[str, str]:
-    variables = {"ANTHROPIC_BASE_URL": root, "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1", "ANTHROPIC_MODEL": model}
-    return (
-        "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items() if value),
-        "Run this in the shell that starts Claude Code. Set ANTHROPIC_API_KEY.",
-    )

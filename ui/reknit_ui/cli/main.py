@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from reknit_ui.cli import connect, debuggers, demo, evidence, mock, policies, recordings, scenarios, serve, verify
+from reknit_ui.cli import connect, debuggers, demo, evidence, mock, policies, recordings, run, scenarios, serve, verify
 
 app = typer.Typer(
     help="Recovery for broken model streams, written as a YAML policy. Start with `reknit demo`.",
@@ -15,6 +15,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(demo.demo)
+app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(serve.serve)
 app.command()(connect.connect)
 app.command()(mock.mock)

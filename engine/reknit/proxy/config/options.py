@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -45,7 +45,7 @@ class Upstream:
     key: str | None = field(default=None, repr=False)
     http2: bool = False
     query: str = field(default="", repr=False)  # of an exact URL; it may hold a key
-    is_mirrored: bool = False  # the host knows the upstream's own paths, so each goes on as it is
+    mount: str | None = None  # if set, the host uses the upstream's own paths after this prefix
 
     @staticmethod
     def parse(
@@ -70,6 +70,15 @@ class Upstream:
             base += "/v1"
         return Upstream(name or (given if given in _KNOWN else url.netloc), kind, base, key, http2, url.query)
 
+    @staticmethod
+    def mirror(base: str, *, with_host: bool = False) -> "Upstream":
+        """For a host that would have called `base` itself."""
+        if not base.lower().startswith(("http://", "https://")) or "{" in base:
+            raise ConfigError("it is no http:// or https:// URL")
+        exact = Upstream.parse(base, exact=True)
+        name = next((name for name, known in _KNOWN.items() if known in (exact.base, f"{exact.base}/v1")), exact.name)
+        return replace(exact, name=name, mount=f"/{urlsplit(base).hostname}" if with_host else "")
+
     @property
     def base_path(self) -> str:
         return urlsplit(self.base).path
@@ -78,7 +87,9 @@ class Upstream:
         """Where a host's path leads. What the base URL already has of it is not doubled."""
         own = self.base_path
         server = self.base.removesuffix(own)
-        if self.is_mirrored or (own and path.startswith(f"{own}/")):
+        if self.mount is not None:
+            return server + path.removeprefix(self.mount)
+        if own and path.startswith(f"{own}/"):
             return server + path
         if path.startswith("/v1/") or is_standard(path):
             return self.base + path.removeprefix("/v1")

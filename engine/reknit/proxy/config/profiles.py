@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import MutableMapping, Sequence
-from functools import partial
+from functools import cache, partial
 
 from reknit.policy.compiled import Policy
 from reknit.policy.load import load_policy, profile_names
@@ -23,21 +23,23 @@ class Profiles:
             load = partial(_load if source == config.profile else _load_another, source, config.settings)
             return loaded.get(source) or loaded.setdefault(source, Watched(load, _described))
 
-        self._by_source = {config.profile: watched(config.profile)}
-        # Later ones take a shared name, so a file called `default` replaces the shipped profile.
-        for source in [*profile_names(), *named]:
-            earlier = self._by_source.pop(source, None)
-            self._by_source[source] = earlier or watched(source)
+        self._by_source = {source: watched(source) for source in reversed(named)}
+        self._shipped = cache(watched)  # loaded when a request first names one, since all of them would slow the start
         # Kept apart, so that no request can choose it and its name replaces no other.
         self._shadow = watched(config.shadow) if config.shadow else None
-        self._watched = dict.fromkeys([*map(watched, named), self._shadow])
+        self._watched = [*self._by_source.values(), self._shadow]
 
     def from_source(self, source: str | None) -> Policy:
         return self._by_source[source or self._config.profile].current
 
+    def named(self, name: str) -> Policy | None:
+        """A file that calls itself `default` replaces the shipped profile."""
+        own = next((each.current for each in self._by_source.values() if each.current.name == name), None)
+        return own or (self._shipped(name).current if name in profile_names() else None)
+
     @property
-    def by_name(self) -> dict[str, Policy]:
-        return {watched.current.name: watched.current for watched in self._by_source.values()}
+    def names(self) -> list[str]:
+        return sorted({*profile_names(), *(each.current.name for each in self._by_source.values())})
 
     @property
     def shadow(self) -> Policy | None:

@@ -112,10 +112,9 @@ class ModelEndpoint:
 def policy_for(profiles: Profiles, route: Route, name: str | None) -> Policy:
     if name is None:
         return profiles.from_source(route.profile)
-    loaded = profiles.by_name
-    if name not in loaded:
-        raise Refuse(400, f"x-reknit-profile names no loaded profile; those loaded are: {', '.join(sorted(loaded))}")
-    return loaded[name]
+    if (policy := profiles.named(name)) is None:
+        raise Refuse(400, f"x-reknit-profile names no loaded profile; those loaded are: {', '.join(profiles.names)}")
+    return policy
 
 
 async def disconnection(receive: Receive) -> None:

@@ -106,7 +106,7 @@ class Origin:
         """A path that the host chose for one provider means nothing to another, which gets `model_route`."""
         upstream, address = target.upstream, self.address.with_model(target.model) if target.model else self.address
         is_known = self._trusts(upstream) or address.path.startswith(f"{upstream.base_path}/")
-        keeps_path = upstream.is_mirrored or not model_route or (is_known and not is_standard(address.path))
+        keeps_path = upstream.mount is not None or not model_route or (is_known and not is_standard(address.path))
         url = upstream.url_for(address.path) if keeps_path else upstream.base + model_route
         return f"{url}?{query}" if (query := self._query_for(upstream, address.query)) else url
 

@@ -1,0 +1,57 @@
+"""The entries of agents.yaml. A field of type `Value` is worked out as `scope` describes."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+Value = Any
+HERE = Path(__file__).parent
+_ANY_OTHER = "*"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent:
+    untouched: list[str] = field(default_factory=list)
+    """First arguments with which it asks no model, and so runs with no proxy."""
+    flags: dict[str, list[str]] = field(default_factory=dict)
+    """Those of its own flags that matter here, as `flag.NAME`."""
+    home: Value = None
+    reads: list[dict[str, Any]]
+    """Where its settings come from, the strongest last. Each is merged `into` a name, by default `config`."""
+    variables: list[str] = field(default_factory=list)
+    """The settings that overrule its environment."""
+    expands: str | None = None
+    """How an address in its settings names a variable."""
+    obstacle: Value = None
+    """Why no proxy can stand in front of it."""
+    chosen: Value = None
+    """The provider that it starts with, or `provider/model`."""
+    providers: list[str] = field(default_factory=list)
+    """Settings whose keys are the others that it may switch to."""
+    let: dict[str, Value] = field(default_factory=dict)
+    """Names for each provider's own values."""
+    base: Value
+    """The address that it would use for a provider."""
+    adds_v1: Value = False
+    """Whether it puts `/v1` after that address."""
+    reads_host: bool = False
+    """It words its requests by the host name that it finds in the address, so that name must stay in it."""
+    ca_file: Value = None
+    passes: dict[str, Any] = field(default_factory=dict)
+    """How it takes settings for one run: as `pairs`, in a file named by a `flag`, or in a `variable`."""
+    sets: list[dict[str, Any]]
+    """For each provider: `config`, `env`, and `defaults` for variables that the user has not set."""
+    connect: dict[str, Any] | None = None
+    """What `reknit connect` prints beside `sets`, for an API `key` and for a subscription `login`."""
+
+
+@cache
+def agents() -> dict[str, Agent]:
+    return {name: Agent(**entry) for name, entry in YAML(typ="safe").load(HERE / "agents.yaml").items()}
+
+
+def agent_for(program: str) -> Agent:
+    return agents().get(Path(program).name) or agents()[_ANY_OTHER]

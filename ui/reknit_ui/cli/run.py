@@ -1,0 +1,50 @@
+"""`reknit run`."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reknit.plaintext import one_line
+from reknit_ui.cli.common import WRONG_USAGE, plain_errors, stop
+from reknit_ui.cli.proxy_flags import ProxyFlags, with_proxy_flags
+
+_CANNOT_RUN, _NOT_FOUND = 126, 127  # as a shell has them
+
+
+@with_proxy_flags
+def run(
+    flags: ProxyFlags,
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="codex, claude, opencode, pi, or any other command.")
+    ],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
+) -> None:
+    """Run an agent with a proxy of its own in front of it.
+
+    The upstream is the one that the command would have used, unless a flag names another.
+    """
+    if os.name != "posix":
+        stop("`run` needs Linux or macOS; use `reknit serve` and `reknit connect`", WRONG_USAGE)
+    from reknit_ui.agents.scope import SetupError
+    from reknit_ui.agents.table import agent_for
+    from reknit_ui.running.command import exit_like
+    from reknit_ui.running.supervisor import supervise
+
+    program, agent = one_line(command[0]), agent_for(command[0])
+    if not shutil.which(command[0]):
+        if "/" in command[0] and Path(command[0]).exists():
+            stop(f"`{program}` is not a program that can be run", _CANNOT_RUN)
+        stop(f"there is no command `{program}`" + ("" if "/" in program else " on the PATH"), _NOT_FOUND)
+    if flags.token_env:
+        stop("`run` serves only its own command, on loopback, so it takes no --token-env", WRONG_USAGE)
+    with plain_errors():
+        if command[1:2] and command[1] in agent.untouched:
+            os.execvp(command[0], command)
+        try:
+            code = supervise(agent, command, flags, port)
+        except SetupError as error:
+            stop(f"cannot put Reknit in front of {program}: {error}", WRONG_USAGE)
+    exit_like(code)

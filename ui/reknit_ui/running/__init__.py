@@ -1,0 +1,1 @@
+"""What `reknit run` keeps going: the command, and a proxy beside it."""
