@@ -17,7 +17,23 @@ def test_codex_gets_a_responses_provider(reknit):
     provider = settings["model_providers"][settings["model_provider"]]
     assert settings["model"] == AWKWARD
     assert (provider["base_url"], provider["wire_api"]) == ("http://127.0.0.1:8787/v1", "responses")
+    assert provider["stream_max_retries"] == 100
     assert "config.toml" in result.stderr
+
+
+def test_codex_can_keep_its_login_and_its_model(reknit):
+    result = reknit("connect", "codex", "--login")
+    settings = tomllib.loads(result.stdout)
+    provider = settings["model_providers"][settings["model_provider"]]
+    assert (provider["requires_openai_auth"], "env_key" in provider, "model" in settings) == (True, False, False)
+    assert provider["base_url"] == "http://127.0.0.1:8787/backend-api/codex"
+    assert "--upstream chatgpt" in result.stderr
+
+
+def test_pi_gets_a_provider_but_no_login(reknit):
+    provider = json.loads(reknit("connect", "pi", "--model", "{model}").stdout)["providers"]["reknit"]
+    assert (provider["baseUrl"], provider["models"]) == ("http://127.0.0.1:8787/v1", [{"id": "{model}"}])
+    assert "reknit run -- pi" in reknit("connect", "pi", "--login", exits=2).stderr
 
 
 def test_opencode_gets_a_provider_that_lists_the_model(reknit):
@@ -28,7 +44,12 @@ def test_opencode_gets_a_provider_that_lists_the_model(reknit):
 
 
 def test_claude_keeps_its_own_model_unless_one_is_given(reknit):
-    plain = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:8787", "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"}
+    plain = {
+        "ANTHROPIC_BASE_URL": "http://127.0.0.1:8787",
+        "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
+        "CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
+        "ENABLE_TOOL_SEARCH": "true",
+    }
     assert exported(reknit("connect", "claude").stdout) == plain
     assert exported(reknit("connect", "claude", "--model", AWKWARD).stdout) == plain | {"ANTHROPIC_MODEL": AWKWARD}
 

@@ -54,21 +54,24 @@ def stop(message: str, code: int = FINDINGS) -> NoReturn:
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Bad input gets its message, and no traceback."""
-    from reknit.policy.diagnostics import PolicyError
-    from reknit.proxy.config.options import ConfigError
-    from reknit.transcript.filters import FilterError
-    from reknit.transcript.records import RecordingError
-
     try:
         yield
-    except (PolicyError, RecordingError) as error:
-        stop(str(error))
-    except (ConfigError, FilterError) as error:
-        stop(str(error), WRONG_USAGE)
-    except BrokenPipeError:
+    except (BrokenPipeError, typer.Exit):
         raise
     except OSError as error:
         stop(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Exception as error:
+        # Imported only now, since they bring the whole engine with them.
+        from reknit.policy.diagnostics import PolicyError
+        from reknit.proxy.config.options import ConfigError
+        from reknit.transcript.filters import FilterError
+        from reknit.transcript.records import RecordingError
+
+        if isinstance(error, PolicyError | RecordingError):
+            stop(str(error))
+        if isinstance(error, ConfigError | FilterError):
+            stop(str(error), WRONG_USAGE)
+        raise
 
 
 def chosen_policy(source: str, settings: list[str] | None = None) -> "Policy":

@@ -1,4 +1,4 @@
-"""How `reknit serve` writes its log."""
+"""How a proxy writes its log."""
 
 import json
 import logging
@@ -16,8 +16,8 @@ class JsonLines(logging.Formatter):
         return json.dumps(entry | ({"traceback": self.formatException(record.exc_info)} if record.exc_info else {}))
 
 
-def start_logging(*, as_json: bool) -> logging.Logger:
-    handler = logging.StreamHandler()
+def start_logging(*, as_json: bool, handler: logging.Handler | None = None) -> logging.Logger:
+    handler = handler or logging.StreamHandler()
     handler.setFormatter(JsonLines() if as_json else logging.Formatter("%(asctime)s  %(message)s", "%H:%M:%S"))
     logging.basicConfig(handlers=[handler])
     log = logging.getLogger("reknit")

@@ -10,10 +10,12 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import IO
 
 from reknit.proxy.config.options import Config, ConfigError
 from reknit_ui.cli.logs import JsonLines, start_logging
+from reknit_ui.running.log_file import LogFile
 
 _FORK = multiprocessing.get_context("fork")  # it inherits the sockets and files, and is our own child
 
@@ -28,12 +30,10 @@ class Checked:
 class ProxyProcess:
     """Its sockets listen from the first moment, so a request that comes while it loads just waits."""
 
-    def __init__(
-        self, config: Config, listeners: Sequence[socket.socket], log: IO[str], events: IO[str], *, json_logs: bool
-    ) -> None:
+    def __init__(self, config: Config, listeners: Sequence[socket.socket], events: IO[str], *, json_logs: bool) -> None:
         self.failure: str | None = None  # why it could not start
         self._config, self._listeners = config, listeners
-        self._log, self._events, self._json_logs = log, events, json_logs
+        self._log, self._events, self._json_logs = LogFile(config.data_dir), events, json_logs
         self._command: int | None = None
         self._start()
 
@@ -79,7 +79,7 @@ class ProxyProcess:
             word = self._pipe.recv()
         except (EOFError, OSError):
             if self._checked is None:
-                self.failure = self.failure or f"the proxy could not start; its log is {self._log.name}"
+                self.failure = self.failure or f"the proxy could not start; its log is {self._log.path}"
             return False
         if isinstance(word, Checked):
             self._checked = word
@@ -92,12 +92,14 @@ class ProxyProcess:
         os.setsid()
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         self._pipe.close()
-        for standard, ours in enumerate([os.open(os.devnull, os.O_RDONLY), self._log.fileno(), self._log.fileno()]):
-            os.dup2(ours, standard)
+        self._log.remove_older(self._config.keep_for)
+        with Path(os.devnull).open() as nothing, self._log.opened() as log:
+            for standard, ours in enumerate([nothing, log, log]):
+                os.dup2(ours.fileno(), standard)
         threading.Thread(target=_follow, args=(parent,), daemon=True).start()
         events = logging.StreamHandler(self._events)
         events.setFormatter(JsonLines())
-        start_logging(as_json=self._json_logs).addHandler(events)
+        start_logging(as_json=self._json_logs, handler=self._log).addHandler(events)
 
         from reknit.policy.diagnostics import PolicyError
         from reknit_ui.cli.serving import Serving

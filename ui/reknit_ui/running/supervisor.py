@@ -18,7 +18,6 @@ from reknit_ui.cli.common import WRONG_USAGE, stop
 from reknit_ui.cli.proxy_flags import ProxyFlags
 from reknit_ui.running.command import Command
 from reknit_ui.running.front import Front
-from reknit_ui.running.log_files import new_log
 from reknit_ui.running.outcome import outcome_line
 from reknit_ui.running.proxy_process import ProxyProcess
 
@@ -34,8 +33,7 @@ def supervise(agent: Agent, words: Sequence[str], flags: ProxyFlags, port: int) 
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reknit-")))
         events = stack.enter_context((scratch / "events.jsonl").open("a+"))
-        log = stack.enter_context(new_log(config.data_dir, config.keep_for))
-        proxy = ProxyProcess(config, front.listeners, log, events, json_logs=flags.json_logs)
+        proxy = ProxyProcess(config, front.listeners, events, json_logs=flags.json_logs)
         stack.callback(proxy.stop)
         checked = proxy.checked() if _has_own_policy(config) else None
         if proxy.failure:
