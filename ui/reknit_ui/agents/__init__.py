@@ -1,1 +1,1 @@
-"""How each coding agent is pointed at a proxy. All that differs between them is in agents.yaml."""
+"""How each coding agent is pointed at a proxy. All that differs between them is in known/."""

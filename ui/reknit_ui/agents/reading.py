@@ -10,14 +10,14 @@ import pyjson5
 
 from reknit_ui.agents.arguments import flags_in
 from reknit_ui.agents.scope import Scope, SetupError, merged
-from reknit_ui.agents.table import HERE, Agent
+from reknit_ui.agents.table import KNOWN, Agent
 
 
 def read_setup(agent: Agent, command: Sequence[str], environment: Mapping[str, str]) -> Scope:
     """Raises SetupError."""
     user, cwd = Path.home(), Path.cwd()
     flags = {name: value or True for name, each in agent.flags.items() for _, value in flags_in(command, each)}
-    scope = Scope(env=dict(environment), flag=flags, user=user, cwd=cwd, is_at_home=cwd == user, here=HERE)
+    scope = Scope(env=dict(environment), flag=flags, user=user, cwd=cwd, is_at_home=cwd == user, here=KNOWN)
     scope["home"] = scope.value(agent.home)
     for source in filter(scope.allows, agent.reads):
         name = source.get("into", "config")

@@ -1,4 +1,4 @@
-"""The values in agents.yaml.
+"""The values in the files of known/.
 
 "{config.model}"        what is at that path. `[name]` in a path stands for another value, and `*` for any member
 [a, b]                  the first of them in which every path leads to something

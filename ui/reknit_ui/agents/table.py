@@ -1,15 +1,13 @@
-"""The entries of agents.yaml. A field of type `Value` is worked out as `scope` describes."""
+"""What each file in known/ says of an agent. A field of type `Value` is worked out as `scope` describes."""
 
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
 Value = Any
-HERE = Path(__file__).parent
-_ANY_OTHER = "*"
+KNOWN = Path(__file__).with_name("known")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +46,10 @@ class Agent:
     """What `reknit connect` prints beside `sets`, for an API `key` and for a subscription `login`."""
 
 
-@cache
-def agents() -> dict[str, Agent]:
-    return {name: Agent(**entry) for name, entry in YAML(typ="safe").load(HERE / "agents.yaml").items()}
+def known_names() -> list[str]:
+    return sorted(file.stem for file in KNOWN.glob("[a-z]*.yaml"))
 
 
 def agent_for(program: str) -> Agent:
-    return agents().get(Path(program).name) or agents()[_ANY_OTHER]
+    name = Path(program).name
+    return Agent(**YAML(typ="safe").load(KNOWN / f"{name if name in known_names() else '_other'}.yaml"))

@@ -26,12 +26,11 @@ def connect(
     from reknit_ui.agents.pointing import Pointing
     from reknit_ui.agents.providers import scope_for
     from reknit_ui.agents.scope import Scope
-    from reknit_ui.agents.table import agents
+    from reknit_ui.agents.table import agent_for, known_names
 
-    known = {name: (agent, agent.connect) for name, agent in agents().items() if agent.connect}
-    if host not in known:
-        stop(f"there are settings for {', '.join(known)}, but none for `{one_line(host)}`", WRONG_USAGE)
-    agent, recipe = known[host]
+    agent = agent_for(host)
+    if (recipe := agent.connect) is None:
+        stop(f"there are settings for {', '.join(known_names())}, but none for `{one_line(host)}`", WRONG_USAGE)
     if (way := recipe.get("login" if login else "key")) is None:
         stop(f"there are no --login settings for {host}; try `reknit run -- {host}`", WRONG_USAGE)
     if model is not None and not (model.strip() and model.isprintable()):

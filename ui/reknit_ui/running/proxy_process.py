@@ -1,6 +1,7 @@
 """A proxy in a process and session of its own, where the terminal's keys cannot reach it."""
 
 import contextlib
+import gc
 import logging
 import multiprocessing
 import os
@@ -100,6 +101,7 @@ class ProxyProcess:
         events = logging.StreamHandler(self._events)
         events.setFormatter(JsonLines())
         start_logging(as_json=self._json_logs, handler=self._log).addHandler(events)
+        gc.disable()  # while it loads, which makes no garbage and which a request may be waiting for
 
         from reknit.policy.diagnostics import PolicyError
         from reknit_ui.cli.serving import Serving
@@ -111,6 +113,7 @@ class ProxyProcess:
             return
         budgets = serving.proxy.services.profiles.from_source(None).document.budgets
         parent.send(Checked(is_endless=any(budgets.limit(name) is None for name in budgets.names)))
+        gc.enable()
         serving.run(self._listeners)
 
 
