@@ -67,7 +67,7 @@ def test_policy_examples_load(policy: str, tmp_path: Path) -> None:
 
 @each_page
 def test_commands_succeed(page: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    """All but `serve`, which does not return."""
+    """All but `serve`, which does not return, and `run`, which needs an agent."""
     for folder in ("transcripts", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
@@ -76,7 +76,7 @@ def test_commands_succeed(page: Path, tmp_path: Path, monkeypatch: pytest.Monkey
         Path(name).write_text(text, encoding="utf-8")
     for line in "".join(blocks(page, "sh")).splitlines():
         words = shlex.split(line, comments=True)
-        if words[:1] == ["reknit"] and words[1] != "serve":
+        if words[:1] == ["reknit"] and words[1] not in ("serve", "run"):
             result = CliRunner().invoke(app, words[1:])
             assert result.exit_code == line.endswith("# exits 1"), f"{line}\n{result.output}"
 

@@ -27,7 +27,8 @@ reads:
       - "{user}/.cache/opencode/models.json"
 expands: '(?:\{env:|\$\{)(\w+)\}'
 obstacle:
-  - {if: {flag.attach: true}, then: "the server that it attaches to makes the model requests. Run that server with Reknit"}
+  if: {flag.attach: true}
+  then: the server that it attaches to makes the model requests. Run that server with Reknit
 chosen: ["{flag.model}", "{config.model}"]
 providers: [config.provider, catalog]
 let:
@@ -38,7 +39,7 @@ let:
 base:
   - if: {own: false, "login.[provider]": false, "env.[key_variable]": false}    # naming it would switch it on
     cannot: "no key or login was found for `{provider}`"
-  - unless: {package: ["@ai-sdk/openai-compatible", "@ai-sdk/openai", "@ai-sdk/anthropic", "@openrouter/ai-sdk-provider"]}
+  - unless: {package: ["@ai-sdk/openai*", "@ai-sdk/anthropic", "@openrouter/ai-sdk-provider"]}
     cannot: "Reknit does not know the API of `{provider}` ({package})"
   - "{own.options.baseURL}"
   - if: {"login.[provider].type": [oauth, wellknown]}
