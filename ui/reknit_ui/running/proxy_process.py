@@ -62,10 +62,10 @@ class ProxyProcess:
     def stop(self) -> None:
         self.guard(None)
         self._process.terminate()
-        try:
+        with contextlib.suppress(KeyboardInterrupt):  # it skips the wait for requests under way
             self._process.join()
-        finally:
-            self._process.kill()  # after a Ctrl-C
+        self._process.kill()
+        self._process.join()
 
     def _start(self) -> None:
         self._checked: Checked | None = None
