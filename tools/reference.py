@@ -12,7 +12,7 @@ from reknit.policy.actions import ACTIONS, ARGUMENTS, GROUPS
 from reknit.policy.edits import Edit
 from reknit.policy.facts import ENDS, FACTS, FAMILIES, OUTCOMES, STAGES_KNOWN_IN
 from reknit.policy.match import flow_yaml
-from reknit.policy.rules import REPAIRS_FOR, RULE_SECTIONS, Document, Identity, Rule, Terminal
+from reknit.policy.rules import REPAIRS_FOR, RULE_SECTIONS, Document, Identity, ProjectPlace, Rule, Terminal
 from reknit.policy.settings import ErrorParts, Settings, StatedWait
 from reknit.policy.units import DURATION_PATTERN, SIZE_PATTERN
 
@@ -70,6 +70,8 @@ def _settings(defaults: Mapping[str, Any]) -> Iterator[str]:
         if section == "reading":
             yield from ("The keys of `errors`:\n", _table(_HEADING, _keys(ErrorParts, values=values["errors"])))
             yield from ("The keys of each wait:\n", _table(_HEADING, _keys(StatedWait)))
+        if section == "identity":
+            yield from ("The keys of each place in `project`:\n", _table(_HEADING, _keys(ProjectPlace)))
 
 
 def _rules() -> Iterator[str]:

@@ -214,6 +214,7 @@ classify:
   - {id: too-much, when: {end: oversize}, class: oversize}
   - {id: held-run-lost, when: {end: lost}, class: run_lost}
   - {id: proxy-stopped, when: {end: shutdown}, class: shutdown, http_status: 503}
+  - {id: user-gave-up, when: {end: given_up}, class: given_up, http_status: 400}   # a 5xx would invite a retry
   - {id: out-of-time, when: {end: step_timeout}, class: overdue, http_status: 504}
   - {id: result-overdue, when: {end: tool_timeout}, class: result_overdue, http_status: 504}
 

@@ -8,6 +8,10 @@ identity:
   ignored_fields: [model, stream, stream_options, client_metadata]
   retry_window: 10m
   verdict_window: 5s
+  project:
+    own-header: {header: x-reknit-project}
+    codex: {pattern: '<cwd>([^<\n]+)</cwd>'}
+    others: {pattern: '(?m)^[ -]*(?:Primary working|Current working|Working) directory: (.+)'}
 
   hosts:
     - id: codex

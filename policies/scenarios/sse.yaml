@@ -142,6 +142,16 @@ scenarios:
     attempts: [[{text: Hel}, silence], *answer]
     expect: {status: completed, attempts: 2, class: shutdown, rule: [proxy-stopped, host-retries-shutdown]}
 
+  - name: a person who gives up in a wait stops the host, which does not retry
+    turns: [{give_up_after: 500ms}]
+    attempts: [[{error: {status: 503}}], *answer]
+    expect: {status: failed, attempts: 1, class: given_up, http_status: 400, rule: [user-gave-up, give-up]}
+
+  - name: a person who ends a silence gets the retry that its deadline would have brought
+    turns: [{retry_now_after: 5s, leave_after: 6s}]
+    attempts: [[opening, silence], *answer]
+    expect: {status: completed, attempts: 2, class: stall, rule: resend-after-server-fault}
+
   - name: a message after every result is a new turn, and the old one stands
     turns: [{rounds: [{say: [Now the docs]}]}]
     attempts: [[call, finish], *answer]

@@ -4,6 +4,7 @@ import sys
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
+from flying import flying
 from reknit_ui.tui.app import Debugger
 from reknit_ui.view.library import Library
 
@@ -113,6 +114,42 @@ async def test_a_live_turn_appears_and_is_followed(growing):
         finish()
         await until("✓ completed")
         assert app.screen.step == len(app.screen.trace.steps) - 1
+
+
+async def test_a_turn_in_flight_has_a_running_clock_and_takes_orders(tmp_path):
+    with flying(tmp_path) as proxy:
+        _, resumed = proxy.stick("busy", "waiting")
+        app = Debugger(Library(tmp_path / "transcripts"))
+        async with app.run_test() as pilot:
+
+            async def until(pattern):
+                while not (found := re.search(pattern, screen(app))):
+                    await pilot.pause(0.05)
+                return found[0]
+
+            await until(r"codex +shop +attempt 2 in \d+ s")
+            await press(pilot, "r")
+            await until("✓ completed")
+            assert "Hi" in resumed.result().text
+
+            flight, refused = proxy.stick("hang", "silent")
+            await until("● running")
+            await press(pilot, "g", "enter")
+            length = await until(r"s of [1-9][\d.]+s")
+            await until(rf"(?s)silent for \d+ s.*(?!{length})s of [\d.]+s")
+            await press(pilot, "X")
+            await until(f"Give up on {flight.id}")
+            await press(pilot, "y")
+            await until("✗ failed")
+            assert refused.result().status_code == 400
+
+            proxy.stick("hang again", "silent")
+            await press(pilot, "escape")
+            await until("● running")
+            await press(pilot, "g", "enter")
+            await until("Still running")
+            proxy.process.kill()
+            await until("! interrupted")
 
 
 async def test_an_unreadable_file_says_why_and_leaves_the_list_working(examples):

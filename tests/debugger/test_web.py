@@ -3,13 +3,13 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-REKNIT = [sys.executable, "-c", "from reknit_ui.cli.main import main; main()"]
+from flying import REKNIT, flying
+
 expect.set_options(timeout=30_000)
 
 
@@ -143,6 +143,30 @@ def test_a_live_turn_appears_and_is_followed(start, page, growing):
     expect(selected(page)).to_contain_text("completed")
 
 
+def test_turns_in_flight_have_a_running_clock_and_take_orders(start, page, tmp_path):
+    with flying(tmp_path) as proxy:
+        page.goto(start("web", "--data-dir", tmp_path))
+        _, resumed = proxy.stick("busy", "waiting")
+        silent, refused = proxy.stick("hang", "silent")
+        page.locator("#turns tr", has_text="attempt 2 in").get_by_text("Retry now").click()
+        assert "Hi" in resumed.result().text
+        page.click(f"#turns >> text={silent.id}")
+        length = page.locator(".axis > :last-child")
+        expect(length).not_to_have_text(length.inner_text())
+        expect(page.locator(".span.silence")).to_be_visible()
+        expect(page.locator("#turns")).to_contain_text("silent for")
+        page.click("text=Give up")
+        assert refused.result().status_code == 400
+        expect(page.locator("#rows")).to_contain_text("said to give up")
+        expect(page.locator("#flights")).to_be_hidden()
+
+        page.click("#home")
+        page.click(f"#turns >> text={proxy.stick('busy again', 'waiting')[0].id}")
+        expect(page.locator("#verdict")).to_contain_text("running")
+        proxy.process.kill()
+        expect(page.locator("#verdict")).to_contain_text("interrupted")
+
+
 def test_an_exported_page_works_alone_and_recorded_html_stays_text(start, page, hostile, tmp_path):
     page.goto(start("web", hostile.parent))
     page.click("tr.recording")
@@ -194,7 +218,16 @@ def test_every_route_needs_the_token_and_our_own_host_and_origin(start, examples
     def get(path, headers=None, **query):
         return httpx.get(base + path, params=query, headers=headers, trust_env=False)
 
-    for path in ("", "static/main.js", "api/recordings", "api/trace", "api/export", "nothing"):
+    for path in (
+        "",
+        "static/main.js",
+        "api/recordings",
+        "api/trace",
+        "api/export",
+        "api/flights",
+        "api/order",
+        "nothing",
+    ):
         assert get(path).status_code == get(path, token="wrong-é").status_code == 401
         assert get(path, {"host": "rebound.example"}, token=token).status_code == 403
         assert get(path, {"origin": "http://page.example"}, token=token).status_code == 403

@@ -214,7 +214,7 @@ async def test_kill_9_keeps_finished_recordings_and_the_start_of_an_unfinished_o
             await until(lambda: sum(b"Hello, " in each.read_bytes() for each in tmp_path.glob("transcripts/*")) == 2)
             proxy.process.kill()
             await proxy.process.wait()
-    assert recorded(tmp_path) == [("completed", "Hello, world."), ("running", "Hello, ")]
+    assert recorded(tmp_path) == [("completed", "Hello, world."), ("interrupted", "Hello, ")]
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs to set another process's limits")

@@ -94,6 +94,13 @@ def host_left(context: Context) -> None:
     _end(context, Drop())
 
 
+def abandon(context: Context) -> None:
+    close_attempt(context)
+    settle(context, "abandoned", context.facts)
+    if context.response:
+        _end(context, Drop())
+
+
 def settle(context: Context, outcome: str, facts: Facts) -> None:
     """Give the turn and its open tools the status that holds if nothing more happens."""
     turn = context.turn

@@ -229,6 +229,21 @@ class Stopping:
 
 
 @dataclass(slots=True)
+class RetryNow:
+    """A person ends the wait, or the silence. It does nothing where `Machine.objection_to_retry` has one."""
+
+
+@dataclass(slots=True)
+class GiveUp:
+    """A person wants the host told to stop."""
+
+
+@dataclass(slots=True)
+class Died:
+    """The driver was gone before the turn had ended. Only a replay can say so."""
+
+
+@dataclass(slots=True)
 class Tick:
     """Answers `Machine.wake_at`."""
 
@@ -249,5 +264,6 @@ AttemptEvent = (
     | Failing
     | Ended
 )
-DriverEvent = HostLeft | HostBlocked | Load | Stopping
+Order = RetryNow | GiveUp
+DriverEvent = HostLeft | HostBlocked | Load | Stopping | Order | Died
 Event = Request | AttemptEvent | DriverEvent | Tick

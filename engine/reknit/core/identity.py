@@ -11,11 +11,14 @@ from reknit.core.events import Item, Request
 from reknit.core.state import Turn
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import FIELD_PREFIX, HEADER_PREFIX, Value, as_value
+from reknit.policy.match import captured
 
 Relation = Literal["new", "step", "retry", "follow_up"]
 
 MODEL_SIDE = ("assistant", "reasoning", "call")
 _SYSTEM_FACT_LENGTH = 2000
+_OPENING_ITEMS = 16
+_LONGEST_PROJECT = 500
 _SEPARATOR = "\0\1"
 
 
@@ -55,6 +58,16 @@ class Caller:
             (at for at, item in enumerate(history) if item.kind == "user" and not self._role(at)), len(history)
         )
         return digest(*map(_print_of, history[: first + 1]))
+
+    @property
+    def project(self) -> str:
+        opening = takewhile(lambda item: item.kind not in MODEL_SIDE, self.request.history[:_OPENING_ITEMS])
+        prompts = [item for item in opening if item.kind in ("system", "user")]
+        places = self._policy.document.identity.project.values()
+        texts = [(place, self._header([place.header])) for place in places if place.header]
+        texts += [(place, item.text) for item in prompts for place in places if not place.header]
+        found = (captured(place.pattern, text).strip() for place, text in texts)
+        return next(filter(None, found), "")[:_LONGEST_PROJECT]
 
     @cached_property
     def anchor(self) -> str:

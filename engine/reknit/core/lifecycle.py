@@ -3,23 +3,25 @@
 from types import UnionType
 from typing import Literal
 
-from reknit.core.events import AttemptEvent, Event, HostLeft, Request, Stopping, Tick
+from reknit.core.events import AttemptEvent, Died, Event, GiveUp, HostLeft, Request, RetryNow, Stopping, Tick
 from reknit.core.state import ToolStage
 
 Phase = Literal["idle", "attempt", "backoff", "held"]
+
+_FromOutside = HostLeft | Stopping | GiveUp | Died
 
 # From, to: the events that can cause the move, and what it means.
 THREAD_MOVES: dict[tuple[Phase, Phase], tuple[type | UnionType, str]] = {
     ("idle", "attempt"): (Request, "a request"),
     ("idle", "backoff"): (Request, "a request that must wait"),
-    ("attempt", "idle"): (AttemptEvent | Tick | HostLeft | Stopping, "an answer, an error, or the host left"),
-    ("attempt", "backoff"): (AttemptEvent | Tick, "a fault, to be retried"),
+    ("attempt", "idle"): (AttemptEvent | Tick | RetryNow | _FromOutside, "an answer, an error, or the host left"),
+    ("attempt", "backoff"): (AttemptEvent | Tick | RetryNow, "a fault, to be retried"),
     ("attempt", "held"): (AttemptEvent | Tick, "a Run waits for tool results"),
-    ("backoff", "attempt"): (Tick, "the wait is over"),
-    ("backoff", "idle"): (HostLeft | Stopping | Tick, "the host left, or Reknit stops"),
+    ("backoff", "attempt"): (Tick | RetryNow, "the wait is over"),
+    ("backoff", "idle"): (Tick | _FromOutside, "the host left, the user gave up, or Reknit stops"),
     ("held", "attempt"): (Request, "the results, or a new turn"),
     ("held", "backoff"): (Request, "a request that the Run cannot serve"),
-    ("held", "idle"): (AttemptEvent | Tick | Request, "the Run is lost"),
+    ("held", "idle"): (AttemptEvent | Tick | Request | Died, "the Run is lost"),
 }
 TOOL_MOVES: dict[tuple[ToolStage, ToolStage], str] = {
     ("row", "started"): "its arguments begin",

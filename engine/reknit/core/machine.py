@@ -13,7 +13,7 @@ from reknit.core.deadlines import deadlines
 from reknit.core.decisions import Output
 from reknit.core.identity import Caller
 from reknit.core.lifecycle import Phase, check_thread_move
-from reknit.core.recovery import NOT_JOINED, end_attempt, watch
+from reknit.core.recovery import NOT_JOINED, end_attempt, end_silence, objection_to_retry, watch
 from reknit.core.snapshot import Snapshot, take_snapshot
 from reknit.core.state import ThreadState, Turn
 from reknit.policy.compiled import Policy
@@ -47,6 +47,10 @@ class Machine:
 
     def deadlines(self) -> dict[str, int]:
         return deadlines(self._context) if self._context else {}
+
+    def objection_to_retry(self) -> str | None:
+        """Why `RetryNow` would do nothing."""
+        return objection_to_retry(self._context) if self._context else "no request is under way"
 
     def would_begin_turn(self, now: int, request: ev.Request) -> bool:
         return not self.is_awaiting(now, Caller(self.policy, request))
@@ -195,6 +199,12 @@ def _take_driver_event(context: Context, event: ev.Tick | ev.DriverEvent) -> Non
         endings.host_left(context)
     elif response and isinstance(event, ev.Stopping):
         _stop(context)
+    elif response and isinstance(event, ev.GiveUp):
+        end_attempt(context, _open_or_coming(context), ev.Ended("given_up"))
+    elif isinstance(event, ev.RetryNow) and objection_to_retry(context) is None:
+        _retry_now(context)
+    elif (response or attempt) and isinstance(event, ev.Died):
+        endings.abandon(context)
     elif response and isinstance(event, ev.HostBlocked):
         response.blocked_since, response.last_write = now if event.blocked else None, now
         if attempt:  # the upstream was waiting for us
@@ -202,11 +212,23 @@ def _take_driver_event(context: Context, event: ev.Tick | ev.DriverEvent) -> Non
 
 
 def _stop(context: Context) -> None:
-    """The policy judges it as the end of the open attempt or, in a back-off, of the one to come."""
-    now, context.is_stopping = context.now, True
-    attempt = context.attempt or Attempt(context.state.attempts, "send", now, now, now, now)
-    failure = ev.Failure(retry_after=max(0, context.turn.not_before - now) or None)
-    end_attempt(context, attempt, ev.Ended("shutdown", failure))
+    context.is_stopping = True
+    failure = ev.Failure(retry_after=max(0, context.turn.not_before - context.now) or None)
+    end_attempt(context, _open_or_coming(context), ev.Ended("shutdown", failure))
+
+
+def _open_or_coming(context: Context) -> Attempt:
+    """An ending from outside is judged as that of the open attempt or, in a back-off, of the one to come."""
+    now = context.now
+    return context.attempt or Attempt(context.state.attempts, "send", now, now, now, now)
+
+
+def _retry_now(context: Context) -> None:
+    if context.attempt:
+        end_silence(context, context.attempt)
+    else:
+        context.turn.not_before = context.now
+        arrival.start_attempt(context)
 
 
 def _run_out(context: Context) -> None:

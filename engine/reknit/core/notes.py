@@ -29,6 +29,7 @@ class Decision:
     result: str
     detail: str = ""
     wait: int = 0
+    paid: str = ""  # the budget that a retry was charged to, and its count: `server 3/12`
     facts: Facts
     skipped: tuple[Skipped, ...] = ()
 

@@ -43,7 +43,8 @@ class _Choice:
 
 def end_attempt(context: Context, attempt: Attempt, ended: Ended) -> None:
     endings.close_attempt(context)
-    ended = attempt.failing or ended
+    if attempt.failing and ended.end != "given_up":
+        ended = attempt.failing
     if ended.end == "finished" or ended.end in _HARMLESS_AFTER_FINISH:
         ended = replace(ended, end="finished" if attempt.finish else "eof" if ended.end == "finished" else ended.end)
     if context.response is None:
@@ -58,12 +59,42 @@ def end_attempt(context: Context, attempt: Attempt, ended: Ended) -> None:
     if is_whole and not any(context.policy.classify.matching(facts)):
         endings.accept(context, attempt, facts)
         return
-    walk = RuleWalk(context.policy.classify, facts)
+    _recover(context, attempt, *_classify(context, ended, own), silence)
+
+
+def _classify(context: Context, ended: Ended, own: dict[str, Value]) -> tuple[Cause, Decision]:
+    walk = RuleWalk(context.policy.classify, context.facts | own)
     rule, failure = walk.next_match(), ended.failure or Failure()
     own["class"] = rule.class_ if rule else "unclassified"
     status = failure.status if failure.status and 400 <= failure.status < 600 else rule and rule.http_status
-    cause = Cause(own, failure, status or None, ended.payload)
-    _recover(context, attempt, cause, walk.decision(str(own["class"])), silence)
+    return Cause(own, failure, status or None, ended.payload), walk.decision(str(own["class"]))
+
+
+def objection_to_retry(context: Context) -> str | None:
+    """A person may skip any wait, but ends an attempt only if the policy would then try again."""
+    response, attempt = context.response, context.attempt
+    if response is None:
+        return "no request is under way"
+    if response.blocked_since is not None:
+        return "the host has stopped reading"
+    if attempt is None:
+        return None
+    if attempt.is_lingering:
+        return "the answer is ending"
+    return _why_no_retry(context, attempt, _as_timed_out(context, attempt)[0])
+
+
+def end_silence(context: Context, attempt: Attempt) -> None:
+    cause, classified = _as_timed_out(context, attempt)
+    endings.close_attempt(context)
+    _recover(context, attempt, cause, classified, context.now - attempt.last_progress, at_once=True)
+
+
+def _as_timed_out(context: Context, attempt: Attempt) -> tuple[Cause, Decision]:
+    """A silence that a person ends is judged as if its deadline had come, so every barrier and guard on that holds."""
+    end = "headers_timeout" if context.upstream_streams and attempt.status is None else "progress_timeout"
+    ended = Ended(end, Failure("the user ended the silence"))
+    return _classify(context, ended, attempt_facts(context, attempt, ended, is_whole=False))
 
 
 def watch(context: Context, attempt: Attempt) -> None:
@@ -73,16 +104,20 @@ def watch(context: Context, attempt: Attempt) -> None:
         failure = Failure(f"the rule `{rule.id}` stopped the answer")
         own = attempt_facts(context, attempt, Ended("watched", failure), is_whole=False) | {"class": rule.class_}
         cause = Cause(own, failure, None)
-        if not rule.only_to_retry or _would_retry(context, attempt, cause):
+        if not rule.only_to_retry or _why_no_retry(context, attempt, cause) is None:
             endings.close_attempt(context)
             _recover(context, attempt, cause, walk.decision(rule.class_))
             return
 
 
-def _would_retry(context: Context, attempt: Attempt, cause: Cause) -> bool:
+def _why_no_retry(context: Context, attempt: Attempt, cause: Cause) -> str | None:
     facts = context.facts | cause.facts | route.route_facts(context, cause) | {"reminted": False, "budget.spent": False}
-    choice = _choose(context, attempt, cause, RuleWalk(context.policy.recover, facts), facts, None)
-    return choice is not None and ACTIONS[choice.action].tried_again_by is not None
+    walk = RuleWalk(context.policy.recover, facts)
+    choice = _choose(context, attempt, cause, walk, facts, None)
+    if choice and ACTIONS[choice.action].tried_again_by:
+        return None
+    vetoes = [each.reason.partition(": ")[2] for each in walk.decision("fail").skipped if each.vetoed]
+    return vetoes[-1] if vetoes else "the policy has no retry for it"
 
 
 def _lack_of_continuation(context: Context, response: Response, attempt: Attempt) -> str | None:
@@ -131,12 +166,15 @@ def _count_stall(context: Context, attempt: Attempt, end: str) -> int:
     return silence
 
 
-def _recover(context: Context, attempt: Attempt, cause: Cause, classified: Decision, silence: int = 0) -> None:
+def _recover(
+    context: Context, attempt: Attempt, cause: Cause, classified: Decision, silence: int = 0, *, at_once: bool = False
+) -> None:
     response, end = context.response, str(cause.facts["end"])
     assert response is not None
     context.out += [Fault(attempt.number, classified.result, end, describe(cause), silence), classified]
     over_limit = _remint(context, cause)
-    route.note_fault(context, cause)
+    if end != "given_up":  # which says nothing of the upstream
+        route.note_fault(context, cause)
     cause.facts.update(route.route_facts(context, cause))
     facts = context.facts | cause.facts | {"budget.spent": False}
     for guard in context.policy.guards.matching(facts):
@@ -154,10 +192,12 @@ def _recover(context: Context, attempt: Attempt, cause: Cause, classified: Decis
         else:
             endings.signal(context, "final", told, choice.rule.id if choice else None)
         return
+    choice.wait = 0 if at_once else choice.wait
     context.turn.not_before = context.now + choice.wait
     how = mending.described(choice.mends) or f"in {show_duration(choice.wait)}"
-    detail = ", ".join(filter(None, [how, costs.spend(context, attempt, choice.rule), *choice.remarks]))
-    context.out.append(walk.decision(choice.action, detail, choice.wait))
+    paid = costs.spend(context, attempt, choice.rule)
+    detail = ", ".join(filter(None, [how, paid, *choice.remarks]))
+    context.out.append(replace(walk.decision(choice.action, detail, choice.wait), paid=paid))
     if ACTIONS[choice.action].tried_again_by == "host":
         endings.signal(context, "retry", told, choice.rule.id)
     else:
@@ -166,7 +206,7 @@ def _recover(context: Context, attempt: Attempt, cause: Cause, classified: Decis
 
 def _cause_to_tell(attempt: Attempt, response: Response, latest: Cause) -> Cause:
     """A request that we made up is not the host's, so its failure must not hide the fault that the host suffered."""
-    if response.first_cause and attempt.mode == "continue":
+    if response.first_cause and attempt.mode == "continue" and latest.facts["end"] != "given_up":
         return response.first_cause
     refusal = response.refusal
     return refusal if refusal and refusal.facts["class"] == latest.facts["class"] else latest

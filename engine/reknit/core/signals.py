@@ -23,7 +23,7 @@ def describe(cause: Cause) -> str:
     label = failure.reason or failure.code or failure.type or (f"HTTP {failure.status}" if failure.status else "")
     if label or failure.message:
         return ": ".join(filter(None, [label, failure.message]))
-    if cause.facts.get("tools.cut"):
+    if cause.facts.get("tools.cut") and cause.facts["end"] != "given_up":
         return "the answer ended with an incomplete tool call"
     if cause.facts["end"] == "finished":
         return "the answer was empty" if not cause.facts.get("output.answer") else "the policy refused the answer"

@@ -19,6 +19,9 @@ class Snapshot:
     mode: str | None  # of the open attempt
     is_lingering: bool
     open_stages: frozenset[str]  # of the calls that the host does not have yet
+    content_at: int | None  # when the open attempt began, or last brought content
+    has_content: bool
+    not_before: int  # when a back-off ends
     silent_since: Mapping[str, int]  # by timeout: the moment from which it is counted
     situation: Hashable  # all that the next decision rests on, less times, ids, texts and counts
 
@@ -33,6 +36,9 @@ def take_snapshot(context: Context) -> Snapshot:
         mode=attempt.mode if attempt else None,
         is_lingering=attempt is not None and attempt.is_lingering,
         open_stages=frozenset(call.stage for call in context.open_calls()),
+        content_at=attempt.last_progress if attempt else None,
+        has_content=attempt is not None and attempt.produced,
+        not_before=context.turn.not_before,
         silent_since=_silent_since(context),
         situation=(
             response and (response.headers_sent, response.next_mode, gate.delivered, gate.last_output),

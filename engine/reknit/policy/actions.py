@@ -22,6 +22,7 @@ class Veto:
 
 _TIMING = ("wait", "backoff")
 _STOPPING = Veto("Reknit is shutting down", {"proxy.stopping": True})
+_GIVEN_UP = Veto("the user gave up", {"end": "given_up"})
 _NO_RUN = Veto("this upstream keeps no conversation", {"not": {"upstream": "cursor"}})
 _SEEN = Veto("the host has seen output, and a fresh answer is never appended to it", {"output.delivered": True})
 _NO_RESULT = Veto("a released call has no result, so it could run twice", {"tools.unanswered": {"at_least": 1}})
@@ -59,6 +60,7 @@ class Action:
     def vetoes(self) -> tuple[Veto, ...]:
         implied = (
             (self.tried_again_by == "reknit", _STOPPING),
+            (self.tried_again_by is not None, _GIVEN_UP),
             (self.needs_run, _NO_RUN),
             (self.starts_fresh, _SEEN),
             (self.may_repeat_calls, _NO_RESULT),

@@ -63,6 +63,7 @@ ENDS = {
     "step_timeout": "the step took longer than `limits.step_time`",
     "watched": "a `watch` rule ended the attempt",
     "shutdown": "Reknit is shutting down",
+    "given_up": "the user chose to give up",
 }
 OUTCOMES = {
     "answered": "the model finished with no tool call",
@@ -71,7 +72,7 @@ OUTCOMES = {
     "final": "the host was told to stop",
     "host_left": "the host hung up, or stopped reading",
     "superseded": "a new turn began while this one waited for tool results",
-    "abandoned": "a held Run ended before the host came back; the turn reopens if it does",
+    "abandoned": "a held Run ended before the host came back, or the proxy died; the turn reopens if the host returns",
 }
 DialectName = Literal["chat", "responses", "messages"]  # each has a folder of that name in `wire`
 DIALECT_NAMES: tuple[str, ...] = get_args(DialectName)

@@ -15,6 +15,7 @@ from reknit.policy.settings import (
     HeaderName,
     HeaderValue,
     Method,
+    Pattern,
     Retries,
     Section,
     Settings,
@@ -194,6 +195,13 @@ class SignalRule(Rule):
     """After headers, on Messages, close a text block before the error."""
 
 
+class ProjectPlace(Section):
+    header: HeaderName | None = None
+    """The header to look in. Without one, the system prompt and the user's first messages."""
+    pattern: Pattern = ".+"
+    """Picks the project out of that text, with its first group."""
+
+
 class Identity(Section):
     thread: list[HeaderName]
     """Headers that name the thread. The first one present is used."""
@@ -209,6 +217,8 @@ class Identity(Section):
     """How long a repeated request still belongs to the turn that did not succeed."""
     verdict_window: Duration
     """How long our final verdict is repeated to the same request, with no new attempt."""
+    project: dict[str, ProjectPlace] = {}
+    """Where hosts name the folder that they work in. The first found is shown and recorded; no rule reads it."""
     hosts: list[HostRule] = []
     """Which host this is."""
     isolated: list[Rule] = []

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from reknit.proxy.config.options import Config
 from reknit.proxy.housekeeping import keep_house, tidy
+from reknit.proxy.inbound.control import Control
 from reknit.proxy.inbound.dispatch import Dispatch
 from reknit.proxy.inbound.guard import browser_objection, has_access
 from reknit.proxy.inbound.model_endpoint import ModelEndpoint
@@ -33,6 +34,7 @@ class Proxy:
     def __init__(self, config: Config, viewer: ASGIApp | None = None) -> None:
         self.services = Services(config)
         self.registry = Registry(self.services, ObservedSession if config.observe else Session)
+        self.control = Control(config.data_dir, self.registry)
         self._data_folder = DataFolder(config, self.services.storage)
         self._viewer = viewer
         self._dispatch = Dispatch(self.services, self.registry, ObservedEndpoint if config.observe else ModelEndpoint)
@@ -78,9 +80,11 @@ class Proxy:
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
         await self._data_folder.restore()
+        await self.control.start()
         await tidy(self.services, self.registry)
-        self.services.spawn(keep_house(self.services, self.registry, self._data_folder))
+        self.services.spawn(keep_house(self.services, self.registry, self._data_folder, self.control))
         yield
         self.registry.drop_held_runs()
         await self.services.close()
+        self.control.close()
         self._data_folder.close()

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from reknit.proxy.clock import Clock
+from reknit.proxy.inbound.control import Control
 from reknit.proxy.state.data_folder import DataFolder
 from reknit.proxy.state.storage import REST_SECONDS
 from reknit.proxy.threads.registry import Registry
@@ -17,11 +18,12 @@ _RELOAD_SECONDS = 0.4  # an edit is taken up at the second look
 _log = logging.getLogger("reknit")
 
 
-async def keep_house(services: Services, registry: Registry, data_folder: DataFolder) -> None:
+async def keep_house(services: Services, registry: Registry, data_folder: DataFolder, control: Control) -> None:
     await asyncio.gather(
         services.running_time.keep_beating(),
         _every(_TIDY_SECONDS, lambda: tidy(services, registry)),
         _every(_RESTORE_SECONDS, data_folder.restore),
+        _every(_RESTORE_SECONDS, control.stay_findable),
         _every(_RELOAD_SECONDS, lambda: asyncio.to_thread(services.refresh)),
         _every(REST_SECONDS, services.unsaved.catch_up),
     )

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 from reknit.core.digests import digest
-from reknit.core.events import CallSeen, Item
+from reknit.core.events import CallSeen, GiveUp, Item, Order, RetryNow
 from reknit.jsonio import Json
 from reknit.standin.hosts import HOSTS, Seen
 from reknit.standin.script import HostTurn, Round, Scenario
@@ -22,6 +22,12 @@ class Ask:
     after: int = 0
     leave_after: int | None = None
     shutdown_after: int | None = None
+    orders: tuple[tuple[int, Order], ...] = ()  # each with how long after the request it is given
+
+
+def _orders(turn: HostTurn) -> tuple[tuple[int, Order], ...]:
+    planned: list[tuple[int | None, Order]] = [(turn.retry_now_after, RetryNow()), (turn.give_up_after, GiveUp())]
+    return tuple((after, order) for after, order in planned if after is not None)
 
 
 class Agent:
@@ -63,7 +69,8 @@ class Agent:
         for retries_left in range(turn.retries, -1, -1):
             request = self._request(turn)
             shutdown_after = None if self.responses[-1] else turn.shutdown_after
-            seen = (yield Ask(request, after, turn.leave_after, shutdown_after)).read(parse(request))
+            orders = () if self.responses[-1] else _orders(turn)
+            seen = (yield Ask(request, after, turn.leave_after, shutdown_after, orders)).read(parse(request))
             self.responses[-1].append(seen)
             if seen.succeeded or seen.left or not retries_left or not self.host.retries(seen):
                 break

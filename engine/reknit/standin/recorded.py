@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from reknit import jsonio
-from reknit.core.events import Ended, Finishing, HostLeft, Piece, Stopping
+from reknit.core.events import Ended, Finishing, HostLeft, Order, Piece, Stopping
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, Wait
 from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.script import Cue, Error
@@ -28,7 +28,9 @@ class RecordedAttempt:
     opened_at: int
     inputs: list[tuple[int, UpstreamInput]] = field(default_factory=list)
     hung_up: bool = False
-    left_waiting: bool = False  # by a deadline, the host or a shutdown, so the upstream's own end was never seen
+    left_waiting: bool = (
+        False  # by a deadline, the host, a person or a shutdown, so the upstream's own end was never seen
+    )
 
     def beats(self) -> Iterator[Beat]:
         frames = [given for _, given in self.inputs if isinstance(given, Frame)]
@@ -91,7 +93,7 @@ def recorded_attempts(recording: Recording) -> list[RecordedAttempt]:
             attempts[-1].inputs.append((time, entry))
         elif isinstance(entry, HungUp):
             attempts[-1].hung_up = True
-        elif isinstance(entry, HostLeft | Stopping):
+        elif isinstance(entry, HostLeft | Stopping | Order):
             attempts[-1].left_waiting |= not attempts[-1].hung_up
         elif isinstance(entry, Noted) and str(entry.fields.get("end")).endswith("_timeout"):
             attempts[-1].left_waiting = True

@@ -172,6 +172,10 @@ class HostTurn(Section):
     leave_after: Duration | None = None
     shutdown_after: Duration | None = None
     """Reknit is restarted this long after the turn begins. Only on the virtual clock."""
+    retry_now_after: Duration | None = None
+    """A person says "retry now" this long after the turn begins. Only on the virtual clock."""
+    give_up_after: Duration | None = None
+    """The same for "give up"."""
     retries: Count = 50
     """How often the host sends a request again when it reads the ending as "retry"."""
     notice: list[str] = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from reknit import jsonio
 from reknit.core.commands import Close
-from reknit.core.events import HostLeft, Load, Stopping
+from reknit.core.events import HostLeft, Load, Order, Stopping
 from reknit.policy.compiled import Policy
 from reknit.standin.agent import Agent, Ask
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait
@@ -52,6 +52,7 @@ class Simulation:
         self._now = self._attempts = 0
         self._upstream: _Upstream | None = None
         self._shutdown_at: int | None = None
+        self._orders: list[tuple[int, Order]] = []  # the next is last
         self._request: HostRequest | None = None
         self._seen: Seen | None = None
         self._received: list[bytes] = []
@@ -83,6 +84,8 @@ class Simulation:
         self._now, self._request = until, ask.request
         if ask.shutdown_after is not None:
             self._shutdown_at = until + ask.shutdown_after
+        if ask.orders:
+            self._orders = sorted(((until + after, order) for after, order in ask.orders), key=lambda each: -each[0])
         seen = self._seen = Seen()
         ask.request.health = self._health.of(self._route)
         self._feed(ask.request)
@@ -102,7 +105,8 @@ class Simulation:
         upstream, timer = self._upstream, self.engine.machine.wake_at
         beat_at = (self._now if upstream.inputs else upstream.due) if upstream else None
         pulse_at = upstream.pulse_at if upstream else None
-        times = [time for time in (timer, beat_at, self._shutdown_at, pulse_at) if time is not None]
+        order_at = self._orders[-1][0] if self._orders else None
+        times = [time for time in (timer, beat_at, self._shutdown_at, order_at, pulse_at) if time is not None]
         if not times or (until is not None and min(times) > until):
             return False
         self._now = max(self._now, min(times))
@@ -115,6 +119,8 @@ class Simulation:
             self._beat(upstream, upstream.stall or next(upstream.beats))
         elif self._shutdown_at is not None and self._shutdown_at <= self._now:
             self._shut_down()
+        elif order_at is not None and order_at <= self._now:
+            self._feed(self._orders.pop()[1])
         elif upstream:
             upstream.pulse_at = self._now + 2 * _PING_INTERVAL
             self._feed(Pulse(upstream.number, on_stream=False))

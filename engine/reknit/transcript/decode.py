@@ -3,13 +3,15 @@
 import base64
 import binascii
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from reknit import jsonio
-from reknit.core.events import HostBlocked, HostLeft, Load, Stopping
+from reknit.core.events import Died, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
 from reknit.jsonio import Json, as_count, as_object
+from reknit.locks import is_let_go
 from reknit.plaintext import one_line
 from reknit.transcript.records import VERSION, Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
 from reknit.wire.dialects import DIALECTS
@@ -26,6 +28,9 @@ _PLAIN: dict[str, TypeAdapter[Any]] = {
     "host_blocked": TypeAdapter(HostBlocked),
     "load": TypeAdapter(Load),
     "stopping": TypeAdapter(Stopping),
+    "retry_now": TypeAdapter(RetryNow),
+    "give_up": TypeAdapter(GiveUp),
+    "died": TypeAdapter(Died),
 }
 _NOTES = ("fault", "decision", "status", "edit", "shadow", "observed")
 _MAX_UNKNOWN = 5  # types to warn about
@@ -41,11 +46,36 @@ def open_transcript(name: str, header: Json, lines: Callable[[], Iterable[bytes]
 
     def records() -> Iterator[Record]:
         recording.warnings.clear()
-        return _records(recording, lines())
+        read = _records(recording, lines())
+        return _until_death(recording, read) if header.get("locked") else read
 
     started, policy = as_count(header.get("started")), as_object(header.get("policy"))
     recording = Recording(name, "reknit", records, started, policy or None, as_object(header.get("state")) or None)
     return recording
+
+
+def _until_death(recording: Recording, records: Iterator[Record]) -> Iterator[Record]:
+    """A proxy holds the file's lock while a turn runs, so a running turn with no lock has lost its proxy."""
+    file, is_running, time = Path(recording.name), False, 0
+    size = _size(file)
+    for time, entry in records:
+        yield time, entry
+        if type(entry) is Asked:
+            is_running = True
+        elif type(entry) is Noted and entry.ends_request:
+            is_running = entry.fields.get("status") == "running"
+    # If the file has grown, the turn may have ended while we were reading.
+    recording.is_live = is_running and size > 0 and not (is_let_go(file) and _size(file) == size)
+    if is_running and size and not recording.is_live:
+        yield time, Died()
+
+
+def _size(file: Path) -> int:
+    """0 for a pipe, or for a recording that is only in memory."""
+    try:
+        return file.stat().st_size if file.is_file() else 0
+    except OSError:
+        return 0
 
 
 def _records(recording: Recording, lines: Iterable[bytes]) -> Iterator[Record]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from reknit import jsonio
 from reknit.core.commands import Close
-from reknit.core.events import HostBlocked, HostLeft, Load, Stopping
+from reknit.core.events import Died, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
 from reknit.core.notes import Began, Decision, Edited, Fault, Settled
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
@@ -31,10 +31,10 @@ class Encoder:
         self._secrets = secrets
         self._content: dict[bytes, int] = {}
 
-    def header(self, policy: Policy, state: Json) -> bytes:
-        start = (FORMAT.encode(), VERSION, self._started)
+    def header(self, policy: Policy, state: Json, *, locked: bool = False) -> bytes:
+        start = (FORMAT.encode(), VERSION, self._started, b'"locked":true,' if locked else b"")
         rest = (_described(policy), jsonio.dumps(self._secrets.mask_json(state)))
-        return b'{"type":"%s","version":%d,"started":%d,"policy":%s,"state":%s}\n' % (*start, *rest)
+        return b'{"type":"%s","version":%d,"started":%d,%s"policy":%s,"state":%s}\n' % (*start, *rest)
 
     def step(self, now: int, given: Input | None, effects: list[Effect]) -> bytes:
         time = now - self._started
@@ -76,6 +76,12 @@ class Encoder:
                 return "load", {"retrying": retrying, "active": active}
             case Stopping():
                 return "stopping", {}
+            case RetryNow():
+                return "retry_now", {}
+            case GiveUp():
+                return "give_up", {}
+            case Died():
+                return "died", {}
         return None
 
     def _effect(self, effect: Effect) -> tuple[str, Json] | None:
@@ -117,15 +123,19 @@ class Encoder:
                 "overlapping": request.overlapping,
                 "upstream_name": request.upstream_name,
                 "models": request.models,
-                **self._route(request),
+                **self._optional(request),
                 "writes": tracked_writes(effects),
                 "headers": self._secrets.mask_json(dict(request.headers)),
                 "body": body,
             }
         )
 
-    def _route(self, request: HostRequest) -> Json:
-        fields = {"fallback_names": request.fallback_names, "health": [asdict(each) for each in request.health]}
+    def _optional(self, request: HostRequest) -> Json:
+        fields = {
+            "project": self._secrets.mask_text(request.project),
+            "fallback_names": request.fallback_names,
+            "health": [asdict(each) for each in request.health],
+        }
         return {name: value for name, value in fields.items() if value}
 
     def _stored(self, value: Any, new_content: list[bytes]) -> Json:

@@ -9,6 +9,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from reknit import jsonio
+from reknit.locks import is_let_go
 from reknit.transcript.summary import Summary, recordings_under, summarise
 
 _VERSION = 1
@@ -31,6 +32,8 @@ class Index:
         current = {}
         for path in recordings_under(self._root):
             stamp, known = _stamp(path), self._known.get(str(path))
+            if known and "running" in known[1].statuses:
+                stamp.append(is_let_go(path))  # a proxy's death changes nothing else about the file
             current[str(path)] = known if known and known[0] == stamp else (stamp, summarise(path))
         changed, self._known = current != self._known, current
         if changed and self._root.is_dir():

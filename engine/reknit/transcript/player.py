@@ -2,7 +2,7 @@
 
 The recording is walked once, in order. Under another policy the engine may wait longer or shorter
 than the recorded one did, so each attempt's records are shifted to the time at which the engine
-opens it. A host that left is not shifted: it waits as long as it did, counted from its request.
+opens it. A host that left, or a person who gave up, is not shifted: each waits as long as before, from the request.
 When the engine wants something that was never recorded, such as the answer to a request with other
 edits, the turn is `unknown`.
 """
@@ -12,7 +12,7 @@ from copy import copy
 from dataclasses import asdict, dataclass, replace
 from itertools import tee
 
-from reknit.core.events import HostLeft
+from reknit.core.events import Died, GiveUp, HostLeft
 from reknit.core.plan import Plan
 from reknit.core.state import state_from_json
 from reknit.jsonio import Json, as_object, as_objects, as_text
@@ -32,7 +32,7 @@ _WAITING_FOR_TOOLS = ("called_tools", "abandoned")
 _NO_ATTEMPT = "the policy makes an attempt that the recording does not hold"
 _NO_RETRY = "the policy asks the host to retry, and the recording does not hold that retry"
 _NO_RESULTS = "the policy gives the host tool calls, and the recording does not hold their results"
-_AHEAD = "the policy gets further before the host leaves than the recorded one did"
+_AHEAD = "the policy gets further before the host leaves, or the user gives up, than the recorded one did"
 _STILL_WAITING = "the policy still waits for the upstream where the recorded request had ended"
 
 
@@ -66,12 +66,6 @@ def policy_of(recording: Recording, settings: Iterable[str] = ()) -> Policy:
     return policy
 
 
-def _ends_request(entry: Entry) -> bool:
-    """`superseded` is noted after the next request, but is about the turn before it."""
-    fields = entry.fields if isinstance(entry, Noted) else {}
-    return fields.get("type") == "status" and fields.get("outcome") != "superseded"
-
-
 class Player:
     def __init__(self, recording: Recording, policy: Policy) -> None:
         try:
@@ -85,6 +79,7 @@ class Player:
         self._shift = 0
         self._host_shift = 0  # the shift when the request came
         self._leaves_at: int | None = None  # on the engine's clock, once it is known that the host will
+        self._departure: HostLeft | GiveUp = HostLeft()
         self._host_is_gone = self._has_read_ahead = False
         self._unmatched: OpenUpstream | None = None  # opened by the engine, not yet met in the recording
         self._matched: tuple[int, int] | None = None  # the attempt's number in the recording and in the engine
@@ -119,7 +114,7 @@ class Player:
             self._recorded_outcome, self._last_request = None, entry.request
             self._recorded_changes, self._last_plan = [], None
         elif isinstance(entry, Noted):
-            if _ends_request(entry):
+            if entry.ends_request:
                 self._recorded_outcome = str(entry.fields.get("outcome"))
             elif entry.fields.get("type") == "edit":
                 self._recorded_changes = as_objects(entry.fields.get("changes"))
@@ -130,8 +125,12 @@ class Player:
             yield from self._attempt(time, entry)
         elif isinstance(entry, HungUp):
             yield from self._hang_up(time, entry)
-        elif isinstance(entry, HostLeft):
+        elif isinstance(entry, HostLeft | GiveUp):
+            self._departure = entry
             yield from self._host_left(time)
+        elif isinstance(entry, Died):
+            if self._same_policy or self._unmatched is None:
+                yield self._feed(time, entry)
         else:
             yield from self._advance(time)
             if self._unmatched is None and self.engine.machine.is_serving:
@@ -198,9 +197,10 @@ class Player:
 
     def _next_departure(self) -> int | None:
         for time, entry in copy(self._records):
-            if isinstance(entry, HostLeft):
+            if isinstance(entry, HostLeft | GiveUp):
+                self._departure = entry
                 return time + self._host_shift
-            if isinstance(entry, Asked) or _ends_request(entry):
+            if isinstance(entry, Asked) or (isinstance(entry, Noted) and entry.ends_request):
                 break
         return None
 
@@ -219,7 +219,7 @@ class Player:
         yield from self._fire_deadlines(now)
         if self._unmatched is None and self.engine.machine.is_serving:
             self._shift, self._matched, self._host_is_gone = self._host_shift, None, True
-            yield self._step(HostLeft(), self.engine.feed(now, HostLeft()))
+            yield self._step(self._departure, self.engine.feed(now, self._departure))
 
     def _hang_up(self, time: int, hung_up: HungUp) -> Iterator[Step]:
         yield from self._advance(time)

@@ -14,6 +14,7 @@ from typing import Literal
 from reknit.core.notes import Began, Fault, Settled
 from reknit.folders import make_private
 from reknit.jsonio import Json
+from reknit.locks import hold
 from reknit.policy.compiled import Policy
 from reknit.transcript.encode import Encoder
 from reknit.transcript.secrets import Secrets
@@ -56,7 +57,7 @@ class Recorder:
         self.rest()
         self.path, self._size, self._started = None, 0, now
         self._encoder = Encoder(now, self._secrets)
-        self._waiting = [self._encoder.header(policy, state)]
+        self._waiting = [self._encoder.header(policy, state, locked=True)]
 
     def put_off(self) -> None:
         """Until the next `catch_up`, let every step wait but a fault or an ending, whose log line names the file."""
@@ -91,7 +92,7 @@ class Recorder:
             self._encoder = self._waiting = None
 
     def rest(self) -> None:
-        """Give back the file descriptor between requests."""
+        """Give back the file descriptor between requests, and with it the lock that says a turn is running."""
         self.catch_up()
         if self._file is not None:
             file, self._file = self._file, None
@@ -121,6 +122,7 @@ class Recorder:
         stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(self._started / 1000))
         self.path = self._folder / f"{stamp}-{secrets.token_hex(4)}{_SUFFIX}"
         self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
+        hold(self._file)
 
     def _reopen(self) -> bool:
         if self._file is None and self.path is not None:
@@ -128,6 +130,7 @@ class Recorder:
                 self._file = os.open(self.path, os.O_WRONLY | os.O_APPEND)
             except OSError:
                 return False  # it was pruned or moved
+            hold(self._file)
         return True
 
     def _fail(self, error: OSError) -> None:

@@ -47,6 +47,11 @@ class Noted:
 
     fields: Json
 
+    @property
+    def ends_request(self) -> bool:
+        """`superseded` is noted after the next request, but is about the turn before it."""
+        return self.fields.get("type") == "status" and self.fields.get("outcome") != "superseded"
+
 
 Entry = Asked | Opened | HungUp | Noted | UpstreamInput | DriverEvent
 Record = tuple[int, Entry]  # the time is in milliseconds since the epoch
@@ -60,4 +65,5 @@ class Recording:
     started: int = 0
     policy: Json | None = None
     state: Json | None = None
+    is_live: bool = False  # a proxy is serving its last turn; known once the records have been read
     warnings: list[str] = field(default_factory=list)  # complete once the records have been read

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 
+from reknit.core.events import Died
 from reknit.core.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
 from reknit.jsonio import Json
 from reknit.transcript.player import Step
@@ -11,7 +12,7 @@ from reknit.wire.effects import Effect, HostData, OpenUpstream
 
 @dataclass
 class TurnReport:
-    """`status` is a terminal status, `running`, or `unknown` (then `reason` says why)."""
+    """`status` is a terminal status, `running`, or `unknown`. `reason` explains that, or that the proxy died."""
 
     number: int
     host: str
@@ -86,6 +87,8 @@ class Reporter:
         if self.turns:
             turn = self.turns[-1]
             turn.last_step = self._steps
+            if type(step.given) is Died:
+                turn.reason = "the proxy that was recording it is gone"
             if step.unknown:
                 turn.status, turn.reason = "unknown", step.unknown
                 turn.attempts -= self._just_opened  # it was wanted, but never made

@@ -54,9 +54,8 @@ def _masked_records(recording: Recording, policy: Policy, original: list[Step]) 
             masker.letter = next(letters) if entry.mode == "continue" else "x"
         elif isinstance(entry, Asked):
             headers = _headers_read_by(policy, entry.request.headers)
-            entry = replace(
-                entry, request=replace(entry.request, body=masker.request(entry.request.body), headers=headers)
-            )
+            body = masker.request(entry.request.body)
+            entry = replace(entry, request=replace(entry.request, body=body, headers=headers, project=""))
         elif isinstance(entry, Head):
             failing |= {entry.attempt} if entry.status >= 300 else set()
             entry = replace(entry, headers={name: value for name, value in entry.headers.items() if name in read})

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from reknit.core.events import Died
 from reknit.jsonio import Json, as_object, as_text
 from reknit.plaintext import one_line
 from reknit.policy.facts import TURN_STATUSES
@@ -34,6 +35,7 @@ class Summary:
     profile: str = ""
     prompt: str = ""
     error: str = ""
+    project: str = ""
 
     @property
     def status(self) -> str:
@@ -84,6 +86,7 @@ def _read_notes(recording: Recording, summary: Summary) -> None:
             if entry.kind == "new" or not summary.statuses:
                 summary.statuses.append("running")
             summary.statuses[-1] = "running"
+            summary.project = summary.project or entry.request.project
             if not summary.upstream:
                 request = parse(entry.request).request
                 said = next((item.text for item in reversed(request.history) if item.kind == "user"), "")
@@ -93,9 +96,11 @@ def _read_notes(recording: Recording, summary: Summary) -> None:
             summary.attempts += 1
             where = f" at {entry.upstream}" if entry.target and entry.upstream else ""
             summary.answered_by = entry.model and entry.model + where
+        elif isinstance(entry, Died) and summary.statuses:
+            summary.statuses[-1] = "interrupted"
         elif isinstance(entry, Noted) and summary.statuses:
             note = entry.fields
-            if note["type"] == "status" and note.get("outcome") != "superseded":
+            if entry.ends_request:
                 summary.statuses[-1] = _status(note)
             elif note["type"] == "status" and len(summary.statuses) > 1:
                 summary.statuses[-2] = _status(note)

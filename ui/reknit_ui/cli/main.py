@@ -1,10 +1,26 @@
 """Gathers the commands."""
 
+import os
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from reknit_ui.cli import connect, debuggers, demo, evidence, mock, policies, recordings, run, scenarios, serve, verify
+from reknit_ui.cli import (
+    connect,
+    debuggers,
+    demo,
+    evidence,
+    mock,
+    policies,
+    recordings,
+    run,
+    scenarios,
+    serve,
+    status,
+    verify,
+)
 
 app = typer.Typer(
     help="Recovery for broken model streams, written as a YAML policy. Start with `reknit demo`.",
@@ -18,6 +34,9 @@ app.command()(demo.demo)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(serve.serve)
 app.command()(connect.connect)
+app.command()(status.status)
+app.command()(status.retry)
+app.command()(status.give_up)
 app.command()(mock.mock)
 app.command("list")(recordings.list_recordings)
 app.command()(recordings.replay)
@@ -48,4 +67,9 @@ def _options(
 
 
 def main() -> None:
-    app()
+    if sys.argv[1:] == ["status", "--line"]:
+        # It runs at every prompt, and most of a start is Typer building the commands.
+        given = os.environ.get("REKNIT_DATA_DIR")
+        status.status(Path(given) if given else None, line=True)
+    else:
+        app()

@@ -22,6 +22,7 @@ class Serving:
 
     def run(self, listeners: Sequence[socket.socket]) -> None:
         """Until SIGINT or SIGTERM."""
+        self.proxy.control.addresses = [address_of(each) for each in listeners]
         self._describe(address_of(listeners[0]))
         server.serve(self.proxy, listeners, self.proxy.services.config.drain / 1000, self.proxy.registry.end_requests)
 

@@ -30,6 +30,10 @@ def bindings(actions: Iterable[str]) -> list[BindingType]:
 def hints(actions: Iterable[str], *more: tuple[str, str]) -> Text:
     wanted = {*actions}
     pairs = [*more, *((key.keys[0], key.hint) for key in KEYS if key.hint and key.action in wanted), ("q", "quit")]
+    return hint_text(pairs)
+
+
+def hint_text(pairs: Iterable[tuple[str, str]]) -> Text:
     return Text("  ").join(Text.assemble((key, "bold"), " ", (hint, "dim")) for key, hint in pairs)
 
 

@@ -10,24 +10,27 @@ from reknit.transcript.filters import FilterError
 from reknit.transcript.records import RecordingError
 from reknit.transcript.summary import Summary
 from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, status_text
+from reknit_ui.tui.flights import Flights
 from reknit_ui.tui.stepper import StepScreen
+from reknit_ui.view.flights import ORDERS
 from reknit_ui.view.library import Library
 from reknit_ui.view.rows import COLUMNS, row_of
 
-_ACTIONS = ("next_row", "previous_row", "first", "last", "search", "back", "help")
+_ACTIONS = ("next_row", "previous_row", "first", "last", "search", "back", "help", *ORDERS)
 _ROWS_SHOWN = 500
 _NO_RECORDINGS = "No recordings yet. Turns appear here as they pass through `reknit serve`; `reknit demo` makes a few."
 
 
 class ListScreen(Screen[None]):
     BINDINGS = bindings(_ACTIONS)
-    AUTO_FOCUS = "DataTable"
+    AUTO_FOCUS = "#recordings"
 
     def __init__(self, library: Library) -> None:
         super().__init__()
         self._library = library
         self._shown: list[Summary] | None = None
-        self._table = DataTable[Text](cursor_type="row")
+        self._table = DataTable[Text](cursor_type="row", id="recordings")
+        self._flights = Flights(library)
         self._filter = Input(placeholder="/ filters: status:failed class:eof host:codex since:2h, or any word")
 
     def compose(self) -> ComposeResult:
@@ -35,6 +38,7 @@ class ListScreen(Screen[None]):
         yield self._filter
         yield Static(id="message")
         yield self._table
+        yield self._flights
         yield Static(hints(["search", "help"], ("enter", "open")), id="hints")
 
     def on_mount(self) -> None:
@@ -49,17 +53,22 @@ class ListScreen(Screen[None]):
         self._table.focus()
 
     def on_data_table_row_selected(self, selected: DataTable.RowSelected) -> None:
-        name = str(selected.row_key.value)
+        name = self._flights.selected_recording if selected.control is self._flights else selected.row_key.value
+        if name is None:
+            return
         try:
             self.app.push_screen(StepScreen(self._library, name))
         except RecordingError as error:
             self.notify(inert(str(error)), severity="error", markup=False)
 
     def action_do(self, action: str) -> None:
-        row = self._table.cursor_row
-        rows = {"next_row": row + 1, "previous_row": max(0, row - 1), "first": 0, "last": self._table.row_count - 1}
+        table = self._flights if self._flights.has_focus else self._table
+        row = table.cursor_row
+        rows = {"next_row": row + 1, "previous_row": max(0, row - 1), "first": 0, "last": table.row_count - 1}
         if action in rows:
-            self._table.move_cursor(row=rows[action])
+            table.move_cursor(row=rows[action])
+        elif action in ORDERS:
+            self._flights.give(action)
         elif action == "help":
             self.app.push_screen(HelpScreen())
         else:

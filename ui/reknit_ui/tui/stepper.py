@@ -11,9 +11,11 @@ from reknit.transcript.records import RecordingError
 from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, status_text
 from reknit_ui.tui.detail import TABS, render_detail
 from reknit_ui.tui.events import Events
+from reknit_ui.tui.flights import Flights
 from reknit_ui.tui.lanes import Lanes
 from reknit_ui.tui.what_if import WhatIfScreen
 from reknit_ui.view.detail import detail_of
+from reknit_ui.view.flights import ORDERS
 from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lanes import Timeline, timeline_of
 from reknit_ui.view.library import Library
@@ -46,6 +48,7 @@ class StepScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Static(id="heading")
+        yield Flights(self._library, self._recording)
         yield Lanes()
         with Horizontal(id="body"):
             yield self._events
@@ -92,6 +95,8 @@ class StepScreen(Screen[None]):
             self._asking, self._prompt.placeholder, self._prompt.value = action, _PROMPTS[action], self._answers[action]
             self._prompt.display = True
             self._prompt.focus()
+        elif action in ORDERS:
+            self.query_one(Flights).give(action)
         elif action == "play":
             self._set_playing(not self.playing)
         elif action in ("what_if", "edit"):
@@ -114,9 +119,7 @@ class StepScreen(Screen[None]):
         self.query_one("#heading", Static).update(
             Text.assemble(status_text(turn.status), (about, "dim"), "\n", verdict(turn))
         )
-        if turn.first_step not in self._timelines:
-            self._timelines[turn.first_step] = timeline_of(trace, turn)
-        self.query_one(Lanes).show(self._timelines[turn.first_step], detail.time)
+        self._draw_lanes()
         self._events.select(self.step)
         self._events.border_title = f"step {self.step} of {len(trace.steps) - 1}" + (
             ", playing" if self.playing else ""
@@ -140,6 +143,15 @@ class StepScreen(Screen[None]):
             self.trace, self._timelines = trace, {}
             self._events.load(trace)
             self.go_to(len(trace.steps) if at_end else self.step)
+        elif trace.is_live:
+            self._timelines.pop(trace.turns[-1].first_step, None)
+            self._draw_lanes()
+
+    def _draw_lanes(self) -> None:
+        steps, turn = self.trace.steps, self.trace.turn_at(self.step)
+        if turn.first_step not in self._timelines:
+            self._timelines[turn.first_step] = timeline_of(self.trace, turn)
+        self.query_one(Lanes).show(self._timelines[turn.first_step], steps[self.step].at - steps[turn.first_step].at)
 
     def _neighbour(self, direction: int, unit: str) -> int | None:
         if unit == "event":

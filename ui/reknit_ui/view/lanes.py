@@ -10,6 +10,7 @@ from reknit.policy.units import show_duration
 from reknit.transcript.report import TurnReport
 from reknit.wire.effects import HostData, HostEnd, OpenUpstream
 from reknit.wire.inputs import Frame, Head
+from reknit_ui.view.flights import now_in_ms
 from reknit_ui.view.trace import Trace
 
 Lane = Literal["host", "attempts", "tools"]
@@ -40,7 +41,8 @@ class Timeline:
 
 def timeline_of(trace: Trace, turn: TurnReport) -> Timeline:
     origin = trace.steps[turn.first_step].at
-    length = max(1, trace.steps[turn.last_step].at - origin)
+    is_live = trace.is_live and turn is trace.turns[-1]
+    length = max(1, trace.steps[turn.last_step].at - origin, now_in_ms() - origin if is_live else 0)
     bars: dict[object, Span] = {}  # those still open
     spans: list[Span] = []
     over: list[Span] = []
@@ -56,12 +58,15 @@ def timeline_of(trace: Trace, turn: TurnReport) -> Timeline:
         if bar := bars.pop(key, None):
             bar.end = now
 
+    def mark_silence() -> None:
+        if "request" in bars and "attempt" in bars and now - heard_at >= max(_SHORTEST_SILENCE, length // 20):
+            mark("silence", f"silent for {show_duration(now - heard_at)}", heard_at)
+
     for number in range(turn.first_step, turn.last_step + 1):
         step = trace.steps[number]
         now = step.at - origin
         if isinstance(step.given, (Frame, Head)) or any(type(effect) is Close for effect in step.effects):
-            if "request" in bars and now - heard_at >= max(_SHORTEST_SILENCE, length // 20) and "attempt" in bars:
-                mark("silence", f"silent for {show_duration(now - heard_at)}", heard_at)
+            mark_silence()
             heard_at = now
         for effect in step.effects:
             match effect:
@@ -89,6 +94,9 @@ def timeline_of(trace: Trace, turn: TurnReport) -> Timeline:
                     begin(effect.serial, "tools", "tool", effect.name)
                 case ToolChanged() if effect.status != "running" and effect.stage != "released":
                     end(effect.serial)
+    if is_live:
+        now = length
+        mark_silence()
     for row in trace.rows[trace.row_number(turn.first_step) : trace.row_number(turn.last_step) + 1]:
         if "kind:checkpoint" in row.marks:
             number, now = row.first, trace.steps[row.first].at - origin

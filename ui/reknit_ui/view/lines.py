@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reknit import jsonio
-from reknit.core.events import HostBlocked, HostLeft, Load
+from reknit.core.events import Died, GiveUp, HostBlocked, HostLeft, Load, Order
 from reknit.core.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
 from reknit.core.plan import Change
 from reknit.plaintext import one_line
@@ -46,6 +46,10 @@ def lines_of(step: Step) -> Iterator[Line]:
         yield Line("upstream", "a result or message was written to the Run", "quiet")
     elif isinstance(given, HostLeft):
         yield Line("host", "hung up", "warn")
+    elif isinstance(given, Order):
+        yield Line("user", "said to give up" if isinstance(given, GiveUp) else "said to retry now", "warn")
+    elif isinstance(given, Died):
+        yield Line("proxy", "gone before the turn had ended", "bad")
     elif isinstance(given, HostBlocked):
         yield Line("host", "stopped reading" if given.blocked else "caught up", "quiet")
     elif isinstance(given, Load):
@@ -55,6 +59,8 @@ def lines_of(step: Step) -> Iterator[Line]:
             yield _request(effect, given)
         elif isinstance(effect, Edited):
             yield from (Line("edit", _change(change), "rule") for change in effect.changes)
+        elif isinstance(effect, Settled) and isinstance(given, Died):
+            yield Line("turn", effect.status, STATUS_TONES[effect.status])
         elif line := _effect(effect):
             yield line
 

@@ -41,6 +41,7 @@ class Trace:
             self.turns = self._build(Player(recording, policy))
         finally:
             gc.enable()
+        self.is_live = recording.is_live
         self._firsts = [row.first for row in self.rows]
 
     @property

@@ -17,10 +17,12 @@ from reknit.plaintext import inert
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import load_policy, policy_from_text, profile_names
 from reknit.policy.yamlread import MAX_BYTES
+from reknit.status import OrderError, OrderName
 from reknit.transcript.filters import FilterError
 from reknit.transcript.opening import MAX_IMPORT
 from reknit.transcript.records import RecordingError
 from reknit_ui.view.detail import detail_of
+from reknit_ui.view.lanes import timeline_of
 from reknit_ui.view.library import Library
 from reknit_ui.view.rows import COLUMNS, row_of
 from reknit_ui.view.trace import Trace
@@ -40,6 +42,8 @@ def web_view(root: Path) -> Guarded:
     app.get("/api/trace")(routes.trace)
     app.get("/api/step")(routes.step)
     app.get("/api/export")(routes.export)
+    app.get("/api/flights")(routes.flights)
+    app.post("/api/order")(routes.order)
     app.post("/api/what-if")(routes.what_if)
     app.post("/api/drop")(routes.drop)
     app.mount("/static", StaticFiles(directory=STATIC))
@@ -75,10 +79,13 @@ class _Routes:
 
         return self._answer(listing)
 
-    def trace(self, name: str, known_size: int = -1) -> Response:
+    def trace(self, name: str, known: str = "") -> Response:
         def overview() -> Json:
-            size = self._library.size(name)
-            return {"size": size} | ({} if size == known_size else payloads.overview(self._library.trace(name)))
+            trace = self._library.trace(name)
+            version = f"{len(trace.steps)} {trace.turns[-1].status}"
+            if version != known:
+                return {"version": version} | payloads.overview(trace)
+            return {"timeline": asdict(timeline_of(trace, trace.turns[-1]))} if trace.is_live else {}
 
         return self._answer(overview)
 
@@ -88,6 +95,19 @@ class _Routes:
             return asdict(detail_of(trace, min(max(number, 0), len(trace.steps) - 1)))
 
         return self._answer(detail)
+
+    def flights(self, name: str = "") -> Response:
+        """Like `order`, it takes no lock, since a hung proxy keeps it waiting."""
+        flights, notices = self._library.in_flight(name or None)
+        shown = [payloads.flight(each, self._library.recording_of(each)) for each in flights]
+        return _json({"flights": shown, "notices": notices})
+
+    def order(self, turn: str, order: OrderName, seen: str) -> Response:
+        try:
+            self._library.give_order(turn, order, seen)
+        except OrderError as error:
+            return _json({"error": inert(str(error))})
+        return _json({})
 
     def export(self, name: str) -> Response:
         return self._answer(lambda: {"page": as_page(self._library.trace(name))})

@@ -14,7 +14,18 @@ from reknit_ui.view.what_if import compare
 from reknit_ui.web import payloads
 
 STATIC = Path(__file__).parent / "static"
-_MODULES = ("dom", "source", "place", "list", "lanes", "detail", "what-if", "trace", "main")  # each after its imports
+_MODULES = (
+    "dom",
+    "source",
+    "place",
+    "list",
+    "flights",
+    "lanes",
+    "detail",
+    "what-if",
+    "trace",
+    "main",
+)  # each after its imports
 _EVERY_STEP_UP_TO = 5000  # beyond that, a run of tokens keeps only its ends
 
 

@@ -6,6 +6,8 @@ from pathlib import PurePath
 from reknit.jsonio import Json
 from reknit.plaintext import one_line
 from reknit.policy.load import profile_names
+from reknit.status import Flight
+from reknit_ui.view.flights import ORDERS, cells_of, now_in_ms, tone_of
 from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lanes import LANES, MARKS, timeline_of
 from reknit_ui.view.lines import Line
@@ -16,11 +18,28 @@ from reknit_ui.view.what_if import Comparison, starting_text
 
 
 def setup() -> Json:
-    return {"keys": [asdict(key) for key in KEYS], "profiles": profile_names(), "lanes": LANES, "marks": MARKS}
+    return {
+        "keys": [asdict(key) for key in KEYS],
+        "profiles": profile_names(),
+        "lanes": LANES,
+        "marks": MARKS,
+        "orders": ORDERS,
+    }
 
 
 def status(name: str) -> Json:
     return {"text": marked(name), "tone": STATUS_TONES.get(name, "plain")}
+
+
+def flight(shown: Flight, recording: str | None) -> Json:
+    return {
+        "id": shown.id,
+        "cells": cells_of(shown, now_in_ms()),
+        "tone": tone_of(shown),
+        "project": one_line(shown.project),
+        "recording": recording,
+        "orders": shown.orders,
+    }
 
 
 def overview(trace: Trace) -> Json:

@@ -8,6 +8,7 @@ from reknit.core.notes import Settled
 from reknit.policy.compiled import Policy
 from reknit.proxy.threads.session import Session
 from reknit.proxy.upstream.forwarding import Origin
+from reknit.status import Flight, OrderName
 from reknit.wire import effects as fx
 from reknit.wire.dialects import Parsed
 from reknit.wire.inputs import Closed, Head, Input
@@ -32,6 +33,15 @@ class ObservedSession(Session):
     def stop(self) -> None:
         """The relay goes on until the server cuts it, which looks from here like a host that left."""
         self._is_stopping = True
+
+    def flight(self, now: int) -> Flight | None:
+        snapshot = self.engine.machine.snapshot() if self._is_following else None
+        return (
+            self.flight_log.flight(now, snapshot, self.telemetry.recording, is_relayed=True) if self.claimed else None
+        )
+
+    def take_order(self, name: OrderName, seen: str) -> str:
+        return "this proxy only observes"
 
     def feed(self, given: Input) -> None:
         now, engine = self.clock(), self.engine
@@ -77,4 +87,5 @@ class ObservedSession(Session):
             if isinstance(effect, fx.SaveResponse):
                 self._save(effect)  # so that `previous_response_id` finds the thread
             elif type(effect) is not fx.HostData:
+                self.flight_log.note(self.engine.now, effect)
                 self.telemetry.announce(effect)

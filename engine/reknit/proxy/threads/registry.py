@@ -9,6 +9,7 @@ from reknit.core.identity import Caller
 from reknit.policy.compiled import Policy
 from reknit.proxy.threads.services import Services
 from reknit.proxy.threads.session import Session
+from reknit.status import Flight
 from reknit.wire.dialects import Parsed
 
 _MAX_IDLE = 128
@@ -37,6 +38,7 @@ class Registry:
             thread = earlier_thread
         key = self._awaiting(thread, caller) or self._free_key(thread, caller)
         parsed.source.overlapping = parsed.request.overlapping = not caller.isolated and self._is_busy(thread)
+        parsed.source.project = caller.project
         if key not in self._all:
             self._all[key] = self._kind(self._services, key, self._unfinished.pop(key, policy), self.rest)
             if key != thread and not caller.isolated:
@@ -104,6 +106,12 @@ class Registry:
 
     def recordings_in_use(self) -> set[Path]:
         return {path for key, each in self._all.items() if key not in self._idle and (path := each.telemetry.recording)}
+
+    def flights(self) -> list[Flight]:
+        return [flight for each in self._all.values() if (flight := each.flight(each.clock()))]
+
+    def flying(self, turn: str) -> Session | None:
+        return next((each for each in self._all.values() if each.flight_log.id == turn), None)
 
     def end_requests(self) -> None:
         self.is_stopping = True

@@ -10,7 +10,7 @@ import httpx
 from reknit import jsonio
 from reknit.core.commands import Close
 from reknit.core.digests import digest
-from reknit.core.events import HostBlocked, HostLeft, Load, Stopping
+from reknit.core.events import GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
 from reknit.core.notes import Began, Decision
 from reknit.core.route import on_route
 from reknit.core.state import ThreadState, state_as_json, state_from_json
@@ -19,6 +19,7 @@ from reknit.proxy.clock import Alarm, Clock
 from reknit.proxy.config.options import Route
 from reknit.proxy.state.stored_thread import StoredThread
 from reknit.proxy.telemetry.thread_telemetry import ThreadTelemetry
+from reknit.proxy.threads.flight_log import FlightLog
 from reknit.proxy.threads.response_queue import ResponseQueue
 from reknit.proxy.threads.services import Services
 from reknit.proxy.upstream.cursor.run_link import RunLink
@@ -26,6 +27,7 @@ from reknit.proxy.upstream.failures import explain
 from reknit.proxy.upstream.forwarding import Origin
 from reknit.proxy.upstream.http_link import HttpLink
 from reknit.proxy.upstream.link import Link
+from reknit.status import MOVED_ON, Flight, OrderName
 from reknit.transcript.secrets import Secrets
 from reknit.wire import effects as fx
 from reknit.wire.cursor import replies
@@ -34,6 +36,7 @@ from reknit.wire.engine import Engine
 from reknit.wire.inputs import Closed, Head, Input
 
 _log = logging.getLogger("reknit")
+_NOT_ON_OFFER = {"retry": "the turn is neither waiting nor silent", "give_up": "the agent is running its tools"}
 _FAREWELL_SECONDS = 1  # for what was written before a connection is cut
 
 
@@ -48,6 +51,7 @@ class Session:
         self._on_rest = on_rest
         self._secrets = Secrets()
         self.telemetry = ThreadTelemetry(services, key, self._secrets)
+        self.flight_log = FlightLog(self._secrets)
         self.clock = Clock(self._services.running_time.read)
         self._alarm = Alarm(self._ring)
         self._stored = StoredThread(services.storage, services.unsaved, key)
@@ -94,6 +98,24 @@ class Session:
         if self._to_host:
             self.feed(Stopping())
 
+    def flight(self, now: int) -> Flight | None:
+        return self.flight_log.flight(now, self.engine.machine.snapshot(), self.telemetry.recording)
+
+    def take_order(self, name: OrderName, seen: str) -> str | None:
+        """Returns why not, if it is refused. Only an order that is carried out becomes an input."""
+        self._catch_up(now := self.clock())
+        flight = self.flight(now)
+        if flight and not seen:
+            return _NOT_ON_OFFER[name]
+        if flight is None or flight.orders.get(name) != seen:
+            return MOVED_ON
+        if name == "retry" and (objection := self.engine.machine.objection_to_retry()):
+            return objection
+        order = RetryNow() if name == "retry" else GiveUp()
+        self.telemetry.log.say(logging.INFO, f"the user said: {name.replace('_', ' ')}", event="order", order=name)
+        self._carry_out(order, self.engine.feed(now, order))
+        return None
+
     def drop_run(self, why: str) -> None:
         if (attempt := self.engine.machine.open_attempt) is not None and self.holds_run:
             self.feed(Closed(attempt, "lost", why))
@@ -135,6 +157,7 @@ class Session:
         ]
         # Read in the same turn of the loop as the attempt starts, so that only one request becomes the probe.
         parsed.request.health = parsed.source.health = self._services.health.of(self._route)
+        self.flight_log.project = parsed.source.project
         effects = engine.feed(now, parsed)
         if before is not None:
             self.telemetry.start(engine.now, engine.machine.policy, before, effects)
@@ -186,6 +209,7 @@ class Session:
     def _apply(self, effect: fx.Effect) -> None:
         services = self._services
         services.health.note(self._route, effect, self.engine.now)
+        self.flight_log.note(self.engine.now, effect)
         match effect:
             case fx.OpenUpstream():
                 self._open(effect)

@@ -1,4 +1,5 @@
 import { byId, h, notify, saveFile } from "./dom.js";
+import { Flights } from "./flights.js";
 import { ListView } from "./list.js";
 import { linkTo, place } from "./place.js";
 import { source } from "./source.js";
@@ -12,6 +13,7 @@ if (source.live) history.replaceState(null, "", location.pathname + location.has
 
 const setup = await source.setup();
 const views = { list: new ListView(setup), trace: new TraceView(setup) };
+const flights = new Flights(setup);
 let current = null;
 
 async function route() {
@@ -30,7 +32,7 @@ async function route() {
 }
 
 function perform(action) {
-  const handler = action === "help" ? () => byId("help").showModal() : current?.actions[action];
+  const handler = action === "help" ? () => byId("help").showModal() : (flights.actions[action] ?? current?.actions[action]);
   handler?.();
   return Boolean(handler);
 }
@@ -71,9 +73,9 @@ function toggleTheme() {
   if (source.live) localStorage.setItem("theme", root.dataset.theme);
 }
 
-async function poll() {
-  if (!document.hidden) await current?.refresh();
-  setTimeout(poll, POLL_INTERVAL);
+async function poll(refresh) {
+  if (!document.hidden && current) await refresh();
+  setTimeout(poll, POLL_INTERVAL, refresh);
 }
 
 const helpRows = setup.keys.map((key) => h("tr", h("td", key.keys.map((name) => h("kbd", name))), h("td", key.does)));
@@ -93,6 +95,7 @@ if (source.live) {
     event.preventDefault();
     if (event.dataTransfer.files[0]) openFile(event.dataTransfer.files[0]);
   });
-  poll();
+  poll(() => current.refresh());
+  poll(() => flights.refresh(current.name));
 }
 await route();

@@ -13,6 +13,7 @@ export class TraceView {
   #trace = null;
   #step = 0;
   #turn = null;
+  #time = 0;
   #window = [0, 0];
   #player = null;
 
@@ -40,8 +41,10 @@ export class TraceView {
   /** A live turn is followed for as long as the selection stays on the last step. */
   async refresh() {
     const name = this.#name;
-    const trace = await source.trace(name, this.#trace.size);
-    if (!trace.rows || name !== this.#name || byId("trace").hidden) return;
+    const trace = await source.trace(name, this.#trace.version);
+    if (name !== this.#name || byId("trace").hidden) return;
+    if (trace.timeline) this.#runClock(trace.timeline);
+    if (!trace.rows) return;
     const following = this.#step === this.#trace.steps - 1;
     [this.#trace, this.#turn, this.#window] = [trace, null, [0, 0]];
     await this.goTo(following ? trace.steps - 1 : this.#step);
@@ -55,7 +58,7 @@ export class TraceView {
     const detail = await source.step(this.#name, step);
     if (step !== this.#step) return;
     byId("position").textContent = `step ${step} of ${this.#trace.steps - 1} · ${seconds(detail.time ?? 0)}`;
-    moveCursor(detail.time ?? 0, this.#turn.timeline);
+    moveCursor((this.#time = detail.time ?? 0), this.#turn.timeline);
     drawDetail(detail, place().tab);
   }
 
@@ -91,6 +94,18 @@ export class TraceView {
       else if (!this.setup.only) location.hash = linkTo({ filter: place().filter });
     },
   };
+
+  get name() {
+    return this.#name;
+  }
+
+  /** A live turn gets longer even when nothing is recorded. */
+  #runClock(timeline) {
+    const live = Object.assign(this.#trace.turns.at(-1), { timeline });
+    if (live !== this.#turn) return;
+    drawLanes(timeline, this.setup, (step) => this.goTo(step));
+    moveCursor(this.#time, timeline);
+  }
 
   #both(name, wanted) {
     return { [`next_${name}`]: () => this.#seek(1, wanted), [`previous_${name}`]: () => this.#seek(-1, wanted) };
