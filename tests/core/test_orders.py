@@ -35,7 +35,7 @@ def test_retry_now_ends_a_wait_or_a_silence_and_replays_exactly(first, upstream)
 def test_retry_now_skips_a_wait_that_the_upstream_asked_for():
     limit = [error(429, headers={"retry-after": "7200"})]
     played = play(limit, ANSWER, profile="patient", turns=[{"retry_now_after": "1m"}])
-    assert (played.turn.status, took(played)) == ("completed", 60_000)
+    assert (played.turn.status, took(played), played.turn.waited) == ("completed", 60_000, 60_000)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 
-from reknit.core.events import Died
+from reknit.core.events import Died, Order
 from reknit.core.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
 from reknit.jsonio import Json
 from reknit.transcript.player import Step
@@ -75,15 +75,19 @@ class Reporter:
         self.turns: list[TurnReport] = []
         self._steps = 0
         self._just_opened = False
+        self._wait_ends = 0
 
     def add(self, step: Step) -> None:
+        if step.effects and isinstance(step.given, Order) and self._wait_ends > step.at:
+            self.turns[-1].waited -= self._wait_ends - step.at  # the rest of it was never waited
+            self._wait_ends = step.at
         for effect in step.effects:
             if type(effect) is HostData and self.turns:
                 self.turns[-1]._texts[-1].append(effect.text)
             elif isinstance(effect, Began):
                 self._begin(effect)
             elif self.turns:
-                self._note(self.turns[-1], effect)
+                self._note(self.turns[-1], effect, step.at)
         if self.turns:
             turn = self.turns[-1]
             turn.last_step = self._steps
@@ -103,7 +107,7 @@ class Reporter:
         turn._texts[len(turn._texts) - bool(replaced) :] = [[]]
         turn.status = "running"
 
-    def _note(self, turn: TurnReport, effect: Effect) -> None:
+    def _note(self, turn: TurnReport, effect: Effect, now: int) -> None:
         if isinstance(effect, OpenUpstream):
             turn.attempts, turn.last_opened = turn.attempts + 1, effect
         elif isinstance(effect, Edited):
@@ -111,6 +115,7 @@ class Reporter:
         elif isinstance(effect, Decision):
             turn.decisions.append((self._steps, effect))
             turn.waited += effect.wait
+            self._wait_ends = now + effect.wait if effect.wait else self._wait_ends
         elif isinstance(effect, Fault):
             turn.faults.append((self._steps, effect))
             turn.waited += effect.silence

@@ -79,6 +79,8 @@ def timeline_of(trace: Trace, turn: TurnReport) -> Timeline:
                     end("request")
                 case OpenUpstream(command):
                     begin("attempt", "attempts", "attempt", f"#{command.attempt} {command.mode}")
+                    for wait in (span for span in over if span.shape == "backoff"):
+                        wait.end = min(wait.end, now)  # a person may have ended it
                     heard_at = now
                 case Close():
                     end("attempt")
