@@ -93,7 +93,7 @@ def end_silence(context: Context, attempt: Attempt) -> None:
 def _as_timed_out(context: Context, attempt: Attempt) -> tuple[Cause, Decision]:
     """A silence that a person ends is judged as if its deadline had come, so every barrier and guard on that holds."""
     end = "headers_timeout" if context.upstream_streams and attempt.status is None else "progress_timeout"
-    ended = Ended(end, Failure("the user ended the silence"))
+    ended = Ended(end, Failure("the user brought the timeout forward"))  # some hosts retry only what names a timeout
     return _classify(context, ended, attempt_facts(context, attempt, ended, is_whole=False))
 
 
