@@ -1,6 +1,6 @@
 """Bindings, hints and help, all made from the shared table of keys."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.table import Table
 from rich.text import Text
@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import Static
+from textual.widgets import DataTable, Static
 
 from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lines import Line
@@ -35,6 +35,15 @@ def hints(actions: Iterable[str], *more: tuple[str, str]) -> Text:
 
 def hint_text(pairs: Iterable[tuple[str, str]]) -> Text:
     return Text("  ").join(Text.assemble((key, "bold"), " ", (hint, "dim")) for key, hint in pairs)
+
+
+def refill(table: DataTable[Text], headings: Sequence[str], rows: Mapping[str, Sequence[Text]]) -> None:
+    """The widths are given, since a table that is drawn before it has measured its rows keeps them cut."""
+    table.clear(columns=True)
+    for heading, *cells in zip(map(Text, headings), *rows.values(), strict=True):
+        table.add_column(heading, width=max(each.cell_len for each in (heading, *cells)))
+    for key, row in rows.items():
+        table.add_row(*row, key=key)
 
 
 def status_text(status: str) -> Text:

@@ -11,7 +11,7 @@ from textual.widgets import DataTable, Static
 
 from reknit.plaintext import inert
 from reknit.status import Flight, OrderError, OrderName
-from reknit_ui.tui.common import POLL_SECONDS, hint_text
+from reknit_ui.tui.common import POLL_SECONDS, hint_text, refill
 from reknit_ui.view.flights import COLUMNS, cells_of, named, now_in_ms, tone_of
 from reknit_ui.view.library import Library
 from reknit_ui.view.tones import STYLES
@@ -63,12 +63,13 @@ class Flights(DataTable[Text]):
         self.border_title = Text(" ".join(notices), STYLES["warn"]) if notices else "in flight"
         pick = [("tab", "pick")] if len(flights) > 1 else []
         self.border_subtitle = hint_text([*pick, ("r", "retry now"), ("X", "give up")]) if flights else ""
-        self.clear(columns=True).add_columns(*COLUMNS)
+        rows = {}
         for flight in flights:
             turn, agent, project, model, age, doing = cells_of(flight, now_in_ms())
             # What it is doing comes early, since a narrow terminal cuts the end off.
             cells = Text(agent), Text(project), Text(doing, STYLES[tone_of(flight)])
-            self.add_row(*cells, *(Text(cell, "dim") for cell in (model, age, turn)))
+            rows[turn] = *cells, *(Text(cell, "dim") for cell in (model, age, turn))
+        refill(self, [""] * len(COLUMNS), rows)
         self.move_cursor(row=next((row for row, each in enumerate(flights) if each.id == selected), 0))
 
 

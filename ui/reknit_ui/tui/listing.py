@@ -9,7 +9,7 @@ from reknit.plaintext import inert, one_line
 from reknit.transcript.filters import FilterError
 from reknit.transcript.records import RecordingError
 from reknit.transcript.summary import Summary
-from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, status_text
+from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, refill, status_text
 from reknit_ui.tui.flights import Flights
 from reknit_ui.tui.stepper import StepScreen
 from reknit_ui.view.flights import ORDERS
@@ -42,7 +42,6 @@ class ListScreen(Screen[None]):
         yield Static(hints(["search", "help"], ("enter", "open")), id="hints")
 
     def on_mount(self) -> None:
-        self._table.add_columns(*COLUMNS)
         self._load()
         self.set_interval(POLL_SECONDS * 2, lambda: self._load() if self.is_current else None)
 
@@ -92,10 +91,9 @@ class ListScreen(Screen[None]):
     def _fill(self, summaries: list[Summary]) -> None:
         selected = self._shown[self._table.cursor_row].path if self._shown else None
         self._shown = summaries
-        self._table.clear()
+        rows = {}
         for summary in summaries:
             when, _, *rest = row_of(summary)
-            self._table.add_row(
-                Text(when, "dim"), status_text(summary.status), *map(Text, rest), key=self._library.name_of(summary)
-            )
+            rows[self._library.name_of(summary)] = Text(when, "dim"), status_text(summary.status), *map(Text, rest)
+        refill(self._table, COLUMNS, rows)
         self._table.move_cursor(row=next((row for row, each in enumerate(summaries) if each.path == selected), 0))
