@@ -162,6 +162,29 @@ async def test_each_signal_arrives_once_and_the_proxy_goes_on(running, on_termin
         assert await run.process.wait() == -signal.SIGTERM
 
 
+async def test_a_shell_can_suspend_and_resume_it(tmp_path):
+    keyboard, terminal = os.openpty()
+    agent = shlex.quote("kill -STOP $$; echo awake")  # as an agent that reads Ctrl-Z for itself does
+    script = f'"$0" run --data-dir "$1" -- sh -c {agent}; echo suspended; fg >/dev/null; echo ended $?'
+    shell = await asyncio.create_subprocess_exec(
+        *("bash", "-m", "-c", script, REKNIT, tmp_path),
+        stdin=terminal,
+        stdout=subprocess.PIPE,
+        stderr=terminal,
+        start_new_session=True,
+        preexec_fn=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0),
+    )
+    assert (await shell.communicate())[0].decode().split() == ["suspended", "awake", "ended", "0"]
+    os.close(keyboard)
+    os.close(terminal)
+
+
+async def test_a_closed_standard_input_does_not_take_the_proxys_socket(tmp_path):
+    fetch = "import os, urllib.request as r; print(r.urlopen(os.environ['ANTHROPIC_BASE_URL'] + '/healthz').status)"
+    words = shlex.join(map(str, [REKNIT, "run", "--data-dir", tmp_path, "--", sys.executable, "-c", fetch]))
+    assert await asyncio.to_thread(subprocess.getoutput, f"{words} <&-") == "200"
+
+
 async def test_a_killed_run_leaves_no_process(running):
     async with running() as run:
         left = [run.proxy, run.command]
@@ -190,6 +213,7 @@ def test_the_commands_ending_is_ours(tmp_path, script, code):
         (["--", "no-such-agent"], {}, 127, "there is no command `no-such-agent` on the PATH"),
         (["--", __file__], {}, 126, "is not a program that can be run"),
         (["--profile", "defualt", "--", "echo", "ran"], {}, 1, "defualt"),
+        (["--ca-file", __file__, "--", "echo", "ran"], {}, 1, "cannot read certificates"),
         (["--", "echo", "ran"], {"OPENAI_BASE_URL": "nowhere"}, 2, "cannot put Reknit in front of echo"),
         (["--", "sleep", "200"], {"https_proxy": "socks5://127.0.0.1:1", "no_proxy": ""}, 2, "socks5:// proxy"),
     ],

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import tomllib
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import pytest
@@ -63,13 +64,14 @@ def start(tmp_path, monkeypatch):
         setup = read_setup(agent, words, env or {})
         providers = providers_of(agent, setup, is_overridden="upstream" in flags or "key_env" in flags)
         front = Front.open(providers, ProxyFlags(data_dir=tmp_path, **flags), 0)
-        words, variables = front.pointing(agent, setup, is_endless=is_endless).applied(agent, setup, words, tmp_path)
+        words, variables = front.pointing(agent, setup, is_endless=is_endless).applied(agent, setup, words, lifetime)
         origins = [f"http://127.0.0.1:{each.getsockname()[1]}" for each in front.listeners]
         for listener in front.listeners:
             listener.close()
         return Start(words, variables, dict(zip(origins, front.config.upstreams, strict=True)))
 
-    return work_out
+    with ExitStack() as lifetime:
+        yield work_out
 
 
 @pytest.mark.parametrize(
@@ -78,6 +80,7 @@ def start(tmp_path, monkeypatch):
         (LOGIN, {}, CHATGPT),
         (LOGIN, {"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": "https://other.example"}, CHATGPT),
         (LOGIN, {"CODEX_API_KEY": "k"}, OPENAI),
+        ({".codex/auth.json": '{"auth_mode": "chatgpt", "OPENAI_API_KEY": "old", "tokens": {}}'}, {}, CHATGPT),
         (LOGIN | {".codex/config.toml": 'openai_base_url = "https://eu.example/c"'}, {}, "https://eu.example/c"),
         ({".codex/auth.json": '{"OPENAI_API_KEY": "k"}'}, {}, OPENAI),
         ({}, {"OPENAI_BASE_URL": "https://gateway.example/openai/"}, "https://gateway.example/openai"),
@@ -116,6 +119,13 @@ def test_codex_with_a_provider_of_its_own(start, command, expected):
     assert (started.leads_to(provider["base_url"]), provider["stream_max_retries"]) == (expected, 100)
 
 
+def test_a_codex_provider_may_have_a_dot_in_its_name(start):
+    config = 'model_provider = "llama.cpp"\n[model_providers."llama.cpp"]\nbase_url = "http://localhost:8080/v1"'
+    started = start("codex", {".codex/config.toml": config})
+    assert started.words[2].startswith("model_providers={")
+    assert started.leads_to(started.codex["model_providers"]["llama.cpp"]["base_url"]) == "http://localhost:8080/v1"
+
+
 def test_what_the_user_chose_is_kept_and_observing_changes_only_the_address(start):
     limited = {".codex/config.toml": TEAM[".codex/config.toml"] + "\nstream_max_retries = 0"}
     assert list(start("codex", limited).codex["model_providers"]["team"]) == ["base_url"]
@@ -141,6 +151,18 @@ def test_claude_codes_settings_beat_its_environment_so_ours_must_beat_those(star
     assert (settings["model"], started.leads_to(settings["env"]["ANTHROPIC_BASE_URL"])) == ("m", "https://set.example")
 
 
+@pytest.mark.parametrize(("flags", "expected"), [("", "local"), ("--setting-sources user,project", "user")])
+def test_claude_codes_settings_are_read_where_it_reads_them(start, monkeypatch, flags, expected):
+    places = {".claude/settings.json": "user", "project/.claude/settings.local.json": "local"}
+    files = {
+        path: json.dumps({"env": {"ANTHROPIC_BASE_URL": f"https://{name}.example"}}) for path, name in places.items()
+    }
+    start("claude -p", files | {"project/src/a.py": ""})
+    monkeypatch.chdir("src")
+    started = start(f"claude -p hi {flags}")
+    assert started.leads_to(started.env["ANTHROPIC_BASE_URL"]) == f"https://{expected}.example"
+
+
 def test_a_project_gets_the_key_only_once_it_is_trusted(start, tmp_path):
     files = {"project/.claude/settings.json": '{"env": {"ANTHROPIC_BASE_URL": "https://project.example"}}'}
     with pytest.raises(SetupError, match="If you trust it"):
@@ -162,7 +184,7 @@ def test_a_project_gets_the_key_only_once_it_is_trusted(start, tmp_path):
     ],
 )
 def test_opencodes_settings_as_people_keep_them(start, files):
-    started = start("opencode", files, {"WHERE": "mock.example"})
+    started = start("opencode run attach the log", files, {"WHERE": "mock.example"})
     providers = started.providers("OPENCODE_CONFIG_CONTENT", "provider")
     assert list(providers) == ["mock"]
     assert started.leads_to(providers["mock"]["options"]["baseURL"]) == "https://mock.example/v1"
@@ -187,8 +209,8 @@ def test_each_provider_that_opencode_has_a_key_for_gets_its_own_port(start):
 
 
 def test_pi_still_finds_the_upstreams_name_in_its_address(start):
-    files = {".pi/agent/models.json": '{"providers": {"mine": {"baseUrl": "https://api.deepseek.com/beta"}}}'}
-    started = start("pi -p hello", files)
+    mine = {"baseUrl": "https://api.deepseek.com/beta", "models": [{"id": "a"}, {"id": "org/b"}]}
+    started = start("pi --model org/b -p hello", {".pi/agent/models.json": json.dumps({"providers": {"mine": mine}})})
     url = started.providers("REKNIT_PI_PROVIDERS", "providers")["mine"]["baseUrl"]
     assert ("deepseek.com" in url, started.leads_to(url)) == (True, "https://api.deepseek.com/beta")
     assert (started.words[1], started.words[2].endswith("pi.mjs")) == ("--extension", True)
@@ -213,6 +235,8 @@ def test_a_named_upstream_takes_only_the_chosen_providers_traffic(start):
         ("codex", {".codex/config.toml": "a = 1".encode("utf-16")}, {}, {}, r"config\.toml cannot be read.*utf-8"),
         ("claude", {}, {"CLAUDE_CODE_USE_BEDROCK": "1"}, {}, "Bedrock"),
         ("claude --settings missing.json", {}, {}, {}, r"missing\.json cannot be read"),
+        ("claude", {".claude/settings.json": '{"env": {},}'}, {}, {}, r"settings\.json cannot be read: Expecting"),
+        ("other", {"project/.env": "A=1\r\nexport OPENAI_BASE_URL='https://a.example'"}, {}, {}, r"\.env file"),
         ("opencode", {}, {}, {}, "none of its providers"),
         ("opencode", {OPENCODE: '{"apiKey": "secret" "b": 1}'}, {}, {}, r"^(?!.*secret).*opencode\.json cannot be"),
         ("opencode -m google/gemini", {OPENCODE: MOCK}, {}, {}, "`google`"),

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import reduce
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 from reknit_ui.agents.arguments import with_flags
-from reknit_ui.agents.reading import given_in
+from reknit_ui.agents.reading import settings_from
 from reknit_ui.agents.scope import Scope, merged
 from reknit_ui.agents.table import Agent
 
@@ -24,28 +26,32 @@ class Pointing:
             self.env |= scope.filled(entry.get("env", {})) | unset
 
     def applied(
-        self, agent: Agent, setup: Scope, command: Sequence[str], scratch: Path
+        self, agent: Agent, setup: Scope, command: Sequence[str], lifetime: ExitStack
     ) -> tuple[list[str], dict[str, str]]:
         """The command line, and the variables to add. What the user gave in the same flag or variable is kept."""
         passes, config = agent.passes, self.config
         if not config:
             return list(command), self.env
-        for given in given_in(passes, setup, command):
-            config = merged(given, config)
-        if flag := passes.get("pairs"):
-            spellings = next(source["pairs"] for source in agent.reads if "pairs" in source)
-            return with_flags(command, [word for pair in _pairs(config) for word in (flag, pair)], spellings), self.env
+        if flags := passes.get("pairs"):
+            return with_flags(command, [word for pair in _pairs(config) for word in (flags[0], pair)], flags), self.env
+        text = json.dumps(reduce(merged, [*settings_from(passes, agent, setup, command), config]))
         if flag := passes.get("flag"):
-            file = scratch / "settings.json"  # the user's part may hold a key, which a command line would show to all
-            file.write_text(json.dumps(config))
-            return with_flags(command, [flag, str(file)], [flag]), self.env
-        arguments = setup.filled(passes.get("arguments", []))
-        return with_flags(command, arguments, []), self.env | {passes["variable"]: json.dumps(config)}
+            # The user's part may hold a key, which a command line would show to all.
+            file = lifetime.enter_context(NamedTemporaryFile("w", prefix="reknit-", suffix=".json"))  # noqa: SIM115
+            print(text, file=file, flush=True)
+            return with_flags(command, [flag, file.name], [flag]), self.env
+        return with_flags(command, setup.filled(passes.get("arguments", [])), []), self.env | {passes["variable"]: text}
 
 
 def _pairs(tree: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
     for key, value in tree.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and "." not in "".join(value):  # a path has no way to quote a dot
             yield from _pairs(value, f"{prefix}{key}.")
         else:
-            yield f"{prefix}{key}={json.dumps(value, ensure_ascii=False)}"
+            yield f"{prefix}{key}={_toml(value)}"
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(member)}" for key, member in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)

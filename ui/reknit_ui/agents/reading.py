@@ -1,6 +1,8 @@
 """Reads an agent's own settings, as the agent would. Nothing is written."""
 
+import json
 import os
+import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,16 +14,21 @@ from reknit_ui.agents.arguments import flags_in
 from reknit_ui.agents.scope import Scope, SetupError, merged
 from reknit_ui.agents.table import KNOWN, Agent
 
+Parser = Callable[[str], Any]
+_ASSIGNMENT = re.compile(r"(?m)^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*['\"]?\w")
+
 
 def read_setup(agent: Agent, command: Sequence[str], environment: Mapping[str, str]) -> Scope:
     """Raises SetupError."""
     user, cwd = Path.home(), Path.cwd()
     flags = {name: value or True for name, each in agent.flags.items() for _, value in flags_in(command, each)}
-    scope = Scope(env=dict(environment), flag=flags, user=user, cwd=cwd, is_at_home=cwd == user, here=KNOWN)
+    scope = Scope(env=dict(environment), flag=flags, first="".join(command[1:2]), here=KNOWN)
+    scope |= {"user": user, "cwd": cwd, "is_at_home": cwd == user}
+    scope["repository"] = top if ((top := _up_to_repository(cwd)[-1]) / ".git").exists() else None
     scope["home"] = scope.value(agent.home)
     for source in filter(scope.allows, agent.reads):
         name = source.get("into", "config")
-        for settings in _settings_from(source, scope, command):
+        for settings in settings_from(source, agent, scope, command):
             scope[name] = merged(scope.get(name), settings)
     overruled: dict[str, Any] = {}
     for path in agent.variables:
@@ -29,27 +36,23 @@ def read_setup(agent: Agent, command: Sequence[str], environment: Mapping[str, s
     return Scope(scope, env=scope["env"] | overruled, overruled=overruled)
 
 
-def given_in(source: Mapping[str, Any], scope: Scope, command: Sequence[str]) -> Iterator[Any]:
-    """The settings that the user has put in a `flag` or a `variable`."""
+def settings_from(source: Mapping[str, Any], agent: Agent, scope: Scope, command: Sequence[str]) -> Iterator[Any]:
+    decode: Parser = pyjson5.decode if agent.allows_comments else json.loads
+    yield source.get("known", {})
+    yield from (_pair(text) for _, text in flags_in(command, source.get("pairs", ())))
     if "variable" in source and (text := scope["env"].get(source["variable"])):
-        yield _parsed(source["variable"], lambda: pyjson5.decode(text))
+        yield _parsed(source["variable"], lambda: decode(text))
     if "flag" in source and (uses := list(flags_in(command, [source["flag"]]))):
         value = uses[-1][1]
         is_inline = value.lstrip().startswith("{")
-        yield _parsed(source["flag"], lambda: pyjson5.decode(value)) if is_inline else _in_file(Path(value))
-
-
-def _settings_from(source: Mapping[str, Any], scope: Scope, command: Sequence[str]) -> Iterator[Any]:
-    yield source.get("known", {})
-    yield from given_in(source, scope, command)
-    yield from (_pair(text) for _, text in flags_in(command, source.get("pairs", ())))
+        yield _parsed(source["flag"], lambda: decode(value)) if is_inline else _in_file(Path(value), decode)
     if pattern := scope.value(source.get("file")):
         start = scope.value(source.get("above"))
         for folder in reversed(_up_to_repository(Path(start).absolute())) if start else [Path()]:
             path = folder / os.path.expanduser(pattern)  # noqa: PTH111 - `Path.expanduser` raises on an unknown user
             # A star lets `.json` be `.jsonc`.
             files = [path.with_suffix(".json"), path.with_suffix(".jsonc")] if path.suffix == ".json*" else [path]
-            yield from map(_in_file, filter(os.path.isfile, files))
+            yield from (_in_file(file, decode) for file in files if file.is_file())
 
 
 def _up_to_repository(start: Path) -> list[Path]:
@@ -57,8 +60,10 @@ def _up_to_repository(start: Path) -> list[Path]:
     return next((folders[: at + 1] for at, folder in enumerate(folders) if (folder / ".git").exists()), folders)
 
 
-def _in_file(path: Path) -> Any:
-    parse = tomllib.loads if path.suffix == ".toml" else pyjson5.decode
+def _in_file(path: Path, decode: Parser) -> Any:
+    if path.name.startswith(".env"):  # only the names matter
+        return _parsed(str(path), lambda: dict.fromkeys(_ASSIGNMENT.findall(path.read_text("utf-8-sig", "replace")), 1))
+    parse: Parser = tomllib.loads if path.suffix == ".toml" else decode
     return _parsed(str(path), lambda: parse(text) if (text := path.read_text("utf-8-sig").strip()) else {})
 
 

@@ -47,24 +47,28 @@ class Scope(dict[str, Any]):
         return self._holds(entry.get("if", {})) and not ("unless" in entry and self._holds(entry["unless"]))
 
     def at(self, path: str) -> Any:
+        return next(self._all_at(path), None)
+
+    def _all_at(self, path: str) -> Iterator[Any]:
         steps = [str(self.at(named)) if named else plain for named, plain in _STEP.findall(path)]
-        return next((found for found in _follow(self, steps) if found is not None and found != ""), None)
+        return (found for found in _follow(self, steps) if found is not None and found != "")
 
     def _holds(self, conditions: Mapping[str, Any]) -> bool:
-        return all(_matches(self.at(path), wanted) for path, wanted in conditions.items())
+        return all(self._matches(path, wanted) for path, wanted in conditions.items())
+
+    def _matches(self, path: str, wanted: Any) -> bool:
+        if isinstance(wanted, list):
+            return any(self._matches(path, each) for each in wanted)
+        if isinstance(wanted, bool):
+            return any(found is not False for found in self._all_at(path)) is wanted
+        glob = str(self.value(wanted) or "").lower()
+        return any(fnmatchcase(str(found).lower(), glob) for found in self._all_at(path))
 
 
 def merged(earlier: Any, later: Any) -> Any:
     if not (isinstance(earlier, dict) and isinstance(later, dict)):
         return later
     return earlier | {key: merged(earlier.get(key), member) for key, member in later.items()}
-
-
-def _matches(found: Any, wanted: bool | str | list[str]) -> bool:
-    if isinstance(wanted, bool):
-        return (found is not None and found is not False) is wanted
-    globs = [wanted] if isinstance(wanted, str) else wanted
-    return found is not None and any(fnmatchcase(str(found).lower(), glob) for glob in globs)
 
 
 def _follow(value: Any, steps: list[str]) -> Iterator[Any]:

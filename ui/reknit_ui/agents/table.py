@@ -1,10 +1,13 @@
 """What each file in known/ says of an agent. A field of type `Value` is worked out as `scope` describes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+
+from reknit_ui.agents.arguments import flags_in
 
 Value = Any
 KNOWN = Path(__file__).with_name("known")
@@ -13,10 +16,12 @@ KNOWN = Path(__file__).with_name("known")
 @dataclass(frozen=True, kw_only=True)
 class Agent:
     untouched: list[str] = field(default_factory=list)
-    """First arguments with which it asks no model, and so runs with no proxy."""
+    """First arguments, and long flags, with which it asks no model, and so runs with no proxy."""
     flags: dict[str, list[str]] = field(default_factory=dict)
     """Those of its own flags that matter here, as `flag.NAME`."""
     home: Value = None
+    allows_comments: bool = False
+    """In its JSON. Where an agent would skip such a file, we must not act on it."""
     reads: list[dict[str, Any]]
     """Where its settings come from, the strongest last. Each is merged `into` a name, by default `config`."""
     variables: list[str] = field(default_factory=list)
@@ -44,6 +49,10 @@ class Agent:
     """For each provider: `config`, `env`, and `defaults` for variables that the user has not set."""
     connect: dict[str, Any] | None = None
     """What `reknit connect` prints beside `sets`, for an API `key` and for a subscription `login`."""
+
+    def asks_no_model(self, command: Sequence[str]) -> bool:
+        anywhere = [word for word in self.untouched if word.startswith("--")]
+        return any(word in self.untouched for word in command[1:2]) or any(flags_in(command, anywhere))
 
 
 def known_names() -> list[str]:

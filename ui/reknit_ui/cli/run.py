@@ -41,7 +41,7 @@ def run(
     if flags.token_env:
         stop("`run` serves only its own command, on loopback, so it takes no --token-env", WRONG_USAGE)
     with plain_errors():
-        if command[1:2] and command[1] in agent.untouched:
+        if agent.asks_no_model(command):
             os.execvp(command[0], command)
         try:
             code = supervise(agent, command, flags, port)

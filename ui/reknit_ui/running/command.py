@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from signal import Signals
 from typing import NoReturn
 
-_FROM_KEYS = {signal.SIGINT, signal.SIGQUIT, signal.SIGWINCH}
+_FROM_KEYS = {signal.SIGINT, signal.SIGQUIT, signal.SIGWINCH, signal.SIGTSTP}
 _PASSED_ON = _FROM_KEYS | {signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGCONT}
 _WATCHED = _PASSED_ON | {signal.SIGCHLD}
 _LEAVE_NO_CORE = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL, signal.SIGPIPE)
@@ -15,7 +15,7 @@ _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
 class Command:
-    """Each signal reaches the command once.
+    """A signal reaches the command as if it had been started in our place.
 
     On a terminal it stays in our process group, where the keys and the shell's job control reach it directly. With no
     terminal it gets a group of its own, and we pass everything on. Raises OSError.
@@ -38,7 +38,7 @@ class Command:
             if pid and not os.WIFSTOPPED(status):
                 break
             if pid and self._on_terminal:
-                os.kill(os.getpid(), signal.SIGTSTP)  # it has suspended only itself, and the shell waits for us
+                _suspend()
             on_other_child()
             number, is_from_a_process = _next_signal()
             if number in _PASSED_ON and (is_from_a_process or not self._on_terminal or number not in _FROM_KEYS):
@@ -60,6 +60,15 @@ def exit_like(code: int) -> NoReturn:
             signal.signal(-code, signal.SIG_DFL)
         os.kill(os.getpid(), -code)
     raise SystemExit(code if code >= 0 else 128 - code)
+
+
+def _suspend() -> None:
+    """Only once the command has, since the shell then takes the terminal back. It wakes the whole group."""
+    os.kill(os.getpid(), signal.SIGTSTP)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTSTP])
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+    if signal.SIGCONT in signal.sigpending():
+        signal.sigwait([signal.SIGCONT])
 
 
 def _next_signal() -> tuple[Signals | int, bool]:

@@ -14,16 +14,13 @@ def outcome_line(events: Iterable[str], flags: Sequence[str]) -> str | None:
     """None if no turn was recovered or failed. `flags` let another command find the same data folder."""
     verdicts: dict[tuple[str, int], str] = {}
     recordings: dict[tuple[str, int], str] = {}
-    retrying = set()
     for event in (json.loads(line) for line in events if line.endswith("\n")):
         turn, kind = (event.get("thread"), event.get("turn")), event.get("event")
         if event.get("recording"):
             recordings[turn] = event["recording"]
-        if kind == "recovery" and event["action"] not in _NO_RETRY:
-            retrying.add(turn)
-        if event.get("status") == "failed" or (kind == "recovery" and event["action"] == "host_retry"):
-            verdicts[turn] = "failed"  # until the host has retried
-        elif event.get("outcome") in ("answered", "called_tools") and (turn in retrying or turn in verdicts):
+        if event.get("status") == "failed" or (kind == "recovery" and event["action"] not in _NO_RETRY):
+            verdicts[turn] = "failed"  # until a retry has worked
+        elif event.get("outcome") in ("answered", "called_tools") and turn in verdicts:
             verdicts[turn] = "recovered"
     if not verdicts:
         return None

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import ssl
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from reknit.plaintext import inert
-from reknit.proxy.config.options import Config
 from reknit_ui.agents.providers import providers_of
 from reknit_ui.agents.reading import read_setup
 from reknit_ui.agents.table import Agent
@@ -24,22 +24,22 @@ from reknit_ui.running.proxy_process import ProxyProcess
 
 def supervise(agent: Agent, words: Sequence[str], flags: ProxyFlags, port: int) -> int:
     """Returns the command's exit code. Raises SetupError, ConfigError or OSError."""
+    _hold_standard_streams()
     setup = read_setup(agent, words, os.environ)
     is_overridden = bool(flags.upstream or flags.routes_file or flags.key_env)
     front = Front.open(providers_of(agent, setup, is_overridden=is_overridden), flags, port)
     config = front.config
-    if config.ca_file is None and (trusted := setup.value(agent.ca_file)) and Path(trusted).is_file():
+    if config.ca_file is None and (trusted := setup.value(agent.ca_file)) and _holds_certificates(trusted):
         config = replace(config, ca_file=Path(trusted))
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reknit-")))
-        events = stack.enter_context((scratch / "events.jsonl").open("a+"))
+        events = stack.enter_context(tempfile.TemporaryFile("w+"))
         proxy = ProxyProcess(config, front.listeners, events, json_logs=flags.json_logs)
         stack.callback(proxy.stop)
-        checked = proxy.checked() if _has_own_policy(config) else None
+        checked = proxy.checked() if _names_own_files(flags) else None
         if proxy.failure:
             stop(proxy.failure)
         pointing = front.pointing(agent, setup, is_endless=checked is not None and checked.is_endless)
-        words, variables = pointing.applied(agent, setup, words, scratch)
+        words, variables = pointing.applied(agent, setup, words, stack)
         command = Command(words, os.environ | variables | _bypass(os.environ, flags.host))
         proxy.guard(command.target)
 
@@ -59,10 +59,26 @@ def supervise(agent: Agent, words: Sequence[str], flags: ProxyFlags, port: int) 
     return code
 
 
-def _has_own_policy(config: Config) -> bool:
-    """Then it is checked before the command starts. The usual one has no mistakes, and need not be waited for."""
-    extras = config.settings or config.more_profiles or config.shadow or config.routes_file
-    return config.profile != "default" or bool(extras)
+def _names_own_files(flags: ProxyFlags) -> bool:
+    """Those are checked before the command starts. The usual policy has no mistakes, and need not be waited for."""
+    extras = flags.settings or flags.load or flags.shadow or flags.routes_file or flags.ca_file or flags.store
+    return flags.profile != "default" or bool(extras)
+
+
+def _hold_standard_streams() -> None:
+    """So that no socket of ours gets the number of one that is closed. The command still finds it closed."""
+    while (number := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(number)
+
+
+def _holds_certificates(path: str) -> bool:
+    """Agents go on without a file that does not."""
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except OSError:
+        return False
+    return True
 
 
 def _bypass(environment: Mapping[str, str], host: str) -> dict[str, str]:

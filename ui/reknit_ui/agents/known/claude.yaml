@@ -1,13 +1,14 @@
 # Claude Code. ../table.py describes the keys, and ../scope.py the values.
 
 untouched: [auth, mcp, plugin, install, update, setup-token, --help, -h, --version, -v]
-flags: {print: [-p, --print]}
+flags: {print: [-p, --print], sources: [--setting-sources]}
 home: ["{env.CLAUDE_CONFIG_DIR}", "{user}/.claude"]
 reads:
   - {file: ["{env.CLAUDE_CONFIG_DIR}/.claude.json", "{user}/.claude.json"], into: state}
-  - {file: "{home}/settings.json"}
-  - {file: "{cwd}/.claude/settings.json", into: project, unless: {is_at_home: true}}
-  - {file: "{cwd}/.claude/settings.local.json", into: project}
+  - {file: "{home}/settings.json", if: {flag.sources: [false, "*user*"]}}
+  - {file: "{cwd}/.claude/settings.json", into: project, if: {flag.sources: [false, "*project*"], is_at_home: false}}
+  - {file: "{cwd}/.claude/settings.local.json", into: project, if: &local {flag.sources: [false, "*local*"]}}
+  - {file: "{repository}/.claude/settings.local.json", into: project, if: *local}
   - {flag: --settings, into: given}
   - {file: /etc/claude-code/managed-settings.json, into: managed}
   - {file: /Library/Application Support/ClaudeCode/managed-settings.json, into: managed}
@@ -24,6 +25,7 @@ base:
   - if:
       project.env.ANTHROPIC_BASE_URL: true
       state.projects.[cwd].hasTrustDialogAccepted: false
+      state.projects.[repository].hasTrustDialogAccepted: false
       flag.print: false
     cannot: >-
       this project's settings name the upstream {project.env.ANTHROPIC_BASE_URL}. If you trust it with your key, give

@@ -1,13 +1,14 @@
 # Codex. ../table.py describes the keys, and ../scope.py the values.
 
-untouched: [login, logout, mcp, plugin, completion, update, features, help, --help, -h, --version, -V]
+untouched: [login, logout, mcp, plugin, completion, update, features, sandbox, doctor, archive, unarchive, delete, help,
+  --help, -h, --version, -V]
 flags: {profile: [-p, --profile], oss: [--oss], remote: [--remote, --cloud], no_config: [--ignore-user-config]}
 home: ["{env.CODEX_HOME}", "{user}/.codex"]
 reads:
   - {file: /etc/codex/config.toml}
   - {file: "{home}/config.toml", if: {flag.no_config: false}}
   - {file: "{home}/{flag.profile}.config.toml"}
-  - {pairs: [-c, --config]}
+  - &pairs {pairs: [-c, --config]}
   - {file: "{home}/auth.json", into: login}
 obstacle:
   - {if: {flag.remote: true}, then: "its model requests would be made on another machine"}
@@ -15,6 +16,10 @@ obstacle:
 chosen: ["{config.profiles.[flag.profile].model_provider}", "{config.model_provider}", openai]
 let:
   own: "{config.model_providers.[provider]}"
+  kind:
+    - {if: {env.CODEX_API_KEY: true, first: [exec, e]}, then: apikey}
+    - "{login.auth_mode}"
+    - {if: {login.tokens: true, login.OPENAI_API_KEY: false}, then: chatgpt}
   # Codex lets nothing be changed in its built-in provider but the address. A copy of it can retry for longer, but
   # `codex resume` lists only the threads of the provider in use. So only a policy with no limit gets the copy.
   target:
@@ -26,7 +31,7 @@ base:
     then: "{config.openai_base_url}"
   - if: {own: false, provider: [ollama, lmstudio, "amazon-bedrock*"]}
     cannot: "nothing in the built-in provider `{provider}` can be changed. Define your own in config.toml"
-  - if: {login.tokens: true, login.OPENAI_API_KEY: false, env.CODEX_API_KEY: false}
+  - if: {kind: "chatgpt*"}
     then: https://chatgpt.com/backend-api/codex
   - "{env.OPENAI_BASE_URL}"
   - {if: {login.OPENAI_API_KEY: true}, then: https://api.openai.com/v1}
@@ -36,7 +41,7 @@ base:
       {home}/auth.json holds no login. Run `codex login`. If the login is in a keyring, say which kind it is with
       --upstream chatgpt or --upstream openai
 ca_file: "{env.CODEX_CA_CERTIFICATE}"
-passes: {pairs: -c}
+passes: *pairs
 sets:
   - if: {target: openai}
     config: {openai_base_url: "{url}"}

@@ -1,8 +1,9 @@
 # OpenCode. ../table.py describes the keys, and ../scope.py the values.
 
-untouched: [auth, providers, mcp, upgrade, uninstall, completion, --help, -h, --version, -v]
-flags: {model: [-m, --model], dir: [--dir], attach: [--attach, attach]}
+untouched: [attach, auth, providers, mcp, upgrade, uninstall, completion, --help, -h, --version, -v]
+flags: {model: [-m, --model], dir: [--dir], attach: [--attach]}
 home: ["{env.XDG_CONFIG_HOME}/opencode", "{user}/.config/opencode"]
+allows_comments: true
 reads:
   - {file: "{home}/config.json"}
   - {file: "{home}/opencode.json*"}

@@ -3,6 +3,7 @@
 untouched: [install, remove, uninstall, update, list, config, --help, -h, --version, -v]
 flags: {provider: [--provider], model: [--model]}
 home: ["{env.PI_CODING_AGENT_DIR}", "{user}/.pi/agent"]
+allows_comments: true
 reads:
   - {file: "{home}/settings.json"}
   - {file: "{cwd}/.pi/settings.json"}
@@ -20,6 +21,7 @@ reads:
   - {file: "{home}/models.json", into: custom}
 chosen:
   - "{flag.provider}"
+  - {if: {custom.providers.*.models.*.id: "{flag.model}"}, then: ""}    # an id can hold a slash too
   - {if: {flag.model: true}, then: [{if: {flag.model: "*/*"}, then: "{flag.model}"}, ""]}
   - "{config.defaultProvider}"
 providers: [custom.providers, catalog]
