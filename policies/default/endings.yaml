@@ -20,6 +20,13 @@ terminal:
   # No one signal means "final" to every host. `status` and `headers` apply before the host has
   # response headers; after that the error goes in the stream.
   signals:
+    - id: end-codex-retries
+      why: Its own limit is raised, so it would repeat a 401 or a 404 for hours. With no proxy it stops here.
+      when: {host: codex, outcome: final, request.refusals: {at_least: 5}, not: {class: [context_overflow, quota]}}
+      status: 400
+      keep_body: true
+      type: invalid_request_error
+      code: invalid_prompt
     - id: relay-refusal
       why: Hosts act on the upstream's own words, for instance by compacting or logging in again.
       when:

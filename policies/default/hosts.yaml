@@ -8,6 +8,7 @@ identity:
   ignored_fields: [model, stream, stream_options, client_metadata]
   retry_window: 10m
   verdict_window: 5s
+  refusal_window: 1m
   project:
     own-header: {header: x-reknit-project}
     codex: {pattern: '<cwd>([^<\n]+)</cwd>'}

@@ -41,6 +41,10 @@ guards:
     when: {error.retryable: false}
     forbids: retries
     allows: [failover, failback, amend]
+  - id: codex-has-asked-enough
+    why: An error that is passed on would not stop it. See `end-codex-retries`.
+    when: {host: codex, request.refusals: {at_least: 5}}
+    forbids: [pass]
   - id: unseen-provider-tools
     why: With no stream, nothing shows whether the provider has already run one of its own tools.
     when:

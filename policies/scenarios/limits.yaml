@@ -144,3 +144,9 @@ scenarios:
       - {expect: {status: failed, attempts: 2}}
       - {say: Two, after: 10s, expect: {status: completed, attempts: 1, upstream: 0}}
     attempts: [*spent, *spent, *answer]
+
+  - name: Codex stops repeating a refusal where it would with its own limit
+    host: codex
+    turns: [{retries: 100}]
+    attempts: [[{error: {status: 401, message: The key is wrong}}]]
+    expect: {status: failed, attempts: 6, http_status: 400, rule: [end-codex-retries, codex-has-asked-enough]}

@@ -213,9 +213,10 @@ def test_the_commands_ending_is_ours(tmp_path, script, code):
         (["--", "no-such-agent"], {}, 127, "there is no command `no-such-agent` on the PATH"),
         (["--", __file__], {}, 126, "is not a program that can be run"),
         (["--profile", "defualt", "--", "echo", "ran"], {}, 1, "defualt"),
-        (["--ca-file", __file__, "--", "echo", "ran"], {}, 1, "cannot read certificates"),
+        (["--store", "nowhere", "--", "sleep", "200"], {}, 2, "--store takes a URL"),
+        (["--ca-file", __file__, "--", "echo", "ran"], {}, 2, "cannot read certificates"),
         (["--", "echo", "ran"], {"OPENAI_BASE_URL": "nowhere"}, 2, "cannot put Reknit in front of echo"),
-        (["--", "sleep", "200"], {"https_proxy": "socks5://127.0.0.1:1", "no_proxy": ""}, 2, "socks5:// proxy"),
+        (["--", "echo", "ran"], {"https_proxy": "socks5://127.0.0.1:1", "no_proxy": ""}, 2, "socks5:// proxy"),
     ],
 )
 def test_what_cannot_work_is_said_plainly(tmp_path, arguments, variables, code, cause):

@@ -224,3 +224,14 @@ def play_twice(after):
 def test_every_form_of_a_responses_error_counts_as_one_failure(failure):
     played = play(["opening", raw(*failure)], ANSWER, dialect="responses")
     assert [fault.cause for _, fault in played.turn.faults] == ["server_error: boom"]
+
+
+def test_codex_has_five_true_refusals_to_act_on_whatever_came_before():
+    played = play(*[[error(503)]] * 6, [error(401, message="The key is wrong")], host="codex", turns=[{"retries": 100}])
+    assert ([seen.status for seen in played.responses], len(played.turns)) == ([401] * 5 + [400], 1)
+    assert {seen.raw for seen in played.responses} == {played.responses[0].raw}
+
+
+@pytest.mark.parametrize(("settings", "turns"), [((), 1), (("identity.refusal_window=0s",), 3)])
+def test_an_agents_repeats_of_a_refusal_are_one_turn(settings, turns):
+    assert len(play([error(404)], settings=settings, host="codex", turns=[{"retries": 2}]).turns) == turns

@@ -33,6 +33,7 @@ def admit(policy: Policy, state: ThreadState, previous: Context | None, caller: 
     turn, request = context.turn, caller.request
     if relation != "retry" or turn.step_began is None:
         turn.step_began, turn.retry_tokens, turn.attempts_here = now, 0, 0
+    turn.refusals = caller.facts["request.refusals"] = turn.refusals + turn.was_refused if relation == "retry" else 0
     if relation in ("step", "follow_up"):
         turn.step += 1
         if settings.budgets.scope == "step":

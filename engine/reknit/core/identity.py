@@ -131,6 +131,10 @@ class Caller:
 
     def _repeats(self, turn: Turn, waited: int) -> bool:
         identity = self._policy.document.identity
+        if turn.was_refused and self.named_thread and self.host != "unknown":
+            # With the turn's id it is the same request, even if the host tries it with other fields or another model.
+            is_same = self.anchor == turn.anchor if turn.key and self.turn_key else self.exact == turn.exact
+            return is_same and waited < identity.refusal_window
         if turn.sampling and turn.sampling != self.sampling:
             return False
         count = self._header(identity.retry_count)

@@ -70,6 +70,7 @@ class Turn:
     spent: dict[str, int] = field(default_factory=dict)
     step_began: int | None = None
     retry_tokens: int = 0  # spent in this step
+    refusals: int = 0  # relayed errors, in a row, after which the host asked again
     attempts_here: int = 0  # the step's, in a row, at `target`
     mends: dict[str, tuple[Mend, ...]] = field(default_factory=dict)
     not_before: int = 0
@@ -82,6 +83,11 @@ class Turn:
     checkpoint: Checkpoint | None = None
     run: Run | None = None
     verdict: Verdict | None = None
+
+    @property
+    def was_refused(self) -> bool:
+        """It ended with the upstream's own error, and no verdict of ours."""
+        return self.outcome == "final" and self.verdict is None
 
 
 @dataclass(slots=True)

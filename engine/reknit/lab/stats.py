@@ -12,7 +12,6 @@ from reknit.jsonio import as_count
 from reknit.lab.ledger import ENDED_WELL, Ledger, TurnAccount
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
-from reknit.transcript.losses import repeats_refusal
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, Step, policy_of
 from reknit.transcript.records import Noted, Record
@@ -59,11 +58,11 @@ class Stats:
         player, turns = Player(replace(recording, records=noting_observed), policy_of(recording)), dict[int, _Turn]()
         machine, file = player.engine.machine, str(path)
         if (latest := machine.state.turn) and (begun := self._unfinished.pop(_mark(latest), None)):
-            turns[latest.number], begun.state = begun, latest
+            turns[latest.number] = begun
         for step in player.steps():
             if (snapshot := machine.snapshot()) and (latest := machine.state.turn):
                 if latest.number not in turns:
-                    turns[latest.number] = _Turn(latest, snapshot, self.current, turns.get(latest.number - 1))
+                    turns[latest.number] = _Turn(snapshot, self.current)
                 turns[latest.number].take(step, snapshot, file)
             elif step.unknown and turns:
                 turns[max(turns)].status = "unknown"
@@ -84,8 +83,7 @@ class Stats:
         self._unfinished.clear()
 
     def _count(self, turn: "_Turn") -> None:
-        if not turn.is_repeated:
-            self.ledger.add(turn.account, turn.status)
+        self.ledger.add(turn.account, turn.status)
         self.statuses[turn.status] += 1
         self.faults.update((name, model, turn.upstream) for name, model in turn.faults)
         for rule, number, recovered in turn.retries:
@@ -104,12 +102,8 @@ def _mark(turn: Turn) -> Hashable:
 
 
 class _Turn:
-    def __init__(self, state: Turn, snapshot: Snapshot, current: Policy, before: "_Turn | None") -> None:
-        self.state = state
-        self.account: TurnAccount = TurnAccount(snapshot)
-        self.is_repeated = False  # the next turn has taken its account over
-        if before and repeats_refusal(before.state, state, str(snapshot.facts["host"])):
-            self.account, before.is_repeated = before.account, True
+    def __init__(self, snapshot: Snapshot, current: Policy) -> None:
+        self.account = TurnAccount(snapshot)
         self.file = ""
         self.upstream = snapshot.request.upstream
         self._model = snapshot.request.model  # the one that is asked, which a failover or an edit can change

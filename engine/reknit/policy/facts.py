@@ -104,6 +104,7 @@ FACTS: dict[str, Fact] = {
     "request.kind": Fact(
         "request", "text", "How the request relates to the turn.", ("new", "step", "retry", "follow_up")
     ),
+    "request.refusals": Fact("request", "number", "How often the host has repeated it after a relayed error."),
     "request.results": Fact("request", "number", "Tool results after the last assistant message."),
     "part.text": Fact("part", "text", "One text part of a user message."),
     "result.text": Fact("result", "text", "The text of a tool result."),

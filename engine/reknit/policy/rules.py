@@ -217,6 +217,8 @@ class Identity(Section):
     """How long a repeated request still belongs to the turn that did not succeed."""
     verdict_window: Duration
     """How long our final verdict is repeated to the same request, with no new attempt."""
+    refusal_window: Duration = 0
+    """How long after the upstream's own error was relayed a known host's repeat is a retry, and no new turn."""
     project: dict[str, ProjectPlace] = {}
     """Where hosts name the folder that they work in. The first found is shown and recorded; no rule reads it."""
     hosts: list[HostRule] = []

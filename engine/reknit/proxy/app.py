@@ -10,6 +10,8 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from reknit.proxy.config.options import Config
+from reknit.proxy.config.reloading import Watched
+from reknit.proxy.config.setup import Setup
 from reknit.proxy.housekeeping import keep_house, tidy
 from reknit.proxy.inbound.control import Control
 from reknit.proxy.inbound.dispatch import Dispatch
@@ -31,8 +33,8 @@ _WRONG_TOKEN = "x-reknit-token does not hold this Reknit's access token"
 class Proxy:
     """Raises PolicyError or ConfigError. A `viewer` is served under VIEWER_PATH, and guards itself."""
 
-    def __init__(self, config: Config, viewer: ASGIApp | None = None) -> None:
-        self.services = Services(config)
+    def __init__(self, config: Config, viewer: ASGIApp | None = None, setup: Watched[Setup] | None = None) -> None:
+        self.services = Services(config, setup)
         self.registry = Registry(self.services, ObservedSession if config.observe else Session)
         self.control = Control(config.data_dir, self.registry)
         self._data_folder = DataFolder(config, self.services.storage)

@@ -10,7 +10,6 @@ from proxy.kit import KEY, ask, body, client, path, until, with_routes
 from reknit.proxy.config.options import Config
 from reknit.proxy.config.setup import watch_setup
 from reknit.proxy.threads import registry
-from reknit.proxy.upstream.network import check_proxy
 from reknit.standin.live import stand_in_for
 from sse.kit import ANSWER, error
 from support import scenario
@@ -69,7 +68,7 @@ def test_an_edit_that_would_not_start_is_reported_once_and_the_routes_stay(edit,
     write_policy(tmp_path / "broken.yaml", "timeouts: {headers: soon}")
     head = "schema: reknit-routes/v1\nupstreams: {a: {url: 'http://localhost:1'}, far: {url: 'https://far.example'}}\n"
     (file := tmp_path / "routes.yaml").write_text(head + TO_A)
-    watched = watch_setup(Config(routes_file=file, data_dir=tmp_path, observe=True), check_proxy)
+    watched = watch_setup(Config(routes_file=file, data_dir=tmp_path, observe=True))
     good = watched.current
     file.write_text(head + edit)
     for _ in range(5):

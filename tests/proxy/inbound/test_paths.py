@@ -6,7 +6,7 @@ import pytest
 
 from proxy.kit import KEY, STREAM, WHOLE, answering, before, body, client, until
 from reknit.proxy.config.options import ConfigError, Upstream
-from reknit.proxy.upstream.network import check_proxy
+from reknit.proxy.config.outbound import check_proxy
 from reknit.standin.live import stand_in_for
 from sse.kit import ANSWER
 from support import proxied, scenario

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from reknit.proxy import server
 from reknit.proxy.app import VIEWER_PATH, Proxy
 from reknit.proxy.config.options import Config
+from reknit.proxy.config.reloading import Watched
+from reknit.proxy.config.setup import Setup
 from reknit.proxy.listening import address_of
 from reknit_ui.web.app import web_view
 
@@ -16,9 +18,9 @@ _log = logging.getLogger("reknit")
 class Serving:
     """Raises PolicyError or ConfigError."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, setup: Watched[Setup] | None = None) -> None:
         self._view = web_view(config.transcripts)
-        self.proxy = Proxy(config, self._view)
+        self.proxy = Proxy(config, self._view, setup)
 
     def run(self, listeners: Sequence[socket.socket]) -> None:
         """Until SIGINT or SIGTERM."""

@@ -104,15 +104,19 @@ class ProxyProcess:
         gc.disable()  # while it loads, which makes no garbage and which a request may be waiting for
 
         from reknit.policy.diagnostics import PolicyError
-        from reknit_ui.cli.serving import Serving
+        from reknit.proxy.config.setup import watch_setup
 
         try:
-            serving = Serving(self._config)
-        except (PolicyError, ConfigError, OSError) as error:
-            parent.send(str(error))
-            return
-        budgets = serving.proxy.services.profiles.from_source(None).document.budgets
-        parent.send(Checked(is_endless=any(budgets.limit(name) is None for name in budgets.names)))
+            setup = watch_setup(self._config)
+            budgets = setup.current.profiles.from_source(None).document.budgets
+            parent.send(Checked(is_endless=any(budgets.limit(name) is None for name in budgets.names)))
+            from reknit_ui.cli.serving import Serving  # the slower half, which loads while the command starts
+
+            serving = Serving(self._config, setup)
+        except Exception as error:
+            is_plain = isinstance(error, PolicyError | ConfigError | OSError)
+            parent.send(str(error) if is_plain else f"the proxy could not start; its log is {self._log.path}")
+            raise
         gc.enable()
         serving.run(self._listeners)
 

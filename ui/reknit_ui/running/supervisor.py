@@ -11,6 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from reknit.plaintext import inert
+from reknit.proxy.config.options import ConfigError
+from reknit.proxy.config.outbound import check_proxy
 from reknit_ui.agents.providers import providers_of
 from reknit_ui.agents.reading import read_setup
 from reknit_ui.agents.table import Agent
@@ -29,8 +31,12 @@ def supervise(agent: Agent, words: Sequence[str], flags: ProxyFlags, port: int) 
     is_overridden = bool(flags.upstream or flags.routes_file or flags.key_env)
     front = Front.open(providers_of(agent, setup, is_overridden=is_overridden), flags, port)
     config = front.config
+    for upstream in config.upstreams:
+        check_proxy(upstream)
+    if config.ca_file and not _holds_certificates(str(config.ca_file)):
+        raise ConfigError(f"cannot read certificates from {config.ca_file}")
     if config.ca_file is None and (trusted := setup.value(agent.ca_file)) and _holds_certificates(trusted):
-        config = replace(config, ca_file=Path(trusted))
+        config = replace(config, ca_file=Path(trusted))  # agents go on without a bad one
     with ExitStack() as stack:
         events = stack.enter_context(tempfile.TemporaryFile("w+"))
         proxy = ProxyProcess(config, front.listeners, events, json_logs=flags.json_logs)
@@ -61,7 +67,7 @@ def supervise(agent: Agent, words: Sequence[str], flags: ProxyFlags, port: int) 
 
 def _names_own_files(flags: ProxyFlags) -> bool:
     """Those are checked before the command starts. The usual policy has no mistakes, and need not be waited for."""
-    extras = flags.settings or flags.load or flags.shadow or flags.routes_file or flags.ca_file or flags.store
+    extras = flags.settings or flags.load or flags.shadow or flags.routes_file
     return flags.profile != "default" or bool(extras)
 
 
@@ -73,7 +79,6 @@ def _hold_standard_streams() -> None:
 
 
 def _holds_certificates(path: str) -> bool:
-    """Agents go on without a file that does not."""
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
     except OSError:

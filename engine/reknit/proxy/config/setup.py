@@ -1,14 +1,15 @@
 """The routes in force, with the policies that they name."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
 from reknit.core.digests import digest
 from reknit.policy.compiled import Policy
 from reknit.policy.yamlread import read_text
-from reknit.proxy.config.options import Config, Upstream
+from reknit.proxy.config.options import Config
+from reknit.proxy.config.outbound import check_proxy
 from reknit.proxy.config.profiles import Profiles
 from reknit.proxy.config.reloading import Watched
 from reknit.proxy.config.routes_file import parse_routes
@@ -23,7 +24,7 @@ class Setup:
     files: Mapping[str, str]
 
 
-def watch_setup(given: Config, check: Callable[[Upstream], None]) -> Watched[Setup]:
+def watch_setup(given: Config) -> Watched[Setup]:
     """Start-up and reload are one function, so that an edit passes every check that a start does."""
     policies = WeakValueDictionary[str, Watched[Policy]]()  # each lasts while some set-up names it
 
@@ -33,7 +34,7 @@ def watch_setup(given: Config, check: Callable[[Upstream], None]) -> Watched[Set
             text = files[str(path)] = read_text(path, str(path))
             config = replace(given, routes=parse_routes(text, path, os.environ))
         for upstream in config.upstreams:
-            check(upstream)
+            check_proxy(upstream)
         return Setup(config, Profiles(config, policies), files)
 
     return Watched(load, lambda setup: f"the routes file {given.routes_file} ({digest(*setup.files.values())[:16]})")

@@ -6,14 +6,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from reknit.core.notes import Began, Decision, Fault, Settled
-from reknit.core.state import Turn, state_from_json
 from reknit.jsonio import Json
 from reknit.plaintext import one_line
 from reknit.policy.actions import ACTIONS
 from reknit.policy.units import show_duration
-from reknit.transcript.losses import repeats_refusal, why_not_retried
+from reknit.transcript.losses import why_not_retried
 from reknit.transcript.secrets import Secrets
-from reknit.wire.effects import Effect, OpenUpstream, SaveState
+from reknit.wire.effects import Effect, OpenUpstream
 
 
 @dataclass
@@ -25,6 +24,7 @@ class _Trouble:
     faults: int = 0
     longest_told: int = 0
     verdict: Decision | None = None
+    is_given_up: bool = False
 
 
 class ThreadNotices:
@@ -36,7 +36,6 @@ class ThreadNotices:
         self._began: Began | None = None
         self._model = self._upstream = ""
         self._trouble: _Trouble | None = None
-        self._last_failed: Turn | None = None
 
     def note(self, now: int, effect: Effect, recording: Path | None) -> None:
         trouble = self._trouble
@@ -56,20 +55,10 @@ class ThreadNotices:
                 more = {"wait_ms": effect.wait, "until": _timestamp(now + effect.wait)}
                 self._tell("waiting", what, now, trouble, effect, recording, **more)
             case Settled(outcome="answered" | "called_tools"):
-                self._trouble = self._last_failed = None
-            case SaveState(state) if trouble and trouble.verdict and self._began:
-                before, turn = self._last_failed, state_from_json(state).turn
-                self._trouble, self._last_failed = None, turn
-                if not (before and turn and repeats_refusal(before, turn, self._began.host)):
-                    self._tell(
-                        "gave_up",
-                        "gave up",
-                        now,
-                        trouble,
-                        trouble.verdict,
-                        recording,
-                        why=why_not_retried(trouble.verdict),
-                    )
+                self._trouble = None
+            case Settled(outcome="final") if trouble and (verdict := trouble.verdict) and not trouble.is_given_up:
+                trouble.is_given_up = True
+                self._tell("gave_up", "gave up", now, trouble, verdict, recording, why=why_not_retried(verdict))
 
     def _is_news(self, now: int, trouble: _Trouble, wait: int) -> bool:
         """Short waits add up. After one notice, only a wait of another order deserves the next."""

@@ -8,13 +8,14 @@ from typing import Any
 from reknit.proxy.clock import RunningTime
 from reknit.proxy.config.options import Config, ConfigError
 from reknit.proxy.config.profiles import Profiles
-from reknit.proxy.config.setup import watch_setup
+from reknit.proxy.config.reloading import Watched
+from reknit.proxy.config.setup import Setup, watch_setup
 from reknit.proxy.state.storage import Storage
 from reknit.proxy.state.unsaved_states import UnsavedStates
 from reknit.proxy.telemetry.metrics import Metrics
 from reknit.proxy.telemetry.notify_command import NotifyCommand
 from reknit.proxy.upstream.cursor.account import CursorAccounts
-from reknit.proxy.upstream.network import Network, check_proxy
+from reknit.proxy.upstream.network import Network
 from reknit.store.base import Store
 from reknit.store.sqlite import SqliteStore
 from reknit.wire.health import HealthBook
@@ -23,8 +24,8 @@ _log = logging.getLogger("reknit")
 
 
 class Services:
-    def __init__(self, config: Config) -> None:
-        self.setup = watch_setup(config, check_proxy)
+    def __init__(self, config: Config, setup: Watched[Setup] | None = None) -> None:
+        self.setup = setup or watch_setup(config)
         self.running_time = RunningTime()
         self.metrics = Metrics()
         self.metrics.tasks.set_function(lambda: len(asyncio.all_tasks()))

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import ssl
-import urllib.request
 from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -11,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 import httpx
 
 from reknit.proxy.config.options import ConfigError, Upstream
+from reknit.proxy.config.outbound import proxy_for
 from reknit.proxy.upstream.aiohttp_transport import AiohttpTransport
 from reknit.proxy.upstream.pool import IDLE_SECONDS, Pool
 
@@ -31,7 +31,7 @@ class Network:
         """Raises OSError. An `http` base means cleartext HTTP/2."""
         url = urlsplit(base)
         host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
-        proxy = _proxy_for(base)
+        proxy = proxy_for(base)
         reader, writer = await (_tunnel(proxy, host, port) if proxy else asyncio.open_connection(host, port))
         try:
             if url.scheme == "https":
@@ -48,7 +48,7 @@ class Network:
             await pool.close()
 
     def _new_pool(self, upstream: Upstream) -> Pool:
-        proxy, secure = _proxy_for(upstream.base), upstream.base.startswith("https")
+        proxy, secure = proxy_for(upstream.base), upstream.base.startswith("https")
         tls = self._tls() if secure or proxy else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if upstream.http2 or upstream.kind == "cursor":
             limits = httpx.Limits(keepalive_expiry=IDLE_SECONDS)
@@ -70,25 +70,6 @@ class Network:
         except OSError as error:
             raise ConfigError(f"cannot read certificates from {self._ca_file}: {error}") from None
         return context
-
-
-def _proxy_for(base: str) -> str | None:
-    url, proxies = urlsplit(base), urllib.request.getproxies()
-    address = proxies.get(url.scheme) or proxies.get("all")
-    is_local = url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1")
-    if not address or is_local or urllib.request.proxy_bypass(url.netloc):
-        return None
-    return address if "://" in address else f"http://{address}"
-
-
-def check_proxy(upstream: Upstream) -> None:
-    scheme = (_proxy_for(upstream.base) or "http://").partition("://")[0].lower()
-    if scheme not in ("http", "https"):
-        raise ConfigError(
-            f"the environment sends {upstream.name} through a {scheme}:// proxy, but Reknit can use only HTTP ones. "
-            f"Name one in {urlsplit(upstream.base).scheme.upper()}_PROXY, "
-            f"or add {urlsplit(upstream.base).hostname} to NO_PROXY to connect directly"
-        )
 
 
 async def _tunnel(proxy: str, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
