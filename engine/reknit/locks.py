@@ -1,21 +1,22 @@
 """Tells whether a file's writer is alive. The system drops a lock with its process, however that ends. Private."""
 
 import contextlib
-import fcntl
 from pathlib import Path
 
 
 def hold(file: int) -> None:
     """Until the descriptor is closed. It never waits, so no reader can hold up a proxy."""
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, ImportError):  # Windows has no such locks
+        import fcntl
+
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def is_let_go(path: Path) -> bool:
     """Whether it is certain that nobody holds the file, which must not be a pipe."""
-    try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError:
-        return False
-    return True
+    with contextlib.suppress(OSError, ImportError), path.open("rb") as file:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        return True
+    return False

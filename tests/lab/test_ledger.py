@@ -56,8 +56,9 @@ def figures(found, *names):
         ([CUT], {"retries": 0}, (0, 1, 0), "the host did not retry"),
         ([DOWN, [{"text": "Well"}, "silence"]], {"leave_after": "30s"}, (0, 0, 10_000), None),
         ([["finish"]], {}, (0, 0, 20_000), None),
+        ([DOWN], {"give_up_after": "13s"}, (0, 1, 13_000), "you gave up"),
     ],
-    ids=["healthy", "outage", "cut", "stall", "spent", "later step", "left", "no retry", "stopped", "passed on"],
+    ids=["healthy", "outage", "cut", "stall", "spent", "later", "left", "no retry", "stopped", "passed on", "given up"],
 )
 def test_what_counts_as_saved_lost_and_waited(save, attempts, turn, expected, why):
     save(*attempts, host="codex", turns=[turn])

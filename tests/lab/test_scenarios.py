@@ -133,6 +133,8 @@ def test_each_example_becomes_a_scenario_that_passes(recording, tmp_path):
         ([{"text": "a"}, "silence"], {"host": "codex", "turns": [{"shutdown_after": "3s"}]}),
         ([{"error": {"status": 503}}], {"turns": [{"shutdown_after": "500ms"}]}),
         (["call", "results", "silence"], {"upstream": "cursor", "turns": [{"shutdown_after": "3s"}]}),
+        ([{"error": {"status": 503}}], {"turns": [{"retry_now_after": "500ms", "give_up_after": "2s"}]}),
+        ([{"error": {"status": 403}}], {"host": "codex", "turns": [{"retries": 1}]}),
         (["finish"], {"stream": False}),
         ([{"error": {"code": "resource_exhausted", "reason": 43}}], {"upstream": "cursor"}),
     ],

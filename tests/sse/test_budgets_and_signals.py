@@ -6,7 +6,7 @@ import re
 import pytest
 
 from sse.kit import ANSWER, CUT, classes, error, events, every_dialect, once, raw, types, waits
-from support import play
+from support import NO_WAITING, play
 
 every_host = pytest.mark.parametrize("host", ["sdk", "codex", "opencode", "claude-code"])
 NOTICE = "The previous response was interrupted. Continue from where you left off without repeating completed content."
@@ -227,7 +227,8 @@ def test_every_form_of_a_responses_error_counts_as_one_failure(failure):
 
 
 def test_codex_has_five_true_refusals_to_act_on_whatever_came_before():
-    played = play(*[[error(503)]] * 6, [error(401, message="The key is wrong")], host="codex", turns=[{"retries": 100}])
+    attempts = *[[error(503)]] * 6, [error(401, message="The key is wrong")]
+    played = play(*attempts, settings=NO_WAITING, host="codex", turns=[{"retries": 100}])
     assert ([seen.status for seen in played.responses], len(played.turns)) == ([401] * 5 + [400], 1)
     assert {seen.raw for seen in played.responses} == {played.responses[0].raw}
 

@@ -7,9 +7,10 @@ from pathlib import PurePath
 from ruamel.yaml import YAML
 
 from reknit.core.commands import Close
-from reknit.core.events import HostLeft, Stopping
+from reknit.core.events import GiveUp, HostLeft, RetryNow, Stopping
 from reknit.core.identity import Caller
 from reknit.core.notes import Began, Edited, Fault, Settled
+from reknit.core.state import state_from_json
 from reknit.jsonio import Json
 from reknit.lab.scripts import ScriptWriter
 from reknit.lab.testing import Mismatch, mismatches
@@ -26,8 +27,10 @@ from reknit.transcript.player import Player, Step, policy_of
 from reknit.transcript.records import Recording, RecordingError
 from reknit.transcript.report import TurnReport, report
 from reknit.wire.dialects import Parsed, parse
-from reknit.wire.effects import HostEnd, OpenUpstream
+from reknit.wire.effects import HostEnd, OpenUpstream, SaveState
 from reknit.wire.inputs import Frame, HostRequest, UpstreamInput
+
+_TIMED: dict[type, str] = {Stopping: "shutdown_after", RetryNow: "retry_now_after", GiveUp: "give_up_after"}
 
 
 def scenario_from(recording: Recording, profile: str | None = None) -> tuple[str, list[Mismatch]]:
@@ -123,16 +126,22 @@ def _turn(turn: TurnReport, every_step: list[Step], policy: Policy) -> Json:
                 rounds.append({key: value for key, value in plan.items() if value})
         elif isinstance(step.given, HostLeft) and step.effects:
             fields["leave_after"] = f"{max(1, step.at - asked_at)}ms"
-        elif isinstance(step.given, Stopping) and step.effects:
-            fields["shutdown_after"] = f"{step.at - steps[0].at}ms"
+        elif (key := _TIMED.get(type(step.given))) and step.effects:
+            fields[key] = f"{step.at - steps[0].at}ms"
         for edited in (effect for effect in step.effects if isinstance(effect, Edited) and effect.is_amendment):
             fields |= _flaws(parsed, edited, fields)
         ended_at = step.at if any(isinstance(effect, HostEnd) for effect in step.effects) else ended_at
         outcome = next((each.outcome for each in reversed(step.effects) if isinstance(each, Settled)), outcome)
     rounds += [{"stop": True}] if outcome in ("called_tools", "abandoned") else []
-    fields |= {"retries": retries} if outcome == "retry" else {}  # the host gave up before we did
+    if outcome == "retry" or _was_refused(steps):
+        fields["retries"] = retries  # it was the host that gave up
     fields |= {"rounds": rounds} if rounds else {}
     return fields | ({"expect": _expectation(turn)} if turn.status not in ("unknown", "running") else {})
+
+
+def _was_refused(steps: list[Step]) -> bool:
+    saved = [effect.state for step in steps for effect in step.effects if isinstance(effect, SaveState)]
+    return bool(saved and (turn := state_from_json(saved[-1]).turn) and turn.was_refused)
 
 
 def _opening(parsed: Parsed, said: list[str], policy: Policy, *, is_first: bool) -> Json:

@@ -10,7 +10,7 @@ from reknit.core.notes import Began, Decision, Fault, Settled
 from reknit.core.snapshot import Snapshot
 from reknit.jsonio import as_count
 from reknit.policy.actions import ACTIONS
-from reknit.transcript.losses import why_not_retried
+from reknit.transcript.losses import is_users_wish, why_not_retried
 from reknit.transcript.player import Step
 from reknit.wire.effects import HostData, OpenUpstream
 
@@ -108,7 +108,7 @@ class TurnAccount:
             setback.cost = _tokens_wasted(decision, snapshot)
         else:
             setback.why, setback.is_waiting = why_not_retried(decision), False
-            self.given_up.append(setback)
+            self.given_up += [] if is_users_wish(decision) else [setback]
 
     def _settle(self, now: int, outcome: str) -> None:
         self.outcome = outcome

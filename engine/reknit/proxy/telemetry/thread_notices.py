@@ -10,7 +10,7 @@ from reknit.jsonio import Json
 from reknit.plaintext import one_line
 from reknit.policy.actions import ACTIONS
 from reknit.policy.units import show_duration
-from reknit.transcript.losses import why_not_retried
+from reknit.transcript.losses import is_users_wish, why_not_retried
 from reknit.transcript.secrets import Secrets
 from reknit.wire.effects import Effect, OpenUpstream
 
@@ -48,7 +48,7 @@ class ThreadNotices:
                 trouble = self._trouble = trouble or _Trouble(now - effect.silence, effect)
                 trouble.fault, trouble.faults = effect, trouble.faults + 1
             case Decision(section="recover") if trouble and not ACTIONS[effect.result].tried_again_by:
-                trouble.verdict = effect
+                trouble.verdict = None if is_users_wish(effect) else effect
             case Decision(section="recover") if trouble and self._is_news(now, trouble, effect.wait):
                 trouble.longest_told = effect.wait
                 what = f"waits {show_duration(effect.wait)} to try again"
