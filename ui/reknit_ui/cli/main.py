@@ -12,6 +12,7 @@ from reknit_ui.cli import (
     debuggers,
     demo,
     evidence,
+    export,
     mock,
     policies,
     recordings,
@@ -42,7 +43,7 @@ app.command("list")(recordings.list_recordings)
 app.command()(recordings.replay)
 app.command()(debuggers.tui)
 app.command()(debuggers.web)
-app.command()(debuggers.export)
+app.command()(export.export)
 app.command()(policies.check)
 app.command()(verify.verify)
 app.command()(scenarios.test)

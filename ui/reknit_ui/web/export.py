@@ -14,18 +14,8 @@ from reknit_ui.view.what_if import compare
 from reknit_ui.web import payloads
 
 STATIC = Path(__file__).parent / "static"
-_MODULES = (
-    "dom",
-    "source",
-    "place",
-    "list",
-    "flights",
-    "lanes",
-    "detail",
-    "what-if",
-    "trace",
-    "main",
-)  # each after its imports
+_IMPORT = re.compile(r'(?m)^import .* from "\./(.+)";\n')
+_STYLE_LINK = re.compile(r'<link rel="stylesheet" href="static/(.+)">\n')
 _EVERY_STEP_UP_TO = 5000  # beyond that, a run of tokens keeps only its ends
 
 
@@ -43,15 +33,21 @@ def as_page(trace: Trace) -> str:
     }
     # With `<` escaped, no recorded text can close the element that holds it.
     embedded = json.dumps(data).replace("<", "\\u003c")
-    script = re.sub(r"(?m)^import .*\n|^export ", "", "".join(_read(f"{name}.js") for name in _MODULES))
-    style = _read("style.css")
+    script = re.sub(r"(?m)^export ", "", _IMPORT.sub("", "".join(map(_read, dict.fromkeys(_in_order("main.js"))))))
+    page = _read("index.html")
+    style = "".join(map(_read, _STYLE_LINK.findall(page)))
     rules = f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:; base-uri 'none'"
     head = f'<meta http-equiv="Content-Security-Policy" content="{rules}">\n<style>{style}</style>'
     tail = (
         f'<script type="application/json" id="recording">{embedded}</script>\n<script type="module">{script}</script>'
     )
-    page = _read("index.html").replace('<link rel="stylesheet" href="static/style.css">', head)
+    page = _STYLE_LINK.sub("", page).replace("</head>", f"{head}\n</head>")
     return page.replace('<script type="module" src="static/main.js"></script>', tail)
+
+
+def _in_order(module: str) -> list[str]:
+    """Each after its imports."""
+    return [*(each for imported in _IMPORT.findall(_read(module)) for each in _in_order(imported)), module]
 
 
 def _read(name: str) -> str:

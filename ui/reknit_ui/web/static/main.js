@@ -1,7 +1,8 @@
-import { byId, h, notify, saveFile } from "./dom.js";
+import { byId, h, notify } from "./dom.js";
 import { Flights } from "./flights.js";
 import { ListView } from "./list.js";
 import { linkTo, place } from "./place.js";
+import { offerExport } from "./sharing.js";
 import { source } from "./source.js";
 import { TraceView } from "./trace.js";
 
@@ -60,12 +61,6 @@ async function openFile(file) {
   else location.hash = linkTo({ recording: dropped.name });
 }
 
-async function exportPage() {
-  const { page, error } = await source.exportPage(place().recording);
-  if (error) notify(error);
-  else saveFile(`${byId("title").textContent.replace(/\.[^.]*$/, "")}.html`, page);
-}
-
 function toggleTheme() {
   const root = document.documentElement;
   const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -82,7 +77,7 @@ const helpRows = setup.keys.map((key) => h("tr", h("td", key.keys.map((name) => 
 byId("help").append(h("h3", "Keys"), h("table", helpRows), h("p.quiet", "Escape closes this. Tab reaches every control."));
 byId("help").addEventListener("click", () => byId("help").close());
 byId("theme").addEventListener("click", toggleTheme);
-byId("export").addEventListener("click", exportPage);
+byId("export").addEventListener("click", () => offerExport(place().recording));
 byId("open-file").hidden = !source.live;
 addEventListener("keydown", onKey);
 addEventListener("hashchange", route);

@@ -1,8 +1,8 @@
 // Where the data comes from: the server, or the page itself if it was exported.
 
-const embedded = JSON.parse(document.getElementById("recording")?.textContent ?? "null");
+export const embedded = JSON.parse(document.getElementById("recording")?.textContent ?? "null");
 
-async function call(route, query, options) {
+export async function call(route, query, options) {
   try {
     const response = await fetch(`api/${route}?${new URLSearchParams(query)}`, options);
     return response.ok ? await response.json() : { error: await response.text() };
@@ -19,7 +19,6 @@ const served = {
   flights: (name = "") => call("flights", { name }),
   order: (turn, order, seen) => call("order", { turn, order, seen }, { method: "POST" }),
   step: (name, number) => call("step", { name, number }),
-  exportPage: (name) => call("export", { name }),
   drop: (file) => call("drop", { name: file.name }, { method: "POST", body: file }),
   whatIf: (name, profile, text) =>
     call("what-if", { name, profile }, {

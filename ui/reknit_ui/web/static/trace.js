@@ -53,6 +53,7 @@ export class TraceView {
   async goTo(wanted) {
     const step = (this.#step = Math.min(Math.max(wanted, 0), this.#trace.steps - 1));
     remember({ recording: this.#name, step });
+    this.whatIf.select(step);
     this.#drawTurn();
     this.#selectRow();
     const detail = await source.step(this.#name, step);
@@ -84,6 +85,7 @@ export class TraceView {
     show_rule: () => this.#showTab("rule"),
     show_wire: () => this.#showTab("wire"),
     show_state: () => this.#showTab("state"),
+    draft: () => this.whatIf.draft(),
     edit: () => this.whatIf.edit(),
     what_if: () => {
       if (!this.whatIf.isOpen) this.whatIf.choose(this.setup.profiles.find((name) => name !== this.#trace.policy));

@@ -33,6 +33,10 @@ export class WhatIf {
     this.choose(place().profile);
   }
 
+  select(step) {
+    this.step = step;
+  }
+
   edit() {
     if (!source.live) return;
     this.choose(EDITED);

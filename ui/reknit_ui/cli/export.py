@@ -1,0 +1,52 @@
+"""`reknit export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reknit.plaintext import inert
+from reknit_ui.cli.common import WRONG_USAGE, DataDir, plain_errors, stop
+from reknit_ui.cli.finding import find_recording
+
+
+def export(
+    file: Annotated[Path, typer.Argument(help="The recording.")],
+    html: Annotated[bool, typer.Option("--html", help="Write the web view as one self-contained page.")] = False,
+    scrub: Annotated[bool, typer.Option("--scrub", help="Replace prompts, output and tool data.")] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The file to write; - for standard output.")
+    ] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Make a recording fit to attach to a bug report."""
+    from reknit.transcript.opening import open_bytes, open_recording
+    from reknit.transcript.scrub import scrubbed
+    from reknit_ui.view.library import trace_of
+    from reknit_ui.web.export import as_page
+
+    if not html and not scrub:
+        stop("say what to make: --html, --scrub or both", WRONG_USAGE)
+    file = find_recording(file, data_dir)
+    target = output or Path(f"{file.stem}{'.scrubbed' if scrub else ''}{'.html' if html else '.jsonl'}")
+    with plain_errors():
+        recording, data = open_recording(file), b""
+        if scrub:
+            data = scrubbed(recording)
+            recording = open_bytes(file.name, data)
+        if html:
+            data = as_page(trace_of(recording)).encode()
+        if str(target) == "-":
+            sys.stdout.buffer.write(data)
+            return
+        if target.exists() and target.samefile(file):
+            stop(f"{target} is the recording itself; choose another --output", WRONG_USAGE)
+        target.touch(mode=0o600)
+        target.write_bytes(data)
+    kept = (
+        "Model and tool names, ids and error messages remain"
+        if scrub
+        else "It holds prompts and output; --scrub replaces them"
+    )
+    print(inert(f"Wrote {target}\n{kept}."))

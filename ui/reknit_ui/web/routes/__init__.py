@@ -1,0 +1,1 @@
+"""The web view's routes. They are private to its own page."""

@@ -1,0 +1,45 @@
+"""One open recording."""
+
+from dataclasses import asdict
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from reknit.jsonio import Json
+from reknit.transcript.opening import MAX_IMPORT
+from reknit_ui.view.detail import detail_of
+from reknit_ui.view.lanes import timeline_of
+from reknit_ui.web import payloads
+from reknit_ui.web.routes.base import Routes, json_response
+
+
+class Stepping(Routes):
+    def add_to(self, router: APIRouter) -> None:
+        router.get("/api/trace")(self.trace)
+        router.get("/api/step")(self.step)
+        router.post("/api/drop")(self.drop)
+
+    def trace(self, name: str, known: str = "") -> Response:
+        def overview() -> Json:
+            trace = self._library.trace(name)
+            version = f"{len(trace.steps)} {trace.turns[-1].status}"
+            if version != known:
+                return {"version": version} | payloads.overview(trace)
+            return {"timeline": asdict(timeline_of(trace, trace.turns[-1]))} if trace.is_live else {}
+
+        return self._answer(overview)
+
+    def step(self, name: str, number: int) -> Response:
+        def detail() -> Json:
+            trace = self._library.trace(name)
+            return asdict(detail_of(trace, min(max(number, 0), len(trace.steps) - 1)))
+
+        return self._answer(detail)
+
+    async def drop(self, name: str, request: Request) -> Response:
+        data = bytearray()
+        async for chunk in request.stream():
+            data += chunk
+            if len(data) > MAX_IMPORT:
+                return json_response({"error": f"a dropped file may have at most {MAX_IMPORT >> 20} MB"})
+        return await run_in_threadpool(self._answer, lambda: {"name": self._library.drop(name, bytes(data))})
