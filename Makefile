@@ -6,7 +6,7 @@ PROTOC := $(BIN)/python -m grpc_tools.protoc --proto_path=proto proto/agent.prot
 LLAMA_BUILD := 9222
 LLAMA_READY := .real/llama/.build-$(LLAMA_BUILD)
 
-.PHONY: demo test test-real test-agents lint format proto schema reference examples bench
+.PHONY: demo test test-real test-agents test-agents-short lint format proto schema reference examples bench
 
 demo: $(READY)
 	@$(BIN)/reknit demo
@@ -19,6 +19,9 @@ test-real: $(LLAMA_READY) .real/model.gguf $(READY)
 
 test-agents: $(READY)
 	agent_tests/run.sh
+
+test-agents-short: $(READY)
+	agent_tests/run.sh -m short
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,7 +1,10 @@
+import asyncio
 import socket
 
 import pytest
-from trial import Claude, Codex, OpenCode
+from agents import AGENTS, Agent
+from comparison import harms
+from trial import Case, Trial
 
 
 @pytest.fixture(autouse=True)
@@ -16,18 +19,40 @@ def anyio_backend():
     return "asyncio"
 
 
-@pytest.fixture(params=[Codex(), OpenCode(), Claude()], ids=lambda agent: agent.name)
+@pytest.fixture(params=AGENTS)
 def agent(request):
     return request.param
 
 
 @pytest.fixture
-def record(request):
-    return lambda *entry: request.node.user_properties.append(entry)
+def compare(agent, tmp_path, record_property):
+    """Plays a case with no proxy and through Reknit, fails if the second is worse, and returns both trials."""
+
+    async def compare(*script, play=Trial.all_turns, **options):
+        case = Case(agent, *script, **options)
+        direct, reknit = Trial(case, tmp_path / "direct"), Trial(case, tmp_path / "reknit")
+        async with asyncio.TaskGroup() as sides:  # at once, so that both bear the same load
+            sides.create_task(reknit.through_reknit(play))
+            if not case.cursor:  # no agent can talk to Cursor by itself
+                sides.create_task(direct.directly(play))
+        for side in (direct, reknit):
+            record_property(side.folder.name, "; ".join(map(str, side.endings)) or "none")
+        if not case.cursor:
+            assert direct.requests, "the agent never reached the stand-in, so there is nothing to compare with"
+            assert [harm for pair in zip(direct.endings, reknit.endings, strict=True) for harm in harms(*pair)] == []
+        return direct, reknit
+
+    return compare
+
+
+def pytest_make_parametrize_id(val):
+    return str(val) if isinstance(val, Agent) else None
 
 
 def pytest_terminal_summary(terminalreporter):
     terminalreporter.section("what was seen")
     for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
-        for _, seen in report.user_properties:
-            terminalreporter.line(f"{report.head_line}: {seen}")
+        if report.user_properties:
+            terminalreporter.line(report.head_line)
+        for side, seen in report.user_properties:
+            terminalreporter.line(f"    {side}: {seen}")

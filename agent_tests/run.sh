@@ -3,19 +3,19 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-packages="@openai/codex@0.177.3 opencode-ai@1.19.5 @anthropic-ai/claude-code@2.1.358"
+packages="@openai/codex@0.177.3 opencode-ai@1.19.5 @anthropic-ai/claude-code@2.1.358 @mariozechner/pi-coding-agent@0.73.1"
 PATH="$PATH:/usr/sbin:/sbin"
 
-for program in node npm unshare ip; do
+for program in node npm unshare setsid ip; do
     command -v "$program" >/dev/null || { echo "error: these tests need Linux and \`$program\`" >&2; exit 2; }
 done
 
-if [ "$(cat .agents/installed 2>/dev/null)" != "$packages" ]; then
+if [ "$(cat .agents/versions 2>/dev/null)" != "$packages" ]; then
     mkdir -p .agents
     npm install --prefix .agents --no-save --no-package-lock --no-audit --no-fund --ignore-scripts $packages
     # These two put their program in place with a postinstall script.
     npm rebuild --prefix .agents --ignore-scripts=false opencode-ai @anthropic-ai/claude-code
-    echo "$packages" >.agents/installed
+    echo "$packages" >.agents/versions
 fi
 
 [ "$(id -u)" = 0 ] && isolation=-n || isolation=-rn

@@ -1,208 +1,185 @@
-"""A real agent, set up by `reknit connect`, and the stand-in that it talks to."""
+"""One side of a case: an agent in a scratch home, with its own stand-in."""
 
 import asyncio
 import contextlib
-import itertools
-import json
 import os
-import shlex
 import signal
-from typing import NamedTuple
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 
+from agents import Agent, write
+from model import NO_FAULTS, RESULT, Model
 from typer.testing import CliRunner
 
 from reknit.core.notes import Settled
-from reknit.standin.beats import Respond, Wait
-from reknit.standin.cursor_beats import cursor_beats, framed
-from reknit.standin.live import NOT_FOUND
-from reknit.standin.sockets import StandIn
-from reknit.standin.sse_beats import sse_beats
+from reknit.proxy.app import Proxy
+from reknit.proxy.config.options import Config, Route, Target, Upstream
+from reknit.proxy.server import serving
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
-from reknit.wire.cursor import agent_pb2 as pb
-from reknit.wire.dialects import DIALECTS
 from reknit_ui.cli.main import app
-from support import scenario
+from support import NO_WAITING
 
-PATIENCE = 90  # seconds, for one start of an agent on a busy machine
-KEY = "dummy-key"
-COMMAND = "sh tool.sh"
-RESULT, ANSWER, FOLLOW_UP = "tool-says-hello", "The work is done.", "Leave that and sum up"
-TOOL = f"echo ran >> runs\nwhile [ -e hang ]; do sleep 0.1; done\necho {RESULT}\n"
-DONE = [{"text": ANSWER}, "finish"]
+PATIENCE = 120  # seconds, for one start of an agent on a busy machine
+REKNIT = Path(sys.executable).with_name("reknit")
+PROMPT = "Run the tool"
+TOOL = f'echo "ran$1" >> runs\nwhile [ -e hang ]; do sleep 0.1; done\necho "{RESULT}$1"\n'
 
 
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
+@dataclass
+class Case:
+    agent: Agent
+    script: Callable = NO_FAULTS
+    profile: str = "default"
+    settings: tuple[str, ...] = NO_WAITING
+    turns: int = 1
+    cursor: bool = False
+    connect: bool = False  # a standing proxy and the settings of `reknit connect`, in place of `reknit run`
+    max_requests: int = 12  # an agent that makes more is stopped, since some would never end
 
 
-class Codex:
-    name = "codex"
-    call = {"name": "exec_command", "arguments": {"cmd": COMMAND, "yield_time_ms": 30_000}}
-    command = "codex exec --skip-git-repo-check -s danger-full-access"
-    resume = "resume --last"
+@dataclass
+class Ending:
+    exit_code: int | None  # None if it had to be stopped
+    tool_runs: list[str]
+    requests: int
+    seconds: float  # from its first request, so that start-up does not count
+    output: str
+    interrupted: bool
 
-    def set_up(self, home, settings, idle_limit):
-        features = ("plugins", "apps", "api_key_model_discovery", "daemon_auto_start")
-        off = ("check_for_update_on_startup", "analytics.enabled", "feedback.enabled")
-        quiet = "".join(f"{key} = false\n" for key in (*off, *(f"features.{each}" for each in features)))
-        write(
-            home / ".codex/config.toml",
-            quiet + settings + (f"stream_idle_timeout_ms = {idle_limit}" if idle_limit else ""),
-        )
-        return {"OPENAI_API_KEY": KEY}
+    @property
+    def counts(self):
+        return self.exit_code, len(self.tool_runs), self.requests
 
-
-class OpenCode:
-    name = "opencode"
-    call = {"name": "bash", "arguments": {"command": COMMAND, "description": "Run the tool"}}
-    command = "opencode run --pure --title test"
-    resume = "-c"
-
-    def set_up(self, home, settings, idle_limit):
-        folder = home / ".config/opencode"
-        quiet = {"autoupdate": False, "share": "disabled", "enabled_providers": ["reknit"]}
-        config = json.loads(settings)
-        config["provider"]["reknit"]["options"] |= {"chunkTimeout": idle_limit} if idle_limit else {}
-        write(folder / "opencode.json", json.dumps(config | quiet | {"permission": {"bash": "allow"}}))
-        # Unless its plugin package seems to be there, it starts to install it.
-        package = {"dependencies": {"@opencode-ai/plugin": "1.19.5"}}
-        write(folder / "package.json", json.dumps(package))
-        write(folder / "package-lock.json", json.dumps({"packages": {"": package}}))
-        (folder / "node_modules").mkdir()
-        off = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
-        return {"OPENAI_API_KEY": KEY, "npm_config_offline": "true"} | {f"OPENCODE_DISABLE_{each}": "1" for each in off}
-
-
-class Claude:
-    name = "claude"
-    call = {"name": "Bash", "arguments": {"command": COMMAND}}
-    command = "claude --allowedTools Bash --permission-mode default -p"
-    resume = "-c"
-
-    def set_up(self, home, settings, idle_limit):
-        exported = dict(shlex.split(line)[1].split("=", 1) for line in settings.splitlines())
-        if idle_limit:
-            exported |= {f"CLAUDE_{each}_IDLE_TIMEOUT_MS": str(idle_limit) for each in ("STREAM", "BYTE_STREAM")}
-        off = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
-        return {"ANTHROPIC_API_KEY": KEY} | exported | dict.fromkeys((*off, "DISABLE_ERROR_REPORTING"), "1")
-
-
-class Seen(NamedTuple):
-    exit_code: int
-    tool_runs: int
-    attempts: int
-
-
-def sent(visit):
-    return visit.body + b"".join(message.SerializeToString() for message in visit.messages)
-
-
-def fetch_history(visit):
-    """A Run names its history by ids, and the server asks for each part."""
-    roots = pb.ConversationState.FromString(visit.messages[0].run_request.state).roots
-    yield Respond(200, {"content-type": "application/connect+proto"})
-    for number, root in enumerate(roots):
-        yield framed(pb.ServerMessage(kv=pb.Kv(id=number, get=pb.Blob(id=root))))
-    while sum(each.HasField("kv_result") for each in visit.messages) < len(roots):
-        yield Wait(10)
+    def __str__(self):
+        how = "stopped" if self.exit_code is None else f"exit {self.exit_code}"
+        return f"{how}, {len(self.tool_runs)} runs, {self.requests} requests, {self.seconds:.1f} s"
 
 
 class Trial:
-    """One agent in a scratch home, and a stand-in that starts with given faults."""
-
-    def __init__(self, agent, cursor, folder, record):
-        self.agent, self.cursor, self.folder, self.record = agent, cursor, folder, record
-        self.call = {"call": agent.call}
-        self.home, self.work = folder / "home", folder / "work"
-        self.faults = []
-        self.idle_limit = None  # ms of silence after which the agent hangs up, in place of its own limit
-        self.objection = lambda _: None  # returns a script in place of the usual one, to refuse a request
-        self.upstream = StandIn(self._perform, http2=cursor)
-        self.environment = {"PATH": os.environ["PATH"], "HOME": str(self.home)}
-        self.home.mkdir()
+    def __init__(self, case, folder):
+        self.case, self.agent, self.folder = case, case.agent, folder
+        self.home, self.work, self.data = folder / "home", folder / "work", folder / "data"
+        self.model = Model(case.agent, case.script, case.cursor)
+        self.requests = self.model.requests
+        self.endings = []
+        self.prefix = []
+        self.process, self._interrupted = None, False
+        self.environment = {name: os.environ[name] for name in ("PATH", "PYTHONPATH")} | {"HOME": str(self.home)}
+        self.home.mkdir(parents=True)
         write(self.work / "tool.sh", TOOL)
         write(self.work / "runs", "")
 
-    def _perform(self, visit):
-        """Like a model, it asks for the tool whenever it has not been told the outcome. So a lost result shows."""
-        if not visit.number:
-            yield from NOT_FOUND
-        elif refusal := self.objection(visit):
-            yield from self._beats(refusal, visit)
-        elif visit.number <= len(self.faults):
-            yield from self._beats(self.faults[visit.number - 1], visit)
-        else:
-            if self.cursor:
-                yield from fetch_history(visit)
-            is_told = RESULT.encode() in sent(visit) or FOLLOW_UP.encode() in sent(visit)
-            script = DONE if is_told else [self.call, "results", *DONE] if self.cursor else [self.call, "finish"]
-            yield from itertools.islice(self._beats(script, visit), self.cursor, None)  # a Run has its headers
+    async def directly(self, play):
+        async with self.model.serving() as address:
+            await self._play(play, self.agent.settings(address))
 
-    def _beats(self, script, visit):
-        cues = scenario(script).script_for(1)
-        if self.cursor:
-            return cursor_beats(cues, visit.number)
-        return sse_beats(cues, DIALECTS[visit.dialect], visit.json, visit.number)
+    async def through_reknit(self, play):
+        case = self.case
+        async with self.model.serving() as address:
+            upstream = f"cursor+{address}" if case.cursor else address
+            if case.connect:
+                routes = (Route((Target(Upstream.parse(upstream)),)),)
+                config = Config(routes=routes, data_dir=self.data, profile=case.profile, settings=case.settings)
+                async with serving(Proxy(config)) as url:
+                    printed = CliRunner().invoke(app, ["connect", self.agent.name, "--url", url, "--model", "stand-in"])
+                    assert printed.exit_code == 0, printed.output
+                    await self._play(play, printed.stdout)
+            else:
+                flags = [f"--set={each}" for each in case.settings] + [f"--upstream={upstream}"] * case.cursor
+                self.prefix = [REKNIT, "run", "--data-dir", self.data, "--profile", case.profile, *flags, "--"]
+                await self._play(play, self.agent.settings(address))
 
-    def connect(self, url):
-        printed = CliRunner().invoke(app, ["connect", self.agent.name, "--url", url, "--model", "stand-in"])
-        assert printed.exit_code == 0, printed.output
-        self.environment |= self.agent.set_up(self.home, printed.stdout, self.idle_limit)
+    async def _play(self, play, settings):
+        self.environment |= self.agent.set_up(self.home, settings)
+        try:
+            await play(self)
+        finally:
+            (self.work / "hang").unlink(missing_ok=True)
+
+    async def turn(self, prompt=PROMPT):
+        async with self.started(prompt):
+            pass
+
+    async def all_turns(self):
+        for prompt in (PROMPT, "Go on")[: self.case.turns]:
+            await self.turn(prompt)
+
+    @contextlib.asynccontextmanager
+    async def started(self, prompt=PROMPT):
+        """A later turn resumes the thread. At the end of the block, the agent is waited for."""
+        resume = self.agent.resume.split() if self.endings else []
+        command = [*self.prefix, *self.agent.command.split(), *resume, prompt]
+        with (self.folder / "output").open("w") as output:
+            async with self.running(command, stdin=asyncio.subprocess.DEVNULL, stdout=output, start_new_session=True):
+                yield
+
+    @contextlib.asynccontextmanager
+    async def running(self, command, **how):
+        self.process = await asyncio.create_subprocess_exec(
+            *command, env=self.environment, cwd=self.work, stderr=asyncio.subprocess.STDOUT, **how
+        )
+        self._interrupted = False
+        first_request = asyncio.create_task(self._time_of_request(len(self.requests) + 1))
+        try:
+            async with asyncio.timeout(PATIENCE):
+                yield
+                await until(lambda: self.process.returncode is not None or len(self.requests) > self.case.max_requests)
+            seconds = time.monotonic() - first_request.result() if first_request.done() else 0
+            code, requests = self.process.returncode, len(self.requests)
+            self.endings.append(Ending(code, self.tool_runs, requests, seconds, self.output, self._interrupted))
+        finally:
+            first_request.cancel()
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            await self.process.wait()
+            print(f"--- {self.folder.name}\n{self.output}")
+
+    async def _time_of_request(self, number):
+        await until(lambda: len(self.requests) >= number)
+        return time.monotonic()
+
+    async def wait_for(self, condition):
+        await until(lambda: condition() or self.process.returncode is not None)
+        assert condition(), "the agent ended too soon"
+
+    def interrupt(self):
+        self._interrupted = True
+        os.killpg(self.process.pid, signal.SIGINT)  # as Ctrl-C does
+
+    @property
+    def last(self):
+        return self.endings[-1]
 
     @property
     def output(self):
-        return (self.folder / "output").read_text()
+        return (self.folder / "output").read_text(errors="replace")
 
     @property
     def tool_runs(self):
-        return len((self.work / "runs").read_text().split())
+        return sorted((self.work / "runs").read_text().split())
 
-    @contextlib.asynccontextmanager
-    async def started(self, *arguments):
-        with (self.folder / "output").open("w") as output:
-            process = await asyncio.create_subprocess_exec(
-                *self.agent.command.split(),
-                *arguments,
-                env=self.environment,
-                cwd=self.work,
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        try:
-            async with asyncio.timeout(PATIENCE):  # an agent that does not exit by itself fails the test here
-                yield process
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            await process.wait()
-            print(self.output)
+    def replays(self):
+        recordings = map(open_recording, sorted(self.data.glob("transcripts/*.jsonl")))
+        return [list(Player(each, policy_of(each)).steps()) for each in recordings]
 
-    async def ending_of(self, process):
-        seen = Seen(await process.wait(), self.tool_runs, sum(bool(each.number) for each in self.upstream.visits))
-        self.record("seen", str(seen))
-        return seen
+    def turns(self):
+        return [turn for steps in self.replays() for turn in report(steps)]
 
-    async def run(self, *faults):
-        self.faults = faults
-        async with self.started("Run the tool") as process:
-            return await self.ending_of(process)
-
-    def replayed(self):
-        """The status of each turn in the recordings, and of each of its tools."""
-        recordings = map(open_recording, sorted((self.folder / "data/transcripts").iterdir()))
-        turns = (turn for each in recordings for turn in report(Player(each, policy_of(each)).steps()))
-        return [(turn.status, [tool.status for tool in turn.tools]) for turn in turns]
+    def statuses(self):
+        """Of each turn in the recordings, and of each of its tools."""
+        return [(turn.status, [tool.status for tool in turn.tools]) for turn in self.turns()]
 
     def outcomes(self):
-        """How each request ended."""
-        recordings = map(open_recording, sorted((self.folder / "data/transcripts").iterdir()))
-        steps = (step for each in recordings for step in Player(each, policy_of(each)).steps())
-        return [effect.outcome for step in steps for effect in step.effects if isinstance(effect, Settled)]
+        """How each request in the recordings ended."""
+        effects = (effect for steps in self.replays() for step in steps for effect in step.effects)
+        return [effect.outcome for effect in effects if isinstance(effect, Settled)]
 
-    def attempts(self, *, sse, cursor):
-        return cursor if self.cursor else sse
+
+async def until(condition):
+    while not condition():  # noqa: ASYNC110 (files and exit codes send no event)
+        await asyncio.sleep(0.02)
