@@ -24,7 +24,6 @@ terminal:
       why: Its own limit is raised, so it would repeat a 401 or a 404 for hours. With no proxy it stops here.
       when: {host: codex, outcome: final, request.refusals: {at_least: 5}, not: {class: [context_overflow, quota]}}
       status: 400
-      keep_body: true
       type: invalid_request_error
       code: invalid_prompt
     - id: relay-refusal

@@ -230,7 +230,7 @@ def test_codex_has_five_true_refusals_to_act_on_whatever_came_before():
     attempts = *[[error(503)]] * 6, [error(401, message="The key is wrong")]
     played = play(*attempts, settings=NO_WAITING, host="codex", turns=[{"retries": 100}])
     assert ([seen.status for seen in played.responses], len(played.turns)) == ([401] * 5 + [400], 1)
-    assert {seen.raw for seen in played.responses} == {played.responses[0].raw}
+    assert all("The key is wrong" in seen.error.message for seen in played.responses)
 
 
 @pytest.mark.parametrize(("settings", "turns"), [((), 1), (("identity.refusal_window=0s",), 3)])

@@ -27,7 +27,7 @@ class WhatIf(Routes):
                 # A name is only ever a shipped profile, so a link cannot make us read a file.
                 policy = load_policy(profile) if profile in profile_names() else policy_from_text(text, "what-if.yaml")
             except PolicyError as error:
-                return {"problems": [each.asjson_response() for each in error.diagnostics]}
+                return {"problems": [each.as_json() for each in error.diagnostics]}
             return payloads.comparison(compare(trace, Trace(trace.recording, policy)))
 
         return self._answer(compared)
