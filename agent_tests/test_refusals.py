@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from agents import CLAUDE, CODEX, ON_PLANS, OPENCODE, Claude, Codex, OpenCode, Pi
+from agents import CLAUDE, ON_PLANS, OPENCODE, Claude, Codex, OpenCode, Pi
 from comparison import RESET_TIME, finished, shows
 from model import CAUSE, COMMAND, always, holds, refusal
 
@@ -25,8 +25,6 @@ def spent(resets_in):
 @pytest.mark.parametrize("fault", HOPELESS)
 async def test_a_hopeless_request_is_not_retried(compare, agent, fault):
     """With the shipped waits and budgets, so that the times are those that a user would see."""
-    if (agent, fault) == (CODEX, "401"):
-        pytest.xfail("with its retry limit raised, Codex repeats a 401 for hours")
     is_slow = (agent, fault) in {(CLAUDE, "401"), (CLAUDE, "no_credit"), (OPENCODE, "no_credit")}  # minutes of retries
     direct, reknit = await compare(always(HOPELESS[fault]), settings=(), max_requests=2 if is_slow else 12)
     assert reknit.last.exit_code != 0
