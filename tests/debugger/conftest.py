@@ -1,14 +1,61 @@
+import contextlib
 import os
+import re
+import shutil
+import subprocess
 import time
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
+from flying import REKNIT
 from reknit.bundled import bundled
 from reknit.standin.script import load_scenarios
 from reknit.standin.virtual import Simulation
 from support import play, policy
 
 HOSTILE = "<img src=x onerror=alert(1)></script>[bold red]markup[/] \x1b[2J\x1b]0;title\x07"
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if chromium is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the browser tests need Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """Every test also checks that the console stayed clean and that no script of a recording ran."""
+    page, complaints = browser.new_page(viewport={"width": 1400, "height": 860}), []
+    page.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    page.on("dialog", lambda dialog: complaints.append(dialog.message))
+    yield page
+    page.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def start():
+    with contextlib.ExitStack() as stack:
+
+        def start(*arguments):
+            process = subprocess.Popen(
+                [*REKNIT, *map(str, arguments), "--port", "0"],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return next(found[0] for line in process.stdout if (found := re.search(r"http\S+token=\S+", line)))
+
+        yield start
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def test_a_step_shows_the_rule_why_not_the_others_and_what_changed():
 
 def test_protobuf_frames_are_decoded_beside_what_the_host_received():
     trace = traced([{"text": "Hello there"}, "finish"], upstream="cursor")
-    detail = detail_of(trace, trace.seek(0, 1, words="hello there"))
+    detail = detail_of(trace, min(trace.find("hello there")))
     assert 'text: "Hello there"' in detail.decoded
     assert b"Hello there" in bytes.fromhex(detail.raw)
     assert '"content":"Hello there"' in detail.host

@@ -7,6 +7,7 @@ from functools import partial
 from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from reknit.proxy.config.options import Config
@@ -24,6 +25,7 @@ from reknit.proxy.state.data_folder import DataFolder
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.services import Services
 from reknit.proxy.threads.session import Session
+from reknit.wire.headers import is_secret
 
 VIEWER_PATH = "/reknit"
 _NO_TOKEN = "this Reknit needs its access token, in x-reknit-token"
@@ -54,6 +56,8 @@ class Proxy:
                 app, scope = self._viewer, {**scope, "root_path": VIEWER_PATH}
             elif objection := browser_objection(headers, any_host=config.access_token is not None):
                 app = refusal(path, headers, Refuse(403, objection))
+            elif self._viewer and path == "/" and scope["method"] == "GET" and not any(map(is_secret, headers)):
+                app = _signpost(headers)
             elif path != "/healthz" and not has_access(headers, config):
                 app = refusal(path, headers, Refuse(401, _WRONG_TOKEN if "x-reknit-token" in headers else _NO_TOKEN))
             elif path.startswith("/") and not (path in ("/healthz", "/metrics") and scope["method"] in ("GET", "HEAD")):
@@ -90,3 +94,10 @@ class Proxy:
         await self.services.close()
         self.control.close()
         self._data_folder.close()
+
+
+def _signpost(headers: Headers) -> Response:
+    """For a person who has opened the bare address. It holds no token."""
+    if "text/html" in headers.get("accept", ""):
+        return RedirectResponse(f"{VIEWER_PATH}/")
+    return PlainTextResponse(f"This is Reknit. Its web view is at {VIEWER_PATH}/, with the token that its log shows.\n")

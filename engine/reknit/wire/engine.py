@@ -3,7 +3,7 @@
 The live proxy, replay, scenarios and the debugger all drive this one class.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from reknit.core import commands as do
@@ -12,7 +12,7 @@ from reknit.core.decisions import Output
 from reknit.core.machine import Machine
 from reknit.core.state import ThreadState, state_as_json
 from reknit.policy.compiled import Policy
-from reknit.wire.attempt import AttemptCodec, SseAttempt
+from reknit.wire.attempt import AttemptCodec, Decoded, SseAttempt
 from reknit.wire.cursor.run import CursorRun
 from reknit.wire.dialect import Gathered
 from reknit.wire.dialects import Parsed, parse
@@ -30,6 +30,7 @@ class Engine:
     def __init__(self, policy: Policy, state: ThreadState | None = None) -> None:
         self.machine = Machine(policy, state)
         self.now = 0
+        self.heard: Sequence[Decoded] = ()  # what the last frame held, whether or not the host gets it
         self._parsed: Parsed | None = None
         self._reply: Reply | None = None
         self._upstream: AttemptCodec | None = None
@@ -54,7 +55,7 @@ class Engine:
         effects: list[Effect] = []
         upstream = self._upstream
         if type(given) is Frame and upstream and given.attempt == self._attempt:
-            events = upstream.read(given, self.now)
+            events = self.heard = upstream.read(given, self.now)
             if self._gathered.usage != self._usage:
                 self._usage = replace(self._gathered.usage)
                 self._tell(self._usage, effects)
@@ -81,7 +82,7 @@ class Engine:
     def forget_request(self) -> None:
         self.machine.forget_request()
         self._parsed = self._reply = self._upstream = self._attempt = None
-        self._gathered = Gathered()
+        self._gathered, self.heard = Gathered(), ()
 
     def _from_upstream(self, given: UpstreamInput, effects: list[Effect]) -> None:
         upstream = self._upstream

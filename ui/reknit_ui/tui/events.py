@@ -31,8 +31,9 @@ class Events(ScrollView, can_focus=False):
         self.load(trace)
 
     def load(self, trace: Trace) -> None:
-        self._trace = trace
-        self._tops = [0, *accumulate(len(row.lines) for row in trace.rows)]
+        self._trace, self.found = trace, trace.find(self.words)
+        self._lines = [row.lines + self.found.get(row.first, []) for row in trace.rows]
+        self._tops = [0, *accumulate(map(len, self._lines))]
         self.virtual_size = Size(0, self._tops[-1])
 
     def select(self, step: int) -> None:
@@ -58,7 +59,7 @@ class Events(ScrollView, can_focus=False):
             ("▌", "bold") if is_selected else ("●", "red") if not within and row.marks & self.breakpoints else (" ", "")
         )
         digits = len(str(len(self._trace.steps)))
-        text = Text.assemble(gutter, line_text(None if within else row.first, row.lines[within], digits))
+        text = Text.assemble(gutter, line_text(None if within else row.first, self._lines[number][within], digits))
         if self.words:
             text.highlight_words([self.words], "reverse", case_sensitive=False)
         text.truncate(width, overflow="ellipsis", pad=True)

@@ -31,11 +31,12 @@ class StepScreen(Screen[None]):
     BINDINGS = bindings(_ACTIONS)
     AUTO_FOCUS = ""
 
-    def __init__(self, library: Library, name: str, step: int | None = None) -> None:
+    def __init__(self, library: Library, name: str, step: int | None = None, turn: int | None = None) -> None:
         """Raises RecordingError."""
         super().__init__()
         self.trace = library.trace(name)
-        self.step = self.trace.opening_step if step is None else step
+        opening = self.trace.opening_step_of(turn) if turn else self.trace.opening_step
+        self.step = opening if step is None else step
         self.playing = False
         self._library = library
         self._recording = name
@@ -77,9 +78,12 @@ class StepScreen(Screen[None]):
             breakpoints_in(self._answers["breakpoints"]),
         )
         self._close_prompt()
-        if self._asking == "search" and submitted.value:
-            found = self.trace.seek(self.step - 1, 1, words=submitted.value)
-            self.go_to(self.trace.seek(-1, 1, words=submitted.value) if found is None else found)
+        if self._asking == "search":
+            self._events.load(self.trace)
+            found = list(self._events.found)
+            self.go_to(next(iter([first for first in found if first >= self.step] or found), None))
+        elif message := self.trace.idle_breakpoint(submitted.value):
+            self.notify(message, severity="warning", markup=False)
         self.go_to(self.step)
 
     def action_do(self, action: str) -> None:
@@ -124,8 +128,7 @@ class StepScreen(Screen[None]):
         self._events.border_title = f"step {self.step} of {len(trace.steps) - 1}" + (
             ", playing" if self.playing else ""
         )
-        words = self._answers["search"].lower()
-        self._events.border_subtitle = f"{sum(words in row.words for row in trace.rows)} found" if words else ""
+        self._events.border_subtitle = f"{len(self._events.found)} found" if self._events.words else ""
         tab, pane = self._tab or ("rule" if detail.rulings else "wire"), self.query_one("#detail", VerticalScroll)
         names = (Text(f" {number} {name} ", "reverse" if name == tab else "") for number, name in enumerate(TABS, 1))
         pane.border_title = Text("").join(names)
@@ -157,11 +160,8 @@ class StepScreen(Screen[None]):
         if unit == "event":
             return self.step + direction
         if unit == "match":
-            return (
-                self.trace.seek(self.step, direction, words=self._answers["search"])
-                if self._answers["search"]
-                else None
-            )
+            onward = (first for first in self._events.found if (first - self.step) * direction > 0)
+            return min(onward, key=lambda first: abs(first - self.step), default=None)
         return self.trace.seek(self.step, direction, marks=frozenset(() if unit == "row" else [f"kind:{unit}"]))
 
     def _play_on(self) -> None:

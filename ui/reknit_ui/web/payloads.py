@@ -4,13 +4,14 @@ from dataclasses import asdict
 from pathlib import PurePath
 
 from reknit.jsonio import Json
-from reknit.plaintext import one_line
+from reknit.plaintext import inert, one_line
 from reknit.policy.load import profile_names
 from reknit.status import Flight
 from reknit_ui.view.flights import ORDERS, cells_of, now_in_ms, tone_of
 from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lanes import LANES, MARKS, timeline_of
 from reknit_ui.view.lines import Line
+from reknit_ui.view.search import AFTER, BEFORE
 from reknit_ui.view.tones import STATUS_TONES, marked
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.verdict import verdict
@@ -24,6 +25,7 @@ def setup() -> Json:
         "lanes": LANES,
         "marks": MARKS,
         "orders": ORDERS,
+        "excerpt": (BEFORE, AFTER),
     }
 
 
@@ -42,24 +44,27 @@ def flight(shown: Flight, recording: str | None) -> Json:
     }
 
 
-def overview(trace: Trace) -> Json:
+def overview(trace: Trace, *, searchable: bool = True) -> Json:
+    """What a search needs can be most of it."""
     return {
         "name": one_line(PurePath(trace.recording.name).name),
         "policy": trace.policy.name,
         "warnings": trace.recording.warnings,
         "steps": len(trace.steps),
+        "searchable": searchable,
         "start": trace.opening_step,
         "editable": starting_text(trace),
         "turns": [
             {
                 "number": turn.number,
                 "first": turn.first_step,
+                "start": trace.opening_step_of(position),
                 "status": status(turn.status),
                 "about": one_line(f"{turn.host} · {turn.answered_by}"),
                 "verdict": verdict(turn),
                 "timeline": asdict(timeline_of(trace, turn)),
             }
-            for turn in trace.turns
+            for position, turn in enumerate(trace.turns, 1)
         ],
         "rows": [
             {
@@ -67,7 +72,7 @@ def overview(trace: Trace) -> Json:
                 "last": row.last,
                 "lines": _lines(row.lines),
                 "marks": sorted(row.marks),
-                "words": row.words,
+                "texts": [(kind, inert(text)) for kind, text in row.texts if searchable],
             }
             for row in trace.rows
         ],

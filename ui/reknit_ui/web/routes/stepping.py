@@ -19,12 +19,12 @@ class Stepping(Routes):
         router.get("/api/step")(self.step)
         router.post("/api/drop")(self.drop)
 
-    def trace(self, name: str, known: str = "") -> Response:
+    def trace(self, name: str, known: str = "", searchable: bool = False) -> Response:
         def overview() -> Json:
             trace = self._library.trace(name)
-            version = f"{len(trace.steps)} {trace.turns[-1].status}"
+            version = f"{len(trace.steps)} {trace.turns[-1].status} {searchable}"
             if version != known:
-                return {"version": version} | payloads.overview(trace)
+                return {"version": version} | payloads.overview(trace, searchable=searchable)
             return {"timeline": asdict(timeline_of(trace, trace.turns[-1]))} if trace.is_live else {}
 
         return self._answer(overview)

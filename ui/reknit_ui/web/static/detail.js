@@ -7,6 +7,7 @@ export function drawDetail(detail, chosen) {
   const tab = Object.hasOwn(TABS, chosen) ? chosen : detail.rulings?.length ? "rule" : "wire";
   for (const button of document.querySelectorAll("[data-tab]")) button.ariaPressed = button.dataset.tab === tab;
   byId("detail").replaceChildren(...(detail.error ? [h("p.empty", detail.error)] : TABS[tab](detail)));
+  byId("detail").scrollTop = 0; // the rule that decided comes first
   byId("detail").dataset.step = detail.step;
 }
 

@@ -25,6 +25,7 @@ async function route() {
   const opened = Boolean(name) && (await views.trace.show(name));
   byId("trace").hidden = !opened;
   byId("list").hidden = opened;
+  byId("home").href = linkTo({ filter: place().filter });
   byId("export").hidden = !opened || !source.live;
   if (!opened) await views.list.show();
   current = opened ? views.trace : views.list;
@@ -39,7 +40,7 @@ function perform(action) {
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || byId("help").open) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   const name = KEY_NAMES[event.key] ?? (event.key.length > 1 ? event.key.toLowerCase() : event.key);
   const { target } = event;
   if (target.matches("input:not([type=file]), textarea")) {
@@ -49,16 +50,26 @@ function onKey(event) {
     }
     return;
   }
-  // A control that has the focus keeps the keys that work it.
-  if (target.matches("button, a, summary, input, select") && ["enter", "space"].includes(name)) return;
+  // A control that has the focus keeps the keys that work it, but for Space, which plays.
+  if (target.matches("button, a, summary, input, select") && name === "enter") return;
+  if (name === "space" && (target.matches("select") || !current?.actions.play)) return;
+  if (name === "space") target.blur(); // or the key's release would press it
   if (target.matches("select, .scroll") && ["up", "down"].includes(name)) return;
   if (perform(setup.keys.find((key) => key.keys.includes(name))?.action)) event.preventDefault();
 }
 
-async function openFile(file) {
-  const dropped = await source.drop(file);
-  if (dropped.error) notify(dropped.error);
-  else location.hash = linkTo({ recording: dropped.name });
+/** One file opens, and several appear in the list. If none can be read, what was open stays. */
+async function openFiles(files) {
+  const results = [];
+  for (const file of files) results.push(await source.drop(file));
+  const names = results.flatMap(({ name }) => name ?? []);
+  if (names.length) {
+    setup.only = null;
+    history.pushState(null, "", linkTo(names.length > 1 ? {} : { filter: place().filter, recording: names[0] }));
+    await route();
+  }
+  const errors = results.flatMap(({ error }) => error ?? []);
+  if (errors.length) notify(errors.join("; "));
 }
 
 function toggleTheme() {
@@ -84,11 +95,14 @@ addEventListener("hashchange", route);
 addEventListener("click", (event) => perform(event.target.closest("[data-action]")?.dataset.action));
 if (source.live) {
   if (localStorage.getItem("theme")) document.documentElement.dataset.theme = localStorage.getItem("theme");
-  byId("file").addEventListener("change", (event) => event.target.files[0] && openFile(event.target.files[0]));
+  byId("file").addEventListener("change", ({ target }) => {
+    openFiles([...target.files]);
+    target.value = ""; // so that the same file can be picked again
+  });
   addEventListener("dragover", (event) => event.preventDefault());
   addEventListener("drop", (event) => {
     event.preventDefault();
-    if (event.dataTransfer.files[0]) openFile(event.dataTransfer.files[0]);
+    openFiles([...event.dataTransfer.files]);
   });
   poll(() => current.refresh());
   poll(() => flights.refresh(current.name));

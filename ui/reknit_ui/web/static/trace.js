@@ -1,11 +1,12 @@
 import { drawDetail } from "./detail.js";
-import { byId, h, notify, rowElement, seconds } from "./dom.js";
+import { byId, h, notify, seconds } from "./dom.js";
 import { drawLanes, moveCursor } from "./lanes.js";
 import { linkTo, place, remember } from "./place.js";
-import { source } from "./source.js";
+import { Rows } from "./rows.js";
+import { breakpointsIn, idleBreakpoint, matchIn, patternOf, showMatch, stopsAt } from "./search.js";
+import { call, source } from "./source.js";
 import { WhatIf } from "./what-if.js";
 
-const ROWS_AROUND = 150; // only those near the selection are in the document
 const PLAY_INTERVAL = 350;
 
 export class TraceView {
@@ -14,52 +15,60 @@ export class TraceView {
   #step = 0;
   #turn = null;
   #time = 0;
-  #window = [0, 0];
   #player = null;
+  #found = new Map(); // by a row's first step
+  #isCutOff = false;
 
   constructor(setup) {
     this.setup = setup;
     this.whatIf = new WhatIf(setup);
+    this.rows = new Rows((step) => this.goTo(step), (element, row) => this.#decorate(element, row));
     byId("search").addEventListener("input", () => this.#search());
-    byId("breakpoints").addEventListener("input", () => this.#drawRows());
+    byId("breakpoints").addEventListener("input", () => this.#checkBreakpoints());
+    addEventListener("resize", () => this.#turn && this.#drawLanes());
   }
 
   /** Returns whether the recording could be opened. */
   async show(name) {
     this.pause();
-    const trace = await source.trace(name);
+    const trace = await this.#fetch(name);
     notify(trace.error ?? trace.warnings.join("; "));
     if (trace.error) return false;
-    [this.#name, this.#trace, this.#turn, this.#window] = [name, trace, null, [0, 0]];
+    const { step, turn } = place();
+    this.#name = name;
+    this.#load(trace, { isSameRecording: false });
     byId("title").textContent = trace.name;
     byId("trace").hidden = false;
     this.whatIf.attach(name, trace);
-    this.goTo(Number.parseInt(place().step ?? trace.start, 10) || 0);
+    this.goTo(Number.parseInt(step ?? trace.turns[turn - 1]?.start ?? trace.start, 10) || 0);
     return true;
   }
 
   /** A live turn is followed for as long as the selection stays on the last step. */
   async refresh() {
     const name = this.#name;
-    const trace = await source.trace(name, this.#trace.version);
+    const trace = await this.#fetch(name, this.#trace.version);
     if (name !== this.#name || byId("trace").hidden) return;
+    if (trace.error || this.#isCutOff) notify(trace.error && `${trace.error.replace(/\.$/, "")}. What is shown here will not change.`);
+    this.#isCutOff = Boolean(trace.error);
     if (trace.timeline) this.#runClock(trace.timeline);
     if (!trace.rows) return;
     const following = this.#step === this.#trace.steps - 1;
-    [this.#trace, this.#turn, this.#window] = [trace, null, [0, 0]];
-    await this.goTo(following ? trace.steps - 1 : this.#step);
+    this.#load(trace, { isSameRecording: true });
+    if (following || this.#step >= trace.steps) await this.goTo(trace.steps - 1);
+    else this.#drawTurn();
   }
 
   async goTo(wanted) {
     const step = (this.#step = Math.min(Math.max(wanted, 0), this.#trace.steps - 1));
-    remember({ recording: this.#name, step });
+    remember({ recording: this.#name, step, turn: null });
     this.whatIf.select(step);
     this.#drawTurn();
-    this.#selectRow();
+    this.rows.select(step);
     const detail = await source.step(this.#name, step);
     if (step !== this.#step) return;
-    byId("position").textContent = `step ${step} of ${this.#trace.steps - 1} · ${seconds(detail.time ?? 0)}`;
-    moveCursor((this.#time = detail.time ?? 0), this.#turn.timeline);
+    this.#time = detail.time ?? 0;
+    this.#drawTurn();
     drawDetail(detail, place().tab);
   }
 
@@ -74,7 +83,7 @@ export class TraceView {
     ...this.#both("fault", (row) => row.marks.includes("kind:fault")),
     ...this.#both("decision", (row) => row.marks.includes("kind:decision")),
     ...this.#both("attempt", (row) => row.marks.includes("kind:attempt")),
-    ...this.#both("match", (row) => this.#matches(row)),
+    ...this.#both("match", (row) => this.#found.has(row.first)),
     next_event: () => this.goTo(this.#step + 1),
     previous_event: () => this.goTo(this.#step - 1),
     first: () => this.goTo(0),
@@ -101,12 +110,21 @@ export class TraceView {
     return this.#name;
   }
 
+  /** The texts that only a search needs are left with the server until there is one. */
+  #fetch(name, known = "") {
+    return source.live ? call("trace", { name, known, searchable: byId("search").value !== "" }) : source.trace(name);
+  }
+
+  #load(trace, options) {
+    [this.#trace, this.#turn] = [trace, null];
+    this.#find();
+    this.rows.load(trace.rows, options);
+  }
+
   /** A live turn gets longer even when nothing is recorded. */
   #runClock(timeline) {
     const live = Object.assign(this.#trace.turns.at(-1), { timeline });
-    if (live !== this.#turn) return;
-    drawLanes(timeline, this.setup, (step) => this.goTo(step));
-    moveCursor(this.#time, timeline);
+    if (live === this.#turn) this.#drawLanes();
   }
 
   #both(name, wanted) {
@@ -135,64 +153,53 @@ export class TraceView {
     this.goTo(this.#step);
   }
 
-  #matches(row) {
-    const words = byId("search").value.toLowerCase();
-    return words !== "" && row.words.includes(words);
-  }
-
   #breaksAt(row) {
-    const words = byId("breakpoints").value.toLowerCase().split(/[\s,]+/).filter(Boolean);
-    return row.marks.some((mark) => words.includes(mark) || words.includes(mark.slice(mark.indexOf(":") + 1)));
+    return breakpointsIn(byId("breakpoints").value).some((word) => stopsAt(row, word));
   }
 
-  #search() {
-    const found = this.#trace.rows.filter((row) => this.#matches(row));
-    byId("matches").textContent = byId("search").value ? `${found.length} found` : "";
-    this.#drawRows();
+  #checkBreakpoints() {
+    byId("idle-breakpoint").textContent = idleBreakpoint(this.#trace.rows, breakpointsIn(byId("breakpoints").value));
+    this.rows.draw();
+  }
+
+  #decorate(element, row) {
+    element.classList.toggle("breakpoint", this.#breaksAt(row));
+    if (this.#found.has(row.first)) showMatch(element, this.#found.get(row.first), patternOf(byId("search").value));
+  }
+
+  #find() {
+    const pattern = patternOf(byId("search").value);
+    const matches = pattern ? this.#trace.rows.map((row) => [row.first, matchIn(row, pattern, this.setup.excerpt)]) : [];
+    this.#found = new Map(matches.filter(([, lines]) => lines));
+    byId("matches").textContent = pattern ? `${this.#found.size} found` : "";
+  }
+
+  async #search() {
+    const words = byId("search").value;
+    if (source.live && words && !this.#trace.searchable) await this.refresh();
+    if (words !== byId("search").value) return;
+    this.#find();
+    this.rows.draw();
+    const found = this.#trace.rows.filter((row) => this.#found.has(row.first));
     if (found.length) this.goTo((found.find((row) => row.last >= this.#step) ?? found[0]).first);
   }
 
   #drawTurn() {
-    const { turns, policy } = this.#trace;
+    const { turns, policy, steps } = this.#trace;
     const turn = turns.findLast((each) => each.first <= this.#step) ?? turns[0];
-    if (turn === this.#turn) return;
+    byId("position").textContent = `step ${this.#step} of ${steps - 1} · ${seconds(this.#time)}`;
+    if (turn === this.#turn) return moveCursor(this.#time, turn.timeline);
     this.#turn = turn;
     const which = turns.length > 1 ? `turn ${turns.indexOf(turn) + 1} of ${turns.length} · ` : "";
     byId("verdict").replaceChildren(
       h("p", h(`span.badge.${turn.status.tone}`, turn.status.text), h("span.quiet", `${which}${turn.about} · policy ${policy}`)),
       h("p.sentence", turn.verdict),
     );
-    drawLanes(turn.timeline, this.setup, (step) => this.goTo(step));
+    this.#drawLanes();
   }
 
-  #selectRow() {
-    const { rows } = this.#trace;
-    const index = rows.findLastIndex((row) => row.first <= this.#step);
-    const [from, to] = this.#window;
-    if ((index <= from && from > 0) || (index >= to - 1 && to < rows.length)) {
-      this.#window = [Math.max(0, index - ROWS_AROUND), Math.min(rows.length, index + ROWS_AROUND)];
-      this.#drawRows();
-    }
-    this.#markSelection()?.scrollIntoView({ block: "nearest" });
-  }
-
-  #markSelection() {
-    const elements = [...byId("rows").children];
-    const selected = elements.findLast((element) => Number(element.dataset.first) <= this.#step);
-    for (const element of elements) element.ariaSelected = element === selected;
-    return selected;
-  }
-
-  #drawRows() {
-    const elements = this.#trace.rows.slice(...this.#window).map((row) => {
-      const element = Object.assign(rowElement(row), { role: "option" });
-      element.dataset.first = row.first;
-      element.classList.toggle("match", this.#matches(row));
-      element.classList.toggle("breakpoint", this.#breaksAt(row));
-      element.addEventListener("click", () => this.goTo(row.first));
-      return element;
-    });
-    byId("rows").replaceChildren(...elements);
-    this.#markSelection();
+  #drawLanes() {
+    drawLanes(this.#turn.timeline, this.setup, (step) => this.goTo(step));
+    moveCursor(this.#time, this.#turn.timeline);
   }
 }

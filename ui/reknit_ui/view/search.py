@@ -1,0 +1,52 @@
+"""What a search inside a recording looks through, and what it shows of a match."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+
+from reknit.core.events import Item, Piece
+from reknit.core.identity import MODEL_SIDE
+from reknit.core.notes import Fault, ToolChanged
+from reknit.plaintext import one_line
+from reknit.wire.effects import Effect
+from reknit_ui.view.lines import Line
+
+Text = tuple[str, str]  # what kind of text it is, and the whole of it
+
+BEFORE, AFTER = 30, 70  # the characters shown around a match
+_LABELS = {"user": "prompt", "assistant": "text", "call": "arguments"}
+
+
+def said_in(history: list[Item], *, is_first: bool) -> Iterator[Text]:
+    """What is new in a request. Of the first, that is all."""
+    tail = [*takewhile(lambda item: item.kind not in MODEL_SIDE, reversed(history))][::-1]
+    for item in history if is_first else tail:
+        if item.kind != "system":
+            yield from (("call id", item.call_id), (_LABELS.get(item.kind, item.kind), item.text))
+
+
+def written_in(pieces: Iterable[Piece]) -> Iterator[Text]:
+    by_kind: dict[str, list[str]] = {"text": [], "reasoning": []}
+    for piece in pieces:
+        by_kind.get(piece.kind, []).append(piece.text)
+    return ((kind, "".join(parts)) for kind, parts in by_kind.items())
+
+
+def noted_in(effects: Iterable[Effect]) -> Iterator[Text]:
+    for effect in effects:
+        if isinstance(effect, ToolChanged):
+            yield from (("call id", effect.id), ("arguments", effect.arguments))
+        elif isinstance(effect, Fault):
+            yield "cause", effect.cause
+
+
+def match_in(lines: Iterable[Line], texts: Iterable[Text], words: str) -> list[Line] | None:
+    """The lines to add so that the match shows, or None if there is no match."""
+    pattern = re.compile(re.escape(words), re.IGNORECASE)
+    if any(pattern.search(f"{line.kind} {line.text}") for line in lines):
+        return []
+    for kind, text in texts:
+        if found := pattern.search(text):
+            start, end = max(0, found.start() - BEFORE), found.end() + AFTER
+            return [Line(kind, one_line("…" * (start > 0) + text[start:end] + "…" * (end < len(text)), 400), "quiet")]
+    return None
