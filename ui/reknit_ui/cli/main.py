@@ -16,6 +16,7 @@ from reknit_ui.cli import (
     mock,
     policies,
     recordings,
+    replay,
     run,
     scenarios,
     serve,
@@ -40,7 +41,7 @@ app.command()(status.retry)
 app.command()(status.give_up)
 app.command()(mock.mock)
 app.command("list")(recordings.list_recordings)
-app.command()(recordings.replay)
+app.command()(replay.replay)
 app.command()(debuggers.tui)
 app.command()(debuggers.web)
 app.command()(export.export)

@@ -1,17 +1,15 @@
-"""`reknit list` and `reknit replay`."""
+"""`reknit list`."""
 
 import sys
 import time
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from reknit.plaintext import counted, inert, one_line
-from reknit_ui.cli.common import AsJson, DataDir, Settings, chosen_policy, console, plain_errors, print_json
-from reknit_ui.cli.finding import NONE_MATCHES, NONE_YET, Terms, find_recording, path_and_filter, recordings_folder
+from reknit_ui.cli.common import AsJson, DataDir, console, plain_errors, print_json
+from reknit_ui.cli.finding import NONE_MATCHES, NONE_YET, Terms, path_and_filter, recordings_folder
 
 if TYPE_CHECKING:
     from reknit.transcript.summary import Summary
@@ -70,50 +68,3 @@ def _print_rows(summaries: list["Summary"], folder: Path) -> None:
     for row in rows:
         cells = (row[name] + " " * (width - row[name].cell_len) for name, width in widths.items())
         out.print(Text.assemble(*cells, row["file"]), soft_wrap=True)
-
-
-def replay(
-    file: Annotated[Path, typer.Argument(help="A transcript, raw SSE, JSON events, HAR or VCR cassette.")],
-    profile: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="Use this policy, not the recorded one.")
-    ] = None,
-    settings: Settings = None,
-    why: Annotated[
-        bool, typer.Option("--why", help="Show every decision, and why earlier rules did not match.")
-    ] = False,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
-) -> None:
-    """Replay a recording, and show which rule decided what."""
-    from reknit.jsonio import Json, as_object
-    from reknit.transcript.opening import open_recording
-    from reknit.transcript.player import Player, policy_of
-    from reknit.transcript.records import Noted, Record
-    from reknit.transcript.report import report
-    from reknit_ui.cli.timeline import print_timeline
-
-    notes: list[Json] = []
-
-    def keeping_notes() -> Iterator[Record]:
-        for record in recording.records():
-            if isinstance(entry := record[1], Noted) and entry.fields["type"] in ("shadow", "observed"):
-                notes.append(entry.fields)
-            yield record
-
-    file = find_recording(file, data_dir)
-    with plain_errors():
-        recording = open_recording(file)
-        policy = chosen_policy(profile, settings) if profile else policy_of(recording, settings or ())
-        steps = Player(replace(recording, records=keeping_notes), policy).steps()
-        if as_json:
-            turns = [turn.as_json() for turn in report(steps)]
-            described = {"name": policy.name, "version": policy.version, "digest": policy.digest}
-            about = {"policy": described, "format": recording.kind, "warnings": recording.warnings}
-            print_json({"turns": turns, **about, **({"notes": notes} if notes else {})})
-        else:
-            print_timeline(recording, policy, list(steps), explain=why)
-            for note in notes:
-                by = f"{note['type']} {as_object(note.get('policy')).get('name', '')}".strip()
-                print("\n" + one_line(f"Turn {note.get('turn')}, {by}: {note.get('text')}", 1000))
-    for warning in recording.warnings:
-        print(inert(f"warning: {file}: {warning}"), file=sys.stderr)

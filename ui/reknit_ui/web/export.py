@@ -11,7 +11,7 @@ from reknit.policy.load import load_policy, profile_names
 from reknit_ui.view.detail import detail_of
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.what_if import compare
-from reknit_ui.web import payloads
+from reknit_ui.web import payloads, what_if_payloads
 
 STATIC = Path(__file__).parent / "static"
 _IMPORT = re.compile(r'(?m)^import .* from "\./(.+)";\n')
@@ -27,7 +27,7 @@ def as_page(trace: Trace) -> str:
         "trace": payloads.overview(trace),
         "details": {number: asdict(detail_of(trace, number)) for number in kept},
         "whatIf": {
-            name: payloads.comparison(compare(trace, Trace(trace.recording, load_policy(name))))
+            name: what_if_payloads.comparison(compare(trace, Trace(trace.recording, load_policy(name))))
             for name in profile_names()
         },
     }

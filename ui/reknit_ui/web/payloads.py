@@ -15,7 +15,6 @@ from reknit_ui.view.search import AFTER, BEFORE
 from reknit_ui.view.tones import STATUS_TONES, marked
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.verdict import verdict
-from reknit_ui.view.what_if import Comparison, starting_text
 
 
 def setup() -> Json:
@@ -53,7 +52,6 @@ def overview(trace: Trace, *, searchable: bool = True) -> Json:
         "steps": len(trace.steps),
         "searchable": searchable,
         "start": trace.opening_step,
-        "editable": starting_text(trace),
         "turns": [
             {
                 "number": turn.number,
@@ -77,19 +75,6 @@ def overview(trace: Trace, *, searchable: bool = True) -> Json:
             for row in trace.rows
         ],
     }
-
-
-def comparison(compared: Comparison) -> Json:
-    sides = [
-        {
-            "policy": side.policy,
-            "status": status(side.status),
-            "verdict": side.verdict,
-            "rows": [{"first": step, "lines": _lines(lines)} for step, lines in side.rows],
-        }
-        for side in compared.sides
-    ]
-    return {"headline": compared.headline, "sides": sides}
 
 
 def _lines(lines: list[Line]) -> list[Json]:

@@ -9,14 +9,18 @@ from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import load_policy, policy_from_text, profile_names
 from reknit.policy.yamlread import MAX_BYTES
 from reknit_ui.view.trace import Trace
-from reknit_ui.view.what_if import compare
-from reknit_ui.web import payloads
+from reknit_ui.view.what_if import compare, starting_text
+from reknit_ui.web import what_if_payloads
 from reknit_ui.web.routes.base import Routes
 
 
 class WhatIf(Routes):
     def add_to(self, router: APIRouter) -> None:
         router.post("/api/what-if")(self.what_if)
+        router.get("/api/draft")(self.draft)
+
+    def draft(self, name: str) -> Response:
+        return self._answer(lambda: {"text": starting_text(self._library.trace(name))})
 
     def what_if(self, name: str, profile: str = "", text: Annotated[str, Body(embed=True)] = "") -> Response:
         def compared() -> Json:
@@ -28,6 +32,6 @@ class WhatIf(Routes):
                 policy = load_policy(profile) if profile in profile_names() else policy_from_text(text, "what-if.yaml")
             except PolicyError as error:
                 return {"problems": [each.as_json() for each in error.diagnostics]}
-            return payloads.comparison(compare(trace, Trace(trace.recording, policy)))
+            return what_if_payloads.comparison(compare(trace, Trace(trace.recording, policy)))
 
         return self._answer(compared)

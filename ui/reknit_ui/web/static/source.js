@@ -20,6 +20,7 @@ const served = {
   order: (turn, order, seen) => call("order", { turn, order, seen }, { method: "POST" }),
   step: (name, number) => call("step", { name, number }),
   drop: (file) => call("drop", { name: file.name }, { method: "POST", body: file }),
+  draft: (name) => call("draft", { name }),
   whatIf: (name, profile, text) =>
     call("what-if", { name, profile }, {
       method: "POST",

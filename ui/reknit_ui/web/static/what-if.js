@@ -9,6 +9,7 @@ export class WhatIf {
   #name = null;
   #asked = 0;
   #timer = null;
+  #loaded = null;
 
   constructor(setup) {
     const choices = [...setup.profiles, ...(source.live ? [EDITED] : [])];
@@ -27,8 +28,8 @@ export class WhatIf {
     return !byId("what-if").hidden;
   }
 
-  attach(name, trace) {
-    if (name !== this.#name) byId("yaml").value = trace.editable;
+  attach(name) {
+    if (name !== this.#name && source.live) this.#loaded = source.draft(name).then(({ text }) => (byId("yaml").value = text ?? ""));
     this.#name = name;
     this.choose(place().profile);
   }
@@ -51,6 +52,7 @@ export class WhatIf {
     byId("profile").value = profile;
     byId("editor").hidden = byId("download").hidden = profile !== EDITED;
     const asked = ++this.#asked;
+    await this.#loaded;
     const result = await source.whatIf(this.#name, profile, profile === EDITED ? byId("yaml").value : "");
     if (asked !== this.#asked) return;
     drawProblems(result.problems ?? []);
