@@ -4,8 +4,8 @@ import asyncio
 import json
 
 import pytest
-from agents import AGENTS, CLAUDE, CODEX, ON_PLANS, OPENCODE, write
-from comparison import finished
+from agents import AGENTS, CODEX, ON_PLANS, write
+from comparison import MARGIN, finished
 from model import ANSWER, COMMAND, CUT_TEXT, FOLLOW_UP, RESET_TEXT, RESULT, always, holds, in_order, refusal
 
 from support import NO_WAITING
@@ -17,7 +17,6 @@ SMALL_BUDGETS = (*NO_WAITING, *(f"budgets.{name}={BUDGET}" for name in ("transpo
 LASTING_FAULTS = {"cut": CUT_TEXT, "503": refusal(503), "429": refusal(429)}
 
 on_both_upstreams = pytest.mark.parametrize("cursor", [False, True], ids=["sse", "cursor"])
-on_known_hosts = pytest.mark.parametrize("agent", [CODEX, CLAUDE, OPENCODE])  # the policy has no signals for pi
 
 
 def cut_short(call):
@@ -33,7 +32,6 @@ async def test_a_healthy_tool_turn(compare, cursor):
     assert reknit.statuses() == [("completed", ["completed"])]
 
 
-@on_known_hosts
 @on_both_upstreams
 async def test_a_cut_in_text(compare, cursor):
     _, reknit = await compare(in_order(CUT_TEXT), cursor=cursor)
@@ -71,7 +69,6 @@ async def test_a_cut_in_tool_arguments(compare, agent):
     assert reknit.last.counts == (0, 1, 3)
 
 
-@on_known_hosts
 async def test_a_cut_in_tool_arguments_on_cursor(compare, agent):
     """Cursor keeps the half-made call, so the turn fails, and the next has a new conversation."""
     _, reknit = await compare(in_order([cut_short(agent.shell(COMMAND)), "eof"]), cursor=True, turns=2)
@@ -110,7 +107,6 @@ async def test_nothing_left_to_say_after_the_tool(compare, agent):
     assert reknit.last.counts == (0, 1, direct.last.requests)
 
 
-@on_known_hosts
 @pytest.mark.parametrize("way", ["run", "serve", "cursor"])
 async def test_a_stop_in_the_middle_of_a_tool(compare, way):
     """Only a standing proxy hears what became of the tool, and still holds the Cursor Run for the new message."""
@@ -133,7 +129,6 @@ async def test_a_stop_in_the_middle_of_a_tool(compare, way):
     assert way == "run" or reknit.statuses()[0][1] == ["interrupted"]
 
 
-@on_known_hosts
 @on_both_upstreams
 @pytest.mark.parametrize("fault", LASTING_FAULTS)
 async def test_a_fault_that_never_clears(compare, fault, cursor):
@@ -150,3 +145,4 @@ async def test_endless_outlasts_the_agents_own_retries(compare):
     assert not finished(direct.last)
     assert finished(reknit.last)
     assert reknit.last.counts == (0, 1, 9)
+    assert reknit.last.seconds < direct.last.seconds + MARGIN  # left to itself, Codex would wait 19 s more

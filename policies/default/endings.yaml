@@ -85,6 +85,12 @@ terminal:
       message: &gave-up "Reknit gave up after {attempts}: {cause}"
       close_text: true
 
+    - id: codex-late-retry
+      why: Its own waits go on doubling, into hours. Only with this code does it take the wait from the message.
+      when: {host: codex, outcome: retry, headers.sent: true, upstream.attempts: {above: 5}}
+      type: server_error
+      code: rate_limit_exceeded
+      message: "Reknit asks to try again in 0.2s: {cause}"
     - id: agent-retry
       why: Both retry `server_error`. Codex takes some other codes, and a bare 429, as final.
       when: {host: [codex, opencode], outcome: retry}
@@ -108,6 +114,25 @@ terminal:
       type: invalid_request_error
       code: invalid_prompt
       message: *gave-up
+
+    - id: pi-retry
+      why: It goes by an error's words, and always retries a cut connection.
+      when: {host: pi, outcome: retry}
+      status: 503
+      abort: true
+    - id: pi-final
+      why: It retries any error whose text holds one of these, and the status is part of that text.
+      when: {host: pi}
+      status: 400
+      headers: *no-retry
+      type: invalid_request_error
+      code: invalid_prompt
+      message: *gave-up
+      avoid: >-
+        (?i)429|50[0234]|overloaded|rate.?limit|service.?unavailable|connection.?(refused|lost)|too many
+        requests|(returned|server|internal|network|connection|websocket).?error|(websocket|other
+        side).?closed|fetch failed|upstream.?connect|reset before|socket hang up|ended without|not get a response|timed?
+        ?out|terminated|retry delay
 
     # A host that we do not know has its own ideas of what to retry, so it gets a fault in the form that it came in.
     - id: cut-as-it-was-cut

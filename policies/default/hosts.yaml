@@ -25,6 +25,10 @@ identity:
     - id: claude-code
       when: {header.user-agent: {pattern: '(?i)^claude-(cli|code)/'}}
       host: claude-code
+    - id: pi
+      why: Its headers are those of the SDK that it uses.
+      when: {request.system: {pattern: 'You are an expert coding assistant operating inside pi,'}}
+      host: pi
 
   isolated:
     - id: compaction
@@ -67,7 +71,7 @@ identity:
           - pattern: '^(<tool_use_error>)?The user doesn''t want to (proceed with this tool use|take this action)'
           - pattern: '(?m)^(<error>)?\[Request interrupted by user'
           - pattern: '(?m)^(command )?aborted by user'
-          - pattern: '^(aborted|Tool execution aborted|\[Tool execution was interrupted\])$'
+          - pattern: '^(aborted|Tool execution aborted|\[Tool execution was interrupted\]|No result provided)$'
           - pattern: '(?m)^User aborted the command$'
       status: interrupted
 

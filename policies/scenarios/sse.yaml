@@ -241,3 +241,15 @@ scenarios:
     turns: [{fields: {response_format: {type: json_object}}}]
     attempts: [*cut, *answer]
     expect: {status: completed, rule: [answer-with-a-shape, host-retries-transport], text: Done.}
+
+  - name: Codex is spared its own long waits
+    host: codex
+    turns: [{retries: 100}]
+    attempts: [*cut, *cut, *cut, *cut, *cut, *cut, *answer]
+    expect: {status: completed, attempts: 7, rule: [agent-retry, codex-late-retry]}
+
+  - name: pi is known by its system prompt
+    set: [budgets.transport=1]
+    turns: [{history: [{role: system, content: "You are an expert coding assistant operating inside pi, a harness."}]}]
+    attempts: [*cut]
+    expect: {status: failed, attempts: 2, rule: [pi, pi-retry, pi-final]}
