@@ -68,6 +68,7 @@ export class TraceView {
     const detail = await source.step(this.#name, step);
     if (step !== this.#step) return;
     this.#time = detail.time ?? 0;
+    byId("draft-a-rule").hidden = !source.live || !this.#trace.rows.find((row) => row.first === step)?.marks.includes("kind:fault");
     this.#drawTurn();
     drawDetail(detail, place().tab);
   }
