@@ -5,7 +5,7 @@ from reknit.transcript.opening import open_bytes
 from reknit.transcript.records import RecordingError
 from reknit_ui.view.detail import detail_of
 from reknit_ui.view.lanes import timeline_of
-from reknit_ui.view.library import Library, default_path, trace_of
+from reknit_ui.view.library import Library, trace_of
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.verdict import verdict
 from reknit_ui.view.what_if import compare, starting_text
@@ -90,9 +90,8 @@ def test_a_policy_of_your_own_is_offered_whole():
 
 def test_an_unreadable_file_is_one_marked_row(examples):
     (examples / "broken.jsonl").write_bytes(b"\x00\xff")
-    found, total = Library(examples).listing("status:unreadable")
-    assert [each.path.rpartition("/")[2] for each in found] == ["broken.jsonl"]
-    assert total == 15
+    listing = Library(examples).listing("status:unreadable")
+    assert ([row.name for row in listing.rows], listing.total) == (["broken.jsonl"], 16)
 
 
 @pytest.mark.parametrize("name", ["../hostile/hostile.jsonl", "link.jsonl", "{absolute}", "a\0b", ""])
@@ -100,11 +99,6 @@ def test_nothing_outside_the_folder_is_read(examples, hostile, name):
     (examples / "link.jsonl").symlink_to(hostile)
     with pytest.raises(RecordingError, match="there is no recording"):
         Library(examples).trace(name.format(absolute=hostile))
-
-
-def test_the_examples_stand_in_while_there_are_no_recordings(examples, tmp_path):
-    assert default_path(examples) == examples
-    assert (default_path(tmp_path / "nothing") / "demo-silence.jsonl").is_file()
 
 
 def test_an_edit_is_shown_as_a_before_and_after(examples):

@@ -17,7 +17,7 @@ def selected(page):
 
 def test_from_the_list_to_the_rule_and_why_not_the_others(start, page, examples):
     page.goto(start("web", examples))
-    expect(page.locator("tr.recording")).to_have_count(14)
+    expect(page.locator("tr.recording")).to_have_count(15)
     press(page, "/")
     page.keyboard.type("class:stall")
     expect(page.locator("tr.recording")).to_have_count(1)
@@ -143,7 +143,7 @@ def test_an_exported_page_works_alone_and_recorded_html_stays_text(start, page, 
 
 def test_a_dropped_file_opens_or_says_why_not(start, page, examples):
     page.goto(start("web", examples))
-    expect(page.locator("tr.recording")).to_have_count(14)
+    expect(page.locator("tr.recording")).to_have_count(15)
     drop = """([name, text]) => {
         const dataTransfer = new DataTransfer();
         dataTransfer.items.add(new File([text], name));

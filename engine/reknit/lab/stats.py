@@ -1,11 +1,11 @@
 """What a folder of recordings says about faults, retries and silences."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from reknit.core.notes import Decision, Fault, Settled
+from reknit.core.notes import Began, Decision, Fault, Settled
 from reknit.core.snapshot import Snapshot
 from reknit.core.state import Turn
 from reknit.jsonio import as_count
@@ -45,8 +45,11 @@ class Stats:
     silences: dict[tuple[str, str, str], Silence] = field(default_factory=dict)  # by model, upstream and deadline
     _unfinished: dict[Hashable, "_Turn"] = field(default_factory=dict)  # a later recording may go on with these
 
-    def add(self, path: Path) -> list[str]:
-        """Add them oldest first, then `finish`. Returns the recording's warnings. Raises RecordingError."""
+    def add(self, path: Path, positions: Container[int] | None = None) -> list[str]:
+        """Add them oldest first, then `finish`. Returns the recording's warnings. Raises RecordingError.
+
+        With `positions`, only those of its turns are counted. The first is 1.
+        """
         recording, observed = open_recording(path), set[int]()
 
         def noting_observed() -> Iterator[Record]:
@@ -57,6 +60,7 @@ class Stats:
 
         player, turns = Player(replace(recording, records=noting_observed), policy_of(recording)), dict[int, _Turn]()
         machine, file = player.engine.machine, str(path)
+        position_of: dict[int, int] = {}  # by the turn's number
         if (latest := machine.state.turn) and (begun := self._unfinished.pop(_mark(latest), None)):
             turns[latest.number] = begun
         for step in player.steps():
@@ -69,7 +73,11 @@ class Stats:
             for effect in step.effects:
                 if isinstance(effect, Settled) and effect.turn in turns:
                     turns[effect.turn].status = effect.status
+                elif isinstance(effect, Began):
+                    position_of.setdefault(effect.turn, len(position_of) + 1)
         for number, turn in turns.items():
+            if positions is not None and number in position_of and position_of[number] not in positions:
+                continue
             turn.account.is_hypothetical |= recording.kind != "reknit" or number in observed
             latest = machine.state.turn
             may_go_on = latest and latest.number == number and latest.outcome != "answered"

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from reknit import jsonio
 from reknit.core.events import Died, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
-from reknit.jsonio import Json, as_count, as_object
+from reknit.jsonio import Json, as_count, as_object, as_text
 from reknit.locks import is_let_go
 from reknit.plaintext import one_line
 from reknit.transcript.records import VERSION, Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
@@ -51,6 +51,7 @@ def open_transcript(name: str, header: Json, lines: Callable[[], Iterable[bytes]
 
     started, policy = as_count(header.get("started")), as_object(header.get("policy"))
     recording = Recording(name, "reknit", records, started, policy or None, as_object(header.get("state")) or None)
+    recording.thread = as_text(header.get("thread"))
     return recording
 
 
@@ -119,7 +120,9 @@ def _entry(record: Json, content: dict[int, Any]) -> Entry:
         request.body = {key: _restored(stored, content) for key, stored in record["body"].items()}
         if request.dialect not in DIALECTS or not request.models:
             raise ValueError("no such dialect or route")
-        return Asked(request, record["kind"], tuple(record["writes"]), str(record["host"]))
+        return Asked(
+            request, record["kind"], tuple(record["writes"]), str(record["host"]), as_count(record.get("turn"))
+        )
     if kind in _PLAIN:
         entry: Entry = _PLAIN[kind].validate_python(record)
         return entry

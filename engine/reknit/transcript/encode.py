@@ -31,8 +31,9 @@ class Encoder:
         self._secrets = secrets
         self._content: dict[bytes, int] = {}
 
-    def header(self, policy: Policy, state: Json, *, locked: bool = False) -> bytes:
-        start = (FORMAT.encode(), VERSION, self._started, b'"locked":true,' if locked else b"")
+    def header(self, policy: Policy, state: Json, *, locked: bool = False, thread: str = "") -> bytes:
+        live = (b'"locked":true,' if locked else b"") + (b'"thread":%s,' % jsonio.dumps(thread) if thread else b"")
+        start = (FORMAT.encode(), VERSION, self._started, live)
         rest = (_described(policy), jsonio.dumps(self._secrets.mask_json(state)))
         return b'{"type":"%s","version":%d,"started":%d,%s"policy":%s,"state":%s}\n' % (*start, *rest)
 

@@ -31,9 +31,12 @@ _log = logging.getLogger("reknit")
 
 
 class Recorder:
-    def __init__(self, folder: Path, mode: Mode, known_secrets: Secrets, on_failure: Callable[[], None]) -> None:
+    def __init__(
+        self, folder: Path, mode: Mode, known_secrets: Secrets, on_failure: Callable[[], None], thread: str = ""
+    ) -> None:
         self.path: Path | None = None
         self._folder = folder
+        self._thread = thread
         self._mode = mode
         self._secrets = known_secrets
         self._on_failure = on_failure
@@ -57,7 +60,7 @@ class Recorder:
         self.rest()
         self.path, self._size, self._started = None, 0, now
         self._encoder = Encoder(now, self._secrets)
-        self._waiting = [self._encoder.header(policy, state, locked=True)]
+        self._waiting = [self._encoder.header(policy, state, locked=True, thread=self._thread)]
 
     def put_off(self) -> None:
         """Until the next `catch_up`, let every step wait but a fault or an ending, whose log line names the file."""

@@ -23,6 +23,7 @@ class Asked:
     kind: str | None = None
     writes: tuple[str, ...] = ()
     host: str = ""
+    turn: int = 0  # its number in the thread
 
 
 @dataclass(slots=True)
@@ -65,5 +66,6 @@ class Recording:
     started: int = 0
     policy: Json | None = None
     state: Json | None = None
+    thread: str = ""  # as the proxy knew it; not every file says
     is_live: bool = False  # a proxy is serving its last turn; known once the records have been read
     warnings: list[str] = field(default_factory=list)  # complete once the records have been read

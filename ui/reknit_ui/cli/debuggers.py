@@ -57,6 +57,4 @@ def web(
 
 
 def _root(path: Path | None, data_dir: Path | None) -> Path:
-    from reknit_ui.view.library import default_path
-
-    return find_recordings(path, data_dir) if path else default_path(recordings_folder(data_dir))
+    return find_recordings(path, data_dir) if path else recordings_folder(data_dir)

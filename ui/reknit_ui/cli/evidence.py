@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,10 +22,11 @@ from reknit_ui.cli.common import (
     stop,
 )
 from reknit_ui.cli.finding import (
-    NONE_MATCHES,
     NONE_YET,
     Terms,
     find_recordings,
+    is_plain_word,
+    none_matches,
     path_and_filter,
     read_all,
     recordings_folder,
@@ -89,10 +91,12 @@ def stats(
     root = path or recordings_folder(data_dir)
     with plain_errors():
         found = Stats(chosen_policy(profile, settings))
-        chosen, total = _matching(root, words)
-    if not (chosen or path) and words and ":" not in words[0] and not words[0].startswith("-"):
+        chosen, total, hints = _matching(root, words)
+    if not (chosen or path) and words and is_plain_word(words[0]):
         stop(f"there is no file or folder {words[0]}, and no recording matches `{' '.join(words)}`", WRONG_USAGE)
-    files, skipped = read_all(root, chosen, found.add) if chosen or (path and not total) else (0, 0)
+    files = skipped = 0
+    if chosen or (path and not total):
+        files, skipped = read_all(root, list(chosen), lambda file: found.add(file, chosen[file]))
     found.finish()
 
     def command_for(file: str) -> str:
@@ -106,23 +110,25 @@ def stats(
     if as_json:
         print_json({"files": files, "skipped": skipped, **stats_as_json(found, command_for)})
     elif not files:
-        print(inert(NONE_MATCHES.format(counted(total, "recording")) if total else NONE_YET.format(root)))
+        print(inert(none_matches(counted(total, "recording"), hints) if total else NONE_YET.format(root)))
     else:
         print_stats(found, files, command_for)
 
 
-def _matching(root: Path, words: list[str]) -> tuple[list[Path], int]:
-    """The recordings that the filter takes, oldest first, and how many there are in all."""
-    from reknit.transcript.filters import parse_filter
+def _matching(root: Path, words: list[str]) -> tuple[dict[Path, set[int] | None], int, list[str]]:
+    """The positions of the matching turns in each recording, oldest first; the number of recordings; any hints."""
+    from reknit.transcript.filters import find
     from reknit.transcript.index import Index
 
-    matches = parse_filter(" ".join(words), int(time.time() * 1000))
-    if not root.exists():
-        return [], 0
-    if not (words or root.is_dir()):
-        return [root], 1  # it may be a pipe, which can be read only once
-    everything = sorted(Index(root).summaries(), key=lambda each: (each.started, each.path))
-    return [Path(each.path) for each in everything if matches(each)], len(everything)
+    if not words and root.exists() and not root.is_dir():
+        return {root: None}, 1, []  # it may be a pipe, which can be read only once
+    everything = Index(root).turns()
+    found, positions = find(" ".join(words), everything, int(time.time() * 1000)), defaultdict(set)
+    for turn in found.turns:
+        for recording, part in turn.parts:
+            positions[recording.started, recording.path].add(part.position)
+    total = len({recording.path for turn in everything for recording, _ in turn.parts})
+    return {Path(file): positions[at, file] if words else None for at, file in sorted(positions)}, total, found.hints
 
 
 def _print_groups(title: str, groups: list["Group"]) -> None:

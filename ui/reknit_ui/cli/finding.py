@@ -1,6 +1,8 @@
 """How the commands find the recordings that they are given."""
 
 import os
+import re
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,16 +14,19 @@ from reknit.plaintext import inert
 from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, data_folder, stop
 
 NONE_YET = "No recordings in {}. `reknit run` and `reknit serve` make them, and `reknit demo` makes a few to look at."
-NONE_MATCHES = "None of the {} matches. Try fewer terms."
 
 Terms = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[PATH] [FILTER]...",
         help="A folder or a recording (default: your recordings), then terms such as status:failed class:eof "
-        "host:codex attempts:>1 since:2h, or words. A leading - excludes; put -- before the first such term.",
+        "host:codex attempts:>1 since:2h until:1h, or words. A leading - excludes; put -- before the first such term.",
     ),
 ]
+
+
+def none_matches(recordings: str, hints: list[str]) -> str:
+    return " ".join([f"None of the {recordings} matches.", *(hints or ["Try fewer terms."])])
 
 
 def recordings_folder(data_dir: Path | None) -> Path:
@@ -47,10 +52,19 @@ def path_and_filter(
     terms: list[str] | None, data_dir: Path | None, *, missing: int = FINDINGS
 ) -> tuple[Path | None, list[str]]:
     first, *rest = terms or [""]
-    looks_like_path = ":" not in first and not first.startswith("-") and ("/" in first or first.endswith(".jsonl"))
-    if first and (looks_like_path or _found(Path(first), data_dir)):
+    if first and (path := _found(Path(first), data_dir)):
+        return path, rest
+    if first.endswith(".jsonl") and is_plain_word(first):
         return find_recordings(Path(first), data_dir, missing=missing), rest
+    if "/" in first and is_plain_word(first):
+        quoted = shlex.quote(f'"{first}"')
+        stop(f"there is no file or folder {Path(first)}; to search for that text, write {quoted}", missing)
     return None, terms or []
+
+
+def is_plain_word(term: str) -> bool:
+    """It could be a mistyped path, as a filter's term or a pasted sentence could not."""
+    return not re.search(r'^-|[\s:"]', term)
 
 
 def read_all(root: Path, files: Sequence[Path], read: Callable[[Path], list[str]]) -> tuple[int, int]:

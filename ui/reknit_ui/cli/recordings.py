@@ -3,18 +3,17 @@
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from reknit.plaintext import counted, inert, one_line
 from reknit_ui.cli.common import AsJson, DataDir, console, plain_errors, print_json
-from reknit_ui.cli.finding import NONE_MATCHES, NONE_YET, Terms, path_and_filter, recordings_folder
+from reknit_ui.cli.finding import NONE_YET, Terms, none_matches, path_and_filter, recordings_folder
 
 if TYPE_CHECKING:
-    from reknit.transcript.summary import Summary
-
-_SPARE_COLUMNS = ("attempts", "host", "model", "class")  # in the order in which a narrow terminal loses them
+    from reknit.transcript.filters import Found
+    from reknit.transcript.threads import ListedTurn
 
 
 def list_recordings(
@@ -23,48 +22,64 @@ def list_recordings(
     limit: Annotated[int, typer.Option(min=0, help="The most rows to show; 0 shows all.")] = 50,
     as_json: AsJson = False,
 ) -> None:
-    """List recordings, newest first."""
-    from reknit.transcript.filters import parse_filter
+    """List turns by thread, newest first."""
+    from reknit.transcript.filters import find
     from reknit.transcript.index import Index
 
     path, words = path_and_filter(terms, data_dir)
     folder = path or recordings_folder(data_dir)
     with plain_errors():
-        matches = parse_filter(" ".join(words), int(time.time() * 1000))
-        everything = Index(folder).summaries() if folder.exists() else []
-    found = [summary for summary in everything if matches(summary)]
-    shown = found[: limit or None]
+        everything = Index(folder).turns()
+        found = find(" ".join(words), everything, int(time.time() * 1000))
+    recordings = counted(len(_paths(everything)), "recording")
     if as_json:
-        print_json({"recordings": [vars(each) | {"status": each.status} for each in shown], "matching": len(found)})
+        print_json(_as_json(everything, found, limit))
     elif not everything:
         print(inert(NONE_YET.format(folder)))
-    elif not found:
-        print(NONE_MATCHES.format(counted(len(everything), "recording")))
+    elif not found.turns:
+        print(none_matches(recordings, found.hints))
     else:
+        shown = found.turns[: limit or None]
         _print_rows(shown, folder)
-        print(inert(f"\n{len(shown)} of {counted(len(everything), 'recording')} in {folder}"))
-        for summary in shown:
-            if summary.error:
-                print(inert(f"warning: {summary.error}"), file=sys.stderr)
+        turns = f"{len(shown):,} of {counted(found.total, 'turn')}"
+        print(inert(f"\n{turns}, from {len(_paths(shown)):,} of {recordings} in {folder}"), *found.hints, sep="\n")
+        for turn in shown:
+            if turn.recording.error:
+                print(inert(f"warning: {turn.recording.error}"), file=sys.stderr)
 
 
-def _print_rows(summaries: list["Summary"], folder: Path) -> None:
+def _paths(turns: list["ListedTurn"]) -> set[str]:
+    return {recording.path for turn in turns for recording, _ in turn.parts}
+
+
+def _as_json(everything: list["ListedTurn"], found: "Found", limit: int) -> dict[str, Any]:
+    """The recordings that hold a matching turn, each with all of its turns."""
+    matching = {recording.path: recording for turn in found.turns for recording, _ in turn.parts}
+    whole = {(recording.path, part.position): turn for turn in everything for recording, part in turn.parts}
+    matches, shown = set(found.turns), []
+    for recording in sorted(matching.values(), key=lambda each: (-each.started, each.path))[: limit or None]:
+        parts = ((part, whole[recording.path, part.position]) for part in recording.turns)
+        turns = [part.as_json() | {"prompt": turn.facts.prompt, "matches": turn in matches} for part, turn in parts]
+        shown.append(recording.as_json() | {"turns": turns})
+    return {"recordings": shown, "matching": len(matching), "matching_turns": len(matches), "hints": found.hints}
+
+
+def _print_rows(turns: list["ListedTurn"], folder: Path) -> None:
     """A name is there to be copied, so it is never cut or folded."""
+    from rich.cells import cell_len
     from rich.text import Text
 
-    from reknit_ui.view.rows import COLUMNS, row_of
-    from reknit_ui.view.tones import STATUS_TONES, STYLES
+    from reknit_ui.view.columns import fitted, styled
+    from reknit_ui.view.rows import rows_of
 
-    rows, out = [{name: Text(name, "dim") for name in (*COLUMNS[:-1], "file")}], console()
-    for summary in summaries:
-        name = Path(summary.path).relative_to(folder) if folder.is_dir() else folder.name
-        rows.append(dict(zip(rows[0], map(Text, (*row_of(summary)[:-1], one_line(str(name), 4096))), strict=True)))
-        rows[-1]["status"].stylize(STYLES[STATUS_TONES[summary.status]])
-    widths = {name: max(row[name].cell_len for row in rows) + 2 for name in rows[0]}
-    for spare in _SPARE_COLUMNS:
-        if out.is_terminal and sum(widths.values()) - 2 > out.width:
-            del widths[spare]
-    del widths["file"]
+    def place_of(turn: "ListedTurn") -> tuple[str, str]:
+        name = Path(turn.recording.path).relative_to(folder) if folder.is_dir() else folder.name
+        return one_line(str(name), 4096), ""
+
+    rows, out = rows_of(turns, place_of), console()
+    room = out.width - max(cell_len(row.name) for row in rows) - 2 if out.is_terminal else None
+    widths = fitted([row.cells for row in rows], room)
+    heading = [Text(name.ljust(width), "dim") for name, width in widths.items()]
+    out.print(Text("  ").join([*heading, Text("file", "dim")]), soft_wrap=True)
     for row in rows:
-        cells = (row[name] + " " * (width - row[name].cell_len) for name, width in widths.items())
-        out.print(Text.assemble(*cells, row["file"]), soft_wrap=True)
+        out.print(Text("  ").join([*styled(row.cells, row.tone, widths), Text(row.name)]), soft_wrap=True)

@@ -1,24 +1,24 @@
-"""The list of recordings."""
+"""The list of turns."""
+
+import sys
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widgets import DataTable, Input, Static
 
-from reknit.plaintext import inert, one_line
+from reknit.plaintext import counted, inert, one_line
 from reknit.transcript.filters import FilterError
 from reknit.transcript.records import RecordingError
-from reknit.transcript.summary import Summary
-from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, refill, status_text
+from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, refill
 from reknit_ui.tui.flights import Flights
 from reknit_ui.tui.stepper import StepScreen
+from reknit_ui.view.columns import fitted, styled
 from reknit_ui.view.flights import ORDERS
 from reknit_ui.view.library import Library
-from reknit_ui.view.rows import COLUMNS, row_of
+from reknit_ui.view.rows import Row
 
 _ACTIONS = ("next_row", "previous_row", "first", "last", "search", "back", "help", *ORDERS)
-_ROWS_SHOWN = 500
-_NO_RECORDINGS = "No recordings yet. Turns appear here as they pass through `reknit serve`; `reknit demo` makes a few."
 
 
 class ListScreen(Screen[None]):
@@ -28,7 +28,7 @@ class ListScreen(Screen[None]):
     def __init__(self, library: Library) -> None:
         super().__init__()
         self._library = library
-        self._shown: list[Summary] | None = None
+        self._shown: list[Row] = []
         self._table = DataTable[Text](cursor_type="row", id="recordings")
         self._flights = Flights(library)
         self._filter = Input(placeholder="/ filters: status:failed class:eof host:codex since:2h, or any word")
@@ -45,6 +45,9 @@ class ListScreen(Screen[None]):
         self._load()
         self.set_interval(POLL_SECONDS * 2, lambda: self._load() if self.is_current else None)
 
+    def on_resize(self) -> None:
+        self._fill(self._shown)
+
     def on_input_changed(self) -> None:
         self._load()
 
@@ -52,11 +55,14 @@ class ListScreen(Screen[None]):
         self._table.focus()
 
     def on_data_table_row_selected(self, selected: DataTable.RowSelected) -> None:
-        name = self._flights.selected_recording if selected.control is self._flights else selected.row_key.value
+        if selected.control is self._flights:
+            name, position = self._flights.selected_recording, sys.maxsize  # a turn in flight is its recording's last
+        else:
+            name, position = next((row.name, row.position) for row in self._shown if row.key == selected.row_key.value)
         if name is None:
             return
         try:
-            self.app.push_screen(StepScreen(self._library, name))
+            self.app.push_screen(StepScreen(self._library, name, turn=position))
         except RecordingError as error:
             self.notify(inert(str(error)), severity="error", markup=False)
 
@@ -76,24 +82,22 @@ class ListScreen(Screen[None]):
     def _load(self) -> None:
         heading, message = self.query_one("#heading", Static), self.query_one("#message", Static)
         try:
-            found, total = self._library.listing(self._filter.value)
+            listing = self._library.listing(self._filter.value)
         except FilterError as error:  # a half-typed filter keeps the last results
             heading.update(Text.assemble(("Reknit  ", "bold"), (one_line(str(error)), "yellow")))
             return
-        newest = f", newest {_ROWS_SHOWN} shown" if len(found) > _ROWS_SHOWN else ""
-        count = f"{len(found)} of {total} in {one_line(self._library.root.resolve().name)}{newest}"
-        heading.update(Text.assemble(("Reknit  ", "bold"), (count, "dim")))
-        message.display = not found
-        message.update(Text("No recording matches. Try fewer terms." if total else _NO_RECORDINGS))
-        if found[:_ROWS_SHOWN] != self._shown:
-            self._fill(found[:_ROWS_SHOWN])
+        where = "" if listing.notice else f" in {one_line(self._library.root.resolve().name)}"
+        count = f"{listing.matching:,} of {counted(listing.total, 'turn')}{where}"
+        notice = listing.notice and f"\n{listing.notice}"
+        heading.update(Text.assemble(("Reknit  ", "bold"), (count, "dim"), (notice, "yellow")))
+        message.display = bool(listing.message)
+        message.update(Text(listing.message))
+        if listing.rows != self._shown:
+            self._fill(listing.rows)
 
-    def _fill(self, summaries: list[Summary]) -> None:
-        selected = self._shown[self._table.cursor_row].path if self._shown else None
-        self._shown = summaries
-        rows = {}
-        for summary in summaries:
-            when, _, *rest = row_of(summary)
-            rows[self._library.name_of(summary)] = Text(when, "dim"), status_text(summary.status), *map(Text, rest)
-        refill(self._table, COLUMNS, rows)
-        self._table.move_cursor(row=next((row for row, each in enumerate(summaries) if each.path == selected), 0))
+    def _fill(self, rows: list[Row]) -> None:
+        selected = self._shown[self._table.cursor_row].key if self._shown else None
+        self._shown, self._table.show_header = rows, bool(rows)
+        widths = fitted([row.cells for row in rows], self.app.size.width - 2)
+        refill(self._table, list(widths), {row.key: styled(row.cells, row.tone, widths) for row in rows})
+        self._table.move_cursor(row=next((at for at, row in enumerate(rows) if row.key == selected), 0))

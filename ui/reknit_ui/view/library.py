@@ -1,29 +1,39 @@
 """The recordings that a debugger may open, and no others."""
 
+import contextlib
 import time
 from collections import OrderedDict
+from dataclasses import dataclass
 from pathlib import Path
 
 from reknit.bundled import bundled
 from reknit.locks import is_let_go
 from reknit.status import Flight, OrderName, entries, folder_of_entries, give_order, survey
-from reknit.transcript.filters import parse_filter
+from reknit.transcript.filters import Found, find
 from reknit.transcript.index import Index
 from reknit.transcript.opening import open_bytes, open_recording
 from reknit.transcript.player import policy_of
 from reknit.transcript.records import Recording, RecordingError
-from reknit.transcript.summary import Summary, recordings_under
+from reknit.transcript.threads import ListedTurn, turns_of
+from reknit_ui.view.dropped_files import DroppedFiles, name_for
 from reknit_ui.view.flights import flights_of, hung_notices
+from reknit_ui.view.rows import Row, rows_of
 from reknit_ui.view.trace import Trace
 
-_DROPPED = "dropped:"
-_KEPT = 4
+RECORDINGS = "transcripts"  # their folder, in a data folder
+_ROWS_SHOWN = 500
+_TRACES_KEPT = 4
+_EXAMPLES = "These are examples. Your own turns replace them as they pass through `reknit run` or `reknit serve`."
+_NONE_YET = "No recordings yet. Turns appear here as they pass through `reknit run` or `reknit serve`."
 
 
-def default_path(recordings: Path) -> Path:
-    """The user's own recordings, or the examples while there are none and no proxy is running."""
-    is_in_use = entries(recordings.parent) or (recordings.is_dir() and any(recordings_under(recordings)))
-    return recordings if is_in_use else bundled("transcripts")
+@dataclass
+class Listing:
+    rows: list[Row]
+    matching: int
+    total: int
+    notice: str  # about the list as a whole
+    message: str  # why it ends where it does
 
 
 def trace_of(recording: Recording) -> Trace:
@@ -34,21 +44,32 @@ def trace_of(recording: Recording) -> Trace:
 
 
 class Library:
+    """For a data folder with no recordings and no proxy running, the examples stand in."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.is_one_file = root.is_file()
         self._index = Index(root)
-        self._dropped: OrderedDict[str, bytes] = OrderedDict()
+        self._examples = Index(bundled(RECORDINGS)) if root.name == RECORDINGS else None
+        self._dropped = DroppedFiles()
         self._traces: OrderedDict[str, tuple[int, Trace]] = OrderedDict()
 
-    def listing(self, query: str) -> tuple[list[Summary], int]:
-        """The matching recordings, and how many there are in all. Raises FilterError."""
-        matches = parse_filter(query, int(time.time() * 1000))
-        everything = self._index.summaries() if self.root.exists() else []
-        return [summary for summary in everything if matches(summary)], len(everything)
+    def listing(self, query: str) -> Listing:
+        """Raises FilterError."""
+        index, turns = self._index, self._index.turns()
+        if self._examples and not turns and not entries(self.root.parent):
+            index, turns = self._examples, self._examples.turns()
+        label = "example" if index is self._examples else ""
+        found = find(query, [*turns_of(self._dropped.summaries()), *turns], int(time.time() * 1000))
 
-    def name_of(self, summary: Summary) -> str:
-        return self.root.name if self.is_one_file else Path(summary.path).relative_to(self.root).as_posix()
+        def place_of(turn: ListedTurn) -> tuple[str, str]:
+            path = turn.recording.path
+            if path in self._dropped:
+                return path, "dropped"
+            return self.root.name if self.is_one_file else Path(path).relative_to(index.root).as_posix(), label
+
+        rows = rows_of(found.turns[:_ROWS_SHOWN], place_of)
+        return Listing(rows, len(found.turns), found.total, label and _EXAMPLES, _message(found))
 
     def in_flight(self, name: str | None = None) -> tuple[list[Flight], list[str]]:
         """The turns of the data folder, or of one recording, and a notice for each proxy that does not answer."""
@@ -68,43 +89,52 @@ class Library:
 
     def trace(self, name: str) -> Trace:
         """Raises RecordingError."""
-        size, known = self._size(name), self._traces.get(name)
-        if known is None or known[0] != size or (known[1].is_live and is_let_go(self._path(name))):
-            dropped = self._dropped.get(name)
-            recording = open_recording(self._path(name)) if dropped is None else open_bytes(name, dropped)
-            known = self._traces[name] = size, trace_of(recording)
-        _keep_recent(self._traces, name)
-        return known[1]
+        if name in self._dropped:
+            data, known = self._dropped.data(name), self._traces.get(name)
+            return self._keep(name, len(data), known[1] if known else trace_of(open_bytes(name, data)))
+        path, known = self._path(name), self._traces.get(name)
+        size = path.stat().st_size
+        if known is None or known[0] != size or (known[1].is_live and is_let_go(path)):
+            known = size, trace_of(open_recording(path))
+        return self._keep(name, *known)
 
     def drop(self, file_name: str, data: bytes) -> str:
-        """Take a file that the browser sent. It stays in memory."""
-        name = _DROPPED + file_name
-        self._dropped[name] = data
-        self._traces.pop(name, None)
-        _keep_recent(self._dropped, name)
+        """Returns the name under which a file from the browser opens. Raises RecordingError, and changes nothing."""
+        name = name_for(file_name)
+        trace = trace_of(open_bytes(name, data))
+        self._dropped.add(trace.recording, data)
+        self._keep(name, len(data), trace)
         return name
+
+    def _keep(self, name: str, size: int, trace: Trace) -> Trace:
+        self._traces[name] = size, trace
+        self._traces.move_to_end(name)
+        while len(self._traces) > _TRACES_KEPT:
+            self._traces.popitem(last=False)
+        return trace
 
     def _data_dir(self) -> Path:
         """What was opened is a data folder, its folder of recordings, or one of those."""
         folder = self.root.absolute().parent if self.is_one_file else self.root.absolute()
         return folder if folder_of_entries(folder).is_dir() else folder.parent
 
-    def _size(self, name: str) -> int:
-        return len(self._dropped[name]) if name in self._dropped else self._path(name).stat().st_size
-
     def _path(self, name: str) -> Path:
         if self.is_one_file and name == self.root.name and self.root.is_file():
             return self.root
-        try:
-            path = (self.root / name).resolve()
-            if not self.is_one_file and path.is_relative_to(self.root.resolve()) and path.is_file():
-                return path
-        except (OSError, ValueError, RuntimeError):
-            pass
+        # An example that is open stays so when the first real turn comes.
+        for index in () if self.is_one_file else filter(None, (self._index, self._examples)):
+            with contextlib.suppress(OSError, ValueError, RuntimeError):
+                path = (index.root / name).resolve()
+                if path.is_relative_to(index.root.resolve()) and path.is_file():
+                    return path
         raise RecordingError(f"there is no recording `{name}` here; it may have been pruned")
 
 
-def _keep_recent(recent: OrderedDict[str, bytes] | OrderedDict[str, tuple[int, Trace]], name: str) -> None:
-    recent.move_to_end(name)
-    while len(recent) > _KEPT:
-        recent.popitem(last=False)
+def _message(found: Found) -> str:
+    if not found.total:
+        return _NONE_YET
+    if not found.turns:
+        return " ".join(["No turn matches.", *(found.hints or ["Try fewer terms."])])
+    if len(found.turns) > _ROWS_SHOWN:
+        return " ".join([*found.hints, f"These are the newest {_ROWS_SHOWN}; `until:` reaches older ones."])
+    return " ".join(found.hints)

@@ -1,24 +1,55 @@
-"""A recording as a row of a list."""
+"""Turns as the rows of a list."""
 
 import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from reknit.plaintext import one_line
-from reknit.transcript.summary import Summary
-from reknit_ui.view.tones import marked
+from reknit.transcript.filters import last_name
+from reknit.transcript.threads import ListedTurn
+from reknit_ui.view.tones import STATUS_TONES, Tone, marked
 
-COLUMNS = ("time", "status", "class", "host", "model", "attempts", "prompt")
+COLUMNS = ("time", "turn", "status", "class", "host", "project", "model", "attempts", "prompt")
+_PROMPT_WIDTH = 200
 
 
-def row_of(summary: Summary) -> tuple[str, ...]:
-    when = time.strftime("%m-%d %H:%M", time.localtime(min(summary.started / 1000, 1e11)))
-    classes = ", ".join(summary.classes[:2]) + (", …" if len(summary.classes) > 2 else "")
-    attempts = "" if summary.error else str(summary.attempts)
+@dataclass
+class Row:
+    key: str  # stays the same while the turn goes on
+    name: str  # of the recording to open
+    position: int  # of the turn in that recording
+    cells: dict[str, str]  # by column
+    tone: Tone
+    ends_thread: bool
+
+
+def rows_of(turns: Iterable[ListedTurn], place_of: Callable[[ListedTurn], tuple[str, str]]) -> list[Row]:
+    """Each thread's turns follow its first. `place_of` gives the name of a turn's recording, and any label for it."""
+    threads: dict[str, list[ListedTurn]] = {}
+    for turn in turns:
+        threads.setdefault(turn.recording.thread or turn.recording.path, []).append(turn)
+    rows = []
+    for thread in threads.values():
+        brackets = "┌" + "│" * (len(thread) - 2) + "└" if len(thread) > 1 else " "
+        for turn, bracket in zip(thread, brackets, strict=True):
+            (name, label), position = place_of(turn), turn.opening[1].position
+            cells, tone = _cells(turn, bracket, label), STATUS_TONES[turn.facts.status]
+            rows.append(Row(f"{position} {name}", name, position, cells, tone, turn is thread[-1]))
+    return rows
+
+
+def _cells(turn: ListedTurn, bracket: str, label: str) -> dict[str, str]:
+    facts, error = turn.facts, turn.recording.error
+    labels = "".join(f"[{each}] " for each in (label, "helper" if facts.is_helper else "") if each)
     cells = (
-        when,
-        marked(summary.status),
-        classes,
-        summary.host,
-        one_line(summary.answered_by or summary.model, 28),
-        attempts,
+        time.strftime("%m-%d %H:%M", time.localtime(min(facts.started / 1000, 1e11))),
+        f"{bracket} {'' if facts.is_helper else facts.number or ''}",
+        marked(facts.status),
+        one_line(", ".join(facts.classes[:2]) + (", …" if len(facts.classes) > 2 else ""), 40),
+        one_line(facts.host, 28),
+        one_line(last_name(facts.project), 24),
+        one_line(facts.answered_by or next(iter(facts.models), ""), 28),
+        "" if error else str(facts.attempts),
+        labels + one_line(error or " ".join(facts.prompt[: 4 * _PROMPT_WIDTH].split()), _PROMPT_WIDTH),
     )
-    return tuple(one_line(cell, 300) for cell in (*cells, summary.error or summary.prompt))
+    return dict(zip(COLUMNS, cells, strict=True))

@@ -43,7 +43,8 @@ class ThreadTelemetry:
         config = services.config
         self.log = ThreadLog(thread, secrets, observing=config.observe)
         self._services = services
-        self._recorder = Recorder(config.transcripts, config.record, secrets, services.metrics.record_failures.inc)
+        on_failure = services.metrics.record_failures.inc
+        self._recorder = Recorder(config.transcripts, config.record, secrets, on_failure, thread)
         self._clock, self._alarm = Clock(), Alarm(self._recorder.catch_up)
         self._shadow = Shadow(self._note_difference) if config.shadow else None
         self._notices = services.notify and ThreadNotices(thread, secrets, config.notify_after, services.notify.send)

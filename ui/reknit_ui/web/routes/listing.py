@@ -1,15 +1,14 @@
 """The list, and the turns in flight."""
 
+from dataclasses import asdict
+
 from fastapi import APIRouter, Response
 
-from reknit.jsonio import Json
 from reknit.plaintext import inert
 from reknit.status import OrderError, OrderName
-from reknit_ui.view.rows import COLUMNS, row_of
+from reknit_ui.view.rows import COLUMNS
 from reknit_ui.web import payloads
 from reknit_ui.web.routes.base import Routes, json_response
-
-_ROWS_SENT = 500
 
 
 class Listing(Routes):
@@ -24,19 +23,7 @@ class Listing(Routes):
         return self._answer(lambda: payloads.setup() | {"only": only, "folder": inert(str(self._library.root))})
 
     def recordings(self, query: str = "") -> Response:
-        def listing() -> Json:
-            found, total = self._library.listing(query)
-            rows = [
-                {
-                    "name": self._library.name_of(each),
-                    "cells": row_of(each),
-                    "tone": payloads.status(each.status)["tone"],
-                }
-                for each in found[:_ROWS_SENT]
-            ]
-            return {"columns": COLUMNS, "rows": rows, "matching": len(found), "total": total}
-
-        return self._answer(listing)
+        return self._answer(lambda: {"columns": COLUMNS} | asdict(self._library.listing(query)))
 
     def flights(self, name: str = "") -> Response:
         """Like `order`, it takes no lock, since a hung proxy keeps it waiting."""

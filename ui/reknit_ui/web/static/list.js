@@ -2,10 +2,14 @@ import { byId, h } from "./dom.js";
 import { linkTo, place, remember } from "./place.js";
 import { source } from "./source.js";
 
+const CLICK_SLACK = 6; // pixels
+
 export class ListView {
   #rows = [];
   #drawn = "";
   #selected = null;
+  #pressed = null;
+  #notice = h("p.list-notice");
 
   constructor(setup) {
     this.setup = setup;
@@ -13,6 +17,15 @@ export class ListView {
       remember({ filter: byId("filter").value });
       this.refresh();
     });
+    this.#notice.hidden = true;
+    byId("list").prepend(this.#notice);
+    // A live turn can redraw or move the rows between a press and its release, and then the browser sends no click.
+    addEventListener("pointerup", ({ clientX, clientY }) => {
+      const pressed = this.#pressed;
+      this.#pressed = null;
+      if (pressed && Math.hypot(clientX - pressed.x, clientY - pressed.y) < CLICK_SLACK) this.#open(pressed.row);
+    });
+    addEventListener("pointercancel", () => (this.#pressed = null));
   }
 
   async show() {
@@ -26,18 +39,18 @@ export class ListView {
     const listing = await source.recordings(query);
     if (query !== byId("filter").value) return;
     // A half-typed filter keeps the last results.
-    byId("count").textContent = listing.error ?? `${listing.matching} of ${listing.total}`;
+    byId("count").textContent = listing.error ?? `${listing.matching} of ${listing.total} ${listing.total === 1 ? "turn" : "turns"}`;
     if (listing.error || JSON.stringify(listing) === this.#drawn) return;
     this.#drawn = JSON.stringify(listing);
     this.#rows = listing.rows;
-    const heading = h("tr", listing.columns.map((column) => h("th", column)));
-    byId("recordings").replaceChildren(...(listing.rows.length ? [heading] : []), ...listing.rows.map((row) => this.#row(row)));
-    byId("empty").hidden = listing.matching > 0 && listing.matching === listing.rows.length;
-    byId("empty").textContent = listing.matching
-      ? `These are the newest ${listing.rows.length}. Use the filter to reach older ones.`
-      : listing.total
-        ? "No recording matches. Try fewer terms."
-        : "No recordings yet. Turns appear here as they pass through “reknit serve”. You can also drop a transcript, SSE, HAR or cassette file on this page.";
+    const columns = listing.columns.filter((column) => listing.rows.some((row) => row.cells[column]));
+    const heading = h("tr", columns.map((column) => h(`th.column-${column}`, column)));
+    byId("recordings").replaceChildren(heading, ...listing.rows.map((row) => this.#row(row, columns)));
+    this.#notice.hidden = !listing.notice;
+    this.#notice.replaceChildren(...withCode(listing.notice));
+    byId("empty").hidden = !listing.message;
+    byId("empty").replaceChildren(...withCode(listing.message));
+    if (!listing.total) byId("empty").append(" You can also drop a transcript, SSE, HAR or cassette file on this page.");
     this.#select(this.#position(), false);
   }
 
@@ -47,31 +60,41 @@ export class ListView {
     first: () => this.#select(0),
     last: () => this.#select(this.#rows.length - 1),
     search: () => byId("filter").focus(),
-    open: () => this.#selected && this.#open(this.#selected),
+    open: () => this.#rows.length && this.#open(this.#rows[this.#position()]),
   };
 
   #position() {
-    return Math.max(0, this.#rows.findIndex((row) => row.name === this.#selected));
+    return Math.max(0, this.#rows.findIndex((row) => row.key === this.#selected));
   }
 
   #select(position, scroll = true) {
     const index = Math.min(Math.max(position, 0), this.#rows.length - 1);
-    this.#selected = this.#rows[index]?.name;
+    this.#selected = this.#rows[index]?.key;
     byId("recordings").querySelectorAll("tr.recording").forEach((element, at) => {
       element.classList.toggle("selected", at === index);
       if (at === index && scroll) element.scrollIntoView({ block: "nearest" });
     });
   }
 
-  #open(name) {
-    location.hash = linkTo({ filter: place().filter, recording: name });
+  #open(row) {
+    this.#select(this.#rows.findIndex(({ key }) => key === row.key), false);
+    location.hash = linkTo({ filter: place().filter, recording: row.name, turn: row.position });
   }
 
-  #row(row) {
-    const cells = row.cells.map((cell, column) => h(column === 1 ? `td.${row.tone}` : "td", cell));
+  #row(row, columns) {
+    const cells = columns.map((column) => h(`td.column-${column}`, row.cells[column]));
+    cells[columns.indexOf("status")].classList.add(row.tone);
     const element = h("tr.recording", cells);
-    element.title = row.name;
-    element.addEventListener("click", () => this.#open(row.name));
+    element.classList.toggle("ends-thread", row.ends_thread);
+    element.title = [row.cells.prompt, [row.cells.host, row.cells.model, row.name].filter(Boolean).join(" · ")].join("\n");
+    element.addEventListener("pointerdown", ({ button, clientX, clientY }) => {
+      this.#pressed = button === 0 ? { row, x: clientX, y: clientY } : null;
+    });
+    element.addEventListener("click", () => this.#open(row));
     return element;
   }
+}
+
+function withCode(message) {
+  return message.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 }
