@@ -20,7 +20,6 @@ pytestmark = pytest.mark.anyio
 ANSWER = [{"text": "Hello"}, "finish"]
 OUTAGE = [{"error": {"status": 503}}]
 KEY = "made-up-key-0123456789"
-DAY = 86_400_000
 
 
 async def record(played, data_dir, **config):
@@ -117,19 +116,3 @@ def test_a_full_disk_is_reported_once_and_leaves_no_empty_file(tmp_path, monkeyp
         for step in steps:
             recording.record(step.at, step.given, step.effects)
     assert (failures, list(tmp_path.iterdir())) == (["failed"], [])
-
-
-@pytest.mark.parametrize(
-    ("max_size", "days", "in_use", "kept"),
-    [(400, 9, [], [0, 1, 2, 3]), (250, 9, [], [0, 1]), (400, 2.5, [], [0, 1, 2]), (100, 0.5, [3], [0, 3])],
-)
-def test_pruning_removes_the_oldest_and_spares_other_files(tmp_path, max_size, days, in_use, kept):
-    now = 100 * DAY
-    ours = [tmp_path / f"20260101-000000-0000000{age}.jsonl" for age in range(4)]
-    others = [tmp_path / "demo-silence.jsonl", tmp_path / "2026-01-keep-this.jsonl"]
-    for age, path in enumerate(ours + others):
-        path.write_bytes(b"x" * 100)
-        os.utime(path, (0, (now - age * DAY) / 1000))
-    removed = recorder.prune(tmp_path, max_size=max_size, max_age=days * DAY, now=now, in_use={ours[n] for n in in_use})
-    assert set(tmp_path.iterdir()) == {*others, *(ours[age] for age in kept)}
-    assert removed == 4 - len(kept)

@@ -10,7 +10,6 @@ from reknit.proxy.state.data_folder import DataFolder
 from reknit.proxy.state.storage import REST_SECONDS
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.services import Services
-from reknit.transcript.recorder import prune
 
 _TIDY_SECONDS = 60
 _RESTORE_SECONDS = 1
@@ -33,7 +32,7 @@ async def tidy(services: Services, registry: Registry) -> None:
     config = services.config
     registry.forget_idle()
     await services.storage.call(lambda store: store.prune(), shows_health=False)
-    in_use = registry.recordings_in_use()
+    prune, in_use = services.pruner.prune, registry.recordings_in_use()
     try:
         await asyncio.to_thread(
             prune, config.transcripts, max_size=config.keep_size, max_age=config.keep_for, now=Clock()(), in_use=in_use

@@ -30,6 +30,8 @@ class Encoder:
         self._started = started
         self._secrets = secrets
         self._content: dict[bytes, int] = {}
+        self._totals = [0]  # for each content id, the bytes of content up to it
+        self.history_size = 0  # the bytes of content that the last request refers to
 
     def header(self, policy: Policy, state: Json, *, locked: bool = False, thread: str = "") -> bytes:
         live = (b'"locked":true,' if locked else b"") + (b'"thread":%s,' % jsonio.dumps(thread) if thread else b"")
@@ -109,6 +111,7 @@ class Encoder:
         began = next(effect for effect in effects if isinstance(effect, Began))
         new_content: list[bytes] = []
         body = {key: self._stored(value, new_content) for key, value in request.body.items()}
+        self.history_size = sum(map(self._size_of, body.values()))
         yield from new_content
         yield _line(
             {
@@ -153,12 +156,17 @@ class Encoder:
             return {"content": self._content_id(value, new_content)}
         return {"value": self._secrets.mask_json(value)}
 
+    def _size_of(self, stored: Json) -> int:
+        ranges = [[stored["content"]] * 2] if "content" in stored else stored.get("items", ())
+        return sum(self._totals[last] - self._totals[first - 1] for first, last in ranges)
+
     def _content_id(self, value: Any, new_content: list[bytes]) -> int:
         data = jsonio.dumps(value)
         fingerprint = hashlib.sha256(data).digest()
         if fingerprint not in self._content:
             number = self._content[fingerprint] = len(self._content) + 1
             new_content.append(b'{"type":"content","id":%d,"value":%s}\n' % (number, self._secrets.mask(data)))
+            self._totals.append(self._totals[-1] + len(new_content[-1]))
         return self._content[fingerprint]
 
 

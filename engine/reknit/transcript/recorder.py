@@ -3,10 +3,9 @@
 import contextlib
 import logging
 import os
-import re
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import starmap
 from pathlib import Path
 from typing import Literal
@@ -25,8 +24,6 @@ Mode = Literal["all", "faults", "off"]
 
 _ROLL_AT_TURN = 4 << 20
 _ROLL_AT_REQUEST = 32 << 20
-_SUFFIX = ".jsonl"
-_OUR_NAMES = re.compile(r"[0-9]{8}-[0-9]{6}-.*" + re.escape(_SUFFIX))
 _log = logging.getLogger("reknit")
 
 
@@ -48,12 +45,19 @@ class Recorder:
         self._file: int | None = None
         self._size = 0
 
+    @property
+    def history_size(self) -> int:
+        """The bytes that a new file would have to repeat."""
+        return self._encoder.history_size if self._encoder else 0
+
     def may_start(self, now: int, policy: Policy, state: Json, effects: list[Effect], *, continuous: bool) -> None:
         """A request has found the thread at rest, which is where a file that stands alone can begin."""
         if self._mode == "off":
             return
         new_turn = any(isinstance(effect, Began) and effect.kind == "new" for effect in effects)
-        is_full = self._size > (_ROLL_AT_TURN if new_turn else _ROLL_AT_REQUEST)
+        # A new file repeats the history, so it must leave at least as much behind.
+        left_behind = self._size - self.history_size
+        is_full = left_behind > max(self.history_size, _ROLL_AT_TURN if new_turn else _ROLL_AT_REQUEST)
         wants_own_file = new_turn and self._mode == "faults"
         if continuous and self._encoder and not is_full and not wants_own_file and self._reopen():
             return
@@ -123,7 +127,7 @@ class Recorder:
     def _create(self) -> None:
         make_private(self._folder)
         stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(self._started / 1000))
-        self.path = self._folder / f"{stamp}-{secrets.token_hex(4)}{_SUFFIX}"
+        self.path = self._folder / f"{stamp}-{secrets.token_hex(4)}.jsonl"
         self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
         hold(self._file)
 
@@ -150,24 +154,3 @@ class Recorder:
 def _has_whole_line(path: Path) -> bool:
     with path.open("rb") as file:
         return file.readline().endswith(b"\n")
-
-
-def prune(folder: Path, *, max_size: int, max_age: int, now: int, in_use: set[Path]) -> int:
-    """Remove recordings that are too old, then the oldest until the rest fit. Returns how many went."""
-    spared = {path.name for path in in_use}
-    total = removed = 0
-    for changed, size, name in sorted(_recordings_in(folder), reverse=True):
-        total += size
-        if name not in spared and (total > max_size or now - changed * 1000 > max_age):
-            (folder / name).unlink(missing_ok=True)
-            removed += 1
-    return removed
-
-
-def _recordings_in(folder: Path) -> Iterator[tuple[float, int, str]]:
-    """Plain values, since there may be tens of thousands and they are listed each minute."""
-    with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
-        for entry in entries:
-            if _OUR_NAMES.fullmatch(entry.name):
-                with contextlib.suppress(FileNotFoundError):
-                    yield entry.stat().st_mtime, entry.stat().st_size, entry.name

@@ -56,6 +56,10 @@ class ThreadTelemetry:
     def recording(self) -> Path | None:
         return self._recorder.path
 
+    @property
+    def history_size(self) -> int:
+        return self._recorder.history_size
+
     def start(self, now: int, policy: Policy, state_before: Json, effects: list[Effect]) -> None:
         """A request has found the thread at rest."""
         if self._shadow and (second := self._services.profiles.shadow):

@@ -14,6 +14,8 @@ from reknit.wire.dialects import Parsed
 
 _MAX_IDLE = 128
 _IDLE_SECONDS = 600
+# A forgotten session's next request starts a new recording with the whole history, so long threads are kept longer.
+_LONG_HISTORY, _MAX_LONG, _LONG_SECONDS = 1 << 20, 32, 24 * 3600
 _MAX_UNFINISHED = 10_000
 
 
@@ -24,11 +26,14 @@ class Registry:
         self._kind = kind
         self._all: dict[str, Session] = {}
         self._thread_of: dict[str, str] = {}  # for each session that runs beside its thread's own
-        self._idle: OrderedDict[str, float] = OrderedDict()  # both oldest first
+        self._idle: OrderedDict[str, float] = OrderedDict()  # all oldest first
+        self._idle_long: OrderedDict[str, float] = OrderedDict()
         self._held: OrderedDict[str, None] = OrderedDict()
         self._unfinished: OrderedDict[str, Policy] = OrderedDict()  # of forgotten sessions whose turn may go on
         services.metrics.held_runs.set_function(lambda: len(self._held))
-        services.metrics.active.set_function(lambda: len(self._all) - len(self._idle) - len(self._held))
+        services.metrics.active.set_function(
+            lambda: len(self._all) - len(self._idle) - len(self._idle_long) - len(self._held)
+        )
 
     def claim(self, parsed: Parsed, policy: Policy, account: str, earlier_thread: str | None) -> Session:
         """A helper, or a request that finds its thread taken, gets a thread of its own beside the real one."""
@@ -46,6 +51,7 @@ class Registry:
         session = self._all[key]
         session.claimed = True
         self._idle.pop(key, None)
+        self._idle_long.pop(key, None)
         self._held.pop(key, None)
         return session
 
@@ -82,21 +88,28 @@ class Registry:
                 self._all[next(iter(self._held))].drop_run("too many Runs are held")
         else:
             self._held.pop(key, None)
-            self._idle.setdefault(key, time.monotonic())
+            if not self._is_idle(key):
+                is_long = session.telemetry.history_size > _LONG_HISTORY
+                (self._idle_long if is_long else self._idle)[key] = time.monotonic()
             self.forget_idle()
 
     def discard(self, session: Session) -> None:
         """A request failed before it got going, so the next one starts from the store."""
         self._all.pop(session.key, None)
         self._idle.pop(session.key, None)
+        self._idle_long.pop(session.key, None)
         self._thread_of.pop(session.key, None)
         session.abandon()
 
     def forget_idle(self) -> None:
         """Their state is in the store, or waits for it. They lose only the chance to go on in the same recording."""
-        oldest_kept = time.monotonic() - _IDLE_SECONDS
-        while self._idle and (len(self._idle) > _MAX_IDLE or next(iter(self._idle.values())) < oldest_kept):
-            session = self._all.pop(self._idle.popitem(last=False)[0])
+        self._forget(self._idle, _MAX_IDLE, _IDLE_SECONDS)
+        self._forget(self._idle_long, _MAX_LONG, _LONG_SECONDS)
+
+    def _forget(self, idle: OrderedDict[str, float], most: int, seconds: float) -> None:
+        oldest_kept = time.monotonic() - seconds
+        while idle and (len(idle) > most or next(iter(idle.values())) < oldest_kept):
+            session = self._all.pop(idle.popitem(last=False)[0])
             self._thread_of.pop(session.key, None)
             machine = session.engine.machine
             if machine.state.turn and machine.state.turn.outcome != "answered":
@@ -105,7 +118,8 @@ class Registry:
                     self._unfinished.popitem(last=False)
 
     def recordings_in_use(self) -> set[Path]:
-        return {path for key, each in self._all.items() if key not in self._idle and (path := each.telemetry.recording)}
+        active = (each for key, each in self._all.items() if not self._is_idle(key))
+        return {path for each in active if (path := each.telemetry.recording)}
 
     def flights(self) -> list[Flight]:
         return [flight for each in self._all.values() if (flight := each.flight(each.clock()))]
@@ -121,6 +135,9 @@ class Registry:
     def drop_held_runs(self) -> None:
         for key in list(self._held):
             self._all[key].drop_run("the proxy is stopping")
+
+    def _is_idle(self, key: str) -> bool:
+        return key in self._idle or key in self._idle_long
 
     def _is_busy(self, key: str) -> bool:
         return key in self._all and self._all[key].claimed

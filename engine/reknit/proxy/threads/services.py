@@ -18,6 +18,7 @@ from reknit.proxy.upstream.cursor.account import CursorAccounts
 from reknit.proxy.upstream.network import Network
 from reknit.store.base import Store
 from reknit.store.sqlite import SqliteStore
+from reknit.transcript.pruning import Pruner
 from reknit.wire.health import HealthBook
 
 _log = logging.getLogger("reknit")
@@ -36,6 +37,7 @@ class Services:
         self.storage = Storage(_store_for(config), self.metrics.store_failures.inc)
         self.unsaved = UnsavedStates(self.storage)
         self.health = HealthBook()
+        self.pruner = Pruner()
         self.tasks: set[asyncio.Task[None]] = set()
         self.serving: set[str] = set()  # the threads with a request under way
         self.retrying: set[str] = set()  # those among them whose request has met a fault
