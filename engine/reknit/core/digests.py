@@ -2,10 +2,30 @@
 
 import hashlib
 import uuid
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+Part = TypeVar("Part")
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+class RunningDigest(Generic[Part]):
+    """The digest of a list's parts, joined. If the list begins with the last one, only the rest is hashed."""
+
+    def __init__(self) -> None:
+        self._last = list[Part](), hashlib.sha256()
+
+    def of(self, parts: list[Part], as_text: Callable[[Part], str], separator: bytes) -> str:
+        known, state = self._last
+        done, state = (len(known), state.copy()) if parts[: len(known)] == known else (0, hashlib.sha256())
+        for at in range(done, len(parts)):
+            state.update(separator if at else b"")
+            state.update(as_text(parts[at]).encode(errors="surrogatepass"))
+        self._last = parts, state
+        return state.hexdigest()[:32]
 
 
 def fraction(*parts: object) -> float:

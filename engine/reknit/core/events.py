@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from reknit.core.abilities import ONE_EXCHANGE, RUN, Abilities
+from reknit.core.digests import RunningDigest
 from reknit.core.plan import Editor
 
 ItemKind = Literal["system", "user", "attachment", "assistant", "reasoning", "call", "result"]
@@ -73,6 +74,7 @@ class Request:
     fallback_names: tuple[str, ...] = ()
     health: tuple[Health, ...] = ()  # of each upstream of the route; all is well with those left out
     editor: Editor | None = None
+    running_digest: RunningDigest[Item] | None = None  # handed on from step to step of a long thread
 
     @property
     def abilities(self) -> Abilities:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from reknit import jsonio
 from reknit.core.decisions import Output, decide
-from reknit.core.digests import digest
+from reknit.core.digests import RunningDigest, digest
 from reknit.core.events import Item, Request
 from reknit.core.state import Turn
 from reknit.policy.compiled import Policy
@@ -19,7 +19,7 @@ MODEL_SIDE = ("assistant", "reasoning", "call")
 _SYSTEM_FACT_LENGTH = 2000
 _OPENING_ITEMS = 16
 _LONGEST_PROJECT = 500
-_SEPARATOR = "\0\1"
+_SEPARATOR = b"\0\1"
 
 
 class Caller:
@@ -179,7 +179,8 @@ class Caller:
             end -= 1
         if end not in self._fingerprints:
             said = [item for item in history[:end] if item.kind != "system"]
-            self._fingerprints[end] = digest(_SEPARATOR.join(map(_as_text, said)))
+            running = self.request.running_digest or RunningDigest[Item]()
+            self._fingerprints[end] = running.of(said, _as_text, _SEPARATOR)
         return self._fingerprints[end]
 
     def _role(self, at: int) -> str | None:

@@ -12,6 +12,7 @@ from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.services import Services
 
 _TIDY_SECONDS = 60
+_FORGET_SECONDS = 5
 _RESTORE_SECONDS = 1
 _RELOAD_SECONDS = 0.4  # an edit is taken up at the second look
 _log = logging.getLogger("reknit")
@@ -21,6 +22,7 @@ async def keep_house(services: Services, registry: Registry, data_folder: DataFo
     await asyncio.gather(
         services.running_time.keep_beating(),
         _every(_TIDY_SECONDS, lambda: tidy(services, registry)),
+        _every(_FORGET_SECONDS, services.recent.forget_old),
         _every(_RESTORE_SECONDS, data_folder.restore),
         _every(_RESTORE_SECONDS, control.stay_findable),
         _every(_RELOAD_SECONDS, lambda: asyncio.to_thread(services.refresh)),

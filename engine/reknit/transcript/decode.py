@@ -116,7 +116,7 @@ def _entry(record: Json, content: dict[int, Any]) -> Entry:
     if kind == "frame":
         return Frame(int(record["attempt"]), record["kind"], base64.b64decode(record["base64"]))
     if kind == "request":
-        request = _REQUEST.validate_python(record | {"body": {}, "raw": None})
+        request = _REQUEST.validate_python(record | {"body": {}, "raw": None, "entries": None})
         request.body = {key: _restored(stored, content) for key, stored in record["body"].items()}
         if request.dialect not in DIALECTS or not request.models:
             raise ValueError("no such dialect or route")

@@ -1,10 +1,10 @@
 """Turns what an engine took and did into the lines of a transcript. docs/transcripts.md has the format."""
 
 import base64
-import hashlib
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Any
 
 from reknit import jsonio
@@ -15,6 +15,7 @@ from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.transcript.records import FORMAT, VERSION
 from reknit.transcript.secrets import Secrets
+from reknit.wire.bodies import Entries, fingerprint
 from reknit.wire.effects import Effect, HostData, OpenUpstream, SendUpstream
 from reknit.wire.headers import is_secret, without_secrets
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, Wrote
@@ -110,7 +111,7 @@ class Encoder:
     def _request(self, time: int, request: HostRequest, effects: list[Effect]) -> Iterator[bytes]:
         began = next(effect for effect in effects if isinstance(effect, Began))
         new_content: list[bytes] = []
-        body = {key: self._stored(value, new_content) for key, value in request.body.items()}
+        body = {key: self._stored(value, new_content, request.entries) for key, value in request.body.items()}
         self.history_size = sum(map(self._size_of, body.values()))
         yield from new_content
         yield _line(
@@ -142,11 +143,13 @@ class Encoder:
         }
         return {name: value for name, value in fields.items() if value}
 
-    def _stored(self, value: Any, new_content: list[bytes]) -> Json:
+    def _stored(self, value: Any, new_content: list[bytes], entries: Entries | None) -> Json:
         """Hosts resend their whole history, so each entry of a list is written once and then referred to."""
         if isinstance(value, list):
             ranges: list[list[int]] = []
-            for number in (self._content_id(member, new_content) for member in value):
+            known = map(self._content.get, entries.fingerprints) if entries and entries.values is value else ()
+            for member, known_number in zip_longest(value, known):
+                number = known_number or self._content_id(member, new_content)
                 if ranges and ranges[-1][1] == number - 1:
                     ranges[-1][1] = number
                 else:
@@ -162,12 +165,11 @@ class Encoder:
 
     def _content_id(self, value: Any, new_content: list[bytes]) -> int:
         data = jsonio.dumps(value)
-        fingerprint = hashlib.sha256(data).digest()
-        if fingerprint not in self._content:
-            number = self._content[fingerprint] = len(self._content) + 1
+        if (key := fingerprint(data)) not in self._content:
+            number = self._content[key] = len(self._content) + 1
             new_content.append(b'{"type":"content","id":%d,"value":%s}\n' % (number, self._secrets.mask(data)))
             self._totals.append(self._totals[-1] + len(new_content[-1]))
-        return self._content[fingerprint]
+        return self._content[key]
 
 
 def tracked_writes(effects: list[Effect]) -> tuple[str, ...]:

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from reknit import jsonio
 from reknit.core.commands import Fail, Open
@@ -144,6 +144,26 @@ class Writer(ABC):
         return None
 
 
+@dataclass(frozen=True, slots=True)
+class Known:
+    """The items of the first entries, as they were read in an earlier request that had the same ones."""
+
+    body: Json
+    items: Sequence[Item]
+
+    @property
+    def entries(self) -> int:
+        return self.items[-1].at[0] + 1 if self.items else 0
+
+
+NOTHING_KNOWN = Known({}, ())
+
+
+class ReadHistory(Protocol):
+    def __call__(self, body: Json, known: Known = NOTHING_KNOWN) -> Iterator[Item]:
+        """What is known saves work, and must not change the result."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
     """All that Reknit knows of one API. Nothing outside its folder asks for it by name."""
@@ -166,7 +186,7 @@ class Dialect:
     writer: type[Writer]
     recognises: Callable[[Json], bool]  # whether an event or a body is one of its own
     entries: Callable[[Json], list[Json]]  # the history field, as a list
-    history: Callable[[Json], Iterator[Item]]
+    history: ReadHistory
     tools: Callable[[Json], Iterator[ToolSpec]]
     edit: Callable[[Json, Edits], Json]
     continuation: Callable[[Json, Open], Json]

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from reknit import jsonio
-from reknit.core.events import Request
+from reknit.core.digests import RunningDigest
+from reknit.core.events import Item, Request
 from reknit.jsonio import as_objects, as_text
 from reknit.policy.facts import DIALECT_NAMES
-from reknit.wire.dialect import BadRequestError, Dialect, ToolSpec
+from reknit.wire.dialect import NOTHING_KNOWN, BadRequestError, Dialect, Known, ToolSpec
 from reknit.wire.editing import BodyEditor
 from reknit.wire.inputs import HostRequest
-from reknit.wire.repair import Pairing
+from reknit.wire.repair import Pairing, items_before
 
 DIALECTS: dict[str, Dialect] = {name: import_module(f"reknit.wire.{name}.dialect").DIALECT for name in DIALECT_NAMES}
 
@@ -33,8 +34,11 @@ class Parsed:
     editor: BodyEditor
 
 
-def parse(source: HostRequest) -> Parsed:
-    """Checks only what Reknit itself must read; the rest is for the upstream to judge. Raises BadRequestError."""
+def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
+    """Checks only what Reknit itself must read; the rest is for the upstream to judge. Raises BadRequestError.
+
+    `earlier` is the request whose first entries the source's took over. It saves work, and changes no result.
+    """
     dialect, body = DIALECTS[source.dialect], source.body
     for key, expected, wording in (
         (dialect.model_field, str, "text"),
@@ -43,8 +47,15 @@ def parse(source: HostRequest) -> Parsed:
     ):
         if body.get(key) is not None and not isinstance(body[key], expected):
             raise BadRequestError(f"`{key}` must be {wording}")
-    history, tools = list(dialect.history(body)), list(dialect.tools(body))
-    pairing = Pairing(history, dialect.pairing)
+    entries = source.entries if source.entries and source.entries.values is body.get(dialect.history_field) else None
+    known, running_digest = NOTHING_KNOWN, RunningDigest[Item]() if entries else None
+    if entries and earlier:
+        known = Known(earlier.source.body, items_before(earlier.request.history, entries.repeated))
+        running_digest = earlier.request.running_digest
+    history, tools = list(dialect.history(body, known)), list(dialect.tools(body))
+    pairing = Pairing(history, dialect.pairing, earlier.pairing if earlier else None)
+    # Not of the bytes that came, which a recording does not keep.
+    size = len(jsonio.dumps(body | {dialect.history_field: []})) + entries.size if entries else len(jsonio.dumps(body))
     said = (dialect.history_field, dialect.system_field)
     duplex = source.upstream == "cursor"
     if duplex and not history:  # a Run is built from the history, so nobody else could refuse this
@@ -67,9 +78,10 @@ def parse(source: HostRequest) -> Parsed:
         upstream_name=source.upstream_name,
         fields={name: value for name, value in body.items() if name not in said},
         token_limit=min(dialect.limits_in(body).values(), default=None),
-        size=len(jsonio.dumps(body)),  # not of the bytes that came, which a recording does not keep
+        size=size,
         fallback_names=source.fallback_names,
         health=source.health,
         editor=editor,
+        running_digest=running_digest,
     )
     return Parsed(source, dialect, request, tools, pairing, editor)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from reknit.core.events import DriverEvent, Health, Tick
 from reknit.jsonio import Json
+from reknit.wire.bodies import Entries
 
 FrameKind = Literal["sse", "body", "connect", "sdk"]
 
@@ -24,6 +25,7 @@ class HostRequest:
     health: tuple[Health, ...] = ()
     project: str = ""  # only for people to read
     raw: bytes | None = None  # the body as it came, so that an untouched request goes on byte for byte
+    entries: Entries | None = None  # of a large request's history; it saves work, and changes no result
 
 
 @dataclass(slots=True)

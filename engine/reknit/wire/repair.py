@@ -1,5 +1,6 @@
 """Finds the flaws in a history that make a provider refuse it. The policy says what to do about each."""
 
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -62,10 +63,15 @@ class Pairing:
     An exempt item is paired if it can be, and is never a flaw. One with no id might be anything, even a result.
     """
 
-    def __init__(self, history: list[Item], rules: PairingRules) -> None:
+    def __init__(self, history: list[Item], rules: PairingRules, earlier: "Pairing | None" = None) -> None:
         self.pairs: list[Pair] = []
         self._flawed: dict[str, list[Item]] = {"stray_result": [], "unsigned_thinking": [], "dangling_reasoning": []}
-        self._pair(history, rules)
+        self._items = items_before(history, None)
+        self._seen = Counter[str]()
+        self._waiting: dict[str, list[Pair]] = {}
+        self._round = 0
+        self._previous: Item | None = None
+        self._pair(self._take_over(earlier) if earlier and earlier._leads_to(self._items) else history, rules)
         followed = False
         for item in reversed(history):
             if item.kind != "reasoning":
@@ -110,10 +116,21 @@ class Pairing:
             edits.supply.setdefault(call.at[0], []).append(supply)
         return edits
 
+    def _leads_to(self, items: list[Item]) -> bool:
+        """With no call waiting, nothing that follows can change a pair, so the pairs can be shared."""
+        alike = (old is new or (old == new and old.at == new.at) for old, new in zip(self._items, items, strict=False))
+        return not self._waiting and 0 < len(self._items) <= len(items) and all(alike)
+
+    def _take_over(self, earlier: "Pairing") -> list[Item]:
+        """Returns the items that are left to pair."""
+        self.pairs, self._seen = earlier.pairs.copy(), earlier._seen.copy()
+        self._round, self._previous = earlier._round, earlier._previous
+        self._flawed["stray_result"] += earlier._flawed["stray_result"]
+        return self._items[len(earlier._items) :]
+
     def _pair(self, history: list[Item], rules: PairingRules) -> None:
-        waiting: dict[str, list[Pair]] = {}
-        seen = Counter[str]()
-        round_number, this_round, previous = 0, list[Pair](), None
+        waiting, seen = self._waiting, self._seen
+        round_number, this_round, previous = self._round, list[Pair](), self._previous
         for item in history:
             if item.is_exempt and not item.call_id:
                 for pair in this_round:
@@ -132,8 +149,21 @@ class Pairing:
             elif item.kind == "result" and waiting.get(item.call_id):
                 pair = waiting[item.call_id].pop(0)
                 pair.result, pair.misplaced = item, pair.round != round_number and not item.is_exempt
+                if not waiting[item.call_id]:
+                    del waiting[item.call_id]
             elif item.kind == "result" and not item.is_exempt:
                 self._flawed["stray_result"].append(item)
+        self._round, self._previous = round_number, previous
+
+
+def items_before(history: list[Item], entry: int | None) -> list[Item]:
+    """Those of the entries before that one, or of all. A system prompt in a field of its own is in no entry."""
+    first = bisect_left(history, 0, key=_entry_of)
+    return history[first : None if entry is None else bisect_left(history, entry, key=_entry_of)]
+
+
+def _entry_of(item: Item) -> int:
+    return item.at[0]
 
 
 def _closes_round(previous: Item, item: Item, rules: PairingRules) -> bool:

@@ -14,13 +14,14 @@ from reknit.proxy.config.options import Route, is_standard
 from reknit.proxy.config.profiles import Profiles
 from reknit.proxy.inbound.model_names import models_named
 from reknit.proxy.inbound.refusals import Refuse
-from reknit.proxy.inbound.routing import Router
+from reknit.proxy.inbound.routing import Router, origin_on
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.response_queue import ResponseQueue
 from reknit.proxy.threads.services import Services
 from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.forwarding import Origin
+from reknit.wire.bodies import Entries
 from reknit.wire.dialect import BadRequestError, Dialect
 from reknit.wire.dialects import Parsed, parse
 from reknit.wire.headers import without_secrets
@@ -41,6 +42,7 @@ class ModelEndpoint:
 
     async def _asks_a_model(self, upload: Upload) -> bool:
         await upload.look()
+        self._take_apart(upload)
         has_history = self._dialect.history_field in upload.fields()
         return has_history and (not self._dialect.shares_path or bool(models_named(upload)))
 
@@ -65,7 +67,8 @@ class ModelEndpoint:
             session.host_left(to_host)
 
     async def _understand(self, upload: Upload) -> tuple[Parsed, Origin, Policy, str | None]:
-        body = upload.document
+        recent = self._take_apart(upload)
+        body, split = upload.document, upload.split
         model = as_text(body.get(self._dialect.model_field)) or Address.of(upload.request.scope).model
         asked = Router(upload.routes).origin(upload, [model] if model else [])
         headers, route = asked.headers, asked.route
@@ -75,6 +78,7 @@ class ModelEndpoint:
             dialect=self._dialect.name,
             body=body,
             raw=upload.plain,
+            entries=split.entries if split else None,
             seed=secrets.token_hex(8),
             headers=without_secrets(headers),
             upstream=route.targets[0].upstream.kind,
@@ -84,9 +88,20 @@ class ModelEndpoint:
         )
         try:
             earlier_thread = await self._recall(source, origin)
-            return parse(source), origin, policy, earlier_thread
+            parsed = parse(source, recent.get(split.earlier) if split and split.earlier else None)
         except BadRequestError as error:
             raise Refuse(400, str(error)) from None
+        if split and source.body is body:
+            self._services.recent.keep(origin.account, parsed, replacing=split.earlier)
+            split.earlier = None  # or it would be held until this request ends
+        return parsed, origin, policy, earlier_thread
+
+    def _take_apart(self, upload: Upload) -> dict[Entries, Parsed]:
+        """Returns the requests that it may have taken entries from."""
+        account = origin_on(upload.routes[0], upload).account  # which is the same on every route
+        recent = self._services.recent.of(account, self._dialect.name)
+        upload.take_apart(self._dialect.history_field, recent)
+        return recent
 
     async def _recall(self, source: HostRequest, origin: Origin) -> str | None:
         """The thread of the response that the request goes on from. Cursor also needs its history put back."""

@@ -4,7 +4,7 @@ import asyncio
 import io
 import sys
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from functools import cached_property
 
 from starlette.requests import Request
@@ -13,10 +13,12 @@ from reknit import jsonio
 from reknit.jsonio import Json
 from reknit.proxy.config.setup import Setup
 from reknit.proxy.inbound.refusals import Refuse
+from reknit.wire.bodies import Entries, Split, split
 
 _UPLOAD_SECONDS = 300
 _MAX_NESTING = 200
 _MAX_COPY = 8 << 20
+_WORTH_SPLITTING = 200_000
 
 
 class Upload:
@@ -30,6 +32,7 @@ class Upload:
         self.data = b""  # as it came; only its start, unless `is_whole`
         self.is_empty = "transfer-encoding" not in request.headers and self._stated_length == 0
         self.is_whole = self.is_empty
+        self.split: Split | None = None
         self.arrived = asyncio.Event()
         self._encoding = request.headers.get("content-encoding", "identity").lower()
         self._chunks = request.stream()
@@ -41,19 +44,19 @@ class Upload:
         """Read to the end, or until the limit is passed."""
         if self.is_whole or self.data:
             return
-        data = bytearray()
+        chunks, size = list[bytes](), 0
         try:
             async with asyncio.timeout(_UPLOAD_SECONDS):
                 async for chunk in self._chunks:
-                    data += chunk
-                    if len(data) > self._limit:
+                    chunks.append(chunk)
+                    if (size := size + len(chunk)) > self._limit:
                         break
                 else:
                     self.is_whole = True
                     self.arrived.set()
         except TimeoutError:
             raise Refuse(408, f"the request's body did not arrive within {_UPLOAD_SECONDS} seconds") from None
-        self.data = bytes(data)
+        self.data = b"".join(chunks)
 
     async def read_whole(self) -> None:
         if self._stated_length <= self._limit:
@@ -79,15 +82,20 @@ class Upload:
             raise self._too_large()
         return data.removeprefix(b"\xef\xbb\xbf")
 
+    def take_apart(self, history_field: str, earlier: Iterable[Entries]) -> None:
+        """Before `document` is asked for, so that it need not read what an earlier request held."""
+        if not self.split and self._may_be_object and len(self.plain) > _WORTH_SPLITTING:
+            self.split = split(self.plain, history_field, earlier)
+
     @cached_property
     def document(self) -> Json:
         try:
-            body = jsonio.loads(self.plain)
+            body = self.split.body if self.split else jsonio.loads(self.plain)
         except ValueError as error:
             raise NoObject(400, f"the request's body is not valid JSON: {error}") from None
         if not isinstance(body, dict):
             raise NoObject(400, "the request's body must be a JSON object")
-        if jsonio.is_deeper_than(body, _MAX_NESTING):
+        if jsonio.is_deeper_than(self.split.unread_before if self.split else body, _MAX_NESTING):
             raise Refuse(400, f"the request's JSON is nested more than {_MAX_NESTING} levels deep")
         return body
 

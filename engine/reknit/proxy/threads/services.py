@@ -14,6 +14,7 @@ from reknit.proxy.state.storage import Storage
 from reknit.proxy.state.unsaved_states import UnsavedStates
 from reknit.proxy.telemetry.metrics import Metrics
 from reknit.proxy.telemetry.notify_command import NotifyCommand
+from reknit.proxy.threads.recent_requests import RecentRequests
 from reknit.proxy.upstream.cursor.account import CursorAccounts
 from reknit.proxy.upstream.network import Network
 from reknit.store.base import Store
@@ -37,6 +38,7 @@ class Services:
         self.storage = Storage(_store_for(config), self.metrics.store_failures.inc)
         self.unsaved = UnsavedStates(self.storage)
         self.health = HealthBook()
+        self.recent = RecentRequests()
         self.pruner = Pruner()
         self.tasks: set[asyncio.Task[None]] = set()
         self.serving: set[str] = set()  # the threads with a request under way

@@ -6,14 +6,23 @@ from reknit import jsonio
 from reknit.core.commands import Open
 from reknit.core.events import Item, ItemKind
 from reknit.jsonio import Json, as_object, as_objects, as_text
-from reknit.wire.dialect import BadRequestError, ToolSpec, content_parts, continuing, list_of_objects
+from reknit.wire.dialect import (
+    NOTHING_KNOWN,
+    BadRequestError,
+    Known,
+    ToolSpec,
+    content_parts,
+    continuing,
+    list_of_objects,
+)
 from reknit.wire.repair import Edits
 
 _PLAIN_KINDS: dict[str, ItemKind] = {"user": "user", "assistant": "assistant"}
 
 
-def history(body: Json) -> Iterator[Item]:
-    for index, message in enumerate(list_of_objects(body, "messages")):
+def history(body: Json, known: Known = NOTHING_KNOWN) -> Iterator[Item]:
+    yield from known.items
+    for index, message in enumerate(list_of_objects(body, "messages")[known.entries :], known.entries):
         role, content, at = message.get("role"), message.get("content"), (index, -1)
         if not isinstance(role, str):
             raise BadRequestError(f"`messages[{index}].role` is missing")

@@ -6,21 +6,30 @@ from reknit import jsonio
 from reknit.core.commands import Open
 from reknit.core.events import Item
 from reknit.jsonio import Json, as_object, as_objects, as_text
-from reknit.wire.dialect import BadRequestError, ToolSpec, content_parts, continuing, list_of_objects
+from reknit.wire.dialect import (
+    NOTHING_KNOWN,
+    BadRequestError,
+    Known,
+    ToolSpec,
+    content_parts,
+    continuing,
+    list_of_objects,
+)
 from reknit.wire.repair import Edits, Place, Supply
 
 _PLAIN_BLOCKS = ("text", "image", "document", "search_result")
 
 
-def history(body: Json) -> Iterator[Item]:
+def history(body: Json, known: Known = NOTHING_KNOWN) -> Iterator[Item]:
     for block in content_parts(body.get("system"), "system"):
         yield Item("system", as_text(block.get("text")))
-    # The provider holds the start of such a history, and perhaps all of it.
-    is_partial = bool(body.get("resumption")) or as_object(body.get("thread")).get("type") not in (None, "create")
-    open_ids: set[str] = set()  # of calls that may get results which the pairing rules know nothing of
-    for index, message in enumerate(
-        [] if is_partial and not body.get("messages") else list_of_objects(body, "messages")
-    ):
+    is_partial = _is_partial(body)
+    messages = [] if is_partial and not body.get("messages") else list_of_objects(body, "messages")
+    if is_partial != _is_partial(known.body):
+        known = NOTHING_KNOWN
+    open_ids = _open_ids(known, messages)  # of calls that may get results which the pairing rules know nothing of
+    yield from known.items
+    for index, message in enumerate(messages[known.entries :], known.entries):
         role = message.get("role")
         if not isinstance(role, str):
             raise BadRequestError(f"`messages[{index}].role` is missing")
@@ -66,6 +75,23 @@ def edit(body: Json, edits: Edits) -> Json:
 
 def continuation(body: Json, command: Open) -> Json:
     return body | {"messages": as_objects(body.get("messages")) + continuing(command)}
+
+
+def _is_partial(body: Json) -> bool:
+    """The provider holds the start of such a history, and perhaps all of it."""
+    return bool(body.get("resumption")) or as_object(body.get("thread")).get("type") not in (None, "create")
+
+
+def _open_ids(known: Known, messages: list[Json]) -> set[str]:
+    found = set()
+    for item in known.items:
+        if item.kind == "result" or item.is_exempt:
+            block = messages[item.at[0]]["content"][item.at[1]]  # neither can have been given as bare text
+            if item.kind != "result":
+                found.add(as_text(block.get("id")))
+            elif block.get("status") == "running":
+                found.add(item.call_id)
+    return found
 
 
 def _item(role: str, block: Json, at: Place) -> Item:

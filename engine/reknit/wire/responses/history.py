@@ -7,7 +7,7 @@ from reknit import jsonio
 from reknit.core.commands import Open
 from reknit.core.events import Item
 from reknit.jsonio import Json, as_object, as_objects, as_text
-from reknit.wire.dialect import ToolSpec, content_parts, continuing, list_of_objects
+from reknit.wire.dialect import NOTHING_KNOWN, Known, ToolSpec, content_parts, continuing, list_of_objects
 from reknit.wire.repair import Edits
 
 _SERVER_SIDE = ("previous_response_id", "conversation", "prompt", "background_options")
@@ -42,16 +42,18 @@ def call_arguments(item: Json) -> str:
     return given if isinstance(given, str) else jsonio.dumps(given).decode()
 
 
-def history(body: Json) -> Iterator[Item]:
+def history(body: Json, known: Known = NOTHING_KNOWN) -> Iterator[Item]:
     if instructions := as_text(body.get("instructions")):
         yield Item("system", instructions)
     items = input_items(body)
-    is_partial = any(body.get(key) for key in _SERVER_SIDE) or any(map(_is_reference, items))
-    makers = {as_text(item.get("call_id")): item for item in items if not str(item.get("type")).endswith("_output")}
-    makers.pop("", None)
-    for index, item in enumerate(items):
+    if known.items and not _still_holds(known, body, items):
+        known = NOTHING_KNOWN
+    is_partial = _is_server_side(body) or any(map(_is_reference, items))
+    makers = _makers(items)
+    yield from known.items
+    for index, item in enumerate(items[known.entries :], known.entries):
         kind, at = str(item.get("type") or "message"), (index, -1)
-        call_id = as_text(item.get("call_id") or (kind == "local_shell_call_output" and item.get("id")))
+        call_id = _call_id(item)
         maker = makers.get(call_id)
         if kind == "message" and not _is_reference(item):
             yield from _message(item, index)
@@ -114,6 +116,27 @@ def edit(body: Json, edits: Edits) -> Json:
 
 def continuation(body: Json, command: Open) -> Json:
     return body | {"input": input_items(body) + [{"type": "message", **each} for each in continuing(command)]}
+
+
+def _is_server_side(body: Json) -> bool:
+    return any(body.get(key) for key in _SERVER_SIDE)
+
+
+def _call_id(item: Json) -> str:
+    return as_text(item.get("call_id") or (item.get("type") == "local_shell_call_output" and item.get("id")))
+
+
+def _makers(items: list[Json]) -> dict[str, Json]:
+    calls = (item for item in items if "call_id" in item and not str(item.get("type")).endswith("_output"))
+    return {call_id: item for item in calls if (call_id := as_text(item["call_id"]))}
+
+
+def _still_holds(known: Known, body: Json, items: list[Json]) -> bool:
+    """How an output is read depends on what follows it too: on a reference, or on another call with its id."""
+    later = items[known.entries :] + input_items(known.body)[known.entries :]
+    if _is_server_side(body) != _is_server_side(known.body) or any(map(_is_reference, later)):
+        return False
+    return _makers(later).keys().isdisjoint(map(_call_id, items[: known.entries]))
 
 
 def _is_reference(item: Json) -> bool:
