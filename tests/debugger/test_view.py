@@ -67,7 +67,7 @@ def test_the_timeline_is_to_scale():
 
 def test_what_if_starts_where_the_runs_part_and_admits_where_the_recording_ends():
     trace = traced([{"text": "Half"}, "eof"], [{"text": "Whole"}, "finish"])
-    compared = compare(trace, Trace(trace.recording, policy("seamless")))
+    (compared,) = compare(trace, Trace(trace.recording, policy("seamless")))
     assert compared.parted_at == trace.opening_step
     assert [side.status for side in compared.sides] == ["completed", "unknown"]
     assert compared.sides[1].rows[-1][1][0].text.startswith("the recording ends here")
@@ -77,15 +77,16 @@ def test_the_policy_offered_for_editing_changes_nothing_until_it_is_edited(examp
     for path in examples.iterdir():
         trace = Library(path).trace(path.name)
         edited = Trace(trace.recording, policy_from_text(starting_text(trace), "what-if.yaml"))
-        assert compare(trace, edited).parted_at is None, path.name
+        assert {turn.parted_at for turn in compare(trace, edited)} == {None}, path.name
 
 
-def test_a_policy_of_your_own_is_offered_whole():
+def test_a_policy_of_your_own_is_offered_with_its_own_rules():
     text = "schema: reknit/v1\nextends: default\nclassify: [{id: ours, when: {http.status: 403}, class: server_error}]"
     trace = traced(
         [{"error": {"status": 403}}], ["call", "finish"], ["finish"], profile=policy_from_text(text, "team.yaml")
     )
-    assert policy_from_text(starting_text(trace), "what-if.yaml").resolved == trace.policy.resolved
+    offered = policy_from_text(starting_text(trace), "what-if.yaml")
+    assert offered.resolved == trace.policy.resolved | {"name": "what-if"}
 
 
 def test_an_unreadable_file_is_one_marked_row(examples):

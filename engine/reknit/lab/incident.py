@@ -12,13 +12,12 @@ from reknit.core.identity import Caller
 from reknit.core.notes import Began, Edited, Fault, Settled
 from reknit.core.state import state_from_json
 from reknit.jsonio import Json
+from reknit.lab.baseline import profile_name_under, recorded_settings
 from reknit.lab.scripts import ScriptWriter
+from reknit.lab.supposing import SupposingPlayer
 from reknit.lab.testing import Mismatch, mismatches
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import FIELD_PREFIX
-from reknit.policy.load import load_policy, profile_names
-from reknit.policy.match import flow_yaml
-from reknit.policy.settings import Settings
 from reknit.standin.hosts import HOSTS
 from reknit.standin.script import SCHEMA, Scenario
 from reknit.standin.virtual import Simulation
@@ -37,16 +36,46 @@ def scenario_from(recording: Recording, profile: str | None = None) -> tuple[str
     """The scenario file's text, and where playing it under the recorded policy departs from the recording."""
     policy = policy_of(recording)
     steps = list(Player(recording, policy).steps())
+    fields = _fields(recording, steps, policy, [] if profile else recorded_settings(policy))
+    return _file(fields, profile or profile_name_under(policy)), _departures(fields, policy)
+
+
+def pinning_scenario(
+    recording: Recording, position: int, before: Policy, edited: Policy, policy_file: str
+) -> tuple[str, str]:
+    """A scenario that expects of one turn what the edit makes of it, and a warning unless only the edit passes."""
+    steps = list(SupposingPlayer(recording, edited).steps())
+    turns = report(steps)
+    turn = turns[min(position, len(turns) - 1)]
+    decided = {(each.section, each.rule): None for _, each in turn.decisions if each.rule}
+    changed = [key[1] for key in decided if edited.rule_as_written(*key) != before.rule_as_written(*key)]
+    for start in (turn.first_step, 0):  # the turn alone, unless it depends on those before it
+        fields = _fields(recording, steps[start : turn.last_step + 1], edited, [])
+        if changed:
+            fields["turns"][-1].setdefault("expect", {})["rule"] = changed
+        if not (departures := _departures(fields, edited)):
+            break
+    if turn.assumed:
+        fields = {"name": fields["name"], "about": "The last attempt is assumed; it was never recorded."} | fields
+    warning = ""
+    if departures:
+        first = departures[0]
+        warning = f"The scenario fails under the edit: {first.key} is {first.actual}, not {first.expected}."
+    elif not _departures(fields, before):
+        warning = "The scenario pins nothing, since it passes without the edit too."
+    return _file(fields, policy_file), warning
+
+
+def _fields(recording: Recording, steps: list[Step], policy: Policy, settings: list[str]) -> Json:
     reports = report(steps)
     if not reports:
         raise RecordingError(f"{recording.name} holds no request")
     if any(isinstance(step.given, Frame) and step.given.kind == "sdk" for step in steps):
         raise RecordingError(f"{recording.name} holds SDK events, which a stand-in cannot play")
     first = parse(next(step.given for step in steps if isinstance(step.given, HostRequest)))
-    base = profile or (policy.name if policy.name in profile_names() else "default")
     fields = {
         "name": PurePath(recording.name).stem,
-        "set": [] if profile else _settings_beyond(load_policy(base), policy),
+        "set": settings,
         "upstream": first.request.upstream,
         **({"upstream_name": name} if (name := first.request.upstream_name) and first.request.defects else {}),
         "host": reports[0].host if reports[0].host in HOSTS else "sdk",
@@ -57,27 +86,19 @@ def scenario_from(recording: Recording, profile: str | None = None) -> tuple[str
         "turns": [_turn(turn, steps, policy) for turn in reports],
         "attempts": _attempts(steps, first, policy) or [["silence"]],
     }
-    fields = json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace"))  # YAML holds no half pairs
-    scenario = Scenario.model_validate(fields)
+    return dict(json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace")))  # YAML holds no half pairs
+
+
+def _file(fields: Json, profile: str) -> str:
     yaml, text = YAML(), io.StringIO()
     yaml.default_flow_style, yaml.width = None, 110
-    yaml.dump({"schema": SCHEMA, "profile": base, "scenarios": [fields]}, text)
-    return text.getvalue(), mismatches(scenario, Simulation(scenario, policy).run())
+    yaml.dump({"schema": SCHEMA, "profile": profile, "scenarios": [fields]}, text)
+    return text.getvalue()
 
 
-def _settings_beyond(base: Policy, recorded: Policy) -> list[str]:
-    """`--set` also empties the overrides, so a value can matter even where it equals the profile's."""
-    ours, theirs = (
-        {rule.text("id"): {path for path, _ in rule.fields["set"].leaves()} for rule in policy.tree.rules("overrides")}
-        for policy in (base, recorded)
-    )
-    emptied = {path for name in ours.keys() & theirs.keys() for path in ours[name] - theirs[name]}
-    inherited = {path: node.plain() for path, node in base.tree.leaves() if path[0] in Settings.model_fields}
-    return [
-        f"{'.'.join(path)}={flow_yaml(node.plain())}"
-        for path, node in recorded.tree.leaves()
-        if path in inherited and (inherited[path] != node.plain() or path in emptied)
-    ]
+def _departures(fields: Json, policy: Policy) -> list[Mismatch]:
+    scenario = Scenario.model_validate(fields)
+    return mismatches(scenario, Simulation(scenario, policy).run())
 
 
 def _attempts(steps: list[Step], first: Parsed, policy: Policy) -> list[list[Json | str]]:

@@ -44,6 +44,7 @@ class Step:
     given: Input | None
     effects: list[Effect]
     unknown: str | None = None
+    assumed: str | None = None  # why the recording could not supply this step, which was supposed instead
 
 
 def policy_of(recording: Recording, settings: Iterable[str] = ()) -> Policy:
@@ -155,7 +156,7 @@ class Player:
             raise RecordingError(f"{self._recording.name} holds a request that cannot be read: {error}") from None
         yield step
         if asked.kind is not None and tracked_writes(step.effects) != asked.writes:
-            yield self._give_up("the policy answers the Run's calls differently, so what followed does not apply")
+            yield from self._run_out("the policy answers the Run's calls differently, so what followed does not apply")
 
     def _attempt(self, time: int, opened: Opened) -> Iterator[Step]:
         if not self._same_policy and not self._has_read_ahead and self.engine.machine.open_attempt is None:
@@ -165,18 +166,18 @@ class Player:
             return
         if self._unmatched is None:
             if self._outcome in ("retry", *_WAITING_FOR_TOOLS):
-                yield self._give_up(_NO_RETRY if self._outcome == "retry" else _NO_RESULTS)
+                yield from self._run_out(_NO_RETRY if self._outcome == "retry" else _NO_RESULTS)
             self._skipping = True
             return
         command, self._unmatched = self._unmatched.command, None
         same_mode = command.mode == opened.mode or (command.mode in _FRESH and opened.mode in _FRESH)
         if not same_mode or command.target != opened.target:
-            yield self._give_up(
+            yield from self._run_out(
                 f"the policy's next attempt is a `{command.mode}`; the recorded one was a `{opened.mode}`"
             )
             return
         if not self._same_policy and (path := self._edited_otherwise(command.plan, opened)):
-            yield self._give_up(f"the policy's request differs from the recorded one at `{path}`")
+            yield from self._run_out(f"the policy's request differs from the recorded one at `{path}`")
             return
         self._recorded_changes, self._last_plan = [], command.plan
         self._matched, self._shift = (opened.attempt, command.attempt), self.engine.now - time
@@ -211,7 +212,7 @@ class Player:
         if self._unmatched is not None or not machine.is_serving:
             return
         if machine.open_attempt is not None and self._shift < self._host_shift:
-            yield self._give_up(_AHEAD)
+            yield from self._run_out(_AHEAD)
         else:
             yield from self._leave(self._leaves_at)
 
@@ -231,7 +232,7 @@ class Player:
             while machine.open_attempt == lingering and machine.wake_at is not None:
                 yield from self._advance(machine.wake_at - self._shift)  # it only lingers after a finished answer
         else:
-            yield self._give_up("the policy keeps waiting at a point where the recorded one hung up")
+            yield from self._run_out("the policy keeps waiting at a point where the recorded one hung up")
 
     def _finish(self) -> Iterator[Step]:
         machine = self.engine.machine
@@ -248,11 +249,11 @@ class Player:
         if self.engine.machine.is_serving:
             yield from self._run_until_open()
             is_waiting = self._unmatched is None and self.engine.machine.open_attempt is not None
-            yield self._give_up(_STILL_WAITING if is_waiting else _NO_ATTEMPT)
+            yield from self._run_out(_STILL_WAITING if is_waiting else _NO_ATTEMPT)
         elif self._outcome == "retry" and self._recorded_outcome not in ("retry", None):
-            yield self._give_up(_NO_RETRY)
+            yield from self._run_out(_NO_RETRY)
         elif self._outcome in _WAITING_FOR_TOOLS and self._recorded_outcome not in (*_WAITING_FOR_TOOLS, None):
-            yield self._give_up(_NO_RESULTS)
+            yield from self._run_out(_NO_RESULTS)
 
     def _ended_as_recorded(self) -> bool:
         outcomes = {self._outcome, self._recorded_outcome}
@@ -289,9 +290,12 @@ class Player:
         while machine.is_serving and machine.open_attempt is None and machine.wake_at is not None:
             yield from self._advance(machine.wake_at - self._shift)
 
-    def _give_up(self, reason: str) -> Step:
+    def _run_out(self, reason: str) -> Iterator[Step]:
+        self._drop_turn()
+        yield Step(self.engine.now, None, [], unknown=reason)
+
+    def _drop_turn(self) -> None:
         self.engine.machine.forget_turn()
         self.engine.forget_request()
         self._unmatched = self._matched = self._leaves_at = None
         self._skipping = True
-        return Step(self.engine.now, None, [], unknown=reason)

@@ -19,6 +19,8 @@ class TurnReport:
     model: str
     status: str = "running"
     reason: str = ""
+    assumed: str = ""
+    """Where the recording ran out, if the rest of the turn was supposed."""
     attempts: int = 0
     waited: int = 0
     """Milliseconds spent backing off, and in silences that timed out."""
@@ -59,6 +61,7 @@ class TurnReport:
             "answered_by": self.answered_by,
             "status": self.status,
             "reason": self.reason,
+            **({"assumed": True, "assumed_because": self.assumed} if self.assumed else {}),
             "attempts": self.attempts,
             "waited_ms": self.waited,
             "classes": [fault.fault_class for _, fault in self.faults],
@@ -90,7 +93,7 @@ class Reporter:
                 self._note(self.turns[-1], effect, step.at)
         if self.turns:
             turn = self.turns[-1]
-            turn.last_step = self._steps
+            turn.last_step, turn.assumed = self._steps, step.assumed or turn.assumed
             if type(step.given) is Died:
                 turn.reason = "the proxy that was recording it is gone"
             if step.unknown:

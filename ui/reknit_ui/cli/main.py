@@ -11,6 +11,7 @@ from reknit_ui.cli import (
     connect,
     debuggers,
     demo,
+    draft,
     evidence,
     export,
     mock,
@@ -42,6 +43,7 @@ app.command()(status.give_up)
 app.command()(mock.mock)
 app.command("list")(recordings.list_recordings)
 app.command()(replay.replay)
+app.command()(draft.draft)
 app.command()(debuggers.tui)
 app.command()(debuggers.web)
 app.command()(export.export)

@@ -22,11 +22,16 @@ def replay(
     why: Annotated[
         bool, typer.Option("--why", help="Show every decision, and why earlier rules did not match.")
     ] = False,
+    suppose: Annotated[
+        bool,
+        typer.Option("--suppose-success", help="Where the recording runs out, assume that the next attempt succeeds."),
+    ] = False,
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     """Replay a recording, and show which rule decided what."""
     from reknit.jsonio import Json, as_object
+    from reknit.lab.supposing import SupposingPlayer
     from reknit.transcript.opening import open_recording
     from reknit.transcript.player import Player, policy_of
     from reknit.transcript.records import Noted, Record
@@ -45,7 +50,7 @@ def replay(
     with plain_errors():
         recording = open_recording(file)
         policy = chosen_policy(profile, settings) if profile else policy_of(recording, settings or ())
-        steps = Player(replace(recording, records=keeping_notes), policy).steps()
+        steps = (SupposingPlayer if suppose else Player)(replace(recording, records=keeping_notes), policy).steps()
         if as_json:
             turns = [turn.as_json() for turn in report(steps)]
             described = {"name": policy.name, "version": policy.version, "digest": policy.digest}

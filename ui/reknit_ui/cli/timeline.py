@@ -31,7 +31,8 @@ def print_timeline(recording: Recording, policy: Policy, steps: list[Step], *, e
         out.print("It holds no request.")
     ends = [turn.first_step for turn in turns[1:]] + [len(steps)]
     for turn, end in zip(turns, ends, strict=False):
-        status = (marked(turn.status), f"bold {STYLES[STATUS_TONES[turn.status]]}")
+        tone = "warn" if turn.assumed else STATUS_TONES[turn.status]
+        status = (marked(turn.status) + (" (assumed)" if turn.assumed else ""), f"bold {STYLES[tone]}")
         out.print(Text.assemble(f"\nTurn {turn.number}  ", status, one_line(f"  {turn.host}  {turn.answered_by}")))
         out.print(inert(verdict(turn)) + "\n")
         table = Table.grid(padding=(0, 2))
@@ -43,6 +44,8 @@ def print_timeline(recording: Recording, policy: Policy, steps: list[Step], *, e
             if line.decision and line.decision.section in ROUTINE and not explain:
                 continue
             text = Text(one_line(line.text, _TEXT_SHOWN), STYLES[line.tone])
+            if steps[number].assumed:
+                text.append("  (assumed)", STYLES["warn"])
             if line.decision:
                 text.append(f"  {one_line(line.decision.source)}", "dim")
                 text.append(

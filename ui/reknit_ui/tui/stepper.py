@@ -103,8 +103,8 @@ class StepScreen(Screen[None]):
             self.query_one(Flights).give(action)
         elif action == "play":
             self._set_playing(not self.playing)
-        elif action in ("what_if", "edit"):
-            self.app.push_screen(WhatIfScreen(self.trace, action))
+        elif action in ("what_if", "edit", "draft"):
+            self.app.push_screen(WhatIfScreen(self.trace, self.step, self._library.root, action))
         elif action == "help":
             self.app.push_screen(HelpScreen())
         elif self._prompt.display:

@@ -34,6 +34,7 @@ KEYS = (
     Key("show_state", ("3",), "Show the state"),
     Key("what_if", ("w",), "What if: compare with another policy", "what if"),
     Key("edit", ("e",), "Edit the policy, and replay"),
+    Key("draft", ("c",), "Draft a rule from the selected fault"),
     Key("retry", ("r",), "Retry now, for a turn in flight that waits or is silent"),
     Key("give_up", ("X",), "Give up on a turn in flight"),
     Key("open", ("enter",), "Open the selected recording"),

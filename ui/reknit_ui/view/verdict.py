@@ -32,7 +32,8 @@ _ENDINGS = {
 def verdict(turn: TurnReport) -> str:
     opening = f"{_ENDINGS[turn.status]} after {counted(turn.attempts, 'attempt')}"
     opening += f": {turn.reason}." if turn.reason else "." if turn.faults else ", with no fault."
-    return " ".join(filter(None, [opening, _what_broke(turn), _what_ran(turn)]))
+    assumed = f"Success of the next attempt is assumed, since {turn.assumed}." if turn.assumed else ""
+    return " ".join(filter(None, [assumed, opening, _what_broke(turn), _what_ran(turn)]))
 
 
 def _what_broke(turn: TurnReport) -> str:

@@ -1,21 +1,20 @@
-"""Two runs of one recording, from the first row where they part."""
+"""Two runs of one recording, turn by turn, each from the first row where they part."""
 
-import contextlib
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
+from reknit.lab.baseline import baseline_of, recorded_settings
+from reknit.lab.supposing import SupposingPlayer
 from reknit.plaintext import one_line
 from reknit.policy.compiled import Policy
-from reknit.policy.diagnostics import PolicyError, Span
-from reknit.policy.load import policy_from_text, profile_names
-from reknit.policy.rules import SCHEMA
-from reknit.policy.tree import Node
-from reknit.policy.yamlwrite import policy_yaml
+from reknit.policy.load import load_policy
+from reknit.transcript.report import TurnReport
 from reknit_ui.view.lines import Line
+from reknit_ui.view.reasons import fates_of_rules, why_not
 from reknit_ui.view.trace import Row, Trace
 from reknit_ui.view.verdict import verdict
 
-_ROWS_SHOWN = 300
+SUPPOSE = "Suppose the next attempt succeeds"
 _OFFERED = ("budgets", "backoff", "timeouts")
 
 
@@ -23,63 +22,84 @@ _OFFERED = ("budgets", "backoff", "timeouts")
 class Side:
     policy: str
     status: str
+    is_assumed: bool
     verdict: str
+    why_not: list[str]
     rows: list[tuple[int, list[Line]]]  # each with its step
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """Of one turn."""
+
+    first_step: int
     parted_at: int | None  # a step of the recorded run
+    headline: str
     sides: tuple[Side, Side]
-
-    @property
-    def headline(self) -> str:
-        if self.parted_at is None:
-            return "Both policies do the same at every step of this recording."
-        return f"The two runs part at step {self.parted_at}."
+    rules: list[Line]  # what became of each rule that an edit added or changed
 
 
-def compare(recorded: Trace, other: Trace) -> Comparison:
-    pairs = enumerate(zip_longest(map(_said, recorded.rows), map(_said, other.rows)))
-    fork = next((number for number, (ours, theirs) in pairs if ours != theirs), None)
-    parted_at = None if fork is None else recorded.rows[min(fork, len(recorded.rows) - 1)].first
-    return Comparison(parted_at, (_side(recorded, fork), _side(other, fork)))
+def under_profile(trace: Trace, name: str) -> tuple[Policy, str]:
+    """The profile with the recorded settings laid over it, and a sentence that says so."""
+    settings = recorded_settings(trace.policy)
+    said = f"{name} is replayed with the recorded settings: {', '.join(settings)}." if settings else ""
+    return load_policy(name, settings=settings), one_line(said, 600)
+
+
+def replayed(trace: Trace, policy: Policy, *, suppose: bool = False) -> Trace:
+    return Trace(trace.recording, policy, SupposingPlayer(trace.recording, policy) if suppose else None)
+
+
+def compare(recorded: Trace, other: Trace) -> list[Comparison]:
+    """One for each recorded turn. A policy that joins turns has fewer, and its last stands for the rest."""
+    pairs = [(turn, other.turns[min(index, len(other.turns) - 1)]) for index, turn in enumerate(recorded.turns)]
+    rows = [(_rows_of(recorded, ours), _rows_of(other, theirs)) for ours, theirs in pairs]
+    forks = [_fork(*both) for both in rows]
+    differing = [str(position) for position, fork in enumerate(forks, 1) if fork is not None]
+    compared = []
+    for position, ((ours, theirs), (left, right), fork) in enumerate(zip(pairs, rows, forks, strict=True), 1):
+        parted_at = None if fork is None else left[min(fork, len(left) - 1)].first
+        if parted_at is not None:
+            headline = f"The two runs part at step {parted_at}" + (f", in turn {position}." if pairs[1:] else ".")
+        elif differing:
+            listed = ", ".join(differing[:8]) + (", …" if differing[8:] else "")
+            headline = f"Both policies do the same in turn {position}. They part in turn {listed}."
+        else:
+            headline = "Both policies do the same at every step of this recording."
+        shown = ([], []) if fork is None else (left[fork:], right[fork:])
+        sides = (_side(recorded, ours, shown[0]), _side(other, theirs, shown[1]))
+        rules = fates_of_rules(recorded.policy, other.policy, theirs)
+        compared.append(Comparison(ours.first_step, parted_at, headline, sides, rules))
+    return compared
 
 
 def starting_text(trace: Trace) -> str:
-    """A policy to edit, which does the same as the recorded one until it is changed."""
-    policy = trace.policy
-    if policy.name in profile_names():
-        with contextlib.suppress(PolicyError):
-            short = _short_draft(trace)
-            # A name proves nothing: the profile may have been changed by `--set`, or since it was recorded.
-            if _conduct(policy_from_text(short, "what-if")) == _conduct(policy):
-                return short
-    return policy_yaml(policy.tree.without("extends"))  # the files that it extended may not be here
-
-
-def _short_draft(trace: Trace) -> str:
-    policy = trace.policy
-    draft = {"schema": SCHEMA, "name": "what-if", "extends": policy.name}
-    draft |= {section: policy.resolved[section] for section in _OFFERED}
+    """A policy to edit, with the settings and the rule that are the likeliest to be changed."""
+    baseline = baseline_of(trace.policy)
+    policy = baseline.policy
+    offered = {section: policy.resolved[section] for section in _OFFERED}
     # Writing a setting cancels the inherited overrides of it, so those are written again.
     overrides = [rule for rule in policy.resolved.get("overrides", []) if rule["set"].keys() & set(_OFFERED)]
-    # The rule that made the first recovery is the likeliest one to change.
-    decisions = (each for turn in trace.turns for _, each in turn.decisions if each.section == "recover" and each.rule)
-    recover = [policy.rule_as_written("recover", each.rule or "") for each in islice(decisions, 1)]
-    rules = {section: listed for section, listed in (("overrides", overrides), ("recover", recover)) if listed}
-    return policy_yaml(Node.of({**draft, **rules}, Span("what-if")))
+    used = (each.rule for turn in trace.turns for _, each in turn.decisions if each.section == "recover" and each.rule)
+    recover = list(islice(filter(None, (policy.rule_as_written("recover", name) for name in used)), 1))
+    for section, rules in (("overrides", overrides), ("recover", recover)):
+        written = baseline.fields.get(section, [])
+        if added := [rule for rule in rules if all(rule["id"] != each["id"] for each in written)]:
+            offered[section] = written + added
+    return baseline.text(offered)
 
 
-def _conduct(policy: Policy) -> dict[str, object]:
-    return {key: value for key, value in policy.resolved.items() if key not in ("name", "version", "description")}
+def _rows_of(trace: Trace, turn: TurnReport) -> list[Row]:
+    return trace.rows[trace.row_number(turn.first_step) : trace.row_number(turn.last_step) + 1]
 
 
-def _said(row: Row) -> list[tuple[str, str]]:
-    return [(line.kind, line.text) for line in row.lines]
+def _fork(ours: list[Row], theirs: list[Row]) -> int | None:
+    said = ([[(line.kind, line.text) for line in row.lines] for row in rows] for rows in (ours, theirs))
+    return next((number for number, (left, right) in enumerate(zip_longest(*said)) if left != right), None)
 
 
-def _side(trace: Trace, fork: int | None) -> Side:
-    rows = [] if fork is None else trace.rows[fork : fork + _ROWS_SHOWN]
-    turn = trace.turn_at(rows[0].first if rows else len(trace.steps))
-    return Side(one_line(trace.policy.name), turn.status, verdict(turn), [(row.first, row.lines) for row in rows])
+def _side(trace: Trace, turn: TurnReport, rows: list[Row]) -> Side:
+    mark = Line("assumed", "this step was never recorded", "warn")
+    shown = [(row.first, [mark, *row.lines] if trace.steps[row.last].assumed else row.lines) for row in rows]
+    reasons = why_not(turn, rows[0].first if rows else turn.first_step)
+    return Side(one_line(trace.policy.name), turn.status, bool(turn.assumed), verdict(turn), reasons, shown)

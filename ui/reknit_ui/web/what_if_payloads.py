@@ -1,22 +1,40 @@
 """What-if as JSON, for the API and for exported pages."""
 
 from reknit.jsonio import Json
+from reknit.policy.compiled import Policy
 from reknit_ui.view.lines import Line
-from reknit_ui.view.what_if import Comparison
+from reknit_ui.view.trace import Trace
+from reknit_ui.view.what_if import Side, compare, replayed, under_profile
 from reknit_ui.web.payloads import status
 
 
-def comparison(compared: Comparison) -> Json:
-    sides = [
+def with_profile(trace: Trace, name: str, *, suppose: bool = False) -> Json:
+    policy, note = under_profile(trace, name)
+    return with_policy(trace, policy, suppose=suppose) | {"note": note}
+
+
+def with_policy(trace: Trace, policy: Policy, *, suppose: bool) -> Json:
+    turns = [
         {
-            "policy": side.policy,
-            "status": status(side.status),
-            "verdict": side.verdict,
-            "rows": [{"first": step, "lines": _lines(lines)} for step, lines in side.rows],
+            "first": turn.first_step,
+            "headline": turn.headline,
+            "sides": list(map(_side, turn.sides)),
+            "rules": _lines(turn.rules),
         }
-        for side in compared.sides
+        for turn in compare(trace, replayed(trace, policy, suppose=suppose))
     ]
-    return {"headline": compared.headline, "sides": sides}
+    return {"turns": turns}
+
+
+def _side(side: Side) -> Json:
+    return {
+        "policy": side.policy,
+        "status": status(side.status),
+        "isAssumed": side.is_assumed,
+        "verdict": side.verdict,
+        "whyNot": side.why_not,
+        "rows": [{"first": step, "lines": _lines(lines)} for step, lines in side.rows],
+    }
 
 
 def _lines(lines: list[Line]) -> list[Json]:

@@ -11,6 +11,8 @@ export async function call(route, query, options) {
   }
 }
 
+const withPolicy = (text) => ({ method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ text }) });
+
 const served = {
   live: true,
   setup: () => call("setup"),
@@ -21,12 +23,10 @@ const served = {
   step: (name, number) => call("step", { name, number }),
   drop: (file) => call("drop", { name: file.name }, { method: "POST", body: file }),
   draft: (name) => call("draft", { name }),
-  whatIf: (name, profile, text) =>
-    call("what-if", { name, profile }, {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      body: JSON.stringify({ text }),
-    }),
+  rule: (name, step, action) => call("rule", { name, step, action }),
+  whatIf: (name, profile, text, suppose) => call("what-if", { name, profile, suppose }, withPolicy(text)),
+  survey: (name, text) => call("survey", { name }, withPolicy(text)),
+  pin: (name, step, text) => call("pin", { name, step }, withPolicy(text)),
 };
 
 const exported = {
@@ -34,7 +34,7 @@ const exported = {
   setup: async () => ({ ...embedded.setup, only: embedded.trace.name }),
   trace: async () => embedded.trace,
   step: async (_, number) => embedded.details[number] ?? { error: "This page keeps only the ends of long runs of tokens." },
-  whatIf: async (_, profile) => embedded.whatIf[profile] ?? { error: "This page holds only the shipped profiles." },
+  whatIf: async (_, profile) => (Object.hasOwn(embedded.whatIf, profile) ? embedded.whatIf[profile] : { error: `This page holds no profile named \`${profile}\`.` }),
 };
 
 export const source = embedded ? exported : served;

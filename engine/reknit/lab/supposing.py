@@ -1,0 +1,75 @@
+"""A replay that goes on where the recording runs out, by supposing that the next attempt succeeds."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reknit import jsonio
+from reknit.standin.beats import End, Respond
+from reknit.standin.cursor_beats import cursor_beats
+from reknit.standin.script import Cue
+from reknit.standin.sse_beats import sse_beats
+from reknit.transcript.player import Player, Step
+from reknit.wire.dialects import DIALECTS
+from reknit.wire.effects import Effect, OpenUpstream
+from reknit.wire.framing import ConnectFramer, HttpFramer
+from reknit.wire.inputs import Head, HostRequest, Input, UpstreamInput
+
+_SUCCESS = [Cue(text="[an assumed answer]"), Cue(finish="stop")]
+
+
+class SupposingPlayer(Player):
+    """Only an attempt is supposed, and the host's retry that leads to it. A wait or a tool's result stays unknown."""
+
+    _asked: HostRequest | None = None
+    _unanswered: OpenUpstream | None = None
+
+    def _step(self, given: Input | None, effects: list[Effect]) -> Step:
+        if isinstance(given, HostRequest):
+            self._asked = given
+        if effects and type(effects[-1]) is OpenUpstream:
+            self._unanswered = effects[-1]
+        elif self._unanswered and self._unanswered.command.attempt != self.engine.machine.open_attempt:
+            self._unanswered = None
+        return super()._step(given, effects)
+
+    def _run_out(self, reason: str) -> Iterator[Step]:
+        self._leaves_at, has_supposed = None, False
+        for step in self._next_attempt():
+            step.assumed, has_supposed = reason, True
+            yield step
+        if has_supposed and not self.engine.machine.is_serving and self._outcome != "retry":
+            self._drop_turn()  # so that nothing supposed reaches the turns that follow
+        else:
+            yield from super()._run_out(reason)
+
+    def _next_attempt(self) -> Iterator[Step]:
+        machine, asked = self.engine.machine, self._asked
+        if asked is None:
+            return
+        if not machine.is_serving and self._outcome == "retry":
+            again = replace(asked, seed=f"{asked.seed}-again")
+            yield self._step(again, self.engine.feed(self.engine.now, again))
+            yield from self._run_until_open()
+        opened = self._unanswered
+        if opened is None or (self._matched and self._matched[1] == opened.command.attempt):
+            return
+        for given in _success(asked, opened):
+            if machine.open_attempt == given.attempt:
+                yield self._step(given, self.engine.feed(self.engine.now, given))
+
+
+def _success(asked: HostRequest, opened: OpenUpstream) -> Iterator[UpstreamInput]:
+    number, is_run = opened.command.attempt, asked.upstream == "cursor"
+    framer = ConnectFramer(number) if is_run else HttpFramer(number, 200)
+    dialect = DIALECTS[asked.dialect]
+    beats = (
+        cursor_beats(_SUCCESS, number) if is_run else sse_beats(_SUCCESS, dialect, jsonio.loads(opened.body()), number)
+    )
+    for beat in beats:
+        match beat:
+            case Respond(status, headers):
+                yield Head(number, status, headers)
+            case bytes():
+                yield from framer.feed(beat)
+            case End(how):
+                yield from framer.close(how)

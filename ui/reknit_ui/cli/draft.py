@@ -1,0 +1,73 @@
+"""`reknit draft`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reknit.plaintext import counted, inert
+from reknit_ui.cli.common import WRONG_USAGE, AsJson, DataDir, plain_errors, print_json, stop
+from reknit_ui.cli.finding import find_recording
+
+if TYPE_CHECKING:
+    from reknit_ui.view.trace import Trace
+
+
+def draft(
+    file: Annotated[Path, typer.Argument(metavar="RECORDING", help="A recording that holds a fault.")],
+    turn: Annotated[int | None, typer.Option(min=1, help="Take the first fault of this turn.")] = None,
+    step: Annotated[int | None, typer.Option(min=0, help="Take the fault nearest to this step.")] = None,
+    action: Annotated[str, typer.Option("--do", metavar="ACTION", help="What the rule does.")] = "",
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the policy to this file.")] = None,
+    scenario: Annotated[Path | None, typer.Option(help="Write the scenario that pins the rule to this file.")] = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Draft a rule for a recorded fault, in a short policy."""
+    from reknit.lab.baseline import DRAFT_FILE
+    from reknit.lab.drafting import DraftError, draft_rule
+    from reknit.policy.load import policy_from_text
+    from reknit.transcript.opening import open_recording
+    from reknit_ui.view.consequences import pin
+    from reknit_ui.view.library import trace_of
+
+    if scenario and (not output or scenario.absolute() == output.absolute()):
+        stop("a scenario names its policy's file, so --scenario needs -o with another name", WRONG_USAGE)
+    for target in filter(None, (output, scenario)):
+        if os.path.lexists(target):
+            stop(f"{target} already exists, and was left as it is", WRONG_USAGE)
+    with plain_errors():
+        trace = trace_of(open_recording(find_recording(file, data_dir)))
+        try:
+            drafted = draft_rule(trace.recording, trace.policy, trace.turns, _step(trace, turn, step), action)
+        except DraftError as error:
+            stop(str(error))
+        files, warning = {output: drafted.text} if output else {}, ""
+        if scenario and output:
+            named = os.path.relpath(output, scenario.parent)
+            files[scenario], warning = pin(trace, policy_from_text(drafted.text, DRAFT_FILE), drafted.step, named)
+        for target, text in files.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_text(text, encoding="utf-8")
+    if as_json:
+        print_json(vars(drafted))
+    else:
+        print(inert(f"Wrote {' and '.join(map(str, files))}." if files else drafted.text.rstrip()))
+    if warning:
+        print(inert(f"warning: {warning}"), file=sys.stderr)
+
+
+def _step(trace: "Trace", turn: int | None, step: int | None) -> int:
+    if turn is not None and step is not None:
+        stop("give --turn or --step, not both", WRONG_USAGE)
+    if (turn or 0) > len(trace.turns) or (step or 0) >= len(trace.steps):
+        stop(
+            f"the recording has {counted(len(trace.turns), 'turn')}, and steps 0 to {len(trace.steps) - 1}", WRONG_USAGE
+        )
+    if step is not None:
+        return step
+    if turn is None and not any(each.faults for each in trace.turns):
+        stop("the recording has no fault to draft a rule from")
+    return trace.opening_step_of(turn) if turn else trace.opening_step

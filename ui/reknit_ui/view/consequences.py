@@ -1,0 +1,58 @@
+"""What an edit would change beyond the open recording, and the scenario that holds it in place."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from reknit.lab.baseline import DRAFT_FILE, baseline_of
+from reknit.lab.diff import Diff, Outcome
+from reknit.lab.incident import pinning_scenario
+from reknit.plaintext import counted, one_line
+from reknit.policy.compiled import Policy
+from reknit.policy.units import show_duration
+from reknit.transcript.records import RecordingError
+from reknit.transcript.summary import recordings_under
+from reknit_ui.view.trace import Trace
+
+SCENARIO_FILE = "what-if-test.yaml"
+_EXAMPLES_SHOWN = 10
+
+
+def survey(recorded: Policy, edited: Policy, root: Path) -> Iterator[list[str]]:
+    """The findings so far, after each file. Both sides start from the same policy, so only the edit shows."""
+    found, files, skipped = Diff(baseline_of(recorded).policy, edited), 0, 0
+    yield _findings(found, root, files, skipped)
+    for path in recordings_under(root):
+        try:
+            found.add(path)
+            files += 1
+        except (RecordingError, OSError):
+            skipped += 1
+        yield _findings(found, root, files, skipped)
+
+
+def pin(trace: Trace, edited: Policy, step: int, policy_file: str = DRAFT_FILE) -> tuple[str, str]:
+    """The scenario for that step's turn, and a warning if it does not do its job. Raises RecordingError."""
+    position = trace.turns.index(trace.turn_at(step))
+    return pinning_scenario(trace.recording, position, baseline_of(trace.policy).policy, edited, policy_file)
+
+
+def _findings(found: Diff, root: Path, files: int, skipped: int) -> list[str]:
+    changed, unknown = (sum(group.turns for group in each.values()) for each in (found.changed, found.unanswered))
+    lines = [
+        f"{counted(found.turns, 'turn')} in {counted(files, 'recording')}: {found.turns - changed - unknown} the same, "
+        f"{changed} changed, {unknown} changed with an unknown outcome."
+        + (f" {counted(skipped, 'file')} could not be read." if skipped else "")
+    ]
+    for group in (*found.changed.values(), *found.unanswered.values()):
+        lines.append(f"{group.rule}: {counted(group.turns, 'turn')}")
+        for change in group.examples[:_EXAMPLES_SHOWN]:
+            name = Path(change.file).relative_to(root) if root.is_dir() else root.name
+            lines.append(f"  {name}, turn {change.turn}: {_outcome(change.a)} → {_outcome(change.b)}")
+        if group.turns > _EXAMPLES_SHOWN:
+            lines.append(f"  and {group.turns - _EXAMPLES_SHOWN:,} more")
+    return [one_line(line, 400) for line in lines]
+
+
+def _outcome(outcome: Outcome) -> str:
+    waited = f" and {show_duration(outcome.waited_ms)}" if outcome.waited_ms else ""
+    return f"{outcome.status} after {counted(outcome.attempts, 'attempt')}{waited}"
