@@ -125,8 +125,10 @@ def test_an_exported_page_works_alone_and_recorded_html_stays_text(start, page, 
     page.goto(start("web", hostile.parent))
     page.click("tr.recording")
     expect(page.locator("#rows")).to_contain_text("<img src=x onerror=alert(1)></script>")
+    page.click("#export")
+    page.get_by_label("Everything").check()
     with page.expect_download() as download:
-        page.click("#export")
+        page.get_by_text("Download page").click()
     download.value.save_as(exported := tmp_path / "report.html")
 
     page.goto(exported.as_uri())

@@ -15,7 +15,7 @@ from ruamel.yaml.error import YAMLError
 from reknit import jsonio
 from reknit.transcript.decode import open_transcript
 from reknit.transcript.importers import captures
-from reknit.transcript.importers.exchanges import Exchange, exchange_records
+from reknit.transcript.importers.exchanges import Exchange, exchange_records, model_calls
 from reknit.transcript.importers.t3code import t3code_records
 from reknit.transcript.records import FORMAT, Record, Recording, RecordingError
 
@@ -111,12 +111,13 @@ def _imported(name: str, data: bytes, *, first_is_json: bool) -> Recording:
         kind, exchanges = _exchanges(data, first_is_json=first_is_json)
     except _DAMAGE as error:
         raise RecordingError(f"{name} cannot be read: {' '.join(str(error).split())[:300]}") from None
-    exchanges = [exchange for exchange in exchanges if exchange.dialect]
+    exchanges, warnings = model_calls(exchanges)
     if not exchanges and kind in ("har", "vcr"):
-        raise RecordingError(f"{name} holds no Chat Completions, Responses or Messages exchange")
+        nothing = f"{name} holds no Chat Completions, Responses or Messages exchange that can be replayed"
+        raise RecordingError("; ".join([nothing, *warnings]))
     if not exchanges:
         raise RecordingError(f"{name} is not a recording of a model's answer. Reknit opens {_FORMATS}")
-    return Recording(name, kind, lambda: exchange_records(exchanges))
+    return Recording(name, kind, lambda: exchange_records(exchanges), warnings=warnings)
 
 
 def _is_whole_answer(document: jsonio.Json) -> bool:
@@ -128,7 +129,7 @@ def _exchanges(data: bytes, *, first_is_json: bool) -> tuple[str, list[Exchange]
     start = data.lstrip()
     if start.startswith(b"{"):
         document = jsonio.object_in(data) if first_is_json else jsonio.loads(data)
-        if document and "log" in document:
+        if document and "entries" in jsonio.as_object(document.get("log")):
             return "har", list(captures.har_exchanges(document))
         if document and ("interactions" in document or "http_interactions" in document):
             return "vcr", list(captures.vcr_exchanges(document))

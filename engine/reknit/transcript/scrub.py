@@ -1,40 +1,61 @@
-"""A recording without its prompts, output and tool data, checked to give the same decisions."""
+"""A recording with only what is known to be safe, checked to give the same decisions. See docs/sharing.md."""
 
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import cycle
 
 from reknit import jsonio
-from reknit.core.identity import Caller
 from reknit.core.notes import Decision, Fault
-from reknit.core.plan import Mend, Plan
 from reknit.core.state import state_as_json, state_from_json
-from reknit.jsonio import Json
+from reknit.jsonio import Json, as_text
 from reknit.policy.compiled import Policy
-from reknit.policy.facts import HEADER_PREFIX
+from reknit.policy.facts import ENDS, HEADER_PREFIX, RESPONSE_HEADER_PREFIX
 from reknit.transcript.encode import Encoder
-from reknit.transcript.masking import Masker, masked_checkpoint
 from reknit.transcript.player import Player, Step, policy_of
 from reknit.transcript.records import Asked, Opened, Record, Recording, RecordingError
+from reknit.transcript.scrubbing.header import StateMasker, masked_policy
+from reknit.transcript.scrubbing.masking import Masker
+from reknit.transcript.scrubbing.probes import needed_characters
+from reknit.transcript.scrubbing.words import MATCHED, Words, strings_in
 from reknit.transcript.secrets import Secrets
-from reknit.wire.dialects import parse
-from reknit.wire.inputs import Frame, Head, HostRequest
+from reknit.wire.effects import OpenUpstream
+from reknit.wire.inputs import Closed, Frame, Head, HostRequest
+
+SCRUBBED_NAME = "scrubbed.jsonl"  # the recording's own may say what it is about
+_SEED = re.compile(r"[0-9a-f]{1,32}")
+_CONTENT_TYPES = ("text/event-stream", "application/json", "text/html", "application/connect+proto")
+
+
+@dataclass(frozen=True)
+class Scrubbed:
+    data: bytes
+    kept: dict[str, list[str]]  # the free text that it still holds, under a heading for each kind
 
 
 def scrubbed(recording: Recording) -> bytes:
-    """The text of a transcript. Raises RecordingError if a rule depends on the text that was removed."""
-    policy = policy_of(recording)
-    original = list(Player(recording, policy).steps())
-    records = list(_masked_records(recording, policy, original))
-    state = _masked_state(recording, records, policy)
-    steps = list(Player(replace(recording, records=lambda: iter(records), state=state), policy).steps())
+    return scrub(recording).data
+
+
+def scrub(recording: Recording) -> Scrubbed:
+    """Raises RecordingError if a rule depends on the text that was removed."""
+    recorded = policy_of(recording)
+    original, words = list(Player(recording, recorded).steps()), Words(recorded)
+    policy = masked_policy(recorded, words)
+    records = list(_masked_records(recording, policy, words, original))
+    firsts = [request for each in (recording.records(), iter(records)) for request in _first_request(each)]
+    state = state_as_json(StateMasker(policy, words, firsts).state(state_from_json(recording.state or {})))
+    header: Json | None = recording.policy and {"digest": policy.digest}
+    masked = replace(recording, records=lambda: iter(records), state=state, policy=header)
+    steps = list(Player(masked, policy).steps())
     before, after = _decisions(original), _decisions(steps)
     if before != after:
         pairs = zip([*before, None], [*after, None], strict=False)
         rule = next((was or now or ("", "", ""))[1] for was, now in pairs if was != now)
         raise RecordingError(f"{recording.name} cannot be scrubbed: the rule `{rule}` depends on the text itself")
     encoder = Encoder(recording.started, Secrets())
-    return encoder.header(policy, state) + b"".join(encoder.step(step.at, step.given, step.effects) for step in steps)
+    data = encoder.header(policy, state) + b"".join(encoder.step(step.at, step.given, step.effects) for step in steps)
+    return Scrubbed(data, {kind: list(texts) for kind, texts in words.kept.items() if texts})
 
 
 def _decisions(steps: list[Step]) -> list[tuple[str, str | None, str]]:
@@ -42,73 +63,93 @@ def _decisions(steps: list[Step]) -> list[tuple[str, str | None, str]]:
     return [(each.section, each.rule, each.result) for each in effects if isinstance(each, Decision)]
 
 
-def _masked_records(recording: Recording, policy: Policy, original: list[Step]) -> Iterator[Record]:
-    masker, failing, read = Masker(policy), set[int](), policy.response_headers_read()
-    faults = (effect for step in original for effect in step.effects if isinstance(effect, Fault))
-    not_joined, letters = {fault.attempt for fault in faults if fault.end == "restarted"}, cycle("yzwv")
+def _masked_records(recording: Recording, policy: Policy, words: Words, original: list[Step]) -> Iterator[Record]:
+    """Only inputs reach the new file. Its notes, causes and edits are worked out afresh from them."""
+    effects = [effect for step in original for effect in step.effects]
+    edits = {str(mend.edit): mend.edit for e in effects if isinstance(e, OpenUpstream) for mend in e.command.plan.mends}
+    paths = [path for edit in edits.values() for path in (edit.remove or "", *(edit.set or edit.fill or ()))]
+    masker, failing, read = Masker(policy, words, paths), set[int](), policy.response_headers_read()
+    not_joined = {fault.attempt for fault in effects if isinstance(fault, Fault) and fault.end == "restarted"}
+    letters, spared = cycle("yzwv"), dict(_matched_output(original, words))
     for time, entry in recording.records():
         if isinstance(entry, Asked) or (isinstance(entry, Opened) and entry.mode != "resume"):
             masker.start_message()
-        if isinstance(entry, Opened) and entry.attempt not in not_joined:
-            # More of the same filler would read as a repeat of the delivered text.
-            masker.letter = next(letters) if entry.mode == "continue" else "x"
+        if isinstance(entry, Opened):
+            masker.spared = spared.get(entry.attempt, {})
+            if entry.attempt not in not_joined:  # more of the same filler would read as a repeat of the delivered text
+                masker.letter = next(letters) if entry.mode == "continue" else "x"
         elif isinstance(entry, Asked):
-            headers = _headers_read_by(policy, entry.request.headers)
-            body = masker.request(entry.request.body)
-            entry = replace(entry, request=replace(entry.request, body=body, headers=headers, project=""))
+            entry = replace(entry, request=_masked_request(entry.request, policy, words, masker))
         elif isinstance(entry, Head):
             failing |= {entry.attempt} if entry.status >= 300 else set()
-            entry = replace(entry, headers={name: value for name, value in entry.headers.items() if name in read})
+            headers = {
+                name: _response_header(name, text, words) for name, text in entry.headers.items() if name in read
+            }
+            entry = Head(entry.attempt, entry.status, headers)
         elif isinstance(entry, Frame):
-            entry = replace(
-                entry, data=masker.frame(entry.attempt, entry.kind, entry.data, failing=entry.attempt in failing)
+            kind = entry.kind if entry.kind in ("body", "connect", "sdk") else "sse"
+            entry = Frame(
+                entry.attempt, kind, masker.frame(replace(entry, kind=kind), failing=entry.attempt in failing)
             )
+        elif isinstance(entry, Closed):
+            how = entry.how if entry.how in ENDS else words.tag(entry.how)
+            entry = Closed(entry.attempt, how, words.sentence(entry.detail), entry.unsent, entry.stale)
         yield time, entry
 
 
-def _headers_read_by(policy: Policy, headers: Mapping[str, str]) -> dict[str, str]:
+def _matched_output(original: list[Step], words: Words) -> Iterator[tuple[int, dict[int, str]]]:
+    """For each attempt that was a fault because of its text, the characters that made it one."""
+    for step in original:
+        decided = (each for each in step.effects if isinstance(each, Decision))
+        text = next((as_text(each.facts.get("output.text")) for each in decided if "output.text" in each.facts), "")
+        for fault in (each for each in step.effects if isinstance(each, Fault) and each.end in ("finished", "watched")):
+            if needed := needed_characters(text, words.probes("output.text")):
+                words.keep(MATCHED, "".join(needed.values()))
+                yield fault.attempt, needed
+
+
+def _masked_request(request: HostRequest, policy: Policy, words: Words, masker: Masker) -> HostRequest:
+    """It is built anew, so that a field which requests gain later is left out."""
+    classes = set(strings_in(policy.resolved)) if request.health else set()
+    return HostRequest(
+        dialect=request.dialect,
+        body=masker.request(request.body),
+        seed=request.seed if _SEED.fullmatch(request.seed) else words.id(request.seed),
+        headers=_headers_read_by(policy, request.headers, words),
+        upstream=request.upstream,
+        upstream_name=words.upstream(request.upstream_name),
+        overlapping=request.overlapping,
+        models=tuple(model and words.name(model, "model") for model in request.models),
+        fallback_names=tuple(map(words.upstream, request.fallback_names)),
+        health=tuple(each if each.fault in classes else replace(each, fault="") for each in request.health),
+    )
+
+
+def _headers_read_by(policy: Policy, headers: Mapping[str, str], words: Words) -> dict[str, str]:
     identity = policy.document.identity
-    read = {*policy.members_read(HEADER_PREFIX), *map(str.lower, (*identity.turn, *identity.retry_count))}
-    kept = {name: "named" for name in map(str.lower, identity.thread) if headers.get(name)}  # only that it is matters
-    kept |= {name: value for name, value in headers.items() if name in read}
+    ids = set(map(str.lower, (*identity.thread, *identity.subagent, *identity.turn)))
+    read = {*ids, *policy.members_read(HEADER_PREFIX), *map(str.lower, identity.retry_count)}
+
+    def masked(name: str, value: str) -> str:
+        return words.id(value) if name in ids else words.setting(value, HEADER_PREFIX + name)
+
+    kept = {name: masked(name, value) for name, value in headers.items() if name in read}
     for name, value in headers.items():
-        fields = {key: each for key, each in (jsonio.object_in(value) or {}).items() if f"{name}.{key.lower()}" in read}
+        members = ((key.lower(), each) for key, each in (jsonio.object_in(value) or {}).items())
+        fields = {
+            key: masked(f"{name}.{key}", str(each))
+            for key, each in members
+            if f"{name}.{key}" in read and isinstance(each, str | int)
+        }
         if fields and name not in kept:
             kept[name] = jsonio.dumps(fields).decode()
     return kept
 
 
-def _masked_state(recording: Recording, records: list[Record], policy: Policy) -> Json:
-    """The state knows the last request by its digests, so those of a repeat must be worked out again."""
-    state = state_from_json(recording.state or {})
-    turn = state.turn
-    for checkpoint in filter(None, [state.checkpoint, turn.checkpoint if turn else None]):
-        checkpoint.data = masked_checkpoint(bytes.fromhex(checkpoint.data)).hex()
-    firsts = [_first_request(iter(each)) for each in (recording.records(), records)]
-    if turn and firsts[0] and firsts[1]:
-        before, after = (Caller(policy, parse(request).request) for request in (firsts[0], firsts[1]))
-        turn.anchor = after.anchor if turn.anchor == before.anchor else ""
-        turn.exact = after.exact if turn.exact == before.exact else ""
-        turn.sampling = after.sampling if turn.sampling == before.sampling else turn.sampling
-    if turn and turn.verdict and "output.text" in turn.verdict.facts:
-        turn.verdict.facts["output.text"] = "x"
-    for memory in (state.mends, turn.mends if turn else {}):
-        for key, mends in memory.items():
-            memory[key] = tuple(_masked_mend(mend, firsts, policy) for mend in mends)
-    for tool in turn.tools if turn else ():
-        tool.arguments = ""
-    return state_as_json(state)
+def _response_header(name: str, value: str, words: Words) -> str:
+    kind = value.partition(";")[0]
+    return kind if kind in _CONTENT_TYPES else words.setting(value, RESPONSE_HEADER_PREFIX + name)
 
 
-def _masked_mend(mend: Mend, firsts: list[HostRequest | None], policy: Policy) -> Mend:
-    """It knows its parts by their digests. Those of the same parts in the masked request take their place."""
-    if mend.parts is None:
-        return mend
-    plan = Plan(wording=policy.document.wording, target=0, repairs={})
-    made = (request and parse(request).editor.try_edit(plan, mend.edit, "") for request in firsts)
-    before, after = ((each and each.parts) or () for each in made)
-    return replace(mend, parts=tuple(new for old, new in zip(before, after, strict=False) if old in mend.parts))
-
-
-def _first_request(records: Iterator[Record]) -> HostRequest | None:
-    return next((entry.request for _, entry in records if isinstance(entry, Asked)), None)
+def _first_request(records: Iterator[Record]) -> list[HostRequest]:
+    return next(([entry.request] for _, entry in records if isinstance(entry, Asked)), [])

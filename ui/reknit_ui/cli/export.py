@@ -14,7 +14,7 @@ from reknit_ui.cli.finding import find_recording
 def export(
     file: Annotated[Path, typer.Argument(help="The recording.")],
     html: Annotated[bool, typer.Option("--html", help="Write the web view as one self-contained page.")] = False,
-    scrub: Annotated[bool, typer.Option("--scrub", help="Replace prompts, output and tool data.")] = False,
+    scrub: Annotated[bool, typer.Option("--scrub", help="Keep only what is known to be safe, and list it.")] = False,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The file to write; - for standard output.")
     ] = None,
@@ -22,7 +22,8 @@ def export(
 ) -> None:
     """Make a recording fit to attach to a bug report."""
     from reknit.transcript.opening import open_bytes, open_recording
-    from reknit.transcript.scrub import scrubbed
+    from reknit.transcript.scrub import SCRUBBED_NAME
+    from reknit.transcript.scrub import scrub as scrub_recording
     from reknit_ui.view.library import trace_of
     from reknit_ui.web.export import as_page
 
@@ -31,22 +32,27 @@ def export(
     file = find_recording(file, data_dir)
     target = output or Path(f"{file.stem}{'.scrubbed' if scrub else ''}{'.html' if html else '.jsonl'}")
     with plain_errors():
-        recording, data = open_recording(file), b""
+        recording, data, kept = open_recording(file), b"", None
         if scrub:
-            data = scrubbed(recording)
-            recording = open_bytes(file.name, data)
+            clean = scrub_recording(recording)
+            recording, data, kept = open_bytes(SCRUBBED_NAME, clean.data), clean.data, clean.kept
         if html:
             data = as_page(trace_of(recording)).encode()
         if str(target) == "-":
             sys.stdout.buffer.write(data)
+            print(_what_it_holds(kept), file=sys.stderr)
             return
         if target.exists() and target.samefile(file):
             stop(f"{target} is the recording itself; choose another --output", WRONG_USAGE)
         target.touch(mode=0o600)
         target.write_bytes(data)
-    kept = (
-        "Model and tool names, ids and error messages remain"
-        if scrub
-        else "It holds prompts and output; --scrub replaces them"
-    )
-    print(inert(f"Wrote {target}\n{kept}."))
+    print(inert(f"Wrote {target}"), _what_it_holds(kept), sep="\n")
+
+
+def _what_it_holds(kept: dict[str, list[str]] | None) -> str:
+    if kept is None:
+        return "It holds prompts and output; --scrub replaces them."
+    lines = ["It still holds this text. Read it before you share the file." if kept else "It holds no free text."]
+    for kind, texts in kept.items():
+        lines += [f"{kind}:", *(f"  {' '.join(text.split())}" for text in texts)]
+    return inert("\n".join(lines))

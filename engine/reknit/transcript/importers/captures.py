@@ -19,8 +19,6 @@ _MAX_YAML_VALUES = 2_000_000
 def har_exchanges(document: Json) -> Iterator[Exchange]:
     for entry in as_objects(as_object(document.get("log")).get("entries")):
         request, response = as_object(entry.get("request")), as_object(entry.get("response"))
-        if request.get("method", "POST") != "POST":
-            continue
         content = as_object(response.get("content"))
         yield Exchange(
             response=_inflated(_har_body(content)),
@@ -29,14 +27,14 @@ def har_exchanges(document: Json) -> Iterator[Exchange]:
             request=jsonio.object_in(as_text(as_object(request.get("postData")).get("text"))),
             request_headers=_har_headers(request),
             response_headers=_har_headers(response),
+            method=str(request.get("method", "POST")).upper(),
+            gap=_har_gap(response),
         )
 
 
 def vcr_exchanges(document: Json) -> Iterator[Exchange]:
     for interaction in as_objects(document.get("interactions") or document.get("http_interactions")):
         request, response = as_object(interaction.get("request")), as_object(interaction.get("response"))
-        if str(request.get("method", "POST")).upper() != "POST":
-            continue
         status = response.get("status") or response.get("status_code") or response.get("code")
         yield Exchange(
             response=_inflated(_vcr_body(response)),
@@ -45,6 +43,7 @@ def vcr_exchanges(document: Json) -> Iterator[Exchange]:
             request=jsonio.object_in(_vcr_body(request)),
             request_headers=_vcr_headers(request),
             response_headers=_vcr_headers(response),
+            method=str(request.get("method", "POST")).upper(),
         )
 
 
@@ -88,6 +87,13 @@ def _status(given: Any) -> int:
 
 def _kind(line: bytes) -> bytes:
     return str((jsonio.object_in(line) or {"type": line.decode(errors="replace")}).get("type")).encode(errors="replace")
+
+
+def _har_gap(response: Json) -> str:
+    failure = as_text(response.get("_error") or response.get("_failureText"))
+    if any(word in failure for word in ("ABORTED", "BLOCKED")) and not as_object(response.get("content")).get("text"):
+        return "the browser itself stopped it"
+    return "it had no response yet" if response.get("status") == -1 and not failure else ""
 
 
 def _har_body(content: Json) -> bytes:

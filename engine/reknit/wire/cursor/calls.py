@@ -60,7 +60,7 @@ class Calls:
 
         A checkpoint can cross with a result on the wire, and then still lists the call as pending.
         """
-        pair = self._done.get(given.call_id) or self._done.get(_portable(given.call_id))
+        pair = self._done.get(given.call_id) or self._done.get(portable_id(given.call_id))
         if pair is None or pair.call.name != self.name_of(given):
             return None
         same = jsonio.object_in(arguments_json(given)) in (jsonio.object_in(pair.call.text), {"input": pair.call.text})
@@ -80,7 +80,7 @@ class Calls:
         self._keys.update(dict.fromkeys(ids, key))
         if key not in self._host_ids:
             # Hosts pair by id, so one that their history already holds cannot be used again.
-            host_id = _portable(ids[-1]) if ids else ""
+            host_id = portable_id(ids[-1]) if ids else ""
             if not host_id or host_id in self._taken:
                 host_id = f"call_{digest(self._run_id, key)[:24]}"
             self._host_ids[key] = host_id
@@ -88,5 +88,5 @@ class Calls:
         return key
 
 
-def _portable(call_id: str) -> str:
+def portable_id(call_id: str) -> str:
     return call_id if _PORTABLE_ID.fullmatch(call_id) else f"call_{digest(call_id)[:24]}"

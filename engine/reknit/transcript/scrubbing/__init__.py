@@ -1,0 +1,1 @@
+"""The parts of `scrub.py`. Each keeps only what it knows to be safe, and replaces the rest."""

@@ -1,0 +1,69 @@
+"""Captures that hold more, or less, than a model's answers."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from reknit.transcript.opening import open_bytes, open_recording
+from reknit.transcript.records import RecordingError
+from reknit_ui.view.library import trace_of
+
+ANSWERS = {
+    "/v1/chat/completions": (200, {"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}),
+    "/telemetry": (500, {"error": {"message": "down"}}),
+    "/rooms/1/messages": (200, {"type": "message", "text": "Lunch?"}),
+}
+CALLS = """async (paths) => {
+  const ask = { model: "m", messages: [{ role: "user", content: "Hello" }] };
+  for (const path of paths)
+    await (await fetch(path, { method: "POST", body: JSON.stringify(path.includes("v1") ? ask : { text: "x" }) })).text();
+}"""
+
+
+class Site(BaseHTTPRequestHandler):
+    def do_GET(self):
+        status, body = ANSWERS.get(self.path, (200, ""))
+        self.rfile.read(int(self.headers.get("content-length", 0)))
+        self.send_response(status)
+        self.send_header("content-type", "application/json" if body else "text/html")
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def do_POST(self):
+        self.do_GET()
+
+
+@pytest.fixture
+def export_har(browser, tmp_path):
+    def export_har(**options):
+        with browser.new_context(record_har_path=tmp_path / "site.har", **options) as context:
+            page = context.new_page()
+            page.goto(f"http://127.0.0.1:{server.server_port}/")
+            page.evaluate(CALLS, list(ANSWERS))
+        return tmp_path / "site.har"
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Site) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield export_har
+        server.shutdown()
+
+
+def test_only_the_model_call_opens(export_har):
+    recording = open_recording(export_har())
+    assert [(turn.status, turn.text, turn.faults) for turn in trace_of(recording).turns] == [("completed", "Hi", [])]
+    assert "not model calls" in recording.warnings[-1]
+
+
+def test_a_har_with_no_bodies_says_so(export_har):
+    with pytest.raises(RecordingError, match="its response body was not saved"):
+        open_recording(export_har(record_har_content="omit"))
+
+
+@pytest.mark.parametrize(
+    "line", [{"level": "error", "error": "boom"}, {"type": "message", "text": "Hi"}, {"choices": ["a"]}, {"log": "up"}]
+)
+def test_an_ordinary_log_is_refused(line):
+    with pytest.raises(RecordingError, match="not a recording of a model's answer"):
+        open_bytes("app.log", f"{json.dumps(line)}\n".encode() * 2)
