@@ -131,7 +131,7 @@ def test_a_spared_result_completes_the_round_and_a_late_aborted_one_is_dropped(b
     late, since = [result("task", "explored"), result("cmd", "too late")], [history[2], called("next"), result("next")]
     desk.ask(*history[:2], *(late + since if beside_its_call else since + late)).wrote(2)
     assert sorted(answers(desk)[1:]) == [("exec-next", "ok", False), ("exec-task", "explored", False)]
-    assert desk.engine.machine.state.turn.tools == []
+    assert list(desk.engine.machine.state.turn.tools) == []
     desk.send(text("Done."), DONE)
     assert (injected(desk), statuses(desk.turn)) == (["Also this"], ["completed", "cancelled", "completed"])
 

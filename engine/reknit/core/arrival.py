@@ -13,7 +13,7 @@ from reknit.core.notes import Began
 from reknit.core.output_so_far import OutputSoFar
 from reknit.core.recovery import end_attempt
 from reknit.core.splice import Splice
-from reknit.core.state import Run, ThreadState, Turn
+from reknit.core.state import Run, ThreadState, Tools, Turn
 from reknit.policy.compiled import Policy, Rules
 from reknit.policy.settings import Settings
 
@@ -150,7 +150,7 @@ def _close_round(context: Context, status: str) -> None:
         facts = {"turn.status": status, "tool.name": tool.name}
         rule = decide(context.policy.tool_status, facts, lambda rule: rule.status, context.out, tool.name)
         tools.report(context, tool, rule.status if rule else status)
-    context.turn.tools = []
+    context.turn.tools = Tools()
 
 
 def _return_to_run(context: Context, run: Run, *, interrupting: bool) -> None:

@@ -43,6 +43,7 @@ class Attempt:
     last_call_at: int = 0
     held_since: int = 0
     splice: Splice | None = None
+    fragments: dict[str, list[str]] = field(default_factory=dict)  # by call: what is yet to join its arguments
     written: OutputSoFar = field(default_factory=OutputSoFar)
     usage: Usage = field(default_factory=Usage)
 

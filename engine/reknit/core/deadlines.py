@@ -36,11 +36,10 @@ def _attempt_deadlines(context: Context, attempt: Attempt) -> dict[str, int]:
         due["finished"] = attempt.finished_at + timeouts.linger
     if context.upstream.waits_for_results:
         due["transport_timeout"] = attempt.last_pulse + timeouts.transport
-        calls = context.open_calls()
-        if calls and all(call.stage == "ready" for call in calls) and not attempt.finish:
+        if context.turn.tools.open_stages == {"ready"} and not attempt.finish:
             # The upstream is waiting for us, so its silence means nothing.
             return {"batch": attempt.last_call_at + context.settings.hold.batch}
-        if context.unanswered_calls():
+        if context.turn.tools.has_unanswered:
             due["tool_timeout"] = min(attempt.last_progress + timeouts.tool_wait, due.pop("progress_timeout"))
             return due
     due["idle_timeout"] = attempt.last_byte + timeouts.read_idle

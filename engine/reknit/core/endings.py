@@ -7,7 +7,7 @@ from reknit.core.decisions import RuleWalk, decide
 from reknit.core.events import Piece
 from reknit.core.gate import Gate
 from reknit.core.notes import Settled
-from reknit.core.state import Run, Verdict
+from reknit.core.state import Run, Tools, Verdict
 from reknit.policy.facts import Facts
 
 CUT_SHORT = ("limit", "filter", "refusal")
@@ -23,6 +23,7 @@ def deliver(context: Context, pieces: list[Piece]) -> None:
 
 def close_attempt(context: Context) -> None:
     if attempt := context.attempt:
+        tools.join_fragments(context, attempt, list(attempt.fragments))
         if context.response and (attempt.produced or attempt.finish):
             mending.remember(context, context.response)
         context.out.append(Close(attempt.number, attempt.produced and not attempt.is_lingering))
@@ -112,7 +113,7 @@ def settle(context: Context, outcome: str, facts: Facts) -> None:
             rule = decide(context.policy.tool_status, about, lambda rule: rule.status, context.out, tool.name)
             tools.report(context, tool, rule.status if rule else status)
     if outcome not in ("called_tools", "abandoned"):
-        turn.tools, turn.barriers = [], []
+        turn.tools, turn.barriers = Tools(), []
     if outcome not in ("called_tools", "abandoned", "retry", "host_left"):
         turn.checkpoint = turn.run = None
 

@@ -116,8 +116,8 @@ def _take_piece(context: Context, attempt: Attempt, piece: ev.Piece) -> None:
         if piece.text:
             attempt.written.add(kind, piece.text)
         attempt.answered = attempt.answered or (kind != "reasoning" and kind != "bound")
-        if kind == "call" and (tool := tools.find(context, piece.key)) and tool.stage == "started":
-            tool.arguments += piece.text
+        if kind == "call":
+            tools.add_fragment(context, attempt, piece.key, piece.text)
     if splice := attempt.splice:
         if kind == "other":
             end_attempt(context, attempt, ev.Ended("restarted", ev.Failure("the continuation is not plain text")))
@@ -185,7 +185,7 @@ def _take_attempt_event(context: Context, attempt: Attempt, event: ev.Event) -> 
             return
     if attempt.batch_size is not None and attempt.execs >= attempt.batch_size:
         attempt.batch_size, attempt.execs = None, 0
-        if context.response and not attempt.finish and any(call.stage == "ready" for call in context.open_calls()):
+        if context.response and not attempt.finish and "ready" in context.turn.tools.open_stages:
             endings.release_batch(context, attempt)
 
 

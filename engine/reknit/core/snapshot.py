@@ -35,7 +35,7 @@ def take_snapshot(context: Context) -> Snapshot:
         settings=context.settings,
         mode=attempt.mode if attempt else None,
         is_lingering=attempt is not None and attempt.is_lingering,
-        open_stages=frozenset(call.stage for call in context.open_calls()),
+        open_stages=context.turn.tools.open_stages,
         content_at=attempt.last_progress if attempt else None,
         has_content=attempt is not None and attempt.produced,
         not_before=context.turn.not_before,

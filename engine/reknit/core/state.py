@@ -1,9 +1,12 @@
 """Everything about a thread that outlives a request. This is a stored format."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic import TypeAdapter
+from pydantic import GetCoreSchemaHandler, TypeAdapter
+from pydantic_core import CoreSchema, core_schema
 
 from reknit.core.events import Failure
 from reknit.core.plan import Mend
@@ -25,6 +28,62 @@ class Tool:
     native: bool = False
     muted: bool = False  # it was stopped, so a late result is dropped
     choice: int = 0
+
+
+class Tools:
+    """A turn's calls, in order. An answer may hold thousands, so nothing that is asked for each event goes through all.
+
+    It is stored as a list. Change a call's stage, `native` or `muted` only through `update`.
+    """
+
+    def __init__(self, tools: Iterable[Tool] = ()) -> None:
+        self._by_key = {tool.key: tool for tool in tools}
+        self._kinds = Counter(map(_kind, self))
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._by_key.values())
+
+    def __len__(self) -> int:
+        return len(self._by_key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tools) and list(self) == list(other)
+
+    def get(self, key: str) -> Tool | None:
+        return self._by_key.get(key)
+
+    def add(self, tool: Tool) -> None:
+        self._by_key[tool.key] = tool
+        self._kinds[_kind(tool)] += 1
+
+    def remove(self, tool: Tool) -> None:
+        self._kinds[_kind(self._by_key.pop(tool.key))] -= 1
+
+    def update(self, tool: Tool, **changes: object) -> None:
+        is_listed = self._by_key.get(tool.key) is tool
+        self._kinds[_kind(tool)] -= is_listed
+        for name, value in changes.items():
+            setattr(tool, name, value)
+        self._kinds[_kind(tool)] += is_listed
+
+    @property
+    def open_stages(self) -> frozenset[str]:
+        """Of those that were announced for the host, but not released to it."""
+        return frozenset(stage for stage, native, _ in +self._kinds if not native and stage != "released")
+
+    @property
+    def has_unanswered(self) -> bool:
+        return any(stage == "released" and not muted for stage, _, muted in +self._kinds)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+        stored = handler.generate_schema(list[Tool])
+        as_list = core_schema.plain_serializer_function_ser_schema(list, return_schema=stored)
+        return core_schema.no_info_after_validator_function(cls, stored, serialization=as_list)
+
+
+def _kind(tool: Tool) -> tuple[ToolStage, bool, bool]:
+    return tool.stage, tool.native, tool.muted
 
 
 @dataclass(slots=True)
@@ -76,7 +135,7 @@ class Turn:
     not_before: int = 0
     stalled: int = 0
     fruitless: int = 0
-    tools: list[Tool] = field(default_factory=list)
+    tools: Tools = field(default_factory=Tools)
     tools_seen: int = 0
     stopped: int = 0
     barriers: list[str] = field(default_factory=list)

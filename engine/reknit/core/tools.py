@@ -1,5 +1,8 @@
 """Tool calls, from first glimpse to result. One that falls short is discarded, stopped, or closed with its turn."""
 
+from collections import defaultdict, deque
+from collections.abc import Iterable
+
 from reknit import jsonio
 from reknit.core.barriers import lift_barriers, note_activity
 from reknit.core.commands import FollowUp, SendResult, Withhold
@@ -8,14 +11,14 @@ from reknit.core.decisions import decide
 from reknit.core.events import CallClosed, CallSeen, Finish, Item
 from reknit.core.lifecycle import IllegalMoveError, is_tool_move
 from reknit.core.notes import ToolChanged
-from reknit.core.state import Tool, ToolStage
+from reknit.core.state import Tool, Tools, ToolStage
 from reknit.policy.facts import Value
 
 
-def _move(tool: Tool, stage: ToolStage) -> None:
+def _move(context: Context, tool: Tool, stage: ToolStage) -> None:
     if not is_tool_move(tool.stage, stage):
         raise IllegalMoveError(f"a tool call cannot go from {tool.stage} to {stage}")
-    tool.stage = stage
+    context.turn.tools.update(tool, stage=stage)
 
 
 def report(context: Context, tool: Tool, status: str) -> None:
@@ -33,25 +36,34 @@ def report(context: Context, tool: Tool, status: str) -> None:
     )
 
 
-def find(context: Context, key: str) -> Tool | None:
-    return next((tool for tool in context.turn.tools if tool.key == key), None)
+def add_fragment(context: Context, attempt: Attempt, key: str, text: str) -> None:
+    """They are joined only when they are needed, since joining each as it came would copy all before it."""
+    if (tool := context.turn.tools.get(key)) and tool.stage == "started":
+        attempt.fragments.setdefault(key, []).append(text)
+
+
+def join_fragments(context: Context, attempt: Attempt, keys: Iterable[str]) -> None:
+    for key in keys:
+        if (fragments := attempt.fragments.pop(key, None)) and (tool := context.turn.tools.get(key)):
+            tool.arguments += "".join(fragments)
 
 
 def see_call(context: Context, attempt: Attempt, seen: CallSeen) -> None:
     turn = context.turn
     attempt.produced = attempt.answered = True
     attempt.last_progress = context.now
-    tool = find(context, seen.key)
+    join_fragments(context, attempt, [seen.key])
+    tool = turn.tools.get(seen.key)
     if tool is None:
         turn.tools_seen += 1
-        turn.tools.append(tool := Tool(turn.tools_seen, seen.key, seen.id, seen.name, seen.stage, choice=seen.choice))
+        turn.tools.add(tool := Tool(turn.tools_seen, seen.key, seen.id, seen.name, seen.stage, choice=seen.choice))
     elif not is_tool_move(tool.stage, seen.stage):
         return  # late news of a stage that the call has left
     elif seen.stage == tool.stage == "row" and seen.native == tool.native:
         tool.arguments = seen.arguments or tool.arguments
         return
-    _move(tool, seen.stage)
-    tool.id, tool.name, tool.native = seen.id, seen.name or tool.name, seen.native
+    _move(context, tool, seen.stage)
+    turn.tools.update(tool, id=seen.id, name=seen.name or tool.name, native=seen.native)
     tool.arguments = seen.arguments or tool.arguments
     attempt.last_call_at = context.now
     report(context, tool, "running")
@@ -61,11 +73,11 @@ def see_call(context: Context, attempt: Attempt, seen: CallSeen) -> None:
 
 
 def close_call(context: Context, closed: CallClosed) -> None:
-    tool = find(context, closed.key)
+    tool = context.turn.tools.get(closed.key)
     if tool is None or tool.muted:
         return
     if tool.stage == "released":
-        tool.muted = True  # the host will still come back with it
+        context.turn.tools.update(tool, muted=True)  # the host will still come back with it
     else:
         context.turn.tools.remove(tool)
     report(context, tool, closed.status)
@@ -74,8 +86,9 @@ def close_call(context: Context, closed: CallClosed) -> None:
 def withhold_unsafe(context: Context, finish: Finish) -> None:
     """Of a finished answer's calls, keep back those that may be cut, and any that the upstream sent twice."""
     calls = context.open_calls()
-    firsts = {_identity(call, calls): call for call in sorted(calls, key=lambda call: not call.arguments.strip())[::-1]}
-    repeats = [call for call in calls if firsts[_identity(call, calls)] is not call]
+    identities = _identities(calls)
+    firsts = {identities[call.key]: call for call in sorted(calls, key=lambda call: not call.arguments.strip())[::-1]}
+    repeats = [call for call in calls if firsts[identities[call.key]] is not call]
     # At a limit, a call with no arguments cannot be told from one that never got to them.
     cut = {call.choice for call in calls if call.stage != "ready" or not jsonio.object_in(call.arguments)}
     stopped = finish in ("filter", "refusal")
@@ -84,25 +97,30 @@ def withhold_unsafe(context: Context, finish: Finish) -> None:
         context.gate.drop_calls(keys)
         context.out.append(Withhold())
     for call in suspects:
-        _move(call, "started")
+        _move(context, call, "started")
     for call in repeats:
         context.turn.tools.remove(call)
         report(context, call, "discarded")
 
 
-def _identity(call: Tool, calls: list[Tool]) -> object:
-    """A copy with no arguments only announces the call that has them."""
-    label = call.choice, call.id, call.name
-    namesakes = [each for each in calls if (each.choice, each.id, each.name) == label] if call.id else []
-    if len(namesakes) < 2:
-        return call.key
-    return label, jsonio.canonical(next((each.arguments for each in (call, *namesakes) if each.arguments.strip()), ""))
+def _identities(calls: list[Tool]) -> dict[str, object]:
+    """By key. A copy with no arguments only announces the call that has them."""
+    namesakes: dict[object, list[Tool]] = {}
+    for call in calls:
+        namesakes.setdefault((call.choice, call.id, call.name) if call.id else call.key, []).append(call)
+    identities: dict[str, object] = {}
+    for label, group in namesakes.items():
+        announced = next((each.arguments for each in group if each.arguments.strip()), "")
+        for call in group:
+            arguments = call.arguments if call.arguments.strip() else announced
+            identities[call.key] = (label, jsonio.canonical(arguments)) if len(group) > 1 else label
+    return identities
 
 
 def release(context: Context, attempt: Attempt) -> list[Tool]:
     calls = [tool for tool in context.open_calls() if tool.stage == "ready"]
     for tool in calls:
-        _move(tool, "released")
+        _move(context, tool, "released")
         report(context, tool, "running")
     attempt.released += len(calls)
     return calls
@@ -112,7 +130,7 @@ def discard_unreleased(context: Context) -> None:
     for tool in context.turn.tools:
         if tool.stage != "released":
             report(context, tool, "discarded")
-    context.turn.tools = []
+    context.turn.tools = Tools()
 
 
 def take_results(context: Context, *, interrupting: bool = False) -> None:
@@ -120,10 +138,13 @@ def take_results(context: Context, *, interrupting: bool = False) -> None:
     turn, caller = context.turn, context.caller
     turn.stopped = 0
     pairs: list[tuple[Tool, Item]] = []
+    waiting = defaultdict[str, deque[Tool]](deque)
+    for tool in turn.tools:
+        if tool.stage == "released":
+            waiting[tool.id].append(tool)
     for result in caller.results_on_offer():
-        tool = next((tool for tool in turn.tools if tool.stage == "released" and tool.id == result.call_id), None)
-        if tool is not None:
-            turn.tools.remove(tool)
+        if same_id := waiting.get(result.call_id):
+            turn.tools.remove(tool := same_id.popleft())
             pairs += [] if tool.muted else [(tool, result)]
     notes = () if interrupting else tuple(item.text for item in caller.said_after_tools())
     for tool, result in pairs:
@@ -135,7 +156,7 @@ def take_results(context: Context, *, interrupting: bool = False) -> None:
         facts = context.facts | about
         stop = decide(context.policy.stopped, facts, lambda rule: rule.status, context.out, tool.name)
         turn.stopped += stop is not None
-        _move(tool, "answered")
+        _move(context, tool, "answered")
         report(context, tool, stop.status if stop else "completed")
         _write(context, SendResult(tool.key, result, notes if tool is pairs[-1][0] else ()))
     if pairs:
@@ -143,7 +164,7 @@ def take_results(context: Context, *, interrupting: bool = False) -> None:
     if interrupting:
         _interrupt(context)
     elif not context.unanswered_calls():
-        turn.tools = [tool for tool in turn.tools if not tool.muted]
+        turn.tools = Tools(tool for tool in turn.tools if not tool.muted)
 
 
 def _interrupt(context: Context) -> None:
@@ -156,7 +177,7 @@ def _interrupt(context: Context) -> None:
             context.turn.stopped += 1
             report(context, tool, rule.status)
             _write(context, SendResult(tool.key, Item("result", rule.text, tool.id, is_error=True)))
-            tool.muted = True
+            context.turn.tools.update(tool, muted=True)
             if tool.stage == "ready":
                 context.turn.tools.remove(tool)
 

@@ -44,6 +44,25 @@ class Event:
     name: str = ""
 
 
+class Packed(Event):
+    """An event that is held among very many. Its JSON would take far more room, so it is parsed at each use."""
+
+    __slots__ = ()
+
+    def __init__(self, event: Event) -> None:
+        self.raw, self.name = event.raw, event.name
+        if not event.raw:
+            self.json = event.json
+
+    @property
+    def json(self) -> Json:
+        return jsonio.object_in(fields(self.raw)[1] or b"", finite=False) or {}
+
+    @json.setter
+    def json(self, changed: Json) -> None:
+        self.raw = encode(changed, self.name).removesuffix(b"\n\n")
+
+
 def fields(raw: bytes) -> tuple[str, bytes | None]:
     """An event's name and data. A comment has no data."""
     if raw[:6] == b"data: " and _NEWLINE not in raw:

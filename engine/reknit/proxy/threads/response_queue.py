@@ -53,6 +53,13 @@ class ResponseQueue:
         finally:
             self._running = False
 
+    def _with_following(self, data: bytes) -> bytes:
+        parts = [data]
+        while self._queue and isinstance(following := self._queue[0], HostData):
+            parts.append(following.data)
+            self._queue.popleft()
+        return b"".join(parts)
+
     async def _write(self) -> None:
         queue, send = self._queue, self._send
         while True:
@@ -64,10 +71,7 @@ class ResponseQueue:
                 await self._wake
             item = queue.popleft()
             if isinstance(item, HostData):
-                data = item.data
-                while queue and isinstance(following := queue[0], HostData):
-                    data += following.data
-                    queue.popleft()
+                data = self._with_following(item.data) if queue else item.data
                 await send({"type": "http.response.body", "body": data, "more_body": True})
                 self._size -= len(data)
             elif isinstance(item, HostHead):

@@ -10,7 +10,7 @@ from reknit import jsonio
 from reknit.jsonio import Json, as_object, as_text
 from reknit.wire.dialect import is_whole_json
 from reknit.wire.forms import said_once
-from reknit.wire.sse import Event
+from reknit.wire.sse import Event, Packed
 
 
 @dataclass(slots=True)
@@ -50,15 +50,20 @@ class Call:
     id: str = ""
     name: str = ""
     fragments: list[Fragment] = field(default_factory=list)
+    plain: list[Packed] = field(default_factory=list)  # the chunks that bring nothing but more of the arguments
+    texts: list[str] = field(default_factory=list)  # of both
     is_odd: bool = False
+    takes_free_text: bool = False
 
     @property
     def arguments(self) -> str:
-        return "".join(fragment.text for fragment in self.fragments)
+        return "".join(self.texts)
 
     @property
-    def takes_free_text(self) -> bool:
-        return any("custom" in fragment.part for fragment in self.fragments)
+    def seems_whole(self) -> bool:
+        """Asked for each fragment from some backends, so the arguments are parsed only if they end as JSON does."""
+        last = next((text.rstrip()[-1] for text in reversed(self.texts) if text.strip()), "")
+        return (len(self.texts) < 3 or last in ("}", "]")) and is_whole_json(self.arguments or "{")
 
     def add(self, fragment: Fragment) -> None:
         name, has_other_id = fragment.name, bool(fragment.id and self.id and fragment.id != self.id)
@@ -67,7 +72,14 @@ class Call:
         self.is_odd = self.is_odd or has_other_id or is_misplaced
         self.id = self.id or fragment.id
         self.name += name if name != self.name else ""
+        self.takes_free_text = self.takes_free_text or "custom" in fragment.part
         self.fragments.append(fragment)
+        self.texts.append(fragment.text)
+
+    def add_plain(self, text: str, event: Event) -> Packed:
+        self.texts.append(text)
+        self.plain.append(packed := Packed(event))
+        return packed
 
     def settle(self) -> bool:
         """Put the fragments right if they need it, and say whether the call is whole."""
@@ -87,7 +99,11 @@ class Call:
             fragment.part.pop("id", None)
             inner.pop("name", None)
             inner[key] = ""
-        first, self.is_odd = self.fragments[0], False
+        for packed in self.plain:
+            chunk = packed.json
+            chunk["choices"][0]["delta"]["tool_calls"][0]["function"]["arguments"] = ""
+            packed.json = chunk
+        first, self.is_odd, self.texts = self.fragments[0], False, [arguments]
         first.part.update({"id": self.id} if self.id else {})
         first.part[holder].update({"name": self.name, key: arguments})
 
@@ -97,6 +113,16 @@ class Calls:
         self.all: list[Call] = []
         self._choice = choice
         self._by_index: dict[int | None, Call] = {}
+        self._by_id: dict[str, Call] = {}
+
+    def continued_by(self, part: Json) -> Call | None:
+        """The call to which this entry brings more arguments, in the usual form and under the index that it keeps."""
+        index, inner = part.get("index"), part.get("function")
+        if len(part) != 2 or type(index) is not int or type(inner) is not dict or len(inner) != 1:
+            return None
+        call = self._by_index.get(index)
+        is_usual = call and call.index == index and not call.takes_free_text and type(inner.get("arguments")) is str
+        return call if is_usual else None
 
     def is_placeholder(self, fragment: Fragment) -> bool:
         """Some backends put an empty call in every chunk of text, or after the last real call."""
@@ -108,6 +134,7 @@ class Calls:
             self.all.append(call := Call(f"{self._choice}.{len(self.all)}", len(self.all)))
         self._by_index[fragment.index] = call
         call.add(fragment)
+        self._by_id.setdefault(call.id, call)
         return call
 
     def _owner(self, fragment: Fragment, at_its_index: Call | None) -> Call | None:
@@ -115,10 +142,9 @@ class Calls:
         call, name, text = at_its_index, fragment.name, fragment.text
         if call is None:
             is_stray = self.all and not name and text and fragment.id in ("", self.all[-1].id)
-            return self.all[-1] if is_stray and not is_whole_json(self.all[-1].arguments or "{") else None
+            return self.all[-1] if is_stray and not self.all[-1].seems_whole else None
         if fragment.id and call.id and fragment.id != call.id:
-            known = next((each for each in self.all if each.id == fragment.id), None)
-            return known or (None if name and call.name else call)
+            return self._by_id.get(fragment.id) or (None if name and call.name else call)
         if not name or not call.name or (name == call.name and not text.startswith("{")):
             return call
         # With no new id to go by, only a name after arguments shows that a second call has begun.

@@ -127,7 +127,17 @@ class ChatReader(Reader):
         if kind:
             found.append(Piece("other" if number else kind, text, carriers.pop(0), len(event.raw)))
         for part, carrier in zip(parts, carriers, strict=True):
-            found += self._take_fragment(choice, Fragment(part, carrier), len(event.raw))
+            is_alone = (
+                carrier is event
+                and event.raw
+                and delta.get("tool_calls") == [part]
+                and event.json["choices"] == [given]
+            )
+            if is_alone and (call := choice.calls.continued_by(part)):
+                more = part["function"]["arguments"]
+                found.append(Piece("call", more, call.add_plain(more, event), len(event.raw), call.key))
+            else:
+                found += self._take_fragment(choice, Fragment(part, carrier), len(event.raw) // len(parts))
         if reason:
             last: Json = {key: value for key, value in given.items() if key != "logprobs"} | {"delta": {}}
             found += self._finished(choice, finish, reason, Event(event.json | {"choices": [last]}))

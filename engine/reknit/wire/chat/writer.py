@@ -23,7 +23,7 @@ class ChatWriter(Writer):
     def relay(self, event: Event) -> bytes:
         self._last = event.json
         if self.has_gaps:
-            self._renumber_calls(event)
+            self._renumber_calls(event := Event(self._last, event.raw, event.name))
         return event.raw + b"\n\n" if event.raw else encode(event.json, event.name)
 
     def relay_ending(self, closing: list[Event], calls: list[Tool]) -> bytes:

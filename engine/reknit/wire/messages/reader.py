@@ -8,7 +8,7 @@ from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.policy.settings import Reading
 from reknit.wire.dialect import Reader, is_whole_json
 from reknit.wire.forms import said_once, without_answer
-from reknit.wire.sse import Event
+from reknit.wire.sse import Event, Packed
 
 _KINDS: dict[str, PieceKind] = {
     "text": "text",
@@ -23,7 +23,8 @@ class _Block:
     key: str
     kind: PieceKind
     start: Json
-    fragments: list[Event] = field(default_factory=list)
+    fragments: list[Packed] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
     closed: bool = False
 
 
@@ -131,7 +132,9 @@ class MessagesReader(Reader):
             return [Ended("malformed", Failure("a delta came for a block that never started"))]
         said = _said(delta)
         if block.kind == "call":
-            block.fragments += [event] if said else []
+            if said:
+                block.fragments.append(event := Packed(event))
+                block.texts.append(said)
             return [Piece("call", said, event, len(event.raw), block.key)]
         kind = block.kind if said or block.kind == "other" else "frame"
         return [Piece(kind, said if kind != "other" else "", event, len(event.raw))]
@@ -156,11 +159,11 @@ def _said(delta: Json) -> str:
 
 
 def _call_seen(block: _Block) -> CallSeen:
-    arguments = "".join(_said(each.json["delta"]) for each in block.fragments)
+    arguments = "".join(block.texts)
     if not is_whole_json(arguments) and (meant := said_once(arguments)):
-        arguments = meant
+        arguments, block.texts = meant, [meant]
         for at, each in enumerate(block.fragments):  # they are still held, so they can be put right
-            each.json["delta"], each.raw = {"type": "input_json_delta", "partial_json": "" if at else meant}, b""
+            each.json |= {"delta": {"type": "input_json_delta", "partial_json": "" if at else meant}}
     whole = is_whole_json(arguments) and (block.closed or bool(arguments.strip()))
     if whole and not arguments.strip():
         arguments = jsonio.dumps(block.start.get("input") or {}).decode()

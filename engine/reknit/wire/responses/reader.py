@@ -17,7 +17,7 @@ from reknit.policy.settings import Reading
 from reknit.wire.dialect import Reader, is_whole_json
 from reknit.wire.forms import without_answer
 from reknit.wire.responses.history import call_arguments, call_name, is_host_call
-from reknit.wire.sse import Event
+from reknit.wire.sse import Event, Packed
 
 _DELTAS: dict[str, PieceKind] = {
     "response.output_text.delta": "text",
@@ -73,7 +73,7 @@ class ResponsesReader(Reader):
         if key := self._key_at(places) or self._only_open_call(kind):
             if kind == "response.function_call_arguments.done" and isinstance(data.get("arguments"), str):
                 self._unclosed[key] = self.gathered.originals[key] | {"arguments": data["arguments"]}
-            return [Piece("call", as_text(data.get("delta")), event, size, key)]
+            return [Piece("call", as_text(data.get("delta")), Packed(event), size, key)]
         is_output = self._others.intersection(places) or (kind.endswith(".delta") and not places and data.get("delta"))
         return [Piece("other" if is_output else "frame", "", event, size)]
 
