@@ -22,11 +22,12 @@ def tui(
 ) -> None:
     """Step through recordings in the terminal."""
     from reknit_ui.tui.app import Debugger
+    from reknit_ui.tui.opening import OPENS_AT_ONCE
     from reknit_ui.view.library import Library
 
     library = Library(_root(path, data_dir))
     with plain_errors():
-        if library.is_one_file:
+        if library.is_one_file and library.size(library.root.name) <= OPENS_AT_ONCE:
             library.trace(library.root.name)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         stop("`reknit tui` needs a terminal; `reknit replay FILE` prints a timeline without one", WRONG_USAGE)

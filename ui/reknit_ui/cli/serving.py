@@ -10,7 +10,8 @@ from reknit.proxy.config.options import Config
 from reknit.proxy.config.reloading import Watched
 from reknit.proxy.config.setup import Setup
 from reknit.proxy.listening import address_of
-from reknit_ui.web.app import web_view
+from reknit_ui.web.apart import ViewApart
+from reknit_ui.web.guard import Guarded
 
 _log = logging.getLogger("reknit")
 
@@ -19,7 +20,7 @@ class Serving:
     """Raises PolicyError or ConfigError."""
 
     def __init__(self, config: Config, setup: Watched[Setup] | None = None) -> None:
-        self._view = web_view(config.transcripts)
+        self._view = Guarded(ViewApart(config.transcripts))
         self.proxy = Proxy(config, self._view, setup)
 
     def run(self, listeners: Sequence[socket.socket]) -> None:

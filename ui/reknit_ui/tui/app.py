@@ -5,7 +5,7 @@ from textual.app import App
 from textual.binding import Binding
 
 from reknit_ui.tui.listing import ListScreen
-from reknit_ui.tui.stepper import StepScreen
+from reknit_ui.tui.opening import screen_for
 from reknit_ui.view.library import Library
 
 # Textual's own palette makes red and magenta the same colour, and so faults and tools.
@@ -29,5 +29,5 @@ class Debugger(App[None]):
     def on_mount(self) -> None:
         library = self._library
         self.push_screen(
-            StepScreen(library, library.root.name, self._step) if library.is_one_file else ListScreen(library)
+            screen_for(library, library.root.name, self._step) if library.is_one_file else ListScreen(library)
         )

@@ -12,7 +12,7 @@ from reknit.transcript.filters import FilterError
 from reknit.transcript.records import RecordingError
 from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, refill
 from reknit_ui.tui.flights import Flights
-from reknit_ui.tui.stepper import StepScreen
+from reknit_ui.tui.opening import screen_for
 from reknit_ui.view.columns import fitted, styled
 from reknit_ui.view.flights import ORDERS
 from reknit_ui.view.library import Library
@@ -62,7 +62,7 @@ class ListScreen(Screen[None]):
         if name is None:
             return
         try:
-            self.app.push_screen(StepScreen(self._library, name, turn=position))
+            self.app.push_screen(screen_for(self._library, name, turn=position))
         except RecordingError as error:
             self.notify(inert(str(error)), severity="error", markup=False)
 

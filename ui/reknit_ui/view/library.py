@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections import OrderedDict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from reknit.transcript.filters import Found, find
 from reknit.transcript.index import Index
 from reknit.transcript.opening import open_bytes, open_recording
 from reknit.transcript.player import policy_of
-from reknit.transcript.records import Recording, RecordingError
+from reknit.transcript.records import Record, Recording, RecordingError
 from reknit.transcript.threads import ListedTurn, turns_of
 from reknit_ui.view.dropped_files import DroppedFiles, name_for
 from reknit_ui.view.flights import flights_of, hung_notices
@@ -87,15 +88,22 @@ class Library:
         """Raises OrderError."""
         give_order(self._data_dir(), turn, order, seen)
 
-    def trace(self, name: str) -> Trace:
+    def size(self, name: str) -> int:
         """Raises RecordingError."""
+        return len(self._dropped.data(name)) if name in self._dropped else self._path(name).stat().st_size
+
+    def trace(self, name: str, on_progress: Callable[[int], None] | None = None) -> Trace:
+        """`on_progress` hears how many records have been read, and may raise to stop. Raises RecordingError."""
         if name in self._dropped:
             data, known = self._dropped.data(name), self._traces.get(name)
             return self._keep(name, len(data), known[1] if known else trace_of(open_bytes(name, data)))
         path, known = self._path(name), self._traces.get(name)
         size = path.stat().st_size
         if known is None or known[0] != size or (known[1].is_live and is_let_go(path)):
-            known = size, trace_of(open_recording(path))
+            recording = open_recording(path)
+            records = recording.records
+            recording.records = (lambda: _counted(records(), on_progress)) if on_progress else records
+            known, recording.records = (size, trace_of(recording)), records
         return self._keep(name, *known)
 
     def drop(self, file_name: str, data: bytes) -> str:
@@ -128,6 +136,12 @@ class Library:
                 if path.is_relative_to(index.root.resolve()) and path.is_file():
                     return path
         raise RecordingError(f"there is no recording `{name}` here; it may have been pruned")
+
+
+def _counted(records: Iterator[Record], on_progress: Callable[[int], None]) -> Iterator[Record]:
+    for count, record in enumerate(records, 1):
+        on_progress(count)
+        yield record
 
 
 def _message(found: Found) -> str:

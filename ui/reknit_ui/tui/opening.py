@@ -1,0 +1,72 @@
+"""What is on screen while a large recording is replayed."""
+
+from collections.abc import Callable
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.widgets import Static
+from textual.worker import WorkerCancelled, get_current_worker
+
+from reknit.plaintext import inert, one_line
+from reknit.transcript.records import RecordingError
+from reknit_ui.tui.stepper import StepScreen
+from reknit_ui.view.library import Library
+
+OPENS_AT_ONCE = 2 << 20
+
+
+def screen_for(library: Library, name: str, step: int | None = None, turn: int | None = None) -> Screen[None]:
+    """Raises RecordingError."""
+
+    def stepper() -> StepScreen:
+        return StepScreen(library, name, step, turn)
+
+    return stepper() if library.size(name) <= OPENS_AT_ONCE else OpeningScreen(library, name, stepper)
+
+
+class OpeningScreen(Screen[None]):
+    BINDINGS = [Binding("escape", "leave")]
+    DEFAULT_CSS = "OpeningScreen { align: center middle; } OpeningScreen Static { text-align: center; }"
+
+    def __init__(self, library: Library, name: str, stepper: Callable[[], StepScreen]) -> None:
+        super().__init__()
+        self._library, self._recording, self._stepper = library, name, stepper
+        self._heading = f"Opening {one_line(name)}, {library.size(name) / (1 << 20):,.0f} MB"
+        self._read = 0
+
+    def compose(self) -> ComposeResult:
+        yield Static(self._heading, markup=False)
+
+    def on_mount(self) -> None:
+        self._ticking = self.set_interval(0.2, lambda: self._say(f"{self._read:,} events read"))
+        self.call_after_refresh(self._replay)
+
+    def action_leave(self) -> None:
+        if self._library.is_one_file:
+            self.app.exit()
+        else:
+            self.app.pop_screen()
+
+    def _show(self) -> None:
+        self.app.switch_screen(self._stepper())
+
+    def _say(self, news: str) -> None:
+        self.query_one(Static).update(f"{self._heading}\n\n{news}\n\nEscape leaves")
+
+    @work(thread=True, exit_on_error=False)
+    def _replay(self) -> None:
+        worker = get_current_worker()
+
+        def on_progress(count: int) -> None:
+            self._read = count
+            if worker.is_cancelled:
+                raise WorkerCancelled
+
+        try:
+            self._library.trace(self._recording, on_progress)
+            self.app.call_from_thread(self._show)
+        except RecordingError as error:
+            self.app.call_from_thread(self._ticking.stop)
+            self.app.call_from_thread(self._say, inert(str(error)))
