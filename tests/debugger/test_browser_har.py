@@ -17,8 +17,10 @@ ANSWERS = {
 }
 CALLS = """async (paths) => {
   const ask = { model: "m", messages: [{ role: "user", content: "Hello" }] };
-  for (const path of paths)
-    await (await fetch(path, { method: "POST", body: JSON.stringify(path.includes("v1") ? ask : { text: "x" }) })).text();
+  for (const path of paths) {
+    const body = JSON.stringify(path.includes("v1") ? ask : { text: "x" });
+    await (await fetch(path, { method: "POST", body })).text();
+  }
 }"""
 
 

@@ -121,7 +121,6 @@ def test_the_button_offers_a_scrubbed_page_and_shows_what_stays(start, page, fai
     page.click("#export")
     expect(page.get_by_label("Scrubbed")).to_be_checked()
     expect(page.locator(".holds")).to_contain_text("The server is busy with …teapot")
-    page.screenshot(path="/tmp/sh_dialog.png")
     with page.expect_download() as download:
         page.get_by_text("Download page").click()
     assert MARK not in download.value.path().read_text()
