@@ -1,17 +1,13 @@
-"""How quickly recordings are replayed, opened, stepped through and listed. Run with `make bench`."""
+"""How quickly recordings are replayed, opened and stepped through. Run with `make bench`."""
 
-import gc
-import os
 import statistics
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from reknit import jsonio, load_policy
-from reknit.lab.diff import Diff
 from reknit.standin.script import Scenario
 from reknit.standin.virtual import Simulation
 from reknit.transcript.opening import open_recording
@@ -22,7 +18,7 @@ from reknit_ui.view.library import Library
 from reknit_ui.view.trace import Trace
 from reknit_ui.web.payloads import overview
 
-EVENTS, RECORDINGS, RUNS = 100_000, 5_000, 3
+EVENTS, RUNS = 100_000, 3
 
 
 def recording(tokens: int, dialect: str = "chat") -> bytes:
@@ -52,7 +48,6 @@ def step(trace: Trace, at: int) -> None:
 
 
 def main(folder: Path) -> None:
-    os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     long = folder / "long.jsonl"
     long.write_bytes(recording(EVENTS))
     print(f"replay                        {EVENTS / seconds(lambda: replay(long)):9,.0f} events/s")
@@ -62,19 +57,6 @@ def main(folder: Path) -> None:
     places = [trace.opening_step, *range(0, EVENTS, 1000)]
     slowest = max(seconds(partial(step, trace, at)) for at in places)
     print(f"slowest of {len(places)} steps          {slowest * 1000:9.2f} ms")
-    many, short = folder / "many", recording(20)
-    many.mkdir()
-    for number in range(RECORDINGS):
-        (many / f"{number}.jsonl").write_bytes(short)
-    print(f"index {RECORDINGS:,} recordings        {seconds(lambda: Library(many).listing(''), 1):9.2f} s")
-    print(f"list them once indexed        {seconds(lambda: Library(many).listing('class:eof')):9.2f} s")
-    comparison = Diff(load_policy(), load_policy("buffered"))
-    tracemalloc.start()
-    for number in range(1000):
-        comparison.add(many / f"{number}.jsonl")
-        if number + 1 in (250, 1000):
-            gc.collect()
-            print(f"memory of diff, {number + 1:4} files    {tracemalloc.get_traced_memory()[0] / 1024:9.0f} KB")
 
 
 if __name__ == "__main__":

@@ -7,8 +7,10 @@ from pathlib import Path
 from reknit.core import plan
 from reknit.core.notes import Decision
 from reknit.policy.compiled import Policy
+from reknit.transcript.file_cache import Files
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player
+from reknit.transcript.records import RecordingError
 from reknit.transcript.report import TurnReport, report
 
 EXAMPLES_KEPT = 100  # for each rule, so that memory does not grow with the number of files
@@ -42,37 +44,65 @@ class Group:
 
 
 @dataclass
-class Diff:
-    a: Policy
-    b: Policy
+class Comparison:
+    """Of some files, as plain data that another process can hand over."""
+
+    files: int = 0
     turns: int = 0
     beyond_both: int = 0  # turns that both policies treat alike until the recording runs out
+    changes: list[tuple[str, str, Change]] = field(default_factory=list)  # each with its rule and that rule's source
+    warnings: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # why, for each file that could not be read
+
+
+@dataclass
+class Diff:
+    files: int = 0
+    warnings: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    turns: int = 0
+    beyond_both: int = 0
     changed: dict[str, Group] = field(default_factory=dict)
     unanswered: dict[str, Group] = field(default_factory=dict)
 
-    def add(self, path: Path) -> list[str]:
-        """Returns the recording's warnings. Raises RecordingError."""
-        recording = open_recording(path)
-        under_a, under_b = (report(Player(recording, policy).steps()) for policy in (self.a, self.b))
-        for a, b in zip_longest(under_a, under_b):
-            self.turns += 1
-            self._compare(str(path), a, b)
-        return recording.warnings
+    def add(self, comparison: Comparison) -> None:
+        self.files += comparison.files
+        self.warnings += comparison.warnings
+        self.skipped += comparison.skipped
+        self.turns += comparison.turns
+        self.beyond_both += comparison.beyond_both
+        for rule, source, change in comparison.changes:
+            group = (self.unanswered if change.reason else self.changed).setdefault(rule, Group(rule, source))
+            group.turns += 1
+            if len(group.examples) < EXAMPLES_KEPT:
+                group.examples.append(change)
 
-    def _compare(self, file: str, a: TurnReport | None, b: TurnReport | None) -> None:
-        outcomes, turn = (_outcome(a), _outcome(b)), a or b
-        assert turn is not None
-        reason = (b.reason if b else "") or (a.reason if a else "")
-        if outcomes[0] == outcomes[1]:
-            self.beyond_both += bool(reason)
-            return
-        step, decision = _first_difference(a, b, self.a, self.b)
-        rule = "(a deadline or an identity setting)" if decision is None else decision.rule or "(no rule matched)"
-        groups = self.unanswered if reason else self.changed
-        group = groups.setdefault(rule, Group(rule, decision.source if decision else ""))
-        group.turns += 1
-        if len(group.examples) < EXAMPLES_KEPT:
-            group.examples.append(Change(file, turn.number, step, *outcomes, reason))
+
+def compare(policy_a: Policy, policy_b: Policy, files: Files) -> Comparison:
+    found = Comparison()
+    for file in files:
+        try:
+            recording = open_recording(Path(file))
+            under_a, under_b = (report(Player(recording, policy).steps()) for policy in (policy_a, policy_b))
+        except RecordingError as error:
+            found.skipped.append(str(error))
+            continue
+        found.files += 1
+        found.warnings += [f"{file}: {warning}" for warning in recording.warnings]
+        for a, b in zip_longest(under_a, under_b):
+            found.turns += 1
+            outcomes, reason = (_outcome(a), _outcome(b)), (b.reason if b else "") or (a.reason if a else "")
+            if outcomes[0] == outcomes[1]:
+                found.beyond_both += bool(reason)
+                continue
+            step, decision = _first_difference(a, b, policy_a, policy_b)
+            change = Change(file, (a or b).number, step, *outcomes, reason)
+            found.changes.append((_rule_behind(decision), decision.source if decision else "", change))
+    return found
+
+
+def _rule_behind(decision: Decision | None) -> str:
+    return "(a deadline or an identity setting)" if decision is None else decision.rule or "(no rule matched)"
 
 
 def _outcome(turn: TurnReport | None) -> Outcome:

@@ -3,7 +3,8 @@
 import math
 import re
 from collections import Counter, defaultdict
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
+from operator import add
 from typing import NamedTuple
 
 from reknit.core.notes import Began, Decision, Fault, Settled
@@ -36,7 +37,7 @@ class Figures:
     unmeasured_attempts: int = 0  # they got no response, so nothing says whether the model ran
 
     def __add__(self, other: "Figures") -> "Figures":
-        return Figures(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        return Figures(*map(add, vars(self).values(), vars(other).values()))
 
 
 @dataclass
@@ -58,6 +59,16 @@ class Setback:
 class Unrecovered:
     count: int
     latest: Setback
+
+
+@dataclass
+class Entry:
+    """One turn in the ledger."""
+
+    figures: list[tuple[Place, Figures]]
+    faults: list[tuple[str, Place]]
+    loss: tuple[str, Place, str] | None  # the class, the place and why
+    unrecovered: list[Setback]
 
 
 class TurnAccount:
@@ -92,6 +103,21 @@ class TurnAccount:
                     self._decide(self.setback, effect, snapshot)
                 case Settled() if effect.turn == self._number:
                     self._settle(step.at, effect.outcome)
+
+    def entry(self, status: str) -> Entry:
+        """A turn counts where it last had a fault."""
+        is_real, setback, loss = not self.is_hypothetical, self.setback, None
+        unrecovered = list(self.given_up)
+        if setback:
+            is_cut_short = setback.is_retried and status in _ENDED_BADLY and is_real
+            unrecovered += [setback] if is_cut_short else []
+            if is_cut_short or status == "failed":
+                why = setback.why or _WHY_BY_OUTCOME.get(self.outcome, "it was broken off before it was recovered")
+                loss = setback.fault.fault_class, setback.place, why
+        is_saved = status in ENDED_WELL and self.was_recovered and is_real
+        place = self.faults[-1][1] if self.faults else self.place
+        counts = Figures(turns=1, saved=int(is_saved), lost=int(loss is not None))
+        return Entry([(place, counts), *(self.costs.items() if is_real else ())], self.faults, loss, unrecovered)
 
     def _open(self, now: int, opened: OpenUpstream, snapshot: Snapshot) -> None:
         target = opened.command.target
@@ -153,22 +179,14 @@ class Ledger:
     def total(self) -> Figures:
         return sum(self.places.values(), Figures())
 
-    def add(self, turn: TurnAccount, status: str) -> None:
-        """A turn counts where it last had a fault."""
-        self.faults.update(turn.faults)
-        figures = self.places[turn.faults[-1][1] if turn.faults else turn.place]
-        figures.turns += 1
-        figures.saved += status in ENDED_WELL and turn.was_recovered and not turn.is_hypothetical
-        setback = turn.setback
-        is_cut_short = bool(setback and setback.is_retried and status in _ENDED_BADLY and not turn.is_hypothetical)
-        if setback and (is_cut_short or status == "failed"):
-            figures.lost += 1
-            why = setback.why or _WHY_BY_OUTCOME.get(turn.outcome, "it was broken off before it was recovered")
-            self.losses[setback.fault.fault_class, setback.place, why] += 1
-        for each in (*turn.given_up, *([setback] if setback and is_cut_short else [])):
-            self._note_unrecovered(each)
-        for place, cost in () if turn.is_hypothetical else turn.costs.items():
-            self.places[place] += cost
+    def add(self, entry: Entry) -> None:
+        self.faults.update(entry.faults)
+        for place, figures in entry.figures:
+            self.places[place] += figures
+        if entry.loss:
+            self.losses[entry.loss] += 1
+        for setback in entry.unrecovered:
+            self._note_unrecovered(setback)
 
     def _note_unrecovered(self, setback: Setback) -> None:
         key = setback.fault.fault_class, setback.place, _VARYING.sub("", setback.fault.cause[:200])

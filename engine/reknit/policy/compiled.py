@@ -78,6 +78,10 @@ class Policy:
     def __repr__(self) -> str:
         return f"<Policy {self.name} {self.version} {self.digest}>"
 
+    def __reduce__(self) -> tuple[type[Policy], tuple[Document, Node, Mapping[str, str]]]:
+        """Compiled conditions cannot be pickled, so another process compiles its own."""
+        return Policy, (self.document, self.tree, self.files)
+
     def settings_with(self, overrides: list[OverrideRule]) -> Settings:
         key = tuple(rule.id for rule in overrides)
         if key not in self._settings:

@@ -1,16 +1,15 @@
 """What a recording's requests say about their conversation: its thread, its project and the user's words."""
 
 import re
-from functools import cache, lru_cache
+from dataclasses import replace
+from functools import cache
 from importlib.resources import files
 
 from ruamel.yaml import YAML
 
-from reknit import jsonio
 from reknit.core.digests import digest
 from reknit.core.identity import Caller
 from reknit.policy.compiled import Policy
-from reknit.policy.load import load_policy
 from reknit.transcript.player import policy_of
 from reknit.transcript.records import Recording, RecordingError
 from reknit.wire.dialects import DIALECTS, parse
@@ -21,7 +20,7 @@ class Conversation:
     """Only the first request is read whole, since each later one repeats the history. Raises BadRequestError."""
 
     def __init__(self, recording: Recording, first: HostRequest) -> None:
-        self._policy = _policy(jsonio.dumps(recording.policy))
+        self._policy = _policy(recording)
         caller = Caller(self._policy, parse(first).request)
         self._facts = caller.facts
         self.project = caller.project
@@ -43,13 +42,11 @@ class Conversation:
         return "" if is_hosts else _context_blocks().sub("", text).strip()
 
 
-@lru_cache(maxsize=16)
-def _policy(described: bytes) -> Policy:
-    """Thousands of recordings share a few policies, and compiling one takes far longer than reading a turn."""
+def _policy(recording: Recording) -> Policy:
     try:
-        return policy_of(Recording("", "reknit", lambda: iter(()), policy=jsonio.loads(described)))
+        return policy_of(recording)
     except RecordingError:
-        return load_policy()  # the recording can still be listed, and replayed under another policy
+        return policy_of(replace(recording, policy=None))  # it can still be listed, and replayed under another policy
 
 
 @cache

@@ -10,8 +10,10 @@ edits, the turn is `unknown`.
 from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from itertools import tee
 
+from reknit import jsonio
 from reknit.core.events import Died, GiveUp, HostLeft
 from reknit.core.plan import Plan
 from reknit.core.state import state_from_json
@@ -48,22 +50,27 @@ class Step:
 
 
 def policy_of(recording: Recording, settings: Iterable[str] = ()) -> Policy:
-    """The policy that was in force; for an imported file, `default`."""
-    settings = list(settings)
-    if recording.policy is None:
-        return load_policy(settings=settings)
-    resolved, sources = recording.policy.get("resolved"), as_object(recording.policy.get("sources"))
-    places = {section: list(map(str, lines)) for section, lines in sources.items() if isinstance(lines, list)}
+    """The policy that was in force; for an imported file, `default`. It is shared, so do not change it."""
     try:
-        policy = recorded_policy(resolved, places, settings)
+        return _compiled(jsonio.dumps(recording.policy), tuple(settings))
     except PolicyError as error:
-        if any(each.span.file == "--set" for each in error.diagnostics):
+        if recording.policy is None or any(each.span.file == "--set" for each in error.diagnostics):
             raise
         cause = error.diagnostics[0].message
         raise RecordingError(f"{recording.name}: its policy is damaged ({cause}); choose one with --profile") from None
+
+
+@lru_cache(maxsize=32)
+def _compiled(header: bytes, settings: tuple[str, ...]) -> Policy:
+    """Thousands of recordings share a few policies, and compiling one takes far longer than replaying a turn."""
+    if (described := jsonio.loads(header)) is None:
+        return load_policy(settings=settings)
+    sources = as_object(described.get("sources"))
+    places = {section: list(map(str, lines)) for section, lines in sources.items() if isinstance(lines, list)}
+    policy = recorded_policy(described.get("resolved"), places, settings)
     if not settings:
         # Blanked credentials, or settings added by a later release, do not make it another policy.
-        policy.digest = as_text(recording.policy.get("digest")) or policy.digest
+        policy.digest = as_text(described.get("digest")) or policy.digest
     return policy
 
 

@@ -1,6 +1,7 @@
 """What a recording is made of, whichever kind of file it was read from."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from reknit.core.events import DriverEvent
@@ -69,3 +70,19 @@ class Recording:
     thread: str = ""  # as the proxy knew it; not every file says
     is_live: bool = False  # a proxy is serving its last turn; known once the records have been read
     warnings: list[str] = field(default_factory=list)  # complete once the records have been read
+
+    @contextmanager
+    def watched(self, on_record: Callable[[Record], object]) -> Iterator[None]:
+        """Meanwhile, `on_record` sees each record that anybody reads. It may raise to stop them."""
+        unwatched = self.records
+
+        def records() -> Iterator[Record]:
+            for record in unwatched():
+                on_record(record)
+                yield record
+
+        self.records = records
+        try:
+            yield
+        finally:
+            self.records = unwatched

@@ -81,6 +81,7 @@ class Summary:
     error: str = ""
     thread: str = ""  # the same in every file of a conversation, its helpers' included
     state_key: str = ""  # the same in files that go on from each other's state, which a helper does not
+    goes_on: bool = False  # from a turn that an earlier file left unanswered
     turns: list[TurnSummary] = field(default_factory=list)
 
     @property
@@ -158,6 +159,8 @@ def summary_of(recording: Recording, saved_at: int) -> Summary:
 class _Reader:
     def __init__(self, recording: Recording, started: int) -> None:
         self.summary = Summary(recording.name, started, profile=as_text(as_object(recording.policy).get("name")))
+        earlier = as_object(as_object(recording.state).get("turn"))
+        self.summary.goes_on = bool(earlier) and earlier.get("outcome") != "answered"
         self._recording = recording
         self._conversation: Conversation | None = None
 

@@ -59,6 +59,18 @@ def turns_of(summaries: Iterable[Summary]) -> list[ListedTurn]:
     return sorted(turns, key=lambda turn: turn.facts.started)[::-1]
 
 
+def chains_of(summaries: Iterable[Summary]) -> list[tuple[str, ...]]:
+    """The paths, oldest first, with those together that may share a turn."""
+    chains: list[list[str]] = []
+    latest: dict[str, list[str]] = {}
+    for summary in sorted(summaries, key=lambda each: (each.started, each.path)):
+        if not (summary.goes_on and summary.state_key in latest):
+            chains.append([])
+            latest[summary.state_key] = chains[-1]
+        latest[summary.state_key].append(summary.path)
+    return list(map(tuple, chains))
+
+
 def _following(before: ListedTurn, turn: TurnSummary) -> TurnSummary:
     """A host may add a message to one that got no answer, and may name its project only once."""
     left = before.parts[0][1].said

@@ -2,8 +2,8 @@
 
 import shlex
 import time
-from collections import defaultdict
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,11 +24,11 @@ from reknit_ui.cli.common import (
 from reknit_ui.cli.finding import (
     NONE_YET,
     Terms,
+    check_read,
     find_recordings,
     is_plain_word,
     none_matches,
     path_and_filter,
-    read_all,
     recordings_folder,
 )
 
@@ -47,19 +47,24 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show the recorded turns on which two policies differ."""
-    from reknit.lab.diff import Diff
+    from reknit.lab.diff import Diff, compare
     from reknit.transcript.summary import recordings_under
+    from reknit_ui.cli.bulk import in_bulk
 
     with plain_errors():
-        found = Diff(chosen_policy(a, settings), chosen_policy(b, settings))
+        comparing = partial(compare, chosen_policy(a, settings), chosen_policy(b, settings))
     path = find_recordings(path, data_dir, missing=WRONG_USAGE)
-    files, skipped = read_all(path, list(recordings_under(path)), found.add)
+    found = Diff()
+    for comparison in in_bulk("Replaying")(comparing, [(str(file),) for file in recordings_under(path)]):
+        found.add(comparison)
+    check_read(path, found.files, found.warnings, found.skipped)
     changed, unanswered = (
         sorted(each.values(), key=lambda group: -group.turns) for each in (found.changed, found.unanswered)
     )
     differing = [sum(group.turns for group in groups) for groups in (changed, unanswered)]
     unknown = differing[1] + found.beyond_both
-    counts = {"files": files, "skipped": skipped, "turns": found.turns, "changed": differing[0], "unknown": unknown}
+    counts = {"files": found.files, "skipped": len(found.skipped), "turns": found.turns}
+    counts |= {"changed": differing[0], "unknown": unknown}
     if as_json:
         print_json(counts | {"by_rule": list(map(asdict, changed)), "unknown_by_rule": list(map(asdict, unanswered))})
     else:
@@ -67,7 +72,7 @@ def diff(
         _print_groups("Unknown: the policies part, and the recording cannot say what would have followed", unanswered)
         same = found.turns - differing[0] - unknown
         print(
-            f"{counted(found.turns, 'turn')} in {counted(files, 'file')}: "
+            f"{counted(found.turns, 'turn')} in {counted(found.files, 'file')}: "
             f"{same} the same, {differing[0]} changed, {unknown} unknown"
         )
     raise typer.Exit(FINDINGS if any(differing) else 0)
@@ -84,20 +89,20 @@ def stats(
 
     Also counts faults and recoveries, and sets the longest silences beside your deadlines.
     """
-    from reknit.lab.stats import Stats
+    from reknit.lab.stats import gather
+    from reknit_ui.cli.bulk import in_bulk
     from reknit_ui.cli.stats_report import print_stats, stats_as_json
 
     path, words = path_and_filter(terms, data_dir, missing=WRONG_USAGE)
     root = path or recordings_folder(data_dir)
     with plain_errors():
-        found = Stats(chosen_policy(profile, settings))
-        chosen, total, hints = _matching(root, words)
-    if not (chosen or path) and words and is_plain_word(words[0]):
+        current = chosen_policy(profile, settings)
+        chains, parts, hints = _matching(root, words)
+    if not (parts or path) and words and is_plain_word(words[0]):
         stop(f"there is no file or folder {words[0]}, and no recording matches `{' '.join(words)}`", WRONG_USAGE)
-    files = skipped = 0
-    if chosen or (path and not total):
-        files, skipped = read_all(root, list(chosen), lambda file: found.add(file, chosen[file]))
-    found.finish()
+    found, total = gather(root, current, chains, parts, in_bulk("Replaying")), sum(map(len, chains))
+    if found.files or found.skipped or (path and not total):
+        check_read(root, found.files, found.warnings, found.skipped)
 
     def command_for(file: str) -> str:
         name = (
@@ -108,27 +113,26 @@ def stats(
         return shlex.join(["reknit", "replay", *name])
 
     if as_json:
-        print_json({"files": files, "skipped": skipped, **stats_as_json(found, command_for)})
-    elif not files:
+        print_json({"files": found.files, "skipped": len(found.skipped), **stats_as_json(found, command_for)})
+    elif not found.files:
         print(inert(none_matches(counted(total, "recording"), hints) if total else NONE_YET.format(root)))
     else:
-        print_stats(found, files, command_for)
+        print_stats(found, command_for)
 
 
-def _matching(root: Path, words: list[str]) -> tuple[dict[Path, set[int] | None], int, list[str]]:
-    """The positions of the matching turns in each recording, oldest first; the number of recordings; any hints."""
+def _matching(root: Path, words: list[str]) -> tuple[list[tuple[str, ...]], set[tuple[str, int]] | None, list[str]]:
+    """All the files, in chains; the parts of the matching turns, if there is a filter; and any hints."""
     from reknit.transcript.filters import find
     from reknit.transcript.index import Index
+    from reknit.transcript.threads import chains_of
+    from reknit_ui.cli.bulk import in_bulk
 
     if not words and root.exists() and not root.is_dir():
-        return {root: None}, 1, []  # it may be a pipe, which can be read only once
-    everything = Index(root).turns()
-    found, positions = find(" ".join(words), everything, int(time.time() * 1000)), defaultdict(set)
-    for turn in found.turns:
-        for recording, part in turn.parts:
-            positions[recording.started, recording.path].add(part.position)
-    total = len({recording.path for turn in everything for recording, _ in turn.parts})
-    return {Path(file): positions[at, file] if words else None for at, file in sorted(positions)}, total, found.hints
+        return [(str(root),)], None, []  # it may be a pipe, which can be read only once
+    index = Index(root)
+    found = find(" ".join(words), index.turns(in_bulk("Listing")), int(time.time() * 1000))
+    parts = {(recording.path, part.position) for turn in found.turns for recording, part in turn.parts}
+    return chains_of(index.summaries), parts if words else None, found.hints
 
 
 def _print_groups(title: str, groups: list["Group"]) -> None:

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -67,24 +66,12 @@ def is_plain_word(term: str) -> bool:
     return not re.search(r'^-|[\s:"]', term)
 
 
-def read_all(root: Path, files: Sequence[Path], read: Callable[[Path], list[str]]) -> tuple[int, int]:
-    """How many files were read, and how many were reported and skipped."""
-    from rich.console import Console
-    from rich.progress import track
-
-    from reknit.transcript.records import RecordingError
-
-    bar, skipped = Console(stderr=True), 0
-    for file in track(files, "Replaying", console=bar, transient=True, disable=not bar.is_terminal):
-        try:
-            complaints = [f"{file}: {warning}" for warning in read(file)]
-        except RecordingError as error:
-            complaints, skipped = [f"skipped: {error}"], skipped + 1
-        for complaint in complaints:
-            print(inert(f"warning: {complaint}"), file=sys.stderr)
-    if len(files) == skipped:
+def check_read(root: Path, files: int, warnings: list[str], skipped: list[str]) -> None:
+    """`files` were read. `skipped` says why, for each of the others."""
+    for complaint in (*warnings, *(f"skipped: {why}" for why in skipped)):
+        print(inert(f"warning: {complaint}"), file=sys.stderr)
+    if not files:
         stop(f"{root} holds no recording that can be read", WRONG_USAGE)
-    return len(files) - skipped, skipped
 
 
 def _found(given: Path, data_dir: Path | None) -> Path | None:

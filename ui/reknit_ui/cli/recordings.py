@@ -25,11 +25,12 @@ def list_recordings(
     """List turns by thread, newest first."""
     from reknit.transcript.filters import find
     from reknit.transcript.index import Index
+    from reknit_ui.cli.bulk import in_bulk
 
     path, words = path_and_filter(terms, data_dir)
     folder = path or recordings_folder(data_dir)
     with plain_errors():
-        everything = Index(folder).turns()
+        everything = Index(folder).turns(in_bulk("Listing"))
         found = find(" ".join(words), everything, int(time.time() * 1000))
     recordings = counted(len(_paths(everything)), "recording")
     if as_json:

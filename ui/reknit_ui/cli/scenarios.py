@@ -14,6 +14,7 @@ import typer
 from reknit.plaintext import counted, inert, one_line
 from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, AsJson, DataDir, Settings, plain_errors, print_json, stop
 from reknit_ui.cli.finding import find_recording
+from reknit_ui.cli.progress import progress, replaying
 
 if TYPE_CHECKING:
     from reknit.lab.testing import Coverage, Result
@@ -48,11 +49,13 @@ def test(
     if not files:
         stop(f"{path} holds no scenario files; `reknit test --from RECORDING FILE` makes one", WRONG_USAGE)
     covered, results, problems = Coverage(), list["Result"](), list[Diagnostic]()
-    for file in files:
-        try:
-            results += run_file(file, covered, profile=profile, settings=settings or ())
-        except PolicyError as error:
-            problems += [each for each in error.diagnostics if each not in problems]
+    with progress("Testing", "files", len(files)) as advance:
+        for file in files:
+            try:
+                results += run_file(file, covered, profile=profile, settings=settings or ())
+            except PolicyError as error:
+                problems += [each for each in error.diagnostics if each not in problems]
+            advance(1)
     with plain_errors():
         failures = [(result, _opening_command(result)) for result in results if result.mismatches]
     if as_json:
@@ -117,14 +120,14 @@ def _write_scenario(recording: Path, target: Path | None, profile: str | None, a
 
     from reknit.lab.incident import scenario_from
     from reknit.policy.load import profile_names
-    from reknit.transcript.opening import open_recording
 
     if target and target.exists():
         stop(f"{target} already exists, and was left as it is", WRONG_USAGE)
     if profile and target and profile not in profile_names():
         profile = os.path.relpath(profile, target.parent)
     with plain_errors():
-        text, departures = scenario_from(open_recording(recording), profile)
+        with replaying(recording) as opened:
+            text, departures = scenario_from(opened, profile)
         if target:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_text(text, encoding="utf-8")

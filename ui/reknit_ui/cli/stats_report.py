@@ -19,10 +19,12 @@ def stats_as_json(found: Stats, command_for: Callable[[str], str]) -> dict[str, 
     return _ledger_json(found.ledger, command_for) | _counts_json(found)
 
 
-def print_stats(found: Stats, files: int, command_for: Callable[[str], str]) -> None:
+def print_stats(found: Stats, command_for: Callable[[str], str]) -> None:
     statuses = ", ".join(f"{count:,} {status}" for status, count in found.statuses.most_common())
     _print_headline(found.ledger.total)
-    print(f"{counted(found.statuses.total(), 'turn')} in {counted(files, 'file')}" + (statuses and f": {statuses}"))
+    print(
+        f"{counted(found.statuses.total(), 'turn')} in {counted(found.files, 'file')}" + (statuses and f": {statuses}")
+    )
     _print_ledger(found.ledger, command_for)
     _print_counts(found)
 

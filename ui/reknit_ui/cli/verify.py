@@ -22,6 +22,7 @@ from reknit_ui.cli.common import (
     print_json,
 )
 from reknit_ui.cli.policies import PolicyName
+from reknit_ui.cli.progress import progress
 
 if TYPE_CHECKING:
     from reknit.lab.verify.verifier import Result
@@ -54,7 +55,8 @@ def verify(
                 raise
             print_json({"ok": False, "problems": [each.as_json() for each in error.diagnostics], "findings": []})
             raise typer.Exit(FINDINGS) from None
-        result = verifier.verify(loaded)
+        with progress("Verifying", "states") as advance:
+            result = verifier.verify(loaded, on_searched=advance)
         findings = list(_with_transcripts(result, out or data_folder(data_dir) / "verify" / loaded.digest))
     if as_json:
         print_json({"ok": not findings, "problems": [], "findings": findings} | result.as_json())

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from reknit.lab.baseline import DRAFT_FILE, baseline_of
-from reknit.lab.diff import Diff, Outcome
+from reknit.lab.diff import Diff, Outcome, compare
 from reknit.lab.incident import pinning_scenario
 from reknit.plaintext import counted, one_line
 from reknit.policy.compiled import Policy
 from reknit.policy.units import show_duration
-from reknit.transcript.records import RecordingError
 from reknit.transcript.summary import recordings_under
 from reknit_ui.view.trace import Trace
 
@@ -19,15 +18,11 @@ _EXAMPLES_SHOWN = 10
 
 def survey(recorded: Policy, edited: Policy, root: Path) -> Iterator[list[str]]:
     """The findings so far, after each file. Both sides start from the same policy, so only the edit shows."""
-    found, files, skipped = Diff(baseline_of(recorded).policy, edited), 0, 0
-    yield _findings(found, root, files, skipped)
+    found, baseline = Diff(), baseline_of(recorded).policy
+    yield _findings(found, root)
     for path in recordings_under(root):
-        try:
-            found.add(path)
-            files += 1
-        except (RecordingError, OSError):
-            skipped += 1
-        yield _findings(found, root, files, skipped)
+        found.add(compare(baseline, edited, (str(path),)))
+        yield _findings(found, root)
 
 
 def pin(trace: Trace, edited: Policy, step: int, policy_file: str = DRAFT_FILE) -> tuple[str, str]:
@@ -36,7 +31,8 @@ def pin(trace: Trace, edited: Policy, step: int, policy_file: str = DRAFT_FILE) 
     return pinning_scenario(trace.recording, position, baseline_of(trace.policy).policy, edited, policy_file)
 
 
-def _findings(found: Diff, root: Path, files: int, skipped: int) -> list[str]:
+def _findings(found: Diff, root: Path) -> list[str]:
+    files, skipped = found.files, len(found.skipped)
     changed, unknown = (sum(group.turns for group in each.values()) for each in (found.changed, found.unanswered))
     lines = [
         f"{counted(found.turns, 'turn')} in {counted(files, 'recording')}: {found.turns - changed - unknown} the same, "

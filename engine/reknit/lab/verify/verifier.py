@@ -1,6 +1,6 @@
 """Runs every check on a policy, and gathers the result."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 
 from reknit.jsonio import Json
@@ -75,8 +75,12 @@ class Result:
         }
 
 
-def verify(policy: Policy, bounds: Bounds = _BOUNDS) -> Result:
-    searches = [Search(policy, matchup, bounds).run() for matchup in _matchups(policy)]
+def verify(policy: Policy, bounds: Bounds = _BOUNDS, on_searched: Callable[[int], None] = lambda _: None) -> Result:
+    """`on_searched` hears how many states each search has explored."""
+    searches: list[Search] = []
+    for matchup in _matchups(policy):
+        searches.append(Search(policy, matchup, bounds).run())
+        on_searched(searches[-1].states)
     shortest: dict[tuple[str, str], tuple[Finding, Trace | None]] = {}
     for finding, trace in sorted((each for search in searches for each in search.found), key=lambda x: len(x[1].path)):
         shortest.setdefault((finding.kind, finding.subject), (finding, trace))

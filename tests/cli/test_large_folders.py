@@ -1,0 +1,140 @@
+"""Commands that read many recordings: their cache, their workers, their progress and Ctrl-C."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from flying import REKNIT, eventually
+from reknit.lab import stats
+from reknit.lab.counting import count
+from reknit.transcript import player
+from reknit_ui.cli import bulk
+from reknit_ui.cli.main import app
+from sse.kit import ANSWER
+from support import play
+
+EXAMPLES = Path(__file__).parents[2] / "transcripts"
+CUT = [{"text": "Half "}, "eof"]
+
+
+def answer(*arguments):
+    result = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
+    return json.loads(result.stdout)
+
+
+def record(path, *attempts, **fields):
+    path.write_bytes(play(*attempts, **fields).simulation.transcript())
+
+
+@pytest.fixture
+def replayed(monkeypatch):
+    names = []
+
+    def counting(policy, files):
+        names.extend(Path(file).name for file in files)
+        return count(policy, files)
+
+    monkeypatch.setattr(stats, "count", counting)
+    return names
+
+
+def test_stats_replays_only_what_has_changed(tmp_path, replayed):
+    record(tmp_path / "a.jsonl", ANSWER)
+    record(tmp_path / "b.jsonl", ANSWER)
+    assert answer("stats", tmp_path) == answer("stats", tmp_path)
+    assert replayed == ["a.jsonl", "b.jsonl"]
+    record(tmp_path / "b.jsonl", CUT, ANSWER)
+    assert answer("stats", tmp_path)["saved"] == 1
+    assert replayed == ["a.jsonl", "b.jsonl", "b.jsonl"]
+
+
+def test_cached_stats_are_the_same_and_follow_the_filter_and_the_deadlines(replayed):
+    first = answer("stats", EXAMPLES)
+    replayed.clear()
+    assert answer("stats", EXAMPLES) == first
+    assert answer("stats", EXAMPLES, "status:failed")["statuses"] == {"failed": first["statuses"]["failed"]}
+    assert replayed == []
+    changed = answer("stats", EXAMPLES, "--set", "timeouts.read_idle=77s")
+    assert 77_000 in [each["deadline_ms"] for each in changed["silences"]]
+
+
+def test_what_stats_kept_of_a_recording_goes_with_it(tmp_path):
+    def cached():
+        return b"".join(file.read_bytes() for file in Path(os.environ["XDG_CACHE_HOME"]).rglob("*.sqlite"))
+
+    record(tmp_path / "a.jsonl", ANSWER)
+    record(tmp_path / "b.jsonl", [{"error": {"status": 400, "message": "zebra"}}])
+    answer("stats", tmp_path)
+    assert b"zebra" in cached()
+    (tmp_path / "b.jsonl").unlink()
+    answer("stats", tmp_path)
+    assert b"zebra" not in cached()
+
+
+def test_a_policy_is_compiled_once_for_the_recordings_that_share_it(tmp_path, monkeypatch):
+    compiled, compile_policy = [], player.recorded_policy
+    monkeypatch.setattr(player, "recorded_policy", lambda *given: compiled.append(1) or compile_policy(*given))
+    for name in "abc":
+        record(tmp_path / f"{name}.jsonl", ANSWER, settings=["timeouts.read_idle=123456ms"])
+    assert (answer("stats", tmp_path)["files"], len(compiled)) == (3, 1)
+
+
+@pytest.mark.parametrize("command", [["stats"], ["list"], ["diff", "default", "buffered"]], ids=lambda each: each[0])
+def test_workers_give_what_one_process_gives(command, tmp_path, monkeypatch):
+    alone, pools = answer(*command, EXAMPLES), []
+    pool = bulk.ProcessPoolExecutor
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(bulk, "_WORTH_A_WORKER", 1)
+    monkeypatch.setattr(bulk.os, "cpu_count", lambda: 3)
+    monkeypatch.setattr(bulk, "ProcessPoolExecutor", lambda *given: pools.append(given[0]) or pool(*given))
+    assert answer(*command, EXAMPLES) == alone
+    assert set(pools) == {3}
+
+
+def members_of(group):
+    listed = subprocess.run(["ps", "-eo", "pgid=,stat="], capture_output=True, text=True, check=True).stdout
+    return [line for line in listed.splitlines() if line.split()[0] == str(group) and "Z" not in line]
+
+
+def read_until(terminal, wanted):
+    seen = b""
+    while wanted not in seen:
+        seen += os.read(terminal, 65536)
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("command", "shown", "ending"),
+    [
+        ("diff default buffered many", b"of 400 files", signal.SIGINT),
+        ("diff default buffered many", b"of 400 files", signal.SIGKILL),
+        ("stats many", b"of 400 files", signal.SIGINT),
+        ("verify default", b"states", signal.SIGINT),
+    ],
+)
+def test_a_slow_command_shows_progress_and_leaves_nothing_behind(tmp_path, command, shown, ending):
+    (folder := tmp_path / "many").mkdir()
+    record(folder / "0.jsonl", [*({"text": f"{number} "} for number in range(3000)), "finish"])
+    for number in range(1, 400):
+        (folder / f"{number}.jsonl").hardlink_to(folder / "0.jsonl")
+    terminal, its_end = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    options = {"cwd": tmp_path, "env": environment, "start_new_session": True}
+    with subprocess.Popen([*REKNIT, *command.split()], stdout=subprocess.PIPE, stderr=its_end, **options) as process:
+        seen = read_until(terminal, shown)
+        os.killpg(process.pid, ending) if ending == signal.SIGINT else process.kill()
+        assert process.stdout.read() == b""
+    eventually(lambda: not members_of(process.pid))
+    os.write(its_end, b"the end")
+    seen += read_until(terminal, b"the end")
+    os.close(terminal), os.close(its_end)
+    assert b"Traceback" not in seen
+    if ending == signal.SIGINT:
+        assert process.returncode == 130
+        assert b"\x1b[?25h" in seen  # the cursor is back
