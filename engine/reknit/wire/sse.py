@@ -54,6 +54,9 @@ class Packed(Event):
         if not event.raw:
             self.json = event.json
 
+    def __reduce__(self) -> tuple[type["Packed"], tuple[Event]]:
+        return Packed, (Event({}, self.raw, self.name),)
+
     @property
     def json(self) -> Json:
         return jsonio.object_in(fields(self.raw)[1] or b"", finite=False) or {}

@@ -44,15 +44,15 @@ def witness(tmp_path):
 )
 def test_retries_with_no_bound(search, witness, body):
     moves, (turn,) = witness(search(body, depth=1), "unbounded-retries")
-    assert moves == ["reset", *["wait", "reset"] * 3]  # until no rule tells one count of attempts from the next
-    assert [fault.fault_class for _, fault in turn.faults] == ["connection"] * 4
+    assert moves == ["reset", *["wait", "reset"] * 7]  # until no rule tells one count of attempts from the next
+    assert [fault.fault_class for _, fault in turn.faults] == ["connection"] * 8
 
 
 def test_host_retries_with_no_bound(search, witness):
     body = "recover: [{id: again, when: {output.delivered: true}, do: host_retry}]"
     moves, (turn,) = witness(search(body, depth=2), "unbounded-retries")
     assert "host retries" in moves
-    assert (turn.attempts, turn.status) == (4, "interrupted")  # the cycle runs from one retry to the next
+    assert (turn.attempts, turn.status) == (7, "interrupted")  # the cycle runs from one retry to the next
 
 
 def test_a_rule_that_counts_attempts_is_bounded(policy_file):
