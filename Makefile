@@ -3,6 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 GENERATED := engine/reknit/wire/cursor
 PROTOC := $(BIN)/python -m grpc_tools.protoc --proto_path=proto proto/agent.proto
+BENCHMARKS ?= chunks overhead start long_thread growth load folders debugger verify
 LLAMA_BUILD := 9222
 LLAMA_READY := .real/llama/.build-$(LLAMA_BUILD)
 
@@ -44,7 +45,7 @@ reference: $(READY)
 	$(BIN)/python tools/lifecycle.py
 
 bench: $(READY)
-	for benchmark in benchmarks/*.py; do $(BIN)/python $$benchmark || exit; done
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
 # The recordings hold real times and fresh ids, so review the snapshots afterwards.
 examples: $(READY)

@@ -3,17 +3,17 @@
 import os
 import resource
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
+
+from rig import REKNIT
 
 from reknit import load_policy
 from reknit.standin.script import Scenario
 from reknit.standin.virtual import Simulation
 
 RECORDINGS, FAULTY_EVERY = 10_000, 5
-REKNIT = Path(sys.executable).with_name("reknit")
 
 
 def recording(*, is_faulty: bool) -> bytes:

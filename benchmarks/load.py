@@ -11,7 +11,7 @@ import time
 from collections import Counter
 
 import aiohttp
-from overhead import ENDING, HEADERS, OPENING, PATH, REKNIT, Server, chunk, framed, request, started, upstream
+from rig import ENDING, HEADERS, OPENING, PATH, REKNIT, Server, chunk, framed, request, started, upstream
 
 STREAMS, WORDS, GAP, WAVES, SETTLING_WAVES = 1000, 20, 0.05, 5, 3
 FAULTS = ("eof", "cut", "503", "error event")

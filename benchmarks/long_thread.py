@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 import aiohttp
-from overhead import ENDING, HEAD, HEADERS, OPENING, PATH, REKNIT, Server, chunk, framed, request, started, upstream
+from rig import ENDING, HEAD, HEADERS, OPENING, PATH, REKNIT, Server, chunk, framed, request, started, upstream
 
 from reknit.core.events import Item, Usage
 from reknit.core.state import Tool

@@ -7,8 +7,9 @@ import sys
 import tempfile
 import time
 
-from overhead import REKNIT, RUNS, answer, request, upstream
+from rig import REKNIT, answer, request, upstream
 
+RUNS = 5
 OWN_START = 0.4  # seconds, as Codex and Claude Code take; OpenCode takes several
 AGENT = f"""
 import os, sys, time, urllib.request
