@@ -8,11 +8,13 @@ import time
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from debugger.kit import FINE, RESTARTING, run_apart
 from flying import REKNIT
 from reknit.bundled import bundled
+from reknit.standin.live import play_host
 from reknit.standin.script import load_scenarios
 from reknit.standin.virtual import Simulation
-from support import play, policy
+from support import play, policy, proxied, scenario
 
 HOSTILE = "<img src=x onerror=alert(1)></script>[bold red]markup[/] \x1b[2J\x1b]0;title\x07"
 
@@ -98,3 +100,19 @@ def growing(tmp_path):
     path.parent.mkdir()
     cut = data.rindex(b"\n", 0, data.index(b"Second half")) + 1
     return path, lambda: path.write_bytes(data[:cut]), lambda: path.write_bytes(data)
+
+
+@pytest.fixture(scope="session")
+def gateway(tmp_path_factory):
+    """Turns 2 to 4 of a thread, through a restarted proxy with `--set` values. A gateway refuses turn 3."""
+    folder = tmp_path_factory.mktemp("data")
+    refusal = [{"error": {"status": 403, "message": RESTARTING}}]
+
+    async def record(*attempts, said):
+        script = scenario(*attempts, host="opencode", turns=[{"say": say} for say in said])
+        async with proxied(script, folder, settings=["backoff.initial=7ms"]) as rig:
+            await play_host(script, rig.url)
+
+    run_apart(record(FINE, said=["Before the restart"]))
+    run_apart(record(FINE, refusal, FINE, said=["Hello", "Migrate", "Again"]))
+    return next(path for path in folder.rglob("*.jsonl") if b"Migrate" in path.read_bytes())

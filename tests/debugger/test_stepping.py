@@ -1,19 +1,18 @@
 """One open recording of a real conversation, in the browser and the terminal."""
 
-import asyncio
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
+from debugger.kit import run_apart, saved, selected
 from flying import REKNIT
 from proxy.kit import ask
 from reknit_ui.tui.app import Debugger
 from reknit_ui.view.library import Library
 from sse.kit import ANSWER
-from support import play, proxied, scenario
+from support import proxied, scenario
 
 SSE = 'data: {"choices": [{"delta": {"content": "%s"}, "finish_reason": "stop"}]}\n\n'
 CALL = {"id": "call_needle", "name": "shell", "arguments": {"command": "echo " + "padding " * 40 + "(ARGUMENT+)"}}
@@ -42,19 +41,9 @@ def conversation(tmp_path):
             for messages in (history, history + results):
                 assert (await ask(rig.url, messages=messages)).status_code == 200
 
-    with ThreadPoolExecutor() as elsewhere:  # Playwright has this thread's event loop
-        elsewhere.submit(asyncio.run, converse()).result()
+    run_apart(converse())
     (path,) = (tmp_path / "transcripts").iterdir()
     return path
-
-
-def saved(path, *attempts, **fields):
-    path.write_bytes(play(*attempts, **fields).simulation.transcript())
-    return path
-
-
-def selected(page):
-    return page.locator('#rows [aria-selected="true"]')
 
 
 def test_search_shows_what_no_row_does(start, page, conversation):
@@ -74,8 +63,7 @@ def test_the_terminal_finds_the_same_and_says_when_a_breakpoint_is_idle(conversa
             drawn = "".join(strip.text for strip in app.screen._compositor.render_strips())
             return drawn, [each.message for each in app._notifications]
 
-    with ThreadPoolExecutor() as elsewhere:
-        drawn, messages = elsewhere.submit(asyncio.run, use()).result()
+    drawn, messages = run_apart(use())
     assert ("1 found" in drawn, "line⏎zebra.py" in drawn) == (True, True)
     assert messages == ["Nothing in this recording stops at `class:eoff`. It has class:eof"]
     trace = Library(conversation).trace(conversation.name)
@@ -133,6 +121,12 @@ def test_small_habits(start, page, examples):
     expect(page.locator("#idle-breakpoint")).to_contain_text("Nothing in this recording stops at `rule:give-upp`")
     page.click("#home")
     expect(page.locator("#filter")).to_have_value("overloaded")
+    page.fill("#filter", "class:stall")
+    page.click("text=Summarise the diff")
+    page.fill("#breakpoints", "class:stall")
+    expect(page.locator("#idle-breakpoint")).to_be_hidden()
+    page.evaluate("location.hash = 'recording=overloaded.jsonl'")
+    expect(page.locator("#idle-breakpoint")).to_contain_text("It has class:server_error")
 
 
 def test_a_click_survives_a_live_turns_redraw(start, page, growing):

@@ -1,17 +1,15 @@
 """The list of turns, on a conversation that went through the proxy."""
 
-import asyncio
 import json
+import re
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
-from typer.testing import CliRunner
 
+from debugger.kit import reknit, run_apart
 from proxy.kit import ask
 from reknit.transcript.records import RecordingError
-from reknit_ui.cli.main import app
 from reknit_ui.tui.app import Debugger
 from reknit_ui.view.library import Library
 from support import proxied, scenario
@@ -37,13 +35,12 @@ async def converse(data_dir):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     data_dir = tmp_path_factory.mktemp("data")
-    with ThreadPoolExecutor() as pool:  # the browser's loop may be running in this thread
-        pool.submit(asyncio.run, converse(data_dir)).result()
+    run_apart(converse(data_dir))
     return data_dir / "transcripts"
 
 
 def printed(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)))
+    result = reknit(*arguments)
     assert result.exit_code == 0, result.output
     return result.stdout
 
@@ -80,12 +77,11 @@ def test_the_commands_go_by_turn_and_give_hints(folder):
 
 
 def test_dropped_files_stay_and_a_bad_one_replaces_nothing(folder, tmp_path):
-    library, (first, last) = (
-        Library(tmp_path),
-        (path.read_bytes() for path in sorted(folder.iterdir(), key=lambda path: -path.read_bytes().count(b"\n"))),
-    )
+    library = Library(tmp_path)
+    first, last = sorted((path.read_bytes() for path in folder.iterdir()), key=lambda data: b"giraffe" in data)
     name, *_ = (library.drop(f"{number}.jsonl", last) for number in range(6))
-    assert [row.cells["prompt"][:13] for row in library.listing("").rows] == ["[dropped] Try"] * 6
+    labels = [row.cells["prompt"].partition(" Try")[0] for row in library.listing("").rows]
+    assert sorted(labels) == [f"[dropped {number}.jsonl]" for number in range(6)]
     with pytest.raises(RecordingError):
         library.drop("0.jsonl", b"Dear diary")
     assert len(library.trace(name).turns) == 1
@@ -106,7 +102,7 @@ def test_real_turns_replace_the_examples_and_open_in_a_narrow_window(start, page
     expect(page.locator("#list")).to_contain_text("These are examples")
     shutil.copytree(folder, tmp_path / "transcripts")
     expect(page.locator("tr.recording .column-turn")).to_have_text(["┌ 4", "│ 3", "│ 2", "└ 1"])
-    expect(page.locator(".list-notice")).to_be_hidden()
+    expect(page.locator("#list-notice")).to_be_hidden()
     prompt = page.get_by_text("Migrate the zebra database")
     assert prompt.evaluate("cell => cell.scrollWidth <= cell.clientWidth && cell.getBoundingClientRect().right <= 700")
     prompt.click()
@@ -120,4 +116,21 @@ def test_a_click_is_not_lost_when_a_turn_arrives(start, page, folder, hostile, t
     shutil.copy(hostile, shown)
     expect(page.locator("tr.recording")).to_have_count(5)
     page.mouse.up()
-    expect(page.locator("#verdict")).to_contain_text("2 of 3")
+    expect(page.locator("#verdict")).to_contain_text("turn 2 of 3")
+
+
+def test_the_page_takes_pasted_text_and_gives_hints(start, page, folder):
+    page.goto(start("web", folder))
+    page.fill("#filter", "TypeError: cannot read http://x.test/a --force")
+    expect(page.locator("tr.recording")).to_contain_text(["giraffe"])
+    expect(page.locator("#count")).to_have_text("1 of 4 turns")
+    page.fill("#filter", "status:faild")
+    expect(page.locator("#empty")).to_contain_text("Did you mean status:failed?")
+
+
+def test_a_page_opened_before_the_proxy_shows_its_turns_as_they_come(start, page, tmp_path):
+    page.goto(start("web", "--data-dir", tmp_path))
+    expect(page.locator("tr.recording").first).to_contain_text("[example]")
+    run_apart(converse(tmp_path))
+    expect(page.locator("tr.recording .column-status")).to_have_text(["✓ completed", "✗ failed", *["✓ completed"] * 2])
+    expect(page.locator("tr.recording").nth(1)).to_contain_text(re.compile("quota.*shop.*claude-b.*zebra"))

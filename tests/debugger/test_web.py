@@ -3,16 +3,13 @@ import shutil
 import httpx
 from playwright.sync_api import expect
 
+from debugger.kit import selected
 from flying import flying
 
 
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)
-
-
-def selected(page):
-    return page.locator('#rows [aria-selected="true"]')
 
 
 def test_from_the_list_to_the_rule_and_why_not_the_others(start, page, examples):

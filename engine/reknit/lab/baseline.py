@@ -55,12 +55,22 @@ def recorded_settings(recorded: Policy) -> list[str]:
     profile = _shipped(profile_name_under(recorded))
     known = dict(settings_of(profile.tree).leaves())
     changed = _changed_settings(recorded, profile, is_older=_is_older(recorded, profile))
-    return [f"{'.'.join(path)}={flow_yaml(value)}" for path, value in changed.items() if path in known]
+    return [_as_setting(path, value) for path, value in changed.items() if path in known]
+
+
+def settings_left_out(recorded: Policy, other: Policy) -> list[str]:
+    """Those of the recorded settings that the other policy does not have."""
+    present = {_as_setting(path, node.plain()) for path, node in settings_of(other.tree).leaves()}
+    return [setting for setting in recorded_settings(recorded) if setting not in present]
 
 
 def profile_name_under(recorded: Policy) -> str:
     profile = _profile_under(recorded)
     return profile.name if profile else "default"
+
+
+def _as_setting(path: tuple[str, ...], value: Any) -> str:
+    return f"{'.'.join(path)}={flow_yaml(value)}"
 
 
 def _profile_under(recorded: Policy) -> Policy | None:
@@ -118,16 +128,17 @@ def _restated(recorded: Policy, profile: Policy, fields: Json, *, is_older: bool
             has_rules = True
     if "retired" in recorded.resolved:
         fields["retired"] = recorded.resolved["retired"]
-    kept = " and ".join(["settings"] * bool(settings) + ["own rules"] * has_rules)
+    kept = [name for name, is_kept in (("settings", settings), ("own rules", has_rules)) if is_kept]
+    return Baseline(fields, _about(recorded, profile, " and ".join(kept), is_older=is_older))
+
+
+def _about(recorded: Policy, profile: Policy, kept: str, *, is_older: bool) -> list[str]:
     about = [f"Extends {profile.name} {profile.version}" + (f", with the {kept} that were recorded." if kept else ".")]
     if is_older:
-        about += [
-            f"The recording was made under {recorded.name} {recorded.version}, with an older {profile.name}.",
-            "This draft inherits today's rules, which may decide otherwise.",
-        ]
-    elif recorded.name != profile.name:
-        about += [f"It stands for {recorded.name} {recorded.version}. To keep a change, copy it into that file."]
-    return Baseline(fields, about)
+        about.append(f"The recording was made with an older {profile.name}. Today's may decide otherwise.")
+    if recorded.name != profile.name:
+        about.append(f"It stands for {recorded.name} {recorded.version}. To keep a change, copy it into that file.")
+    return about
 
 
 def _own_rules(recorded: list[Node], inherited: list[Node], section: str, *, is_older: bool) -> list[Json]:

@@ -2,19 +2,20 @@
 
 import re
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 
 from reknit.core.notes import Decision
 from reknit.core.vetoes import invariant_veto
 from reknit.jsonio import Json
-from reknit.lab.baseline import Baseline, baseline_of
+from reknit.lab.baseline import DRAFT_FILE, Baseline
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import suggest
 from reknit.policy.facts import Facts
+from reknit.policy.load import policy_from_text
 from reknit.transcript.player import Player
 from reknit.transcript.records import Recording
-from reknit.transcript.report import TurnReport, report
+from reknit.transcript.report import Reporter, TurnReport
 
 _RETRIES = 3
 _MESSAGE_READ = 120
@@ -41,29 +42,37 @@ class Draft:
     vetoed: dict[str, str]  # each with the reason
 
 
-def draft_rule(recording: Recording, recorded: Policy, turns: list[TurnReport], step: int, action: str = "") -> Draft:
+def draft_rule(recording: Recording, baseline: Baseline, turns: list[TurnReport], step: int, action: str = "") -> Draft:
     """For the fault at that step, or the nearest one in its turn. Raises DraftError."""
-    position = max((index for index, turn in enumerate(turns) if turn.first_step <= step), default=0)
-    turn = turns[position]
-    if not turn.faults:
-        raise DraftError(f"turn {position + 1} has no fault to draft a rule from")
-    step, fault = min(turn.faults, key=lambda each: abs(each[0] - step))
-    baseline = baseline_of(recorded)
-    # The rule must suit the policy that it joins, which may class the fault otherwise than an older one did.
-    again = report(Player(recording, baseline.policy).steps())[position : position + 1]
-    met = ((each, at) for each in again for at, its in each.faults if its.attempt == fault.attempt)
-    turn, at = next(met, (turn, step))
-    decisions = [decision for number, decision in turn.decisions if number == at]
-    recovery = next(each for each in decisions if each.section == "recover")
-    vetoed = {name: reason for name in ACTIONS if (reason := _veto(name, baseline.policy, recovery.facts, decisions))}
-    offered = [name for name in ACTIONS if name not in vetoed]
-    action = action or next((name for name in offered if name != recovery.result), offered[0])
-    if action not in ACTIONS:
+    if action and action not in ACTIONS:
         raise DraftError(f"there is no action `{action}`; {suggest(action, ACTIONS)}")
+    turn = next((each for each in reversed(turns) if each.first_step <= step), turns[0])
+    if not turn.faults:
+        raise DraftError(f"turn {turn.number} has no fault to draft a rule from")
+    step, fault = min(turn.faults, key=lambda each: abs(each[0] - step))
+    # The rule must suit the policy that it joins, which may class the fault otherwise than an older one did.
+    recovery = (_recoveries(turn) | _recoveries(_replayed(recording, baseline.policy, turn))).get(fault.attempt)
+    if recovery is None:
+        raise DraftError(f"no `recover` rule is asked about the fault at step {step}")
+
+    rules = {name: _rule(baseline.policy, recovery.facts, name) for name in ACTIONS}
+    vetoed, acting = {}, []
+    for name, rule in rules.items():
+        if reason := _known_veto(name, recovery.facts):
+            vetoed[name] = reason
+            continue
+        # Barriers, guards and limits are the engine's to judge, so the rule is tried.
+        tried = _recoveries(_replayed(recording, policy_from_text(_text(baseline, rule, []), DRAFT_FILE), turn))
+        if reason := _veto_of(rule["id"], tried.get(fault.attempt)):
+            vetoed[name] = reason
+        elif any(each.rule == rule["id"] for each in tried.values()):
+            acting.append(name)
+
+    offered = [name for name in ACTIONS if name not in vetoed]
     if action in vetoed:
         raise DraftError(f"`{action}` is not on offer here: {vetoed[action]}. On offer: {', '.join(offered)}")
-    rule = _rule(baseline.policy, recovery.facts, action)
-    return Draft(_text(baseline, rule, offered), rule, step, offered, vetoed)
+    action = action or min(acting or offered, key=lambda name: name == recovery.result)
+    return Draft(_text(baseline, rules[action], offered), rules[action], step, offered, vetoed)
 
 
 def pattern_for(message: str) -> str:
@@ -75,44 +84,56 @@ def pattern_for(message: str) -> str:
     return ".*".join(re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", part) for part in parts if re.search(r"\w", part))
 
 
-def _veto(action: str, policy: Policy, facts: Facts, decisions: list[Decision]) -> str | None:
-    standing = facts.get("barriers")
-    held = {each.rule for each in decisions if each.section == "guards"}
-    reasons = [
-        invariant_veto(action, facts),
-        *(
-            f"the barrier `{each.id}` stands"
-            for each in policy.document.barriers
-            if isinstance(standing, tuple) and each.id in standing and action in each.forbidden
-        ),
-        *(
-            f"the guard `{each.id}` holds"
-            for each in policy.document.guards
-            if each.id in held and action in each.forbidden
-        ),
-        "it needs `edits`, which only you can write" if ACTIONS[action].takes("edits") else None,
-    ]
-    return None if action == "fail" else next(filter(None, reasons), None)
+def _replayed(recording: Recording, policy: Policy, turn: TurnReport) -> TurnReport:
+    """That turn under another policy. Later turns are not read."""
+    reporter = Reporter()
+    for step in Player(recording, policy).steps():
+        reporter.add(step)
+        if reporter.turns and reporter.turns[-1].number > turn.number:
+            break
+    return next((each for each in reporter.turns if each.number == turn.number), turn)
+
+
+def _recoveries(turn: TurnReport) -> dict[int, Decision]:
+    """By the attempt whose fault each one answered."""
+    by_step = {step: each for step, each in turn.decisions if each.section == "recover"}
+    return {fault.attempt: by_step[step] for step, fault in turn.faults if step in by_step}
+
+
+def _known_veto(action: str, facts: Facts) -> str | None:
+    unwritten = "it needs `edits`, which only you can write" if ACTIONS[action].takes("edits") else None
+    return invariant_veto(action, facts) or unwritten
+
+
+def _veto_of(rule_id: str, recovery: Decision | None) -> str | None:
+    skipped = recovery.skipped if recovery else ()
+    return next((each.reason.partition(": ")[2] for each in skipped if each.vetoed and each.rule == rule_id), None)
 
 
 def _rule(policy: Policy, facts: Facts, action: str) -> Json:
-    when: Json = {"class": facts["class"]}
-    if facts["end"] == "error":
-        told = {name: facts[name] for name in _TELLING if name in facts}
-        when |= {
-            name: value for name, value in told.items() if isinstance(value, int) or not _VARYING.search(str(value))
-        }
-        if when.get("error.type") == when.get("error.code"):
-            when.pop("error.type", None)
-        if pattern := pattern_for(str(facts.get("error.message", ""))):
-            when["error.message"] = {"pattern": pattern}
-    else:
-        when |= {"end": facts["end"], "upstream": facts["upstream"]}
-    when["output.delivered"] = facts["output.delivered"]
     taken = {*(rule.id for rule in policy.document.recover), *policy.resolved["budgets"]}
     stem = "my-" + re.sub(r"[^A-Za-z0-9]+", "-", str(facts["class"]))[:60]
-    name = next(name for number in count(1) if (name := stem if number == 1 else f"{stem}-{number}") not in taken)
-    return {"id": name, "when": when, "do": action} | ({"budget": name} if ACTIONS[action].tried_again_by else {})
+    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    name = next(name for name in names if name not in taken)
+    budget = {"budget": name} if ACTIONS[action].tried_again_by else {}
+    return {"id": name, "when": _condition(facts), "do": action, **budget}
+
+
+def _condition(facts: Facts) -> Json:
+    ending = _error_clauses(facts) if facts["end"] == "error" else {"end": facts["end"], "upstream": facts["upstream"]}
+    return {"class": facts["class"], **ending, "output.delivered": facts["output.delivered"]}
+
+
+def _error_clauses(facts: Facts) -> Json:
+    told = {name: facts[name] for name in _TELLING if name in facts}
+    clauses: Json = {
+        name: value for name, value in told.items() if isinstance(value, int) or not _VARYING.search(str(value))
+    }
+    if clauses.get("error.type") == clauses.get("error.code"):
+        clauses.pop("error.type", None)
+    if pattern := pattern_for(str(facts.get("error.message", ""))):
+        clauses["error.message"] = {"pattern": pattern}
+    return clauses
 
 
 def _text(baseline: Baseline, rule: Json, offered: list[str]) -> str:

@@ -11,7 +11,7 @@ from reknit.core.events import GiveUp, HostLeft, RetryNow, Stopping
 from reknit.core.identity import Caller
 from reknit.core.notes import Began, Edited, Fault, Settled
 from reknit.core.state import state_from_json
-from reknit.jsonio import Json
+from reknit.jsonio import Json, at_path
 from reknit.lab.baseline import profile_name_under, recorded_settings
 from reknit.lab.scripts import ScriptWriter
 from reknit.lab.supposing import SupposingPlayer
@@ -167,7 +167,8 @@ def _was_refused(steps: list[Step]) -> bool:
 
 def _opening(parsed: Parsed, said: list[str], policy: Policy, *, is_first: bool) -> Json:
     fields: Json = {"say": said[-1] if said else "Go on", "tools": [tool.flat_name for tool in parsed.tools]}
-    read = {*(path.partition(".")[0] for path in policy.members_read(FIELD_PREFIX)), *parsed.dialect.limit_fields}
+    paths = (path for path in policy.members_read(FIELD_PREFIX) if at_path(parsed.request.fields, path) is not None)
+    read = {*(path.partition(".")[0] for path in paths), *parsed.dialect.limit_fields}
     if asked := {name: value for name, value in parsed.request.fields.items() if name in read}:
         fields["fields"] = asked
     if parsed.request.defects and is_first:  # otherwise the past has no bearing on any decision

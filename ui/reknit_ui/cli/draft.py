@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reknit.plaintext import counted, inert
+from reknit.plaintext import inert
 from reknit_ui.cli.common import WRONG_USAGE, AsJson, DataDir, plain_errors, print_json, stop
 from reknit_ui.cli.finding import find_recording
 
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 def draft(
     file: Annotated[Path, typer.Argument(metavar="RECORDING", help="A recording that holds a fault.")],
-    turn: Annotated[int | None, typer.Option(min=1, help="Take the first fault of this turn.")] = None,
+    turn: Annotated[
+        int | None, typer.Option(min=1, help="Take the first fault of this turn, as the list numbers it.")
+    ] = None,
     step: Annotated[int | None, typer.Option(min=0, help="Take the fault nearest to this step.")] = None,
     action: Annotated[str, typer.Option("--do", metavar="ACTION", help="What the rule does.")] = "",
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the policy to this file.")] = None,
@@ -41,7 +43,7 @@ def draft(
     with plain_errors():
         trace = trace_of(open_recording(find_recording(file, data_dir)))
         try:
-            drafted = draft_rule(trace.recording, trace.policy, trace.turns, _step(trace, turn, step), action)
+            drafted = draft_rule(trace.recording, trace.baseline, trace.turns, _step(trace, turn, step), action)
         except DraftError as error:
             stop(str(error))
         files, warning = {output: drafted.text} if output else {}, ""
@@ -62,12 +64,16 @@ def draft(
 def _step(trace: "Trace", turn: int | None, step: int | None) -> int:
     if turn is not None and step is not None:
         stop("give --turn or --step, not both", WRONG_USAGE)
-    if (turn or 0) > len(trace.turns) or (step or 0) >= len(trace.steps):
-        stop(
-            f"the recording has {counted(len(trace.turns), 'turn')}, and steps 0 to {len(trace.steps) - 1}", WRONG_USAGE
-        )
     if step is not None:
+        if step >= len(trace.steps):
+            stop(f"there is no step {step}; the recording ends at step {len(trace.steps) - 1}", WRONG_USAGE)
         return step
-    if turn is None and not any(each.faults for each in trace.turns):
+    if turn is not None:
+        numbers = [each.number for each in trace.turns]
+        if turn not in numbers:
+            held = f"turns {numbers[0]} to {numbers[-1]}" if len(numbers) > 1 else f"only turn {numbers[0]}"
+            stop(f"there is no turn {turn}; the recording holds {held}", WRONG_USAGE)
+        return trace.opening_step_of(numbers.index(turn) + 1)
+    if not any(each.faults for each in trace.turns):
         stop("the recording has no fault to draft a rule from")
-    return trace.opening_step_of(turn) if turn else trace.opening_step
+    return trace.opening_step

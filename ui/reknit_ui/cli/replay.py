@@ -1,16 +1,21 @@
 """`reknit replay`."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from reknit.plaintext import inert, one_line
 from reknit_ui.cli.common import AsJson, DataDir, Settings, chosen_policy, plain_errors, print_json
 from reknit_ui.cli.finding import find_recording
+
+if TYPE_CHECKING:
+    from reknit.policy.compiled import Policy
+    from reknit.transcript.records import Recording
 
 
 def replay(
@@ -63,3 +68,17 @@ def replay(
                 print("\n" + one_line(f"Turn {note.get('turn')}, {by}: {note.get('text')}", 1000))
     for warning in recording.warnings:
         print(inert(f"warning: {file}: {warning}"), file=sys.stderr)
+    if profile and (flags := _flags_left_out(recording, policy)):
+        print(inert(f"note: {profile} was replayed without these recorded settings: {flags}"), file=sys.stderr)
+
+
+def _flags_left_out(recording: "Recording", chosen: "Policy") -> str:
+    from reknit.lab.baseline import settings_left_out
+    from reknit.transcript.player import policy_of
+    from reknit.transcript.records import RecordingError
+
+    try:
+        settings = settings_left_out(policy_of(recording), chosen)
+    except RecordingError:  # --profile is the way to replay a recording whose own policy is damaged
+        return ""
+    return " ".join(f"--set {shlex.quote(setting)}" for setting in settings)

@@ -14,7 +14,7 @@ from reknit.transcript.records import Recording
 from reknit.transcript.report import report
 from reknit_ui.cli.common import console
 from reknit_ui.view.lines import ROUTINE, Line, lines_of
-from reknit_ui.view.tones import STATUS_TONES, STYLES, marked
+from reknit_ui.view.tones import STYLES, badge
 from reknit_ui.view.verdict import verdict
 
 _TEXT_SHOWN = 600
@@ -31,8 +31,8 @@ def print_timeline(recording: Recording, policy: Policy, steps: list[Step], *, e
         out.print("It holds no request.")
     ends = [turn.first_step for turn in turns[1:]] + [len(steps)]
     for turn, end in zip(turns, ends, strict=False):
-        tone = "warn" if turn.assumed else STATUS_TONES[turn.status]
-        status = (marked(turn.status) + (" (assumed)" if turn.assumed else ""), f"bold {STYLES[tone]}")
+        label, tone = badge(turn.status, is_assumed=bool(turn.assumed))
+        status = (label, f"bold {STYLES[tone]}")
         out.print(Text.assemble(f"\nTurn {turn.number}  ", status, one_line(f"  {turn.host}  {turn.answered_by}")))
         out.print(inert(verdict(turn)) + "\n")
         table = Table.grid(padding=(0, 2))

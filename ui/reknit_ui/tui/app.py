@@ -4,6 +4,7 @@ from rich.terminal_theme import TerminalTheme
 from textual.app import App
 from textual.binding import Binding
 
+from reknit_ui.tui.edit_file import EditFile
 from reknit_ui.tui.listing import ListScreen
 from reknit_ui.tui.opening import screen_for
 from reknit_ui.view.library import Library
@@ -24,6 +25,7 @@ class Debugger(App[None]):
         super().__init__()
         self._library = library
         self._step = step
+        self.edit = EditFile()  # it goes with the user from one recording to the next
         self.ansi_theme_dark = TerminalTheme(_RGB[0], _RGB[-1], _RGB)
 
     def on_mount(self) -> None:

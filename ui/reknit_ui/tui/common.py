@@ -12,7 +12,7 @@ from textual.widgets import DataTable, Static
 
 from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lines import Line
-from reknit_ui.view.tones import STATUS_TONES, STYLES, marked
+from reknit_ui.view.tones import STYLES, badge
 
 POLL_SECONDS = 0.7
 _KIND_WIDTH = 11
@@ -46,8 +46,9 @@ def refill(table: DataTable[Text], headings: Sequence[str], rows: Mapping[str, S
         table.add_row(*row, key=key)
 
 
-def status_text(status: str) -> Text:
-    return Text(marked(status), f"bold {STYLES[STATUS_TONES.get(status, 'plain')]}")
+def status_text(status: str, *, is_assumed: bool = False) -> Text:
+    text, tone = badge(status, is_assumed=is_assumed)
+    return Text(text, f"bold {STYLES[tone]}")
 
 
 def line_text(step: int | None, line: Line, width: int = 4) -> Text:

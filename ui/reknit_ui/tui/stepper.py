@@ -6,7 +6,6 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Input, Static
 
-from reknit.plaintext import one_line
 from reknit.transcript.records import RecordingError
 from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, status_text
 from reknit_ui.tui.detail import TABS, render_detail
@@ -22,7 +21,7 @@ from reknit_ui.view.library import Library
 from reknit_ui.view.trace import breakpoints_in
 from reknit_ui.view.verdict import verdict
 
-_ACTIONS = [key.action for key in KEYS if key.action != "open"]
+_ACTIONS = [key.action for key in KEYS if key.action not in ("open", "suppose", "survey", "pin")]
 _PLAY_SECONDS = 0.35
 _PROMPTS = {"search": "Search", "breakpoints": "Break on: kind:tool class:eof rule:give-up"}
 
@@ -81,7 +80,7 @@ class StepScreen(Screen[None]):
         if self._asking == "search":
             self._events.load(self.trace)
             found = list(self._events.found)
-            self.go_to(next(iter([first for first in found if first >= self.step] or found), None))
+            self.go_to(min(found, key=lambda first: first < self.step, default=None))
         elif message := self.trace.idle_breakpoint(submitted.value):
             self.notify(message, severity="warning", markup=False)
         self.go_to(self.step)
@@ -104,7 +103,7 @@ class StepScreen(Screen[None]):
         elif action == "play":
             self._set_playing(not self.playing)
         elif action in ("what_if", "edit", "draft"):
-            self.app.push_screen(WhatIfScreen(self.trace, self.step, self._library.root, action))
+            self.app.push_screen(WhatIfScreen(self._library, self.trace, self.step, action), self.go_to)
         elif action == "help":
             self.app.push_screen(HelpScreen())
         elif self._prompt.display:
@@ -118,11 +117,8 @@ class StepScreen(Screen[None]):
         trace = self.trace
         self.step = min(max(wanted, 0), len(trace.steps) - 1)
         turn, detail = trace.turn_at(self.step), detail_of(trace, self.step)
-        which = f"turn {trace.turns.index(turn) + 1} of {len(trace.turns)} · " if len(trace.turns) > 1 else ""
-        about = one_line(f"  {which}{turn.host} · {turn.answered_by} · policy {trace.policy.name}")
-        self.query_one("#heading", Static).update(
-            Text.assemble(status_text(turn.status), (about, "dim"), "\n", verdict(turn))
-        )
+        heading = Text.assemble(status_text(turn.status), (f"  {trace.about(turn)}", "dim"), "\n", verdict(turn))
+        self.query_one("#heading", Static).update(heading)
         self._draw_lanes()
         self._events.select(self.step)
         self._events.border_title = f"step {self.step} of {len(trace.steps) - 1}" + (
@@ -159,6 +155,8 @@ class StepScreen(Screen[None]):
     def _neighbour(self, direction: int, unit: str) -> int | None:
         if unit == "event":
             return self.step + direction
+        if unit == "turn":
+            return self.trace.seek_turn(self.step, direction)
         if unit == "match":
             onward = (first for first in self._events.found if (first - self.step) * direction > 0)
             return min(onward, key=lambda first: abs(first - self.step), default=None)

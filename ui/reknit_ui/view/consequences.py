@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from reknit.lab.baseline import DRAFT_FILE, baseline_of
+from reknit.lab.baseline import DRAFT_FILE
 from reknit.lab.diff import Diff, Outcome, compare
 from reknit.lab.incident import pinning_scenario
 from reknit.plaintext import counted, one_line
@@ -16,29 +16,28 @@ SCENARIO_FILE = "what-if-test.yaml"
 _EXAMPLES_SHOWN = 10
 
 
-def survey(recorded: Policy, edited: Policy, root: Path) -> Iterator[list[str]]:
+def survey(trace: Trace, edited: Policy, root: Path) -> Iterator[list[str]]:
     """The findings so far, after each file. Both sides start from the same policy, so only the edit shows."""
-    found, baseline = Diff(), baseline_of(recorded).policy
+    found = Diff()
     yield _findings(found, root)
     for path in recordings_under(root):
-        found.add(compare(baseline, edited, (str(path),)))
+        found.add(compare(trace.baseline.policy, edited, (str(path),)))
         yield _findings(found, root)
 
 
 def pin(trace: Trace, edited: Policy, step: int, policy_file: str = DRAFT_FILE) -> tuple[str, str]:
     """The scenario for that step's turn, and a warning if it does not do its job. Raises RecordingError."""
-    position = trace.turns.index(trace.turn_at(step))
-    return pinning_scenario(trace.recording, position, baseline_of(trace.policy).policy, edited, policy_file)
+    return pinning_scenario(trace.recording, trace.turn_index(step), trace.baseline.policy, edited, policy_file)
 
 
 def _findings(found: Diff, root: Path) -> list[str]:
-    files, skipped = found.files, len(found.skipped)
     changed, unknown = (sum(group.turns for group in each.values()) for each in (found.changed, found.unanswered))
-    lines = [
-        f"{counted(found.turns, 'turn')} in {counted(files, 'recording')}: {found.turns - changed - unknown} the same, "
-        f"{changed} changed, {unknown} changed with an unknown outcome."
-        + (f" {counted(skipped, 'file')} could not be read." if skipped else "")
-    ]
+    counts = [f"{found.turns - changed - unknown} the same", f"{changed} changed"]
+    if unknown:
+        counts.append(f"{unknown} changed with an unknown outcome")
+    lines = [f"{counted(found.turns, 'turn')} in {counted(found.files, 'recording')}: {', '.join(counts)}."]
+    if found.skipped:
+        lines.append(f"{counted(len(found.skipped), 'file')} could not be read.")
     for group in (*found.changed.values(), *found.unanswered.values()):
         lines.append(f"{group.rule}: {counted(group.turns, 'turn')}")
         for change in group.examples[:_EXAMPLES_SHOWN]:

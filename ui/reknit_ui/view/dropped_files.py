@@ -7,10 +7,15 @@ from reknit.transcript.records import Recording
 from reknit.transcript.summary import Summary, summary_of
 
 MAX_TOTAL = 2 * MAX_IMPORT
+_PREFIX = "dropped:"
 
 
 def name_for(file_name: str) -> str:
-    return f"dropped:{file_name}"
+    return _PREFIX + file_name
+
+
+def file_name_of(name: str) -> str:
+    return name.removeprefix(_PREFIX)
 
 
 class DroppedFiles:

@@ -16,7 +16,7 @@ from reknit.transcript.opening import open_bytes, open_recording
 from reknit.transcript.player import policy_of
 from reknit.transcript.records import Record, Recording, RecordingError
 from reknit.transcript.threads import ListedTurn, turns_of
-from reknit_ui.view.dropped_files import DroppedFiles, name_for
+from reknit_ui.view.dropped_files import DroppedFiles, file_name_of, name_for
 from reknit_ui.view.flights import flights_of, hung_notices
 from reknit_ui.view.rows import Row, rows_of
 from reknit_ui.view.trace import Trace
@@ -57,20 +57,22 @@ class Library:
 
     def listing(self, query: str) -> Listing:
         """Raises FilterError."""
-        index, turns = self._index, self._index.turns()
-        if self._examples and not turns and not entries(self.root.parent):
-            index, turns = self._examples, self._examples.turns()
+        index, turns = self._shown()
         label = "example" if index is self._examples else ""
         found = find(query, [*turns_of(self._dropped.summaries()), *turns], int(time.time() * 1000))
 
         def place_of(turn: ListedTurn) -> tuple[str, str]:
             path = turn.recording.path
             if path in self._dropped:
-                return path, "dropped"
+                return path, f"dropped {file_name_of(path)}"
             return self.root.name if self.is_one_file else Path(path).relative_to(index.root).as_posix(), label
 
         rows = rows_of(found.turns[:_ROWS_SHOWN], place_of)
         return Listing(rows, len(found.turns), found.total, label and _EXAMPLES, _message(found))
+
+    def shown_root(self) -> Path:
+        """Where the recordings of the list are."""
+        return self._shown()[0].root
 
     def in_flight(self, name: str | None = None) -> tuple[list[Flight], list[str]]:
         """The turns of the data folder, or of one recording, and a notice for each proxy that does not answer."""
@@ -113,6 +115,12 @@ class Library:
         self._dropped.add(trace.recording, data)
         self._keep(name, len(data), trace)
         return name
+
+    def _shown(self) -> tuple[Index, list[ListedTurn]]:
+        turns = self._index.turns()
+        if self._examples and not turns and not entries(self.root.parent):
+            return self._examples, self._examples.turns()
+        return self._index, turns
 
     def _keep(self, name: str, size: int, trace: Trace) -> Trace:
         self._traces[name] = size, trace

@@ -9,12 +9,12 @@ from reknit_ui.view.lines import Line
 from reknit_ui.view.tones import Tone
 
 
-def fates_of_rules(recorded: Policy, edited: Policy, turn: TurnReport) -> list[Line]:
+def fates_of_rules(unedited: Policy, edited: Policy, turn: TurnReport) -> list[Line]:
     """For each rule that the edit added or changed."""
     lines = []
     for section, rules in edited.sections.items():
         for name in (entry.rule.id for entry in rules if entry.source.rpartition(":")[0].endswith(DRAFT_FILE)):
-            if edited.rule_as_written(section, name) != recorded.rule_as_written(section, name):
+            if edited.rule_as_written(section, name) != unedited.rule_as_written(section, name):
                 said, tone = _fate(name, section, [each for each in turn.decisions if each[1].section == section])
                 lines.append(Line(section, one_line(f"{name} {said}", 600), tone))
     return lines

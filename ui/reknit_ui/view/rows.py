@@ -40,7 +40,7 @@ def rows_of(turns: Iterable[ListedTurn], place_of: Callable[[ListedTurn], tuple[
 
 def _cells(turn: ListedTurn, bracket: str, label: str) -> dict[str, str]:
     facts, error = turn.facts, turn.recording.error
-    labels = "".join(f"[{each}] " for each in (label, "helper" if facts.is_helper else "") if each)
+    labels = "".join(f"[{one_line(each, 80)}] " for each in (label, "helper" if facts.is_helper else "") if each)
     cells = (
         time.strftime("%m-%d %H:%M", time.localtime(min(facts.started / 1000, 1e11))),
         f"{bracket} {'' if facts.is_helper else facts.number or ''}",

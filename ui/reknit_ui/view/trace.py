@@ -4,10 +4,12 @@ import gc
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from reknit.core.events import Piece
 from reknit.core.machine import Machine
 from reknit.core.notes import Decision, Fault
+from reknit.lab.baseline import Baseline, baseline_of
 from reknit.plaintext import one_line
 from reknit.policy.compiled import Policy
 from reknit.transcript.player import Player, Step
@@ -52,16 +54,34 @@ class Trace:
     def opening_step(self) -> int:
         return next((row.first for row in self.rows if "kind:fault" in row.marks), 0)
 
+    @cached_property
+    def baseline(self) -> Baseline:
+        """What an edit starts from."""
+        return baseline_of(self.policy)
+
     def opening_step_of(self, position: int) -> int:
-        """The first fault of that turn, counted from 1, or else its request."""
+        """The first fault of the turn in that place, counted from 1, or else its request."""
         turn = self.turns[min(max(position, 1), len(self.turns)) - 1]
         return turn.faults[0][0] if turn.faults else turn.first_step
+
+    def about(self, turn: TurnReport) -> str:
+        """A turn goes by its number in the thread, as in the list, so a recording may begin with any."""
+        last = self.turns[-1].number
+        which = f"turn {turn.number} of {last} · " if last > 1 else ""
+        return one_line(f"{which}{turn.host} · {turn.answered_by} · policy {self.policy.name}", 200)
 
     def row_number(self, step: int) -> int:
         return max(0, bisect_right(self._firsts, step) - 1)
 
+    def turn_index(self, step: int) -> int:
+        return max(0, bisect_right(self.turns, step, key=lambda turn: turn.first_step) - 1)
+
     def turn_at(self, step: int) -> TurnReport:
-        return self.turns[max(0, bisect_right([turn.first_step for turn in self.turns], step) - 1)]
+        return self.turns[self.turn_index(step)]
+
+    def seek_turn(self, step: int, direction: int) -> int | None:
+        index = self.turn_index(step) + direction
+        return self.opening_step_of(index + 1) if 0 <= index < len(self.turns) else None
 
     def seek(self, step: int, direction: int, *, marks: frozenset[str] = frozenset()) -> int | None:
         """The nearest row in that direction that has one of the marks."""

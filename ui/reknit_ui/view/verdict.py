@@ -46,8 +46,9 @@ def _what_broke(turn: TurnReport) -> str:
     vetoes = [each.reason.partition(": ")[2] for each in last.skipped if each.vetoed]
     because = f" because {vetoes[-1]}".replace("`", "") if last.result == "fail" and vetoes else ""
     reminted = ", and the conversation was reminted" if last.facts.get("reminted") and last.result == "fail" else ""
+    retried = ", but the host asked again" if last.result == "fail" and turn.status == "completed" else ""
     cause = one_line(fault.cause.removeprefix(f"{fault.fault_class}: "), 90)
-    return f"{which} was {fault.fault_class} ({cause}); {action}{because}{reminted}."
+    return f"{which} was {fault.fault_class} ({cause}); {action}{because}{reminted}{retried}."
 
 
 def _what_ran(turn: TurnReport) -> str:

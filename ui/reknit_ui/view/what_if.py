@@ -1,9 +1,9 @@
 """Two runs of one recording, turn by turn, each from the first row where they part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 
-from reknit.lab.baseline import baseline_of, recorded_settings
+from reknit.lab.baseline import recorded_settings, settings_left_out
 from reknit.lab.supposing import SupposingPlayer
 from reknit.plaintext import one_line
 from reknit.policy.compiled import Policy
@@ -14,7 +14,7 @@ from reknit_ui.view.reasons import fates_of_rules, why_not
 from reknit_ui.view.trace import Row, Trace
 from reknit_ui.view.verdict import verdict
 
-SUPPOSE = "Suppose the next attempt succeeds"
+_TURNS_LISTED = 8
 _OFFERED = ("budgets", "backoff", "timeouts")
 
 
@@ -32,11 +32,11 @@ class Side:
 class Comparison:
     """Of one turn."""
 
-    first_step: int
+    number: int
     parted_at: int | None  # a step of the recorded run
-    headline: str
     sides: tuple[Side, Side]
     rules: list[Line]  # what became of each rule that an edit added or changed
+    headline: str = ""
 
 
 def under_profile(trace: Trace, name: str) -> tuple[Policy, str]:
@@ -46,36 +46,29 @@ def under_profile(trace: Trace, name: str) -> tuple[Policy, str]:
     return load_policy(name, settings=settings), one_line(said, 600)
 
 
+def note_on_edit(trace: Trace, edited: Policy) -> str:
+    """An edit may have begun on another recording, with other settings."""
+    settings = settings_left_out(trace.policy, edited)
+    return one_line(f"Your edit does not have these recorded settings: {', '.join(settings)}.", 600) if settings else ""
+
+
 def replayed(trace: Trace, policy: Policy, *, suppose: bool = False) -> Trace:
     return Trace(trace.recording, policy, SupposingPlayer(trace.recording, policy) if suppose else None)
 
 
 def compare(recorded: Trace, other: Trace) -> list[Comparison]:
     """One for each recorded turn. A policy that joins turns has fewer, and its last stands for the rest."""
-    pairs = [(turn, other.turns[min(index, len(other.turns) - 1)]) for index, turn in enumerate(recorded.turns)]
-    rows = [(_rows_of(recorded, ours), _rows_of(other, theirs)) for ours, theirs in pairs]
-    forks = [_fork(*both) for both in rows]
-    differing = [str(position) for position, fork in enumerate(forks, 1) if fork is not None]
-    compared = []
-    for position, ((ours, theirs), (left, right), fork) in enumerate(zip(pairs, rows, forks, strict=True), 1):
-        parted_at = None if fork is None else left[min(fork, len(left) - 1)].first
-        if parted_at is not None:
-            headline = f"The two runs part at step {parted_at}" + (f", in turn {position}." if pairs[1:] else ".")
-        elif differing:
-            listed = ", ".join(differing[:8]) + (", …" if differing[8:] else "")
-            headline = f"Both policies do the same in turn {position}. They part in turn {listed}."
-        else:
-            headline = "Both policies do the same at every step of this recording."
-        shown = ([], []) if fork is None else (left[fork:], right[fork:])
-        sides = (_side(recorded, ours, shown[0]), _side(other, theirs, shown[1]))
-        rules = fates_of_rules(recorded.policy, other.policy, theirs)
-        compared.append(Comparison(ours.first_step, parted_at, headline, sides, rules))
-    return compared
+    compared = [
+        _compare_turn(recorded, turn, other, other.turns[min(index, len(other.turns) - 1)])
+        for index, turn in enumerate(recorded.turns)
+    ]
+    differing = [each.number for each in compared if each.parted_at is not None]
+    return [replace(each, headline=_headline(each, differing, len(compared))) for each in compared]
 
 
 def starting_text(trace: Trace) -> str:
     """A policy to edit, with the settings and the rule that are the likeliest to be changed."""
-    baseline = baseline_of(trace.policy)
+    baseline = trace.baseline
     policy = baseline.policy
     offered = {section: policy.resolved[section] for section in _OFFERED}
     # Writing a setting cancels the inherited overrides of it, so those are written again.
@@ -89,13 +82,36 @@ def starting_text(trace: Trace) -> str:
     return baseline.text(offered)
 
 
+def _compare_turn(recorded: Trace, ours: TurnReport, other: Trace, theirs: TurnReport) -> Comparison:
+    left, right = _rows_of(recorded, ours), _rows_of(other, theirs)
+    fork = _fork(left, right)
+    parted_at = None if fork is None else left[min(fork, len(left) - 1)].first
+    left, right = ([], []) if fork is None else (left[fork:], right[fork:])
+    sides = _side(recorded, ours, left), _side(other, theirs, right)
+    return Comparison(ours.number, parted_at, sides, fates_of_rules(recorded.baseline.policy, other.policy, theirs))
+
+
+def _headline(turn: Comparison, differing: list[int], turns: int) -> str:
+    if turn.parted_at is not None:
+        return f"The two runs part at step {turn.parted_at}" + (f", in turn {turn.number}." if turns > 1 else ".")
+    if not differing:
+        return "Both policies do the same at every step of this recording."
+    listed = ", ".join(map(str, differing[:_TURNS_LISTED])) + (", …" if len(differing) > _TURNS_LISTED else "")
+    return f"Both policies do the same in turn {turn.number}. They part in turn {listed}."
+
+
 def _rows_of(trace: Trace, turn: TurnReport) -> list[Row]:
     return trace.rows[trace.row_number(turn.first_step) : trace.row_number(turn.last_step) + 1]
 
 
 def _fork(ours: list[Row], theirs: list[Row]) -> int | None:
-    said = ([[(line.kind, line.text) for line in row.lines] for row in rows] for rows in (ours, theirs))
-    return next((number for number, (left, right) in enumerate(zip_longest(*said)) if left != right), None)
+    pairs = zip_longest(map(_conduct, ours), map(_conduct, theirs))
+    return next((number for number, (left, right) in enumerate(pairs) if left != right), None)
+
+
+def _conduct(row: Row) -> list[tuple[str, str]]:
+    """Attempts are numbered along the thread, so one more in an earlier turn must not set the later ones apart."""
+    return [(line.kind, line.text.partition(" ")[2] if line.kind == "attempt" else line.text) for line in row.lines]
 
 
 def _side(trace: Trace, turn: TurnReport, rows: list[Row]) -> Side:

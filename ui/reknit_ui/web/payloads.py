@@ -12,7 +12,7 @@ from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lanes import LANES, MARKS, timeline_of
 from reknit_ui.view.lines import Line
 from reknit_ui.view.search import AFTER, BEFORE
-from reknit_ui.view.tones import STATUS_TONES, marked
+from reknit_ui.view.tones import badge
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.verdict import verdict
 
@@ -28,8 +28,9 @@ def setup() -> Json:
     }
 
 
-def status(name: str) -> Json:
-    return {"text": marked(name), "tone": STATUS_TONES.get(name, "plain")}
+def status(name: str, *, is_assumed: bool = False) -> Json:
+    text, tone = badge(name, is_assumed=is_assumed)
+    return {"text": text, "tone": tone}
 
 
 def flight(shown: Flight, recording: str | None) -> Json:
@@ -58,7 +59,8 @@ def overview(trace: Trace, *, searchable: bool = True) -> Json:
                 "first": turn.first_step,
                 "start": trace.opening_step_of(position),
                 "status": status(turn.status),
-                "about": one_line(f"{turn.host} · {turn.answered_by}"),
+                "about": trace.about(turn),
+                "hasFault": bool(turn.faults),
                 "verdict": verdict(turn),
                 "timeline": asdict(timeline_of(trace, turn)),
             }
@@ -68,7 +70,7 @@ def overview(trace: Trace, *, searchable: bool = True) -> Json:
             {
                 "first": row.first,
                 "last": row.last,
-                "lines": _lines(row.lines),
+                "lines": lines(row.lines),
                 "marks": sorted(row.marks),
                 "texts": [(kind, inert(text)) for kind, text in row.texts if searchable],
             }
@@ -77,5 +79,5 @@ def overview(trace: Trace, *, searchable: bool = True) -> Json:
     }
 
 
-def _lines(lines: list[Line]) -> list[Json]:
-    return [{"kind": line.kind, "text": line.text, "tone": line.tone} for line in lines]
+def lines(shown: list[Line]) -> list[Json]:
+    return [{"kind": line.kind, "text": line.text, "tone": line.tone} for line in shown]

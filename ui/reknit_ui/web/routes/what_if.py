@@ -20,7 +20,7 @@ from reknit_ui.view.consequences import SCENARIO_FILE, pin, survey
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.what_if import starting_text
 from reknit_ui.web.routes.base import Routes, json_response
-from reknit_ui.web.what_if_payloads import with_policy, with_profile
+from reknit_ui.web.what_if_payloads import with_edit, with_profile
 
 _EDITED = "edited"
 _Text = Annotated[str, Body(embed=True)]
@@ -40,19 +40,21 @@ class WhatIf(Routes):
         if profile not in ("", _EDITED):
             said = f"There is no profile named `{one_line(profile, 60)}`; {suggest(profile, profile_names())}"
             return json_response({"error": said})
-        return self._about_edit(name, text, lambda trace, edited: with_policy(trace, edited, suppose=suppose))
+        return self._about_edit(name, text, lambda trace, edited: with_edit(trace, edited, suppose=suppose))
 
     def draft(self, name: str) -> Response:
         return self._about(name, lambda trace: {"text": starting_text(trace)})
 
     def rule(self, name: str, step: int, action: str = "") -> Response:
         return self._about(
-            name, lambda trace: asdict(draft_rule(trace.recording, trace.policy, trace.turns, step, action))
+            name, lambda trace: asdict(draft_rule(trace.recording, trace.baseline, trace.turns, step, action))
         )
 
     def survey(self, name: str, text: _Text) -> Response:
         def findings(trace: Trace, edited: Policy) -> Json:
-            return {"lines": deque(survey(trace.policy, edited, self._library.root), maxlen=1).pop()}
+            with self._lock:
+                root = self._library.shown_root()
+            return {"lines": deque(survey(trace, edited, root), maxlen=1).pop()}
 
         return self._about_edit(name, text, findings)
 

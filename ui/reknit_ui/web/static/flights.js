@@ -53,7 +53,7 @@ export class Flights {
     });
     row.cells.at(-1).className = `doing ${flight.tone}`;
     row.element.title = flight.project;
-    if (flight.recording) row.link.href = linkTo({ filter: place().filter, recording: flight.recording });
+    if (flight.recording) row.link.href = linkTo({ filter: place().filter, recording: flight.recording, turn: "last" });
     for (const [order, button] of Object.entries(row.buttons)) button.disabled = !(order in flight.orders);
   }
 

@@ -9,7 +9,6 @@ export class ListView {
   #drawn = "";
   #selected = null;
   #pressed = null;
-  #notice = h("p.list-notice");
 
   constructor(setup) {
     this.setup = setup;
@@ -17,8 +16,6 @@ export class ListView {
       remember({ filter: byId("filter").value });
       this.refresh();
     });
-    this.#notice.hidden = true;
-    byId("list").prepend(this.#notice);
     // A live turn can redraw or move the rows between a press and its release, and then the browser sends no click.
     addEventListener("pointerup", ({ clientX, clientY }) => {
       const pressed = this.#pressed;
@@ -46,8 +43,8 @@ export class ListView {
     const columns = listing.columns.filter((column) => listing.rows.some((row) => row.cells[column]));
     const heading = h("tr", columns.map((column) => h(`th.column-${column}`, column)));
     byId("recordings").replaceChildren(heading, ...listing.rows.map((row) => this.#row(row, columns)));
-    this.#notice.hidden = !listing.notice;
-    this.#notice.replaceChildren(...withCode(listing.notice));
+    byId("list-notice").hidden = !listing.notice;
+    byId("list-notice").replaceChildren(...withCode(listing.notice));
     byId("empty").hidden = !listing.message;
     byId("empty").replaceChildren(...withCode(listing.message));
     if (!listing.total) byId("empty").append(" You can also drop a transcript, SSE, HAR or cassette file on this page.");

@@ -43,7 +43,7 @@ function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   const name = KEY_NAMES[event.key] ?? (event.key.length > 1 ? event.key.toLowerCase() : event.key);
   const { target } = event;
-  if (target.matches("input:not([type=file]), textarea")) {
+  if (target.matches("input:not([type=file], [type=checkbox]), textarea")) {
     if (name === "escape" || (name === "enter" && target.matches("input"))) {
       event.preventDefault();
       target.blur();
@@ -52,7 +52,7 @@ function onKey(event) {
   }
   // A control that has the focus keeps the keys that work it, but for Space, which plays.
   if (target.matches("button, a, summary, input, select") && name === "enter") return;
-  if (name === "space" && (target.matches("select") || !current?.actions.play)) return;
+  if (name === "space" && (target.matches("select, [type=checkbox]") || !current?.actions.play)) return;
   if (name === "space") target.blur(); // or the key's release would press it
   if (target.matches("select, .scroll") && ["up", "down"].includes(name)) return;
   if (perform(setup.keys.find((key) => key.keys.includes(name))?.action)) event.preventDefault();
@@ -89,7 +89,7 @@ byId("help").append(h("h3", "Keys"), h("table", helpRows), h("p.quiet", "Escape 
 byId("help").addEventListener("click", () => byId("help").close());
 byId("theme").addEventListener("click", toggleTheme);
 byId("export").addEventListener("click", () => offerExport(place().recording));
-byId("open-file").hidden = !source.live;
+for (const control of document.querySelectorAll(".served")) control.hidden = !source.live;
 addEventListener("keydown", onKey);
 addEventListener("hashchange", route);
 addEventListener("click", (event) => perform(event.target.closest("[data-action]")?.dataset.action));

@@ -17,7 +17,7 @@ const served = {
   live: true,
   setup: () => call("setup"),
   recordings: (query) => call("recordings", { query }),
-  trace: (name, known = "") => call("trace", { name, known }),
+  trace: (name, known, searchable) => call("trace", { name, known, searchable }),
   flights: (name = "") => call("flights", { name }),
   order: (turn, order, seen) => call("order", { turn, order, seen }, { method: "POST" }),
   step: (name, number) => call("step", { name, number }),

@@ -4,7 +4,7 @@ import { drawLanes, moveCursor } from "./lanes.js";
 import { linkTo, place, remember } from "./place.js";
 import { Rows } from "./rows.js";
 import { breakpointsIn, idleBreakpoint, matchIn, patternOf, showMatch, stopsAt } from "./search.js";
-import { call, source } from "./source.js";
+import { source } from "./source.js";
 import { WhatIf } from "./what-if.js";
 
 const PLAY_INTERVAL = 350;
@@ -24,8 +24,12 @@ export class TraceView {
     this.whatIf = new WhatIf(setup);
     this.rows = new Rows((step) => this.goTo(step), (element, row) => this.#decorate(element, row));
     byId("search").addEventListener("input", () => this.#search());
-    byId("breakpoints").addEventListener("input", () => this.#checkBreakpoints());
-    addEventListener("resize", () => this.#turn && this.#drawLanes());
+    byId("breakpoints").addEventListener("input", () => {
+      this.#checkBreakpoints();
+      this.rows.draw();
+    });
+    new ResizeObserver(() => this.#turn && this.#drawLanes()).observe(byId("lanes"));
+    Object.assign(this.actions, this.whatIf.actions);
   }
 
   /** Returns whether the recording could be opened. */
@@ -39,8 +43,9 @@ export class TraceView {
     this.#load(trace, { isSameRecording: false });
     byId("title").textContent = trace.name;
     byId("trace").hidden = false;
-    this.whatIf.attach(name, trace);
-    this.goTo(Number.parseInt(step ?? trace.turns[turn - 1]?.start ?? trace.start, 10) || 0);
+    this.whatIf.attach(name);
+    const opening = (turn === "last" ? trace.turns.at(-1) : trace.turns[turn - 1]) ?? trace;
+    this.goTo(Number.parseInt(step ?? opening.start, 10) || 0);
     return true;
   }
 
@@ -57,18 +62,18 @@ export class TraceView {
     this.#load(trace, { isSameRecording: true });
     if (following || this.#step >= trace.steps) await this.goTo(trace.steps - 1);
     else this.#drawTurn();
+    await this.whatIf.replay();
   }
 
   async goTo(wanted) {
     const step = (this.#step = Math.min(Math.max(wanted, 0), this.#trace.steps - 1));
     remember({ recording: this.#name, step, turn: null });
-    this.whatIf.select(step);
+    this.whatIf.select(step, this.#turnIndex());
     this.#drawTurn();
     this.rows.select(step);
     const detail = await source.step(this.#name, step);
     if (step !== this.#step) return;
     this.#time = detail.time ?? 0;
-    byId("draft-a-rule").hidden = !source.live || !this.#trace.rows.find((row) => row.first === step)?.marks.includes("kind:fault");
     this.#drawTurn();
     drawDetail(detail, place().tab);
   }
@@ -87,6 +92,8 @@ export class TraceView {
     ...this.#both("match", (row) => this.#found.has(row.first)),
     next_event: () => this.goTo(this.#step + 1),
     previous_event: () => this.goTo(this.#step - 1),
+    next_turn: () => this.#seekTurn(1),
+    previous_turn: () => this.#seekTurn(-1),
     first: () => this.goTo(0),
     last: () => this.goTo(Infinity),
     play: () => (this.#player ? this.pause() : this.#play()),
@@ -95,8 +102,6 @@ export class TraceView {
     show_rule: () => this.#showTab("rule"),
     show_wire: () => this.#showTab("wire"),
     show_state: () => this.#showTab("state"),
-    draft: () => this.whatIf.draft(),
-    edit: () => this.whatIf.edit(),
     what_if: () => {
       if (!this.whatIf.isOpen) this.whatIf.choose(this.setup.profiles.find((name) => name !== this.#trace.policy));
       byId("profile").focus();
@@ -113,12 +118,13 @@ export class TraceView {
 
   /** The texts that only a search needs are left with the server until there is one. */
   #fetch(name, known = "") {
-    return source.live ? call("trace", { name, known, searchable: byId("search").value !== "" }) : source.trace(name);
+    return source.trace(name, known, byId("search").value !== "");
   }
 
   #load(trace, options) {
     [this.#trace, this.#turn] = [trace, null];
     this.#find();
+    this.#checkBreakpoints();
     this.rows.load(trace.rows, options);
   }
 
@@ -141,6 +147,15 @@ export class TraceView {
     return row;
   }
 
+  #turnIndex() {
+    return Math.max(0, this.#trace.turns.findLastIndex((turn) => turn.first <= this.#step));
+  }
+
+  #seekTurn(direction) {
+    const turn = this.#trace.turns[this.#turnIndex() + direction];
+    if (turn) this.goTo(turn.start);
+  }
+
   #play() {
     byId("play").textContent = "Pause";
     this.#player = setInterval(() => {
@@ -160,7 +175,6 @@ export class TraceView {
 
   #checkBreakpoints() {
     byId("idle-breakpoint").textContent = idleBreakpoint(this.#trace.rows, breakpointsIn(byId("breakpoints").value));
-    this.rows.draw();
   }
 
   #decorate(element, row) {
@@ -186,14 +200,17 @@ export class TraceView {
   }
 
   #drawTurn() {
-    const { turns, policy, steps } = this.#trace;
-    const turn = turns.findLast((each) => each.first <= this.#step) ?? turns[0];
+    const { turns, steps } = this.#trace;
+    const turn = turns[this.#turnIndex()];
     byId("position").textContent = `step ${this.#step} of ${steps - 1} · ${seconds(this.#time)}`;
     if (turn === this.#turn) return moveCursor(this.#time, turn.timeline);
     this.#turn = turn;
-    const which = turns.length > 1 ? `turn ${turns.indexOf(turn) + 1} of ${turns.length} · ` : "";
+    byId("turn-buttons").hidden = turns.length === 1;
+    byId("previous-turn").disabled = turn === turns[0];
+    byId("next-turn").disabled = turn === turns.at(-1);
+    for (const button of document.querySelectorAll("[data-action=draft]")) button.disabled = !turn.hasFault;
     byId("verdict").replaceChildren(
-      h("p", h(`span.badge.${turn.status.tone}`, turn.status.text), h("span.quiet", `${which}${turn.about} · policy ${policy}`)),
+      h("p", h(`span.badge.${turn.status.tone}`, turn.status.text), h("span.quiet", turn.about)),
       h("p.sentence", turn.verdict),
     );
     this.#drawLanes();
