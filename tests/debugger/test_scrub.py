@@ -1,19 +1,17 @@
-import base64
 import json
 
 import pytest
+from planting import outcome, readable
 from typer.testing import CliRunner
 
 from reknit.bundled import bundled
-from reknit.policy.load import load_policy, policy_from_text
+from reknit.policy.load import load_policy
 from reknit.standin.script import load_scenarios
 from reknit.standin.virtual import Simulation
 from reknit.transcript.encode import Encoder
+from reknit.transcript.filler import Filler
 from reknit.transcript.opening import open_bytes, open_recording
-from reknit.transcript.player import Player, policy_of
-from reknit.transcript.records import RecordingError
-from reknit.transcript.report import report
-from reknit.transcript.scrub import scrubbed
+from reknit.transcript.scrub import scrub, scrubbed
 from reknit.transcript.secrets import Secrets
 from reknit.wire.effects import SaveState
 from reknit.wire.inputs import HostRequest
@@ -21,17 +19,6 @@ from reknit_ui.cli.main import app
 from support import DIALECTS, play
 
 NOTICE = "The previous response was interrupted. Continue from where you left off without repeating completed content."
-
-
-def outcome(recording):
-    turns = report(Player(recording, policy_of(recording)).steps())
-    decisions = [(step, each.section, each.rule, each.result) for turn in turns for step, each in turn.decisions]
-    return decisions, [(turn.status, turn.attempts, [tool.status for tool in turn.tools]) for turn in turns]
-
-
-def readable(data):
-    frames = (json.loads(line).get("base64", "") for line in data.splitlines())
-    return data + b"".join(map(base64.b64decode, frames))
 
 
 @pytest.mark.parametrize("stream", [True, False])
@@ -73,12 +60,63 @@ def test_unknown_frames_stay_barriers():
     assert outcome(open_bytes("clean", scrubbed(original)))[1] == [("failed", 1, [])]
 
 
-def test_it_refuses_when_a_rule_reads_the_text():
-    text = "schema: reknit/v1\nextends: default\nidentity: {isolated: [{id: titles, when: {request.system: Title}}]}"
-    turn = {"history": [{"role": "system", "content": "Title"}]}
-    played = play([{"text": "Hi"}, "finish"], profile=policy_from_text(text, "team.yaml"), turns=[turn])
-    with pytest.raises(RecordingError, match="the rule `titles` depends on the text"):
-        scrubbed(open_bytes("test", played.simulation.transcript()))
+def test_a_host_that_is_known_by_its_system_prompt_still_is():
+    system = "You are an expert coding assistant operating inside pi, in /home/PRIVATE"
+    played = play([{"text": "Hi"}, "finish"], turns=[{"history": [{"role": "system", "content": system}]}])
+    assert b'"host":"pi"' in scrubs_alike(played.simulation.transcript())
+
+
+def kept_of(message, say="Hello", model="stand-in"):
+    played = play([{"error": {"status": 400, "message": message}}], model=model, turns=[{"say": say}])
+    return scrub(open_bytes("test", played.simulation.transcript())).kept
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "This model's maximum context length is 8192 tokens. However, your messages resulted in 9,050 tokens.",
+        "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
+        "The model `gpt-4o-2024-08-06` does not exist or you do not have access to it.",
+        "Invalid 'messages[3].tool_calls': empty array. Expected an array with minimum length 1.",
+    ],
+)
+def test_a_providers_own_wording_stays_readable(message):
+    assert kept_of(message)["Error text"] == [message]
+
+
+@pytest.mark.parametrize(
+    ("say", "message", "kept"),
+    [
+        ("Hello", "Invalid value: 'delete my account' is too long", "Invalid value: … is too long"),
+        ("Please delete the zebra account now", "Rejected: delete the zebra account now", "Rejected: …"),
+        ("delete my account", "Cannot process delete my account here", "Cannot process … here"),
+        ("My PIN is 482913.", "The value 482913 is over 100", "The value … is over 100"),
+        ("Hello", "No access for user@example.com at 10.1.2.3 or /home/user", "No access for … at … or …"),
+        ("Hello", "Incorrect API key provided: sk-proj-a1B2c3D4", "Incorrect API key provided: …"),
+    ],
+)
+def test_an_error_loses_what_it_quotes_or_repeats(say, message, kept):
+    assert kept_of(message, say)["Error text"] == [kept]
+
+
+@pytest.mark.parametrize(
+    ("model", "kept"),
+    [
+        ("meta-llama/Llama-3.3-70B-Instruct", "meta-llama/Llama-3.3-70B-Instruct"),
+        ("ft:gpt-4o-mini:acme:9x8Yz", "name1:gpt-4o-mini:name2:name3"),
+    ],
+)
+def test_a_models_name_keeps_its_well_known_pieces(model, kept):
+    assert kept in kept_of("Bad", model=model)["Names"]
+
+
+def test_a_history_that_is_resent_is_masked_once(monkeypatch):
+    answers = [f"Answer {number}" for number in range(20)]
+    played = play(*([{"text": each}, "finish"] for each in answers), turns=[{"say": "More"}] * len(answers))
+    filled, fill = [], Filler.__call__
+    monkeypatch.setattr(Filler, "__call__", lambda filler, text: filled.append(text) or fill(filler, text))
+    scrubs_alike(played.simulation.transcript())
+    assert filled.count(answers[0]) == 2  # as output, and as history
 
 
 def test_the_command_writes_a_private_file_and_never_the_recording_itself(examples, tmp_path):

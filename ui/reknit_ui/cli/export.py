@@ -21,8 +21,7 @@ def export(
     data_dir: DataDir = None,
 ) -> None:
     """Make a recording fit to attach to a bug report."""
-    from reknit.transcript.opening import open_bytes, open_recording
-    from reknit.transcript.scrub import SCRUBBED_NAME
+    from reknit.transcript.opening import open_recording
     from reknit.transcript.scrub import scrub as scrub_recording
     from reknit_ui.view.library import trace_of
     from reknit_ui.web.export import as_page
@@ -32,21 +31,23 @@ def export(
     file = find_recording(file, data_dir)
     target = output or Path(f"{file.stem}{'.scrubbed' if scrub else ''}{'.html' if html else '.jsonl'}")
     with plain_errors():
-        recording, data, kept = open_recording(file), b"", None
-        if scrub:
-            clean = scrub_recording(recording)
-            recording, data, kept = open_bytes(SCRUBBED_NAME, clean.data), clean.data, clean.kept
+        original = open_recording(file)
+        clean = scrub_recording(original) if scrub else None
+        data = clean.data if clean else b""
         if html:
-            data = as_page(trace_of(recording)).encode()
+            data = as_page(trace_of(clean.recording if clean else original)).encode()
+        for warning in original.warnings:
+            print(inert(f"warning: {file}: {warning}"), file=sys.stderr)
+        contents = _what_it_holds(clean.kept if clean else None)
         if str(target) == "-":
             sys.stdout.buffer.write(data)
-            print(_what_it_holds(kept), file=sys.stderr)
+            print(contents, file=sys.stderr)
             return
         if target.exists() and target.samefile(file):
             stop(f"{target} is the recording itself; choose another --output", WRONG_USAGE)
         target.touch(mode=0o600)
         target.write_bytes(data)
-    print(inert(f"Wrote {target}"), _what_it_holds(kept), sep="\n")
+    print(inert(f"Wrote {target}"), contents, sep="\n")
 
 
 def _what_it_holds(kept: dict[str, list[str]] | None) -> str:

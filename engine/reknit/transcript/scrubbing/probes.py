@@ -1,26 +1,42 @@
 """What a policy asks of a text, and the least of that text which gives the same answers."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from reknit.policy.compiled import Policy
-from reknit.policy.facts import canonical
-from reknit.policy.match import COMBINATORS, compile_condition
+from reknit.policy.facts import canonical, find_fact
+from reknit.policy.match import COMBINATORS, captured, compile_condition, compile_pattern
+from reknit.policy.settings import Reading
+from reknit.transcript.scrubbing.public import PUBLIC
+from reknit.transcript.scrubbing.walking import steps_in
 
 Probe = Callable[[str], object]
 Span = tuple[int, int]
 
 
-def probes_of(policy: Policy) -> dict[str, list[Probe]]:
-    """For each fact, every single test that some rule puts to it."""
-    probes: dict[str, list[Probe]] = {}
-    for rules in policy.sections.values():
-        for entry in rules:
-            for fact, test in _tests(entry.rule.when or {}):
-                (clause,) = compile_condition({fact: test}).clauses
-                probes.setdefault(fact, []).append(partial(_holds, clause.holds, fact))
-    return probes
+class Probes:
+    """Every single test that some rule puts to a text."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._by_fact: defaultdict[str, list[Probe]] = defaultdict(list)
+        conditions = (entry.rule.when or {} for rules in policy.sections.values() for entry in rules)
+        for name, test in (each for when in conditions for each in _tests(when)):
+            if (fact := find_fact(name)) and fact.type in ("text", "names", "value"):
+                self._by_fact[name].append(_probe(name, test))
+        self.of_errors = [*self.of("error."), *_captures(policy)]
+
+    def of(self, *facts: str) -> list[Probe]:
+        """A name that ends in a dot stands for all that begin with it."""
+        families = tuple(fact for fact in facts if fact.endswith("."))
+        names = (name for name in self._by_fact if name in facts or name.startswith(families))
+        return [probe for name in names for probe in self._by_fact[name]]
+
+
+def readings_of(policy: Policy) -> list[Reading]:
+    """Its own, and each override's."""
+    return [policy.document.reading, *(policy.settings_with([entry.rule]).reading for entry in policy.overrides)]
 
 
 def answers(probes: list[Probe], text: str) -> list[object]:
@@ -50,15 +66,19 @@ def needed_characters(text: str, probes: list[Probe]) -> dict[int, str]:
 
 def _blanked(text: str, private: list[Span], probes: list[Probe]) -> tuple[str, list[Span]]:
     """Blanks each span, or else each of its halves, for as long as no answer changes."""
-    wanted, pending, blanked = answers(probes, text), private[::-1], list[Span]()
+    wanted = answers(probes, text)
+    pending, blanked = private[::-1], list[Span]()
     while pending:
         start, end = pending.pop()
         trial = text[:start] + "x" * (end - start) + text[end:]
         if answers(probes, trial) == wanted:
             text = trial
-            blanked.append((blanked.pop()[0] if blanked and blanked[-1][1] == start else start, end))
+            if blanked and blanked[-1][1] == start:
+                start, _ = blanked.pop()
+            blanked.append((start, end))
         elif end - start > 1:
-            pending += [((start + end) // 2, end), (start, (start + end) // 2)]
+            middle = (start + end) // 2
+            pending += [(middle, end), (start, middle)]
     return text, blanked
 
 
@@ -68,11 +88,27 @@ def _marked(text: str, spans: list[Span], mark: str) -> str:
     return text
 
 
-def _holds(holds: Callable[[Any], bool], fact: str, text: str) -> bool:
-    return holds({fact: (text,) if fact == "error.names" else text})
-
-
 def _tests(when: Any) -> Iterator[tuple[str, Any]]:
     for key, expected in when.items():
         for each in expected if isinstance(expected, list) else [expected]:
             yield from _tests(each) if key in COMBINATORS else [(canonical(key), each)]
+
+
+def _probe(fact: str, test: Any) -> Probe:
+    (clause,) = compile_condition({fact: test}).clauses
+    return lambda text: clause.holds({fact: (text,) if fact == "error.names" else text})
+
+
+def _captures(policy: Policy) -> Iterator[Probe]:
+    """What is picked out of an error: a wait, or the place in the request that an edit is aimed at."""
+    for wait in (wait for reading in readings_of(policy) for wait in reading.waits.values()):
+        if wait.pattern:
+            yield partial(captured, wait.pattern)
+        yield from (compile_pattern(test) for place, test in wait.only_if.items() if place.startswith("body."))
+    for edit in (edit for entry in policy.recover for edit in entry.rule.edits):
+        if edit.target:
+            yield partial(captured if edit.drop == "field" else _public_steps, edit.target)
+
+
+def _public_steps(pattern: str, text: str) -> list[str]:
+    return [step for step in steps_in(captured(pattern, text)) if step.isdecimal() or step in PUBLIC.keys]

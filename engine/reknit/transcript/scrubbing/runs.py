@@ -2,9 +2,6 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -12,76 +9,81 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from reknit import jsonio
 from reknit.transcript.filler import Filler
 from reknit.transcript.scrubbing.errors import ErrorMasker
+from reknit.transcript.scrubbing.members import opaque
 from reknit.transcript.scrubbing.words import Words
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.calls import portable_id
 from reknit.wire.cursor.run import COMPRESSED, LAST, unpack
 from reknit.wire.cursor.values import arguments_json, to_value
 
+_UNDECODABLE = b"\0\xff"
+_LENGTH_DELIMITED = 2  # protobuf's wire type for bytes
 
-def masked_frame(
-    data: bytes, words: Words, errors: ErrorMasker, stream: Callable[[str], Filler], opaque: Callable[[Any], Any]
-) -> bytes:
-    try:
-        payload, flags = unpack(data), bytes([data[0] & ~COMPRESSED])
-        if data[0] & LAST:
-            return flags + errors.body(payload)
-        message = pb.ServerMessage.FromString(payload)
-        return flags + _Fields(words, stream(message.update.WhichOneof("update") or ""), opaque).masked(message)
-    except (DecodeError, ValueError, IndexError, zlib.error):
-        return b"\0\xff"  # as undecodable as it was
+
+class RunMasker:
+    def __init__(self, words: Words, errors: ErrorMasker, filler_key: bytes) -> None:
+        self._words, self._errors, self._filler_key = words, errors, filler_key
+        self._fillers: dict[str | None, Filler] = {}  # for each kind of update
+
+    def start_message(self) -> None:
+        """A Run's text is one stream for as long as the host takes it for one message."""
+        self._fillers.pop("text", None)
+
+    def frame(self, data: bytes) -> bytes:
+        try:
+            payload, flags = unpack(data), data[0] & ~COMPRESSED
+            masked = self._errors.body(payload) if flags & LAST else self._message(pb.ServerMessage.FromString(payload))
+        except (DecodeError, ValueError, IndexError, zlib.error):
+            return _UNDECODABLE
+        return bytes([flags]) + masked
+
+    def _message(self, message: pb.ServerMessage) -> bytes:
+        update = message.update.WhichOneof("update")
+        return self._masked(message, self._fillers.setdefault(update, Filler(self._filler_key)))
+
+    def _masked(self, message: Message, filler: Filler) -> bytes:
+        """Numbers stay, since they only count tokens and pair requests with their answers."""
+        masked = type(message)()
+        for field, value in message.ListFields():
+            if isinstance(value, Message):
+                masked.MergeFromString(_field(field.number, self._masked(value, filler)))
+            elif isinstance(value, str):
+                setattr(masked, field.name, self._text(field.name, value, filler))
+            elif isinstance(value, bytes):
+                is_checkpoint = field.name == "checkpoint"
+                setattr(masked, field.name, masked_checkpoint(value, self._words) if is_checkpoint else b"")
+            elif isinstance(value, int):
+                setattr(masked, field.name, value)
+        if isinstance(message, pb.ToolArguments):
+            masked.MergeFrom(self._arguments(message))
+        return masked.SerializeToString() + _emptied(UnknownFieldSet(message))
+
+    def _arguments(self, call: pb.ToolArguments) -> pb.ToolArguments:
+        """They must still equal those in the host's history."""
+        masked = opaque(jsonio.object_in(arguments_json(call)), self._words) or {}
+        return pb.ToolArguments(entries=[call.Entry(key=key, value=to_value(each)) for key, each in masked.items()])
+
+    def _text(self, field: str, text: str, filler: Filler) -> str:
+        if field in ("call_id", "exec_id", "injection_id"):
+            return self._words.id(portable_id(text))
+        if field in ("name", "tool_name", "provider"):
+            return self._words.tool(text)
+        return filler(text)
 
 
 def masked_checkpoint(data: bytes, words: Words) -> bytes:
     return words.alias(hashlib.sha256(data).hexdigest(), "checkpoint").encode()
 
 
-@dataclass
-class _Fields:
-    words: Words
-    filler: Filler
-    opaque: Callable[[Any], Any]
-
-    def masked(self, message: pb.ServerMessage) -> bytes:
-        if message.HasField("update") and not message.update.WhichOneof("update"):
-            fields = _empty_unknown_fields(message.update)
-            return b"\x0a" + bytes([len(fields)]) + fields
-        unknown = b"" if message.WhichOneof("message") else _empty_unknown_fields(message)
-        self._mask(message)
-        message.DiscardUnknownFields()
-        return message.SerializeToString() + unknown
-
-    def _mask(self, message: Message) -> None:
-        if isinstance(message, pb.ToolCall) and not message.WhichOneof("tool") and len(UnknownFieldSet(message)):
-            message.shell = b""  # a native tool that we have no name for must stay native
-        for field, value in message.ListFields():
-            if isinstance(value, Message):
-                self._mask(value)
-            elif isinstance(value, bytes):
-                setattr(
-                    message, field.name, masked_checkpoint(value, self.words) if field.name == "checkpoint" else b""
-                )
-            elif isinstance(value, str):
-                setattr(message, field.name, self._text(field.name, value))
-            elif isinstance(message, pb.ToolArguments):  # its entries, which must equal those in the host's history
-                masked = self.opaque(jsonio.object_in(arguments_json(message))) or {}
-                del message.entries[:]
-                message.entries.extend(message.Entry(key=key, value=to_value(each)) for key, each in masked.items())
-            elif field.message_type:
-                for member in value:
-                    self._mask(member)
-
-    def _text(self, field: str, text: str) -> str:
-        if field in ("call_id", "exec_id", "injection_id"):
-            return self.words.id(portable_id(text))
-        if field in ("name", "tool_name", "provider"):
-            return self.words.name(text, "tool.name", "activity.name")
-        return self.filler(text)
+def _emptied(unknown: UnknownFieldSet) -> bytes:
+    """A message or a tool that we have no name for is known by its field's number."""
+    return b"".join(_field(unknown[at].field_number, b"") for at in range(len(unknown)))
 
 
-def _empty_unknown_fields(message: Message) -> bytes:
-    unknown = UnknownFieldSet(message)
-    if not len(unknown):
-        return b""
-    # A field's tag is a varint, and the generated code can write one for us.
-    return pb.Update.TurnEnded(input_tokens=unknown[0].field_number << 3 | 2).SerializeToString()[1:] + b"\0"
+def _field(number: int, data: bytes) -> bytes:
+    return _varint(number << 3 | _LENGTH_DELIMITED) + _varint(len(data)) + data
+
+
+def _varint(number: int) -> bytes:
+    rest, low_bits = divmod(number, 128)
+    return bytes([low_bits | 128]) + _varint(rest) if rest else bytes([low_bits])

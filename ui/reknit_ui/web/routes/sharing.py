@@ -3,8 +3,7 @@
 from fastapi import APIRouter, Response
 
 from reknit.jsonio import Json
-from reknit.transcript.opening import open_bytes
-from reknit.transcript.scrub import SCRUBBED_NAME, scrub
+from reknit.transcript.scrub import scrub
 from reknit_ui.view.library import trace_of
 from reknit_ui.web.export import as_page
 from reknit_ui.web.routes.base import Routes
@@ -20,5 +19,5 @@ class Sharing(Routes):
     def _scrubbed(self, name: str) -> Json:
         """The files come with their list, so that a recording which grows meanwhile adds nothing unseen."""
         clean = scrub(self._library.trace(name).recording)
-        page = as_page(trace_of(open_bytes(SCRUBBED_NAME, clean.data)))
+        page = as_page(trace_of(clean.recording))
         return {"page": page, "transcript": clean.data.decode(), "kept": clean.kept}

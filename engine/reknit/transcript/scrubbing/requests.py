@@ -1,0 +1,117 @@
+"""A host's requests."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from reknit import jsonio
+from reknit.jsonio import Json
+from reknit.policy.compiled import Policy
+from reknit.policy.facts import FIELD_PREFIX, HEADER_PREFIX
+from reknit.transcript.filler import Filler, JsonFiller
+from reknit.transcript.scrubbing.members import MemberMasker, opaque
+from reknit.transcript.scrubbing.walking import strings_in
+from reknit.transcript.scrubbing.words import Words
+from reknit.wire.inputs import HostRequest
+
+_SEED = re.compile(r"[0-9a-f]{1,32}")
+_TEXT_FACTS = ("part.text", "result.text", "request.system")
+
+
+class RequestMasker:
+    def __init__(self, policy: Policy, words: Words, members: MemberMasker, filler_key: bytes) -> None:
+        self._words, self._members, self._filler_key = words, members, filler_key
+        self._policy_texts = set(strings_in(policy.resolved))
+        identity = policy.document.identity
+        self._id_headers = {name.lower() for name in (*identity.thread, *identity.subagent, *identity.turn)}
+        counts = map(str.lower, identity.retry_count)
+        self._read_headers = {*self._id_headers, *counts, *policy.members_read(HEADER_PREFIX)}
+        self._entries: dict[tuple[str, bytes], Any] = {}
+
+    def request(self, request: HostRequest) -> HostRequest:
+        """It is built anew, so that a field which requests gain later is left out."""
+        words = self._words
+        health = (each if each.fault in self._policy_texts else replace(each, fault="") for each in request.health)
+        return HostRequest(
+            dialect=request.dialect,
+            body=self._body(request.body),
+            seed=request.seed if _SEED.fullmatch(request.seed) else words.id(request.seed),
+            headers=self._headers(request.headers),
+            upstream=request.upstream,
+            upstream_name=words.upstream(request.upstream_name),
+            overlapping=request.overlapping,
+            models=tuple(model and words.model(model) for model in request.models),
+            fallback_names=tuple(map(words.upstream, request.fallback_names)),
+            health=tuple(health),
+        )
+
+    def _body(self, body: Json) -> Json:
+        masked: Json = {}
+        for name, member in body.items():
+            if placed := self._members.by_place(body, "", name):
+                masked |= placed
+            elif isinstance(member, list):
+                masked[name] = [self._entry(each, name) for each in member]
+            else:
+                masked[name] = self._entry(member, name)
+        return masked
+
+    def _entry(self, value: Any, key: str) -> Any:
+        """Hosts resend their whole history, so each entry of it is masked only once."""
+        known_as = key, jsonio.dumps(value)
+        if known_as not in self._entries:
+            self._words.echoes.hear(strings_in(value, keys=False))
+            self._entries[known_as] = self._value(value, key)
+        return self._entries[known_as]
+
+    def _value(self, value: Any, key: str, *, by_model: bool = False) -> Any:
+        if isinstance(value, list):
+            return [self._value(member, key, by_model=by_model) for member in value]
+        if isinstance(value, dict):
+            return self._object(value, key, by_model=by_model or value.get("role") == "assistant")
+        if isinstance(value, str):
+            return self._text(value, key, by_model=by_model)
+        return self._members.scalar(value, key)
+
+    def _object(self, holder: Json, key: str, *, by_model: bool) -> Json:
+        masked: Json = {}
+        for name, member in holder.items():
+            if placed := self._members.by_place(holder, key, name):
+                masked |= placed
+            else:
+                masked[name] = self._value(member, name, by_model=by_model)
+        return masked
+
+    def _text(self, text: str, key: str, *, by_model: bool) -> str:
+        if key == "arguments" and text.strip():
+            arguments = jsonio.object_in(text)
+            if arguments is None:
+                return JsonFiller(self._filler_key)(text)
+            return jsonio.dumps(opaque(arguments, self._words)).decode()
+        if by_model and text.strip():
+            return Filler(self._filler_key)(text)  # as in the answer that brought it
+        if key in self._members.read_by_rules:
+            return self._words.said(text, FIELD_PREFIX)
+        return self._words.said(text, *_TEXT_FACTS)
+
+    def _headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+        """Only those that the policy reads, whole or by a member of the JSON that they hold."""
+        kept = {}
+        for name, value in headers.items():
+            if name in self._read_headers:
+                kept[name] = self._header(name, value)
+            elif members := self._members_of_header(name, value):
+                kept[name] = jsonio.dumps(members).decode()
+        return kept
+
+    def _members_of_header(self, name: str, value: str) -> dict[str, str]:
+        members = {key.lower(): member for key, member in (jsonio.object_in(value) or {}).items()}
+        return {
+            key: self._header(f"{name}.{key}", str(member))
+            for key, member in members.items()
+            if f"{name}.{key}" in self._read_headers and isinstance(member, str | int)
+        }
+
+    def _header(self, name: str, value: str) -> str:
+        return self._words.id(value) if name in self._id_headers else self._words.setting(value, HEADER_PREFIX + name)
