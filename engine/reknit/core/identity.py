@@ -69,6 +69,10 @@ class Caller:
         found = (captured(place.pattern, text).strip() for place, text in texts)
         return next(filter(None, found), "")[:_LONGEST_PROJECT]
 
+    def hash_ahead(self) -> None:
+        """The long part of `anchor` and `exact`, which the request's running digest then holds."""
+        self._fingerprint(ignoring=("notice", "reminder"))
+
     @cached_property
     def anchor(self) -> str:
         return self._fingerprint(ignoring=("notice", "reminder"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -74,6 +74,7 @@ class Policy:
         clauses = (clause for rules in self.sections.values() for entry in rules for clause in entry.condition.clauses)
         self.facts_read = sorted({name for clause in clauses for name in clause.reads})
         self._settings: dict[tuple[str, ...], Settings] = {(): document}
+        self._members: dict[str, list[str]] = {}
 
     def __repr__(self) -> str:
         return f"<Policy {self.name} {self.version} {self.digest}>"
@@ -91,9 +92,11 @@ class Policy:
             self._settings[key] = Settings.model_validate(values)
         return self._settings[key]
 
-    def members_read(self, prefix: str) -> list[str]:
+    def members_read(self, prefix: str) -> Sequence[str]:
         """The names or paths that rules ask about in one family of facts. No others are worked out."""
-        return [name.removeprefix(prefix) for name in self.facts_read if name.startswith(prefix)]
+        if prefix not in self._members:
+            self._members[prefix] = [name.removeprefix(prefix) for name in self.facts_read if name.startswith(prefix)]
+        return self._members[prefix]
 
     def response_headers_read(self) -> set[str]:
         variants = (self.document, *(self.settings_with([entry.rule]) for entry in self.overrides))

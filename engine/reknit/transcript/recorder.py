@@ -6,6 +6,7 @@ import os
 import secrets
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import starmap
 from pathlib import Path
 from typing import Literal
@@ -18,12 +19,15 @@ from reknit.policy.compiled import Policy
 from reknit.transcript.encode import Encoder
 from reknit.transcript.secrets import Secrets
 from reknit.wire.effects import Effect, HostData
-from reknit.wire.inputs import Input
+from reknit.wire.inputs import HostRequest, Input
 
 Mode = Literal["all", "faults", "off"]
+_Step = tuple[int, Input | None, list[Effect]]
 
 _ROLL_AT_TURN = 4 << 20
 _ROLL_AT_REQUEST = 32 << 20
+_TOO_LARGE_FOR_THE_LOOP = 4 << 20
+_workers = ThreadPoolExecutor(2, "reknit-recorder")
 _log = logging.getLogger("reknit")
 
 
@@ -32,6 +36,8 @@ class Recorder:
         self, folder: Path, mode: Mode, known_secrets: Secrets, on_failure: Callable[[], None], thread: str = ""
     ) -> None:
         self.path: Path | None = None
+        self.writing: Future[None] | None = None
+        """A worker's, which has the encoder and the file to itself: `catch_up` waits for it."""
         self._folder = folder
         self._thread = thread
         self._mode = mode
@@ -40,7 +46,7 @@ class Recorder:
         self._encoder: Encoder | None = None
         self._started = 0
         self._waiting: list[bytes] | None = None  # lines kept back until the turn shows a fault
-        self._backlog: list[tuple[int, Input | None, list[Effect]]] = []
+        self._backlog: list[_Step] = []
         self._is_put_off = False
         self._file: int | None = None
         self._size = 0
@@ -75,6 +81,10 @@ class Recorder:
         if self._encoder is None:
             return False
         self._backlog.append((now, given, effects))
+        if type(given) is HostRequest and self._is_put_off and len(given.raw or b"") > _TOO_LARGE_FOR_THE_LOOP:
+            self._join_worker()
+            self.writing, self._backlog = _workers.submit(self._write, self._backlog), []
+            return False
         is_token = not effects or (len(effects) == 1 and type(effects[0]) is HostData)
         if is_token or (self._is_put_off and {Fault, Settled}.isdisjoint(map(type, effects))):
             return len(self._backlog) == 1
@@ -82,10 +92,9 @@ class Recorder:
         return False
 
     def catch_up(self) -> None:
+        self._join_worker()
         backlog, self._backlog, self._is_put_off = self._backlog, [], False
-        if backlog and self._encoder:
-            data = b"".join(starmap(self._encoder.step, backlog))
-            self._append(data, worth_keeping=Fault in map(type, backlog[-1][2]))
+        self._write(backlog)
 
     def note(self, now: int, kind: str, fields: Json) -> None:
         """Record something that replay does not need, and keep the turn even if it has no fault."""
@@ -101,6 +110,19 @@ class Recorder:
     def rest(self) -> None:
         """Give back the file descriptor between requests, and with it the lock that says a turn is running."""
         self.catch_up()
+        self._close()
+
+    def _join_worker(self) -> None:
+        if writing := self.writing:
+            self.writing = None
+            writing.result()
+
+    def _write(self, steps: list[_Step]) -> None:
+        if steps and self._encoder:
+            data = b"".join(starmap(self._encoder.step, steps))
+            self._append(data, worth_keeping=Fault in map(type, steps[-1][2]))
+
+    def _close(self) -> None:
         if self._file is not None:
             file, self._file = self._file, None
             try:
@@ -144,7 +166,7 @@ class Recorder:
         _log.warning("cannot record to %s (%s); proxying goes on", self._folder, error.strerror)
         self._encoder = None
         self._on_failure()
-        self.rest()
+        self._close()
         with contextlib.suppress(OSError):
             if self.path and not _has_whole_line(self.path):
                 self.path.unlink()

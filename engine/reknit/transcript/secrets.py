@@ -23,7 +23,7 @@ class Secrets:
     def add(self, secret: str) -> None:
         given = secret.encode(errors="replace")
         if len(plain := _plain(given)) >= _SHORTEST and not plain.isdigit():
-            self._known[given] = plain
+            self._known = self._known | {given: plain}  # a worker may be masking with the old one
 
     def mask(self, data: bytes) -> bytes:
         plain = _plain(data) if self._known else data

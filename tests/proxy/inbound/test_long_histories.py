@@ -1,8 +1,11 @@
 """A step takes over what the last one read, and must come to just what reading it all afresh would."""
 
+import gzip
 import json
+import threading
 from dataclasses import astuple, replace
 
+import httpx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,9 +13,11 @@ from hypothesis import strategies as st
 from proxy.kit import KEY, STREAM, WHOLE, ask
 from reknit import jsonio
 from reknit.core.identity import Caller
+from reknit.proxy.inbound import model_endpoint, upload
 from reknit.proxy.threads import recent_requests
 from reknit.standin.beats import End
 from reknit.standin.sockets import StandIn
+from reknit.transcript.encode import Encoder
 from reknit.transcript.opening import open_recording
 from reknit.transcript.records import Asked
 from reknit.wire.bodies import split
@@ -176,3 +181,28 @@ async def test_what_is_kept_is_bounded_and_let_go(tmp_path, monkeypatch):
         monkeypatch.setattr(recent_requests, "_MAX_SECONDS", 0)
         await rig.proxy.services.recent.forget_old()
         assert kept(rig) == []
+
+
+@pytest.mark.parametrize("encoding", ["identity", "gzip"])
+async def test_a_very_large_request_is_read_and_recorded_beside_the_loop(tmp_path, monkeypatch, encoding):
+    on_the_loop = {}
+
+    def note_thread(owner, name):
+        work = getattr(owner, name)
+
+        def noting(*given):
+            on_the_loop[name] = threading.current_thread() is threading.main_thread()
+            return work(*given)
+
+        monkeypatch.setattr(owner, name, noting)
+
+    for place in ((upload, "split"), (model_endpoint, "parse"), (Encoder, "_request")):
+        note_thread(*place)
+    messages = [{"role": "user", "content": " ".join(map(str, range(at, 1_000_000, 5)))} for at in range(5)]
+    body = json.dumps({"model": "m", "stream": True, "messages": messages}).encode()
+    async with proxied(upstream := answering(), tmp_path) as rig, httpx.AsyncClient(trust_env=False) as http:
+        content, headers = gzip.compress(body, 1) if encoding == "gzip" else body, {"content-encoding": encoding}
+        answer = await http.post(f"{rig.url}/v1/chat/completions", content=content, headers=headers, timeout=60)
+    assert (answer.text, upstream.visits[0].body) == (WHOLE, body)
+    assert on_the_loop == {"split": False, "parse": False, "_request": False}
+    assert recorded(tmp_path) == [jsonio.dumps(messages)]

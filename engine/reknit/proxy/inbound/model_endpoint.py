@@ -2,12 +2,14 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import TypeVar
 
 from starlette.types import Receive, Send
 
 from reknit import jsonio
+from reknit.core.identity import Caller
 from reknit.jsonio import as_text
 from reknit.policy.compiled import Policy
 from reknit.proxy.config.options import Route, is_standard
@@ -27,6 +29,10 @@ from reknit.wire.dialects import Parsed, parse
 from reknit.wire.headers import without_secrets
 from reknit.wire.inputs import HostRequest
 
+Result = TypeVar("Result")
+
+_TOO_LARGE_FOR_THE_LOOP = 4 << 20
+
 
 class ModelEndpoint:
     def __init__(self, dialect: Dialect, services: Services, registry: Registry) -> None:
@@ -42,7 +48,7 @@ class ModelEndpoint:
 
     async def _asks_a_model(self, upload: Upload) -> bool:
         await upload.look()
-        self._take_apart(upload)
+        await self._take_apart(upload)
         has_history = self._dialect.history_field in upload.fields()
         return has_history and (not self._dialect.shares_path or bool(models_named(upload)))
 
@@ -67,7 +73,7 @@ class ModelEndpoint:
             session.host_left(to_host)
 
     async def _understand(self, upload: Upload) -> tuple[Parsed, Origin, Policy, str | None]:
-        recent = self._take_apart(upload)
+        recent = await self._take_apart(upload)
         body, split = upload.document, upload.split
         model = as_text(body.get(self._dialect.model_field)) or Address.of(upload.request.scope).model
         asked = Router(upload.routes).origin(upload, [model] if model else [])
@@ -88,7 +94,8 @@ class ModelEndpoint:
         )
         try:
             earlier_thread = await self._recall(source, origin)
-            parsed = parse(source, recent.get(split.earlier) if split and split.earlier else None)
+            earlier = recent.get(split.earlier) if split and split.earlier else None
+            parsed = await _sparing_the_loop(upload, lambda: _read(source, earlier, policy))
         except BadRequestError as error:
             raise Refuse(400, str(error)) from None
         if split and source.body is body:
@@ -96,11 +103,11 @@ class ModelEndpoint:
             split.earlier = None  # or it would be held until this request ends
         return parsed, origin, policy, earlier_thread
 
-    def _take_apart(self, upload: Upload) -> dict[Entries, Parsed]:
+    async def _take_apart(self, upload: Upload) -> dict[Entries, Parsed]:
         """Returns the requests that it may have taken entries from."""
         account = origin_on(upload.routes[0], upload).account  # which is the same on every route
         recent = self._services.recent.of(account, self._dialect.name)
-        upload.take_apart(self._dialect.history_field, recent)
+        await _sparing_the_loop(upload, lambda: upload.take_apart(self._dialect.history_field, recent))
         return recent
 
     async def _recall(self, source: HostRequest, origin: Origin) -> str | None:
@@ -122,6 +129,17 @@ class ModelEndpoint:
         elif upstream_id := earlier.get("upstream_id"):
             source.body, source.raw = source.body | {dialect.previous_field: upstream_id}, None
         return as_text(earlier.get("thread")) or None
+
+
+async def _sparing_the_loop(upload: Upload, work: Callable[[], Result]) -> Result:
+    return await asyncio.to_thread(work) if upload.likely_size > _TOO_LARGE_FOR_THE_LOOP else work()
+
+
+def _read(source: HostRequest, earlier: Parsed | None, policy: Policy) -> Parsed:
+    parsed = parse(source, earlier)
+    if parsed.request.running_digest:
+        Caller(policy, parsed.request).hash_ahead()
+    return parsed
 
 
 def policy_for(profiles: Profiles, route: Route, name: str | None) -> Policy:

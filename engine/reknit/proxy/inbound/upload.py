@@ -5,7 +5,6 @@ import io
 import sys
 import zlib
 from collections.abc import AsyncIterator, Iterable
-from functools import cached_property
 
 from starlette.requests import Request
 
@@ -19,6 +18,7 @@ _UPLOAD_SECONDS = 300
 _MAX_NESTING = 200
 _MAX_COPY = 8 << 20
 _WORTH_SPLITTING = 200_000
+_USUAL_COMPRESSION = 10
 
 
 class Upload:
@@ -34,6 +34,9 @@ class Upload:
         self.is_whole = self.is_empty
         self.split: Split | None = None
         self.arrived = asyncio.Event()
+        # Not cached properties: before Python 3.12 those share a lock, which a worker would hold against the loop.
+        self._plain: bytes | None = None
+        self._document: Json | None = None
         self._encoding = request.headers.get("content-encoding", "identity").lower()
         self._chunks = request.stream()
         self._limit = setup.config.max_request
@@ -76,19 +79,34 @@ class Upload:
         self.data, self.is_whole = bytes(copy), len(copy) <= _MAX_COPY
         self.arrived.set()
 
-    @cached_property
+    @property
+    def likely_size(self) -> int:
+        """Of the unpacked body."""
+        if self._plain is not None:
+            return len(self._plain)
+        return len(self.data) * (1 if self._encoding == "identity" else _USUAL_COMPRESSION)
+
+    @property
     def plain(self) -> bytes:
-        if not self.is_whole or len(data := _decoded(self.data, self._encoding, self._limit + 1)) > self._limit:
-            raise self._too_large()
-        return data.removeprefix(b"\xef\xbb\xbf")
+        if self._plain is None:
+            if not self.is_whole or len(data := _decoded(self.data, self._encoding, self._limit + 1)) > self._limit:
+                raise self._too_large()
+            self._plain = data.removeprefix(b"\xef\xbb\xbf")
+        return self._plain
 
     def take_apart(self, history_field: str, earlier: Iterable[Entries]) -> None:
-        """Before `document` is asked for, so that it need not read what an earlier request held."""
-        if not self.split and self._may_be_object and len(self.plain) > _WORTH_SPLITTING:
+        """Has `document` ready, without reading again what an earlier request held."""
+        if self._document is None and self._may_be_object and len(self.plain) > _WORTH_SPLITTING:
             self.split = split(self.plain, history_field, earlier)
+            self.fields()
 
-    @cached_property
+    @property
     def document(self) -> Json:
+        if self._document is None:
+            self._document = self._checked_document()
+        return self._document
+
+    def _checked_document(self) -> Json:
         try:
             body = self.split.body if self.split else jsonio.loads(self.plain)
         except ValueError as error:

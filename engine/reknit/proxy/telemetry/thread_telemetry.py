@@ -1,5 +1,6 @@
 """All that is written down about a thread: its recording, log lines, metrics and shadow. None of it affects traffic."""
 
+import asyncio
 from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any, Protocol
@@ -45,7 +46,7 @@ class ThreadTelemetry:
         self._services = services
         on_failure = services.metrics.record_failures.inc
         self._recorder = Recorder(config.transcripts, config.record, secrets, on_failure, thread)
-        self._clock, self._alarm = Clock(), Alarm(self._recorder.catch_up)
+        self._clock, self._alarm = Clock(), Alarm(self.catch_up)
         self._shadow = Shadow(self._note_difference) if config.shadow else None
         self._notices = services.notify and ThreadNotices(thread, secrets, config.notify_after, services.notify.send)
         self._now = 0  # of the last step
@@ -78,7 +79,15 @@ class ThreadTelemetry:
         self._alarm.set(self._clock() + _REQUEST_DELAY, self._clock)
 
     def catch_up(self) -> None:
-        self._recorder.catch_up()
+        if self._recorder.writing and not self._recorder.writing.done():
+            self._alarm.set(self._clock() + _REQUEST_DELAY, self._clock)
+        else:
+            self._recorder.catch_up()
+
+    async def written(self) -> None:
+        """A very large request is recorded by a worker. An ending that came sooner would hold up the loop for it."""
+        if self._recorder.writing:
+            await asyncio.wait([asyncio.wrap_future(self._recorder.writing)])
 
     def record(self, now: int, given: Input | None, effects: list[Effect]) -> None:
         self._now = now

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reknit.wire.bodies import Entries
 from reknit.wire.dialects import Parsed
 
-_MAX_BYTES = 16 << 20  # of requests as they came; parsed, they take about three times as much
+_MAX_BYTES = 64 << 20  # of requests as they came; parsed, they take about three times as much
 _MAX_SECONDS = 60
 
 

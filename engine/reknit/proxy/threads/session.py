@@ -302,6 +302,7 @@ class Session:
 
     async def _run(self, link: Link, attempt: int) -> None:
         try:
+            await self.telemetry.written()
             self._report_load()
             await link.run()
         except Exception as error:  # whatever went wrong, the request still gets its ending
