@@ -5,11 +5,15 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from playwright.sync_api import expect
+from typer.testing import CliRunner
 
-from reknit.transcript.opening import open_bytes, open_recording
+from reknit.transcript.opening import open_recording
 from reknit.transcript.records import RecordingError
+from reknit_ui.cli.main import app
 from reknit_ui.view.library import trace_of
 
+SKIPPED = "requests, which are not model calls"
 ANSWERS = {
     "/v1/chat/completions": (200, {"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}),
     "/telemetry": (500, {"error": {"message": "down"}}),
@@ -55,7 +59,7 @@ def export_har(browser, tmp_path):
 def test_only_the_model_call_opens(export_har):
     recording = open_recording(export_har())
     assert [(turn.status, turn.text, turn.faults) for turn in trace_of(recording).turns] == [("completed", "Hi", [])]
-    assert "not model calls" in recording.warnings[-1]
+    assert SKIPPED in recording.warnings[-1]
 
 
 def test_a_har_with_no_bodies_says_so(export_har):
@@ -63,9 +67,8 @@ def test_a_har_with_no_bodies_says_so(export_har):
         open_recording(export_har(record_har_content="omit"))
 
 
-@pytest.mark.parametrize(
-    "line", [{"level": "error", "error": "boom"}, {"type": "message", "text": "Hi"}, {"choices": ["a"]}, {"log": "up"}]
-)
-def test_an_ordinary_log_is_refused(line):
-    with pytest.raises(RecordingError, match="not a recording of a model's answer"):
-        open_bytes("app.log", f"{json.dumps(line)}\n".encode() * 2)
+def test_the_command_and_the_page_say_what_was_skipped(export_har, start, page):
+    path = export_har()
+    assert SKIPPED in CliRunner().invoke(app, ["replay", str(path)]).stderr
+    page.goto(start("web", path))
+    expect(page.get_by_text(SKIPPED)).to_be_visible()

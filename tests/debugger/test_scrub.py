@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from planting import outcome, readable
 from typer.testing import CliRunner
 
+from planting import outcome, readable
 from reknit.bundled import bundled
 from reknit.policy.load import load_policy
 from reknit.standin.script import load_scenarios

@@ -7,11 +7,13 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from planting import MARK, NUMBER, STRUCTURE, Planter, holds_marker, outcome, readable
+from reknit.standin.live import play_host
+from reknit.standin.virtual import Simulation
 from reknit.transcript.opening import open_bytes
 from reknit.transcript.scrub import scrub
 from reknit_ui.view.library import trace_of
 from reknit_ui.web.export import as_page
-from support import DIALECTS, play
+from support import DIALECTS, policy, proxied, scenario
 
 texts = st.text(' ab1_."<é', max_size=4).map(lambda text: text + MARK + text)
 keys = texts | st.sampled_from(["name", "reason", "id", "type", "error", "message", "model", "failed_generation"])
@@ -31,14 +33,18 @@ def assert_is_clean(original):
     assert outcome(clean.recording) == outcome(recording)
 
 
-def exchange(text, arguments, status, **fields):
+def eventful(text, arguments, status, **fields):
     """An error, a cut, a tool call and an answer."""
     said, call = [{"reasoning": text}, {"text": text}], {"call": {"id": text, "name": text, "arguments": arguments}}
     rest_of_run = ["results", *said] if fields["upstream"] == "cursor" else []
     whole = [*said, {"checkpoint": text}, call, *rest_of_run, "finish"]
     attempts = [{"error": {"status": status, "message": f"bad {text}"}}], [*said, "eof"], whole, [*said, "finish"]
     turn = {"say": text, "history": [{"role": "system", "content": text}]}
-    return play(*attempts, model=text, turns=[turn], **fields).simulation.transcript()
+    return scenario(*attempts, model=text, turns=[turn], **fields)
+
+
+def exchange(*arguments, **fields):
+    return Simulation(eventful(*arguments, **fields), policy()).run().transcript()
 
 
 @pytest.mark.parametrize("upstream", ["sse", "cursor"])
@@ -57,6 +63,18 @@ def test_a_planted_exchange_is_still_played_to_its_end(dialect, upstream):
     planted = Planter().transcript(exchange("Hi", {}, 503, dialect=dialect, upstream=upstream, stream=False))
     [(status, attempts, _)] = outcome(open_bytes("planted", planted))[1]
     assert (status, attempts >= 3) == ("completed", True)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("upstream", ["sse", "cursor"])
+@pytest.mark.parametrize("dialect", DIALECTS)
+async def test_a_recording_that_the_proxy_made(dialect, upstream, tmp_path):
+    script = eventful(MARK, {MARK: NUMBER}, 503, dialect=dialect, upstream=upstream)
+    async with proxied(script, tmp_path) as rig:
+        await play_host(script, rig.url)
+    [path] = (tmp_path / "transcripts").glob("*.jsonl")
+    assert_is_clean(path.read_bytes())
+    assert b"127.0.0.1" not in scrub(open_bytes("live", path.read_bytes())).data
 
 
 def test_a_failed_call_that_the_provider_ran_loses_its_error():

@@ -1,3 +1,4 @@
+import json
 import re
 import sys
 
@@ -170,3 +171,13 @@ async def test_markup_and_escapes_are_shown_not_obeyed(hostile):
             seen.append(screen(app))
     assert all("[bold red]markup[/] \\x1b[2J" in each for each in seen)
     assert not any("\x1b" in each or "\x07" in each for each in seen)
+
+
+async def test_what_an_import_skipped_is_said(tmp_path):
+    answer = '{"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}'
+    call = {"request": {"url": "/chat/completions"}, "response": {"status": 200, "content": {"text": answer}}}
+    (path := tmp_path / "site.har").write_text(json.dumps({"log": {"entries": [call, {"request": {"url": "/"}}]}}))
+    app = Debugger(Library(path))
+    async with app.run_test(size=(120, 30), notifications=True) as pilot:
+        await press(pilot)
+        assert "skipped 1 of 2 requests" in screen(app)

@@ -15,7 +15,9 @@ from ruamel.yaml.error import YAMLError
 from reknit import jsonio
 from reknit.transcript.decode import open_transcript
 from reknit.transcript.importers import captures
-from reknit.transcript.importers.exchanges import Exchange, exchange_records, model_calls
+from reknit.transcript.importers.exchanges import Exchange, exchange_records
+from reknit.transcript.importers.model_calls import model_calls
+from reknit.transcript.importers.shapes import is_whole_answer
 from reknit.transcript.importers.t3code import t3code_records
 from reknit.transcript.records import FORMAT, Record, Recording, RecordingError
 
@@ -120,11 +122,6 @@ def _imported(name: str, data: bytes, *, first_is_json: bool) -> Recording:
     return Recording(name, kind, lambda: exchange_records(exchanges), warnings=warnings)
 
 
-def _is_whole_answer(document: jsonio.Json) -> bool:
-    """The body of a response that was not streamed. Saved on one line, it looks like a single event."""
-    return document.get("object") in ("chat.completion", "response") or document.get("type") == "message"
-
-
 def _exchanges(data: bytes, *, first_is_json: bool) -> tuple[str, list[Exchange]]:
     start = data.lstrip()
     if start.startswith(b"{"):
@@ -133,9 +130,10 @@ def _exchanges(data: bytes, *, first_is_json: bool) -> tuple[str, list[Exchange]
             return "har", list(captures.har_exchanges(document))
         if document and ("interactions" in document or "http_interactions" in document):
             return "vcr", list(captures.vcr_exchanges(document))
-        if document and (not first_is_json or _is_whole_answer(document)):
+        # Saved on one line, a whole answer looks like a single event.
+        if document and (not first_is_json or is_whole_answer(document)):
             return "body", [Exchange(data)]
-        return "events", captures.event_lines_exchanges(data.splitlines())
+        return "events", captures.event_lines_exchanges(data)
     if re.search(rb"(?m)^(http_)?interactions:", data):
         if len(data) > MAX_CASSETTE:
             raise ValueError(f"cassettes are limited to {MAX_CASSETTE >> 20} MB")

@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -10,25 +10,27 @@ from ruamel.yaml.constructor import SafeConstructor
 
 from reknit import jsonio
 from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.transcript.importers import shapes
 from reknit.transcript.importers.exchanges import Exchange
 from reknit.wire.framing import MAX_FRAME
 
 _MAX_YAML_VALUES = 2_000_000
+_GZIP = b"\x1f\x8b"
 
 
 def har_exchanges(document: Json) -> Iterator[Exchange]:
     for entry in as_objects(as_object(document.get("log")).get("entries")):
         request, response = as_object(entry.get("request")), as_object(entry.get("response"))
-        content = as_object(response.get("content"))
+        body, damage = _decoded(_har_body, as_object(response.get("content")))
         yield Exchange(
-            response=_inflated(_har_body(content)),
+            response=body,
             status=_status(response.get("status")),
             url=as_text(request.get("url")),
             request=jsonio.object_in(as_text(as_object(request.get("postData")).get("text"))),
             request_headers=_har_headers(request),
             response_headers=_har_headers(response),
             method=str(request.get("method", "POST")).upper(),
-            gap=_har_gap(response),
+            gap=damage or _har_gap(response),
         )
 
 
@@ -36,21 +38,28 @@ def vcr_exchanges(document: Json) -> Iterator[Exchange]:
     for interaction in as_objects(document.get("interactions") or document.get("http_interactions")):
         request, response = as_object(interaction.get("request")), as_object(interaction.get("response"))
         status = response.get("status") or response.get("status_code") or response.get("code")
+        body, damage = _decoded(_vcr_body, response)
         yield Exchange(
-            response=_inflated(_vcr_body(response)),
+            response=body,
             status=_status(status.get("code") if isinstance(status, dict) else status),
             url=as_text(request.get("uri") or request.get("url")),
-            request=jsonio.object_in(_vcr_body(request)),
+            request=jsonio.object_in(_decoded(_vcr_body, request)[0]),
             request_headers=_vcr_headers(request),
             response_headers=_vcr_headers(response),
             method=str(request.get("method", "POST")).upper(),
+            gap=damage,
         )
 
 
-def event_lines_exchanges(lines: Iterable[bytes]) -> list[Exchange]:
-    """Fixtures of this kind hold the responses of a tool loop one after another."""
+def event_lines_exchanges(data: bytes) -> list[Exchange]:
+    """Fixtures of this kind hold the responses of a tool loop one after another. An ordinary log holds none."""
+    lines = [line.strip() for line in data.splitlines() if line.strip()]
+    events = (jsonio.object_in(line) or {} for line in lines)
+    is_lone_error = len(lines) == 1 and shapes.is_only_an_error(jsonio.object_in(lines[0]) or {})
+    if not is_lone_error and not any(map(shapes.is_stream_event, events)):
+        return []
     streams: list[list[bytes]] = [[]]
-    for line in filter(None, map(bytes.strip, lines)):
+    for line in lines:
         if streams[-1] and _kind(streams[-1][-1]) in (b"response.completed", b"message_stop", b"[DONE]"):
             streams.append([])
         streams[-1].append(line)
@@ -124,5 +133,12 @@ def _vcr_headers(message: Json) -> dict[str, str]:
     }
 
 
-def _inflated(body: bytes) -> bytes:
-    return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(body, MAX_FRAME) if body[:2] == b"\x1f\x8b" else body
+def _decoded(body_of: Callable[[Json], bytes], holder: Json) -> tuple[bytes, str]:
+    """The body, or else why there is none. One damaged image must not keep the rest of a capture from opening."""
+    try:
+        body = body_of(holder)
+        if body.startswith(_GZIP):
+            body = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(body, MAX_FRAME)
+    except (ValueError, TypeError, zlib.error) as error:
+        return b"", f"its response body cannot be read ({error})"
+    return body, ""

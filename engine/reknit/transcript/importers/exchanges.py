@@ -1,11 +1,11 @@
 """Turns HTTP exchanges that other tools captured into records."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from reknit import jsonio
 from reknit.jsonio import Json
-from reknit.transcript.importers.shapes import is_api_error, is_model_request, is_output
 from reknit.transcript.records import Asked, Opened, Record
 from reknit.wire import sse
 from reknit.wire.dialect import BadRequestError
@@ -28,33 +28,19 @@ class Exchange:
     response_headers: dict[str, str] = field(default_factory=dict)
     method: str = "POST"
     gap: str = ""  # why the capture does not show how the call ended
+    dialect: str = "chat"  # set once it is known to be a model call
 
     @property
-    def dialect(self) -> str | None:
-        """None unless it is a call to a model."""
-        if self.method != "POST":
-            return None
-        path = self.url.partition("?")[0].rstrip("/")
-        named = next((name for name, dialect in DIALECTS.items() if path.endswith(dialect.path)), None)
-        payloads = list(self._payloads())
-        seen = (name for payload in payloads for name, each in DIALECTS.items() if each.recognises(payload))
-        if any(map(is_output, payloads)):
-            return named or next(seen, None)
-        if not self.url:
-            return next(seen, None) if all(map(is_api_error, filter(None, payloads))) else None
-        if named:
-            return named if not DIALECTS[named].shares_path or self._asks_a_model() else None
-        is_other_route = any(each.path in path for each in DIALECTS.values())  # such as a count of tokens
-        return next(seen, None) if self._asks_a_model() and not is_other_route else None
+    def path(self) -> str:
+        return re.sub(r"^\w+://[^/]*|[?#].*", "", self.url).rstrip("/")
 
-    def _asks_a_model(self) -> bool:
-        if self.request is None:
-            return any(each.marker_header in self.request_headers for each in DIALECTS.values())
-        return is_model_request(self.request)
+    @property
+    def is_streamed(self) -> bool:
+        return not self.response.lstrip().startswith(b"{")
 
     @property
     def model(self) -> str:
-        for payload in self._payloads():
+        for payload in self.payloads():
             holder = jsonio.as_object(payload.get("response") or payload.get("message")) or payload
             if model := jsonio.as_text(holder.get("model")):
                 return model
@@ -69,37 +55,10 @@ class Exchange:
         frames += [frame for frame in framer.feed(b"\n\n") if isinstance(frame, Frame) and _is_whole(frame)]
         return [Head(attempt, self.status, self.response_headers), *frames, *framer.close("eof")]
 
-    def _payloads(self) -> Iterator[Json]:
-        for given in self.inputs(0):
-            if isinstance(given, Frame):
-                data = given.data if given.kind == "body" else sse.fields(given.data)[1]
-                yield jsonio.object_in(data or b"") or {}
-
-
-def model_calls(exchanges: list[Exchange]) -> tuple[list[Exchange], list[str]]:
-    """Those that can be replayed, and what was skipped or is missing."""
-    calls, warnings, others = list[Exchange](), list[str](), 0
-    for number, exchange in enumerate(exchanges, 1):
-        if not exchange.dialect:
-            others += 1
-        elif gap := _gap(exchange):
-            warnings.append(f"request {number} is a model call, but was skipped: {gap}")
-        else:
-            calls.append(exchange)
-            if exchange.status and not exchange.response.strip():
-                warnings.append(f"the body of request {number}'s error was not saved, so only its status is known")
-            if exchange.url and exchange.request is None:
-                warnings.append(f"the body of request {number} was not saved, so its prompt is missing")
-    if others and exchanges[0].url:
-        warnings.append(f"skipped {others} of {len(exchanges)} requests, which are not model calls")
-    return calls, warnings
-
-
-def _gap(exchange: Exchange) -> str:
-    if exchange.status in (307, 308):
-        return "it was redirected"
-    is_blank = 0 < exchange.status < 300 and not exchange.response.strip()
-    return exchange.gap or ("its response body was not saved" if is_blank else "")
+    def payloads(self) -> list[Json]:
+        frames = (given for given in self.inputs(0) if isinstance(given, Frame))
+        texts = (frame.data if frame.kind == "body" else sse.fields(frame.data)[1] for frame in frames)
+        return [jsonio.object_in(text or b"") or {} for text in texts]
 
 
 def exchange_records(exchanges: list[Exchange]) -> Iterator[Record]:
@@ -112,7 +71,7 @@ def exchange_records(exchanges: list[Exchange]) -> Iterator[Record]:
 
 
 def _request(exchange: Exchange, attempt: int) -> HostRequest:
-    dialect = DIALECTS[exchange.dialect or "chat"]
+    dialect = DIALECTS[exchange.dialect]
     headers = without_secrets(exchange.request_headers)
     request = HostRequest(dialect=dialect.name, body=exchange.request or {}, seed=str(attempt), headers=headers)
     try:
@@ -121,7 +80,7 @@ def _request(exchange: Exchange, attempt: int) -> HostRequest:
         request.body = {
             dialect.history_field: [{"role": "user", "content": _NO_REQUEST}],
             dialect.model_field: exchange.model,
-            dialect.stream_field: not exchange.response.lstrip().startswith(b"{"),
+            dialect.stream_field: exchange.is_streamed,
         }
     return request
 

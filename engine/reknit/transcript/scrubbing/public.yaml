@@ -32,9 +32,9 @@ words: >-
   attribute audio auth authenticate authentication authorization authorize auto available avoid await back backend
   backoff bad balance base base64 bash batch be because been before begin beginning behind belong below best beta
   between big billing binary blank blob block body boolean both bound broke broken browser budget buffer build busy but
-  by byte cache calculate call can can't cancel cancelled cannot capabilities capability capacity case cause certificate
-  change character chat check choice choose chunk citations clear click client clock close cloud cluster code
-  combination come command comment commit compaction complete completion compute computer concurrency concurrent
+  by byte cache calculate call can can't cancel cancelled cannot capabilities capability capacity case cause certain
+  certificate change character chat check choice choose chunk citations clear click client clock close cloud cluster
+  code combination come command comment commit compaction complete completion compute computer concurrency concurrent
   condition config configuration configure conflict connect connection connector consecutive consider console constraint
   consume contact contain content context continue control conversation convert copy correct correspond corrupt cost
   could count country crash create credential credit current custom cut daily dashboard data date day deadline decode
@@ -80,5 +80,5 @@ words: >-
   unit unknown unless unprocessable unreachable unrecognized unsupported unterminated until up update upgrade upload
   upstream url us usage use user utc utf valid validate validation validator value variable verification verified verify
   version via view violate violation visit volume wait want warning was watch way we weather web week went were what
-  when where whether which while who whole why will window with within without won't work worker workspace would write
-  wrong yet you your zero
+  when where whether which while whitespace who whole why will window with within without won't work worker workspace
+  would write wrong yet you your zero

@@ -1,0 +1,85 @@
+"""Picks the calls to a model out of a capture, and says what was left out or is missing."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from reknit.transcript.importers import shapes
+from reknit.transcript.importers.exchanges import Exchange
+from reknit.wire.dialects import DIALECTS
+
+_NUMBERS_SHOWN = 5
+
+
+def model_calls(exchanges: list[Exchange]) -> tuple[list[Exchange], list[str]]:
+    """Those that can be replayed, each with its dialect, and the warnings."""
+    calls, others = list[Exchange](), 0
+    flawed: defaultdict[str, list[int]] = defaultdict(list)  # the requests' numbers, by what is wrong with them
+    for number, exchange in enumerate(exchanges, 1):
+        dialect = _dialect_of(exchange)
+        if dialect is None:
+            others += 1
+        elif gap := _gap(exchange):
+            flawed[f"model call skipped, because {gap}"].append(number)
+        else:
+            calls.append(replace(exchange, dialect=dialect))
+            for loss in _losses(exchange):
+                flawed[loss].append(number)
+    warnings = [f"{_requests(numbers)}: {flaw}" for flaw, numbers in flawed.items()]
+    if others:
+        warnings.append(f"skipped {others} of {len(exchanges)} requests, which are not model calls")
+    return calls, warnings
+
+
+def _dialect_of(exchange: Exchange) -> str | None:
+    if exchange.method != "POST":
+        return None
+    payloads = exchange.payloads()
+    by_path = next((name for name, each in DIALECTS.items() if exchange.path.endswith(each.path)), None)
+    recognised = (name for payload in payloads for name, each in DIALECTS.items() if each.recognises(payload))
+    by_answer = next(recognised, None)
+    if any(shapes.is_stream_event(each) or shapes.is_whole_answer(each) for each in payloads):
+        return by_path or by_answer
+    # With no output to go by, it may be a call that failed.
+    if by_path:
+        return by_path if _calls_the_api(exchange, by_path) else None
+    if exchange.url:
+        is_beside_an_api = any(each.path in exchange.path for each in DIALECTS.values())  # as a count of tokens is
+        return by_answer if shapes.is_chat_request(exchange.request or {}) and not is_beside_an_api else None
+    is_error = shapes.has_error if exchange.is_streamed else shapes.is_only_an_error
+    return by_answer if any(map(is_error, payloads)) else None
+
+
+def _calls_the_api(exchange: Exchange, name: str) -> bool:
+    """Chat apps have `/messages` too, and forms have `/responses`."""
+    dialect = DIALECTS[name]
+    if not dialect.shares_path:
+        return True
+    if exchange.request is None:
+        return dialect.marker_header in exchange.request_headers or exchange.path == f"/v1{dialect.path}"
+    is_request = shapes.is_responses_request if name == "responses" else shapes.is_chat_request
+    return is_request(exchange.request)
+
+
+def _gap(exchange: Exchange) -> str:
+    """Why it cannot be replayed."""
+    if exchange.gap:
+        return exchange.gap
+    if exchange.status in (307, 308):
+        return "it was redirected"
+    return "its response body was not saved" if 0 < exchange.status < 300 and not exchange.response.strip() else ""
+
+
+def _losses(exchange: Exchange) -> list[str]:
+    losses = []
+    if exchange.status and not exchange.response.strip():
+        losses.append("the error's body was not saved, so only its status is known")
+    if exchange.url and exchange.request is None:
+        losses.append("the request's body was not saved, so its prompt is missing")
+    return losses
+
+
+def _requests(numbers: list[int]) -> str:
+    if len(numbers) == 1:
+        return f"request {numbers[0]}"
+    more = len(numbers) - _NUMBERS_SHOWN
+    return f"requests {', '.join(map(str, numbers[:_NUMBERS_SHOWN]))}" + (f" and {more} more" if more > 0 else "")
