@@ -1,19 +1,21 @@
-"""Takes the pictures in the README: `.venv/bin/python tools/screenshots.py`. Needs Chromium."""
+"""Takes the pictures in the README and the docs: `.venv/bin/python tools/screenshots.py`. Needs Chromium."""
 
 import asyncio
+import os
 import re
 import shutil
 from pathlib import Path
 
 from playwright.async_api import Page, async_playwright
 
-from reknit.bundled import bundled
 from reknit.proxy.server import serving
 from reknit_ui.tui.app import Debugger
 from reknit_ui.view.library import Library
 from reknit_ui.web.app import web_view
 
-IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
+ROOT = Path(__file__).resolve().parents[1]
+IMAGES = ROOT / "docs" / "images"
+_DRAWN_AFTER = {"c": "#fates p", "s": ".badge:has-text('assumed')", "t": "#findings pre"}
 
 
 async def terminal(page: Page, recording: Path, target: Path, size: tuple[int, int] = (132, 34)) -> None:
@@ -26,21 +28,30 @@ async def terminal(page: Page, recording: Path, target: Path, size: tuple[int, i
     await page.locator("svg").screenshot(path=target, omit_background=True)
 
 
-async def browser(page: Page, recording: Path, target: Path) -> None:
-    view = web_view(recording)
+async def browser(page: Page, root: Path, target: Path, drawn: str, keys: str = "") -> None:
+    """`drawn` selects what is there once the page is ready for the keys."""
+    view = web_view(root)
     async with serving(view) as address:
         await page.goto(f"{address}/?token={view.token}")
-        await page.wait_for_selector("#detail article")
+        await page.wait_for_selector(drawn)
+        for key in keys:
+            await page.keyboard.press(key)
+            await page.wait_for_selector(_DRAWN_AFTER[key])
         await page.screenshot(path=target)
         await page.goto("about:blank")
 
 
 async def main() -> None:
+    os.chdir(ROOT)  # the list shows its folder, which should not be a path of this machine
+    demos, example = Path("transcripts"), Path("examples", "gateway-restart.jsonl")
     async with async_playwright() as playwright:
         chromium = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = await chromium.new_page(viewport={"width": 1360, "height": 800})
-        await browser(page, bundled("transcripts") / "demo-cursor-resume.jsonl", IMAGES / "web.png")
-        await terminal(page, bundled("transcripts") / "demo-silence.jsonl", IMAGES / "tui.png")
+        await browser(page, demos / "demo-cursor-resume.jsonl", IMAGES / "web.png", "#detail article")
+        await browser(page, example, IMAGES / "what-if.png", "#detail article", keys="cst")
+        await terminal(page, demos / "demo-silence.jsonl", IMAGES / "tui.png")
+        await page.set_viewport_size({"width": 1360, "height": 480})
+        await browser(page, demos, IMAGES / "list.png", "tr.recording")
 
 
 if __name__ == "__main__":

@@ -109,6 +109,12 @@ def test_an_action_that_a_limit_or_a_guard_vetoes_is_not_on_offer(tmp_path):
         assert reason in drafted["vetoed"][action]
 
 
+def test_the_drafts_own_budget_withdraws_no_action(tmp_path):
+    path = saved(tmp_path / "down.jsonl", [{"error": {"status": 503}}])
+    last = traced(path).turns[0].faults[-1][0]
+    assert json.loads(reknit("draft", path, "--step", last, "--json").stdout)["rule"]["do"] == "resend"
+
+
 def test_the_action_that_is_chosen_for_you_acts():
     trace = traced(DEMOS / "demo-loop.jsonl")
     drafted = policy_from_text(reknit("draft", DEMOS / "demo-loop.jsonl").stdout, "what-if.yaml")

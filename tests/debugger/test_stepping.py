@@ -1,12 +1,13 @@
 """One open recording of a real conversation, in the browser and the terminal."""
 
+import re
 import subprocess
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
-from debugger.kit import run_apart, saved, selected
+from debugger.kit import opened, run_apart, saved, selected, traced
 from flying import REKNIT
 from proxy.kit import ask
 from reknit_ui.tui.app import Debugger
@@ -161,7 +162,7 @@ def test_files_picked_again_refused_or_several_at_once(start, page, examples):
         ]
         page.set_input_files("#file", given)
 
-    page.goto(start("web", examples / "silence.jsonl"))
+    opened(page, start("web", examples / "silence.jsonl"))
     pick(a="just notes")
     expect(page.locator("#notice")).to_contain_text("is not a recording")
     expect(page.locator("#verdict")).to_contain_text("host-retries-server")
@@ -177,6 +178,45 @@ def test_files_picked_again_refused_or_several_at_once(start, page, examples):
     expect(page.locator("#notice")).to_contain_text("bad.sse")
     for name in "abcdefg":
         expect(page.locator("#recordings")).to_contain_text(f"{name}.sse")
+
+
+def drag(page, onto, *, files=(), items=()):
+    """As the system does it, which a scripted event cannot."""
+    session, box = page.context.new_cdp_session(page), page.locator(onto).bounding_box()
+    data = {"files": list(map(str, files)), "items": list(items), "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": kind, "x": box["x"] + 40, "y": box["y"] + 20, "data": data})
+
+
+def test_each_dropped_thing_is_accounted_for(start, page, examples, tmp_path):
+    whole, cut = examples / "overloaded.jsonl", tmp_path / "cut.jsonl"
+    cut.write_bytes(whole.read_bytes()[:-10])
+    (warning,) = traced(cut).recording.warnings
+    opened(page, start("web", examples / "silence.jsonl"))
+    drag(page, "#rows", files=[whole, cut, examples])
+    expect(page.locator("#notice")).to_contain_text(f"cut.jsonl: {warning}; examples cannot be read. If it is a folder")
+    expect(page.locator("tr.recording", has_text="[dropped")).to_have_count(2)
+
+
+def test_text_can_be_dragged_into_the_editor(start, page, examples):
+    page.goto(start("web", examples / "silence.jsonl") + "#profile=edited")
+    expect(page.locator("#headline")).to_contain_text("do the same")
+    drag(page, "#yaml", items=[{"mimeType": "text/plain", "data": "dragged"}])
+    expect(page.locator("#yaml")).to_have_value(re.compile("dragged"))
+
+
+def test_what_if_stops_play_and_gives_the_keys_back(start, page, gateway):
+    opened(page, start("web", gateway) + "#step=0")
+    page.keyboard.press("c")
+    expect(page.locator("#notice")).to_contain_text("turn 2 has no fault")
+    for key in ("Space", "w"):
+        page.keyboard.press(key)
+    expect(page.locator("#notice")).to_be_hidden()
+    expect(page.locator("#play")).to_have_text("Play")
+    expect(page.locator("#verdict")).to_contain_text("turn 2 of 4")
+    for key in ("Escape", "Space"):
+        page.keyboard.press(key)
+    expect(page.locator("#play")).to_have_text("Pause")
 
 
 def test_the_proxys_bare_address_points_to_the_web_view(start, page, tmp_path):

@@ -118,6 +118,20 @@ def test_turns_in_flight_have_a_running_clock_and_take_orders(start, page, tmp_p
         expect(page.locator("#verdict")).to_contain_text("interrupted")
 
 
+def test_a_turn_in_flight_opens_at_that_turn(start, page, tmp_path):
+    with flying(tmp_path) as proxy:
+        thread = {"thread-id": "one"}
+        first, refused = proxy.stick("busy", "waiting", headers=thread)
+        page.goto(start("web", "--data-dir", tmp_path))
+        page.click("#turns >> text=Give up")
+        refused.result()
+        second, _ = proxy.stick("hang", "silent", headers=thread)
+        assert second.recording == first.recording
+        page.click(f"#turns tr:has-text('silent') >> text={second.id}")
+        expect(page.locator("#verdict")).to_contain_text("turn 2 of 2")
+        proxy.process.kill()
+
+
 def test_an_exported_page_works_alone_and_recorded_html_stays_text(start, page, hostile, tmp_path):
     page.goto(start("web", hostile.parent))
     page.click("tr.recording")
@@ -136,6 +150,9 @@ def test_an_exported_page_works_alone_and_recorded_html_stays_text(start, page, 
     expect(page.locator("#detail")).to_contain_text("onerror=alert(1)")
     press(page, "w")
     expect(page.locator(".side")).to_have_count(2)
+    expect(page.get_by_role("button", name="Draft a rule")).to_have_count(0)
+    press(page, "e")
+    expect(page.locator("#notice")).to_contain_text("only compares profiles")
     expect(page.locator("img")).to_have_count(0)
     assert requests == []
 

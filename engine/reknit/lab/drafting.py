@@ -61,8 +61,9 @@ def draft_rule(recording: Recording, baseline: Baseline, turns: list[TurnReport]
         if reason := _known_veto(name, recovery.facts):
             vetoed[name] = reason
             continue
-        # Barriers, guards and limits are the engine's to judge, so the rule is tried.
-        tried = _recoveries(_replayed(recording, policy_from_text(_text(baseline, rule, []), DRAFT_FILE), turn))
+        # Barriers, guards and limits are the engine's to judge, so the rule is tried, with retries to spare.
+        trial = policy_from_text(_text(baseline, rule, [], retries=len(turn.faults)), DRAFT_FILE)
+        tried = _recoveries(_replayed(recording, trial, turn))
         if reason := _veto_of(rule["id"], tried.get(fault.attempt)):
             vetoed[name] = reason
         elif any(each.rule == rule["id"] for each in tried.values()):
@@ -136,11 +137,11 @@ def _error_clauses(facts: Facts) -> Json:
     return clauses
 
 
-def _text(baseline: Baseline, rule: Json, offered: list[str]) -> str:
+def _text(baseline: Baseline, rule: Json, offered: list[str], retries: int = _RETRIES) -> str:
     """A budget of its own keeps the rule bounded, and lets it act where another budget was spent."""
     fields = baseline.fields
-    budgets = {"budgets": fields.get("budgets", {}) | {rule["budget"]: _RETRIES}} if "budget" in rule else {}
-    about = [*baseline.about, f"For this fault, the `do` of {rule['id']} may be: {', '.join(offered)}."]
+    budgets = {"budgets": fields.get("budgets", {}) | {rule["budget"]: retries}} if "budget" in rule else {}
+    about = [*baseline.about, f"Here `do` may be: {', '.join(offered)}."]
     changes = {"recover": [rule, *fields.get("recover", [])]} | budgets
     labels = {key: fields[key] for key in ("schema", "name", "extends") if key in fields}
     return Baseline(labels | changes | fields, about).text(changes)  # in that order, so that the rule is seen first

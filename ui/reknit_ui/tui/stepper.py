@@ -103,6 +103,7 @@ class StepScreen(Screen[None]):
         elif action == "play":
             self._set_playing(not self.playing)
         elif action in ("what_if", "edit", "draft"):
+            self._set_playing(False)
             self.app.push_screen(WhatIfScreen(self._library, self.trace, self.step, action), self.go_to)
         elif action == "help":
             self.app.push_screen(HelpScreen())

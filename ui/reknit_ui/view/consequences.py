@@ -32,10 +32,9 @@ def pin(trace: Trace, edited: Policy, step: int, policy_file: str = DRAFT_FILE) 
 
 def _findings(found: Diff, root: Path) -> list[str]:
     changed, unknown = (sum(group.turns for group in each.values()) for each in (found.changed, found.unanswered))
-    counts = [f"{found.turns - changed - unknown} the same", f"{changed} changed"]
-    if unknown:
-        counts.append(f"{unknown} changed with an unknown outcome")
-    lines = [f"{counted(found.turns, 'turn')} in {counted(found.files, 'recording')}: {', '.join(counts)}."]
+    counts = {"the same": found.turns - changed - unknown, "changed": changed, "changed, outcome unknown": unknown}
+    tally = "; ".join(f"{number:,} {what}" for what, number in counts.items() if number)
+    lines = [f"{counted(found.turns, 'turn')} in {counted(found.files, 'recording')}: {tally or 'nothing to compare'}."]
     if found.skipped:
         lines.append(f"{counted(len(found.skipped), 'file')} could not be read.")
     for group in (*found.changed.values(), *found.unanswered.values()):

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from reknit.jsonio import Json
+from reknit.plaintext import inert, one_line
 from reknit.transcript.opening import MAX_IMPORT
 from reknit_ui.view.detail import detail_of
 from reknit_ui.view.lanes import timeline_of
@@ -41,5 +42,12 @@ class Stepping(Routes):
         async for chunk in request.stream():
             data += chunk
             if len(data) > MAX_IMPORT:
-                return json_response({"error": f"a dropped file may have at most {MAX_IMPORT >> 20} MB"})
-        return await run_in_threadpool(self._answer, lambda: {"name": self._library.drop(name, bytes(data))})
+                said = f"{one_line(name)} is too large: a dropped file may have at most {MAX_IMPORT >> 20} MB"
+                return json_response({"error": said})
+
+        def opened() -> Json:
+            kept = self._library.drop(name, bytes(data))
+            warnings = self._library.trace(kept).recording.warnings
+            return {"name": kept, "warnings": [inert(f"{name}: {warning}") for warning in warnings]}
+
+        return await run_in_threadpool(self._answer, opened)

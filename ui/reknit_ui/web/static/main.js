@@ -68,8 +68,14 @@ async function openFiles(files) {
     history.pushState(null, "", linkTo(names.length > 1 ? {} : { filter: place().filter, recording: names[0] }));
     await route();
   }
-  const errors = results.flatMap(({ error }) => error ?? []);
-  if (errors.length) notify(errors.join("; "));
+  notify(results.flatMap(({ error, warnings }) => error ?? warnings).join("; "));
+}
+
+/** Dragged text is left to the field that it lands in. */
+function onDrag(event) {
+  if (!event.dataTransfer.types.includes("Files")) return;
+  event.preventDefault();
+  if (event.type === "drop") openFiles([...event.dataTransfer.files]);
 }
 
 function toggleTheme() {
@@ -99,11 +105,8 @@ if (source.live) {
     openFiles([...target.files]);
     target.value = ""; // so that the same file can be picked again
   });
-  addEventListener("dragover", (event) => event.preventDefault());
-  addEventListener("drop", (event) => {
-    event.preventDefault();
-    openFiles([...event.dataTransfer.files]);
-  });
+  addEventListener("dragover", onDrag);
+  addEventListener("drop", onDrag);
   poll(() => current.refresh());
   poll(() => flights.refresh(current.name));
 }

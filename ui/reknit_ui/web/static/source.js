@@ -13,6 +13,15 @@ export async function call(route, query, options) {
 
 const withPolicy = (text) => ({ method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ text }) });
 
+async function sendFile(file) {
+  try {
+    await file.slice(0, 1).arrayBuffer(); // or the failure would look like a server that has gone
+  } catch {
+    return { error: `${file.name} cannot be read. If it is a folder, drop the files in it` };
+  }
+  return call("drop", { name: file.name }, { method: "POST", body: file });
+}
+
 const served = {
   live: true,
   setup: () => call("setup"),
@@ -21,7 +30,7 @@ const served = {
   flights: (name = "") => call("flights", { name }),
   order: (turn, order, seen) => call("order", { turn, order, seen }, { method: "POST" }),
   step: (name, number) => call("step", { name, number }),
-  drop: (file) => call("drop", { name: file.name }, { method: "POST", body: file }),
+  drop: sendFile,
   draft: (name) => call("draft", { name }),
   rule: (name, step, action) => call("rule", { name, step, action }),
   whatIf: (name, profile, text, suppose) => call("what-if", { name, profile, suppose }, withPolicy(text)),

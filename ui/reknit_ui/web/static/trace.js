@@ -159,7 +159,7 @@ export class TraceView {
   #play() {
     byId("play").textContent = "Pause";
     this.#player = setInterval(() => {
-      const row = this.#seek(1, () => true);
+      const row = !this.whatIf.isOpen && this.#seek(1, () => true);
       if (!row || this.#breaksAt(row)) this.pause();
     }, PLAY_INTERVAL);
   }

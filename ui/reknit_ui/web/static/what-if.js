@@ -53,6 +53,8 @@ export class WhatIf {
   /** With null, what-if closes. */
   choose(profile) {
     remember({ profile });
+    notify(null);
+    if (!profile) document.activeElement.blur(); // a hidden control must not keep the keys
     return this.replay();
   }
 
