@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from planting import outcome, readable
+from planting import MARK, holds_marker, outcome, readable
 from reknit.bundled import bundled
 from reknit.policy.load import load_policy
 from reknit.standin.script import load_scenarios
@@ -188,6 +188,26 @@ def test_the_output_that_a_verdict_holds_is_gone():
     original = from_second_request(played.simulation)
     assert b"PRIVATE" in original.splitlines()[0]
     scrubs_alike(original)
+
+
+def marked(part, key=""):
+    if isinstance(part, dict):
+        return {name: marked(member, name) for name, member in part.items()}
+    if isinstance(part, list):
+        return [marked(member, key) for member in part]
+    if not isinstance(part, str) or key in ("stage", "end"):  # only listed values load
+        return part
+    return part + (MARK.encode().hex() if key == "data" else MARK)
+
+
+def test_no_text_of_the_state_is_left():
+    call = {"call": {"arguments": {"command": MARK}}}
+    played = play([{"checkpoint": MARK}, call, "results", {"text": "Hi"}, "finish"], upstream="cursor")
+    first, rest = from_second_request(played.simulation).split(b"\n", 1)
+    header = json.loads(first)
+    assert header["state"]["turn"].keys() >= {"tools", "checkpoint", "run"}
+    planted = json.dumps(header | {"state": marked(header["state"])}).encode() + b"\n" + rest
+    assert not holds_marker(readable(scrubbed(open_bytes("test", planted))))
 
 
 @pytest.mark.parametrize("going_on", ["and then the PRIVATE end.", "This is the PRIVATE start of a long answer, again"])

@@ -24,7 +24,7 @@ words: >-
   distill fast fireworks flash free gemini gemma gguf glm google gpt grok groq haiku instant instruct kimi large latest
   lite litellm llama magistral meta mini minimax ministral mistral mixtral moonshot moonshotai nano nova o1 o3 o4 ollama
   openai opencode openrouter opus oss phi plus preview pro qwen qwen2 qwen3 qwq reasoner small sonnet stand together
-  turbo ultra versatile vertex vision vllm xai
+  turbo ultra versatile vertex vision vllm x xai z
 
   a aborted about above absent accept access account active actual add additional adjust admin advisor after again agent
   alive all allocate allowed alone along already also alternate always am amount an and annotation another answer any

@@ -35,7 +35,7 @@ class Words:
     """
 
     def __init__(self, policy: Policy) -> None:
-        self.kept: dict[str, dict[str, None]] = {kind: {} for kind in (ERRORS, NAMES, MATCHED, POLICY)}
+        self.kept: dict[str, dict[str, None]] = {kind: {} for kind in (ERRORS, MATCHED, POLICY, NAMES)}
         self.probes = Probes(policy)
         self.echoes = Echoes()
         tables = (table for reading in readings_of(policy) for table in reading.finish_reasons.values())
