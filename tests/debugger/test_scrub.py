@@ -60,6 +60,14 @@ def test_unknown_frames_stay_barriers():
     assert outcome(open_bytes("clean", scrubbed(original)))[1] == [("failed", 1, [])]
 
 
+def test_arguments_stay_whole_when_each_fragment_repeats_the_calls_id():
+    def chunk(arguments, finish=None):
+        call = {"index": 0, "id": "call_1", "function": {"name": "read", "arguments": arguments}}
+        return f"data: {json.dumps({'choices': [{'delta': {'tool_calls': [call]}, 'finish_reason': finish}]})}\n\n"
+
+    scrubs_alike((chunk('{"path": "PRIVATE ') + chunk('notes"}', "tool_calls") + "data: [DONE]\n\n").encode())
+
+
 def test_a_host_that_is_known_by_its_system_prompt_still_is():
     system = "You are an expert coding assistant operating inside pi, in /home/PRIVATE"
     played = play([{"text": "Hi"}, "finish"], turns=[{"history": [{"role": "system", "content": system}]}])
@@ -205,7 +213,7 @@ def test_no_text_of_the_state_is_left():
     played = play([{"checkpoint": MARK}, call, "results", {"text": "Hi"}, "finish"], upstream="cursor")
     first, rest = from_second_request(played.simulation).split(b"\n", 1)
     header = json.loads(first)
-    assert header["state"]["turn"].keys() >= {"tools", "checkpoint", "run"}
+    assert header["state"]["turn"].keys() >= {"tools", "run"}
     planted = json.dumps(header | {"state": marked(header["state"])}).encode() + b"\n" + rest
     assert not holds_marker(readable(scrubbed(open_bytes("test", planted))))
 

@@ -97,6 +97,7 @@ FILES = {
     "body on one line": ("body", json.dumps(WHOLE)),
     "har": ("har", har(entry(sse(CHAT)))),
     "har with its status as text": ("har", har(entry(sse(CHAT), "200"))),
+    "har with a point in its status": ("har", har(entry(sse(CHAT), 200.0))),
     "har in base64": ("har", har(entry(PACKED, encoding="base64"))),
     "vcr": ("vcr", cassette(json.dumps(sse(CHAT)))),
     "vcr with gzip": ("vcr", cassette(f"!!binary {PACKED}")),

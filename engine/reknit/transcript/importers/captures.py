@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 
 from reknit import jsonio
-from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.jsonio import Json, as_object, as_objects, as_text
 from reknit.transcript.importers import shapes
 from reknit.transcript.importers.exchanges import Exchange
 from reknit.wire.framing import MAX_FRAME
@@ -90,8 +90,9 @@ _PlainConstructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor
 
 
 def _status(given: Any) -> int:
-    """Some tools write it as text."""
-    return int(given) if isinstance(given, str) and given.isdecimal() else as_count(given)
+    """Some tools write it as text, or with a decimal point."""
+    digits = str(given).removesuffix(".0")
+    return int(digits) if digits.isdecimal() else 0
 
 
 def _kind(line: bytes) -> bytes:

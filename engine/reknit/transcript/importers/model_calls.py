@@ -74,7 +74,7 @@ def _losses(exchange: Exchange) -> list[str]:
     if exchange.status and not exchange.response.strip():
         losses.append("the error's body was not saved, so only its status is known")
     if exchange.url and exchange.request is None:
-        losses.append("the request's body was not saved, so its prompt is missing")
+        losses.append("the request's body was not saved as JSON, so its prompt is missing")
     return losses
 
 

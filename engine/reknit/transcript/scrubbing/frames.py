@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from reknit import jsonio
-from reknit.jsonio import Json, as_text
+from reknit.jsonio import Json, as_object, as_text
 from reknit.transcript.filler import Filler, JsonFiller
 from reknit.transcript.scrubbing.errors import ErrorMasker
 from reknit.transcript.scrubbing.members import MemberMasker, opaque
@@ -35,6 +35,7 @@ class FrameMasker:
         self.runs = RunMasker(words, errors, filler_key)
         self._words, self._members, self._errors, self._filler_key = words, members, errors, filler_key
         self._fillers: dict[tuple[str, ...], dict[str, Filler]] = {}  # by indexes, and then by key
+        self._call_ids: dict[tuple[str, ...], str] = {}  # of the last call at those indexes
         self._letter = "x"
         self._spared: Mapping[int, str] = {}
 
@@ -84,8 +85,8 @@ class FrameMasker:
     def _object(self, holder: Json, place: _Place) -> Json:
         indexes = (f"{name} {holder[name]}" for name in _INDEXES if holder.get(name) is not None)
         place = place._replace(indexes=(*place.indexes, *indexes))
-        if place.key == "tool_calls" and holder.get("id"):  # a new call, though its index may have been used
-            self._fillers.get(place.indexes, {}).pop("arguments", None)
+        if place.key == "tool_calls":
+            self._follow_call(holder, place)
         masked: Json = {}
         for name, member in holder.items():
             if name == "error":
@@ -97,6 +98,13 @@ class FrameMasker:
             else:
                 masked[name] = self._value(member, place.under(name))
         return masked
+
+    def _follow_call(self, call: Json, place: _Place) -> None:
+        """Some providers give every call the same index, and some repeat the id in each fragment of one."""
+        call_id, is_named = as_text(call.get("id")), as_object(call.get("function")).get("name")
+        if call_id and is_named and call_id != self._call_ids.get(place.indexes):
+            self._call_ids[place.indexes] = call_id
+            self._fillers.get(place.indexes, {}).pop("arguments", None)
 
     def _filler(self, place: _Place) -> Filler:
         is_json = place.key in _JSON_TEXTS
