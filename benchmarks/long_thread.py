@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import itertools
 import json
+import re
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
 import aiohttp
@@ -56,7 +57,7 @@ class Rig:
     """A proxy, with an upstream that either calls the next tool or talks until it is told to stop."""
 
     def __init__(self, http: aiohttp.ClientSession, folder: Path) -> None:
-        self.http, self.folder, self.server = http, folder, Server("", 0)
+        self.http, self.folder, self.server = http, folder, Server("", 0, folder)
         self.reply, self.is_talking = b"", False
 
     async def answer(self, body: bytes, writer: asyncio.StreamWriter) -> None:
@@ -128,18 +129,40 @@ async def disk(rig: Rig) -> None:
     print(f"disk, {STEPS + 1} steps on {size / 1e6:.0f} MB {used / 1e6:16.0f} MB   {used / size:.2f} of the thread")
 
 
-async def longest_gap(rig: Rig, rounds: int, lines: int) -> None:
+async def longest_gap(rig: Rig, beside: Awaitable[object]) -> float:
+    """In another stream, in milliseconds."""
+    rig.is_talking, listening = True, asyncio.create_task(rig.gaps())
+    await asyncio.sleep(0.2)
+    await beside
+    await asyncio.sleep(0.2)
+    rig.is_talking = False
+    return max(await listening) * 1000
+
+
+async def beside_a_request(rig: Rig, rounds: int, lines: int) -> None:
     longest, size = [], 0
     for _ in range(RUNS):
         size = len(body := (thread := Thread(DIALECTS["chat"], rounds, lines)).body())
-        rig.is_talking, listening = True, asyncio.create_task(rig.gaps())
-        await asyncio.sleep(0.2)
-        await rig.step(thread, body)
-        await asyncio.sleep(0.2)
-        rig.is_talking = False
-        longest.append(max(await listening) * 1000)
+        longest.append(await longest_gap(rig, rig.step(thread, body)))
     spread = f"({min(longest):.0f} to {max(longest):.0f})"
     print(f"gap, {size / 1e6:.0f} MB in {rounds:5} results      {statistics.median(longest):7.0f} ms   {spread}")
+
+
+async def beside_the_web_view(rig: Rig) -> None:
+    words = (" ".join(map(str, range(at, at + 80))) for at in range(10**8, 10**8 + 8_000_000, 80))
+    rig.reply = OPENING + b"".join(chunk({"content": each}) for each in words) + ENDING
+    async with rig.http.post(rig.server.url + PATH, data=request("Count"), headers=HEADERS) as response:
+        await response.read()
+    (recording,) = rig.folder.glob("transcripts/*")
+    query = {"name": recording.name, "token": re.findall(r"token=(\S+)", rig.server.log.read_text())[0]}
+
+    async def open_it() -> None:
+        async with rig.http.get(f"{rig.server.url}/reknit/api/trace", params=query) as response:
+            if b'"version"' not in (received := await response.read())[:20]:
+                sys.exit(f"the recording did not open: {received[:300]!r}")
+
+    idle, busy = await longest_gap(rig, asyncio.sleep(5)), await longest_gap(rig, open_it())
+    print(f"gap, web view opens {recording.stat().st_size / 1e6:.0f} MB {busy:12.0f} ms   and {idle:.0f} ms when idle")
 
 
 async def main(reknit: str) -> None:
@@ -150,7 +173,9 @@ async def main(reknit: str) -> None:
         await disk(rig)
     async with rigged(reknit) as rig:
         for rounds, lines in ((10_000, 105), (40, 26_000), (1, 1_050_000)):
-            await longest_gap(rig, rounds, lines)
+            await beside_a_request(rig, rounds, lines)
+    async with rigged(reknit) as rig:
+        await beside_the_web_view(rig)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ _threads = itertools.count()
 class Server:
     url: str
     pid: int
+    log: Path
 
     def cpu(self) -> float:
         """User and system seconds of all threads."""
@@ -46,7 +47,7 @@ async def started(*command: str) -> AsyncIterator[Server]:
         port = free.getsockname()[1]
     offline = {"PATH": os.defpath, "LITELLM_LOCAL_MODEL_COST_MAP": "True", "OPENAI_API_KEY": KEY}
     offline |= {"LITELLM_MASTER_KEY": KEY}
-    with tempfile.TemporaryFile() as log:
+    with tempfile.NamedTemporaryFile() as log:
         process = await asyncio.create_subprocess_exec(*command, str(port), stdout=log, stderr=log, env=offline)
         try:
             for _ in range(1200):
@@ -56,7 +57,7 @@ async def started(*command: str) -> AsyncIterator[Server]:
                     log.seek(0)
                     sys.exit(f"{command[0]} did not start:\n{log.read()[-3000:].decode(errors='replace')}")
                 await asyncio.sleep(0.05)
-            yield Server(f"http://127.0.0.1:{port}", process.pid)
+            yield Server(f"http://127.0.0.1:{port}", process.pid, Path(log.name))
         finally:
             if process.returncode is None:
                 process.kill()

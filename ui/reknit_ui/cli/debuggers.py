@@ -21,6 +21,8 @@ def tui(
     data_dir: DataDir = None,
 ) -> None:
     """Step through recordings in the terminal."""
+    from reknit.transcript.index import Index
+    from reknit_ui.cli.bulk import in_bulk
     from reknit_ui.tui.app import Debugger
     from reknit_ui.tui.opening import OPENS_AT_ONCE
     from reknit_ui.view.library import Library
@@ -31,6 +33,8 @@ def tui(
             library.trace(library.root.name)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         stop("`reknit tui` needs a terminal; `reknit replay FILE` prints a timeline without one", WRONG_USAGE)
+    if library.root.is_dir():
+        Index(library.root).turns(in_bulk("Listing"))  # so that the list finds them in the cache
     Debugger(library, step).run()
 
 
