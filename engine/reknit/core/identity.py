@@ -17,6 +17,7 @@ Relation = Literal["new", "step", "retry", "follow_up"]
 
 MODEL_SIDE = ("assistant", "reasoning", "call")
 _SYSTEM_FACT_LENGTH = 2000
+_PART_FACT_LENGTH = 1_000_000
 _OPENING_ITEMS = 16
 _LONGEST_PROJECT = 500
 _SEPARATOR = b"\0\1"
@@ -28,9 +29,10 @@ class Caller:
     def __init__(self, policy: Policy, request: Request) -> None:
         self.request = request
         self.decisions: list[Output] = []
-        self._policy = policy
+        self.policy = policy
         self._roles: dict[int, str | None] = {}
         self._fingerprints: dict[int, str] = {}
+        self._opening = ""
         self.facts = _arrival_facts(policy, request)
         host = decide(policy.hosts, self.facts, lambda rule: rule.host, self.decisions)
         self.host = self.facts["host"] = host.host if host else "unknown"
@@ -46,31 +48,33 @@ class Caller:
     @property
     def named_thread(self) -> str:
         """The thread as the host's headers name it; empty if they do not."""
-        identity = self._policy.document.identity
+        identity = self.policy.document.identity
         thread = self._header(identity.thread)
         return thread and digest(thread, self._header(identity.subagent))
 
     @property
     def opening(self) -> str:
         """A digest of the history up to the user's first words, for hosts that name no thread."""
-        history = self.request.history
-        first = next(
-            (at for at, item in enumerate(history) if item.kind == "user" and not self._role(at)), len(history)
-        )
-        return digest(*map(_print_of, history[: first + 1]))
+        if not self._opening:
+            history = self.request.history
+            own_words = (at for at, item in enumerate(history) if item.kind == "user" and not self._role(at))
+            self._opening = digest(*map(_print_of, history[: next(own_words, len(history)) + 1]))
+        return self._opening
 
     @property
     def project(self) -> str:
         opening = takewhile(lambda item: item.kind not in MODEL_SIDE, self.request.history[:_OPENING_ITEMS])
         prompts = [item for item in opening if item.kind in ("system", "user")]
-        places = self._policy.document.identity.project.values()
+        places = self.policy.document.identity.project.values()
         texts = [(place, self._header([place.header])) for place in places if place.header]
-        texts += [(place, item.text) for item in prompts for place in places if not place.header]
+        texts += [(place, _ends_of(item.text)) for item in prompts for place in places if not place.header]
         found = (captured(place.pattern, text).strip() for place, text in texts)
         return next(filter(None, found), "")[:_LONGEST_PROJECT]
 
     def hash_ahead(self) -> None:
-        """The long part of `anchor` and `exact`, which the request's running digest then holds."""
+        """Does now what takes long in `opening`, `anchor` and `exact`, so that a worker can."""
+        if not self.named_thread:
+            _ = self.opening
         self._fingerprint(ignoring=("notice", "reminder"))
 
     @cached_property
@@ -84,7 +88,7 @@ class Caller:
     @cached_property
     def sampling(self) -> str:
         """A digest of the system prompt, and of every field that a retry would leave as it was."""
-        ignored = self._policy.document.identity.ignored_fields
+        ignored = self.policy.document.identity.ignored_fields
         fields = sorted((name, value) for name, value in self.request.fields.items() if name not in ignored)
         return digest(*self._system_prompt(), jsonio.dumps(fields).decode())
 
@@ -134,7 +138,7 @@ class Caller:
         return bool(turn.key and turn.key == self.turn_key) or (is_summary and not self.has_message)
 
     def _repeats(self, turn: Turn, waited: int) -> bool:
-        identity = self._policy.document.identity
+        identity = self.policy.document.identity
         if turn.was_refused and self.named_thread and self.host != "unknown":
             # With the turn's id it is the same request, even if the host tries it with other fields or another model.
             is_same = self.anchor == turn.anchor if turn.key and self.turn_key else self.exact == turn.exact
@@ -191,13 +195,19 @@ class Caller:
         if at not in self._roles:
             item, rule = self.request.history[at], None
             if item.kind == "user":
-                facts = self.facts | {"part.text": item.text}
-                rule = decide(self._policy.parts, facts, lambda rule: rule.is_, self.decisions)
+                facts = self.facts | {"part.text": _ends_of(item.text)}
+                rule = decide(self.policy.parts, facts, lambda rule: rule.is_, self.decisions)
             self._roles[at] = rule.is_ if rule else None
         return self._roles[at]
 
     def _header(self, names: list[str]) -> str:
         return next((str(value) for name in names if (value := self.facts.get(HEADER_PREFIX + name.lower()))), "")
+
+
+def _ends_of(text: str) -> str:
+    """Every pattern costs a pass over the text, and what a host writes into a part stands at one of its ends."""
+    half = _PART_FACT_LENGTH // 2
+    return text if len(text) <= _PART_FACT_LENGTH else text[:half] + text[-half:]
 
 
 def _released(turn: Turn) -> set[str]:

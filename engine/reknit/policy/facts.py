@@ -106,7 +106,7 @@ FACTS: dict[str, Fact] = {
     ),
     "request.refusals": Fact("request", "number", "How often the host has repeated it after a relayed error."),
     "request.results": Fact("request", "number", "Tool results after the last assistant message."),
-    "part.text": Fact("part", "text", "One text part of a user message."),
+    "part.text": Fact("part", "text", "One text part of a user message; past a million characters, its two ends."),
     "result.text": Fact("result", "text", "The text of a tool result."),
     "result.is_error": Fact("result", "flag", "The host marked the result as an error."),
     "tool.name": Fact("tool", "text", "The tool's name."),

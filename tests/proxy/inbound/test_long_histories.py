@@ -206,3 +206,9 @@ async def test_a_very_large_request_is_read_and_recorded_beside_the_loop(tmp_pat
     assert (answer.text, upstream.visits[0].body) == (WHOLE, body)
     assert on_the_loop == {"split": False, "parse": False, "_request": False}
     assert recorded(tmp_path) == [jsonio.dumps(messages)]
+
+
+@pytest.mark.parametrize(("ending", "has_message"), [("</system-reminder>", False), ("</system-reminder> Go on", True)])
+def test_a_huge_part_is_still_judged_by_how_it_begins_and_ends(ending, has_message):
+    body = {"messages": [{"role": "user", "content": "<system-reminder>" + "x" * 3_000_000 + ending}]}
+    assert Caller(POLICY, parse(HostRequest(dialect="chat", body=body, seed="")).request).has_message is has_message

@@ -54,11 +54,11 @@ class ModelEndpoint:
 
     async def serve(self, upload: Upload, send: Send) -> None:
         await upload.read_whole()
-        parsed, origin, policy, earlier_thread = await self._understand(upload)
-        session, to_host = self._registry.claim(parsed, policy, origin.account, earlier_thread), ResponseQueue(send)
+        parsed, origin, caller, earlier_thread = await self._understand(upload)
+        session, to_host = self._registry.claim(parsed, caller, origin.account, earlier_thread), ResponseQueue(send)
         try:
             await session.load()
-            session.begin(parsed, origin, policy, to_host)
+            session.begin(parsed, origin, caller.policy, to_host)
             if self._registry.is_stopping:
                 session.stop()
         except BaseException:
@@ -72,7 +72,7 @@ class ModelEndpoint:
             watcher.cancel()
             session.host_left(to_host)
 
-    async def _understand(self, upload: Upload) -> tuple[Parsed, Origin, Policy, str | None]:
+    async def _understand(self, upload: Upload) -> tuple[Parsed, Origin, Caller, str | None]:
         recent = await self._take_apart(upload)
         body, split = upload.document, upload.split
         model = as_text(body.get(self._dialect.model_field)) or Address.of(upload.request.scope).model
@@ -95,13 +95,13 @@ class ModelEndpoint:
         try:
             earlier_thread = await self._recall(source, origin)
             earlier = recent.get(split.earlier) if split and split.earlier else None
-            parsed = await _sparing_the_loop(upload, lambda: _read(source, earlier, policy))
+            parsed, caller = await _sparing_the_loop(upload, lambda: _read(source, earlier, policy))
         except BadRequestError as error:
             raise Refuse(400, str(error)) from None
         if split and source.body is body:
             self._services.recent.keep(origin.account, parsed, replacing=split.earlier)
             split.earlier = None  # or it would be held until this request ends
-        return parsed, origin, policy, earlier_thread
+        return parsed, origin, caller, earlier_thread
 
     async def _take_apart(self, upload: Upload) -> dict[Entries, Parsed]:
         """Returns the requests that it may have taken entries from."""
@@ -135,11 +135,12 @@ async def _sparing_the_loop(upload: Upload, work: Callable[[], Result]) -> Resul
     return await asyncio.to_thread(work) if upload.likely_size > _TOO_LARGE_FOR_THE_LOOP else work()
 
 
-def _read(source: HostRequest, earlier: Parsed | None, policy: Policy) -> Parsed:
+def _read(source: HostRequest, earlier: Parsed | None, policy: Policy) -> tuple[Parsed, Caller]:
     parsed = parse(source, earlier)
-    if parsed.request.running_digest:
-        Caller(policy, parsed.request).hash_ahead()
-    return parsed
+    caller = Caller(policy, parsed.request)
+    if source.entries:
+        caller.hash_ahead()
+    return parsed, caller
 
 
 def policy_for(profiles: Profiles, route: Route, name: str | None) -> Policy:

@@ -93,10 +93,10 @@ class ObservedEndpoint(ModelEndpoint):
     async def _watching(self, upload: Upload) -> ObservedSession | None:
         session = None
         try:
-            parsed, origin, policy, earlier_thread = await self._understand(upload)
-            session = self._registry.claim(parsed, policy, origin.account, earlier_thread)
+            parsed, origin, caller, earlier_thread = await self._understand(upload)
+            session = self._registry.claim(parsed, caller, origin.account, earlier_thread)
             assert isinstance(session, ObservedSession)
-            session.watch(parsed, origin, policy)
+            session.watch(parsed, origin, caller.policy)
         except Refuse as refused:
             # Its message may quote the request, whose credentials no session has learnt to mask.
             _log.warning("a request that Reknit would refuse with %d is relayed, and not recorded", refused.status)

@@ -35,9 +35,8 @@ class Registry:
             lambda: len(self._all) - len(self._idle) - len(self._idle_long) - len(self._held)
         )
 
-    def claim(self, parsed: Parsed, policy: Policy, account: str, earlier_thread: str | None) -> Session:
+    def claim(self, parsed: Parsed, caller: Caller, account: str, earlier_thread: str | None) -> Session:
         """A helper, or a request that finds its thread taken, gets a thread of its own beside the real one."""
-        caller = Caller(policy, parsed.request)
         thread = digest(account, parsed.request.upstream, caller.named_thread or caller.opening)
         if earlier_thread and not caller.named_thread:
             thread = earlier_thread
@@ -45,7 +44,7 @@ class Registry:
         parsed.source.overlapping = parsed.request.overlapping = not caller.isolated and self._is_busy(thread)
         parsed.source.project = caller.project
         if key not in self._all:
-            self._all[key] = self._kind(self._services, key, self._unfinished.pop(key, policy), self.rest)
+            self._all[key] = self._kind(self._services, key, self._unfinished.pop(key, caller.policy), self.rest)
             if key != thread and not caller.isolated:
                 self._thread_of[key] = thread
         session = self._all[key]
