@@ -15,8 +15,9 @@ import orjson
 from reknit import jsonio
 from reknit.jsonio import Json
 
-_SPACE = re.compile(r"[ \t\r\n]*")
+_SPACE = re.compile(rb"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()
+_WINDOW = 128 << 10
 
 
 @dataclass(slots=True, eq=False)
@@ -107,13 +108,14 @@ class _Scanner:
     def __init__(self, data: bytes) -> None:
         self.data = data
         self.at = 0
-        self._text = data.decode("latin-1")  # one character for each byte, so that offsets hold for both
+        # It reads only text. In Latin-1 there is one character for each byte, so that offsets hold for both.
+        self._window, self._window_at = "", 0
 
     def peek(self) -> str:
-        space = _SPACE.match(self._text, self.at)
+        space = _SPACE.match(self.data, self.at)
         assert space is not None
         self.at = space.end()
-        return self._text[self.at : self.at + 1]
+        return self.data[self.at : self.at + 1].decode("latin-1")
 
     def expect(self, mark: str) -> None:
         if self.peek() != mark:
@@ -122,7 +124,7 @@ class _Scanner:
 
     def value(self) -> Any:
         self.peek()
-        start, self.at = self.at, _DECODER.raw_decode(self._text, self.at)[1]
+        start, self.at = self.at, self._end_of_value()
         return orjson.loads(memoryview(self.data)[start : self.at])
 
     def members(self, opening: str, closing: str) -> Iterator[None]:
@@ -137,3 +139,17 @@ class _Scanner:
             self.at += 1
             yield
         self.expect(closing)
+
+    def _end_of_value(self) -> int:
+        while True:
+            window_end = self._window_at + len(self._window)
+            is_last = window_end == len(self.data)
+            try:
+                end = self._window_at + _DECODER.raw_decode(self._window, self.at - self._window_at)[1]
+                if is_last or end + len("e-") < window_end:  # or it may be the start of a longer number
+                    return end
+            except ValueError:
+                if is_last:
+                    raise
+            size = max(_WINDOW, 16 * (window_end - self.at))
+            self._window, self._window_at = str(memoryview(self.data)[self.at : self.at + size], "latin-1"), self.at

@@ -20,6 +20,7 @@ from reknit.standin.sockets import StandIn
 from reknit.transcript.encode import Encoder
 from reknit.transcript.opening import open_recording
 from reknit.transcript.records import Asked
+from reknit.wire import bodies
 from reknit.wire.bodies import split
 from reknit.wire.dialects import DIALECTS, parse
 from reknit.wire.inputs import HostRequest
@@ -115,6 +116,14 @@ def test_what_is_unusual_after_a_known_start_is_left_to_be_read_whole(rest):
     assert split(b'{"m":[{},{}' + rest, "m", [earlier]) is None
 
 
+@pytest.mark.parametrize("window", range(1, 24))
+def test_a_value_may_cross_the_edge_of_the_window(monkeypatch, window):
+    monkeypatch.setattr(bodies, "_WINDOW", window)
+    raw = '{"n": 1234.5e-10, "m": [12345678, "é😀 \\" ]", {"a": [1.25, true]}, -1e+5], "last": 0.125}'.encode()
+    assert split(raw, "m", []).body == json.loads(raw)
+    assert split(raw[:-1], "m", []) is None
+
+
 def answering():
     return StandIn(lambda _: [STREAM, WHOLE.encode(), End("eof")])
 
@@ -204,6 +213,7 @@ async def test_a_very_large_request_is_read_and_recorded_beside_the_loop(tmp_pat
         content, headers = gzip.compress(body, 1) if encoding == "gzip" else body, {"content-encoding": encoding}
         answer = await http.post(f"{rig.url}/v1/chat/completions", content=content, headers=headers, timeout=60)
     assert (answer.text, upstream.visits[0].body) == (WHOLE, body)
+    assert upstream.visits[0].headers.keys() & {"content-length", "transfer-encoding"} == {"content-length"}
     assert on_the_loop == {"split": False, "parse": False, "_request": False}
     assert recorded(tmp_path) == [jsonio.dumps(messages)]
 

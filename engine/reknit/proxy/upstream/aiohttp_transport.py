@@ -16,6 +16,7 @@ from reknit.proxy.upstream.pool import CONNECTING, IDLE_SECONDS
 
 UNPACK = "unpack"  # a request's extension: aiohttp unpacks a body bit by bit, where httpx sets no bound
 _MAX_HEADER, _MAX_HEADERS = 64 << 10, 1000
+_SENT_AT_ONCE = 512 << 10
 
 
 class AiohttpTransport(httpx.AsyncBaseTransport):
@@ -39,7 +40,7 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
                 request.method,
                 yarl.URL(str(request.url), encoded=True),  # or aiohttp would undo its escapes
                 headers=[each for each in request.headers.multi_items() if each[0] != "transfer-encoding"],
-                data=(request.content or None) if isinstance(request.stream, httpx.ByteStream) else request.stream,
+                data=_payload(request),
                 allow_redirects=False,
                 auto_decompress=unpacks,
                 timeout=aiohttp.ClientTimeout(connect=timeout["connect"], sock_read=timeout["read"]),
@@ -64,6 +65,18 @@ class _Body(httpx.AsyncByteStream):
     async def aclose(self) -> None:
         self._response.release()
         await self._response.wait_for_close()
+
+
+def _payload(request: httpx.Request) -> object:
+    if not isinstance(request.stream, httpx.ByteStream):
+        return request.stream
+    return _in_pieces(request.content) if len(request.content) > _SENT_AT_ONCE else request.content or None
+
+
+async def _in_pieces(body: bytes) -> AsyncIterator[memoryview]:
+    """Given a large body whole, aiohttp would copy it to put the headers in front."""
+    for at in range(0, len(body), _SENT_AT_ONCE):
+        yield memoryview(body)[at : at + _SENT_AT_ONCE]
 
 
 async def _trace_connecting(_: aiohttp.ClientSession, context: SimpleNamespace, __: object) -> None:
