@@ -115,6 +115,7 @@ def read_until(terminal, wanted):
         ("diff default buffered many", b"of 400 files", signal.SIGINT),
         ("diff default buffered many", b"of 400 files", signal.SIGKILL),
         ("stats many", b"of 400 files", signal.SIGINT),
+        ("replay long.jsonl", b"events", signal.SIGINT),
         ("verify default", b"states", signal.SIGINT),
     ],
 )
@@ -123,6 +124,7 @@ def test_a_slow_command_shows_progress_and_leaves_nothing_behind(tmp_path, comma
     record(folder / "0.jsonl", [*({"text": f"{number} "} for number in range(3000)), "finish"])
     for number in range(1, 400):
         (folder / f"{number}.jsonl").hardlink_to(folder / "0.jsonl")
+    os.mkfifo(tmp_path / "long.jsonl")
     terminal, its_end = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     options = {"cwd": tmp_path, "env": environment, "start_new_session": True}

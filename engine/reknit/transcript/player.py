@@ -25,6 +25,7 @@ from reknit.policy.rules import REPAIRS_FOR
 from reknit.transcript.encode import tracked_writes
 from reknit.transcript.records import Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
 from reknit.wire.dialect import BadRequestError
+from reknit.wire.dialects import Parsed, parse_after
 from reknit.wire.effects import Effect, OpenUpstream
 from reknit.wire.engine import Engine
 from reknit.wire.inputs import Frame, HostRequest, Input, UpstreamInput
@@ -92,6 +93,7 @@ class Player:
         self._unmatched: OpenUpstream | None = None  # opened by the engine, not yet met in the recording
         self._matched: tuple[int, int] | None = None  # the attempt's number in the recording and in the engine
         self._last_request: HostRequest | None = None
+        self._last_parsed: Parsed | None = None
         self._recorded_changes: list[Json] = []  # noted for the attempt that comes next in the recording
         self._last_plan: Plan | None = None  # of the attempt that stood for the recorded request's last one
         self._recorded_outcome: str | None = state.turn.outcome if state and state.turn else None
@@ -158,7 +160,8 @@ class Player:
             return
         self._skipping = False
         try:
-            step = self._feed(time, asked.request)
+            self._last_parsed = parse_after(asked.request, self._last_parsed)
+            step = self._step(asked.request, self.engine.feed(time + self._shift, self._last_parsed))
         except BadRequestError as error:
             raise RecordingError(f"{self._recording.name} holds a request that cannot be read: {error}") from None
         yield step

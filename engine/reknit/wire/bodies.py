@@ -8,6 +8,8 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
+from operator import is_
 from typing import Any
 
 import orjson
@@ -71,6 +73,13 @@ def split(data: bytes, history_field: str, earlier: Iterable[Entries]) -> Split 
     except (ValueError, RecursionError):
         return None
     return None if scanner.peek() else found
+
+
+def continued(values: list[Any], earlier: Entries | None) -> Entries:
+    """For a history that comes without its bytes. It repeats the entries that are the very same objects."""
+    repeated = sum(takewhile(bool, map(is_, values, earlier.values))) if earlier else 0
+    sizes = (earlier.sizes[:repeated] if earlier else []) + [len(jsonio.dumps(each)) for each in values[repeated:]]
+    return Entries(b"", 0, values, sizes=sizes, repeated=repeated)
 
 
 def _read_history(scanner: "_Scanner", body: Json, candidates: Iterable[Entries]) -> Split:

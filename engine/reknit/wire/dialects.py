@@ -1,7 +1,7 @@
 """The host APIs, and a request as read in any of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 from reknit import jsonio
@@ -9,6 +9,7 @@ from reknit.core.digests import RunningDigest
 from reknit.core.events import Item, Request
 from reknit.jsonio import as_objects, as_text
 from reknit.policy.facts import DIALECT_NAMES
+from reknit.wire.bodies import continued
 from reknit.wire.dialect import NOTHING_KNOWN, BadRequestError, Dialect, Known, ToolSpec
 from reknit.wire.editing import BodyEditor
 from reknit.wire.inputs import HostRequest
@@ -85,3 +86,12 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
         running_digest=running_digest,
     )
     return Parsed(source, dialect, request, tools, pairing, editor)
+
+
+def parse_after(source: HostRequest, earlier: Parsed | None) -> Parsed:
+    """For requests that share their entries with those before them, as in a recording. Raises BadRequestError."""
+    values = source.body.get(DIALECTS[source.dialect].history_field)
+    if not isinstance(values, list):
+        return parse(source)
+    entries = continued(values, earlier.source.entries if earlier and earlier.dialect.name == source.dialect else None)
+    return parse(replace(source, entries=entries), earlier if entries.repeated else None)

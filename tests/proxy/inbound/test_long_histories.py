@@ -22,7 +22,7 @@ from reknit.transcript.opening import open_recording
 from reknit.transcript.records import Asked
 from reknit.wire import bodies
 from reknit.wire.bodies import split
-from reknit.wire.dialects import DIALECTS, parse
+from reknit.wire.dialects import DIALECTS, parse, parse_after
 from reknit.wire.inputs import HostRequest
 from support import policy, proxied
 
@@ -104,6 +104,20 @@ def test_taking_over_changes_no_result(dialect, data):
         parsed = parse(source, read[-1][0] if found.earlier else None)
         read.append((parsed, findings(parse(HostRequest(dialect=dialect, body=jsonio.loads(raw), seed="")))))
         assert [findings(each) for each, _ in read] == [afresh for _, afresh in read]  # the earlier ones too
+
+
+@pytest.mark.parametrize("dialect", PIECES)
+@settings(max_examples=100, deadline=None)
+@given(data=st.data())
+def test_nor_does_it_in_a_replay(dialect, data):
+    entries, parsed = [], None
+    for _ in range(4):
+        kept = entries[: len(entries) - data.draw(st.sampled_from([0, 0, 1, 3]))]
+        entries = kept + data.draw(st.sampled_from(PIECES[dialect]))
+        body = data.draw(st.sampled_from(FIELDS)) | {DIALECTS[dialect].history_field: entries}
+        parsed = parse_after(source := HostRequest(dialect=dialect, body=body, seed=""), parsed)
+        assert parsed.source.entries.repeated >= len(kept)
+        assert findings(parsed) == findings(parse(source))
 
 
 @pytest.mark.parametrize(

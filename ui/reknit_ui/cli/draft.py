@@ -10,6 +10,7 @@ import typer
 from reknit.plaintext import inert
 from reknit_ui.cli.common import WRONG_USAGE, AsJson, DataDir, plain_errors, print_json, stop
 from reknit_ui.cli.finding import find_recording
+from reknit_ui.cli.progress import replaying
 
 if TYPE_CHECKING:
     from reknit_ui.view.trace import Trace
@@ -31,7 +32,6 @@ def draft(
     from reknit.lab.baseline import DRAFT_FILE
     from reknit.lab.drafting import DraftError, draft_rule
     from reknit.policy.load import policy_from_text
-    from reknit.transcript.opening import open_recording
     from reknit_ui.view.consequences import pin
     from reknit_ui.view.library import trace_of
 
@@ -41,7 +41,8 @@ def draft(
         if os.path.lexists(target):
             stop(f"{target} already exists, and was left as it is", WRONG_USAGE)
     with plain_errors():
-        trace = trace_of(open_recording(find_recording(file, data_dir)))
+        with replaying(find_recording(file, data_dir)) as recording:
+            trace = trace_of(recording)
         try:
             drafted = draft_rule(trace.recording, trace.baseline, trace.turns, _step(trace, turn, step), action)
         except DraftError as error:

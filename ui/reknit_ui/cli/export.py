@@ -9,6 +9,7 @@ import typer
 from reknit.plaintext import inert
 from reknit_ui.cli.common import WRONG_USAGE, DataDir, plain_errors, stop
 from reknit_ui.cli.finding import find_recording
+from reknit_ui.cli.progress import replaying
 
 
 def export(
@@ -21,7 +22,6 @@ def export(
     data_dir: DataDir = None,
 ) -> None:
     """Make a recording fit to attach to a bug report."""
-    from reknit.transcript.opening import open_recording
     from reknit.transcript.scrub import scrub as scrub_recording
     from reknit_ui.view.library import trace_of
     from reknit_ui.web.export import as_page
@@ -31,11 +31,11 @@ def export(
     file = find_recording(file, data_dir)
     target = output or Path(f"{file.stem}{'.scrubbed' if scrub else ''}{'.html' if html else '.jsonl'}")
     with plain_errors():
-        original = open_recording(file)
-        clean = scrub_recording(original) if scrub else None
-        data = clean.data if clean else b""
-        if html:
-            data = as_page(trace_of(clean.recording if clean else original)).encode()
+        with replaying(file) as original:
+            clean = scrub_recording(original) if scrub else None
+            data = clean.data if clean else b""
+            if html:
+                data = as_page(trace_of(clean.recording if clean else original)).encode()
         for warning in original.warnings:
             print(inert(f"warning: {file}: {warning}"), file=sys.stderr)
         contents = _what_it_holds(clean.kept if clean else None)

@@ -2,8 +2,6 @@
 
 import shlex
 import sys
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +10,7 @@ import typer
 from reknit.plaintext import inert, one_line
 from reknit_ui.cli.common import AsJson, DataDir, Settings, chosen_policy, plain_errors, print_json
 from reknit_ui.cli.finding import find_recording
+from reknit_ui.cli.progress import replaying
 
 if TYPE_CHECKING:
     from reknit.policy.compiled import Policy
@@ -37,7 +36,6 @@ def replay(
     """Replay a recording, and show which rule decided what."""
     from reknit.jsonio import Json, as_object
     from reknit.lab.supposing import SupposingPlayer
-    from reknit.transcript.opening import open_recording
     from reknit.transcript.player import Player, policy_of
     from reknit.transcript.records import Noted, Record
     from reknit.transcript.report import report
@@ -45,24 +43,22 @@ def replay(
 
     notes: list[Json] = []
 
-    def keeping_notes() -> Iterator[Record]:
-        for record in recording.records():
-            if isinstance(entry := record[1], Noted) and entry.fields["type"] in ("shadow", "observed"):
-                notes.append(entry.fields)
-            yield record
+    def keep_note(record: Record) -> None:
+        if isinstance(entry := record[1], Noted) and entry.fields["type"] in ("shadow", "observed"):
+            notes.append(entry.fields)
 
     file = find_recording(file, data_dir)
     with plain_errors():
-        recording = open_recording(file)
-        policy = chosen_policy(profile, settings) if profile else policy_of(recording, settings or ())
-        steps = (SupposingPlayer if suppose else Player)(replace(recording, records=keeping_notes), policy).steps()
+        with replaying(file) as recording, recording.watched(keep_note):
+            policy = chosen_policy(profile, settings) if profile else policy_of(recording, settings or ())
+            playing = (SupposingPlayer if suppose else Player)(recording, policy).steps()
+            turns, steps = (report(playing), []) if as_json else ([], list(playing))
         if as_json:
-            turns = [turn.as_json() for turn in report(steps)]
             described = {"name": policy.name, "version": policy.version, "digest": policy.digest}
             about = {"policy": described, "format": recording.kind, "warnings": recording.warnings}
-            print_json({"turns": turns, **about, **({"notes": notes} if notes else {})})
+            print_json({"turns": [turn.as_json() for turn in turns], **about, **({"notes": notes} if notes else {})})
         else:
-            print_timeline(recording, policy, list(steps), explain=why)
+            print_timeline(recording, policy, steps, explain=why)
             for note in notes:
                 by = f"{note['type']} {as_object(note.get('policy')).get('name', '')}".strip()
                 print("\n" + one_line(f"Turn {note.get('turn')}, {by}: {note.get('text')}", 1000))

@@ -59,13 +59,13 @@ class OpeningScreen(Screen[None]):
     def _replay(self) -> None:
         worker = get_current_worker()
 
-        def on_progress(count: int) -> None:
-            self._read = count
+        def on_record(_: object) -> None:
+            self._read += 1
             if worker.is_cancelled:
                 raise WorkerCancelled
 
         try:
-            self._library.trace(self._recording, on_progress)
+            self._library.trace(self._recording, on_record)
             self.app.call_from_thread(self._show)
         except RecordingError as error:
             self.app.call_from_thread(self._ticking.stop)

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -94,8 +94,8 @@ class Library:
         """Raises RecordingError."""
         return len(self._dropped.data(name)) if name in self._dropped else self._path(name).stat().st_size
 
-    def trace(self, name: str, on_progress: Callable[[int], None] | None = None) -> Trace:
-        """`on_progress` hears how many records have been read, and may raise to stop. Raises RecordingError."""
+    def trace(self, name: str, on_record: Callable[[Record], object] = lambda _: None) -> Trace:
+        """`on_record` sees each record as it is read, and may raise to stop. Raises RecordingError."""
         if name in self._dropped:
             data, known = self._dropped.data(name), self._traces.get(name)
             return self._keep(name, len(data), known[1] if known else trace_of(open_bytes(name, data)))
@@ -103,9 +103,8 @@ class Library:
         size = path.stat().st_size
         if known is None or known[0] != size or (known[1].is_live and is_let_go(path)):
             recording = open_recording(path)
-            records = recording.records
-            recording.records = (lambda: _counted(records(), on_progress)) if on_progress else records
-            known, recording.records = (size, trace_of(recording)), records
+            with recording.watched(on_record):
+                known = size, trace_of(recording)
         return self._keep(name, *known)
 
     def drop(self, file_name: str, data: bytes) -> str:
@@ -144,12 +143,6 @@ class Library:
                 if path.is_relative_to(index.root.resolve()) and path.is_file():
                     return path
         raise RecordingError(f"there is no recording `{name}` here; it may have been pruned")
-
-
-def _counted(records: Iterator[Record], on_progress: Callable[[int], None]) -> Iterator[Record]:
-    for count, record in enumerate(records, 1):
-        on_progress(count)
-        yield record
 
 
 def _message(found: Found) -> str:

@@ -22,6 +22,7 @@ def is_stream_event(payload: Json) -> bool:
     kind = as_text(payload.get("type"))
     return (
         payload.get("object") == "chat.completion.chunk"
+        or payload.get("choices") == []  # as in a chunk of usage
         or "prompt_filter_results" in payload
         or any(isinstance(choice.get("delta"), dict) for choice in as_objects(payload.get("choices")))
         or (kind in _EVENTS and isinstance(payload.get(_EVENTS[kind]), dict))
