@@ -115,8 +115,8 @@ def _captures() -> Iterator[bytes]:
         ]
         yield jsonio.dumps({"interactions": interactions})
         if stream:
-            request = json.dumps(interactions[0]["request"])
-            binary = f"- request: {request}\n  response:\n    code: 200\n    body: !!binary {packed}\n"
+            sent = json.dumps(interactions[0]["request"])
+            binary = f"- request: {sent}\n  response:\n    code: 200\n    body: !!binary {packed}\n"
             yield ("interactions:\n" + "".join(f"- {json.dumps(each)}\n" for each in interactions) + binary).encode()
 
 
