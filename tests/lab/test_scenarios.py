@@ -150,12 +150,12 @@ SHIPPED = [
     each
     for name in ("mends", "limits")
     for each in load_scenarios(bundled("policies") / f"scenarios/{name}.yaml")[0].scenarios
-    if name == "mends" or each.fallbacks or "loop" in each.name
+    if name == "mends" or each.fallbacks or any(word in each.name for word in ("loop", "finish-reason", "as-text"))
 ]
 
 
 @pytest.mark.parametrize("shipped", SHIPPED, ids=lambda each: each.name)
-def test_mends_loops_and_failovers_are_reproduced(tmp_path, shipped):
+def test_mends_loops_failovers_and_odd_finishes_are_reproduced(tmp_path, shipped):
     policy = load_policy(shipped.profile or "default", settings=shipped.set)
     (recording := tmp_path / "incident.jsonl").write_bytes(Simulation(shipped, policy).run().transcript())
     assert "warning" not in run("--from", recording, tmp_path / "made.yaml").output

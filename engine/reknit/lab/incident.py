@@ -2,6 +2,8 @@
 
 import io
 import json
+from collections.abc import Iterable, Iterator
+from itertools import product
 from pathlib import PurePath
 
 from ruamel.yaml import YAML
@@ -36,8 +38,10 @@ def scenario_from(recording: Recording, profile: str | None = None) -> tuple[str
     """The scenario file's text, and where playing it under the recorded policy departs from the recording."""
     policy = policy_of(recording)
     steps = list(Player(recording, policy).steps())
-    fields = _fields(recording, steps, policy, [] if profile else recorded_settings(policy))
-    return _file(fields, profile or profile_name_under(policy)), _departures(fields, policy)
+    settings = [] if profile else recorded_settings(policy)
+    versions = (_fields(recording, steps, policy, settings, verbatim=each) for each in (False, True))
+    fields, departures = _first_faithful(versions, policy)
+    return _file(fields, profile or profile_name_under(policy)), departures
 
 
 def pinning_scenario(
@@ -49,12 +53,15 @@ def pinning_scenario(
     turn = turns[min(position, len(turns) - 1)]
     decided = {(each.section, each.rule): None for _, each in turn.decisions if each.rule}
     changed = [key[1] for key in decided if edited.rule_as_written(*key) != before.rule_as_written(*key)]
-    for start in (turn.first_step, 0):  # the turn alone, unless it depends on those before it
-        fields = _fields(recording, steps[start : turn.last_step + 1], edited, [])
-        if changed:
-            fields["turns"][-1].setdefault("expect", {})["rule"] = changed
-        if not (departures := _departures(fields, edited)):
-            break
+
+    def versions() -> Iterator[Json]:
+        for verbatim, start in product((False, True), (turn.first_step, 0)):  # it may depend on the turns before it
+            fields = _fields(recording, steps[start : turn.last_step + 1], edited, [], verbatim=verbatim)
+            if changed:
+                fields["turns"][-1].setdefault("expect", {})["rule"] = changed
+            yield fields
+
+    fields, departures = _first_faithful(versions(), edited)
     if turn.assumed:
         fields = {"name": fields["name"], "about": "The last attempt is assumed; it was never recorded."} | fields
     warning = ""
@@ -66,7 +73,18 @@ def pinning_scenario(
     return _file(fields, policy_file), warning
 
 
-def _fields(recording: Recording, steps: list[Step], policy: Policy, settings: list[str]) -> Json:
+def _first_faithful(versions: Iterable[Json], policy: Policy) -> tuple[Json, list[Mismatch]]:
+    """They come plainest first. If none goes as it expects, that one is returned with its departures."""
+    tried = []
+    for fields in versions:
+        tried.append((fields, _departures(fields, policy)))
+        if not tried[-1][1]:
+            return tried[-1]
+    return tried[0]
+
+
+def _fields(recording: Recording, steps: list[Step], policy: Policy, settings: list[str], *, verbatim: bool) -> Json:
+    """With `verbatim`, events are copied whole, for a fault that lies in what the other cues cannot say."""
     reports = report(steps)
     if not reports:
         raise RecordingError(f"{recording.name} holds no request")
@@ -84,7 +102,7 @@ def _fields(recording: Recording, steps: list[Step], policy: Policy, settings: l
         "stream": first.request.stream,
         **({"fallbacks": first.request.fallbacks} if first.request.fallbacks else {}),
         "turns": [_turn(turn, steps, policy) for turn in reports],
-        "attempts": _attempts(steps, first, policy) or [["silence"]],
+        "attempts": _attempts(steps, first, policy, verbatim=verbatim) or [["silence"]],
     }
     return dict(json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace")))  # YAML holds no half pairs
 
@@ -101,7 +119,7 @@ def _departures(fields: Json, policy: Policy) -> list[Mismatch]:
     return mismatches(scenario, Simulation(scenario, policy).run())
 
 
-def _attempts(steps: list[Step], first: Parsed, policy: Policy) -> list[list[Json | str]]:
+def _attempts(steps: list[Step], first: Parsed, policy: Policy, *, verbatim: bool) -> list[list[Json | str]]:
     writers: list[ScriptWriter] = []
     for step in steps:
         if writers and isinstance(step.given, UpstreamInput):
@@ -110,7 +128,7 @@ def _attempts(steps: list[Step], first: Parsed, policy: Policy) -> list[list[Jso
         for effect in step.effects:
             if isinstance(effect, OpenUpstream):
                 reader = first.dialect.new_reader(first.source.body, effect.command.settings.reading)
-                writers.append(ScriptWriter(reader, policy.response_headers_read(), step.at))
+                writers.append(ScriptWriter(reader, policy.response_headers_read(), step.at, verbatim=verbatim))
             elif isinstance(effect, Close) and writers:
                 writers[-1].end("pings" if kept_alive else "silence")
     return [writer.cues for writer in writers if writer.cues]

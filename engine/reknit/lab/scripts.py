@@ -18,9 +18,10 @@ _SHORTEST_PAUSE_IN_TEXT = 1000
 
 
 class ScriptWriter:
-    def __init__(self, reader: Reader, headers_read: set[str], started: int) -> None:
+    def __init__(self, reader: Reader, headers_read: set[str], started: int, *, verbatim: bool) -> None:
         self.cues: list[Json | str] = []
         self.is_over = False
+        self._verbatim = verbatim
         self._reader = reader
         self._headers_read = headers_read
         self._head = Head(0, 200)
@@ -52,6 +53,8 @@ class ScriptWriter:
                 )
             case Frame(_, "connect", data):
                 self._connect(data)
+            case Frame(_, "sse", data) if self._verbatim:
+                self._add({"raw": data.decode(errors="replace") + "\n\n"})
             case Frame():
                 self._frame(given)
 
