@@ -5,6 +5,7 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -88,13 +89,20 @@ def test_a_policy_is_compiled_once_for_the_recordings_that_share_it(tmp_path, mo
 @pytest.mark.parametrize("command", [["stats"], ["list"], ["diff", "default", "buffered"]], ids=lambda each: each[0])
 def test_workers_give_what_one_process_gives(command, tmp_path, monkeypatch):
     alone, pools = answer(*command, EXAMPLES), []
-    pool = bulk.ProcessPoolExecutor
+    on_workers = bulk.on_workers
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(bulk, "_WORTH_A_WORKER", 1)
     monkeypatch.setattr(bulk.os, "cpu_count", lambda: 3)
-    monkeypatch.setattr(bulk, "ProcessPoolExecutor", lambda *given: pools.append(given[0]) or pool(*given))
+    monkeypatch.setattr(bulk, "on_workers", lambda *given: pools.append(given[0]) or on_workers(*given))
     assert answer(*command, EXAMPLES) == alone
     assert set(pools) == {3}
+
+
+def record_many(folder):
+    folder.mkdir()
+    record(folder / "0.jsonl", [*({"text": f"{number} "} for number in range(3000)), "finish"])
+    for number in range(1, 400):
+        (folder / f"{number}.jsonl").hardlink_to(folder / "0.jsonl")
 
 
 def members_of(group):
@@ -120,10 +128,7 @@ def read_until(terminal, wanted):
     ],
 )
 def test_a_slow_command_shows_progress_and_leaves_nothing_behind(tmp_path, command, shown, ending):
-    (folder := tmp_path / "many").mkdir()
-    record(folder / "0.jsonl", [*({"text": f"{number} "} for number in range(3000)), "finish"])
-    for number in range(1, 400):
-        (folder / f"{number}.jsonl").hardlink_to(folder / "0.jsonl")
+    record_many(tmp_path / "many")
     os.mkfifo(tmp_path / "long.jsonl")
     terminal, its_end = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
@@ -140,3 +145,50 @@ def test_a_slow_command_shows_progress_and_leaves_nothing_behind(tmp_path, comma
     if ending == signal.SIGINT:
         assert process.returncode == 130
         assert b"\x1b[?25h" in seen  # the cursor is back
+
+
+def workers_of(process):
+    command = ["pgrep", "-P", str(process.pid), "-f", "spawn_main"]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.split()
+
+
+def ignores_ctrl_c(process):
+    mask = subprocess.run(["ps", "-o", "sigignore=", "-p", str(process.pid)], capture_output=True, check=True).stdout
+    return int(mask, 16) & (1 << signal.SIGINT - 1)
+
+
+@pytest.mark.parametrize(
+    ("event", "code", "said"), [("ctrl-c", 130, ""), ("a worker dies", 2, "error: a process that was reading")]
+)
+def test_a_command_ends_cleanly_while_its_workers_are_starting(tmp_path, event, code, said):
+    record_many(tmp_path / "many")
+    on_two_cores = "import os; os.cpu_count = lambda: 2; from reknit_ui.cli.main import main; main()"
+    command = [sys.executable, "-c", on_two_cores, "diff", "default", "buffered", tmp_path / "many"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        try:
+            eventually(lambda: len(workers_of(process)) == 2)
+            if event == "ctrl-c":
+                eventually(lambda: not ignores_ctrl_c(process))
+                os.killpg(process.pid, signal.SIGINT)
+            else:
+                os.kill(int(workers_of(process)[0]), signal.SIGKILL)
+            printed = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert (process.returncode, printed[: len(said) or None]) == (code, said)
+    eventually(lambda: not members_of(process.pid))
+
+
+def test_progress_needs_no_standard_error(tmp_path):
+    record(tmp_path / "a.jsonl", ANSWER)
+    command = ["sh", "-c", '"$@" 2>&-', "sh", *REKNIT, "stats", tmp_path, "--json"]
+    assert json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["files"] == 1
+
+
+def test_a_recording_that_is_replaced_by_one_of_the_same_size_and_date_is_read_again(tmp_path):
+    for name, message in (("a.jsonl", "zebra"), ("spare", "hyena")):
+        record(tmp_path / name, [{"error": {"status": 400, "message": message}}])
+        os.utime(tmp_path / name, (0, 0))
+    assert "zebra" in str(answer("stats", tmp_path))
+    (tmp_path / "spare").replace(tmp_path / "a.jsonl")
+    assert "hyena" in str(answer("stats", tmp_path))

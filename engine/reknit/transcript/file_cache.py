@@ -113,7 +113,7 @@ def _stamp(file: str, before: _Stamp) -> _Stamp:
         status = Path(file).stat()
     except OSError:
         return []
-    at_rest = [status.st_mtime_ns, status.st_size, status.st_mode, False]
+    at_rest = [status.st_ino, status.st_ctime_ns, status.st_size, False]
     is_held = at_rest != before and stat.S_ISREG(status.st_mode) and not is_let_go(Path(file))
     return [*at_rest[:-1], is_held]
 

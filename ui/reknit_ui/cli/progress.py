@@ -16,7 +16,7 @@ _QUIET_SECONDS = 0.5
 @contextmanager
 def progress(label: str, unit: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Yields the function that adds to the count."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield lambda _: None
         return
     from rich.console import Console
