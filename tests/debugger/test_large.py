@@ -1,13 +1,19 @@
 """A large recording keeps neither the terminal blank nor the proxy busy."""
 
+import socket
 import subprocess
+import threading
 
 import httpx
 import pytest
 
 from flying import REKNIT, eventually
+from proxy.kit import until
+from reknit_ui.tui import opening
 from reknit_ui.tui.app import Debugger
+from reknit_ui.tui.listing import ListScreen
 from reknit_ui.tui.stepper import StepScreen
+from reknit_ui.view import library
 from reknit_ui.view.library import Library
 from sse.kit import ANSWER
 from support import play
@@ -23,6 +29,63 @@ async def test_the_terminal_opens_it_in_the_background_or_shows_the_cause(tmp_pa
         while not isinstance(app.screen, StepScreen) and "is not a" not in str(app.screen.query_one("Static").content):
             await pilot.pause(0.05)
         assert isinstance(app.screen, StepScreen) is is_sound
+
+
+@pytest.fixture
+def large(tmp_path, monkeypatch):
+    monkeypatch.setattr(opening, "OPENS_AT_ONCE", 0)
+    (path := tmp_path / "large.jsonl").write_bytes(play(ANSWER).simulation.transcript())
+    return path
+
+
+def after_each_replay(monkeypatch, act):
+    trace_of = library.trace_of
+
+    def tracing(recording):
+        trace = trace_of(recording)
+        act()
+        return trace
+
+    monkeypatch.setattr(library, "trace_of", tracing)
+
+
+@pytest.mark.anyio
+async def test_one_that_grows_is_never_replayed_on_the_screens_thread(large, monkeypatch):
+    threads = []
+
+    def grow():
+        threads.append(threading.current_thread())
+        large.write_bytes(large.read_bytes() + b"\n")
+
+    after_each_replay(monkeypatch, grow)
+    async with Debugger(Library(large)).run_test():
+        await until(lambda: len(threads) > 2)
+    assert threading.main_thread() not in threads
+
+
+@pytest.mark.anyio
+async def test_one_that_is_pruned_while_it_is_read_still_opens(large, monkeypatch):
+    after_each_replay(monkeypatch, large.unlink)
+    app = Debugger(Library(large))
+    async with app.run_test() as pilot:
+        await until(lambda: isinstance(app.screen, StepScreen))
+        await pilot.pause()
+        assert app.screen.trace.turns[0].status == "completed"
+
+
+@pytest.mark.anyio
+async def test_escape_just_before_it_has_opened_leaves_the_list_in_place(large, monkeypatch):
+    is_read, may_return = threading.Event(), threading.Event()
+    after_each_replay(monkeypatch, lambda: is_read.set() or may_return.wait(60))
+    app = Debugger(shown := Library(large.parent))
+    async with app.run_test() as pilot:
+        await pilot.press("enter")
+        await until(is_read.is_set)
+        await pilot.press("escape")
+        may_return.set()
+        await until(lambda: shown._traces)
+        await pilot.pause()
+        assert isinstance(app.screen, ListScreen)
 
 
 def children_of(pid):
@@ -50,3 +113,20 @@ def test_the_proxys_web_view_has_a_process_of_its_own_which_goes_with_the_proxy(
         finally:
             proxy.kill()
     eventually(lambda: is_gone(second))
+
+
+def test_its_relay_keeps_redirects_and_takes_a_broken_upload_quietly(tmp_path):
+    command = [*REKNIT, "serve", "--upstream", "http://127.0.0.1:9", "--port", "0", "--data-dir", tmp_path]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as proxy:
+        try:
+            url = httpx.URL(next(line.split()[-1] for line in proxy.stderr if "token=" in line))
+            with httpx.Client(base_url=url.copy_with(query=None), trust_env=False, timeout=60) as browser:
+                browser.get(url)
+                with socket.create_connection((url.host, url.port)) as upload:
+                    start = f"POST {url.path}api/drop?name=a&{url.query.decode()} HTTP/1.1\r\nhost: {url.host}\r\n"
+                    upload.sendall(f"{start}content-length: 100\r\n\r\nonly this".encode())
+                    browser.get("api/setup")
+                assert "keys" in browser.get("api/setup/", follow_redirects=True).json()
+        finally:
+            proxy.terminate()
+        assert "Traceback" not in proxy.stderr.read()

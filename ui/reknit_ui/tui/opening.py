@@ -7,12 +7,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Static
-from textual.worker import WorkerCancelled, get_current_worker
 
 from reknit.plaintext import inert, one_line
 from reknit.transcript.records import RecordingError
 from reknit_ui.tui.stepper import StepScreen
+from reknit_ui.tui.tracing import traced
 from reknit_ui.view.library import Library
+from reknit_ui.view.trace import Trace
 
 OPENS_AT_ONCE = 2 << 20
 
@@ -20,17 +21,18 @@ OPENS_AT_ONCE = 2 << 20
 def screen_for(library: Library, name: str, step: int | None = None, turn: int | None = None) -> Screen[None]:
     """Raises RecordingError."""
 
-    def stepper() -> StepScreen:
-        return StepScreen(library, name, step, turn)
+    def stepper(trace: Trace) -> StepScreen:
+        return StepScreen(library, name, trace, step, turn)
 
-    return stepper() if library.size(name) <= OPENS_AT_ONCE else OpeningScreen(library, name, stepper)
+    is_small = library.size(name) <= OPENS_AT_ONCE
+    return stepper(library.trace(name)) if is_small else OpeningScreen(library, name, stepper)
 
 
 class OpeningScreen(Screen[None]):
     BINDINGS = [Binding("escape", "leave")]
     DEFAULT_CSS = "OpeningScreen { align: center middle; } OpeningScreen Static { text-align: center; }"
 
-    def __init__(self, library: Library, name: str, stepper: Callable[[], StepScreen]) -> None:
+    def __init__(self, library: Library, name: str, stepper: Callable[[Trace], StepScreen]) -> None:
         super().__init__()
         self._library, self._recording, self._stepper = library, name, stepper
         self._heading = f"Opening {one_line(name)}, {library.size(name) / (1 << 20):,.0f} MB"
@@ -41,32 +43,27 @@ class OpeningScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self._ticking = self.set_interval(0.2, lambda: self._say(f"{self._read:,} events read"))
-        self.call_after_refresh(self._replay)
+        self._replaying = self._replay()
 
     def action_leave(self) -> None:
+        self._replaying.cancel()
         if self._library.is_one_file:
             self.app.exit()
         else:
             self.app.pop_screen()
 
-    def _show(self) -> None:
-        self.app.switch_screen(self._stepper())
+    def _count_record(self) -> None:
+        self._read += 1
 
     def _say(self, news: str) -> None:
         self.query_one(Static).update(f"{self._heading}\n\n{news}\n\nEscape leaves")
 
-    @work(thread=True, exit_on_error=False)
-    def _replay(self) -> None:
-        worker = get_current_worker()
-
-        def on_record(_: object) -> None:
-            self._read += 1
-            if worker.is_cancelled:
-                raise WorkerCancelled
-
+    @work
+    async def _replay(self) -> None:
         try:
-            self._library.trace(self._recording, on_record)
-            self.app.call_from_thread(self._show)
+            trace = await traced(self._library, self._recording, self._count_record)
         except RecordingError as error:
-            self.app.call_from_thread(self._ticking.stop)
-            self.app.call_from_thread(self._say, inert(str(error)))
+            self._ticking.stop()
+            self._say(inert(str(error)))
+        else:
+            self.app.switch_screen(self._stepper(trace))

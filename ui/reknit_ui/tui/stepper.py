@@ -12,13 +12,14 @@ from reknit_ui.tui.detail import TABS, render_detail
 from reknit_ui.tui.events import Events
 from reknit_ui.tui.flights import Flights
 from reknit_ui.tui.lanes import Lanes
+from reknit_ui.tui.tracing import traced
 from reknit_ui.tui.what_if import WhatIfScreen
 from reknit_ui.view.detail import detail_of
 from reknit_ui.view.flights import ORDERS
 from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lanes import Timeline, timeline_of
 from reknit_ui.view.library import Library
-from reknit_ui.view.trace import breakpoints_in
+from reknit_ui.view.trace import Trace, breakpoints_in
 from reknit_ui.view.verdict import verdict
 
 _ACTIONS = [key.action for key in KEYS if key.action not in ("open", "suppose", "survey", "pin")]
@@ -30,10 +31,9 @@ class StepScreen(Screen[None]):
     BINDINGS = bindings(_ACTIONS)
     AUTO_FOCUS = ""
 
-    def __init__(self, library: Library, name: str, step: int | None = None, turn: int | None = None) -> None:
-        """Raises RecordingError."""
+    def __init__(self, library: Library, name: str, trace: Trace, step: int | None, turn: int | None) -> None:
         super().__init__()
-        self.trace = library.trace(name)
+        self.trace = trace
         opening = self.trace.opening_step_of(turn) if turn else self.trace.opening_step
         self.step = opening if step is None else step
         self.playing = False
@@ -132,10 +132,10 @@ class StepScreen(Screen[None]):
         self.query_one("#step", Static).update(render_detail(detail, tab, self.app.size.width // 2))
         pane.scroll_home(animate=False)
 
-    def follow(self) -> None:
+    async def follow(self) -> None:
         """A live turn is followed for as long as the selection stays on the last step."""
         try:
-            trace = self._library.trace(self._recording)
+            trace = await traced(self._library, self._recording)
         except RecordingError:
             return  # it was pruned; what is on screen still stands
         if trace is not self.trace:

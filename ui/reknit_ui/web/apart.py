@@ -8,7 +8,7 @@ from subprocess import PIPE, Popen
 import httpx
 from starlette.background import BackgroundTask
 from starlette.datastructures import Headers
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
@@ -30,7 +30,7 @@ class ViewApart:
         if path.startswith(b"/"):
             try:
                 response = await self._relayed(Request(scope, receive), path + b"?" + scope["query_string"])
-            except (OSError, httpx.HTTPError, httpx.InvalidURL):
+            except (OSError, ClientDisconnect, httpx.HTTPError, httpx.InvalidURL):
                 response = PlainTextResponse(_NO_ANSWER, 502)
         else:
             response = RedirectResponse(f"{scope['root_path']}/")  # the page's links are relative
@@ -46,6 +46,8 @@ class ViewApart:
         )
         answer = await client.send(asked, stream=True)
         headers, done = _about_the_body(answer.headers), BackgroundTask(answer.aclose)
+        if answer.next_request:  # to the same route, with or without a last slash
+            headers["location"] = request.scope["root_path"] + answer.next_request.url.raw_path.decode()
         return StreamingResponse(answer.aiter_raw(), answer.status_code, headers, background=done)
 
     async def _connected(self) -> httpx.AsyncClient:
@@ -67,6 +69,4 @@ class ViewApart:
 
 
 def _about_the_body(headers: Headers | httpx.Headers) -> dict[str, str]:
-    return {
-        name: headers[name] for name in ("content-type", "content-length", "content-disposition") if name in headers
-    }
+    return {name: headers[name] for name in ("content-type", "content-length") if name in headers}

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from reknit.jsonio import Json
 from reknit.plaintext import inert, one_line
@@ -39,11 +40,14 @@ class Stepping(Routes):
 
     async def drop(self, name: str, request: Request) -> Response:
         data = bytearray()
-        async for chunk in request.stream():
-            data += chunk
-            if len(data) > MAX_IMPORT:
-                said = f"{one_line(name)} is too large: a dropped file may have at most {MAX_IMPORT >> 20} MB"
-                return json_response({"error": said})
+        try:
+            async for chunk in request.stream():
+                data += chunk
+                if len(data) > MAX_IMPORT:
+                    said = f"{one_line(name)} is too large: a dropped file may have at most {MAX_IMPORT >> 20} MB"
+                    return json_response({"error": said})
+        except ClientDisconnect:
+            return json_response({"error": f"{one_line(name)} did not arrive whole"})
 
         def opened() -> Json:
             kept = self._library.drop(name, bytes(data))
