@@ -29,7 +29,8 @@ def dumps(value: Any) -> bytes:
     try:
         return orjson.dumps(value)
     except orjson.JSONEncodeError:
-        return json.dumps(value, separators=(",", ":")).encode()
+        # Only the half pair is escaped, so that the rest has the size that orjson would give it.
+        return json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode(errors="backslashreplace")
 
 
 def canonical(text: str) -> str:

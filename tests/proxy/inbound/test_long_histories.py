@@ -120,6 +120,12 @@ def test_nor_does_it_in_a_replay(dialect, data):
         assert findings(parsed) == findings(parse(source))
 
 
+def test_half_of_a_surrogate_pair_leaves_a_request_the_size_that_its_replay_finds():
+    messages = [{"role": "user", "content": text} for text in ("é😀" * 100, "cut \ud83d")]
+    source = HostRequest(dialect="chat", body={"messages": messages}, seed="")
+    assert parse(source).request.size == parse_after(source, None).request.size
+
+
 @pytest.mark.parametrize(
     "rest",
     [b"2]}", b",]}", b"]", b"],}", b"]}x", b",NaN]}", b'],"m":[]}', b"],1:1}", b',"\xff"]}', b',"\\ud83d"]}', b" 2]}"],

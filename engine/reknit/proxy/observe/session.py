@@ -25,6 +25,7 @@ class ObservedSession(Session):
         self._seen = "no response"
         effects = self._admit(parsed, origin, policy)
         self.attempt = self.engine.machine.open_attempt or 0
+        self.telemetry.put_off()
         self._carry_out(parsed.source, effects)
         if not self.attempt:
             self.telemetry.log.say(logging.WARNING, "would repeat its final error, with no attempt", event="recovery")
