@@ -134,3 +134,20 @@ def test_a_mistyped_profile_and_a_download_with_errors_get_a_message(start, page
     expect(page.locator("#notice")).to_contain_text(
         "has errors, and Reknit will refuse it. Line 2: there is no profile"
     )
+
+
+def test_the_proxys_own_web_view_drafts_tries_and_exports(start, page, gateway, tmp_path):
+    (folder := tmp_path / "served" / "transcripts").mkdir(parents=True)
+    (folder / "gateway.jsonl").write_bytes(gateway.read_bytes())
+    page.goto(start("serve", "--upstream", "http://127.0.0.1:9", "--data-dir", folder.parent))
+    page.locator("tr.recording", has_text="Migrate").click()
+    expect(page.locator("#verdict")).to_contain_text("turn 3 of 4")
+    page.keyboard.press("c")
+    expect(page.locator("#headline")).to_contain_text("in turn 3.")
+    page.click("#survey")
+    expect(page.locator("#findings")).to_contain_text("turn 3: failed")
+    page.click("#export")
+    with page.expect_download() as download:
+        page.get_by_text("Download page").click()
+    assert "Migrate" not in (exported := download.value.path().read_text())
+    assert "<title>Reknit" in exported
