@@ -123,7 +123,8 @@ def read_until(terminal, wanted):
         ("diff default buffered many", b"of 400 files", signal.SIGINT),
         ("diff default buffered many", b"of 400 files", signal.SIGKILL),
         ("stats many", b"of 400 files", signal.SIGINT),
-        ("replay long.jsonl", b"events", signal.SIGINT),
+        # Not at once: a thread that is just starting can take the signal, which then wakes no blocked `open`.
+        ("replay long.jsonl", b"0:00:01", signal.SIGINT),
         ("verify default", b"states", signal.SIGINT),
     ],
 )
@@ -134,9 +135,12 @@ def test_a_slow_command_shows_progress_and_leaves_nothing_behind(tmp_path, comma
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     options = {"cwd": tmp_path, "env": environment, "start_new_session": True}
     with subprocess.Popen([*REKNIT, *command.split()], stdout=subprocess.PIPE, stderr=its_end, **options) as process:
-        seen = read_until(terminal, shown)
-        os.killpg(process.pid, ending) if ending == signal.SIGINT else process.kill()
-        assert process.stdout.read() == b""
+        try:
+            seen = read_until(terminal, shown)
+            os.killpg(process.pid, ending) if ending == signal.SIGINT else process.kill()
+            assert process.communicate(timeout=60)[0] == b""
+        finally:
+            process.kill()
     eventually(lambda: not members_of(process.pid))
     os.write(its_end, b"the end")
     seen += read_until(terminal, b"the end")
