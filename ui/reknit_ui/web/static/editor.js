@@ -98,6 +98,8 @@ export class Editor {
 
   async #download() {
     saveFile("what-if.yaml", this.text);
+    clearTimeout(this.#timer); // it would wipe the warning below
+    this.onChange();
     const { problems } = await source.whatIf(this.#name, EDITED, this.text, false);
     notify(problems && `The downloaded policy has errors, and Reknit will refuse it. Line ${problems[0].line}: ${problems[0].message}`);
   }
