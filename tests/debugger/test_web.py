@@ -118,6 +118,24 @@ def test_turns_in_flight_have_a_running_clock_and_take_orders(start, page, tmp_p
         expect(page.locator("#verdict")).to_contain_text("interrupted")
 
 
+def test_an_open_recording_never_offers_orders_for_another_turn(start, page, tmp_path):
+    with flying(tmp_path) as proxy:
+        proxy.stick("busy", "waiting")
+        opened, _ = proxy.stick("busy too", "waiting")
+        page.goto(start("web", "--data-dir", tmp_path))
+        expect(page.locator("#turns tr")).to_have_count(2)
+        held = []
+        with page.expect_request("**/api/flights?*"):
+            page.route("**/api/flights?*", lambda route: held.append(route))
+        page.click(f"#turns >> text={opened.id}")
+        expect(page.locator("#verdict")).to_contain_text("running")
+        expect(page.locator("#turns a")).to_have_text([opened.id])
+
+        with page.expect_request("**/api/flights?name=2*"):
+            held[0].continue_()  # the answer that the list asked for comes late
+        expect(page.locator("#turns a")).to_have_text([opened.id])
+
+
 def test_a_turn_in_flight_opens_at_that_turn(start, page, tmp_path):
     with flying(tmp_path) as proxy:
         thread = {"thread-id": "one"}

@@ -5,16 +5,29 @@ import { source } from "./source.js";
 /** The turns in flight. Rows are changed in place, so that a button survives from the press to the release. */
 export class Flights {
   #rows = new Map();
+  #recording;
 
   constructor(setup) {
     this.orders = setup.orders;
   }
 
-  /** With a recording, only that recording's turn is shown. */
-  async refresh(recording) {
+  /** With a recording, only its turn is shown. The others go at once, or an order could reach one of them. */
+  follow(recording) {
+    this.#recording = recording;
+    const shown = [...this.#rows.values()].map((row) => row.flight);
+    this.#draw(shown.filter((flight) => !recording || flight.recording === recording));
+  }
+
+  async refresh() {
+    const recording = this.#recording;
     const { flights = [], notices = [] } = await source.flights(recording);
-    byId("flights").hidden = !flights.length && !notices.length;
+    if (recording !== this.#recording) return;
     byId("hung").textContent = notices.join(" ");
+    this.#draw(flights);
+  }
+
+  #draw(flights) {
+    byId("flights").hidden = !flights.length && !byId("hung").textContent;
     for (const [id, row] of this.#rows) {
       if (flights.some((flight) => flight.id === id)) continue;
       row.element.remove();

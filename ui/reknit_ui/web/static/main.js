@@ -23,6 +23,7 @@ async function route() {
   notify(null);
   views.trace.pause();
   const opened = Boolean(name) && (await views.trace.show(name));
+  flights.follow(opened ? name : undefined);
   byId("trace").hidden = !opened;
   byId("list").hidden = opened;
   byId("home").href = linkTo({ filter: place().filter });
@@ -108,6 +109,6 @@ if (source.live) {
   addEventListener("dragover", onDrag);
   addEventListener("drop", onDrag);
   poll(() => current.refresh());
-  poll(() => flights.refresh(current.name));
+  poll(() => flights.refresh());
 }
 await route();

@@ -112,10 +112,6 @@ export class TraceView {
     },
   };
 
-  get name() {
-    return this.#name;
-  }
-
   /** The texts that only a search needs are left with the server until there is one. */
   #fetch(name, known = "") {
     return source.trace(name, known, byId("search").value !== "");
