@@ -19,15 +19,18 @@ from sse.kit import ANSWER
 from support import play
 
 
+def shows(app, words):
+    return any(words in str(each.content) for each in app.screen.query("Static"))
+
+
 @pytest.mark.anyio
 @pytest.mark.parametrize("is_sound", [True, False])
 async def test_the_terminal_opens_it_in_the_background_or_shows_the_cause(tmp_path, is_sound):
     data = play(ANSWER, turns=[{"say": "word " * 500_000}]).simulation.transcript()
     (path := tmp_path / "large.jsonl").write_bytes(data if is_sound else b"no recording\n" * 200_000)
     app = Debugger(Library(path))
-    async with app.run_test() as pilot:
-        while not isinstance(app.screen, StepScreen) and "is not a" not in str(app.screen.query_one("Static").content):
-            await pilot.pause(0.05)
+    async with app.run_test():
+        await until(lambda: shows(app, "completed" if is_sound else "is not a"))
         assert isinstance(app.screen, StepScreen) is is_sound
 
 
@@ -67,10 +70,9 @@ async def test_one_that_grows_is_never_replayed_on_the_screens_thread(large, mon
 async def test_one_that_is_pruned_while_it_is_read_still_opens(large, monkeypatch):
     after_each_replay(monkeypatch, large.unlink)
     app = Debugger(Library(large))
-    async with app.run_test() as pilot:
-        await until(lambda: isinstance(app.screen, StepScreen))
-        await pilot.pause()
-        assert app.screen.trace.turns[0].status == "completed"
+    async with app.run_test():
+        await until(lambda: shows(app, "completed"))
+        assert isinstance(app.screen, StepScreen)
 
 
 @pytest.mark.anyio
