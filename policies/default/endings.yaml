@@ -31,16 +31,24 @@ terminal:
       when:
         upstream: sse
         any:
-          - {class: [refused, auth], end: error, http.status: {at_least: 300}, headers.sent: false}
-          - {class: context_overflow, host: unknown, http.status: {below: 500}, not: {http.status: 429}}
-          - {class: context_overflow, host: claude-code, http.status: {below: 500}, error.message: {pattern: '(?i)prompt is too long|exceed context limit'}}
-          - {class: context_overflow, host: [codex, opencode], http.status: {below: 500}, error.names: context_length_exceeded}
-          - {class: [refused, auth, quota], host: unknown, http.status: {below: 300}}
-          - {outcome: retry, end: error, http.status: 429, retry_after: {exists: true}, headers.sent: false}
+          - outcome: final
+            any:
+              - {class: [refused, auth], end: error, http.status: {at_least: 300}, headers.sent: false}
+              - {class: context_overflow, host: unknown, http.status: {below: 500}, not: {http.status: 429}}
+              - {class: context_overflow, host: claude-code, http.status: {below: 500}, error.message: {pattern: '(?i)prompt is too long|exceed context limit'}}
+              - {class: context_overflow, host: [codex, opencode], http.status: {below: 500}, error.names: context_length_exceeded}
+              - {class: [refused, auth, quota], host: unknown, http.status: {below: 300}}
+          - outcome: retry
+            end: error
+            http.status: 429
+            retry_after: {exists: true}
+            headers.sent: false
+            not: {any: [{class: [quota, context_overflow]}, {error.retryable: false}]}  # as they came, these say "stop"
       relay: true
     - id: relay-spent-limit
       why: These hosts stop at once, and show the limit and when it resets.
       when:
+        outcome: final
         upstream: sse
         headers.sent: false
         any:
@@ -50,7 +58,7 @@ terminal:
       relay: true
       headers: &no-retry {x-should-retry: "false"}
     - id: ask-to-compact
-      when: {class: context_overflow}
+      when: {outcome: final, class: context_overflow}
       status: 400
       headers: *no-retry
       type: invalid_request_error
@@ -63,7 +71,7 @@ terminal:
         ?out|try again|try your request|retry your request
     - id: spent-limit
       why: The wording holds no word that makes an agent retry, and still says when to come back.
-      when: {class: quota, retry_after: {exists: true}, host: [codex, opencode]}
+      when: {outcome: final, class: quota, retry_after: {exists: true}, host: [codex, opencode]}
       status: 400
       headers: *no-retry
       type: invalid_request_error
@@ -75,6 +83,7 @@ terminal:
       why: An error event makes it fall back to non-streaming; a cut connection makes it resend.
       when: {host: claude-code, outcome: retry}
       status: 503
+      headers: {x-should-retry: "true"}   # in place of the upstream's "false"
       abort: true
     - id: claude-code-final
       why: It answers a 400 with twelve more requests, and ignores an error event unless a text block has closed.

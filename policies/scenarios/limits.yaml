@@ -32,6 +32,12 @@ scenarios:
     attempts: [[{error: {status: 429, retry_after: 3h, retryable: false}}], *answer]
     expect: {status: completed, attempts: 2}
 
+  - name: patient-has-the-host-come-back-after-a-limit-in-mid-answer
+    profile: patient
+    host: codex
+    attempts: [[{text: Half}, {error: {code: usage_limit_reached, message: Resets in 4h 10min}}], *answer]
+    expect: {status: completed, attempts: 2, class: quota, rule: wait-for-the-reset}
+
   - name: patient-stops-when-the-user-does
     profile: patient
     turns: [{leave_after: 1h, expect: {status: cancelled, attempts: 1}}, {say: Never mind}]

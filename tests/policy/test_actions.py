@@ -5,6 +5,7 @@ import pytest
 from reknit import PolicyError, load_policy
 from reknit.policy.actions import ACTIONS, GROUPS
 from reknit.policy.facts import FACTS
+from reknit.standin.hosts import HOSTS
 from sse.kit import ANSWER, CUT, error, once, waits
 from support import play
 
@@ -25,6 +26,25 @@ def test_no_action_adds_a_fresh_answer_to_shown_text_or_passes_a_cut_as_whole(wr
     fields = {"upstream": upstream, "dialect": "messages", "fallbacks": 1, "turns": once(history=UNSIGNED)}
     (seen,) = play(CUT, ANSWER, profile=load_policy(write(rule_for(action))), **fields).responses
     assert (seen.text, seen.succeeded) in [("Hello, ", False), ("Hello, world.", True)]
+
+
+@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize(
+    "fault",
+    [
+        error(400, message="Not that field"),
+        error(401, message="Bad key"),
+        error(400, code="context_length_exceeded", message="prompt is too long"),
+        error(429, code="insufficient_quota"),
+        error(429, code="usage_limit_reached", retry_after="30s"),
+        error(429, retry_after="2s", retryable=False),
+    ],
+    ids=["refused", "auth", "overflow", "balance", "usage-limit", "told-not-to"],
+)
+def test_host_retry_has_the_host_retry_even_what_it_would_stop_at(write, host, fault):
+    mine = write(f"guards: [{{id: upstream-says-final, remove: true}}]\n{rule_for('host_retry')}")
+    played = play([fault], ANSWER, profile=load_policy(mine), host=host)
+    assert [seen.succeeded for seen in played.responses] == [False, True]
 
 
 def test_every_kind_of_attempt_is_a_value_of_the_fact():
