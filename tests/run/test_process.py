@@ -24,10 +24,13 @@ pytestmark = pytest.mark.anyio
 
 REKNIT = Path(sys.executable).with_name("reknit")
 PUPPET = """
-import json, os, signal, sys, urllib.error, urllib.request
+import json, os, signal, sys, threading, urllib.error, urllib.request
 def say(*words): os.write(1, (json.dumps(words) + "\\n").encode())
-for name in ("SIGINT", "SIGUSR1", "SIGWINCH"):
-    signal.signal(getattr(signal, name), lambda number, _: say(signal.Signals(number).name))
+def hear(signals):  # a handler would not run for a signal that comes just before a read
+    while True:
+        say(signal.sigwait(signals).name)
+signal.pthread_sigmask(signal.SIG_BLOCK, signals := {signal.SIGINT, signal.SIGUSR1, signal.SIGWINCH})
+threading.Thread(target=hear, args=[signals], daemon=True).start()
 def post(variable, path, body):
     request = urllib.request.Request(os.environ[variable] + path, json.dumps(body).encode(), {"x-api-key": variable})
     try:
