@@ -115,7 +115,7 @@ def test_list_shows_the_newest_first_and_takes_filters(reknit):
     assert listed("status:failed", "host:codex") == ["old"]
     assert listed("--", "-host:codex") == ["new", "mid"]
     assert "1 of 3 recordings" in reknit("list", "data/transcripts", "class:refused").stdout
-    assert "None of the 3 recordings" in reknit("list", "data/transcripts", "since:1h").stdout
+    assert "No turn in 3 recordings matches" in reknit("list", "data/transcripts", "since:1h").stdout
 
 
 def test_list_goes_on_past_a_file_that_it_cannot_read(reknit):

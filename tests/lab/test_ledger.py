@@ -86,7 +86,7 @@ def test_rows_name_the_upstream_that_had_the_fault_and_filters_choose_recordings
     rows = [figures(row, "model", "upstream", "turns", "saved") for row in stats()["by_model"]]
     assert rows == [("big", "openai", 1, 1), ("small", "sse", 1, 0)]
     assert figures(stats("model:small"), "files", "saved") == (1, 0)
-    assert "None of the 2 recordings matches" in printed("stats", "since:7d", "host:codex")
+    assert "No turn in 2 recordings matches" in printed("stats", "since:7d", "host:codex")
     assert "no filter `sinse:`" in printed("stats", "sinse:7d", exits=2)
     assert "no file or folder gone" in printed("stats", "gone", exits=2)
 

@@ -25,7 +25,7 @@ Terms = Annotated[
 
 
 def none_matches(recordings: str, hints: list[str]) -> str:
-    return " ".join([f"None of the {recordings} matches.", *(hints or ["Try fewer terms."])])
+    return " ".join([f"No turn in {recordings} matches.", *(hints or ["Try fewer terms."])])
 
 
 def recordings_folder(data_dir: Path | None) -> Path:
