@@ -5,7 +5,7 @@ import time
 import pytest
 from agents import CLAUDE, ON_PLANS, OPENCODE, Claude, Codex, OpenCode, Pi
 from comparison import RESET_TIME, finished, shows
-from model import CAUSE, COMMAND, always, holds, refusal
+from model import CAUSE, COMMAND, always, holds, in_order, refusal
 
 pytestmark = pytest.mark.anyio
 
@@ -88,6 +88,14 @@ async def test_an_agent_that_reconnects_goes_on_with_the_same_wait(compare):
     assert reknit.last.counts == (0, 1, 3)
     assert reknit.outcomes() == ["host_left", "called_tools", "answered"]
     assert reknit.statuses() == [("completed", ["completed"])]
+
+
+async def test_patient_finishes_after_a_limit_in_mid_answer(compare):
+    limit = {"error": {"code": "usage_limit_reached", "message": "Usage limit reached. Resets in 2s"}}
+    _, reknit = await compare(in_order([{"text": "Let me"}, limit]), profile="patient")
+    assert finished(reknit.last)
+    assert reknit.last.counts == (0, 1, 3)
+    assert reknit.outcomes() == ["retry", "called_tools", "answered"]
 
 
 async def test_stopping_the_agent_ends_the_wait(compare):
