@@ -50,6 +50,7 @@ bench: $(READY)
 # The recordings hold real times and fresh ids, so review the snapshots afterwards.
 examples: $(READY)
 	scratch=$$(mktemp -d) && $(BIN)/reknit demo --data-dir $$scratch && install -m 644 $$scratch/transcripts/* transcripts/; rm -r $$scratch
+	$(BIN)/python tools/gateway_example.py
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Reknit needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -1,9 +1,11 @@
 import codecs
 import json
+from pathlib import Path
 
 import pytest
 
 from reknit.bundled import bundled
+from reknit.lab.baseline import recorded_settings
 from reknit.transcript.opening import open_bytes
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.records import RecordingError
@@ -11,6 +13,10 @@ from reknit.transcript.report import report
 from support import play, policy
 
 ANSWER = [{"text": "Héllo"}, "finish"]
+EXAMPLES = [
+    *sorted(bundled("transcripts").glob("*.jsonl")),
+    Path(__file__).parents[2] / "examples/gateway-restart.jsonl",
+]
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +40,12 @@ def test_the_examples_keep_their_decisions(replay, snapshot, path):
         lines.append(f"turn {turn.number}: {turn.status}, attempts: {turn.attempts}")
         lines += [f"  {each.section}: {each.rule} -> {each.result}" for _, each in turn.decisions]
     assert "\n".join(lines) == snapshot
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_the_examples_were_recorded_under_todays_profiles(path):
+    recorded = policy_of(open_bytes(path.name, path.read_bytes()))
+    assert recorded.digest == policy(recorded.name, *recorded_settings(recorded)).digest, "run `make examples`"
 
 
 def test_a_recording_cut_at_any_byte_after_its_header_opens_as_far_as_it_goes():

@@ -47,7 +47,8 @@ async def tour(folder: Path, *, is_default: bool) -> None:
     for scenario in load_scenarios(bundled("policies") / "scenarios" / "demo.yaml")[0].scenarios:
         # No host speaks Cursor's protocol, so those turns have no direct run.
         direct = asyncio.create_task(_direct(scenario)) if scenario.upstream == "sse" else None
-        proxied, recording = await _proxied(scenario, folder)
+        recording = folder / f"demo-{scenario.name}.jsonl"
+        proxied = await recorded(scenario, recording)
         out.print(Text.assemble("\n", (scenario.about, "bold"), (f"  {scenario.name}", "dim")))
         out.print(_comparison(_Act(scenario, await direct if direct else None, proxied, recording)))
     name, profile = _COMPARED
@@ -69,7 +70,8 @@ async def _direct(scenario: Scenario) -> Agent:
         return await play_host(scenario.model_copy(update={"turns": [turn]}), url)
 
 
-async def _proxied(scenario: Scenario, folder: Path) -> tuple[Agent, Path]:
+async def recorded(scenario: Scenario, target: Path) -> Agent:
+    """Plays it through a real proxy, whose recording goes to `target`."""
     with tempfile.TemporaryDirectory() as scratch:
         async with stand_in_for(scenario).serving() as url:
             upstream = Upstream.parse(f"cursor+{url}" if scenario.upstream == "cursor" else url)
@@ -78,7 +80,8 @@ async def _proxied(scenario: Scenario, folder: Path) -> tuple[Agent, Path]:
             async with serving(Proxy(config)) as address:
                 agent = await play_host(scenario, address)
         (made,) = config.transcripts.iterdir()
-        return agent, Path(shutil.move(made, folder / f"demo-{scenario.name}.jsonl"))
+        shutil.move(made, target)
+        return agent
 
 
 def _comparison(act: _Act) -> Table:
