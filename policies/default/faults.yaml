@@ -20,6 +20,11 @@ classify:
     when: {upstream: cursor, tools.started: {at_least: 1}}
     class: incomplete_tool
 
+  - id: way-barred
+    why: Someone must mend a certificate, an address or the proxy's settings, and no wait does that.
+    when: {any: [{connection.failure: [certificate, tls, proxy_login, proxy_ban]}, {http.status: 407}]}
+    class: barred
+
   - id: briefly-out-of-credit
     why: OpenRouter's in-flight budget is the one 402 that waiting clears.
     when: {error.status: 402, retry_after: {exists: true}, response.header.retry-after: {exists: true}}

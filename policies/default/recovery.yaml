@@ -5,7 +5,7 @@ rests:             # on routes with a failover
     when: {class: quota}
     for: 10m
   - id: rest-misconfigured-upstream
-    when: &misconfigured {any: [{class: auth}, {class: refused, error.status: 404}]}
+    when: &misconfigured {any: [{class: [auth, barred]}, {class: refused, error.status: 404}]}
     for: 10m
   - id: rest-throttled-upstream
     when: {class: rate_limit, retry_after: {exists: true}}
@@ -55,7 +55,7 @@ recover:
     budget: server
   - id: fail-over
     why: The route has another upstream, which is quicker than waiting for this one.
-    when: {route.fallbacks: {at_least: 1}, class: [connection, server_error, stall, rate_limit, quota]}
+    when: {route.fallbacks: {at_least: 1}, class: [connection, server_error, stall, rate_limit, quota, barred]}
     do: failover
   - id: fail-back
     why: The fallback has failed too, and the upstream before it may be well again.

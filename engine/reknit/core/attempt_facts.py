@@ -38,6 +38,7 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
         "finish.raw": attempt.raw_finish,
         "ending.passable": is_whole or (ended.payload is not None and not is_continuation),
         "connection.stale": ended.stale,
+        "connection.failure": ended.why_unreachable or None,
         "proxy.stopping": context.is_stopping,
         "http.status": attempt.status,
         "error.status": failure.status,

@@ -196,6 +196,7 @@ class Ended:
     unsent: int = 0  # writes never begun
     document: Any = None  # the error's JSON
     stale: bool = False
+    why_unreachable: str = ""
 
 
 @dataclass(slots=True)

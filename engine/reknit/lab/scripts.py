@@ -44,6 +44,8 @@ class ScriptWriter:
                 self.end("silence")
             case Closed(stale=True):
                 self.end("stale")
+            case Closed(_, "unreachable", why=why):
+                self.end({"unreachable": why or "other"})
             case Closed(_, how):
                 self.end("eof" if how == "eof" else "reset")
             case Frame(_, "body", data) if self._head.status >= 300 or data.lstrip().startswith(b"<"):

@@ -45,12 +45,23 @@ STAGES_KNOWN_IN: dict[str, frozenset[str]] = {
     "terminal.tools": frozenset({"tool", "status"}),
 }
 
+CONNECTION_FAILURES = {
+    "refused": "the connection was refused",
+    "unresolved": "the name could not be resolved",
+    "timeout": "no connection was made in time",
+    "certificate": "the certificate is untrusted, expired or for another name",
+    "tls": "the other side speaks no TLS that Reknit can use",
+    "proxy_login": "the proxy on the way asks for a login",
+    "proxy_ban": "the proxy on the way forbids this upstream",
+    "other": "no connection could be made",
+}
+
 ENDS = {
     "finished": "the upstream stated a finish reason",
     "error": "the upstream sent an error, as an HTTP status or inside the stream",
     "eof": "the stream closed cleanly with no finish reason",
     "reset": "the connection or stream was reset, or its framing was cut",
-    "unreachable": "no connection could be made",
+    "unreachable": "no connection could be made, so nothing was sent",
     "malformed": "the upstream sent something undecodable, such as an HTML page or a torn frame",
     "oversize": "a frame, or the output held back, passed its size limit",
     "restarted": "a second generation began inside the first, or a continuation did not join on",
@@ -153,6 +164,7 @@ FACTS: dict[str, Fact] = {
     "finish.raw": Fact("attempt", "text", "The finish reason in the upstream's own spelling."),
     "ending.passable": Fact("attempt", "flag", "A whole answer, or an error, that the host could have as it came."),
     "connection.stale": Fact("attempt", "flag", "A connection from Reknit's pool broke before any response."),
+    "connection.failure": Fact("attempt", "text", "Why the upstream was `unreachable`.", tuple(CONNECTION_FAILURES)),
     "proxy.stopping": Fact("attempt", "flag", "Reknit is shutting down."),
     "http.status": Fact("attempt", "number", "The upstream's HTTP status."),
     "error.status": Fact("attempt", "number", "A failing HTTP status, or the status named inside an error."),

@@ -35,6 +35,7 @@ class Stall:
 class End:
     how: Literal["eof", "reset"]
     stale: bool = False  # only the virtual clock can say that a connection came from the pool
+    unreachable: str = ""  # or that none was made, and why
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,10 @@ def update(content: pb.Update) -> bytes:
 
 
 def cursor_beats(script: list[Cue], attempt: int) -> Iterator[Beat]:
+    if why := next((cue.unreachable for cue in script if cue.unreachable), None):
+        yield from (Wait(cue.wait) for cue in script if cue.wait is not None)
+        yield End("reset", unreachable=why)
+        return
     refusal = next((cue.error for cue in script[:1] if cue.error and cue.error.status), None)
     if refusal:
         body = refusal.body_or(_error(refusal))

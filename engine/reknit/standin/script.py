@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, JsonValue, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictBool, model_validator
 
 from reknit import jsonio
 from reknit.policy.diagnostics import PolicyError, in_file_order
@@ -56,6 +56,10 @@ class Cue(Section):
     finish: Literal["stop", "limit", "filter"] | None = None
     end: Literal["eof", "reset", "stale", "silence", "pings"] | None = None
     """`silence` and `pings` go on until the proxy hangs up. `stale` resets a connection that came from the pool."""
+    unreachable: (
+        Literal["refused", "unresolved", "timeout", "certificate", "tls", "proxy_login", "proxy_ban", "other"] | None
+    ) = None
+    """No connection is made, for this reason."""
     headers: dict[HeaderName, HeaderValue] | None = None
     """SSE: headers for the response, which has not begun yet."""
     wait: Duration | None = None
@@ -91,6 +95,7 @@ _WORDS = {
     "cut_call": {"cut_call": {"arguments": '{"command": "rm -'}},
     "row": {"row": {"arguments": '{"command": "rm -'}},
     "results": {"results": 1},
+    "unreachable": {"unreachable": "refused"},
     **{word: {"end": word} for word in ("eof", "reset", "stale", "silence", "pings")},
     **{
         word: {"send": word}
@@ -105,7 +110,13 @@ def _spelt_out(given: object) -> object:
     return _WORDS[given] if isinstance(given, str) else given
 
 
-Script = list[Annotated[Cue, BeforeValidator(_spelt_out)]]
+def _connecting_first(script: list[Cue]) -> list[Cue]:
+    if any(cue.unreachable and any(each.wait is None for each in script[:at]) for at, cue in enumerate(script)):
+        raise ValueError("expected `unreachable` before all else that the upstream does")
+    return script
+
+
+Script = Annotated[list[Annotated[Cue, BeforeValidator(_spelt_out)]], AfterValidator(_connecting_first)]
 
 
 class Objection(Section):

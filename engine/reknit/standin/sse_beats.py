@@ -32,6 +32,9 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
         if cue.error and not responded and (cue.error.status or not streaming):
             yield from _refusal(cue.error, dialect)
             return
+        if cue.unreachable:
+            yield End("reset", unreachable=cue.unreachable)
+            return
         if cue.end == "eof":
             break
         if cue.end in ("reset", "stale", "silence") or (cue.end and not streaming):

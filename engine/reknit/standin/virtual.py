@@ -8,6 +8,7 @@ from reknit import jsonio
 from reknit.core.commands import Close
 from reknit.core.events import HostLeft, Load, Order, Stopping
 from reknit.policy.compiled import Policy
+from reknit.policy.facts import CONNECTION_FAILURES
 from reknit.standin.agent import Agent, Ask
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait
 from reknit.standin.cursor_beats import cursor_beats
@@ -152,6 +153,9 @@ class Simulation:
             case Stall(ping):
                 upstream.stall, upstream.due = beat, self._now + _PING_INTERVAL if ping else None
                 upstream.inputs += upstream.framer.feed(ping) if ping else []
+            case End(unreachable=why) if why:
+                upstream.due = None
+                upstream.inputs.append(Closed(upstream.number, "unreachable", CONNECTION_FAILURES[why], why=why))
             case End(how, stale=True):
                 upstream.due = None
                 upstream.inputs.append(Closed(upstream.number, how, stale=True))

@@ -69,9 +69,9 @@ class Encoder:
                 return "pulse", {"attempt": attempt, "on_stream": on_stream}
             case Wrote(attempt):
                 return "wrote", {"attempt": attempt}
-            case Closed(attempt, how, detail, unsent, stale):
+            case Closed(attempt, how, detail, unsent, stale, why):
                 fields = {"attempt": attempt, "how": how, "detail": self._secrets.mask_text(detail), "unsent": unsent}
-                return "closed", fields | ({"stale": True} if stale else {})
+                return "closed", fields | ({"stale": True} if stale else {}) | ({"why": why} if why else {})
             case HostLeft():
                 return "host_left", {}
             case HostBlocked(blocked):

@@ -99,8 +99,9 @@ class Engine:
                 self._tell(ev.Written(), effects)
             case Closed() if upstream.has_succeeded:
                 self._tell(ev.Ended("finished"), effects)
-            case Closed(_, how, detail, unsent, stale):
-                self._tell(ev.Ended(how, ev.Failure(detail) if detail else None, unsent=unsent, stale=stale), effects)
+            case Closed(_, how, detail, unsent, stale, why):
+                failure = ev.Failure(detail) if detail else None
+                self._tell(ev.Ended(how, failure, unsent=unsent, stale=stale, why_unreachable=why), effects)
 
     def _tell(self, event: ev.Event, effects: list[Effect]) -> None:
         for output in self.machine.handle(self.now, event):

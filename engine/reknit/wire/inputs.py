@@ -68,6 +68,7 @@ class Closed:
     detail: str = ""
     unsent: int = 0
     stale: bool = False  # the request went on a pooled connection, which broke before any response
+    why: str = ""  # if `how` is `unreachable`, a value of the `connection.failure` fact
 
 
 UpstreamInput = Head | Frame | Pulse | Wrote | Closed

@@ -67,7 +67,7 @@ async def test_a_proxy_gets_its_password_and_nobody_else_does(kind, http2, tmp_p
         async with before(f"{kind}https://{address}", tmp_path, http2=http2) as url:
             response = await ask(url)
     assert all(b"Basic dXNlcjpvcGVuQHNlc2FtZQ==" in each for each in asked)
-    assert (len(asked), response.status_code, "407" in response.text) == (2, 502, True)
+    assert (len(asked), response.status_code, "407" in response.text) == (1, 502, True)
     (recording,) = tmp_path.glob("transcripts/*")
     assert "sesame" not in response.text + caplog.text + recording.read_text()
 

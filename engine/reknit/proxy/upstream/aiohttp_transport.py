@@ -89,13 +89,17 @@ def _as_httpx_errors() -> Iterator[None]:
     try:
         yield
     except aiohttp.ClientConnectorError as error:
-        raise httpx.ConnectError(f"Cannot connect to {error.host}:{error.port}: {explain(error.os_error)}") from None
+        raise httpx.ConnectError(
+            f"Cannot connect to {error.host}:{error.port}: {explain(error.__cause__ or error)}"
+        ) from None
     except aiohttp.ClientHttpProxyError as error:
-        raise httpx.ProxyError(f"the proxy refused the tunnel: {error.status} {error.message}") from None
+        raise httpx.ProxyError(f"{error.status} {error.message}") from None
     except aiohttp.ClientResponseError as error:
         raise httpx.DecodingError(f"the response is not valid HTTP: {error.message}") from None
+    except aiohttp.ConnectionTimeoutError:
+        raise httpx.ConnectTimeout("no connection was made in time") from None
     except TimeoutError as error:
-        raise httpx.TimeoutException(explain(error)) from None
+        raise httpx.ReadTimeout(explain(error)) from None
     except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
         is_undecodable = any(isinstance(each, ContentEncodingError) for each in (error, error.__cause__))
         raise (httpx.DecodingError if is_undecodable else httpx.ReadError)(explain(error)) from None

@@ -1,12 +1,26 @@
 """How an exchange with an upstream can fail, and how to say so."""
 
+import errno
 import os
 import re
+import socket
+import ssl
+from collections.abc import Iterator
 
 import httpx
 
 NETWORK_ERRORS = (httpx.HTTPError, httpx.InvalidURL, OSError)
 _LOGIN_OR_QUERY = re.compile(r"(?<=://)[^/\s]*@|\?\S+")
+_TUNNEL_REFUSALS = {"401": "proxy_login", "407": "proxy_login", "403": "proxy_ban", "405": "proxy_ban"}
+# OpenSSL's reasons for two sides that have nothing in common. Any other may be a handshake that was disturbed.
+_TLS_MISMATCH = re.compile(
+    r"WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE|PROTOCOL_VERSION|UNSUPPORTED_PROTOCOL|APPLICATION_PROTOCOL|"
+    r"ALERT_HANDSHAKE_FAILURE|UNRECOGNIZED_NAME|LEGACY_RENEGOTIATION|KEY_TOO_SMALL"
+)
+
+
+class NoHttp2Error(OSError):
+    """The upstream, or the proxy on the way, cannot carry HTTP/2."""
 
 
 class StaleConnectionError(httpx.NetworkError):
@@ -15,13 +29,60 @@ class StaleConnectionError(httpx.NetworkError):
 
 def how_it_failed(error: Exception) -> str:
     """The `end` of an attempt that got no response."""
-    if isinstance(error, httpx.ConnectError | httpx.ProxyError | httpx.TimeoutException):
+    if isinstance(error, httpx.ConnectError | httpx.ProxyError | httpx.ConnectTimeout):
         return "unreachable"
     return "malformed" if isinstance(error, httpx.DecodingError) else "reset"
 
 
+def why_unreachable(error: Exception) -> str:
+    """The `connection.failure` of an attempt that got no connection."""
+    for cause in _causes(error):
+        match cause:
+            case httpx.ProxyError():  # its text begins with the status
+                return _TUNNEL_REFUSALS.get(str(cause)[:3], "other")
+            case ssl.SSLCertVerificationError():
+                return "certificate"
+            case NoHttp2Error():
+                return "tls"
+            case ssl.SSLError() if _TLS_MISMATCH.search(str(cause)):
+                return "tls"
+            case socket.gaierror():
+                return "unresolved"
+            case ConnectionRefusedError():
+                return "refused"
+            case TimeoutError() | httpx.TimeoutException():
+                return "timeout"
+    return "other"
+
+
+def has_broken(error: Exception) -> bool:
+    """Whether a connection was made, and then ended by the other side or by the network."""
+    return how_it_failed(error) == "reset" and not isinstance(error, TimeoutError | httpx.TimeoutException)
+
+
+def is_reset(error: Exception) -> bool:
+    """As against a connection that was closed in order, but too early."""
+    return any(
+        isinstance(cause, OSError) and cause.errno in (errno.ECONNRESET, errno.EPIPE) for cause in _causes(error)
+    )
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = []
+    while error is not None and error not in seen:
+        yield error
+        seen.append(error)
+        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
+
+
 def explain(error: BaseException) -> str:
     """Without a URL's login and query, which may hold a proxy's password or an upstream's key."""
+    for cause in _causes(error):
+        if type(cause) is ssl.SSLCertVerificationError:
+            why = getattr(cause, "verify_message", cause)
+            return f"the certificate is not trusted ({why}); --ca-file adds an issuer to trust"
+    if isinstance(error, httpx.ProxyError):
+        return f"the proxy refused the tunnel: {error}"
     if isinstance(error, ConnectionError) and error.errno:
         return os.strerror(error.errno)
     if isinstance(error, httpx.NetworkError) and not str(error):

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterable
 import httpx
 
 from reknit.proxy.upstream.aiohttp_transport import UNPACK
-from reknit.proxy.upstream.failures import NETWORK_ERRORS, StaleConnectionError, explain, how_it_failed
+from reknit.proxy.upstream.failures import NETWORK_ERRORS, StaleConnectionError, explain, how_it_failed, why_unreachable
 from reknit.proxy.upstream.link import Listener
 from reknit.proxy.upstream.pool import Pool, headers_of
 from reknit.wire.framing import HttpFramer
@@ -16,7 +16,9 @@ _GRACE_SECONDS = 0.25  # for the end of a finished body to arrive, so that its c
 
 
 def unanswered(attempt: int, error: Exception) -> Closed:
-    return Closed(attempt, how_it_failed(error), explain(error), stale=isinstance(error, StaleConnectionError))
+    how = how_it_failed(error)
+    why = why_unreachable(error) if how == "unreachable" else ""
+    return Closed(attempt, how, explain(error), stale=isinstance(error, StaleConnectionError), why=why)
 
 
 class HttpLink:

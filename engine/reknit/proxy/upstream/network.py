@@ -12,6 +12,7 @@ import httpx
 from reknit.proxy.config.options import ConfigError, Upstream
 from reknit.proxy.config.outbound import proxy_for
 from reknit.proxy.upstream.aiohttp_transport import AiohttpTransport
+from reknit.proxy.upstream.failures import NoHttp2Error
 from reknit.proxy.upstream.pool import IDLE_SECONDS, Pool
 
 
@@ -28,7 +29,7 @@ class Network:
         return self._pools[upstream]
 
     async def open_http2(self, base: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        """Raises OSError. An `http` base means cleartext HTTP/2."""
+        """Raises one of NETWORK_ERRORS. An `http` base means cleartext HTTP/2."""
         url = urlsplit(base)
         host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
         proxy = proxy_for(base)
@@ -37,7 +38,7 @@ class Network:
             if url.scheme == "https":
                 await writer.start_tls(self._http2_tls, server_hostname=host)
                 if writer.get_extra_info("ssl_object").selected_alpn_protocol() != "h2":
-                    raise OSError(f"{host} does not offer HTTP/2")
+                    raise NoHttp2Error(f"{host} does not offer HTTP/2")
         except BaseException:
             writer.close()
             raise
@@ -75,7 +76,7 @@ class Network:
 async def _tunnel(proxy: str, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
     url = urlsplit(proxy)
     if url.scheme != "http":
-        raise OSError(f"only an http:// proxy can carry a Run, not {url.scheme}://")
+        raise NoHttp2Error(f"only an http:// proxy can carry a Run, not {url.scheme}://")
     reader, writer = await asyncio.open_connection(url.hostname, url.port or 80)
     lines = [f"CONNECT {host}:{port} HTTP/1.1", f"Host: {host}:{port}"]
     if url.username:
@@ -87,7 +88,7 @@ async def _tunnel(proxy: str, host: str, port: int) -> tuple[asyncio.StreamReade
         while (await reader.readline()).strip():
             pass
         if status.split()[1:2] != ["200"]:
-            raise OSError(f"the proxy refused the tunnel: {status or 'it hung up'}")
+            raise httpx.ProxyError(status.partition(" ")[2] or "it hung up")
     except BaseException:
         writer.close()
         raise

@@ -7,7 +7,7 @@ from functools import partial
 
 import httpx
 
-from reknit.proxy.upstream.failures import StaleConnectionError, explain, how_it_failed
+from reknit.proxy.upstream.failures import StaleConnectionError, explain, has_broken
 from reknit.proxy.upstream.forwarding import joined
 
 CONNECT_SECONDS = 30
@@ -67,7 +67,7 @@ class Pool:
             return await transport.handle_async_request(request)
         except BaseException as error:  # also when cancelled: a connection that swallows all ends only by a deadline
             self.give_up(request)
-            if request in self._unanswered and isinstance(error, httpx.HTTPError) and how_it_failed(error) == "reset":
+            if request in self._unanswered and isinstance(error, httpx.HTTPError) and has_broken(error):
                 raise StaleConnectionError(explain(error)) from None
             raise
         finally:

@@ -8,7 +8,7 @@ from itertools import cycle
 from reknit.core.notes import Decision, Fault
 from reknit.jsonio import as_text
 from reknit.policy.compiled import Policy
-from reknit.policy.facts import ENDS, RESPONSE_HEADER_PREFIX
+from reknit.policy.facts import CONNECTION_FAILURES, ENDS, RESPONSE_HEADER_PREFIX
 from reknit.transcript.player import Step
 from reknit.transcript.records import Asked, Entry, Opened
 from reknit.transcript.scrubbing.errors import ErrorMasker
@@ -52,7 +52,8 @@ class RecordMasker:
                 return self._frames.frame(entry, is_refusal=entry.attempt in self._refused)
             case Closed():
                 how = entry.how if entry.how in ENDS else self._words.tag(entry.how)
-                return Closed(entry.attempt, how, self._words.error_message(entry.detail), entry.unsent, entry.stale)
+                why = entry.why if entry.why in CONNECTION_FAILURES else ""
+                return replace(entry, how=how, detail=self._words.error_message(entry.detail), why=why)
         return entry
 
     def _start_attempt(self, opened: Opened) -> None:

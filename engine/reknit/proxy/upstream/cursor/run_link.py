@@ -24,7 +24,7 @@ from reknit import jsonio
 from reknit.policy.settings import Cursor
 from reknit.proxy.config.options import Upstream
 from reknit.proxy.upstream.cursor.account import RefusedError, call_headers
-from reknit.proxy.upstream.failures import NETWORK_ERRORS, explain
+from reknit.proxy.upstream.failures import NETWORK_ERRORS, explain, why_unreachable
 from reknit.proxy.upstream.link import Listener
 from reknit.proxy.upstream.network import Network
 from reknit.wire.cursor import replies
@@ -89,7 +89,7 @@ class RunLink:
             self._tell(Frame(self._attempt, "body", refused.body))
             return
         except NETWORK_ERRORS as error:
-            self._tell(Closed(self._attempt, "unreachable", explain(error)))
+            self._tell(Closed(self._attempt, "unreachable", explain(error), why=why_unreachable(error)))
             return
         writer.transport.set_write_buffer_limits(high=1, low=0)  # so that `drain` means "it has left"
         helpers = [asyncio.create_task(self._write(writer)), asyncio.create_task(self._beat(writer))]

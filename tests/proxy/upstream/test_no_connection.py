@@ -1,0 +1,103 @@
+"""Why no connection could be made, and which of the reasons are worth another attempt."""
+
+import asyncio
+import contextlib
+import datetime
+import json
+import socket
+import ssl
+
+import pytest
+import trustme
+
+from proxy.kit import ask, before
+
+pytestmark = pytest.mark.anyio
+every_client = pytest.mark.parametrize(("kind", "http2"), [("", False), ("", True), ("cursor+", False)])
+AUTHORITY = trustme.CA()
+LONG_AGO = datetime.datetime(2001, 1, 1, tzinfo=datetime.UTC)
+
+
+@contextlib.asynccontextmanager
+async def listening(says=b"", certificate=None):
+    async def accept(reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(OSError):
+            await reader.read(65536)
+            writer.write(says)
+
+    tls = certificate and ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    if certificate:
+        certificate.configure_cert(tls)
+    async with await asyncio.start_server(accept, "127.0.0.1", ssl=tls) as server:
+        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+
+
+async def outcome(upstream, folder, **config):
+    """What the host is told, and the recorded reason of each attempt that got no connection."""
+    async with before(upstream, folder, **config) as url:
+        response = await ask(url)
+    (recording,) = folder.glob("transcripts/*")
+    records = map(json.loads, recording.read_text().splitlines())
+    return response, [each["why"] for each in records if each.get("how") == "unreachable"]
+
+
+@pytest.fixture
+def environment(monkeypatch):
+    for name in ("no_proxy", "https_proxy", "http_proxy", "all_proxy", "ssl_cert_file", "ssl_cert_dir"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    return monkeypatch.setenv
+
+
+@every_client
+@pytest.mark.parametrize(
+    ("certificate", "cause"),
+    [
+        (trustme.CA().issue_cert("127.0.0.1"), "unable to get local issuer"),
+        (AUTHORITY.issue_cert("127.0.0.1", not_before=LONG_AGO, not_after=LONG_AGO), "expired"),
+        (AUTHORITY.issue_cert("elsewhere.test"), "mismatch"),
+    ],
+    ids=["untrusted", "expired", "wrong name"],
+)
+async def test_a_bad_certificate_is_reported_at_once(kind, http2, certificate, cause, tmp_path, environment):
+    AUTHORITY.cert_pem.write_to_path(ca_file := tmp_path / "ca.pem")
+    async with listening(certificate=certificate) as address:
+        response, reasons = await outcome(f"{kind}https://{address}", tmp_path, http2=http2, ca_file=ca_file)
+    assert (reasons, response.headers["x-should-retry"]) == (["certificate"], "false")
+    assert cause in response.text
+
+
+@every_client
+@pytest.mark.parametrize(
+    ("says", "expected"), [(b"", ["other"] * 2), (b"HTTP/1.1 400 Bad Request\r\n\r\n", ["tls"])], ids=["cut", "no TLS"]
+)
+async def test_a_cut_handshake_is_an_outage_and_a_plain_port_is_not(kind, http2, says, expected, tmp_path, environment):
+    async with listening(says) as address:
+        assert (await outcome(f"{kind}https://{address}", tmp_path, http2=http2))[1] == expected
+
+
+@every_client
+async def test_a_closed_port_is_an_outage(kind, http2, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        _, reasons = await outcome(f"{kind}http://127.0.0.1:{closed.getsockname()[1]}", tmp_path, http2=http2)
+    assert reasons == ["refused"] * 2
+
+
+@every_client
+@pytest.mark.parametrize(("status", "expected"), [(407, ["proxy_login"]), (403, ["proxy_ban"]), (503, ["other"] * 2)])
+async def test_a_refused_tunnel_is_judged_by_its_status(kind, http2, status, expected, tmp_path, environment):
+    async with listening(b"HTTP/1.1 %d No\r\ncontent-length: 0\r\n\r\n" % status) as gate:
+        environment("HTTPS_PROXY", f"http://{gate}")
+        response, reasons = await outcome(f"{kind}https://{gate}", tmp_path, http2=http2)
+    assert reasons == expected
+    assert f"the proxy refused the tunnel: {status}" in response.text
+
+
+async def test_a_proxy_that_wants_a_login_for_plain_http_is_reported_at_once(tmp_path, environment):
+    async with listening(b"HTTP/1.1 407 No\r\ncontent-length: 0\r\n\r\n") as gate:
+        environment("HTTP_PROXY", f"http://{gate}")
+        async with before("http://upstream.test", tmp_path) as url:
+            program, agent = await ask(url), await ask(url, say="Go", headers={"user-agent": "opencode/1.19.5"})
+    assert (program.status_code, program.headers["x-should-retry"]) == (407, "false")
+    assert "after 1 attempt: HTTP 407" in agent.text
