@@ -32,6 +32,11 @@ guards:
     when: {barriers: host-tool, output.produced: true}
     forbids: retries
 
+recover:             # an outage is paid for like any other fault
+  - {id: outwait-an-outage-elsewhere, remove: true}
+  - {id: outwait-an-outage, remove: true}
+  - {id: host-retries-outage, remove: true}
+
 terminal:
   signals:
     - id: budget-spent

@@ -7,7 +7,7 @@
 # these". docs/reference.md describes every key and fact.
 schema: reknit/v1
 name: default
-version: 1.2.0
+version: 1.3.0
 description: Invisible retries before output; after it, the host is asked to retry.
 
 include:
@@ -37,7 +37,9 @@ budgets:
   transport: 12    # twelve waits add up to four minutes
   server: 12
   rate_limit: 12
+  outage: 20000    # a week of asking an upstream that cannot be reached, which costs nothing
   empty: 2
+  redo: 3
   mend: 6          # a provider names one flaw at a time
   loop: 1
   shutdown: 3      # Reknit's own restarts are no fault of the upstream's,
@@ -86,6 +88,16 @@ overrides:         # settings for some requests only
     when: {upstream: sse, request.field.background: true}
     set:
       hold: {opening: false}
+  - id: caller-keeps-the-time
+    why: With no stream there are no keep-alives, so the caller's own timer runs. Until it leaves, it wants the answer.
+    when: {upstream: sse, request.stream: false}
+    set:
+      timeouts: {progress: 24h}
+  - id: agents-own-deadlines
+    why: Keep-alives switch off an agent's own timer, so a dead stream must be given up no later than it would.
+    when: {upstream: sse, host: [codex, opencode, claude-code, pi]}
+    set:
+      timeouts: {read_idle: 5m}
   - id: composer-2.5
     why: This model takes tool steps, but does not go on from them without a message.
     when: {upstream: cursor, model: {glob: "composer-2.5*"}}

@@ -24,6 +24,9 @@ remint:
     limit: 3
 
 recover:
+  - {id: redo-long-call, remove: true}
+  - {id: redo-broken-call, remove: true}
+  - {id: redo-again, remove: true}
   - id: retry-unusable-answer   # as inherited, without the broken calls that now fail the turn
     when: {class: [empty, bad_sample]}
     do: [resend, host_retry]

@@ -2,7 +2,9 @@
 
 terminal:
   turn:
-    - {id: cut-by-limit, when: {outcome: answered, finish: [limit, filter, refusal]}, status: incomplete}
+    - id: cut-by-limit
+      when: {finish: [limit, filter, refusal], any: [{outcome: answered}, {outcome: called_tools, tools.cut: {at_least: 1}}]}
+      status: incomplete
     - {id: answered, when: {outcome: [answered, called_tools]}, status: completed}
     - {id: stopped-in-a-tool, when: {outcome: host_left, tools.running: {at_least: 1}}, status: interrupted}
     - {id: host-left, when: {outcome: host_left}, status: cancelled}

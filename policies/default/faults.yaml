@@ -7,10 +7,7 @@ watch:
       output.repeated: {at_least: 32768}
       output.repeats: {at_least: 16}
       spent.loop: 0
-      any:           # a plain program would get an error in place of what it asked for
-        - {output.delivered: false}
-        - {request.tools: {at_least: 1}}
-        - {not: {host: unknown}}
+      not: {host: unknown, output.delivered: true}   # a plain program would get an error in place of its answer
     class: loop
     only_to_retry: true
 
@@ -186,6 +183,10 @@ classify:
     when:
       any:
         - {error.status: {at_least: 300, below: 500}, not: {error.status: [408, 409, 499]}}
+        - {error.status: [501, 505]}
+        - error.status: [{exists: false}, 500]   # a safety block with no code of its own
+          error.message:
+            - pattern: '(?i)\b(blocked|flagged|filtered|rejected|violat\w+)\b.{0,60}\b(safety|moderation|(content|usage)\b.{0,15}(polic|filter|guideline))'
         - error.names:   # a safety block or a bad image, under any status
             - {pattern: '(^|_)policy(_violation)?$|^content_filter$|^moderation_blocked$'}
             - {pattern: '^(invalid_(base64_)?image|image_(too|file|parse)_|(unsupported|empty|failed_to_download)_image)'}
@@ -228,6 +229,10 @@ classify:
     why: Arguments are never repaired; a guessed closing quote makes a valid call with the wrong content.
     when: {upstream: sse, finish: [stop, tool_calls, pause], tools.cut: {at_least: 1}}
     class: broken_call
+  - id: call-over-the-limit
+    why: An agent would take an answer without the call for finished work. A program reads the finish reason.
+    when: {upstream: sse, finish: limit, tools.cut: {at_least: 1}, not: {host: unknown}}
+    class: call_too_long
   - id: call-as-text
     why: The provider's parser missed the call. One that is guessed from text is never run.
     when:

@@ -4,6 +4,7 @@ wording:           # what the model reads where history has to become text
   stray_result: "[Output of an earlier tool call]\n{text}"
   image: "[An image was removed here, because the provider refused it.]"
   broken_arguments: unparsed_arguments
+  withheld_answer: "[cut off]"
   call: "[Tool Call {id}] {name} {arguments}"
   result: "[Tool Result] {id}\n{text}"
   failed_result: "[Tool Error] {id}\n{text}"

@@ -9,6 +9,7 @@ reading:
       length: limit
       max_tokens: limit
       MAX_TOKENS: limit
+      max_output_tokens: limit
       model_length: limit
       model_context_window_exceeded: limit
       content_filter: filter
@@ -36,6 +37,7 @@ reading:
       insufficient_system_resource: error
     responses: *reasons
     messages: *reasons
+  native_reasons: [native_finish_reason]
   errors:
     object: [body.error, body.detail]
     message: [body.error.message]

@@ -73,7 +73,43 @@ recover:
     wait: 0s
     budget: server
 
+  - id: outwait-an-outage-elsewhere
+    when: {all: [&codex-waits {host: codex, class: connection, end: unreachable}], route.back: [connection, server_error]}
+    do: failback
+    budget: outage
   # A list of actions takes the first that is not vetoed.
+  - id: outwait-an-outage
+    why: With no proxy, Codex asks an unreachable upstream for as long as it takes. Any error of ours would end that.
+    when: *codex-waits
+    do: [resume, resend, rebuild]
+    budget: outage
+
+  - id: tell-of-a-standing-complaint
+    why: Three times the same particular words are about the request. An SDK alone would have stopped here too.
+    when:
+      host: unknown
+      all:
+        - &standing-complaint
+          upstream: sse
+          class: server_error
+          error.status: [500, {exists: false}]   # the other statuses say that the server is not there
+          error.repeats: {at_least: 3}
+          retry_after: {exists: false}
+          error.message: {pattern: '(\S+\s+){2}\S'}
+          not:
+            any:         # an outage speaks of time, load or connections, or says only that something went wrong
+              - error.retryable: true
+              - error.message:
+                  - pattern: '(?i)\b(again|later|retry|temporar|transient|time[ d]*out|deadline|unavailab|overload|capacity|busy|exhaust|too many|loading|starting|restart|shutting|down\b|maintenance|(dis|e)?conn|network|socket|upstream|backend|gateway|database|(un)?healthy)'
+                  - pattern: '(?i)^(\W+|\S*\d\S*|\w*(error|exception)s?|internal|server|service|model|provider|api|request|response|unexpected|unknown|fail\w*|something|went|wrong|problem|occurred|encountered|returned|process\w*|generat\w*|sorry|status|code|id|an?|the|your|our|we|had|has|is|was|there|while|during|to|on|in|of|with|about|that|end|side)+$'
+    do: fail
+  - id: leave-a-standing-complaint-to-the-agent
+    why: It shows the words to its user, and goes on for as long as it would with no proxy.
+    when: {all: [*standing-complaint]}
+    do: host_retry
+    wait: 0s
+    budget: server
+
   - id: recover-run-transport
     when: {upstream: cursor, class: &transport [connection, eof, malformed, run_lost]}
     do: [resume, resend, rebuild]
@@ -100,6 +136,26 @@ recover:
     when: {upstream: sse, class: rate_limit, output.delivered: false}
     do: resend
     budget: rate_limit
+  - id: redo-long-call
+    when: {class: call_too_long}
+    do: redo
+    say: >-
+      Your reply reached the output token limit {size} characters into the arguments of a call to `{tool}`. None of
+      its calls was run. Make them again within the limit: split long content over several smaller calls, one to a reply.
+    budget: redo
+  - id: redo-broken-call
+    why: With no proxy, the agent would show the model its error.
+    when: {class: broken_call, not: {host: unknown}}
+    do: [redo, fail]
+    say: >-
+      The arguments of your call to `{tool}` were not valid JSON, so none of the calls in your reply was run.
+      Make them again, with valid JSON.
+    budget: redo
+  - id: redo-again
+    why: The model was told, and made no call.
+    when: {attempt.mode: redo, end: restarted}
+    do: [redo, fail]
+    budget: redo
   - id: retry-unusable-answer
     when: {class: [empty, broken_call, bad_sample]}
     do: [resend, host_retry]
@@ -127,6 +183,12 @@ recover:
     when: {class: *transport}
     do: host_retry
     budget: transport
+  - id: host-retries-outage
+    why: Asking costs nothing, so how much longer to ask is the host's to decide, as with no proxy.
+    when: {class: connection, end: unreachable}
+    do: host_retry
+    wait: 0s
+    budget: outage
   - id: host-retries-server
     when: {class: *server}
     do: host_retry

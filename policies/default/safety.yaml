@@ -48,20 +48,28 @@ guards:
   - id: unseen-provider-tools
     why: With no stream, nothing shows whether the provider has already run one of its own tools.
     when:
+      upstream: sse
       request.stream: false
-      end: [reset, eof, malformed, progress_timeout]
       any:
+        - request.tool_kinds:   # any but those that the host runs, and those that only read
+            unlike: >-
+              (?i)^(function|custom|namespace|apply_patch|local_shell|shell|shell:local)$|^(bash|text_editor|memory)_\d+$|^computer|^(openrouter:|\$)?(web|file|x|tool|google|browser)_?(search|fetch)|^(url_?context|image_generation|advisor|clock)
         - {request.field.mcp_servers.0: {exists: true}}
-        - {request.field.tools.server_label: {exists: true}}
+        - {request.field.prompt.id: {exists: true}}   # a stored prompt brings its own tools
+        - {model: {pattern: '^(groq/)?compound'}}     # and so do these models
+      not:
+        any:           # the request never began, or the whole answer shows what ran
+          - {end: [unreachable, finished]}
+          - {http.status: [400, 401, 402, 403, 404, 413, 422, 429], not: {class: bad_sample}}
     forbids: retries
   - id: background-response
     why: It goes on without us, so a second post would make a second response.
     when: {upstream: sse, request.field.background: true, not: {end: unreachable}}
     forbids: retries
   - id: plain-client-empty-answer
-    why: A program that offers no tools is no agent. It would not retry, and would get an error in place of its answer.
+    why: A program that offers no tools is no agent. A blank may be its right answer, and each retry is billed.
     when: {class: empty, host: unknown, request.tools: 0}
-    forbids: host_retry
+    forbids: retries
   - id: long-retry-after
     why: A wait this long is the host's to decide on.
     when: {retry_after: {above: 60s}}

@@ -32,7 +32,7 @@ def admit(policy: Policy, state: ThreadState, previous: Context | None, caller: 
         state.turn = context.turn = Turn(context.turn.number + 1, caller.turn_key)
     turn, request = context.turn, caller.request
     if relation != "retry" or turn.step_began is None:
-        turn.step_began, turn.retry_tokens, turn.attempts_here = now, 0, 0
+        turn.step_began, turn.retry_tokens, turn.attempts_here, turn.complaints = now, 0, 0, 0
     turn.refusals = caller.facts["request.refusals"] = turn.refusals + turn.was_refused if relation == "retry" else 0
     if relation in ("step", "follow_up"):
         turn.step += 1
@@ -100,10 +100,8 @@ def start_attempt(context: Context) -> None:
         placeholder=plan.placeholder,
         mends=plan.mends,
     )
-    if mode == "continue":
-        command.delivered, command.tokens_left = "".join(gate.text), context.tokens_left
-        command.method = context.continuation_method
-        context.attempt.splice = Splice(command.delivered, command.method, context.settings.continuation)
+    if mode in ("continue", "redo") or response.note:
+        _speak_to_model(context, response, context.attempt, command)
     if context.upstream.keeps_conversation:
         if not state.conversation or state.conversation_target != turn.target:
             conversation.mint(context)
@@ -112,6 +110,20 @@ def start_attempt(context: Context) -> None:
         if mode == "resume":
             command.repeats = conversation.last_results(context)
     context.out.append(command)
+
+
+def _speak_to_model(context: Context, response: Response, attempt: Attempt, command: Open) -> None:
+    settings, said = context.settings, "".join(context.gate.text)
+    if attempt.mode == "continue":
+        command.delivered, command.prompt = said, settings.continuation.prompt
+        command.method, command.tokens_left = context.continuation_method, context.tokens_left
+        attempt.splice, attempt.adds = Splice(said, command.method, settings.continuation), ("text", "call")
+    else:
+        command.delivered = said if said.strip() else settings.wording.withheld_answer
+        command.prompt = response.note or settings.continuation.prompt
+        if context.gate.delivered:
+            attempt.adds = ("call",) if said.strip() else ("text", "call")
+    command.is_joined = bool(attempt.adds)
 
 
 def _hold(context: Context) -> str:

@@ -22,8 +22,10 @@ class Open:
     repairs: Mapping[str, str] = field(default_factory=dict)
     placeholder: PlaceholderRule | None = None
     mends: tuple[Mend, ...] = ()
-    delivered: str = ""  # the text to go on from
-    method: str = ""  # how to ask for that
+    delivered: str = ""  # the text to go on from; empty if this is the host's own request
+    prompt: str = ""  # what the model is told after it
+    method: str = "user_message"  # how to ask for that
+    is_joined: bool = False  # the response has another attempt's output, so this one's events cannot be relayed
     tokens_left: int | None = None
     conversation: str = ""
     checkpoint: str | None = None
@@ -66,6 +68,8 @@ class Deliver:
 @dataclass(slots=True)
 class Withhold:
     """Some calls are left out of what follows."""
+
+    restates_finish: bool = False  # a token limit cut them, though the upstream's finish reason does not say so
 
 
 @dataclass(slots=True)

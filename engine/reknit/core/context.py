@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from reknit.core.abilities import Abilities
 from reknit.core.decisions import Output
-from reknit.core.events import Ended, Failure, Finish, Health, Load, Usage
+from reknit.core.events import Ended, Failure, Finish, Health, Load, PieceKind, Usage
 from reknit.core.gate import Gate
 from reknit.core.identity import Caller
 from reknit.core.lifecycle import Phase
@@ -31,6 +31,7 @@ class Attempt:
     headers: Mapping[str, str] = field(default_factory=dict)
     finish: Finish | None = None
     raw_finish: str | None = None
+    names_limit: bool = False  # beside its finish reason, or by its count of tokens
     failing: Ended | None = None
     finished_at: int = 0
     produced: bool = False
@@ -42,10 +43,15 @@ class Attempt:
     execs: int = 0
     last_call_at: int = 0
     held_since: int = 0
+    adds: tuple[PieceKind, ...] = ()  # all that it may add, where the response has another attempt's output
     splice: Splice | None = None
     fragments: dict[str, list[str]] = field(default_factory=dict)  # by call: what is yet to join its arguments
     written: OutputSoFar = field(default_factory=OutputSoFar)
     usage: Usage = field(default_factory=Usage)
+
+    @property
+    def is_our_request(self) -> bool:
+        return self.mode in ("continue", "redo")
 
     @property
     def is_lingering(self) -> bool:
@@ -79,6 +85,7 @@ class Response:
     last_plan: Plan | None = None
     placeholder: PlaceholderRule | None = None
     method: str | None = None  # of continuing, if a rule chose one
+    note: str = ""  # what a `redo` told the model; the attempts that follow it say the same
     owed_calls: list[str] = field(default_factory=list)  # the names of those that a continuation must make again
     next_mode: str | None = None  # set during a back-off
     first_cause: Cause | None = None

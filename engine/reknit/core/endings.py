@@ -35,7 +35,7 @@ def accept(context: Context, attempt: Attempt, facts: Facts) -> None:
     finish, calls = attempt.finish, []
     assert finish is not None and context.response is not None
     if not context.upstream.waits_for_results:
-        tools.withhold_unsafe(context, finish)
+        tools.withhold_unsafe(context, attempt)
         calls = tools.release(context, attempt)
     deliver(context, context.gate.release())
     if context.upstream.keeps_conversation:
@@ -43,6 +43,8 @@ def accept(context: Context, attempt: Attempt, facts: Facts) -> None:
     context.turn.run = None
     _note_success(context)
     settle(context, "called_tools" if calls else "answered", facts)
+    for withheld in context.open_calls():
+        context.turn.tools.remove(withheld)
     if finish not in CUT_SHORT:
         finish = "tool_calls" if calls else "stop" if finish == "tool_calls" else finish
     _end(context, Complete(finish, calls))

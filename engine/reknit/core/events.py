@@ -64,6 +64,7 @@ class Request:
     stream: bool = True
     headers: Mapping[str, str] = field(default_factory=dict)
     tools: int = 0
+    tool_kinds: tuple[str, ...] = ()
     defects: tuple[str, ...] = ()
     overlapping: bool = False  # its thread was busy with another request
     fallbacks: int = 0  # how many further upstreams `failover` can move to
@@ -184,6 +185,7 @@ class Finishing:
 
     finish: Finish | None
     raw: str | None = None
+    names_limit: bool = False  # a gateway has put the provider's own reason beside it, and that is a token limit
 
 
 @dataclass(slots=True)

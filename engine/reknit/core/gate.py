@@ -75,15 +75,7 @@ class Gate:
         return list(takewhile(lambda piece: piece.kind == "frame", self.held))
 
     def drop_calls(self, keys: Container[str]) -> None:
-        """Remove these calls, and whatever was waiting only to accompany them."""
-        kept: list[Piece] = []
-        before_dropped = False
-        for piece in reversed(self.held):
-            if piece.kind == "call" or piece.kind in _OUTPUT:
-                before_dropped = piece.kind == "call" and piece.key in keys
-            if not (before_dropped and piece.kind in ("call", "bound")):
-                kept.append(piece)
-        self.held = kept[::-1]
+        self.held = [piece for piece in self.held if piece.kind != "call" or piece.key not in keys]
 
     def stop_holding(self, key: str) -> list[Piece]:
         """The call has turned out to be the provider's own, so it is output like any other."""

@@ -231,6 +231,7 @@ def _arrival_facts(policy: Policy, request: Request) -> dict[str, Value]:
         "model": request.model,
         "request.stream": request.stream,
         "request.tools": request.tools,
+        "request.tool_kinds": request.tool_kinds or None,
         "request.size": request.size,
         "request.system": system[:_SYSTEM_FACT_LENGTH],
     }

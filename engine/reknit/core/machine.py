@@ -118,11 +118,11 @@ def _take_piece(context: Context, attempt: Attempt, piece: ev.Piece) -> None:
         attempt.answered = attempt.answered or (kind != "reasoning" and kind != "bound")
         if kind == "call":
             tools.add_fragment(context, attempt, piece.key, piece.text)
-    if splice := attempt.splice:
+    if attempt.adds and kind not in attempt.adds:  # the response already has its opening and its reasoning
         if kind == "other":
             end_attempt(context, attempt, ev.Ended("restarted", ev.Failure("the continuation is not plain text")))
-        if kind not in ("text", "call"):
-            return  # the response already has its opening and its reasoning
+        return
+    if splice := attempt.splice:
         text = splice.feed(piece.text) if kind == "text" else splice.flush()
         if splice.failed:
             end_attempt(context, attempt, ev.Ended("restarted", ev.Failure(NOT_JOINED)))
@@ -158,8 +158,8 @@ def _take_attempt_event(context: Context, attempt: Attempt, event: ev.Event) -> 
             # The Run will read no more results, so its finish cannot answer the request that brings them.
             end_attempt(context, attempt, ev.Ended("eof"))
             return
-        case ev.Finishing(finish, raw):
-            attempt.finish, attempt.raw_finish, attempt.finished_at = finish, raw, now
+        case ev.Finishing(finish, raw, names_limit):
+            attempt.finish, attempt.raw_finish, attempt.names_limit, attempt.finished_at = finish, raw, names_limit, now
         case ev.Failing(ended):
             attempt.failing, attempt.finished_at = ended, now
         case ev.CallSeen():

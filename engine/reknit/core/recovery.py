@@ -1,5 +1,6 @@
 """The end of an attempt: classify it, remint if need be, and pick an action."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 from reknit.core import conversation, costs, endings, mending, route, tools
@@ -7,15 +8,18 @@ from reknit.core.attempt_facts import attempt_facts, output_facts
 from reknit.core.commands import Commit
 from reknit.core.context import Attempt, Cause, Context, Response
 from reknit.core.decisions import RuleWalk, decide
+from reknit.core.digests import digest
 from reknit.core.events import Ended, Failure, Piece
 from reknit.core.notes import Decision, Fault
 from reknit.core.plan import Mend
 from reknit.core.signals import describe
+from reknit.core.state import Turn
 from reknit.core.vetoes import invariant_veto, policy_veto
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Rules
 from reknit.policy.facts import Value
 from reknit.policy.rules import RecoverRule
+from reknit.policy.settings import fill
 from reknit.policy.units import show_duration
 
 # After a finish reason these lose nothing that matters, so the answer stands.
@@ -29,6 +33,7 @@ _HARMLESS_AFTER_FINISH = (
     "shutdown",
 )
 _SILENCES = ("headers_timeout", "idle_timeout", "progress_timeout")
+_WITH_A_DIGIT = re.compile(r"\b[^\W\d]*\d\w*")
 NOT_JOINED = "the continuation cannot be told from a repeat of the delivered text"
 
 
@@ -50,8 +55,11 @@ def end_attempt(context: Context, attempt: Attempt, ended: Ended) -> None:
     if context.response is None:
         _lose_held_run(context, "eof" if ended.end == "finished" else ended.end, ended.failure)
         return
-    if ended.end == "finished" and (lack := _lack_of_continuation(context, context.response, attempt)):
-        ended = Ended("restarted", Failure(lack))
+    if ended.end == "finished" and not context.upstream.waits_for_results:
+        tools.note_limit(context, attempt)
+        if lack := _lack_of_continuation(context, context.response, attempt) or _lack_of_redo(context, attempt):
+            ended = Ended("restarted", Failure(lack))
+    _count_complaint(context.turn, ended)
     silence = _count_stall(context, attempt, ended.end)
     is_whole = ended.end == "finished" and _is_whole(context, attempt)
     own = attempt_facts(context, attempt, ended, is_whole=is_whole)
@@ -136,6 +144,12 @@ def _lack_of_continuation(context: Context, response: Response, attempt: Attempt
     return None if made or splice.added else "the continuation added nothing"
 
 
+def _lack_of_redo(context: Context, attempt: Attempt) -> str | None:
+    has_spoken = attempt.answered and attempt.adds != ("call",)
+    is_lacking = attempt.mode == "redo" and not context.open_calls() and not has_spoken
+    return "the model did not make the call again" if is_lacking else None
+
+
 def _is_whole(context: Context, attempt: Attempt) -> bool:
     calls = context.open_calls()
     if context.upstream.waits_for_results:
@@ -152,11 +166,19 @@ def _lose_held_run(context: Context, end: str, failure: Failure | None) -> None:
     context.out.append(Commit(context.state))
 
 
+def _count_complaint(turn: Turn, ended: Ended) -> None:
+    """Ids and times differ each time that an error is stated, so words with a digit do not count."""
+    failure = ended.failure if ended.end == "error" else None
+    complaint = digest(failure.status, _WITH_A_DIGIT.sub("", failure.message)) if failure else ""
+    turn.complaints = turn.complaints * (complaint == turn.complaint) + bool(complaint)
+    turn.complaint = complaint
+
+
 def _count_stall(context: Context, attempt: Attempt, end: str) -> int:
     turn = context.turn
     if attempt.checkpointed:
         turn.fruitless = 0
-    elif attempt.mode == "resume" and not attempt.released:
+    elif attempt.mode == "resume" and not attempt.released and end != "unreachable":
         turn.fruitless += 1
     if end not in _SILENCES:
         turn.stalled = 0
@@ -206,7 +228,7 @@ def _recover(
 
 def _cause_to_tell(attempt: Attempt, response: Response, latest: Cause) -> Cause:
     """A request that we made up is not the host's, so its failure must not hide the fault that the host suffered."""
-    if response.first_cause and attempt.mode == "continue" and latest.facts["end"] != "given_up":
+    if response.first_cause and attempt.is_our_request and latest.facts["end"] != "given_up":
         return response.first_cause
     refusal = response.refusal
     return refusal if refusal and refusal.facts["class"] == latest.facts["class"] else latest
@@ -220,6 +242,10 @@ def _plan_attempt(context: Context, response: Response, choice: _Choice, cause: 
     elif action == "continue":
         response.method = rule.method or response.method
         response.owed_calls = max(response.owed_calls, [call.name for call in context.open_calls()], key=len)
+    elif action == "redo" and rule.say:
+        cut = [call for call in context.open_calls() if call.stage != "ready"] or context.open_calls()
+        name, size = (cut[-1].name, len(cut[-1].arguments)) if cut else ("", 0)
+        response.note = fill(rule.say, tool=name, size=f"{size:,}")
     elif action in ("failover", "failback"):
         response.left.add(context.target)
         route.move_to(context, (route.further if action == "failover" else route.earlier)(context)[0])

@@ -24,6 +24,8 @@ def describe(cause: Cause) -> str:
     if label or failure.message:
         return ": ".join(filter(None, [label, failure.message]))
     if cause.facts.get("tools.cut") and cause.facts["end"] != "given_up":
+        if cause.facts.get("finish") == "limit":
+            return "the model reached its output token limit inside a tool call"
         return "the answer ended with an incomplete tool call"
     if cause.facts["end"] == "finished":
         return "the answer was empty" if not cause.facts.get("output.answer") else "the policy refused the answer"

@@ -42,7 +42,7 @@ def take_snapshot(context: Context) -> Snapshot:
         silent_since=_silent_since(context),
         situation=(
             response and (response.headers_sent, response.next_mode, gate.delivered, gate.last_output),
-            attempt and (attempt.mode in ("resume", "continue"), attempt.produced, attempt.answered),
+            attempt and (attempt.mode == "resume" or attempt.is_our_request, attempt.produced, attempt.answered),
             attempt and (attempt.released > 0, gate.output_since_checkpoint),
         ),
     )

@@ -131,6 +131,8 @@ class Turn:
     retry_tokens: int = 0  # spent in this step
     refusals: int = 0  # relayed errors, in a row, after which the host asked again
     attempts_here: int = 0  # the step's, in a row, at `target`
+    complaint: str = ""  # a digest of the last error's words
+    complaints: int = 0  # how many of the step's attempts in a row ended with them
     mends: dict[str, tuple[Mend, ...]] = field(default_factory=dict)
     not_before: int = 0
     stalled: int = 0

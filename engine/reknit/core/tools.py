@@ -8,7 +8,7 @@ from reknit.core.barriers import lift_barriers, note_activity
 from reknit.core.commands import FollowUp, SendResult, Withhold
 from reknit.core.context import Attempt, Context
 from reknit.core.decisions import decide
-from reknit.core.events import CallClosed, CallSeen, Finish, Item
+from reknit.core.events import CallClosed, CallSeen, Item
 from reknit.core.lifecycle import IllegalMoveError, is_tool_move
 from reknit.core.notes import ToolChanged
 from reknit.core.state import Tool, Tools, ToolStage
@@ -83,19 +83,30 @@ def close_call(context: Context, closed: CallClosed) -> None:
     report(context, tool, closed.status)
 
 
-def withhold_unsafe(context: Context, finish: Finish) -> None:
+def note_limit(context: Context, attempt: Attempt) -> None:
+    """Find the calls that a token limit cut. Some gateways say `tool_calls` all the same."""
+    calls, limit = context.open_calls(), context.caller.request.token_limit
+    # The last call may be cut though it looks whole: one with no arguments may never have got to them.
+    lasts = {call.choice: call for call in calls}.values()
+    doubtful = [call for call in lasts if not jsonio.object_in(call.arguments)]
+    is_used_up = attempt.names_limit or (limit is not None and attempt.usage.output >= limit)
+    attempt.names_limit = bool(doubtful) and is_used_up and attempt.finish in ("stop", "tool_calls")
+    if attempt.names_limit or attempt.finish == "limit":
+        attempt.finish = "limit"
+        for call in doubtful:
+            _move(context, call, "started")
+
+
+def withhold_unsafe(context: Context, attempt: Attempt) -> None:
     """Of a finished answer's calls, keep back those that may be cut, and any that the upstream sent twice."""
     calls = context.open_calls()
     identities = _identities(calls)
     firsts = {identities[call.key]: call for call in sorted(calls, key=lambda call: not call.arguments.strip())[::-1]}
     repeats = [call for call in calls if firsts[identities[call.key]] is not call]
-    # At a limit, a call with no arguments cannot be told from one that never got to them.
-    cut = {call.choice for call in calls if call.stage != "ready" or not jsonio.object_in(call.arguments)}
-    stopped = finish in ("filter", "refusal")
-    suspects = [call for call in calls if stopped or (finish == "limit" and call.choice in cut)]
+    suspects = [call for call in calls if call.stage != "ready" or attempt.finish in ("filter", "refusal")]
     if keys := {call.key for call in (*repeats, *suspects)}:
         context.gate.drop_calls(keys)
-        context.out.append(Withhold())
+        context.out.append(Withhold(attempt.names_limit))
     for call in suspects:
         _move(context, call, "started")
     for call in repeats:

@@ -122,6 +122,17 @@ ACTIONS: dict[str, Action] = {
         arguments=("method",),
         own_vetoes=(_HAS_RUN, _NO_TEXT, _NO_TOKENS),
     ),
+    "redo": Action(
+        effect="Tells the model what went wrong and has it answer again. After shown text, only its calls are added",
+        tried_again_by="reknit",
+        starts_fresh=False,
+        may_repeat_calls=True,
+        sends_same_request=False,
+        needs_run=False,
+        waits=False,
+        arguments=("say",),
+        own_vetoes=(_HAS_RUN,),
+    ),
     "failover": Action(
         effect="Moves the turn to the route's next upstream that is not resting",
         tried_again_by="reknit",

@@ -84,7 +84,7 @@ def _check_operators(name: str, fact: Fact, operators: Node) -> Iterator[Diagnos
         elif operator != "exists" and not isinstance(operand.value, str):
             fix = f"quote it; for several, write `[{{{operator}: a}}, {{{operator}: b}}]`"
             yield Diagnostic("wrong-type", f"`{operator}` takes one piece of text", operand.span, fix)
-        elif operator == "pattern":
+        elif operator in ("pattern", "unlike"):
             yield from check_pattern(operand)
 
 

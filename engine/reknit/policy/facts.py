@@ -108,6 +108,9 @@ FACTS: dict[str, Fact] = {
     "model": Fact("arrival", "text", "The model that the host asked for."),
     "request.stream": Fact("arrival", "flag", "The host asked for a stream."),
     "request.tools": Fact("arrival", "number", "How many tools the host offered."),
+    "request.tool_kinds": Fact(
+        "arrival", "names", "The types of those tools, and where one says that it runs: `function`, `shell:local`."
+    ),
     "request.size": Fact("arrival", "number", "The bytes of the request's JSON."),
     "request.system": Fact("arrival", "text", "The first 2,000 characters of the system prompt."),
     "host": Fact("host", "text", "The name given by `identity.hosts`, or `unknown`."),
@@ -154,7 +157,7 @@ FACTS: dict[str, Fact] = {
         "attempt",
         "text",
         "How the attempt began.",
-        ("send", "resend", "amend", "resume", "rebuild", "continue", "failover", "failback"),
+        ("send", "resend", "amend", "resume", "rebuild", "continue", "redo", "failover", "failback"),
     ),
     "attempt.method": Fact("attempt", "text", "How a continuation was asked for.", CONTINUATION_METHODS),
     "end": Fact("attempt", "text", "How the attempt ended.", tuple(ENDS)),
@@ -177,6 +180,9 @@ FACTS: dict[str, Fact] = {
         "attempt",
         "text",
         "Every text in the error, a line each, so also what a gateway wrapped. Bounded as `output.text`.",
+    ),
+    "error.repeats": Fact(
+        "attempt", "number", "How many of the step's attempts in a row ended with this error, numbers and ids aside."
     ),
     "error.retryable": Fact("attempt", "flag", "The upstream's own word on retrying, if it gave one."),
     "retry_after": Fact("attempt", "duration", "The wait that the upstream asked for."),

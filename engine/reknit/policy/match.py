@@ -20,7 +20,7 @@ from reknit.policy.units import parse_duration, show_duration
 
 COMBINATORS = ("all", "any", "not")
 COMPARISONS = {"at_least": operator.ge, "at_most": operator.le, "above": operator.gt, "below": operator.lt}
-TEXT_OPERATORS = ("glob", "pattern")
+TEXT_OPERATORS = ("glob", "pattern", "unlike")
 
 _NOT_VERBATIM = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")  # YAML refuses these, or reads them as breaks
 _Test = Callable[[Any], bool]
@@ -170,4 +170,4 @@ def _operator(name: str, operand: Any, convert: Callable[[Any], Any]) -> _Test:
     if name == "glob":
         return lambda actual: actual is not None and fnmatch.fnmatchcase(actual, operand)
     search = compile_pattern(operand)
-    return lambda actual: actual is not None and search(actual)
+    return lambda actual: actual is not None and search(actual) is (name == "pattern")

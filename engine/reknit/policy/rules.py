@@ -19,6 +19,7 @@ from reknit.policy.settings import (
     Retries,
     Section,
     Settings,
+    holding,
 )
 
 SCHEMA = "reknit/v1"
@@ -142,6 +143,8 @@ class RecoverRule(Rule):
     """For `amend`: how long the edits are made again, once they have helped. A change of model lasts for the turn."""
     method: Method | None = None
     """For `continue`: used in place of `continuation.method`, for the rest of the response."""
+    say: Annotated[str, holding("tool", "size")] = ""
+    """For `redo`: what the model is told. It may hold the cut call's `{tool}` and its `{size}` in characters."""
 
 
 class PlaceholderRule(Rule):

@@ -5,6 +5,7 @@ from typing import Any
 
 from reknit.policy.check_conditions import operators_for
 from reknit.policy.facts import FACTS, FAMILIES, STAGES_KNOWN_IN, Fact, prefix_of
+from reknit.policy.match import TEXT_OPERATORS
 from reknit.policy.rules import RULE_SECTIONS, Document
 from reknit.policy.settings import Settings
 from reknit.policy.units import DURATION_PATTERN
@@ -80,7 +81,7 @@ def _matcher(fact: Fact) -> _Schema:
         "duration": {"type": "string", "pattern": DURATION_PATTERN},
     }
     value = {"enum": list(fact.values)} if fact.values else by_type.get(fact.type, {"type": ["string", "integer"]})
-    operands = {"exists": {"type": "boolean"}, "glob": {"type": "string"}, "pattern": {"type": "string"}}
+    operands = {"exists": {"type": "boolean"}} | {name: {"type": "string"} for name in TEXT_OPERATORS}
     operators = {
         "type": "object",
         "properties": {name: operands.get(name, value) for name in operators_for(fact)},

@@ -38,7 +38,7 @@ def _pattern(text: str) -> str:
     return text
 
 
-def _holding(*fields: str) -> AfterValidator:
+def holding(*fields: str) -> AfterValidator:
     def check(template: str) -> str:
         if unknown := set(_FIELD.findall(template)) - set(fields):
             known = ", ".join(f"{{{name}}}" for name in fields) or "none"
@@ -229,6 +229,8 @@ class Reading(Section):
 
     finish_reasons: dict[str, dict[str, Meaning]]
     """For each dialect, what a finish reason means. Any other means `stop`, or `limit` in an incomplete response."""
+    native_reasons: list[str]
+    """Fields beside a Chat finish reason in which a gateway keeps the provider's own. They are read for a `limit`."""
     errors: ErrorParts
     """Where an error's parts are."""
     echoes: list[str]
@@ -248,23 +250,25 @@ class Reading(Section):
 class Wording(Section):
     """What the model reads where a part of the history has to become plain text."""
 
-    stray_result: Annotated[str, _holding("text")]
+    stray_result: Annotated[str, holding("text")]
     """A result whose call is gone: its `{text}`."""
-    image: Annotated[str, _holding()]
+    image: Annotated[str, holding()]
     """An image that an edit has taken out."""
     broken_arguments: str
     """The field that holds a past call's arguments, once an edit has wrapped them."""
-    call: Annotated[str, _holding("id", "name", "arguments")]
+    withheld_answer: str
+    """For `redo`: the answer that went wrong, if the host saw none of its text."""
+    call: Annotated[str, holding("id", "name", "arguments")]
     """Cursor: a past call, with its `{id}`, `{name}` and `{arguments}`."""
-    result: Annotated[str, _holding("id", "text")]
+    result: Annotated[str, holding("id", "text")]
     """Cursor: a past result, with its `{id}` and `{text}`."""
-    failed_result: Annotated[str, _holding("id", "text")]
+    failed_result: Annotated[str, holding("id", "text")]
     """Cursor: the same for a result that is marked as an error."""
-    merged_message: Annotated[str, _holding("role", "text")]
+    merged_message: Annotated[str, holding("role", "text")]
     """Cursor: each old message that `max_roots` merges, with its `{role}` and `{text}`."""
-    linked_attachment: Annotated[str, _holding("url")]
+    linked_attachment: Annotated[str, holding("url")]
     """Cursor: an attachment that cannot be sent, but has a `{url}`."""
-    lost_attachment: Annotated[str, _holding()]
+    lost_attachment: Annotated[str, holding()]
     """Cursor: any other attachment that cannot be sent."""
 
 

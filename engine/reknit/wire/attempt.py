@@ -51,13 +51,13 @@ class SseAttempt(AttemptCodec):
         self._command = command
         self._reader = parsed.dialect.new_reader(parsed.source.body, command.settings.reading)
         super().__init__(self._reader.gathered)
-        self.gathered.relayable = command.mode != "continue"
+        self.gathered.relayable = not command.is_joined
 
     def request_body(self) -> bytes:
         parsed, command = self._parsed, self._command
         body = parsed.editor.body(command.plan)
-        if command.mode == "continue":
-            limits = dict.fromkeys(parsed.dialect.limits_in(body), command.tokens_left)
+        if command.delivered:
+            limits = dict.fromkeys(parsed.dialect.limits_in(body), command.tokens_left) if command.tokens_left else {}
             body = parsed.dialect.continuation(body, command) | limits
         return parsed.source.raw if body is parsed.source.body and parsed.source.raw else jsonio.dumps(body)
 

@@ -188,9 +188,11 @@ class Dialect:
     entries: Callable[[Json], list[Json]]  # the history field, as a list
     history: ReadHistory
     tools: Callable[[Json], Iterator[ToolSpec]]
+    offered: Callable[[Json], list[Json]] = lambda body: jsonio.as_objects(body.get("tools"))  # the provider's too
     edit: Callable[[Json, Edits], Json]
     continuation: Callable[[Json, Open], Json]
     with_only: Callable[[Json, list[Tool]], Json]  # a whole answer, less the calls that are not among these
+    at_limit: Callable[[Json], Json]  # a closing event or a whole answer, with the token limit as its finish reason
     error_body: Callable[[Fail], Json]
     extended: Callable[[list[Json], list[Item]], list[Json]]  # a stand-in host's history, with one speaker's items
     host_fields: Callable[[list[ToolSpec]], Json]  # the rest of what a stand-in host sends
@@ -245,8 +247,7 @@ def once_each(calls: list[Tool]) -> Callable[[object], bool]:
 def continuing(command: Open) -> list[Json]:
     """The messages that ask the model to go on."""
     if command.method == "user_message":
-        prompt = command.settings.continuation.prompt
-        return [{"role": "assistant", "content": command.delivered}, {"role": "user", "content": prompt}]
+        return [{"role": "assistant", "content": command.delivered}, {"role": "user", "content": command.prompt}]
     # Providers refuse a prefill that ends in whitespace.
     marker = {"prefix": True} if command.method == "prefix" else {}
     return [{"role": "assistant", "content": command.delivered.rstrip(), **marker}]

@@ -7,7 +7,7 @@ from importlib import import_module
 from reknit import jsonio
 from reknit.core.digests import RunningDigest
 from reknit.core.events import Item, Request
-from reknit.jsonio import as_objects, as_text
+from reknit.jsonio import Json, as_object, as_text
 from reknit.policy.facts import DIALECT_NAMES
 from reknit.wire.bodies import continued
 from reknit.wire.dialect import NOTHING_KNOWN, BadRequestError, Dialect, Known, ToolSpec
@@ -53,7 +53,7 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
     if entries and earlier:
         known = Known(earlier.source.body, items_before(earlier.request.history, entries.repeated))
         running_digest = earlier.request.running_digest
-    history, tools = list(dialect.history(body, known)), list(dialect.tools(body))
+    history, tools, offered = list(dialect.history(body, known)), list(dialect.tools(body)), dialect.offered(body)
     pairing = Pairing(history, dialect.pairing, earlier.pairing if earlier else None)
     # Not of the bytes that came, which a recording does not keep.
     size = len(jsonio.dumps(body | {dialect.history_field: []})) + entries.size if entries else len(jsonio.dumps(body))
@@ -71,7 +71,8 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
         duplex=duplex,
         stream=body.get(dialect.stream_field) is True,
         headers=source.headers,
-        tools=max(len(tools), len(as_objects(body.get("tools")))),
+        tools=max(len(tools), len(offered)),
+        tool_kinds=tuple(dict.fromkeys(map(_kind_of, offered))),
         # A Run's history is built afresh, so of all the defects only a missing result matters there.
         defects=tuple(defect for defect in pairing.defects if not duplex or defect == "orphan_call"),
         overlapping=source.overlapping,
@@ -86,6 +87,12 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
         running_digest=running_digest,
     )
     return Parsed(source, dialect, request, tools, pairing, editor)
+
+
+def _kind_of(tool: Json) -> str:
+    """Its type, or else its only key, and where it runs if it says so."""
+    kind = as_text(tool.get("type")) or ("function" if tool.keys() & {"name", "function"} else next(iter(tool), ""))
+    return ":".join(filter(None, [kind, as_text(as_object(tool.get("environment")).get("type"))]))
 
 
 def parse_after(source: HostRequest, earlier: Parsed | None) -> Parsed:

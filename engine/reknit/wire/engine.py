@@ -123,7 +123,7 @@ class Engine:
                 assert upstream is not None
                 return [upstream.write(output)]
             case do.Withhold():
-                reply.withhold()
+                reply.withhold(output, self._gathered)
                 return []
             case do.KeepAlive(as_event):
                 return reply.keep_alive(as_event=as_event)

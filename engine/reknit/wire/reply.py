@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from reknit import jsonio
-from reknit.core.commands import Complete, Fail
+from reknit.core.commands import Complete, Fail, Withhold
 from reknit.core.digests import digest
 from reknit.core.events import Piece
 from reknit.wire.dialect import Answer, Gathered
@@ -49,8 +49,11 @@ class Reply:
                 data.append(writer.text(piece.text) if piece.kind == "text" else writer.reasoning(piece.text))
         return self._write(b"".join(data), text)
 
-    def withhold(self) -> None:
+    def withhold(self, command: Withhold, gathered: Gathered) -> None:
         self._writer.has_gaps = True
+        if command.restates_finish:
+            for event in (*gathered.closing, *filter(None, [gathered.body])):
+                event.json, event.raw = self._parsed.dialect.at_limit(event.json), b""
 
     def keep_alive(self, *, as_event: bool) -> list[Effect]:
         return self._write(self._writer.keep_alive_event() if as_event else b": keep-alive\n\n")

@@ -12,6 +12,7 @@ _ACTIONS = {
     "resume": "resumed from a checkpoint",
     "rebuild": "rebuilt the conversation",
     "continue": "continued the answer",
+    "redo": "had the model make the call again",
     "failover": "moved to the next upstream",
     "failback": "went back to an earlier upstream",
     "host_retry": "asked the host to retry",

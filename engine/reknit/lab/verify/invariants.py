@@ -13,7 +13,7 @@ from reknit.wire import effects as fx
 from reknit.wire.dialects import Parsed
 
 # Not taken from the table of actions, which is under test: any other attempt counts as a fresh answer.
-_GOING_ON = ("continue", "resume")
+_GOING_ON = ("continue", "redo", "resume")
 _MOVING = ("failover", "failback")
 _POISONING_CLASSES = ("incomplete_tool", "poisoned", "broken_state")
 _CUT_OFF = ("host_left", "final", "retry", "abandoned", "superseded")

@@ -180,6 +180,7 @@ class Search:
         counts = {
             "attempt.number": turn.attempts,
             "upstream.attempts": turn.attempts_here,
+            "error.repeats": turn.complaints,
             "stall.duration": turn.stalled,
             "step.duration": world.engine.now - (turn.step_began or 0),
             "resumes.fruitless": turn.fruitless,

@@ -41,7 +41,7 @@ class ChatReader(Reader):
         super().__init__(dialect, request, reading)
         self._choices: dict[int, _Choice] = {}
         self._trailing: list[Event] = []
-        self._is_finished = False
+        self._is_finished = self._names_limit = False
         self._has_final_usage = False  # it marks the end, and is no running count
         self._counts_as_it_goes: bool | None = None  # not known until there is output
         self._id: Any = None
@@ -116,6 +116,8 @@ class ChatReader(Reader):
             return self._failed_by(reason)
         number = as_count(given.get("index"))
         choice = self._choices.get(number) or self._choices.setdefault(number, _Choice(number, Calls(number)))
+        natives = (self._meaning(as_text(given.get(name))) for name in self.reading.native_reasons)
+        self._names_limit = self._names_limit or (reason is not None and "limit" in natives)
         if not reason and _ends_audio(delta):
             return [*self._aside(event), *([] if choice.finish else self._finished(choice, finish, None, None))]
         (kind, text), parts = _content(delta, choice), _call_parts(delta, choice)
@@ -195,7 +197,7 @@ class ChatReader(Reader):
         self._is_finished = True
         self.gathered.closing = [*(each.last_word for each in choices if each.last_word), *self._trailing]
         worst = min(choices, key=lambda each: _WORST_FIRST.index(each.finish or "stop"))
-        return Finishing(worst.finish or "stop", worst.reason)
+        return Finishing(worst.finish or "stop", worst.reason, self._names_limit)
 
 
 def _content(delta: Json, choice: _Choice) -> tuple[PieceKind | None, str]:

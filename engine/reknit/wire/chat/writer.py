@@ -100,6 +100,12 @@ def with_only(body: Json, calls: list[Tool]) -> Json:
     }
 
 
+def at_limit(chunk: Json) -> Json:
+    stopped = {"finish_reason": _REASONS["limit"]}
+    choices = [each | stopped if each.get("finish_reason") else each for each in as_objects(chunk.get("choices"))]
+    return chunk | {"choices": choices}
+
+
 def _call(call: Tool) -> Json:
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
 

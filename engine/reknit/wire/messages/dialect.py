@@ -66,6 +66,7 @@ DIALECT = Dialect(
     edit=history.edit,
     continuation=history.continuation,
     with_only=writer.with_only,
+    at_limit=writer.at_limit,
     extended=_extended,
     host_fields=_host_fields,
 )

@@ -148,6 +148,13 @@ def with_only(body: Json, calls: list[Tool]) -> Json:
     }
 
 
+def at_limit(data: Json) -> Json:
+    stopped = {"stop_reason": _REASONS["limit"]}
+    if data.get("type") == "message_delta":
+        return data | {"delta": as_object(data.get("delta")) | stopped}
+    return data | stopped if "stop_reason" in data else data
+
+
 def _event(kind: str, **fields: object) -> bytes:
     return encode({"type": kind, **fields}, kind)
 

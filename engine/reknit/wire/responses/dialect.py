@@ -58,9 +58,11 @@ DIALECT = Dialect(
     recognises=_recognises,
     history=history.history,
     tools=history.tools,
+    offered=history.offered,
     edit=history.edit,
     continuation=history.continuation,
     with_only=writer.with_only,
+    at_limit=writer.at_limit,
     extended=_extended,
     host_fields=_host_fields,
 )

@@ -83,11 +83,14 @@ def history(body: Json, known: Known = NOTHING_KNOWN) -> Iterator[Item]:
             yield Item("assistant" if is_models else "system", at=at, is_exempt=True)
 
 
-def tools(body: Json) -> Iterator[ToolSpec]:
+def offered(body: Json) -> list[Json]:
     # Some models get their tools as input items, with no `tools` field at all.
     holders = [body, *(item for item in as_objects(body.get("input")) if "tools" in item)]
-    for holder in holders:
-        yield from _specs(holder.get("tools"), "")
+    return [tool for holder in holders for tool in as_objects(holder.get("tools"))]
+
+
+def tools(body: Json) -> Iterator[ToolSpec]:
+    return _specs(offered(body), "")
 
 
 def edit(body: Json, edits: Edits) -> Json:

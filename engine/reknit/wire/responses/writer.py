@@ -249,7 +249,6 @@ class ResponsesWriter(Writer):
 
 
 def with_only(response: Json, calls: list[Tool]) -> Json:
-    """Also drops the reasoning that led to another call, which is refused without the item that followed it."""
     output, is_released = as_objects(response.get("output")), among(calls)
     answered = {as_text(item.get("call_id")) for item in output if str(item.get("type")).endswith("_output")}
     kept: list[Json] = []
@@ -257,10 +256,13 @@ def with_only(response: Json, calls: list[Tool]) -> Json:
         call_id = as_text(item.get("call_id"))
         if not is_host_call(item) or call_id in answered or is_released(call_id, call_arguments(item)):
             kept.append(item)
-            continue
-        while kept and kept[-1].get("type") == "reasoning":
-            kept.pop()
     return response if kept == output else response | {"output": kept}
+
+
+def at_limit(data: Json) -> Json:
+    if response := as_object(data.get("response")):
+        return data | {"type": "response.incomplete", "response": at_limit(response)}
+    return data | {"status": "incomplete", "incomplete_details": {"reason": _INCOMPLETE["limit"]}}
 
 
 def _showing_only(event: Event, calls: list[Tool]) -> Event:
