@@ -2,8 +2,10 @@
 
 import base64
 import json
+import os
 import shlex
 from datetime import UTC, datetime
+from pathlib import Path
 
 CREDENTIAL, ACCOUNT = "dummy-credential", "dummy-account"
 
@@ -145,12 +147,19 @@ class Pi(Agent):
     name = "pi"
     command = "pi -p"
     resume = "-c"
+    key = "$OPENAI_API_KEY"
+    programs = Path(__file__).parents[1] / ".agents/current/node_modules/.bin"
+
+    def __init__(self, idle_limit=None, api="openai-completions", flags=""):
+        super().__init__(idle_limit)
+        self.api, self.command = api, f"{self.command} {flags}"
 
     def shell(self, command):
         return {"name": "bash", "arguments": {"command": command}}
 
     def settings(self, url):
-        provider = {"baseUrl": url + self.base, "api": "openai-completions", "apiKey": "OPENAI_API_KEY"}
+        base = "" if self.api == "anthropic-messages" else self.base
+        provider = {"baseUrl": url + base, "api": self.api, "apiKey": self.key}
         return json.dumps({"providers": {"mine": provider | {"models": [{"id": "stand-in"}]}}})
 
     def set_up(self, home, settings):
@@ -159,8 +168,17 @@ class Pi(Agent):
         chosen = {"defaultProvider": provider, "defaultModel": "stand-in"}
         write(home / ".pi/agent/models.json", settings)
         write(home / ".pi/agent/settings.json", json.dumps(chosen | idle))
-        return {"OPENAI_API_KEY": CREDENTIAL, "PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
+        path = f"{self.programs}:{os.environ['PATH']}"
+        return {"OPENAI_API_KEY": CREDENTIAL, "PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PATH": path}
 
 
-AGENTS = CODEX, CLAUDE, OPENCODE, PI = Codex(), Claude(), OpenCode(), Pi()
+class OldPi(Pi):
+    key = "OPENAI_API_KEY"
+    programs = Path(__file__).parents[1] / ".agents/node_modules/.bin"
+
+    def __str__(self):
+        return "old_pi"
+
+
+AGENTS = CODEX, CLAUDE, OPENCODE, PI, OLD_PI = Codex(), Claude(), OpenCode(), Pi(), OldPi()
 ON_PLANS = (CodexOnAPlan(), ClaudeOnAPlan())

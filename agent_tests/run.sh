@@ -3,20 +3,28 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-packages="@openai/codex@0.177.3 opencode-ai@1.19.5 @anthropic-ai/claude-code@2.1.358 @mariozechner/pi-coding-agent@0.73.1"
-PATH="$PATH:/usr/sbin:/sbin"
+node=26.10.0
+agents="@openai/codex@0.177.3 opencode-ai@1.19.5 @anthropic-ai/claude-code@2.1.358 @mariozechner/pi-coding-agent@0.73.1"
+current_pi="@earendil-works/pi-coding-agent@1.11.0"
+PATH="$PWD/.agents/node/bin:$PATH:/usr/sbin:/sbin"
 
-for program in node npm unshare setsid ip; do
+for program in micromamba unshare setsid ip; do
     command -v "$program" >/dev/null || { echo "error: these tests need Linux and \`$program\`" >&2; exit 2; }
 done
 
-if [ "$(cat .agents/versions 2>/dev/null)" != "$packages" ]; then
-    mkdir -p .agents
-    npm install --prefix .agents --no-save --no-package-lock --no-audit --no-fund --ignore-scripts $packages
+install_into() {
+    [ "$(cat "$1/versions" 2>/dev/null)" = "$2" ] && return
+    npm install --prefix "$1" --no-save --no-package-lock --no-audit --no-fund --ignore-scripts $2
     # These two put their program in place with a postinstall script.
-    npm rebuild --prefix .agents --ignore-scripts=false opencode-ai @anthropic-ai/claude-code
-    echo "$packages" >.agents/versions
+    npm rebuild --prefix "$1" --ignore-scripts=false opencode-ai @anthropic-ai/claude-code
+    echo "$2" >"$1/versions"
+}
+
+if [ "$(.agents/node/bin/node --version 2>/dev/null)" != "v$node" ]; then
+    micromamba create --yes --quiet --prefix "$PWD/.agents/node" --channel conda-forge "nodejs=$node"
 fi
+install_into .agents "$agents"
+install_into .agents/current "$current_pi"  # both programs are called `pi`
 
 [ "$(id -u)" = 0 ] && isolation=-n || isolation=-rn
 scratch=$(mktemp -d)

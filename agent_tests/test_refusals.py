@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from agents import CLAUDE, ON_PLANS, OPENCODE, Claude, Codex, OpenCode, Pi
+from agents import CLAUDE, ON_PLANS, OPENCODE, Claude, Codex, OldPi, OpenCode, Pi
 from comparison import RESET_TIME, finished, shows
 from model import CAUSE, COMMAND, always, holds, in_order, refusal
 
@@ -13,7 +13,7 @@ FOREIGN_ID = "run-" + "0123456789" * 5
 QUICK_KEEP_ALIVES = ("hold.headers=500ms", "hold.keep_alive=500ms")
 # Claude Code takes no shorter limit than this.
 IDLE_SECONDS = 10
-IMPATIENT = [kind(idle_limit=IDLE_SECONDS * 1000) for kind in (Codex, Claude, OpenCode, Pi)]
+IMPATIENT = [kind(idle_limit=IDLE_SECONDS * 1000) for kind in (Codex, Claude, OpenCode, Pi, OldPi)]
 HOPELESS = {"400": refusal(400), "401": refusal(401), "no_credit": refusal(429, code="insufficient_quota")}
 
 

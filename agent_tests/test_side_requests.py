@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from agents import CLAUDE, CODEX, OPENCODE, PI
+from agents import CLAUDE, CODEX, OLD_PI, OPENCODE
 from comparison import finished, shows
 from model import ANSWER, DONE, RESET_TEXT, RESULT, holds, in_order, refusal
 from trial import PROMPT
@@ -71,9 +71,9 @@ def overflowing(error, *first_summaries):
 
 
 async def test_a_reset_in_a_compaction(compare, agent):
-    """Codex and pi compact only when the next message comes."""
+    """Codex and old pi compact only when the next message comes."""
     error = refusal(400, code="context_length_exceeded", message="prompt is too long: 9000 tokens > 8192 maximum")
-    _, reknit = await compare(overflowing(error, RESET_TEXT), turns=2 if agent in (CODEX, PI) else 1)
+    _, reknit = await compare(overflowing(error, RESET_TEXT), turns=2 if agent in (CODEX, OLD_PI) else 1)
     assert sum(map(asks_for_a_summary, reknit.requests)) == 2
     assert reknit.last.tool_runs == ["ran"]
     assert shows(reknit.last, ANSWER)
@@ -84,5 +84,5 @@ async def test_an_overflow_sent_as_a_500_costs_one_attempt(compare, agent):
     direct, reknit = await compare(overflowing(error), max_requests=4)
     assert sum(map(overflows, direct.requests)) == 4
     assert sum(map(overflows, reknit.requests)) == 1
-    if agent is not PI:  # which exits in silence on any overflow
+    if agent is not OLD_PI:  # which exits in silence on any overflow
         assert shows(reknit.last, "context window" if agent is CODEX else ANSWER)

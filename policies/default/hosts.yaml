@@ -11,24 +11,28 @@ identity:
   refusal_window: 1m
   project:
     own-header: {header: x-reknit-project}
-    codex: {pattern: '<cwd>([^<\n]+)</cwd>'}
+    codex: {pattern: '<cwd>\s*([^<\n]+)\s*</cwd>'}   # and pi
     others: {pattern: '(?m)^[ -]*(?:Primary working|Current working|Working) directory: (.+)'}
 
-  hosts:
+  hosts:           # by their headers where possible: prompts change with releases, and users replace them
     - id: codex
-      when: {header.user-agent: {pattern: '(?i)^codex'}}
+      why: A program that embeds Codex puts its own name in the user agent.
+      when: {any: [{header.user-agent: {pattern: '(?i)^codex'}}, {header.x-codex-window-id: {exists: true}}]}
       host: codex
       keep_alive: event    # comments do not reset its idle timer
     - id: opencode
       when: {header.user-agent: {pattern: '(?i)^opencode/'}}
       host: opencode
+    - id: pi
+      why: Older releases send the user agent of their SDK, and with a Claude login any release sends Claude Code's.
+      when:
+        any:
+          - {header.user-agent: {pattern: '^pi([/ ]|$)'}}
+          - {request.system: {pattern: '(?m)^You are [\w ]+ inside pi,'}}
+      host: pi
     - id: claude-code
       when: {header.user-agent: {pattern: '(?i)^claude-(cli|code)/'}}
       host: claude-code
-    - id: pi
-      why: Its headers are those of the SDK that it uses.
-      when: {request.system: {pattern: 'You are an expert coding assistant operating inside pi,'}}
-      host: pi
 
   isolated:
     - id: compaction

@@ -33,6 +33,7 @@ def test_codex_can_keep_its_login_and_its_model(reknit):
 def test_pi_gets_a_provider_but_no_login(reknit):
     provider = json.loads(reknit("connect", "pi", "--model", "{model}").stdout)["providers"]["reknit"]
     assert (provider["baseUrl"], provider["models"]) == ("http://127.0.0.1:8787/v1", [{"id": "{model}"}])
+    assert provider["apiKey"] == "!printenv OPENAI_API_KEY"
     assert "reknit run -- pi" in reknit("connect", "pi", "--login", exits=2).stderr
 
 

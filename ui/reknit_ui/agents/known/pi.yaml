@@ -45,4 +45,5 @@ connect:
   advice: Merge this into ~/.pi/agent/models.json, and start pi with --provider reknit.
   key:
     advice: Set OPENAI_API_KEY.
-    config: {providers: {reknit: {api: openai-completions, apiKey: OPENAI_API_KEY, models: [{id: "{model}"}]}}}
+    # Releases differ in how they name a variable, and send the other spelling as the key. All of them run a command.
+    config: {providers: {reknit: {api: openai-completions, apiKey: "!printenv OPENAI_API_KEY", models: [{id: "{model}"}]}}}
