@@ -140,14 +140,24 @@ terminal:
       code: invalid_prompt
       message: *gave-up
       avoid: >-
-        (?i)429|50[0234]|overloaded|rate.?limit|service.?unavailable|connection.?(refused|lost)|too many
-        requests|(returned|server|internal|network|connection|websocket).?error|(websocket|other
-        side).?closed|fetch failed|upstream.?connect|reset before|socket hang up|ended without|not get a response|timed?
-        ?out|terminated|retry delay
+        (?i)429|50[0234]|52[045]|overloaded|busy|high demand|at capacity|rate.?(limit|increased)|unavailable|too many
+        requests|exhausted|(returned|server|internal|network|connection|websocket|api).?(an.)?error|(websocket|other
+        side|connection).?(was.)?(closed|refused|lost|reset)|(fetch|request|stream).?failed|upstream.?(connect|stream)|reset
+        before|socket hang up|getaddrinfo|enotfound|eai_again|econn|epipe|ended (without|before)|stream (was
+        interrupted|disconnected)|not get a response|empty response|timed? ?out|terminated|retry delay|try your request
 
     # A host that we do not know has its own ideas of what to retry, so it gets a fault in the form that it came in.
     - id: cut-as-it-was-cut
-      when: {upstream: sse, outcome: retry, end: reset, headers.sent: true}
+      why: >-
+        Agents retry a broken connection, but an error event only if they know its words. A clean close would do for
+        most, but an SDK takes that for the end of a whole answer.
+      when:
+        upstream: sse
+        outcome: retry
+        headers.sent: true
+        any:
+          - {not: {end: error}}
+          - {http.status: {at_least: 300}, request.tools: {at_least: 1}}   # too late for the status that it would retry
       abort: true
     - id: retry
       when: {outcome: retry}

@@ -111,6 +111,14 @@ scenarios:
     attempts: [[{text: Half}, reset], *answer]
     expect: {status: completed, attempts: 2, rule: cut-as-it-was-cut}
 
+  - name: so does a clean cut, which its SDK would take for the end
+    attempts: [[{text: Half}, eof], *answer]
+    expect: {status: completed, attempts: 2, rule: cut-as-it-was-cut}
+
+  - name: the upstream's error event reaches it as it came
+    attempts: [[{text: Half}, {error: {code: server_error}}], *answer]
+    expect: {status: completed, attempts: 2, rule: retry}
+
   - name: a compaction in mid-turn is a step of that turn
     host: claude-code
     turns: [{rounds: [{summary: This session is being continued from a previous conversation.}]}]
@@ -248,8 +256,20 @@ scenarios:
     attempts: [*cut, *cut, *cut, *cut, *cut, *cut, *answer]
     expect: {status: completed, attempts: 7, rule: [agent-retry, codex-late-retry]}
 
-  - name: pi is known by its system prompt
+  - name: Codex is known inside a program that renames it
+    turns: [{headers: {user-agent: an-editor/1.0, x-codex-window-id: "a:0"}}]
+    attempts: [*cut, *answer]
+    expect: {status: completed, rule: [codex, agent-retry]}
+
+  - name: pi is known by its user agent
+    turns: [{headers: {user-agent: pi/1.11.0 (linux; node/v26.10.0; x64)}}]
+    attempts: [*cut, *answer]
+    expect: {status: completed, rule: [pi, pi-retry]}
+
+  - name: pi is known by its system prompt where its user agent is another's
     set: [budgets.transport=1]
-    turns: [{history: [{role: system, content: "You are an expert coding assistant operating inside pi, a harness."}]}]
+    turns:
+      - headers: {user-agent: claude-cli/2.1.358}
+        history: [{role: system, content: "You are an expert coding assistant operating inside pi, a harness."}]
     attempts: [*cut]
     expect: {status: failed, attempts: 2, rule: [pi, pi-retry, pi-final]}
