@@ -12,8 +12,6 @@ from itertools import takewhile
 from operator import is_
 from typing import Any
 
-import orjson
-
 from reknit import jsonio
 from reknit.jsonio import Json
 
@@ -112,7 +110,7 @@ def _repeated(data: bytes, start: int, earlier: Entries) -> int:
 
 
 class _Scanner:
-    """The standard library finds where a value ends. orjson reads it, as it does in a body that is read whole."""
+    """The standard library finds where a value ends. It is then read as in a body that is read whole."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -134,7 +132,7 @@ class _Scanner:
     def value(self) -> Any:
         self.peek()
         start, self.at = self.at, self._end_of_value()
-        return orjson.loads(memoryview(self.data)[start : self.at])
+        return jsonio.loads(self.data[start : self.at])
 
     def members(self, opening: str, closing: str) -> Iterator[None]:
         """Stops before each member, for the caller to read it."""

@@ -1,6 +1,5 @@
 """Odd forms that an answer takes in more than one dialect."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,8 +9,6 @@ from reknit.core.state import Tool
 from reknit.jsonio import Json
 from reknit.wire.dialect import once_each
 from reknit.wire.sse import Event
-
-_DECODER = json.JSONDecoder()
 
 
 @dataclass(slots=True)
@@ -45,7 +42,7 @@ def said_once(arguments: str) -> str | None:
     rest, said = arguments.strip(), list[tuple[object, str]]()
     while rest:
         try:
-            value, end = _DECODER.raw_decode(rest)
+            value, end = jsonio.first_value(rest)
         except (ValueError, RecursionError):
             return None
         if value != {} and said and value != said[0][0]:

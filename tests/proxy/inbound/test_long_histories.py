@@ -128,12 +128,16 @@ def test_half_of_a_surrogate_pair_leaves_a_request_the_size_that_its_replay_find
 
 @pytest.mark.parametrize(
     "rest",
-    [b"2]}", b",]}", b"]", b"],}", b"]}x", b",NaN]}", b'],"m":[]}', b"],1:1}", b',"\xff"]}', b',"\\ud83d"]}', b" 2]}"],
+    [b"2]}", b",]}", b"]", b"],}", b"]}x", b",NaN]}", b'],"m":[]}', b"],1:1}", b',"\xff"]}', b" 2]}"],
 )
 def test_what_is_unusual_after_a_known_start_is_left_to_be_read_whole(rest):
     earlier = split(b'{"m":[{},{}]}', "m", []).entries
     assert split(b' { "m" : [{},{} , 2 ] } ', "m", [earlier]).entries.repeated == 2
     assert split(b'{"m":[{},{}' + rest, "m", [earlier]) is None
+
+
+def test_half_a_pair_is_read_as_in_a_whole_body():
+    assert split(b'{"m":[{},"\\ud83d"]}', "m", []).body == {"m": [{}, "\ud83d"]}
 
 
 @pytest.mark.parametrize("window", range(1, 24))
