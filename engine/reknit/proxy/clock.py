@@ -15,14 +15,18 @@ class RunningTime:
     """
 
     def __init__(self) -> None:
-        self._last_read = time.monotonic()
+        self.missed = 0.0
+        """How long the pauses lasted by the system's clock, which unlike the monotonic one goes on during sleep."""
+        self._last_read, self._last_date = time.monotonic(), time.time()
         self._paused = 0.0
 
     def read(self) -> float:
-        now = time.monotonic()
+        now, date = time.monotonic(), time.time()
         if (gap := now - self._last_read) > _PAUSE_SECONDS:
             self._paused += gap
-        self._last_read = now
+        if (gap := date - self._last_date) > _PAUSE_SECONDS:
+            self.missed += gap
+        self._last_read, self._last_date = now, date
         return now - self._paused
 
     async def keep_beating(self) -> None:
@@ -40,6 +44,29 @@ class Clock:
 
     def __call__(self) -> int:
         return int((self._seconds() + self._offset) * 1000)
+
+
+class ThreadClock(Clock):
+    """Running time, except that a pause counts towards a wait between attempts, in which there is nothing to hear.
+
+    It counts only up to the wait's end, so that the next attempt has all of its time. A recording holds these times.
+    """
+
+    def __init__(self, running: RunningTime, end_of_wait: Callable[[], int | None]) -> None:
+        super().__init__(running.read)
+        self._running = running
+        self._end_of_wait = end_of_wait
+        self._missed = running.missed
+        self._counted = 0
+
+    def __call__(self) -> int:
+        now = super().__call__() + self._counted
+        if pause := self._running.missed - self._missed:
+            self._missed = self._running.missed
+            counted = min(round(pause * 1000), max(0, (self._end_of_wait() or now) - now))
+            self._counted += counted
+            now += counted
+        return now
 
 
 class Alarm:

@@ -16,6 +16,7 @@ from reknit.wire.waits import moment_in, wait_in
 
 MAX_MESSAGE = 2000
 _MAX_FIELDS = 16_000  # bytes; they are kept in the thread's state
+_MAX_LEVELS = 50  # of one field; whatever reads or writes that state may recurse
 _WORDED_BY_US = ("message", "type", "code")
 _ENVELOPE = ("error", "type", "sequence_number")
 
@@ -88,7 +89,8 @@ def _found(places: list[str], said: Json) -> Iterator[Any]:
 def _small(fields: Json, *, without: tuple[str, ...]) -> Json:
     kept, room = {}, _MAX_FIELDS
     for name, value in fields.items():
-        if name not in without and (size := len(name) + len(jsonio.dumps(value))) <= room:
+        size = len(name) + len(jsonio.dumps(value))
+        if name not in without and size <= room and not jsonio.is_deeper_than([value], _MAX_LEVELS):
             kept[name], room = value, room - size
     return kept
 

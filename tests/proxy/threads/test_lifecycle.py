@@ -128,5 +128,5 @@ async def test_a_request_still_ends_when_a_retry_cannot_be_built(tmp_path, monke
     monkeypatch.setattr(SseAttempt, "request_body", body_once)
     async with proxied(scenario([error(500)]), tmp_path, settings=[*NO_WAITING, "budgets.transport=0"]) as rig:
         response = await ask(rig.url)
-        assert (response.status_code, "a bug" in response.text) == (502, True)
+        assert (response.status_code, "internal error (RuntimeError)" in response.text) == (500, True)
         await at_rest(rig)

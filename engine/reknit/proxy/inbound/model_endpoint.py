@@ -8,9 +8,8 @@ from typing import TypeVar
 
 from starlette.types import Receive, Send
 
-from reknit import jsonio
 from reknit.core.identity import Caller
-from reknit.jsonio import as_text
+from reknit.jsonio import Json, as_text
 from reknit.policy.compiled import Policy
 from reknit.proxy.config.options import Route, is_standard
 from reknit.proxy.config.profiles import Profiles
@@ -18,9 +17,11 @@ from reknit.proxy.inbound.model_names import models_named
 from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.routing import Router, origin_on
 from reknit.proxy.inbound.upload import Upload
+from reknit.proxy.state.stored_responses import StoredResponse, StoredResponses
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.response_queue import ResponseQueue
 from reknit.proxy.threads.services import Services
+from reknit.proxy.threads.session import reported
 from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.forwarding import Origin
 from reknit.wire.bodies import Entries
@@ -54,16 +55,28 @@ class ModelEndpoint:
 
     async def serve(self, upload: Upload, send: Send) -> None:
         await upload.read_whole()
+        to_host = ResponseQueue(send)
+        try:
+            await self._answer(upload, to_host)
+        except (Refuse, ConnectionAbortedError):
+            raise
+        except Exception as error:
+            failure = reported(error)
+            raise ConnectionAbortedError if to_host.has_begun else Refuse(500, str(failure)) from None
+
+    async def _answer(self, upload: Upload, to_host: ResponseQueue) -> None:
         parsed, origin, caller, earlier_thread = await self._understand(upload)
-        session, to_host = self._registry.claim(parsed, caller, origin.account, earlier_thread), ResponseQueue(send)
+        session = self._registry.claim(parsed, caller, origin.account, earlier_thread)
         try:
             await session.load()
             session.begin(parsed, origin, caller.policy, to_host)
-            if self._registry.is_stopping:
-                session.stop()
-        except BaseException:
+        except Exception as error:
+            raise session.fail(error) from None
+        except asyncio.CancelledError:
             self._registry.discard(session)
             raise
+        if self._registry.is_stopping:
+            session.stop()
         watcher = asyncio.ensure_future(disconnection(upload.request.receive))
         watcher.add_done_callback(lambda _: session.host_left(to_host))
         try:
@@ -77,6 +90,9 @@ class ModelEndpoint:
         body, split = upload.document, upload.split
         model = as_text(body.get(self._dialect.model_field)) or Address.of(upload.request.scope).model
         asked = Router(upload.routes).origin(upload, [model] if model else [])
+        previous = await self._previous(body, asked)
+        if previous and not upload.setup.config.observe:
+            asked = _to_holder(previous, asked)
         headers, route = asked.headers, asked.route
         origin = replace(asked, headers={**headers, "content-type": "application/json"})
         policy = policy_for(upload.setup.profiles, route, headers.get("x-reknit-profile"))
@@ -93,7 +109,8 @@ class ModelEndpoint:
             models=tuple(target.model for target in route.targets),
         )
         try:
-            earlier_thread = await self._recall(source, origin)
+            if previous:
+                self._go_on_from(previous, source)
             earlier = recent.get(split.earlier) if split and split.earlier else None
             parsed, caller = await _sparing_the_loop(upload, lambda: _read(source, earlier, policy))
         except BadRequestError as error:
@@ -101,7 +118,7 @@ class ModelEndpoint:
         if split and source.body is body:
             self._services.recent.keep(origin.account, parsed, replacing=split.earlier)
             split.earlier = None  # or it would be held until this request ends
-        return parsed, origin, caller, earlier_thread
+        return parsed, origin, caller, previous.thread if previous else None
 
     async def _take_apart(self, upload: Upload) -> dict[Entries, Parsed]:
         """Returns the requests that it may have taken entries from."""
@@ -110,25 +127,31 @@ class ModelEndpoint:
         await _sparing_the_loop(upload, lambda: upload.take_apart(self._dialect.history_field, recent))
         return recent
 
-    async def _recall(self, source: HostRequest, origin: Origin) -> str | None:
-        """The thread of the response that the request goes on from. Cursor also needs its history put back."""
+    async def _previous(self, body: Json, origin: Origin) -> StoredResponse | None:
+        """The response that the request goes on from."""
+        field = self._dialect.previous_field
+        previous = as_text(body.get(field)) if field else ""
+        return await StoredResponses(self._services.storage).find(origin.account, previous) if previous else None
+
+    def _go_on_from(self, previous: StoredResponse, source: HostRequest) -> None:
+        """Cursor needs the response's history put back. Another upstream needs its own id for it."""
         dialect = self._dialect
-        previous = as_text(source.body.get(dialect.previous_field)).encode(errors="replace")
-        if not previous or not dialect.previous_field:
-            return None
-        stored = await self._services.storage.call(
-            lambda store: store.blob(origin.account, previous), shows_health=False
-        )
-        earlier = jsonio.object_in(stored or b"") or {}
         if source.upstream == "cursor":
-            if earlier.get("history") is None:
+            if previous.history is None:
                 message = "the previous response is not stored here; send the whole input without its id"
                 raise Refuse(400, message, "previous_response_not_found")
-            source.body = source.body | {dialect.history_field: earlier["history"] + dialect.entries(source.body)}
+            source.body = source.body | {dialect.history_field: previous.history + dialect.entries(source.body)}
             del source.body[dialect.previous_field]
-        elif upstream_id := earlier.get("upstream_id"):
-            source.body, source.raw = source.body | {dialect.previous_field: upstream_id}, None
-        return as_text(earlier.get("thread")) or None
+        elif previous.upstream_id:
+            source.body, source.raw = source.body | {dialect.previous_field: previous.upstream_id}, None
+
+
+def _to_holder(previous: StoredResponse, origin: Origin) -> Origin:
+    """No other upstream could answer. One that is not known, or no longer on the route, is taken to be the first."""
+    upstreams = [target.upstream for target in origin.route.targets]
+    if upstreams[0].kind == "cursor":
+        return origin  # any of them can be given the history
+    return origin.only_to(previous.holder.among(upstreams) or upstreams[0])
 
 
 async def _sparing_the_loop(upload: Upload, work: Callable[[], Result]) -> Result:

@@ -1,6 +1,7 @@
 """Every route that is not a model request goes to the upstream as it is."""
 
 import asyncio
+import re
 from dataclasses import replace
 
 import httpx
@@ -8,13 +9,14 @@ from google.protobuf.message import DecodeError
 from starlette.responses import JSONResponse
 from starlette.types import Send
 
-from reknit.proxy.config.options import Target, Upstream
+from reknit.proxy.config.options import Route, Target, Upstream
 from reknit.proxy.inbound.model_endpoint import disconnection, unless_host_leaves
 from reknit.proxy.inbound.model_names import models_named, with_models
 from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.routing import Router, origin_on
 from reknit.proxy.inbound.unprotected import Unprotected
 from reknit.proxy.inbound.upload import Upload
+from reknit.proxy.state.stored_responses import StoredResponses
 from reknit.proxy.threads.services import Services
 from reknit.proxy.upstream.cursor.account import RefusedError
 from reknit.proxy.upstream.failures import NETWORK_ERRORS, explain
@@ -24,6 +26,7 @@ from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.dialects import dialect_of
 from reknit.wire.headers import passable
 
+_STORED_RESPONSE = re.compile(r"/responses/([^/]+)")
 _BODILESS = (204, 304)
 _IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
 _DESCRIBES_BODY = ("content-type", "content-length", "content-encoding")
@@ -50,11 +53,25 @@ class Passthrough:
         if upload.setup.config.observe:
             only = upload.routes[0]
             return origin_on(replace(only, targets=(Target(only.targets[0].upstream),)), upload), None
+        if to_holder := await self._to_holder(upload):
+            return to_holder, None
         router = Router(upload.routes)
         if router.needs_body:
             await upload.look()
         origin = router.origin(upload, models_named(upload))
         return origin, with_models(upload, lambda model: router.route_for(model).targets[0].model)
+
+    async def _to_holder(self, upload: Upload) -> Origin | None:
+        """A request to fetch, cancel or delete a stored response goes to the upstream that made it."""
+        targets = {target.upstream: route for route in reversed(upload.routes) for target in route.targets}
+        if len(targets) == 1 or not (named := _STORED_RESPONSE.search(upload.request.scope["path"])):
+            return None
+        account = origin_on(upload.routes[0], upload).account
+        holder = (await StoredResponses(self._services.storage).find(account, named[1])).holder
+        if (upstream := holder.among(targets)) is None:
+            return None
+        origin = origin_on(Route((Target(upstream),), profile=targets[upstream].profile), upload)
+        return replace(origin, is_guess=not holder.saw_host_key)
 
     async def _relay(self, upload: Upload, origin: Origin, new_body: bytes | None, send: Send) -> None:
         patience = upload.setup.profiles.from_source(origin.route.profile).document.timeouts.progress / 1000

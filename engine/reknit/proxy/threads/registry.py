@@ -79,6 +79,8 @@ class Registry:
 
     def rest(self, session: Session) -> None:
         key = session.key
+        if session.failure:
+            self.discard(session)
         if session.claimed or self._all.get(key) is not session:
             return
         if session.holds_run:
@@ -93,12 +95,11 @@ class Registry:
             self.forget_idle()
 
     def discard(self, session: Session) -> None:
-        """A request failed before it got going, so the next one starts from the store."""
-        self._all.pop(session.key, None)
-        self._idle.pop(session.key, None)
-        self._idle_long.pop(session.key, None)
-        self._thread_of.pop(session.key, None)
-        session.abandon()
+        """It may be in any state, so the thread's next request starts from the store."""
+        if self._all.get(session.key) is session:
+            for known in (self._all, self._idle, self._idle_long, self._held, self._thread_of):
+                known.pop(session.key, None)
+            session.abandon()
 
     def forget_idle(self) -> None:
         """Their state is in the store, or waits for it. They lose only the chance to go on in the same recording."""

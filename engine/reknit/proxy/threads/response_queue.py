@@ -10,13 +10,15 @@ from starlette.types import Send
 from reknit.wire.effects import HostData, HostEnd, HostHead
 
 _HIGH_WATER = 256 << 10
+_Item = HostHead | HostData | HostEnd | asyncio.Future[Any] | Exception
 
 
 class ResponseQueue:
     def __init__(self, send: Send) -> None:
         self.on_caught_up: Callable[[], None] | None = None
+        self.has_begun = False
         self._send = send
-        self._queue: deque[HostHead | HostData | HostEnd | asyncio.Future[Any]] = deque()
+        self._queue: deque[_Item] = deque()
         self._size = 0
         self._wake: asyncio.Future[None] | None = None
         self._limit = asyncio.timeout(None)
@@ -27,13 +29,19 @@ class ResponseQueue:
     def is_full(self) -> bool:
         return self._size > _HIGH_WATER
 
-    def put(self, item: HostHead | HostData | HostEnd | asyncio.Future[Any]) -> None:
+    def put(self, item: _Item) -> None:
         """A future holds back everything behind it until it is done."""
         self._queue.append(item)
         if type(item) is HostData:
             self._size += len(item.data)
         if self._wake is not None and not self._wake.done():
             self._wake.set_result(None)
+
+    def fail(self, error: Exception) -> None:
+        """Have `run` raise it, in place of all that has yet to be written."""
+        self.on_caught_up = None
+        self._queue.clear()
+        self.put(error)
 
     def give_up_after(self, seconds: float) -> None:
         self._patience = seconds
@@ -76,11 +84,14 @@ class ResponseQueue:
                 self._size -= len(data)
             elif isinstance(item, HostHead):
                 headers = [(name.encode(), value.encode("latin-1", "replace")) for name, value in item.headers.items()]
+                self.has_begun = True
                 await send({"type": "http.response.start", "status": item.status, "headers": headers})
             elif isinstance(item, HostEnd):
                 if item.abort:
                     raise ConnectionAbortedError
                 await send({"type": "http.response.body", "body": b""})
                 return
+            elif isinstance(item, Exception):
+                raise item
             else:
                 await item

@@ -2,8 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import replace
+from email.utils import formatdate
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec
 
 import httpx
 
@@ -15,15 +18,15 @@ from reknit.core.notes import Began, Decision
 from reknit.core.route import on_route
 from reknit.core.state import ThreadState, state_as_json, state_from_json
 from reknit.policy.compiled import Policy
-from reknit.proxy.clock import Alarm, Clock
+from reknit.proxy.clock import Alarm, Clock, ThreadClock
 from reknit.proxy.config.options import Route
+from reknit.proxy.state.stored_responses import Holder, StoredResponse, StoredResponses
 from reknit.proxy.state.stored_thread import StoredThread
 from reknit.proxy.telemetry.thread_telemetry import ThreadTelemetry
 from reknit.proxy.threads.flight_log import FlightLog
 from reknit.proxy.threads.response_queue import ResponseQueue
 from reknit.proxy.threads.services import Services
 from reknit.proxy.upstream.cursor.run_link import RunLink
-from reknit.proxy.upstream.failures import explain
 from reknit.proxy.upstream.forwarding import Origin
 from reknit.proxy.upstream.http_link import HttpLink
 from reknit.proxy.upstream.link import Link
@@ -38,12 +41,35 @@ from reknit.wire.inputs import Closed, Head, Input
 _log = logging.getLogger("reknit")
 _NOT_ON_OFFER = {"retry": "the turn is neither waiting nor silent", "give_up": "the agent is running its tools"}
 _FAREWELL_SECONDS = 1  # for what was written before a connection is cut
+_LONGEST_NAP = 1000  # ms; timers stand still while the machine sleeps, so a wait looks at the clock this often
+_Arguments = ParamSpec("_Arguments")
+
+
+class DriverError(Exception):
+    """Reknit itself has failed. The cause has been logged."""
+
+
+def _entry_point(
+    method: Callable[Concatenate["Session", _Arguments], None],
+) -> Callable[Concatenate["Session", _Arguments], None]:
+    """For each way into a session. Whatever is raised inside ends its request, and it does nothing after that."""
+
+    @wraps(method)
+    def guarded(session: "Session", /, *args: _Arguments.args, **named: _Arguments.kwargs) -> None:
+        if session.failure is None:
+            try:
+                method(session, *args, **named)
+            except Exception as error:
+                session.fail(error)
+
+    return guarded
 
 
 class Session:
     def __init__(self, services: Services, key: str, policy: Policy, on_rest: Callable[["Session"], None]) -> None:
         self.key = key
         self.claimed = False  # by a request, from its arrival to its ending
+        self.failure: DriverError | None = None
         self.readable = asyncio.Event()
         self.readable.set()
         self.engine = Engine(policy)
@@ -52,7 +78,7 @@ class Session:
         self._secrets = Secrets()
         self.telemetry = ThreadTelemetry(services, key, self._secrets)
         self.flight_log = FlightLog(self._secrets)
-        self.clock = Clock(self._services.running_time.read)
+        self.clock = ThreadClock(services.running_time, self._end_of_wait)
         self._alarm = Alarm(self._ring)
         self._stored = StoredThread(services.storage, services.unsaved, key)
         self._serving: tuple[Parsed, Origin] | None = None
@@ -69,26 +95,24 @@ class Session:
     async def load(self) -> None:
         if (stored := await self._stored.newer_state(Clock()())) is None:
             return
-        self.drop_run("another proxy has taken the thread over")
+        self._drop_run("another proxy has taken the thread over")
         try:
             self._restart(self.engine.machine.policy, state_from_json(jsonio.loads(stored)))
         except ValueError:
             self.telemetry.log.say(logging.WARNING, "the thread's stored state cannot be read, so it starts afresh")
 
     def begin(self, parsed: Parsed, origin: Origin, policy: Policy, to_host: ResponseQueue) -> None:
+        if self.failure:  # of its held Run, while the state was being loaded
+            raise self.failure
         effects = self._admit(parsed, origin, policy)
         self._to_host, self._load = to_host, None
         self._services.serving.add(self.key)
         self.telemetry.put_off()
         self._carry_out(parsed.source, effects)
 
+    @_entry_point
     def feed(self, given: Input) -> None:
-        if type(given) in (Head, Closed):
-            self._report_load()
-        now, engine = self.clock(), self.engine
-        if (due := engine.machine.wake_at) is not None and due <= now:
-            self._catch_up(now)
-        self._carry_out(given, engine.feed(now, given))
+        self._feed(given)
 
     def host_left(self, to_host: ResponseQueue) -> None:
         if self._to_host is to_host:
@@ -103,6 +127,48 @@ class Session:
 
     def take_order(self, name: OrderName, seen: str) -> str | None:
         """Returns why not, if it is refused. Only an order that is carried out becomes an input."""
+        try:
+            return self._obey(name, seen)
+        except Exception as error:
+            return str(self.fail(error))
+
+    @_entry_point
+    def drop_run(self, why: str) -> None:
+        self._drop_run(why)
+
+    def fail(self, error: Exception) -> DriverError:
+        """After an exception, nothing in the session can be relied on. So it ends its request and is discarded."""
+        if self.failure is None:
+            self.failure = reported(error)
+            if to_host := self._to_host:
+                self._to_host = None
+                to_host.fail(self.failure)
+                to_host.give_up_after(_FAREWELL_SECONDS)
+            self._on_rest(self)
+        return self.failure
+
+    def abandon(self) -> None:
+        """Let go of the socket, timer and file without a word to the engine."""
+        self._alarm.cancel()
+        self._leave_load()
+        for close in (self.telemetry.close, *([self._link.close] if self._link else [])):
+            try:
+                close()
+            except Exception:  # it may be the very part that has failed
+                _log.exception("a failed session could not be closed")
+
+    def _feed(self, given: Input) -> None:
+        if type(given) in (Head, Closed):
+            self._report_load()
+        now, engine = self.clock(), self.engine
+        if type(given) is Head and "date" not in given.headers and Clock()() - now > _LONGEST_NAP:
+            # A pause has left the engine's clock behind, so it would take a stated time to be further off than it is.
+            given = replace(given, headers={**given.headers, "date": formatdate(usegmt=True)})
+        if (due := engine.machine.wake_at) is not None and due <= now:
+            self._catch_up(now)
+        self._carry_out(given, engine.feed(now, given))
+
+    def _obey(self, name: OrderName, seen: str) -> str | None:
         self._catch_up(now := self.clock())
         flight = self.flight(now)
         if flight and not seen:
@@ -116,17 +182,9 @@ class Session:
         self._carry_out(order, self.engine.feed(now, order))
         return None
 
-    def drop_run(self, why: str) -> None:
+    def _drop_run(self, why: str) -> None:
         if (attempt := self.engine.machine.open_attempt) is not None and self.holds_run:
-            self.feed(Closed(attempt, "lost", why))
-
-    def abandon(self) -> None:
-        """Let go of the socket, timer and file without a word to the engine."""
-        if self._link:
-            self._link.close()
-        self._alarm.cancel()
-        self.telemetry.close()
-        self._leave_load()
+            self._feed(Closed(attempt, "lost", why))
 
     def _leave_load(self) -> None:
         self._services.serving.discard(self.key)
@@ -137,7 +195,7 @@ class Session:
         load = Load(len(self._services.retrying), len(self._services.serving))
         if self._to_host and load != self._load and (load.retrying or self._load):
             self._load = load
-            self.feed(load)
+            self._feed(load)
 
     def _admit(self, parsed: Parsed, origin: Origin, policy: Policy) -> list[fx.Effect]:
         for secret in origin.secrets():
@@ -148,7 +206,7 @@ class Session:
         self._follow(origin.route)
         at_rest = self._link is None
         if at_rest:
-            self.clock = Clock(self._services.running_time.read)  # a pause has left the old one behind
+            self.clock = ThreadClock(self._services.running_time, self._end_of_wait)  # the old one may be behind
         engine, now = self.engine, self.clock()
         before = state_as_json(engine.machine.state) if at_rest else None
         self._serving, self._asked_at = (parsed, origin), now
@@ -166,14 +224,14 @@ class Session:
     def _change_policy(self, parsed: Parsed, policy: Policy) -> None:
         """A turn under way keeps the policy that it began with."""
         if self.engine.machine.would_begin_turn(self.clock(), parsed.request):
-            self.drop_run("the next turn has another policy")
+            self._drop_run("the next turn has another policy")
             self._restart(policy, self.engine.machine.state)
 
     def _follow(self, route: Route) -> None:
         """The state knows upstreams by their place in a route, which an edit or another model can give to others."""
         upstreams = tuple(digest(each.upstream.base, each.model or "")[:16] for each in route.targets)
         if upstreams != self.engine.machine.state.route:
-            self.drop_run("the route has changed")
+            self._drop_run("the route has changed")
             self._restart(self.engine.machine.policy, on_route(self.engine.machine.state, upstreams))
 
     def _restart(self, policy: Policy, state: ThreadState) -> None:
@@ -191,7 +249,7 @@ class Session:
                 self._to_host.put(effect)
             else:
                 self._apply(effect)
-        self._alarm.set(self.engine.machine.wake_at, self.clock)
+        self._set_alarm()
         to_host = self._to_host
         if to_host is None and (effects or self._link is None):
             if self._link is None:
@@ -212,11 +270,12 @@ class Session:
         self.flight_log.note(self.engine.now, effect)
         match effect:
             case fx.OpenUpstream():
-                self._open(effect)
+                self._link = self._connect(effect)
+                self._spawn(self._link, self._run)
             case fx.SendUpstream(data, label) if self._link:
                 self._link.send(data, tracked=bool(label))
             case fx.SendBlob() if self._link:
-                services.spawn(self._send_blob(self._link, effect))
+                self._spawn(self._link, lambda link: self._send_blob(link, effect))
             case Close() if self._link:
                 self._link.close(at_once=effect.in_mid_answer)
                 self._link = None
@@ -241,6 +300,7 @@ class Session:
                     services.accounts.forget(secret)
         self.telemetry.announce(effect)
 
+    @_entry_point
     def _after_first_output(self, waited: int) -> None:
         self.telemetry.catch_up()
         self._services.metrics.first_byte.observe(waited / 1000)
@@ -260,20 +320,14 @@ class Session:
     def _save(self, effect: fx.SaveResponse | fx.SaveState) -> asyncio.Future[Any]:
         if isinstance(effect, fx.SaveState):
             return self._stored.save(self._secrets.mask_json(effect.state))
+        turn = self.engine.machine.state.turn
         assert self._serving is not None
-        account, response_id = self._serving[1].account, effect.response_id.encode(errors="replace")
-        entry = jsonio.dumps({"thread": self.key, "history": effect.history, "upstream_id": effect.upstream_id})
-        return self._services.storage.call(lambda store: store.save_blobs(account, {response_id: entry}))
-
-    def _open(self, effect: fx.OpenUpstream) -> None:
-        attempt = effect.command.attempt
-        try:
-            self._link = self._connect(effect)
-        except Exception as error:  # raised from a timer, it would leave the request with no ending
-            _log.exception("an attempt could not be started")
-            asyncio.get_running_loop().call_soon(self.feed, Closed(attempt, "malformed", explain(error)))
-        else:
-            self._services.spawn(self._run(self._link, attempt))
+        assert turn is not None
+        origin = self._serving[1]
+        upstream = origin.route.targets[0 if self._services.config.observe else turn.target].upstream
+        holder = Holder.of(upstream, saw_host_key=origin.trusts(upstream))
+        response = StoredResponse(self.key, holder, effect.upstream_id, effect.history)
+        return StoredResponses(self._services.storage).save(origin.account, effect.response_id, response)
 
     def _connect(self, effect: fx.OpenUpstream) -> Link:
         assert self._serving is not None
@@ -300,27 +354,57 @@ class Session:
         link.send(effect.body(), tracked=False)
         return link
 
-    async def _run(self, link: Link, attempt: int) -> None:
-        try:
-            await self.telemetry.written()
+    def _spawn(self, link: Link, work: Callable[[Link], Awaitable[None]]) -> None:
+        async def guarded() -> None:
+            try:
+                await work(link)
+            except Exception as error:
+                if link is not self._link:
+                    raise  # its attempt is over, so it is only logged
+                self.fail(error)
+
+        self._services.spawn(guarded())
+
+    async def _run(self, link: Link) -> None:
+        await self.telemetry.written()
+        if self.failure is None:
             self._report_load()
             await link.run()
-        except Exception as error:  # whatever went wrong, the request still gets its ending
-            _log.exception("an attempt failed unexpectedly")
-            self.feed(Closed(attempt, "malformed", explain(error)))
 
     async def _send_blob(self, link: Link, asked: fx.SendBlob) -> None:
         data = await self._services.storage.call(lambda store: store.blob(self.key, asked.blob_id), shows_health=False)
         link.send(replies.blob_found(asked.request_id, data), tracked=False)
 
     def _set_blocked(self, to_host: ResponseQueue, blocked: bool) -> None:
-        to_host.on_caught_up = (lambda: self._set_blocked(to_host, False)) if blocked else None
+        to_host.on_caught_up = (lambda: self._host_caught_up(to_host)) if blocked else None
         self.readable.clear() if blocked else self.readable.set()
-        self.feed(HostBlocked(blocked))
+        self._feed(HostBlocked(blocked))
 
+    @_entry_point
+    def _host_caught_up(self, to_host: ResponseQueue) -> None:
+        self._set_blocked(to_host, False)
+
+    @_entry_point
     def _ring(self) -> None:
         self._catch_up(self.clock())
-        self._alarm.set(self.engine.machine.wake_at, self.clock)
+        self._set_alarm()
+
+    def _set_alarm(self) -> None:
+        due = self.engine.machine.wake_at
+        if due is not None and self._link is None:
+            due = min(due, self.clock() + _LONGEST_NAP)
+        self._alarm.set(due, self.clock)
+
+    def _end_of_wait(self) -> int | None:
+        return self.engine.machine.deadlines().get("backoff")
+
+
+def reported(error: Exception) -> DriverError:
+    """What the host is told of an exception. Its text may hold anything, so only the log has that."""
+    if isinstance(error, DriverError):
+        return error
+    _log.error("Reknit failed, and ends the request", exc_info=error)
+    return DriverError(f"Reknit failed with an internal error ({type(error).__name__}); its log has the details")
 
 
 def _refuses_token(classified: Decision) -> bool:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from reknit.proxy.config.options import Route, Target, Upstream, is_standard
@@ -61,10 +61,15 @@ class Origin:
     headers: Mapping[str, str]
     address: Address
     route: Route
-    is_guess: bool = False  # nothing in the request chose the route
+    is_guess: bool = False  # the request did not choose the route's first upstream, so its key is not for that one
+
+    def only_to(self, upstream: Upstream) -> "Origin":
+        """With a route of that upstream alone, which is trusted no more than it was."""
+        targets = tuple(each for each in self.route.targets if each.upstream == upstream)
+        return replace(self, route=replace(self.route, targets=targets), is_guess=not self.trusts(upstream))
 
     def credential_for(self, upstream: Upstream) -> str:
-        if upstream.key or not self._trusts(upstream):
+        if upstream.key or not self.trusts(upstream):
             return upstream.key or ""
         return without_bearer(next((self.headers[name] for name in _CREDENTIALS if self.headers.get(name)), ""))
 
@@ -93,7 +98,7 @@ class Origin:
 
     def headers_for(self, upstream: Upstream, dialect: Dialect) -> list[tuple[bytes, bytes]]:
         headers = self._end_to_end()
-        if not self._trusts(upstream):
+        if not self.trusts(upstream):
             headers = without_secrets(headers)
         if upstream.key:
             headers = {name: value for name, value in headers.items() if name not in _CREDENTIALS}
@@ -105,7 +110,7 @@ class Origin:
     def url_for(self, target: Target, model_route: str = "") -> str:
         """A path that the host chose for one provider means nothing to another, which gets `model_route`."""
         upstream, address = target.upstream, self.address.with_model(target.model) if target.model else self.address
-        is_known = self._trusts(upstream) or address.path.startswith(f"{upstream.base_path}/")
+        is_known = self.trusts(upstream) or address.path.startswith(f"{upstream.base_path}/")
         keeps_path = upstream.mount is not None or not model_route or (is_known and not is_standard(address.path))
         url = upstream.url_for(address.path) if keeps_path else upstream.base + model_route
         return f"{url}?{query}" if (query := self._query_for(upstream, address.query)) else url
@@ -113,7 +118,7 @@ class Origin:
     def _query_for(self, upstream: Upstream, asked: str) -> str:
         configured, pairs = _pairs(upstream.query), _pairs(asked)
         replaced = {*map(_name, configured), *(_QUERY_CREDENTIALS if upstream.key else ())}
-        if not self._trusts(upstream):
+        if not self.trusts(upstream):
             pairs = [pair for pair in pairs if not _is_secret_field(pair)]
         return "&".join([*configured, *(pair for pair in pairs if _name(pair) not in replaced)])
 
@@ -125,7 +130,7 @@ class Origin:
             if name not in _REWRITTEN and name not in named and not name.startswith("x-reknit-")
         }
 
-    def _trusts(self, upstream: Upstream) -> bool:
+    def trusts(self, upstream: Upstream) -> bool:
         """The host's credentials were meant for the route's first upstream, and are shown to no other."""
         return not self.is_guess and upstream.base == self.route.targets[0].upstream.base
 
