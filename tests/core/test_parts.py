@@ -31,10 +31,10 @@ def test_the_gate_keeps_order_and_holds_calls_with_all_behind_them(hold, kinds, 
     assert offered(Gate(hold), *kinds) == passed
 
 
-def test_dropping_a_call_drops_the_piece_bound_to_it():
+def test_dropping_a_call_keeps_the_reasoning_that_led_to_it():
     offered(gate := Gate("all"), "bound", "text", "bound", "frame", "call")
     gate.drop_calls({""})
-    assert [each.kind for each in gate.release()] == ["bound", "text", "frame"]
+    assert [each.kind for each in gate.release()] == ["bound", "text", "bound", "frame"]
 
 
 def test_a_resume_keeps_only_the_held_output_that_its_checkpoint_covers():

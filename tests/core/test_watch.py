@@ -58,7 +58,7 @@ def test_watch_rules_are_not_judged_for_each_token():
     "cue", [{"text": "Again and again. " * 10}, {"reasoning": "Wait. " * 30}], ids=["text", "reasoning"]
 )
 def test_a_loop_is_stopped_and_never_ends_as_a_success(dialect, cue):
-    played = play([cue | {"times": 1000}, {"finish": "limit"}], ANSWER, dialect=dialect)
+    played = play([cue | {"times": 1000}, {"finish": "limit"}], ANSWER, dialect=dialect, host="opencode")
     assert [seen.succeeded for seen in played.responses] == [False, True]
     assert len(played.responses[0].raw) < 200_000
     assert played.turn.text == "Hello, world."
@@ -68,8 +68,10 @@ def test_the_same_long_file_twice_is_no_loop():
     assert play([{"text": PROSE[:30_000], "times": 3}, "finish"]).turn.faults == []
 
 
-def test_a_plain_program_gets_the_repetition_that_it_asked_for():
-    played = play([{"text": "0, " * 100, "times": 300}, "finish"], turns=[{"tools": []}])
+@pytest.mark.parametrize("tools", [[], ["run_command"]], ids=str)
+def test_a_plain_program_gets_the_repetition_that_it_asked_for(tools):
+    played = play([{"text": "0, " * 100, "times": 300}, "finish"], turns=[{"tools": tools}])
+    assert played.turn.attempts == 1
     assert (played.turn.status, len(played.turn.text)) == ("completed", 90_000)
 
 

@@ -24,6 +24,7 @@ def read(text):
         ("{error.message: {pattern: '(?i)busy$'}}", ["Too BUSY", "\ud83d busy"], ["busy now", None]),
         ("{error.message: {pattern: '^(a+)+$'}}", ["aaa"], ["a" * 5000 + "!"]),
         ("{error.names: [a, {pattern: ^x}]}", [("b", "a"), ("xy",)], [("b",), (), None]),
+        ("{error.names: {unlike: '^(a|b)$'}}", [("a", "c"), ("c",)], [("a", "b"), (), None]),
         ("{error.names: {exists: false}}", [(), None], [("a",)]),
     ],
 )

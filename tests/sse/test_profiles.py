@@ -120,7 +120,7 @@ def test_a_buffered_answer_that_never_completes_is_an_http_error(dialect):
     ids=str,
 )
 def test_a_request_for_no_stream_is_retried_and_answered_as_json(dialect, fault):
-    played = play(fault, ANSWER, dialect=dialect, stream=False)
+    played = play(fault, ANSWER, dialect=dialect, stream=False, settings=["timeouts.progress=20m"])
     (seen,) = played.responses
     assert (seen.text, seen.headers["content-type"], played.turn.attempts) == ("Hello, world.", "application/json", 2)
 

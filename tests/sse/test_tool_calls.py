@@ -21,10 +21,40 @@ def calls_of(seen):
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.parametrize("before", [[], [{"text": "On it."}], ["call"]], ids=["alone", "after text", "after a call"])
 def test_a_call_cut_by_the_token_limit_is_withheld_and_the_limit_is_the_reason(dialect, stream, before):
-    played = play([*before, "cut_call", {"finish": "limit"}], dialect=dialect, stream=stream)
+    turns = [{"rounds": [{"stop": True}]}]
+    played = play([*before, "cut_call", {"finish": "limit"}], dialect=dialect, stream=stream, turns=turns)
     (seen,) = played.responses
-    assert (seen.finish, seen.calls, played.turn.status, played.turn.attempts) == ("limit", {}, "incomplete", 1)
+    assert (seen.finish, played.turn.status, played.turn.attempts) == ("limit", "incomplete", 1)
+    assert [call.id for call in seen.calls.values()] == (["call_1_1"] if before == ["call"] else [])
     assert b"rm -" not in seen.raw
+
+
+def test_only_the_last_call_is_doubted_for_having_no_arguments_at_a_limit():
+    blank = {"call": {"arguments": "{}"}}
+    seen = play([blank, blank, {"finish": "limit"}], ANSWER).responses[0]
+    assert [call.id for call in seen.calls.values()] == ["call_1_1"]
+
+
+@pytest.mark.parametrize("native", ["length", "max_tokens", "MAX_TOKENS", "max_output_tokens"])
+def test_a_limit_that_only_the_providers_own_reason_names_is_the_finish_reason(native):
+    last = {"id": "c1", "choices": [{"delta": {}, "finish_reason": "tool_calls", "native_finish_reason": native}]}
+    played = play([raw(chunk(part(0, "a", "run", '{"x')), last)], ANSWER)
+    (seen,) = played.responses
+    assert (seen.finish, seen.calls, played.turn.attempts) == ("limit", {}, 1)
+    assert events(seen)[-1]["choices"][0]["native_finish_reason"] == native
+
+    whole = play([raw(chunk(part(0, "a", "run", '{"x":1}')), last)], ANSWER).responses[0]
+    assert events(whole)[-1] == last
+
+
+@every_dialect
+@pytest.mark.parametrize("stream", [True, False])
+def test_a_cut_call_in_an_answer_that_used_all_its_tokens_was_cut_by_the_limit(dialect, stream):
+    limit = "max_output_tokens" if dialect == "responses" else "max_tokens"
+    turns = [{"fields": {limit: 7, "stream_options": {"include_usage": True}}}]
+    played = play(["cut_call", "finish"], ANSWER, dialect=dialect, stream=stream, turns=turns)
+    (seen,) = played.responses
+    assert (seen.finish, seen.calls, played.turn.attempts) == ("limit", {}, 1)
 
 
 @every_dialect
@@ -86,8 +116,8 @@ def test_calls_that_finish_with_stop_are_delivered_with_that_reason():
 @pytest.mark.parametrize(
     ("dialect", "closing"), [("responses", "response.output_item.done"), ("messages", "content_block_stop")]
 )
-@pytest.mark.parametrize("ending", ["reset", {"finish": "limit"}], ids=str)
-def test_reasoning_is_not_closed_without_the_call_that_followed_it(dialect, closing, ending):
+@pytest.mark.parametrize(("ending", "is_kept"), [("reset", False), ({"finish": "limit"}, True)], ids=str)
+def test_reasoning_before_a_cut_call_is_closed_only_in_a_finished_answer(dialect, closing, ending, is_kept):
     (seen,) = play([{"reasoning": "Hm"}, "cut_call", ending], dialect=dialect, turns=once()).responses
     assert b"Hm" in seen.raw
-    assert closing not in types(seen)
+    assert (closing in types(seen)) is is_kept
