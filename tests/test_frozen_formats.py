@@ -12,7 +12,7 @@ from reknit.core.events import Item, Request
 from reknit.core.identity import Caller
 from reknit.core.state import state_from_json
 from reknit.lab.testing import Coverage, run_file
-from reknit.policy.load import load_policy
+from reknit.policy.load import load_policy, recorded_policy
 from reknit.proxy.config.options import Route, Target, Upstream
 from reknit.proxy.config.routes_file import load_routes
 from reknit.standin.script import load_scenarios
@@ -114,9 +114,28 @@ async def test_a_proxy_goes_on_from_a_version_1_state_file(state_file):
 @pytest.mark.parametrize(
     ("reason", "status"), [("length", "incomplete"), ("network_error", "interrupted"), ("abort", "completed")]
 )
-def test_a_version_1_policy_reads_finish_reasons_as_it_did(reason, status):
+def test_a_version_1_recording_reads_finish_reasons_as_it_did(reason, status):
     script = [raw(chunk({"content": "Hi"}), chunk({}, reason))]
-    assert play(script, profile=load_policy(V1 / "policy.yaml"), turns=once()).turn.status == status
+    recorded = policy_of(open_recording(V1 / "transcript.jsonl"))
+    assert play(script, profile=recorded, turns=once()).turn.status == status
+
+
+@pytest.mark.parametrize("file", [V1 / "policy.yaml", V1.parent / "90a0b8f" / "alone.yaml"], ids=["resolved", "bare"])
+def test_a_policy_file_that_extends_nothing_gets_todays_tables(file):
+    loaded = load_policy(file)
+    assert loaded.document.reading == load_policy("default").document.reading
+    played = play([raw(chunk({"content": "Hi"}), chunk({}, "abort"))], profile=loaded, turns=once())
+    assert not played.responses[-1].succeeded
+
+
+def test_a_recorded_policy_gets_the_settings_that_it_lacks_and_no_entry_in_its_tables():
+    today = load_policy("default")
+    resolved = today.tree.without("timeouts", "linger").without("wording").plain()
+    own = {"own": {"at": "header.x-wait"}, "retry-after": {"at": "header.retry-after"}}
+    resolved["reading"] |= {"finish_reasons": {"chat": {"length": "limit"}}, "waits": own}
+    recorded = recorded_policy(resolved, {}).document
+    assert (recorded.timeouts, recorded.wording) == (today.document.timeouts, today.document.wording)
+    assert (recorded.reading.finish_reasons, list(recorded.reading.waits)) == ({"chat": {"length": "limit"}}, list(own))
 
 
 def test_a_version_1_policy_finds_errors_and_waits_and_words_its_repairs_as_it_did():

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 from reknit.bundled import bundled
 from reknit.policy.check import check_references
@@ -14,13 +14,13 @@ from reknit.policy.diagnostics import Diagnostic, PolicyError, Span, in_file_ord
 from reknit.policy.merge import extend, lay_over, settings_of, yield_to
 from reknit.policy.names import Names, defined_names, joined, retired_names, used_names, with_retired
 from reknit.policy.rules import RULE_SECTIONS, SCHEMA, Document
+from reknit.policy.settings import Section
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
 from reknit.policy.versions import refuse_newer
 from reknit.policy.yamlread import MAX_DEPTH, parse_yaml, read_text
 
 _MAX_EXTENDS = 32
-_VERSION_1 = Path(__file__).with_name("version_1.yaml")
 
 
 def profile_names() -> list[str]:
@@ -51,18 +51,28 @@ def policy_from_text(text: str, label: str) -> Policy:
 
 
 def recorded_policy(resolved: Any, sources: Mapping[str, list[str]], settings: Iterable[str] = ()) -> Policy:
-    """Rebuild the policy that a transcript holds."""
+    """Rebuild the policy that a transcript holds. It gets the settings that it lacks, but its tables gain no entry."""
     tree = Node.of(resolved, Span("the recorded policy"))
     for section, places in sources.items():
         rules = tree.rules(section)
         rules[: len(places)] = [replace(rule, span=Span(place)) for rule, place in zip(rules, places, strict=False)]
     # Its names were checked when it was loaded, and not every recording lists the retired ones.
-    loader = _Loader(used_names(tree))
+    loader = _Loader(used_names(tree), whole_tables=[path for path in _tables_in(Document) if tree.at(path)])
     return loader.finish(loader.layer(tree.without("extends"), None), settings, {})
 
 
+def _tables_in(section: type[Section], prefix: str = "") -> Iterator[str]:
+    """The paths of the settings whose keys are the author's to choose."""
+    for name, field in section.model_fields.items():
+        if get_origin(kind := field.annotation) is dict:
+            yield prefix + name
+        elif isinstance(kind, type) and issubclass(kind, Section):
+            yield from _tables_in(kind, f"{prefix}{name}.")
+
+
 class _Loader:
-    def __init__(self, names: Names | None = None) -> None:
+    def __init__(self, names: Names | None = None, whole_tables: Iterable[str] = ()) -> None:
+        self._whole_tables = whole_tables  # those that take no entry from `default`
         self._problems: list[Diagnostic] = []
         self._files: dict[str, str] = {}
         self._chain: dict[str, str] = {}
@@ -146,14 +156,14 @@ class _Loader:
             self._problems.append(Diagnostic("missing-key", "`schema` is missing", tree.span, fix))
 
     def _base(self) -> Node:
-        """What a policy has without `extends`: the settings of `default`, with the tables of the first release."""
-        files = self.locate("default", None, Span("default")), (_VERSION_1, _VERSION_1.name)
-        default, frozen = (parse_yaml(read_text(path, label), label)[0] for path, label in files)
-        included = _Loader()._with_included(Node({}, default.span), default, files[0][0].parent)
-        default = lay_over(default.without("include"), included, self._problems)
-        for table in frozen.fields["reading"].fields:
-            default = default.without("reading", table)
-        return lay_over(settings_of(default), frozen, self._problems)
+        """What a policy has without `extends`: the settings of `default`."""
+        path, label = self.locate("default", None, Span("default"))
+        default = parse_yaml(read_text(path, label), label)[0]
+        included = _Loader()._with_included(Node({}, default.span), default, path.parent)
+        settings = settings_of(lay_over(default.without("include"), included, self._problems))
+        for table in self._whole_tables:
+            settings = settings.without(*table.split("."))
+        return settings
 
     def _parent(self, tree: Node, folder: Path | None) -> Node:
         reference = tree.text("extends")

@@ -13,6 +13,7 @@ from reknit import jsonio
 from reknit.core.events import Died, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
 from reknit.jsonio import Json, as_count, as_object, as_text
 from reknit.locks import is_let_go
+from reknit.migrations.recordings import upgraded_policy
 from reknit.plaintext import one_line
 from reknit.transcript.records import VERSION, Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
 from reknit.wire.dialects import DIALECTS
@@ -60,7 +61,7 @@ def open_transcript(name: str, header: Json, lines: Callable[[], Iterable[bytes]
         read = _records(recording, lines())
         return _until_death(recording, read) if header.get("locked") else read
 
-    started, policy = as_count(header.get("started")), as_object(header.get("policy"))
+    started, policy = as_count(header.get("started")), upgraded_policy(as_object(header.get("policy")))
     recording = Recording(name, "reknit", records, started, policy or None, as_object(header.get("state")) or None)
     recording.thread = as_text(header.get("thread"))
     return recording

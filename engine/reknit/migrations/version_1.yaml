@@ -1,5 +1,5 @@
 # Tables that were part of the program when `reknit/v1` was released, and that `default` has since added to.
-# A policy that extends nothing starts from these, so that it and its recordings mean what they meant. Never edit them.
+# Only the recordings of that time get them, so that they replay as they ran. Never edit them.
 reading:
   finish_reasons:
     chat:
