@@ -8,6 +8,7 @@ from reknit.core.context import Attempt, Context, Response
 from reknit.core.decisions import Output, decide
 from reknit.core.events import Ended, Health
 from reknit.core.gate import Gate
+from reknit.core.held_run import is_left_behind
 from reknit.core.identity import Caller
 from reknit.core.notes import Began
 from reknit.core.output_so_far import OutputSoFar
@@ -20,7 +21,9 @@ from reknit.policy.settings import Settings
 
 def admit(policy: Policy, state: ThreadState, previous: Context | None, caller: Caller, now: int) -> Context:
     held, out = previous.attempt if previous else None, list[Output]()
-    relation = caller.facts["request.kind"] = caller.relation(state.turn, now, run_is_held=held is not None)
+    is_stale = previous is not None and held is not None and is_left_behind(previous, caller)
+    relation = "new" if is_stale else caller.relation(state.turn, now, run_is_held=held is not None)
+    caller.facts["request.kind"] = relation
     gate = previous.gate if previous and held else Gate()
     decisions: list[Output] = []
     settings = _settings(policy, caller, decisions)
@@ -108,7 +111,7 @@ def start_attempt(context: Context) -> None:
         command.conversation = state.conversation
         command.checkpoint, command.message_from = conversation.starting_point(context, mode)
         if mode == "resume":
-            command.repeats = conversation.last_results(context)
+            command.repeats = conversation.possible_repeats(context)
     context.out.append(command)
 
 

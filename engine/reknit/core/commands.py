@@ -30,7 +30,7 @@ class Open:
     conversation: str = ""
     checkpoint: str | None = None
     message_from: int = 0  # where in the history the message that the upstream has not seen begins
-    repeats: tuple[str, ...] = ()  # calls that a resumed Run may ask for again, though they have run
+    repeats: Mapping[str, str] = field(default_factory=dict)  # calls that a resumed Run may ask for again
 
     @property
     def plan(self) -> Plan:

@@ -5,7 +5,7 @@ from itertools import takewhile
 from reknit.core.barriers import lift_barriers
 from reknit.core.context import Attempt, Context
 from reknit.core.digests import digest, fresh_uuid
-from reknit.core.events import Item
+from reknit.core.events import Checkpointed, Item
 from reknit.core.identity import MODEL_SIDE
 from reknit.core.state import Checkpoint
 
@@ -19,9 +19,9 @@ def mint(context: Context) -> None:
     state.checkpoint = context.turn.checkpoint = None
 
 
-def take_checkpoint(context: Context, attempt: Attempt, data: str) -> None:
+def take_checkpoint(context: Context, attempt: Attempt, offered: Checkpointed) -> None:
     """Keep a checkpoint unless it lists a pending call, since resuming that would run the call again."""
-    turn, gate = context.turn, context.gate
+    turn, gate, data = context.turn, context.gate, offered.data
     pending = any(tool.stage in ("ready", "released") and not tool.muted for tool in turn.tools)
     if pending or attempt.unwritten or context.response is None:
         return
@@ -30,16 +30,17 @@ def take_checkpoint(context: Context, attempt: Attempt, data: str) -> None:
         turn.stalled = 0
     elif gate.output_since_checkpoint and not attempt.finish:
         return  # the same state again does not cover what was said since
-    after_output = gate.delivered or bool(gate.held)
-    caller = context.caller
-    turn.checkpoint = Checkpoint(data, len(caller.request.history), caller.setup, "partial" if after_output else "")
+    caller, answer = context.caller, "partial" if gate.delivered or gate.held else ""
+    turn.checkpoint = Checkpoint(data, len(caller.request.history), caller.setup, answer, dict(offered.calls))
     gate.mark_checkpoint()
     lift_barriers(context, "checkpoint")
 
 
 def keep_for_next_turn(context: Context) -> None:
+    """Not one that may list a call as pending: the next turn could not tell that call from a new one."""
     checkpoint, gate = context.turn.checkpoint, context.gate
-    if checkpoint is not None and not gate.output_since_checkpoint:
+    if checkpoint is not None and not gate.output_since_checkpoint and (checkpoint.answer or not checkpoint.calls):
+        checkpoint.calls = {}
         checkpoint.prefix = context.caller.prefix(checkpoint.items)
         checkpoint.answer = digest("".join(gate.text).strip())
         context.state.checkpoint = checkpoint
@@ -73,12 +74,13 @@ def starting_point(context: Context, mode: str) -> tuple[str | None, int]:
     return None, message_from
 
 
-def last_results(context: Context) -> tuple[str, ...]:
-    """The calls answered just before the turn's checkpoint, which may have crossed with their results."""
+def possible_repeats(context: Context) -> dict[str, str]:
+    """The calls whose results may have crossed with the turn's checkpoint: those it names, and the history's last."""
     checkpoint = context.turn.checkpoint
-    covered = context.caller.request.history[: checkpoint.items] if checkpoint else []
-    tail = takewhile(lambda item: item.kind not in MODEL_SIDE, reversed(covered))
-    return tuple(item.call_id for item in tail if item.kind == "result")[::-1]
+    assert checkpoint is not None
+    covered = context.caller.request.history[: checkpoint.items]
+    tail = [*takewhile(lambda item: item.kind not in MODEL_SIDE, reversed(covered))]
+    return {item.call_id: "" for item in reversed(tail) if item.kind == "result"} | checkpoint.calls
 
 
 def _continues(context: Context, checkpoint: Checkpoint, past: list[Item]) -> bool:

@@ -166,7 +166,10 @@ class Activity:
 
 @dataclass(slots=True)
 class Checkpointed:
+    """It may have crossed with the results of `calls`, which maps the host's ids to the codec's fingerprints."""
+
     data: str
+    calls: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(slots=True)

@@ -175,8 +175,8 @@ def _take_attempt_event(context: Context, attempt: Attempt, event: ev.Event) -> 
             attempt.execs += answered
             attempt.last_progress = now if answered else attempt.last_progress
             note_activity(context, kind, name)
-        case ev.Checkpointed(data):
-            conversation.take_checkpoint(context, attempt, data)
+        case ev.Checkpointed():
+            conversation.take_checkpoint(context, attempt, event)
         case ev.FollowUpRejected():
             lift_barriers(context, "rejection")
             context.turn.checkpoint = None

@@ -92,6 +92,7 @@ class Checkpoint:
     items: int  # how much of the host's history it covers
     prefix: str = ""  # a digest of the model and system prompt and, once the turn is over, of that history
     answer: str = ""  # a digest of the text that followed; empty if there was no output
+    calls: dict[str, str] = field(default_factory=dict)  # that it may still list as pending, as in `Checkpointed`
 
 
 @dataclass(slots=True)

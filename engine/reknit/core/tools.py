@@ -153,6 +153,7 @@ def take_results(context: Context, *, interrupting: bool = False) -> None:
     for tool in turn.tools:
         if tool.stage == "released":
             waiting[tool.id].append(tool)
+    _recall_arguments(context)
     for result in caller.results_on_offer():
         if same_id := waiting.get(result.call_id):
             turn.tools.remove(tool := same_id.popleft())
@@ -176,6 +177,14 @@ def take_results(context: Context, *, interrupting: bool = False) -> None:
         _interrupt(context)
     elif not context.unanswered_calls():
         turn.tools = Tools(tool for tool in turn.tools if not tool.muted)
+
+
+def _recall_arguments(context: Context) -> None:
+    """The store does not keep them."""
+    if bare := [tool for tool in context.turn.tools if not tool.arguments]:
+        said = {item.call_id: item.text for item in context.caller.request.history if item.kind == "call"}
+        for tool in bare:
+            tool.arguments = said.get(tool.id, "")
 
 
 def _interrupt(context: Context) -> None:

@@ -35,6 +35,7 @@ class CursorRun(AttemptCodec):
         self._request = RunRequest(parsed, command)
         self._calls = Calls(parsed, self._request.run_id, command.repeats)
         self._settings = command.settings
+        self._no_result = ev.Item("result", command.placeholder.text if command.placeholder else "", is_error=True)
         self._history_saved = False
         self._follow_ups = 0
 
@@ -51,9 +52,7 @@ class CursorRun(AttemptCodec):
     def write(self, command: SendResult | FollowUp) -> SendUpstream:
         if isinstance(command, SendResult):
             result = pb.ExecResult(host_tool=tool_result(command.result, self._settings.wording, command.notes))
-            return SendUpstream(
-                replies.exec_answer(self._calls.waiting.pop(command.key), result), f"result {command.key}"
-            )
+            return SendUpstream(replies.exec_answer(self._calls.answer(command.key), result), f"result {command.key}")
         self._follow_ups += 1
         message = self._request.user_message(command.items, self._follow_ups)
         inject = pb.Action.Inject(
@@ -103,7 +102,7 @@ class CursorRun(AttemptCodec):
                 # The checkpoint refers to the history that we built, which has only been in memory so far.
                 unsaved, self._history_saved = not self._history_saved, True
                 saving = [SaveBlobs(self._request.blobs)] if unsaved else []
-                return [*saving, ev.Checkpointed(message.checkpoint.hex())]
+                return [*saving, ev.Checkpointed(message.checkpoint.hex(), self._calls.maybe_pending())]
             case "query":
                 name = message.query.WhichOneof("query") or "unknown"
                 return [SendUpstream(replies.query_refusal(message.query, self._reason())), ev.Activity("query", name)]
@@ -126,6 +125,7 @@ class CursorRun(AttemptCodec):
             case "tool_completed":
                 return self._completed(update.tool_completed)
             case "calls_listed":
+                self._calls.note_batch_size(update.calls_listed.calls)
                 return [ev.BatchSize(update.calls_listed.calls)]
             case "injection" if update.injection.state.WhichOneof("state") in _NOT_TAKEN:
                 return [ev.FollowUpRejected()]
@@ -163,8 +163,8 @@ class CursorRun(AttemptCodec):
             refusal = SendUpstream(replies.exec_refusal(request, self._reason()), "refusal")
             return [refusal, ev.Activity("exec", kind or "unknown", answered=True)]
         given = request.host_tool
-        if earlier := calls.earlier_result(given):
-            result = pb.ExecResult(host_tool=tool_result(earlier, self._settings.wording))
+        if earlier := calls.take_repeat(given):
+            result = pb.ExecResult(host_tool=tool_result(earlier.result or self._no_result, self._settings.wording))
             answer, name = replies.exec_answer(request, result), "repeated_call"
         elif calls.name_of(given) not in calls.tool_names:
             answer, name = replies.exec_refusal(request, self._reason()), "unoffered_tool"
