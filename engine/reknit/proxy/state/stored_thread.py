@@ -6,13 +6,17 @@ saw, so after an outage the state that changed last wins.
 """
 
 import asyncio
+import logging
+from collections.abc import Mapping
 from functools import partial
 
-from reknit import jsonio
 from reknit.jsonio import Json
 from reknit.proxy.state.storage import Storage
-from reknit.proxy.state.unsaved_states import UnsavedStates, changed_at
+from reknit.proxy.state.stored_form import changed_at, is_done_with_blobs, is_intact, packed
+from reknit.proxy.state.unsaved_states import UnsavedStates
 from reknit.store.base import Store
+
+_log = logging.getLogger("reknit")
 
 
 class StoredThread:
@@ -38,12 +42,15 @@ class StoredThread:
 
     def save(self, state: Json) -> asyncio.Future[bool | None]:
         """Its result is False if another proxy wrote first, and None if the store is out of order."""
-        self._changed_at, data = changed_at(state), jsonio.dumps(state)
+        self._changed_at = changed_at(data := packed(state))
         # Only a state that changed during this request is a rival. An older one is some proxy's write after an outage.
         rivals_after = self._changed_at if self._had_outage else self._asked_at
-        saved = self._storage.call(partial(self._write, data, rivals_after))
+        saved = self._storage.call(partial(self._write, data, rivals_after, is_done_with_blobs(state)))
         saved.add_done_callback(partial(self._keep_if_unsaved, data))
         return saved
+
+    def save_blobs(self, blobs: Mapping[bytes, bytes]) -> None:
+        self._storage.call(lambda store: store.keep_briefly(self._key, blobs))
 
     async def _newer_in_store(self) -> bytes | None:
         stored = await self._storage.look_up(lambda store: store.load(self._key) or (0, b""))
@@ -53,13 +60,16 @@ class StoredThread:
             return None
         self._revision, state = stored
         is_ahead, self._had_outage = self._revision > ours and not self._had_outage, False
+        if state and not is_intact(state):
+            _log.warning("%s  the thread's stored state cannot be read, so it goes on without it", self._key[:8])
+            return None
         theirs = changed_at(state)
         if not is_ahead and theirs <= self._changed_at:
             return None
         self._changed_at = theirs
         return state
 
-    def _write(self, data: bytes, rivals_after: int, store: Store) -> bool:
+    def _write(self, data: bytes, rivals_after: int, drops_blobs: bool, store: Store) -> bool:
         """Runs in the store's worker thread, so that each write knows the revision of the one before."""
         revision = (self._revision or 0) + 1
         is_saved = store.save(self._key, data, revision)
@@ -68,6 +78,8 @@ class StoredThread:
             if not store.shared or changed_at(state) <= rivals_after:
                 is_saved = store.save(self._key, data, revision := theirs + 1)
         self._revision = revision if is_saved else None
+        if is_saved and drops_blobs:
+            store.drop_blobs(self._key)
         return is_saved
 
     def _keep_if_unsaved(self, data: bytes, saved: asyncio.Future[bool | None]) -> None:

@@ -3,10 +3,9 @@
 import logging
 from functools import partial
 
-from reknit import jsonio
-from reknit.jsonio import Json, as_count, as_object
 from reknit.plaintext import counted
 from reknit.proxy.state.storage import Storage
+from reknit.proxy.state.stored_form import changed_at
 from reknit.store.base import Store
 
 _MAX_THREADS = 1000
@@ -46,12 +45,6 @@ class UnsavedStates:
                 return
             if self._states.get(key) is state:
                 del self._states[key]
-
-
-def changed_at(state: Json | bytes) -> int:
-    """When the state's turn last moved, by the clock of the proxy that served it."""
-    fields = jsonio.object_in(state) if isinstance(state, bytes) else state
-    return as_count(as_object(as_object(fields).get("turn")).get("outcome_at"))
 
 
 def _save_late(key: str, state: bytes, store: Store) -> bool:
