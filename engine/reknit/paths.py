@@ -1,6 +1,7 @@
 """Paths into JSON, such as `messages[role=assistant].content.0`, and changes that leave the original as it was."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -11,6 +12,7 @@ from reknit import jsonio
 Place = tuple[str | int, ...]
 ABSENT: Any = object()  # as a new value, it removes what is there
 
+_MOST_ALIGNED = 200  # members; aligning them takes time in the square of their number
 _NAME, _SELECTOR = r"[\w$@-]+", r"\[(?:\d+|\*|\w+=[\w|-]+)\]"
 _PATH = re.compile(rf"{_NAME}(?:\.(?:{_NAME}|\*)|{_SELECTOR})*")
 
@@ -60,16 +62,37 @@ def differences(before: Any, after: Any, place: Place = ()) -> Iterator[tuple[Pl
         for name in before | after:
             yield from differences(before.get(name, ABSENT), after.get(name, ABSENT), (*place, name))
     elif isinstance(before, list) and isinstance(after, list):
-        matcher = SequenceMatcher(None, list(map(jsonio.dumps, before)), list(map(jsonio.dumps, after)))
-        for _, start, end, new_start, new_end in matcher.get_opcodes():
-            if end - start == new_end - new_start:
-                for at, new in enumerate(after[new_start:new_end], start):
-                    yield from differences(before[at], new, (*place, at))
+        for old, new in _aligned(list(map(jsonio.dumps, before)), list(map(jsonio.dumps, after))):
+            if len(old) == len(new):
+                for at, new_at in zip(old, new, strict=True):
+                    yield from differences(before[at], after[new_at], (*place, at))
             else:
-                yield from (((*place, at), before[at], ABSENT) for at in range(start, end))
-                yield from (((*place, at), ABSENT, after[at]) for at in range(new_start, new_end))
+                yield from (((*place, at), before[at], ABSENT) for at in old)
+                yield from (((*place, at), ABSENT, after[at]) for at in new)
     else:
         yield place, before, after
+
+
+def _aligned(before: list[bytes], after: list[bytes]) -> Iterator[tuple[range, range]]:
+    """Each stretch of one list, with the stretch that has taken its place in the other."""
+    whole = range(len(before)), range(len(after))
+    for old, new in _between_landmarks(before, after) if max(map(len, whole)) > _MOST_ALIGNED else [whole]:
+        if 0 < len(old) * len(new) <= _MOST_ALIGNED**2:
+            matcher = SequenceMatcher(None, before[old.start : old.stop], after[new.start : new.stop])
+            yield from ((old[a:b], new[c:d]) for _, a, b, c, d in matcher.get_opcodes())
+        else:
+            yield old, new
+
+
+def _between_landmarks(before: list[bytes], after: list[bytes]) -> Iterator[tuple[range, range]]:
+    """A landmark is a member that each list holds once."""
+    counts, places = Counter(before + after), {member: at for at, member in enumerate(after)}
+    start = new_start = 0
+    for at, member in enumerate(before):
+        if counts[member] == 2 and (new_at := places.get(member, -1)) >= new_start:
+            yield range(start, at), range(new_start, new_at)
+            start, new_start = at + 1, new_at + 1
+    yield range(start, len(before)), range(new_start, len(after))
 
 
 def _find(value: Any, steps: tuple[str, ...], place: Place) -> Iterator[tuple[Place, Any]]:

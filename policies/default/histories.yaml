@@ -30,26 +30,41 @@ repairs:           # only what is sure to be refused; the rest waits for the ref
   - {id: drop-unfinished-reasoning, when: {defect: unsigned_thinking, upstream.name: anthropic}, do: drop}
 
 classify:
+  - id: doubtful-refusal
+    why: A server that is failing may blame anything, so it must say so twice before a part is taken out.
+    when:
+      upstream: sse
+      error.repeats: 1
+      not: {error.retryable: false}
+      all:
+        - any:
+            - {error.status: [408, {at_least: 500}]}
+            - {error.status: {exists: false}, not: {error.names: {pattern: '(?i)^invalid|^image_|rate_limit'}}}
+        - any:
+            - &stale-reasoning
+              error.text:
+                - pattern: '(?i)invalid .?(signature|data).? in .?(redacted_)?thinking|thinking.? blocks .{0,40}cannot be modified'
+                - pattern: '(?i)invalid_encrypted_content|encrypted.content.{0,80}could not be|could not decrypt .{0,20}encrypted'
+                - pattern: 'Item with id ''rs_|without its required (''reasoning''|following) item|Corrupted thought signature'
+            - &bad-image
+              error.text:
+                - pattern: '(?i)image (dimensions )?exceeds?\b|could not process image|unsupported image|image\.source\.'
+                - pattern: '(?i)image does not match the provided media type|image_url is only supported|unknown variant .image_url'
+                - pattern: '(?m)^(invalid_(base64_)?image|image_(too|file|parse)_)'
+    class: server_error
+    http_status: 503
   - id: refused-history
     why: Gateways pass these on under any status, and the same history will never be taken.
     when:
       upstream: sse
-      not: {error.status: [401, 403, 429]}
+      not: {any: [{error.status: [401, 403, 429]}, {error.names: [rate_limit_error, rate_limit_exceeded]}]}
       any:
-        - &stale-reasoning
-          error.text:
-            - pattern: '(?i)invalid .?(signature|data).? in .?(redacted_)?thinking|thinking.? blocks .{0,40}cannot be modified'
-            - pattern: '(?i)invalid_encrypted_content|encrypted.content.{0,80}could not be|could not decrypt .{0,20}encrypted'
-            - pattern: 'Item with id ''rs_|without its required (''reasoning''|following) item|Corrupted thought signature'
+        - *stale-reasoning
         - &blank-text
           error.text: {pattern: '(?i)text content blocks must|text field in the ContentBlock .{0,60}is blank|must have non-empty content'}
         - &broken-unicode
           error.text: {pattern: '(?i)no (low|high) surrogate|(lone|unpaired|invalid)( \w+)? surrogate|surrogates not allowed'}
-        - &bad-image
-          error.text:
-            - pattern: '(?i)image (dimensions )?exceeds?\b|could not process image|unsupported image|image\.source\.'
-            - pattern: '(?i)image does not match the provided media type|image_url is only supported|unknown variant .image_url'
-            - pattern: '(?m)^(invalid_(base64_)?image|image_(too|file|parse)_)'
+        - *bad-image
         - &foreign-id
           error.text: {pattern: '(?i)tool_use(\.|_)id: String should|(call_id|tool_calls\[\d+\]\.id)'': string too long'}
         - &short-id
@@ -79,12 +94,12 @@ recover:
   # An edit that changes nothing is vetoed, so each of these falls through to a broader one.
   - id: drop-reasoning-from-the-refused
     why: The provider names the first block that it cannot verify. Those before it are sound.
-    when: *stale-reasoning
+    when: {all: [*stale-reasoning], not: &passing {class: [server_error, rate_limit]}}
     do: amend
     edits: [{drop: reasoning, from: &named-part '((?:messages|input)[.\[]\d+[\w.\[\]]*)'}]
     budget: mend
   - id: drop-stale-reasoning
-    when: *stale-reasoning
+    when: {all: [*stale-reasoning], not: *passing}
     do: amend
     edits: [{drop: reasoning}, {drop: item_id}]   # an item's id ties it to its reasoning
     budget: mend
@@ -95,29 +110,30 @@ recover:
     edits: [{remove: thinking}]
     lasts: turn
     budget: mend
-  - {id: drop-blank-text, when: *blank-text, do: amend, edits: [{drop: blank_text}], budget: mend}
+  - {id: drop-blank-text, when: {all: [*blank-text], not: *passing}, do: amend, edits: [{drop: blank_text}], budget: mend}
   - {id: mend-broken-unicode, when: *broken-unicode, do: amend, edits: [{mend: broken_unicode}], budget: mend}
   - id: replace-named-image
-    when: {all: [*bad-image], spent.mend: {below: 3}}
+    why: A host that names its thread keeps its history as an agent does, and the model has dealt with this image.
+    when: {all: [*bad-image], spent.mend: {below: 3}, request.names_thread: true, request.tools: {at_least: 1}, not: *passing}
     do: amend
-    edits: [{as_text: earlier_image, at: *named-part}]
+    edits: [{as_text: answered_image, at: *named-part}]
     budget: mend
   - id: replace-agents-image
     why: An agent keeps the image in its history, even one that has just come. A program is told, and can send another.
-    when: {all: [*bad-image], spent.mend: {below: 3}, not: {host: unknown}}
+    when: {all: [*bad-image], spent.mend: {below: 3}, not: &program-or-passing {any: [{host: unknown}, *passing]}}
     do: amend
     edits: [{as_text: image, at: *named-part}]
     budget: mend
   - id: replace-new-images
     why: The error names none, or there are too many to find one by one. Those that have had no answer are likeliest.
-    when: {all: [*bad-image], not: {host: unknown}}
+    when: {all: [*bad-image], not: *program-or-passing}
     do: amend
     edits: [{as_text: new_image}]
     budget: mend
   - id: replace-earlier-images
-    when: *bad-image
+    when: {all: [*bad-image], not: *program-or-passing}
     do: amend
-    edits: [{as_text: earlier_image}]
+    edits: [{as_text: answered_image}]
     budget: mend
   - id: rename-foreign-ids
     when: *foreign-id

@@ -38,7 +38,7 @@ scenarios:
           status: 502
           body: {error: {message: Provider returned error, metadata: {raw: '{"message":"messages.7.content.2: Invalid signature in thinking block"}'}}}
     attempts: *answer
-    expect: {status: completed, attempts: 2, sent: {messages.1: {role: assistant, content: First}}}
+    expect: {status: completed, attempts: 3, rule: doubtful-refusal, sent: {messages.1: {role: assistant, content: First}}}
 
   - name: a-mend-that-does-not-help
     turns: [{history: [{role: user, content: One}, {role: assistant, content: First, reasoning: Hm}], retries: 0}]
@@ -113,6 +113,7 @@ scenarios:
     expect: {status: completed, attempts: 2, rule: replace-new-images, sent: {input.0.content.0.image_url: sound}}
 
   - name: a-model-that-takes-no-images
+    host: opencode
     turns: [{history: [{role: user, content: [{type: image_url, image_url: {url: shot}}]}, {role: assistant, content: Seen}]}]
     refuses: [{if: image_url, error: {status: 400, message: Invalid content type. image_url is only supported by certain models.}}]
     attempts: *answer

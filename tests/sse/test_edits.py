@@ -128,7 +128,9 @@ def test_a_target_that_leads_to_no_such_part_changes_nothing(named):
 
 def test_a_remembered_image_is_known_again_when_the_host_moves_its_cache_mark():
     marked = IMAGES["messages"]("tall") | {"cache_control": {"type": "ephemeral"}}
-    turns = [{"history": [{"role": "user", "content": [each]}]} for each in (marked, IMAGES["messages"]("tall"))]
+    turns = [
+        {"fields": {"messages": [{"role": "user", "content": [each]}]}} for each in (marked, IMAGES["messages"]("tall"))
+    ]
     played = play(REFUSED, ANSWER, profile=amending({"as_text": "image"}), dialect="messages", turns=turns)
     assert ["tall" in each for each in sent(played)] == [True, False, False]
 

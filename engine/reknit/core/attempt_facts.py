@@ -1,11 +1,10 @@
 """What the rules are told about an attempt."""
 
-from collections.abc import Iterator
-
 from reknit import jsonio
-from reknit.core import route
+from reknit.core import mending, route
 from reknit.core.context import Attempt, Context
 from reknit.core.events import Ended, Failure
+from reknit.core.quotations import Quotations
 from reknit.policy.facts import ERROR_BODY_PREFIX, RESPONSE_HEADER_PREFIX, SPENT_PREFIX, Value, as_value, bounded
 
 
@@ -28,7 +27,7 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
     assert context.response is not None
     turn, gate, calls, load = context.turn, context.gate, context.open_calls(), context.load
     failure, is_continuation = ended.failure or Failure(), attempt.mode == "continue"
-    echoes = context.settings.reading.echoes
+    message, text = _own_words(context, ended)
     facts: dict[str, Value] = {
         "attempt.number": turn.attempts,
         "attempt.mode": attempt.mode,
@@ -46,8 +45,8 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
         "error.code": failure.code,
         "error.reason": failure.reason,
         "error.names": tuple(dict.fromkeys(filter(None, (failure.type, failure.code, failure.reason)))) or None,
-        "error.message": failure.message or None,
-        "error.text": bounded("\n".join(_texts_in(ended.document, echoes)) or failure.message) or None,
+        "error.message": message or None,
+        "error.text": text or None,
         "error.repeats": turn.complaints if ended.end == "error" else None,
         "error.retryable": failure.retryable,
         "retry_after": failure.retry_after,
@@ -81,12 +80,16 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
     return {name: value for name, value in facts.items() if value is not None} | output_facts(context, attempt)
 
 
-def _texts_in(document: object, echoes: list[str]) -> Iterator[str]:
-    waiting = [document]
-    while waiting:
-        if isinstance(value := waiting.pop(), str):
-            yield value
-        elif isinstance(value, dict):
-            waiting += [member for name, member in reversed(value.items()) if name not in echoes]
-        elif isinstance(value, list):
-            waiting += reversed(value)
+def _own_words(context: Context, ended: Ended) -> tuple[str, str]:
+    """The error's message and its whole text, less what they quote of the request."""
+    message, request = ended.failure.message if ended.failure else "", context.caller.request
+    if ended.end != "error":
+        return message, message
+    sent = (
+        request.editor.body(mending.current_plan(context))
+        if request.editor
+        else [each.text for each in request.history]
+    )
+    quotations = Quotations([sent, "".join(context.gate.text)], ended.document or message, context.settings.reading)
+    message = quotations.taken_from(message)
+    return message, (ended.document and bounded(quotations.rest_of_error())) or message

@@ -81,6 +81,7 @@ class Response:
     up_front: list[Mend] = field(default_factory=list)
     on_trial: list[Mend] = field(default_factory=list)  # added by `amend`, and not yet known to help
     refusal: Cause | None = None  # the fault that the first of those answers
+    guesses: dict[object, str] = field(default_factory=dict)  # for each that no error pointed to, the error's gist
     left: set[int] = field(default_factory=set)  # the upstreams that this request has moved away from
     last_plan: Plan | None = None
     placeholder: PlaceholderRule | None = None

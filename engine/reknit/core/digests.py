@@ -1,15 +1,23 @@
 """Digests, jitter and fresh ids, all derived from their inputs so that a replay finds the same."""
 
 import hashlib
+import re
 import uuid
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
 Part = TypeVar("Part")
 
+_WITH_A_DIGIT = re.compile(r"\b[^\W\d]*\d\w*")
+
 
 def digest(*parts: object) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def gist(status: int | None, complaint: str) -> str:
+    """Ids and times differ each time that an error is stated, so words with a digit do not count."""
+    return digest(status, _WITH_A_DIGIT.sub("", complaint))
 
 
 class RunningDigest(Generic[Part]):

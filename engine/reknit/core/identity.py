@@ -39,6 +39,7 @@ class Caller:
         self.wants_events = host is not None and host.keep_alive == "event"
         helper = decide(policy.isolated, self.facts, lambda _: "isolated", self.decisions)
         self.isolated = self.facts["request.isolated"] = helper is not None or request.overlapping
+        self.facts["request.names_thread"] = bool(self.named_thread)
         history = request.history
         self.tail_from = next((at + 1 for at in reversed(range(len(history))) if history[at].kind in MODEL_SIDE), 0)
         self.results = [item for item in history[self.tail_from :] if item.kind == "result"]

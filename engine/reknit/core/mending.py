@@ -1,17 +1,23 @@
 """Which edits a request gets: the policy's repairs, those that the thread remembers, and those on trial."""
 
-from reknit.core.context import Context, Response
+from dataclasses import replace
+
+from reknit.core.context import Cause, Context, Response
 from reknit.core.decisions import decide
+from reknit.core.digests import gist
 from reknit.core.notes import Edited
 from reknit.core.plan import Mend, Plan, each_once
 from reknit.policy.compiled import Rules
 from reknit.policy.edits import Edit
+from reknit.policy.rules import RecoverRule
 
 ORPHAN_CALL = "orphan_call"
 
 
 def plan_repairs(context: Context, response: Response) -> None:
     policy, out = context.policy, context.out
+    if context.facts["request.kind"] == "new":
+        _forget_other_conversations(context)
     by_defect = Rules("repairs", tuple(entry for entry in policy.repairs if entry.rule.do))
     for defect in context.caller.request.defects:
         if defect == ORPHAN_CALL:
@@ -30,13 +36,13 @@ def plan_repairs(context: Context, response: Response) -> None:
 def current_plan(context: Context) -> Plan:
     response, key = context.response, _key(context)
     assert response is not None
-    remembered = (*context.state.mends.get(key, ()), *context.turn.mends.get(key, ()))
+    for_thread = () if _has_stand_in(context, response) else context.state.mends.get(key, ())
     return Plan(
         wording=context.settings.wording,
         target=context.target,
         repairs=response.repairs,
         placeholder=response.placeholder,
-        mends=each_once((*response.up_front, *remembered, *response.on_trial)),
+        mends=each_once((*response.up_front, *for_thread, *context.turn.mends.get(key, ()), *response.on_trial)),
     )
 
 
@@ -59,17 +65,62 @@ def report_changes(context: Context, response: Response, plan: Plan) -> None:
         context.out.append(Edited(context.state.attempts, changes, is_amendment=bool(response.on_trial)))
 
 
+def put_on_trial(response: Response, rule: RecoverRule, mends: list[Mend], cause: Cause) -> None:
+    """A guess after which the same error came back has not shown that it is needed.
+
+    The parts that it took out are put back, and any other change lasts only for the turn. If a rule then makes the
+    same guess again, it was needed after all.
+    """
+    complaint = gist(cause.failure.status, str(cause.facts.get("error.text", "")))
+    if not any(mend.key in response.guesses for mend in mends):
+        doubted = {key for key, answered in response.guesses.items() if answered == complaint}
+        kept = (mend for mend in response.on_trial if mend.key not in doubted or mend.parts is None)
+        response.on_trial = [replace(mend, is_for_turn=True) if mend.key in doubted else mend for mend in kept]
+    if not any(edit.target for edit in rule.edits):
+        response.guesses |= {mend.key: complaint for mend in mends}
+    response.on_trial += [replace(mend, is_for_turn=rule.lasts == "turn") for mend in mends]
+    response.refusal = response.refusal or cause
+
+
+def end_trial(response: Response) -> None:
+    response.on_trial, response.refusal, response.guesses = [], None, {}
+
+
 def remember(context: Context, response: Response) -> None:
     """The upstream has taken the request, so the edits on trial have helped."""
-    key = _key(context)
-    # What suits a model that stands in for one turn says nothing of the host's own.
-    is_stand_in = any(mend.sets_model for mend in (*context.turn.mends.get(key, ()), *response.on_trial))
-    for mend in response.on_trial:
-        memory = context.turn.mends if mend.is_for_turn or is_stand_in else context.state.mends
-        memory[key] = each_once((*memory.get(key, ()), mend))
-    response.on_trial, response.refusal = [], None
+    if response.on_trial:
+        key, is_stand_in, refused = _key(context), _has_stand_in(context, response), _refused_history(context)
+        for mend in response.on_trial:
+            memory = context.turn.mends if mend.is_for_turn or is_stand_in else context.state.mends
+            memory[key] = each_once((*memory.get(key, ()), replace(mend, refused=refused)))
+    end_trial(response)
 
 
-def _key(context: Context) -> str:
+def _has_stand_in(context: Context, response: Response) -> bool:
+    """What suits a model that stands in for one turn says nothing of the host's own, nor the other way round."""
+    return any(mend.sets_model for mend in (*context.turn.mends.get(_key(context), ()), *response.on_trial))
+
+
+def _refused_history(context: Context) -> tuple[int, str] | None:
+    caller, length = context.caller, len(context.caller.request.history)
+    return (length, caller.prefix(length)) if _is_known_by_its_opening(context) else None
+
+
+def _forget_other_conversations(context: Context) -> None:
+    """The requests of a batch share their opening, and so their thread. One keeps a mend only if it goes on from it."""
+    memory, caller = context.state.mends, context.caller
+    for target in range(caller.request.fallbacks + 1):
+        mends = memory.get(key := _key(context, target))
+        refused = mends[-1].refused if mends and _is_known_by_its_opening(context) else None
+        if refused and caller.prefix(refused[0]) != refused[1]:
+            del memory[key]
+
+
+def _is_known_by_its_opening(context: Context) -> bool:
+    editor = context.caller.request.editor
+    return not context.caller.named_thread and editor is not None and editor.has_whole_history
+
+
+def _key(context: Context, target: int | None = None) -> str:
     """What one provider demands, another may refuse."""
-    return f"{context.target}:{context.caller.request.model}"
+    return f"{context.target if target is None else target}:{context.caller.request.model}"

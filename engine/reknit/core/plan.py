@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from reknit.policy.edits import Edit
 from reknit.policy.rules import PlaceholderRule
@@ -17,6 +17,12 @@ class Mend:
     parts: tuple[str, ...] | None = None  # digests of the only parts that it changes
     is_for_turn: bool = False
     sets_model: bool = False
+    refused: tuple[int, str] | None = None  # in a thread with no name: the length and digest of the refused history
+
+    @property
+    def key(self) -> object:
+        """Equal for two that make the same change."""
+        return self.edit.model_dump_json(), self.parts
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,8 +39,10 @@ class Plan:
 
 def each_once(mends: Sequence[Mend]) -> tuple[Mend, ...]:
     """An edit that is made again takes the later place."""
-    keys = [(mend.edit, mend.parts) for mend in mends]
-    return tuple(mend for at, mend in enumerate(mends) if keys[at] not in keys[at + 1 :])
+    latest: dict[object, Mend] = {}
+    for mend in reversed(mends):
+        latest.setdefault(mend.key, mend)
+    return tuple(reversed(latest.values()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +56,12 @@ class Change:
 
 class Editor(Protocol):
     """Knows one request's body. It is a pure function of that body, so a replay gets the same answers."""
+
+    @property
+    def has_whole_history(self) -> bool:
+        """False if the request goes on from a response that the upstream has stored."""
+
+    def body(self, plan: Plan) -> Mapping[str, Any]: ...
 
     def try_edit(self, plan: Plan, edit: Edit, complaint: str) -> Mend | None:
         """None if the edit would change nothing in what the plan sends. `complaint` may name its target."""

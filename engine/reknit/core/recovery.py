@@ -1,6 +1,5 @@
 """The end of an attempt: classify it, remint if need be, and pick an action."""
 
-import re
 from dataclasses import dataclass, field, replace
 
 from reknit.core import conversation, costs, endings, mending, route, tools
@@ -8,7 +7,7 @@ from reknit.core.attempt_facts import attempt_facts, output_facts
 from reknit.core.commands import Commit
 from reknit.core.context import Attempt, Cause, Context, Response
 from reknit.core.decisions import RuleWalk, decide
-from reknit.core.digests import digest
+from reknit.core.digests import gist
 from reknit.core.events import Ended, Failure, Piece
 from reknit.core.notes import Decision, Fault
 from reknit.core.plan import Mend
@@ -33,7 +32,6 @@ _HARMLESS_AFTER_FINISH = (
     "shutdown",
 )
 _SILENCES = ("headers_timeout", "idle_timeout", "progress_timeout")
-_WITH_A_DIGIT = re.compile(r"\b[^\W\d]*\d\w*")
 NOT_JOINED = "the continuation cannot be told from a repeat of the delivered text"
 
 
@@ -167,9 +165,8 @@ def _lose_held_run(context: Context, end: str, failure: Failure | None) -> None:
 
 
 def _count_complaint(turn: Turn, ended: Ended) -> None:
-    """Ids and times differ each time that an error is stated, so words with a digit do not count."""
     failure = ended.failure if ended.end == "error" else None
-    complaint = digest(failure.status, _WITH_A_DIGIT.sub("", failure.message)) if failure else ""
+    complaint = gist(failure.status, failure.message) if failure else ""
     turn.complaints = turn.complaints * (complaint == turn.complaint) + bool(complaint)
     turn.complaint = complaint
 
@@ -237,8 +234,7 @@ def _cause_to_tell(attempt: Attempt, response: Response, latest: Cause) -> Cause
 def _plan_attempt(context: Context, response: Response, choice: _Choice, cause: Cause) -> None:
     turn, action, rule = context.turn, choice.action, choice.rule
     if action == "amend":
-        response.on_trial += [replace(mend, is_for_turn=rule.lasts == "turn") for mend in choice.mends]
-        response.refusal = response.refusal or cause
+        mending.put_on_trial(response, rule, choice.mends, cause)
     elif action == "continue":
         response.method = rule.method or response.method
         response.owed_calls = max(response.owed_calls, [call.name for call in context.open_calls()], key=len)
@@ -249,7 +245,7 @@ def _plan_attempt(context: Context, response: Response, choice: _Choice, cause: 
     elif action in ("failover", "failback"):
         response.left.add(context.target)
         route.move_to(context, (route.further if action == "failover" else route.earlier)(context)[0])
-        response.on_trial, response.refusal = [], None
+        mending.end_trial(response)
     tools.discard_unreleased(context)
     if action == "rebuild" and not cause.facts["reminted"]:
         conversation.mint(context)

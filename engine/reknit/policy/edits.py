@@ -10,7 +10,7 @@ from reknit.policy.settings import Pattern, Section
 
 _VERBS = ("remove", "set", "fill", "drop", "as_text", "mend", "rename", "move")
 # The host adds sound ones of these later, so a thread remembers which it changed.
-_CHOSEN_ONCE = ("reasoning", "item_id", "image", "earlier_image", "new_image")
+_CHOSEN_ONCE = ("reasoning", "item_id", "image", "earlier_image", "answered_image", "new_image")
 
 
 def _path(text: str) -> str:
@@ -37,8 +37,8 @@ class Edit(Section):
         | None
     ) = None
     """Leave these out. `field` is the one that the error names, in every entry that has it."""
-    as_text: Literal["image", "earlier_image", "new_image", "stray_result"] | None = None
-    """Put text in their place. An `earlier_image` is not in the last message; a `new_image` has had no answer."""
+    as_text: Literal["image", "earlier_image", "answered_image", "new_image", "stray_result"] | None = None
+    """Put text in their place. An `earlier_image` is not in the last message; a `new_image` is not `answered` yet."""
     mend: Literal["broken_unicode", "broken_arguments"] | None = None
     """Replace half a surrogate pair with U+FFFD, or wrap a past call's arguments so that they parse."""
     rename: Literal["call_id", "duplicate_id"] | None = None

@@ -115,6 +115,7 @@ FACTS: dict[str, Fact] = {
     "request.system": Fact("arrival", "text", "The first 2,000 characters of the system prompt."),
     "host": Fact("host", "text", "The name given by `identity.hosts`, or `unknown`."),
     "request.isolated": Fact("request", "flag", "A helper request, kept apart from its thread."),
+    "request.names_thread": Fact("request", "flag", "The host names its thread, in a header of `identity.thread`."),
     "request.kind": Fact(
         "request", "text", "How the request relates to the turn.", ("new", "step", "retry", "follow_up")
     ),
@@ -175,11 +176,11 @@ FACTS: dict[str, Fact] = {
     "error.code": Fact("attempt", "text", "The error's code; on Cursor, the Connect code."),
     "error.reason": Fact("attempt", "text", "A finer cause: Cursor's ErrorDetails name, or a gateway's own type."),
     "error.names": Fact("attempt", "names", "Type, code and reason together, since providers mix them up."),
-    "error.message": Fact("attempt", "text", "The error's text."),
+    "error.message": Fact("attempt", "text", "The error's text, with `…` for what it quotes of the request."),
     "error.text": Fact(
         "attempt",
         "text",
-        "Every text in the error, a line each, so also what a gateway wrapped. Bounded as `output.text`.",
+        "Every text in the error, a line each, even what a gateway wrapped, less quotations. Bounded as `output.text`.",
     ),
     "error.repeats": Fact(
         "attempt", "number", "How many of the step's attempts in a row ended with this error, numbers and ids aside."

@@ -75,7 +75,7 @@ def read_frame(reader: Reader, frame: Frame, status: int, headers: Mapping[str, 
     if data is not None and data.strip() == sse.DONE:
         return reader.read_done()
     if name == "error" and data and data.strip():
-        return [stream_error(reader.reading, {"error": data.decode(errors="replace").strip()}, None)]
+        return [stream_error(reader.reading, reader.request, {"error": data.decode(errors="replace").strip()}, None)]
     if name in _PINGS or _says_nothing(data or b""):
         is_comment = all(line.startswith(b":") for line in frame.data.split(b"\n"))
         return [Piece("filler", payload=frame.data if is_comment else None)]
@@ -92,7 +92,7 @@ def _says_nothing(data: bytes) -> bool:
 def _read_body(reader: Reader, data: bytes, status: int, headers: Mapping[str, str], now: int) -> list[AttemptEvent]:
     body = jsonio.object_in(data, finite=False)
     if status >= 300 or (body and states_error(body)) or data.lstrip().startswith(b"<"):
-        return [http_error(reader.reading, status, headers, data, now)]
+        return [http_error(reader.reading, status, headers, data, now, reader.request)]
     if body is None:
         return [Ended("malformed", Failure("the response is not a JSON object"))]
     reader.gathered.relayable, reader.gathered.body = False, Body(body, data, status=status)

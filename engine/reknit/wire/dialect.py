@@ -68,6 +68,10 @@ class Reader(ABC):
         self._request = request
         self._meanings = reading.finish_reasons.get(dialect, {})
 
+    @property
+    def request(self) -> Json:
+        return self._request
+
     @abstractmethod
     def read(self, event: Event) -> list[AttemptEvent]: ...
 
@@ -88,7 +92,7 @@ class Reader(ABC):
         return [Finishing(None, reason), Ended("error", Failure("the model failed", code=reason))]
 
     def _error(self, document: Json, event: Event | None) -> Ended:
-        return stream_error(self.reading, document, event, self.now)
+        return stream_error(self.reading, self.request, document, event, self.now)
 
 
 class Writer(ABC):

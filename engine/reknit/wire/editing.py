@@ -2,7 +2,9 @@
 
 import re
 import string
+from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -21,7 +23,7 @@ from reknit.wire.repair import Pairing
 
 _MOST_SHOWN, _LONGEST_SHOWN = 40, 400
 _IN_WORDS = string.ascii_letters + string.digits + string.punctuation.replace('"', "")
-_NEW_ID_LENGTH = 24
+_NEW_ID_LENGTH, _MARK_LENGTH = 24, 16
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MOVED_BY_HOSTS = "cache_control"
 _TIED_TO_CALLS = ("tool_calls", "tool_call_id")
@@ -35,6 +37,10 @@ class BodyEditor:
         self._source = source
         self._pairing = pairing
 
+    @property
+    def has_whole_history(self) -> bool:
+        return not self._source.body.get(self._dialect.previous_field)
+
     def body(self, plan: Plan) -> Json:
         """The host's own object, if nothing changes."""
         body = self._source.body
@@ -42,8 +48,9 @@ class BodyEditor:
             body = self._dialect.edit(body, repairs)
         if model := self._source.models[plan.target]:
             body = body | {self._dialect.model_field: model}
-        for mend in plan.mends:
-            body = self._mended(body, mend, plan.wording)
+        for mends in _in_passes(plan.mends):
+            changes = self._changes(body, mends, plan.wording)
+            body = changed(body, self._without_husks(body, dict(changes)))
         return body
 
     def model(self, plan: Plan) -> str:
@@ -59,7 +66,7 @@ class BodyEditor:
             return None
         before = self.body(plan)
         mend = (
-            self._aimed(before, edit, complaint)
+            self._aimed(plan, before, edit, complaint)
             if edit.target or edit.is_chosen_once
             else Mend(edit, sets_model=sets_model)
         )
@@ -73,7 +80,7 @@ class BodyEditor:
         more = sum(1 for _ in found)
         return (*shown, Change(f"and {more:,} more", "", "")) if more else tuple(shown)
 
-    def _aimed(self, body: Json, edit: Edit, complaint: str) -> Mend | None:
+    def _aimed(self, plan: Plan, body: Json, edit: Edit, complaint: str) -> Mend | None:
         """Settles what the edit changes, so that it needs no error and touches nothing newer when it is made again."""
         named = captured(edit.target, complaint) if edit.target else ""
         target = nearest(body, named)
@@ -84,42 +91,62 @@ class BodyEditor:
             path = ".".join("*" if isinstance(step, int) else step for step in target)
             return Mend(Edit(remove=path)) if is_exact else None
         is_meant = self._of_its_age(body, edit.subject)
+        if _kind(edit) == "image":  # their marks count those that are gone already, whose text has kept their places
+            body = self.body(replace(plan, mends=tuple(each for each in plan.mends if _kind(each.edit) != "image")))
         parts = (
-            _fingerprint(part)
-            for place, part in self._parts(body, edit.subject)
+            mark
+            for place, mark in self._marks(body, edit).items()
             if is_meant(place) and (not target or _is_aimed_at(place, target, onward=edit.at is None))
         )
         return Mend(edit.model_copy(update={"at": None, "from_": None}), tuple(dict.fromkeys(parts)))
 
-    def _parts(self, body: Json, subject: str) -> Iterator[tuple[Place, Any]]:
-        for path in self._dialect.parts.get("image" if subject.endswith("image") else subject, ()):
+    def _parts(self, body: Json, edit: Edit) -> Iterator[tuple[Place, Any]]:
+        for path in self._dialect.parts.get(_kind(edit), ()):
             yield from (found for found in find(body, path) if found[1] is not ABSENT)
+
+    def _marks(self, body: Json, edit: Edit) -> dict[Place, str]:
+        """What a thread knows each part by. An image that is attached again is another part."""
+        marks = {place: _fingerprint(part) for place, part in self._parts(body, edit)}
+        if _kind(edit) == "image":
+            seen = Counter[str]()
+            for place in sorted(marks, key=_indexes):
+                seen[mark := marks[place]] += 1
+                marks[place] = mark if seen[mark] == 1 else digest(mark, seen[mark])[:_MARK_LENGTH]
+        return marks
+
+    def _chosen(self, body: Json, mends: list[Mend]) -> set[Place]:
+        """Of images that went together, any one may have been at fault. So once one has left, the others come back."""
+        marks = self._marks(body, mends[0].edit)
+        present, groups = set(marks.values()), (mend.parts or () for mend in mends)
+        is_image = _kind(mends[0].edit) == "image"
+        chosen = {mark for group in groups if not is_image or present.issuperset(group) for mark in group}
+        return {place for place, mark in marks.items() if mark in chosen}
 
     def _of_its_age(self, body: Json, subject: str) -> Callable[[Place], bool]:
         try:
             history = list(self._dialect.history(body))
         except BadRequestError:  # an earlier edit has left no history
             history = []
-        answered = max((item.at[0] for item in history if item.kind in MODEL_SIDE), default=-1)
+        asked = max((item.at[0] for item in history if item.kind not in (*MODEL_SIDE, "system")), default=-1)
+        # What the model's side says last is a prefill, and no answer.
+        answered = max((item.at[0] for item in history if item.kind in MODEL_SIDE and item.at[0] < asked), default=-1)
         last = {item.at[0] for item in history[-1:] if item.kind in ("user", "attachment")}
         if subject == "earlier_image":
             return lambda place: place[1] not in last or len(place) > 4  # deeper, it is in a tool's result
+        if subject == "answered_image":
+            return lambda place: int(place[1]) <= answered
         return lambda place: subject != "new_image" or int(place[1]) > answered
 
-    def _mended(self, body: Json, mend: Mend, wording: Wording) -> Json:
-        new: Json = changed(body, self._without_husks(body, dict(self._changes(body, mend, wording))))
-        return new
-
-    def _changes(self, body: Json, mend: Mend, wording: Wording) -> Iterator[tuple[Place, Any]]:
-        edit = mend.edit
+    def _changes(self, body: Json, mends: list[Mend], wording: Wording) -> Iterator[tuple[Place, Any]]:
+        edit, chosen = mends[0].edit, None if mends[0].parts is None else self._chosen(body, mends)
         if edit.remove:
             yield from ((place, ABSENT) for place, old in find(body, edit.remove) if old is not ABSENT)
         for path, value in (edit.set or edit.fill or {}).items():
             yield from ((place, value) for place, old in find(body, path) if edit.set or old is ABSENT or old is None)
         if edit.mend == "broken_unicode":
             yield from _mended_unicode(body, ())
-        for place, part in self._parts(body, edit.subject):
-            if mend.parts is None or _fingerprint(part) in mend.parts:
+        for place, part in self._parts(body, edit):
+            if chosen is None or place in chosen:
                 yield from self._new_part(edit, place, part, wording)
 
     def _new_part(self, edit: Edit, place: Place, part: Any, wording: Wording) -> Iterator[tuple[Place, Any]]:
@@ -142,26 +169,44 @@ class BodyEditor:
     def _without_husks(self, body: Json, changes: dict[Place, Any]) -> dict[Place, Any]:
         """A message that loses all of its content goes too, unless it holds calls or a result, or is the last."""
         field = self._dialect.history_field
-        for at in {
-            place[1] for place, new in changes.items() if new is ABSENT and place[::2][:2] == (field, "content")
-        }:
-            entry, inner = (
-                body[field][at],
-                {place[2:]: new for place, new in changes.items() if place[:2] == (field, at)},
-            )
-            if changed(entry, inner).get("content") or any(map(entry.get, _TIED_TO_CALLS)):
-                continue
-            changes = {place: new for place, new in changes.items() if place[:2] != (field, at)}
-            changes |= {(field, at): ABSENT} if at != len(body[field]) - 1 else {}
-        return changes
+        by_entry: dict[Place, dict[Place, Any]] = {}
+        for place, new in changes.items():
+            by_entry.setdefault(place[:2], {})[place[2:]] = new
+        kept: dict[Place, Any] = {}
+        for at, inner in by_entry.items():
+            if not (at[0] == field and len(at) == 2 and _leaves_a_husk(body[field], at[1], inner)):
+                kept |= {(*at, *place): new for place, new in inner.items()}
+            elif at[1] != len(body[field]) - 1:
+                kept[at] = ABSENT
+        return kept
+
+
+def _leaves_a_husk(history: Any, at: str | int, changes: dict[Place, Any]) -> bool:
+    if () in changes or not any(new is ABSENT and place[0] == "content" for place, new in changes.items()):
+        return False
+    return not changed(history[at], changes).get("content") and not any(map(history[at].get, _TIED_TO_CALLS))
+
+
+def _in_passes(mends: tuple[Mend, ...]) -> list[list[Mend]]:
+    """A thread may gain a mend with each step, so those that chose parts of one kind share a pass over the body."""
+    passes: dict[str | int, list[Mend]] = {}
+    for at, mend in enumerate(mends):
+        passes.setdefault(at if mend.parts is None else _kind(mend.edit), []).append(mend)
+    return list(passes.values())
+
+
+def _kind(edit: Edit) -> str:
+    return "image" if edit.subject.endswith("image") else edit.subject
+
+
+def _indexes(place: Place) -> list[int]:
+    return [step for step in place if isinstance(step, int)]
 
 
 def _is_aimed_at(place: Place, target: Place, *, onward: bool) -> bool:
     shared = min(len(place), len(target))
     if onward and place[0] == target[0]:
-        return [step for step in place[:shared] if isinstance(step, int)] >= [
-            s for s in target[:shared] if isinstance(s, int)
-        ]
+        return _indexes(place[:shared]) >= _indexes(target[:shared])
     return place[:shared] == target[:shared]
 
 
@@ -173,7 +218,7 @@ def _fingerprint(part: Any) -> str:
     stable = (
         {name: value for name, value in part.items() if name != _MOVED_BY_HOSTS} if isinstance(part, dict) else part
     )
-    return digest(jsonio.dumps(stable))[:16]
+    return digest(jsonio.dumps(stable))[:_MARK_LENGTH]
 
 
 def _mended_unicode(value: Any, place: Place) -> Iterator[tuple[Place, str]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from reknit import jsonio
 from reknit.core.events import Ended, Failure
+from reknit.core.quotations import Quotations
 from reknit.jsonio import Json, as_object
 from reknit.policy.facts import as_value
 from reknit.policy.match import captured, compile_pattern
@@ -32,15 +33,17 @@ class Refusal:
     events: list[Event] = field(default_factory=list)
 
 
-def stream_error(reading: Reading, document: Json, event: Event | None, now: int = 0) -> Ended:
+def stream_error(reading: Reading, request: Json, document: Json, event: Event | None, now: int = 0) -> Ended:
     """Without the `event`, the error cannot be relayed: a host would not take it for one."""
-    failure = _read(reading, document, 200, {}, now)
+    failure = _read(reading, request, document, 200, {}, now)
     failure.outer_fields = {}  # they are the stream's, not the error's
     refusal = event and Refusal(200, failure.message, events=[event])
     return Ended("error", failure, refusal, document=document)
 
 
-def http_error(reading: Reading, status: int, headers: Mapping[str, str], body: bytes, now: int) -> Ended:
+def http_error(
+    reading: Reading, status: int, headers: Mapping[str, str], body: bytes, now: int, request: Json | None = None
+) -> Ended:
     text = body[:MAX_MESSAGE].decode(errors="replace").strip()
     is_page = text.lstrip("\ufeff").startswith("<")
     try:
@@ -48,13 +51,15 @@ def http_error(reading: Reading, status: int, headers: Mapping[str, str], body: 
     except ValueError:
         document = None
     plain = {"message": "the upstream answered with an HTML page" if is_page else text}
-    failure = _read(reading, plain if document is None else document, status, headers if status >= 300 else {}, now)
+    failure = _read(
+        reading, request or {}, plain if document is None else document, status, headers if status >= 300 else {}, now
+    )
     failure.status = status if status >= 300 else failure.status
     refusal = None if is_page and status < 300 else Refusal(status, failure.message, headers, body)
     return Ended("malformed" if is_page else "error", failure, refusal, document=document)
 
 
-def _read(reading: Reading, document: Any, status: int, headers: Mapping[str, str], now: int) -> Failure:
+def _read(reading: Reading, request: Json, document: Any, status: int, headers: Mapping[str, str], now: int) -> Failure:
     parts, outer = reading.errors, as_object(document[0] if isinstance(document, list) and document else document)
     stated = next(filter(None, _found(parts.object, {"body": outer, "header": headers})), None)
     nested = {"message": stated} if isinstance(stated, str) else as_object(stated)
@@ -74,7 +79,7 @@ def _read(reading: Reading, document: Any, status: int, headers: Mapping[str, st
         code=code and str(code),
         reason=first(parts.reason, str),
         retryable=next((each == "true" for each in advice if each in ("true", "false")), None),
-        retry_after=next(_stated_waits(reading, said, now), None),
+        retry_after=next(_stated_waits(reading, request, said, now), None),
         fields=_small(error, without=_WORDED_BY_US) if nested or message else {},
         outer_fields=_small(outer, without=_ENVELOPE) if "error" in outer else {},
     )
@@ -95,13 +100,18 @@ def _small(fields: Json, *, without: tuple[str, ...]) -> Json:
     return kept
 
 
-def _stated_waits(reading: Reading, said: Json, now: int) -> Iterator[int]:
+def _stated_waits(reading: Reading, request: Json, said: Json, now: int) -> Iterator[int]:
     # The server's own Date makes a reset time immune to a difference between the two clocks.
     now = moment_in(said["header"].get("date", "")) or now
     for stated in reading.waits.values():
         value, *others = _found([stated.at, *stated.only_if], said)
         conditions = zip(stated.only_if.values(), others, strict=True)
         if value is not None and all(compile_pattern(wanted)(as_value(found) or "") for wanted, found in conditions):
-            text = captured(stated.pattern, str(value)) if stated.pattern else str(value)
+            text = _picked(stated.pattern, str(value), request, reading) if stated.pattern else str(value)
             if 0 < (wait := wait_in(text.strip(), stated, now)) <= reading.longest_wait:
                 yield wait
+
+
+def _picked(pattern: str, text: str, request: Json, reading: Reading) -> str:
+    """From the provider's own words. The request is read only if there is something to pick."""
+    return captured(pattern, text) and captured(pattern, Quotations(request, text, reading).taken_from(text))

@@ -131,6 +131,9 @@ class StateMasker:
 
     def _mend(self, mend: Mend) -> Mend:
         keep_own_texts(mend.edit.model_dump(exclude_defaults=True), self._words)
+        if mend.refused:
+            length, stored = mend.refused
+            mend = replace(mend, refused=(length, self._digest(stored, lambda caller: caller.prefix(length))))
         if mend.parts is None:
             return mend
         pairs = zip(self._parts(self._first, mend), self._parts(self._masked_first, mend), strict=False)
