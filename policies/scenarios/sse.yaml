@@ -197,7 +197,7 @@ scenarios:
     dialect: responses
     set: [budgets.transport=2]
     attempts: [&cut [{text: Half}, eof]]
-    expect: {status: failed, attempts: 3, rule: [retry, final-in-responses-stream]}
+    expect: {status: failed, attempts: 3, rule: [cut-as-it-was-cut, final-in-responses-stream]}
 
   - name: Codex is told to retry, and then to stop
     host: codex

@@ -54,7 +54,8 @@ def test_a_fault_after_text_is_a_visible_error_and_no_fresh_answer_is_appended(d
     played = play([{"text": "Hello, "}, ending], ANSWER, dialect=dialect)
     first, second = played.responses
     assert (first.text, first.finish) == ("Hello, ", None)
-    assert (first.aborted, first.error is None) == (ending == "reset", ending == "reset")
+    is_the_upstreams_own = isinstance(ending, dict)
+    assert (first.aborted, first.error is not None) == (not is_the_upstreams_own, is_the_upstreams_own)
     assert SUCCESS[dialect] not in first.raw
     assert (second.text, len(played.turns), played.turn.status) == ("Hello, world.", 1, "completed")
 
