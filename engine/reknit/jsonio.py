@@ -10,6 +10,8 @@ from typing import Any
 
 import orjson
 
+from reknit.json_values import has_too_many_values
+
 Json = dict[str, Any]
 
 _CONTAINERS = frozenset((dict, list))
@@ -65,14 +67,18 @@ def dumps(value: Any) -> bytes:
 
 def canonical(text: str) -> str:
     """One spelling for JSON that differs only in spacing, escapes or the order of keys. Other text is left as it is."""
+    if has_too_many_values(text):
+        return text
     try:
         return orjson.dumps(loads(text), _as_given, orjson.OPT_SORT_KEYS).decode()
     except (ValueError, orjson.JSONEncodeError):
         return text
 
 
-def object_in(data: bytes | str, *, finite: bool = True) -> Json | None:
-    """The JSON object that `data` holds, or None if it holds anything else."""
+def object_in(data: bytes | str, *, finite: bool = True, any_size: bool = False) -> Json | None:
+    """The JSON object that `data` holds, or None if it holds anything else, or too many values to be read."""
+    if not any_size and has_too_many_values(data):
+        return None
     try:
         value = loads(data, finite=finite)
     except ValueError:

@@ -7,6 +7,7 @@ import logging
 import math
 import signal
 import socket
+import struct
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from types import FrameType
 
@@ -20,6 +21,7 @@ from reknit.proxy.listening import address_of, listen
 
 _LAST_WORDS_SECONDS = 3
 _OPEN_FILES = 65_536
+_NO_LINGER = struct.pack("ii", 1, 0)  # closing then sends a reset
 _log = logging.getLogger("reknit")
 
 
@@ -50,7 +52,7 @@ async def serving(app: ASGIApp) -> AsyncIterator[str]:
 
 
 class _Connection(HttpToolsProtocol):
-    """ASGI has no message for hanging up. Here an application does it by raising ConnectionAbortedError."""
+    """ASGI has no message for hanging up. An application raises ConnectionAbortedError, or ConnectionResetError."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -63,7 +65,9 @@ class _Connection(HttpToolsProtocol):
     async def _run_app(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             await self.config.loaded_app(scope, receive, send)
-        except ConnectionAbortedError:
+        except (ConnectionAbortedError, ConnectionResetError) as cut:
+            if isinstance(cut, ConnectionResetError) and not self.transport.is_closing():
+                self.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
             self.transport.close()
             self.loop.call_later(_LAST_WORDS_SECONDS, self.transport.abort)  # for a host that has stopped reading
             await self._lost.wait()  # until then, uvicorn would take the unfinished response for a bug

@@ -125,7 +125,7 @@ def _imported(name: str, data: bytes, *, first_is_json: bool) -> Recording:
 def _exchanges(data: bytes, *, first_is_json: bool) -> tuple[str, list[Exchange]]:
     start = data.lstrip()
     if start.startswith(b"{"):
-        document = jsonio.object_in(data) if first_is_json else jsonio.loads(data)
+        document = jsonio.object_in(data, any_size=True) if first_is_json else jsonio.loads(data)
         if document and "entries" in jsonio.as_object(document.get("log")):
             return "har", list(captures.har_exchanges(document))
         if document and ("interactions" in document or "http_interactions" in document):

@@ -3,7 +3,8 @@
 import codecs
 import struct
 
-from reknit.wire.inputs import Closed, Frame, Pulse, UpstreamInput
+from reknit.json_values import MAX_VALUES, TOO_MANY, has_too_many_values
+from reknit.wire.inputs import Closed, Frame, FrameKind, Pulse, UpstreamInput
 from reknit.wire.sse import Splitter
 
 MAX_FRAME = 32 << 20
@@ -29,9 +30,9 @@ class HttpFramer:
                 if not self._whole:
                     self._events, chunk = Splitter(), start
         events = self._events.feed(chunk) if self._events else []
-        if len(events) == 1 and self._events and not self._events.pending:  # nearly every read
+        if len(events) == 1 and self._events and not self._events.pending and len(events[0]) < MAX_VALUES:  # most reads
             return [Frame(self._attempt, "sse", events[0])]
-        frames: list[UpstreamInput] = [Frame(self._attempt, "sse", event) for event in events]
+        frames = [self._frame("sse", event) for event in events]
         if len(self._events.pending if self._events else self._body) > MAX_FRAME:
             return [*frames, Closed(self._attempt, "oversize", _TOO_LARGE)]
         return frames or [Pulse(self._attempt)]
@@ -40,8 +41,13 @@ class HttpFramer:
         closed = Closed(self._attempt, how, detail)
         # A failing status stands even if its body is cut.
         if self._failed or (self._whole and how == "eof"):
-            return [Frame(self._attempt, "body", bytes(self._body)), closed]
+            return [self._frame("body", bytes(self._body)), closed]
         return [closed]
+
+    def _frame(self, kind: FrameKind, data: bytes) -> UpstreamInput:
+        if has_too_many_values(data):
+            return Closed(self._attempt, "oversize", f"a frame holds {TOO_MANY}")
+        return Frame(self._attempt, kind, data)
 
     def _start(self) -> bytes:
         return bytes(self._body).removeprefix(codecs.BOM_UTF8).lstrip()

@@ -87,10 +87,12 @@ async def test_a_request_over_the_limit_is_refused_however_it_comes(tmp_path):
 @pytest.mark.parametrize("route", [path(), "/openai/deployments/d/chat/completions"], ids=["standard", "other"])
 async def test_an_encoded_request_is_decoded_or_refused(route, encode, encoding, status, tmp_path):
     data = json.dumps(body()).encode()
+    sent = encode(data)
     async with proxied(scenario(ANSWER), tmp_path) as rig, client(rig.url) as http:
-        response = await http.post(route, content=encode(data), headers={"content-encoding": encoding})
+        response = await http.post(route, content=sent, headers={"content-encoding": encoding})
         assert response.status_code == status
-        assert [visit.body for visit in rig.upstream.visits] == ([data] if status == 200 else [])
+        forwarded = data if encoding == "identity" else sent
+        assert [visit.body for visit in rig.upstream.visits] == ([forwarded] if status == 200 else [])
 
 
 async def test_a_zstd_request_is_not_unpacked_beyond_the_limit(tmp_path):
@@ -139,7 +141,7 @@ async def test_the_hosts_key_query_and_unknown_headers_go_upstream(tmp_path):
         (visit,) = rig.upstream.visits
     assert (visit.path, visit.headers["authorization"]) == ("/v1/messages?beta=true", f"Bearer {KEY}")
     assert (visit.headers["anthropic-beta"], visit.headers["x-novel"]) == ("one, two", "1")
-    assert (visit.headers["host"], "cookie" in visit.headers) == (rig.upstream.url.removeprefix("http://"), False)
+    assert (visit.headers["host"], visit.headers["cookie"]) == (rig.upstream.url.removeprefix("http://"), "local=1")
 
 
 async def test_a_header_that_is_not_ascii_does_not_fail_the_request(tmp_path):
@@ -169,7 +171,7 @@ async def test_a_compressed_stream_is_read_and_only_safe_headers_come_back(tmp_p
     }
     async with proxied(answering(200, gzip.compress(stream.encode()), headers), tmp_path) as rig:
         response = await ask(rig.url)
-    assert (response.text, headers.keys() & response.headers.keys()) == (stream, {"x-request-id"})
+    assert (response.text, headers.keys() & response.headers.keys()) == (stream, {"x-request-id", "set-cookie"})
 
 
 @pytest.mark.parametrize("host", ["codex", "opencode", "claude-code"])

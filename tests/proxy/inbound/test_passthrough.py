@@ -1,11 +1,12 @@
 """Routes that are not model requests."""
 
 import gzip
+import socket
 
 import httpx
 import pytest
 
-from proxy.kit import KEY, answering, client, until
+from proxy.kit import KEY, answering, before, client, until
 from reknit.standin.beats import End, Respond, Stall
 from reknit.standin.sockets import StandIn
 from support import proxied
@@ -66,9 +67,11 @@ async def test_a_cut_answer_reaches_the_host_cut_with_no_error_logged(tmp_path, 
     assert not caplog.text
 
 
-async def test_an_upstream_that_does_not_answer_is_a_502(tmp_path):
-    async with proxied(StandIn(lambda _: [End("reset")]), tmp_path) as rig, client(rig.url) as http:
-        response = await http.post("/v1/embeddings", json={})
+async def test_an_upstream_that_cannot_be_reached_is_a_502(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        async with before(f"http://127.0.0.1:{closed.getsockname()[1]}", tmp_path) as url, client(url) as http:
+            response = await http.post("/v1/embeddings", json={})
     assert (response.status_code, response.json()["error"]["type"]) == (502, "server_error")
 
 

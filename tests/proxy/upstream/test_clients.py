@@ -44,7 +44,9 @@ async def test_escapes_and_a_compressed_body_pass_through_and_no_cookie_is_kept(
     headers = {"content-encoding": "gzip", "set-cookie": "a=1"}
     upstream = StandIn(lambda _: [Respond(200, headers), gzip.compress(b"listed"), End("eof")], http2=http2)
     async with upstream.serving() as address, before(address, tmp_path, http2=http2) as url, client(url) as http:
-        assert [(await http.get("/v1/files/a%2Fb?q=%26%7E")).text for _ in range(2)] == ["listed"] * 2
+        for _ in range(2):
+            assert (await http.get("/v1/files/a%2Fb?q=%26%7E")).text == "listed"
+            http.cookies.clear()
     assert [(each.path, "cookie" in each.headers) for each in upstream.visits] == [
         ("/v1/files/a%2Fb?q=%26%7E", False)
     ] * 2

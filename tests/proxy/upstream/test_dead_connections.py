@@ -89,10 +89,17 @@ async def test_a_new_connection_that_breaks_is_not_stale(http2, tmp_path):
 
 
 @either_client
-@pytest.mark.parametrize(("method", "data", "status"), [("GET", b"", 200), ("PUT", b"x", 200), ("POST", b"x", 502)])
+@pytest.mark.parametrize(("method", "data", "status"), [("GET", b"", 200), ("PUT", b"x", 200), ("POST", b"x", "cut")])
 async def test_only_an_idempotent_pass_through_is_spared_a_dead_connection(http2, method, data, status, tmp_path):
     async with with_dead_connections(tmp_path, http2) as (url, _), client(url) as http:
-        assert [(await http.request(method, "/v1/a", content=data)).status_code for _ in range(2)] == [status, 200]
+
+        async def outcome():
+            try:
+                return (await http.request(method, "/v1/a", content=data)).status_code
+            except (httpx.ReadError, httpx.RemoteProtocolError):
+                return "cut"
+
+        assert [await outcome(), await outcome()] == [status, 200]
 
 
 async def test_a_transport_that_was_given_up_is_closed_when_its_last_response_is():

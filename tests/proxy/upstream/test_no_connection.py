@@ -6,6 +6,7 @@ import datetime
 import json
 import socket
 import ssl
+from types import SimpleNamespace
 
 import pytest
 import trustme
@@ -39,14 +40,6 @@ async def outcome(upstream, folder, **config):
     (recording,) = folder.glob("transcripts/*")
     records = map(json.loads, recording.read_text().splitlines())
     return response, [each["why"] for each in records if each.get("how") == "unreachable"]
-
-
-@pytest.fixture
-def environment(monkeypatch):
-    for name in ("no_proxy", "https_proxy", "http_proxy", "all_proxy", "ssl_cert_file", "ssl_cert_dir"):
-        monkeypatch.delenv(name, raising=False)
-        monkeypatch.delenv(name.upper(), raising=False)
-    return monkeypatch.setenv
 
 
 @every_client
@@ -101,3 +94,28 @@ async def test_a_proxy_that_wants_a_login_for_plain_http_is_reported_at_once(tmp
             program, agent = await ask(url), await ask(url, say="Go", headers={"user-agent": "opencode/1.19.5"})
     assert (program.status_code, program.headers["x-should-retry"]) == (407, "false")
     assert "after 1 attempt: HTTP 407" in agent.text
+
+
+@pytest.mark.parametrize("kind", ["", "cursor+"])
+@pytest.mark.parametrize("source", ["system", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "--ca-file", "keychain", "none"])
+async def test_an_issuer_is_trusted_wherever_it_was_added(kind, source, tmp_path, environment, monkeypatch):
+    AUTHORITY.cert_pem.write_to_path(ca_file := tmp_path / "ca.pem")
+    if source == "system":
+        monkeypatch.setattr(ssl.SSLContext, "set_default_verify_paths", lambda tls: tls.load_verify_locations(ca_file))
+    elif source == "keychain":  # as on macOS, the certificates go through truststore
+        monkeypatch.setattr("reknit.proxy.upstream.trust.sys", SimpleNamespace(platform="darwin"))
+    elif source.isupper():
+        environment(source, str(ca_file))
+    given = ca_file if source in ("--ca-file", "keychain") else None
+    async with listening(certificate=AUTHORITY.issue_cert("127.0.0.1")) as address:
+        _, reasons = await outcome(f"{kind}https://{address}", tmp_path, ca_file=given)
+    assert ("certificate" in reasons) == (source == "none")
+
+
+async def test_ssl_cert_file_takes_the_place_of_the_systems_store(tmp_path, environment, monkeypatch):
+    AUTHORITY.cert_pem.write_to_path(system := tmp_path / "system.pem")
+    trustme.CA().cert_pem.write_to_path(only := tmp_path / "only.pem")
+    monkeypatch.setattr(ssl.SSLContext, "set_default_verify_paths", lambda tls: tls.load_verify_locations(system))
+    environment("SSL_CERT_FILE", str(only))
+    async with listening(certificate=AUTHORITY.issue_cert("127.0.0.1")) as address:
+        assert (await outcome(f"https://{address}", tmp_path))[1] == ["certificate"]

@@ -4,14 +4,16 @@ import json
 import shlex
 import sys
 from typing import Annotated
-from urllib.parse import urlsplit
 
 import typer
 
 from reknit.plaintext import one_line
+from reknit.proxy.config.options import split_address
 from reknit_ui.cli.common import WRONG_USAGE, stop
 
 PLACEHOLDER = "MODEL"
+
+_NEEDS_ADDRESS = "--url needs an address such as http://127.0.0.1:8787"
 
 
 def connect(
@@ -55,10 +57,9 @@ def connect(
 def _root_of(url: str) -> str:
     """Without `/v1`, which some hosts add themselves."""
     try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and parts.username is None
-    except ValueError:
-        usable = False
-    if not usable or not url.isprintable() or set(url) & set(" ?#"):
-        stop("--url needs an address such as http://127.0.0.1:8787, with no login or query", WRONG_USAGE)
+        parts = split_address(url)
+    except ValueError as flaw:
+        stop(f"{_NEEDS_ADDRESS}: {flaw}", WRONG_USAGE)
+    if parts.username is not None or set(url) & set("?#"):
+        stop(f"{_NEEDS_ADDRESS}, with no login or query", WRONG_USAGE)
     return url.rstrip("/").removesuffix("/v1")

@@ -1,12 +1,13 @@
 """What a proxy is set up with."""
 
 import fnmatch
+import ipaddress
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 if TYPE_CHECKING:
     from reknit.transcript.recorder import Mode
@@ -18,6 +19,7 @@ _KNOWN = {
     "chatgpt": "https://chatgpt.com/backend-api/codex",
     "cursor": "cursor+https://api2.cursor.sh",
 }
+_HOST_AND_PORT = re.compile(r"(\[[^]]+\]|[\w-]{1,63}(\.[\w-]{1,63})*\.?)(:(?P<port>.*))?")
 
 
 class ConfigError(Exception):
@@ -37,6 +39,30 @@ def secret_in(environment: Mapping[str, str], variable: str) -> str | None:
     return value if value and value.isascii() and value.isprintable() else None
 
 
+def split_address(address: str, schemes: tuple[str, ...] = ("http", "https")) -> SplitResult:
+    """Raises ValueError, which says what is wrong and quotes nothing, since an address may hold a key."""
+    if not address.isprintable() or " " in address:
+        raise ValueError("it holds a space or a control character")
+    try:
+        url = urlsplit(address)
+    except ValueError:
+        raise ValueError("its host is malformed") from None
+    if url.scheme not in schemes:
+        raise ValueError(f"it does not begin with {' or '.join(f'{each}://' for each in schemes)}")
+    if not url.hostname:
+        raise ValueError("it names no host")
+    if not (found := _HOST_AND_PORT.fullmatch(url.netloc.rpartition("@")[2])):
+        raise ValueError("its host is malformed")
+    if (port := found["port"]) is not None and not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 1 << 16):
+        raise ValueError("its `:` is not followed by a port from 1 to 65535")
+    if re.fullmatch(r"\d+(\.\d+){3,}", url.hostname):
+        try:
+            ipaddress.IPv4Address(url.hostname)
+        except ValueError:
+            raise ValueError("its IP address is malformed") from None
+    return url
+
+
 @dataclass(frozen=True)
 class Upstream:
     name: str
@@ -54,13 +80,11 @@ class Upstream:
         address = _KNOWN.get(given, given)
         kind = "cursor" if address.startswith("cursor+") else "sse"
         try:
-            url = urlsplit(address.removeprefix("cursor+"))
-            usable = url.scheme in ("http", "https") and url.hostname and url.port != 0 and address.isprintable()
-        except ValueError:
-            usable = False
-        if not usable or " " in address:
+            url = split_address(address.removeprefix("cursor+"))
+        except ValueError as flaw:
             shown = re.sub(r"(?s)(?<=//).*@|[?#].*", "", given)  # without a login or a key
-            raise ConfigError(f"`{shown}` is no upstream: use {', '.join(_KNOWN)}, a base URL, or cursor+URL")
+            usable = f"{', '.join(_KNOWN)}, a base URL, or cursor+URL"
+            raise ConfigError(f"`{shown}` is no upstream: {flaw}. Use {usable}") from None
         if "@" in url.netloc or url.fragment:
             raise ConfigError("an upstream's URL takes no login or fragment; give a key with --key-env")
         if url.query and not (exact and kind == "sse"):
@@ -83,10 +107,13 @@ class Upstream:
     def base_path(self) -> str:
         return urlsplit(self.base).path
 
+    @property
+    def server(self) -> str:
+        return self.base.removesuffix(self.base_path)
+
     def url_for(self, path: str) -> str:
         """Where a host's path leads. What the base URL already has of it is not doubled."""
-        own = self.base_path
-        server = self.base.removesuffix(own)
+        own, server = self.base_path, self.server
         if self.mount is not None:
             return server + path.removeprefix(self.mount)
         if own and path.startswith(f"{own}/"):

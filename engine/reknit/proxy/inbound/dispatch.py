@@ -23,7 +23,7 @@ class Dispatch:
     async def __call__(self, setup: Setup, scope: Scope, receive: Receive, send: Send) -> None:
         upload = Upload(Request(scope, receive), setup)
         try:
-            await (await self._server_of(upload)).serve(upload, send)
+            await (await self._server_of(upload)).serve(upload, upload.cookies.passing_on(send))
         except Refuse as refused:
             await refusal(scope["path"], upload.request.headers, refused)(scope, receive, send)
         except ClientDisconnect:

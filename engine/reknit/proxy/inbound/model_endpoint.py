@@ -2,9 +2,8 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from dataclasses import replace
-from typing import TypeVar
 
 from starlette.types import Receive, Send
 
@@ -29,10 +28,6 @@ from reknit.wire.dialect import BadRequestError, Dialect
 from reknit.wire.dialects import Parsed, parse
 from reknit.wire.headers import without_secrets
 from reknit.wire.inputs import HostRequest
-
-Result = TypeVar("Result")
-
-_TOO_LARGE_FOR_THE_LOOP = 4 << 20
 
 
 class ModelEndpoint:
@@ -94,7 +89,7 @@ class ModelEndpoint:
         if previous and not upload.setup.config.observe:
             asked = _to_holder(previous, asked)
         headers, route = asked.headers, asked.route
-        origin = replace(asked, headers={**headers, "content-type": "application/json"})
+        origin = replace(asked, headers={**headers, "content-type": "application/json"}, packed=upload.packed)
         policy = policy_for(upload.setup.profiles, route, headers.get("x-reknit-profile"))
         source = HostRequest(
             dialect=self._dialect.name,
@@ -112,7 +107,7 @@ class ModelEndpoint:
             if previous:
                 self._go_on_from(previous, source)
             earlier = recent.get(split.earlier) if split and split.earlier else None
-            parsed, caller = await _sparing_the_loop(upload, lambda: _read(source, earlier, policy))
+            parsed, caller = await upload.sparing_the_loop(lambda: _read(source, earlier, policy))
         except BadRequestError as error:
             raise Refuse(400, str(error)) from None
         if split and source.body is body:
@@ -124,7 +119,7 @@ class ModelEndpoint:
         """Returns the requests that it may have taken entries from."""
         account = origin_on(upload.routes[0], upload).account  # which is the same on every route
         recent = self._services.recent.of(account, self._dialect.name)
-        await _sparing_the_loop(upload, lambda: upload.take_apart(self._dialect.history_field, recent))
+        await upload.sparing_the_loop(lambda: upload.take_apart(self._dialect.history_field, recent))
         return recent
 
     async def _previous(self, body: Json, origin: Origin) -> StoredResponse | None:
@@ -152,10 +147,6 @@ def _to_holder(previous: StoredResponse, origin: Origin) -> Origin:
     if upstreams[0].kind == "cursor":
         return origin  # any of them can be given the history
     return origin.only_to(previous.holder.among(upstreams) or upstreams[0])
-
-
-async def _sparing_the_loop(upload: Upload, work: Callable[[], Result]) -> Result:
-    return await asyncio.to_thread(work) if upload.likely_size > _TOO_LARGE_FOR_THE_LOOP else work()
 
 
 def _read(source: HostRequest, earlier: Parsed | None, policy: Policy) -> tuple[Parsed, Caller]:

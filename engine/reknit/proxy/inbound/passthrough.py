@@ -1,6 +1,5 @@
 """Every route that is not a model request goes to the upstream as it is."""
 
-import asyncio
 import re
 from dataclasses import replace
 
@@ -19,9 +18,10 @@ from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.state.stored_responses import StoredResponses
 from reknit.proxy.threads.services import Services
 from reknit.proxy.upstream.cursor.account import RefusedError
-from reknit.proxy.upstream.failures import NETWORK_ERRORS, explain
+from reknit.proxy.upstream.failures import NETWORK_ERRORS, explain, has_broken, same_cut
 from reknit.proxy.upstream.forwarding import Origin
 from reknit.proxy.upstream.pool import headers_of
+from reknit.proxy.upstream.redirects import way_back
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.dialects import dialect_of
 from reknit.wire.headers import passable
@@ -46,6 +46,8 @@ class Passthrough:
         if upstream.kind == "cursor":
             await (await self._cursor_models(upload, origin, upstream))(request.scope, request.receive, send)
         else:
+            if upload.is_small:
+                await upload.look()  # so that it can be sent again after a redirect
             await unless_host_leaves(self._relay(upload, origin, new_body, send), _leaving(upload))
 
     async def _route(self, upload: Upload) -> tuple[Origin, bytes | None]:
@@ -58,6 +60,7 @@ class Passthrough:
         router = Router(upload.routes)
         if router.needs_body:
             await upload.look()
+            await upload.sparing_the_loop(upload.fields)
         origin = router.origin(upload, models_named(upload))
         return origin, with_models(upload, lambda model: router.route_for(model).targets[0].model)
 
@@ -74,18 +77,18 @@ class Passthrough:
         return replace(origin, is_guess=not holder.saw_host_key)
 
     async def _relay(self, upload: Upload, origin: Origin, new_body: bytes | None, send: Send) -> None:
-        patience = upload.setup.profiles.from_source(origin.route.profile).document.timeouts.progress / 1000
+        """How long an answer may take is for the host to say, by leaving."""
         pool = self._services.network.pool_for(origin.route.targets[0].upstream)
+        has_answered = False
         try:
             request = _onward(upload, origin, new_body)
-            exchange = pool.exchange(request, patience, idempotent=request.method in _IDEMPOTENT)
-            async with asyncio.timeout(patience) as until_answered, exchange as response:
-                until_answered.reschedule(None)
+            async with pool.exchange(request, idempotent=request.method in _IDEMPOTENT) as response:
+                has_answered = True
                 self._unprotected.note(upload, origin)
-                await _pass_back(response, send)
-        except ConnectionAbortedError:
-            raise
+                await _pass_back(response, origin.route.targets[0].upstream, send)
         except NETWORK_ERRORS as error:
+            if has_answered or has_broken(error):
+                raise same_cut(error) from None
             raise Refuse(502, f"the upstream did not answer: {explain(error)}") from None
 
     async def _cursor_models(self, upload: Upload, origin: Origin, upstream: Upstream) -> JSONResponse:
@@ -122,21 +125,20 @@ def _onward(upload: Upload, origin: Origin, new_body: bytes | None) -> httpx.Req
     if new_body is None:
         headers += [each for each in request.headers.raw if each[0] in (b"content-length", b"content-encoding")]
     body = new_body or (upload.data if upload.is_whole else upload.stream())
-    return httpx.Request(request.method, origin.url_for(target), headers=headers, content=body)
+    return origin.request_to(target.upstream, origin.url_for(target), headers, body)
 
 
-async def _pass_back(response: httpx.Response, send: Send) -> None:
+async def _pass_back(response: httpx.Response, upstream: Upstream, send: Send) -> None:
     given = headers_of(response)
     kept = passable(given) | {name: given[name] for name in _DESCRIBES_BODY if name in given}
     if response.status_code in _BODILESS:
         kept.pop("content-length", None)  # it describes a body that is not sent
+    if place := way_back(upstream, response):
+        kept["location"] = place
     raw = [(name.encode(), value.encode("latin-1", "replace")) for name, value in kept.items()]
     await send({"type": "http.response.start", "status": response.status_code, "headers": raw})
-    try:
-        async for chunk in response.aiter_raw():
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
-    except NETWORK_ERRORS:
-        raise ConnectionAbortedError from None  # the host's response is cut, as the upstream's was
+    async for chunk in response.aiter_raw():
+        await send({"type": "http.response.body", "body": chunk, "more_body": True})
     await send({"type": "http.response.body", "body": b""})
 
 

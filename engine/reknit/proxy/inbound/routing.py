@@ -51,4 +51,4 @@ class Router:
 
 
 def origin_on(route: Route, upload: Upload) -> Origin:
-    return Origin(joined(upload.request.headers.items()), Address.of(upload.request.scope), route)
+    return Origin(joined(upload.request.headers.items()), Address.of(upload.request.scope), route, upload.cookies)

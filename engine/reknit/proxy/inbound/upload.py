@@ -4,21 +4,27 @@ import asyncio
 import io
 import sys
 import zlib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import TypeVar
 
 from starlette.requests import Request
 
 from reknit import jsonio
+from reknit.json_values import TOO_MANY, has_too_many_values
 from reknit.jsonio import Json
 from reknit.proxy.config.setup import Setup
 from reknit.proxy.inbound.refusals import Refuse
+from reknit.proxy.upstream.cookies import Cookies
+from reknit.proxy.upstream.forwarding import Packed
 from reknit.wire.bodies import Entries, Split, split
+
+Result = TypeVar("Result")
 
 _UPLOAD_SECONDS = 300
 _MAX_NESTING = 200
 _MAX_COPY = 8 << 20
 _WORTH_SPLITTING = 200_000
-_USUAL_COMPRESSION = 10
+_TOO_LARGE_FOR_THE_LOOP = 4 << 20
 
 
 class Upload:
@@ -29,6 +35,8 @@ class Upload:
         self.setup = setup  # as it was when the request arrived
         port = (request.scope.get("server") or (None, None))[1]
         self.routes = [route for route in setup.config.routes if route.port in (None, port)]
+        firsts = {route.targets[0].upstream.server for route in setup.config.routes}
+        self.cookies = Cookies(request.headers, request.scope["path"], is_shared=len(firsts) > 1)
         self.data = b""  # as it came; only its start, unless `is_whole`
         self.is_empty = "transfer-encoding" not in request.headers and self._stated_length == 0
         self.is_whole = self.is_empty
@@ -79,12 +87,19 @@ class Upload:
         self.data, self.is_whole = bytes(copy), len(copy) <= _MAX_COPY
         self.arrived.set()
 
+    async def sparing_the_loop(self, work: Callable[[], Result]) -> Result:
+        """Does work on the body, in a thread if that is large. One that is still packed may be of any size."""
+        is_packed = self._plain is None and self._encoding != "identity"
+        is_large = is_packed or len(self._plain or self.data) > _TOO_LARGE_FOR_THE_LOOP
+        return await asyncio.to_thread(work) if is_large else work()
+
     @property
-    def likely_size(self) -> int:
-        """Of the unpacked body."""
-        if self._plain is not None:
-            return len(self._plain)
-        return len(self.data) * (1 if self._encoding == "identity" else _USUAL_COMPRESSION)
+    def packed(self) -> Packed | None:
+        return None if self._encoding == "identity" else Packed(self.plain, self.data, self._encoding)
+
+    @property
+    def is_small(self) -> bool:
+        return 0 < self._stated_length <= min(_MAX_COPY, self._limit)
 
     @property
     def plain(self) -> bytes:
@@ -94,10 +109,16 @@ class Upload:
             self._plain = data.removeprefix(b"\xef\xbb\xbf")
         return self._plain
 
+    @property
+    def _json(self) -> bytes:
+        if has_too_many_values(self.plain):
+            raise Refuse(413, f"the request holds {TOO_MANY}")
+        return self.plain
+
     def take_apart(self, history_field: str, earlier: Iterable[Entries]) -> None:
         """Has `document` ready, without reading again what an earlier request held."""
         if self._document is None and self._may_be_object and len(self.plain) > _WORTH_SPLITTING:
-            self.split = split(self.plain, history_field, earlier)
+            self.split = split(self._json, history_field, earlier)
             self.fields()
 
     @property
@@ -108,7 +129,7 @@ class Upload:
 
     def _checked_document(self) -> Json:
         try:
-            body = self.split.body if self.split else jsonio.loads(self.plain)
+            body = self.split.body if self.split else jsonio.loads(self._json)
         except ValueError as error:
             raise NoObject(400, f"the request's body is not valid JSON: {error}") from None
         if not isinstance(body, dict):

@@ -13,14 +13,14 @@ from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.routing import origin_on
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.observe.session import ObservedSession
-from reknit.proxy.upstream.failures import NETWORK_ERRORS
+from reknit.proxy.upstream.failures import NETWORK_ERRORS, same_cut
 from reknit.proxy.upstream.http_link import unanswered
 from reknit.proxy.upstream.pool import headers_of
 from reknit.wire.framing import MAX_FRAME, HttpFramer
 from reknit.wire.headers import HOP_BY_HOP, is_writable
 from reknit.wire.inputs import Closed, Head, Input
 
-_NOT_RELAYED = HOP_BY_HOP | {"date", "alt-svc"}  # the server adds its own date
+_NOT_RELAYED = HOP_BY_HOP | {"date", "alt-svc", "set-cookie"}  # the server adds its own date, and `Cookies` the rest
 _log = logging.getLogger("reknit")
 
 
@@ -114,7 +114,7 @@ class ObservedEndpoint(ModelEndpoint):
         headers = origin.headers_for(upstream, self._dialect)
         headers += [each for each in upload.request.headers.raw if each[0] == b"content-encoding"]
         try:
-            request = httpx.Request("POST", origin.url_for(Target(upstream)), headers=headers, content=upload.data)
+            request = origin.request_to(upstream, origin.url_for(Target(upstream)), headers, upload.data)
             async with self._services.network.pool_for(upstream).exchange(request) as response:
                 kept = [each for each in response.headers.raw if _is_relayed(*each)]
                 await send({"type": "http.response.start", "status": response.status_code, "headers": kept})
@@ -124,7 +124,7 @@ class ObservedEndpoint(ModelEndpoint):
                     tap.data(chunk)
         except NETWORK_ERRORS as error:
             tap.end(error)
-            raise ConnectionAbortedError from None  # the host sees the cut that it would see with no proxy
+            raise same_cut(error) from None  # the host sees the cut that it would see with no proxy
         tap.end()
         await send({"type": "http.response.body", "body": b""})
 

@@ -4,9 +4,10 @@ import asyncio
 import logging
 from collections.abc import Coroutine
 from typing import Any
+from urllib.parse import urlsplit
 
 from reknit.proxy.clock import RunningTime
-from reknit.proxy.config.options import Config, ConfigError
+from reknit.proxy.config.options import Config, ConfigError, split_address
 from reknit.proxy.config.profiles import Profiles
 from reknit.proxy.config.reloading import Watched
 from reknit.proxy.config.setup import Setup, watch_setup
@@ -84,6 +85,8 @@ def _store_for(config: Config) -> Store:
     from reknit.store.redis import RedisStore  # most people never need it, and it is slow to import
 
     try:
+        if urlsplit(config.store).hostname:  # with none, it is a Unix socket or this machine
+            split_address(config.store, ("redis", "rediss"))
         return RedisStore(config.store)
     except ValueError:
         raise ConfigError("--store takes a URL such as redis://host:6379/0, rediss://… or unix://…") from None

@@ -8,8 +8,6 @@ from email.utils import formatdate
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
-import httpx
-
 from reknit import jsonio
 from reknit.core.commands import Close
 from reknit.core.digests import digest
@@ -338,9 +336,7 @@ class Session:
             text = f"trying {upstream.name}, the route's failover {command.target}"
             self.telemetry.log.say(logging.INFO, text, event="failover", upstream=upstream.name)
         if upstream.kind == "sse":
-            url = origin.url_for(target, parsed.dialect.path)
-            headers = origin.headers_for(upstream, parsed.dialect)
-            request = httpx.Request("POST", url, headers=headers, content=effect.body())
+            request = origin.model_request(target, parsed.dialect, effect.body())
             return HttpLink(self, command.attempt, services.network.pool_for(upstream), request)
 
         async def token() -> str:

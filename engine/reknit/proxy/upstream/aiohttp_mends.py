@@ -33,6 +33,9 @@ class _Handler(ResponseHandler):
         if body is not None and self._reading_paused:  # what the paused parser holds would be dropped
             body._high_water = body._high_water_chunks = _MAX_LEFTOVER
             self.resume_reading()
+        if body is not None and not body.is_eof() and isinstance(exc, ConnectionResetError):
+            body.set_exception(exc)
+            self._parser = None  # it would take this for the end of a body that states no length
         super().connection_lost(exc)
         if body is not None and not body.is_eof() and body.exception() is None:  # its reader would wait for ever
             body.set_exception(aiohttp.ClientPayloadError("the body's framing is broken"))

@@ -60,8 +60,12 @@ def has_broken(error: Exception) -> bool:
     return how_it_failed(error) == "reset" and not isinstance(error, TimeoutError | httpx.TimeoutException)
 
 
-def is_reset(error: Exception) -> bool:
-    """As against a connection that was closed in order, but too early."""
+def same_cut(error: Exception) -> ConnectionError:
+    """For the server, which ends the host's connection as the upstream's was ended."""
+    return ConnectionResetError() if _is_reset(error) else ConnectionAbortedError()
+
+
+def _is_reset(error: Exception) -> bool:
     return any(
         isinstance(cause, OSError) and cause.errno in (errno.ECONNRESET, errno.EPIPE) for cause in _causes(error)
     )

@@ -2,12 +2,15 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
+
+import httpx
 
 from reknit.proxy.config.options import Route, Target, Upstream, is_standard
 from reknit.proxy.upstream.address import Address
+from reknit.proxy.upstream.cookies import COOKIES, Cookies
 from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.headers import HOP_BY_HOP, is_secret, without_secrets
@@ -55,12 +58,23 @@ def _secrets_in(header: str) -> list[str]:
 
 
 @dataclass(frozen=True)
+class Packed:
+    """A compressed body."""
+
+    plain: bytes
+    data: bytes
+    encoding: str
+
+
+@dataclass(frozen=True)
 class Origin:
     """What the driver keeps of a request. The engine never sees it, so no transcript can hold it."""
 
     headers: Mapping[str, str]
     address: Address
     route: Route
+    cookies: Cookies
+    packed: Packed | None = field(default=None, repr=False)
     is_guess: bool = False  # the request did not choose the route's first upstream, so its key is not for that one
 
     def only_to(self, upstream: Upstream) -> "Origin":
@@ -88,13 +102,27 @@ class Origin:
             for pair in _pairs(upstream.query)
             if _is_secret_field(pair) or len(pair.partition("=")[2]) >= _KEY_LENGTH
         ]
-        return [*in_headers, *self._query_secrets(), *keys, *in_urls]
+        return [*in_headers, *self._query_secrets(), *keys, *in_urls, *self.cookies.values]
 
     @property
     def has_credential(self) -> bool:
         return any(is_secret(name) and value for name, value in self._end_to_end().items()) or any(
             self._query_secrets()
         )
+
+    def model_request(self, target: Target, dialect: Dialect, body: bytes) -> httpx.Request:
+        """An untouched body goes on as it came, but only the upstream that the host meant is known to unpack it."""
+        headers = self.headers_for(target.upstream, dialect)
+        if self.packed and body is self.packed.plain and self.trusts(target.upstream):
+            body = self.packed.data
+            headers.append((b"content-encoding", self.packed.encoding.encode()))
+        return self.request_to(target.upstream, self.url_for(target, dialect.path), headers, body)
+
+    def request_to(
+        self, upstream: Upstream, url: str, headers: list[tuple[bytes, bytes]], body: bytes | AsyncIterator[bytes]
+    ) -> httpx.Request:
+        extensions = {COOKIES: self.cookies} if self.trusts(upstream) else {}
+        return httpx.Request(self.address.method, url, headers=headers, content=body, extensions=extensions)
 
     def headers_for(self, upstream: Upstream, dialect: Dialect) -> list[tuple[bytes, bytes]]:
         headers = self._end_to_end()

@@ -9,11 +9,12 @@ from urllib.parse import unquote, urlsplit
 
 import httpx
 
-from reknit.proxy.config.options import ConfigError, Upstream
+from reknit.proxy.config.options import Upstream
 from reknit.proxy.config.outbound import proxy_for
 from reknit.proxy.upstream.aiohttp_transport import AiohttpTransport
 from reknit.proxy.upstream.failures import NoHttp2Error
 from reknit.proxy.upstream.pool import IDLE_SECONDS, Pool
+from reknit.proxy.upstream.trust import tls_context
 
 
 class Network:
@@ -21,7 +22,7 @@ class Network:
         self._ca_file = ca_file
         self._pools: dict[Upstream, Pool] = {}
         if ca_file:
-            self._tls()  # so that a bad file is reported at start-up
+            tls_context(self._ca_file)  # so that a bad file is reported at start-up
 
     def pool_for(self, upstream: Upstream) -> Pool:
         if upstream not in self._pools:
@@ -50,26 +51,19 @@ class Network:
 
     def _new_pool(self, upstream: Upstream) -> Pool:
         proxy, secure = proxy_for(upstream.base), upstream.base.startswith("https")
-        tls = self._tls() if secure or proxy else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        tls = tls_context(self._ca_file) if secure or proxy else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if upstream.http2 or upstream.kind == "cursor":
             limits = httpx.Limits(keepalive_expiry=IDLE_SECONDS)
-            transport = partial(httpx.AsyncHTTPTransport, tls, http1=secure, http2=True, limits=limits, proxy=proxy)
+            proxy_tls = tls_context(self._ca_file) if proxy and proxy.lower().startswith("https:") else None
+            gate = httpx.Proxy(proxy, ssl_context=proxy_tls) if proxy else None
+            transport = partial(httpx.AsyncHTTPTransport, tls, http1=secure, http2=True, limits=limits, proxy=gate)
             return Pool(transport, http2=True)
         return Pool(partial(AiohttpTransport, tls, proxy))
 
     @cached_property
     def _http2_tls(self) -> ssl.SSLContext:
-        context = self._tls()
+        context = tls_context(self._ca_file)
         context.set_alpn_protocols(["h2"])
-        return context
-
-    def _tls(self) -> ssl.SSLContext:
-        context = httpx.create_ssl_context()
-        try:
-            if self._ca_file:
-                context.load_verify_locations(self._ca_file)
-        except OSError as error:
-            raise ConfigError(f"cannot read certificates from {self._ca_file}: {error}") from None
         return context
 
 

@@ -7,8 +7,11 @@ from functools import partial
 
 import httpx
 
+from reknit.proxy.upstream.cookies import COOKIES
 from reknit.proxy.upstream.failures import StaleConnectionError, explain, has_broken
 from reknit.proxy.upstream.forwarding import joined
+from reknit.proxy.upstream.redirects import MAX_REDIRECTS, redirected
+from reknit.wire.headers import is_writable
 
 CONNECT_SECONDS = 30
 IDLE_SECONDS = 15
@@ -19,7 +22,7 @@ class Pool:
     """What kills one idle connection, such as a sleep or a new network, has killed its neighbours too.
 
     A transport cannot drop only its idle connections. So a new one takes over, and the old one is closed when its last
-    exchange ends. There is no httpx client on top: cookies, redirects and default headers have no place in a proxy.
+    exchange ends. There is no httpx client on top, whose cookies and default headers all hosts would share.
     """
 
     def __init__(self, new_transport: Callable[[], httpx.AsyncBaseTransport], *, http2: bool = False) -> None:
@@ -36,17 +39,37 @@ class Pool:
         """Raises one of NETWORK_ERRORS. An idempotent request is spared a dead connection."""
         request.extensions["timeout"] = {"connect": CONNECT_SECONDS, "read": read_timeout}
         async with AsyncExitStack() as cleanup:
-            if idempotent and not isinstance(request.stream, httpx.ByteStream):
-                self._borrow(cleanup)  # so that it is closed
-                self._current = self._new_transport()  # a streamed body cannot be sent a second time
-            try:
-                response = await self._send(request, self._borrow(cleanup))
-            except StaleConnectionError:
-                if not idempotent:
-                    raise
-                response = await self._send(request, self._borrow(cleanup))
-            cleanup.push_async_callback(response.aclose)
+            latest, response = request, await self._ask(request, cleanup, idempotent=idempotent)
+            for _ in range(MAX_REDIRECTS):
+                if (following := redirected(latest, response)) is None:
+                    break
+                await response.aclose()
+                try:
+                    latest, response = following, await self._ask(following, cleanup, idempotent=idempotent)
+                except httpx.TransportError as error:
+                    if following.method == request.method:
+                        raise
+                    raise httpx.ReadError(explain(error)) from None  # the upstream may have acted on the request
             yield response
+
+    async def _ask(self, request: httpx.Request, cleanup: AsyncExitStack, *, idempotent: bool) -> httpx.Response:
+        if cookies := request.extensions.get(COOKIES):
+            cookies.add_to(request)
+        if idempotent and not isinstance(request.stream, httpx.ByteStream):
+            self._borrow(cleanup)  # so that it is closed
+            self._current = self._new_transport()  # a streamed body cannot be sent a second time
+        try:
+            response = await self._send(request, self._borrow(cleanup))
+        except StaleConnectionError:
+            if not idempotent:
+                raise
+            response = await self._send(request, self._borrow(cleanup))
+        cleanup.push_async_callback(response.aclose)
+        response.request = request
+        if cookies:
+            lines = [value for name, value in _decoded(response) if name == "set-cookie" and is_writable(name, value)]
+            cookies.take(lines, request.url)
+        return response
 
     def give_up(self, request: httpx.Request) -> None:
         """If it has had no response on a reused connection, trust none of the others."""
@@ -90,4 +113,8 @@ class Pool:
 
 
 def headers_of(response: httpx.Response) -> dict[str, str]:
-    return joined((name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in response.headers.raw)
+    return joined(_decoded(response))
+
+
+def _decoded(response: httpx.Response) -> list[tuple[str, str]]:
+    return [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in response.headers.raw]
