@@ -63,11 +63,12 @@ class Desk:
 
     def ask(self, *messages, headers=None, **body):
         body = {"model": "grok-4.6", "stream": True, "messages": list(messages), "tools": TOOLS} | body
-        self._request = HostRequest(
-            dialect="chat", body=body, seed=str(len(self.steps)), upstream="cursor", headers=headers or {}
-        )
-        self._seen, self.ended = Seen(), False
-        return self.feed(self._request)
+        seed = str(len(self.steps))
+        return self.post(HostRequest(dialect="chat", body=body, seed=seed, upstream="cursor", headers=headers or {}))
+
+    def post(self, request):
+        self._request, self._seen, self.ended = request, Seen(), False
+        return self.feed(request)
 
     def hold(self, *call_ids):
         """Start a turn, and leave its Run waiting for these calls."""

@@ -61,5 +61,5 @@ class StoredResponses:
             as_text(found.get("thread")),
             Holder(address, access, name, holder.get("saw_host_key") is True),
             as_text(found.get("upstream_id")),
-            None if history is None else as_objects(history),
+            history if history == as_objects(history) else None,  # a damaged one must not pass for the whole
         )

@@ -1,6 +1,7 @@
 """One readable log line for each recovery and each turn."""
 
 import logging
+import re
 from pathlib import Path
 
 from reknit.core.notes import Began, Decision, Edited, Fault, Settled
@@ -10,11 +11,13 @@ from reknit.policy.units import show_duration
 from reknit.transcript.secrets import Secrets
 from reknit.wire.effects import Effect, OpenUpstream
 
+_LABEL = re.compile(r"(HTTP \d+|[\w.-]+)(?=: |$)")
 _log = logging.getLogger("reknit")
 
 
 class ThreadLog:
-    def __init__(self, thread: str, secrets: Secrets, *, observing: bool = False) -> None:
+    def __init__(self, thread: str, secrets: Secrets, *, observing: bool = False, quotes_errors: bool = True) -> None:
+        self._quotes_errors = quotes_errors  # an upstream's message may repeat the prompt
         self._observing = observing
         self._thread = thread[:8]
         self._secrets = secrets
@@ -73,6 +76,8 @@ class ThreadLog:
 
     def _recovery(self, fault: Fault, decision: Decision) -> None:
         cause = one_line(self._secrets.mask_text(fault.cause), 160).removeprefix(f"{fault.fault_class}: ")
+        if fault.end == "error" and not self._quotes_errors:
+            cause = label[0] if (label := _LABEL.match(cause)) else fault.fault_class
         named = cause if cause == fault.fault_class else f"{fault.fault_class}: {cause}"
         text = f"{named} → {self._act(decision)}"
         if decision.result == "fail" and (vetoes := [each.reason for each in decision.skipped if each.vetoed]):

@@ -42,7 +42,7 @@ class Shared(Protocol):
 class ThreadTelemetry:
     def __init__(self, services: Shared, thread: str, secrets: Secrets) -> None:
         config = services.config
-        self.log = ThreadLog(thread, secrets, observing=config.observe)
+        self.log = ThreadLog(thread, secrets, observing=config.observe, quotes_errors=config.record != "off")
         self._services = services
         on_failure = services.metrics.record_failures.inc
         self._recorder = Recorder(config.transcripts, config.record, secrets, on_failure, thread)

@@ -90,7 +90,8 @@ class Registry:
         else:
             self._held.pop(key, None)
             if not self._is_idle(key):
-                is_long = session.telemetry.history_size > _LONG_HISTORY
+                # A checkpoint must not stay in memory after the store has dropped its blobs.
+                is_long = session.telemetry.history_size > _LONG_HISTORY and not session.engine.machine.state.checkpoint
                 (self._idle_long if is_long else self._idle)[key] = time.monotonic()
             self.forget_idle()
 
