@@ -36,10 +36,10 @@ terminal:
           - outcome: final
             any:
               - {class: [refused, auth], end: error, http.status: {at_least: 300}, headers.sent: false}
-              - {class: context_overflow, host: unknown, http.status: {below: 500}, not: {http.status: 429}}
+              - {class: context_overflow, host: [agent, unknown], http.status: {below: 500}, not: {http.status: 429}}
               - {class: context_overflow, host: claude-code, http.status: {below: 500}, error.message: {pattern: '(?i)prompt is too long|exceed context limit'}}
               - {class: context_overflow, host: [codex, opencode], http.status: {below: 500}, error.names: context_length_exceeded}
-              - {class: [refused, auth, quota], host: unknown, http.status: {below: 300}}
+              - {class: [refused, auth, quota], host: [agent, unknown], http.status: {below: 300}}
           - outcome: retry
             end: error
             http.status: 429
@@ -56,7 +56,7 @@ terminal:
         any:
           - {class: quota, host: claude-code, http.status: [402, 429]}
           - {class: quota, host: codex, http.status: 429}
-          - {class: context_overflow, host: unknown, http.status: 429}
+          - {class: context_overflow, host: [agent, unknown], http.status: 429}
       relay: true
       headers: &no-retry {x-should-retry: "false"}
     - id: ask-to-compact

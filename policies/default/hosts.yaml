@@ -33,6 +33,10 @@ identity:
     - id: claude-code
       when: {header.user-agent: {pattern: '(?i)^claude-(cli|code)/'}}
       host: claude-code
+    - id: some-agent
+      why: Coding agents offer tools, and tell the model where they work. Any other host counts as a plain program.
+      when: {request.tools: {at_least: 1}, request.prompts: {pattern: '(?i)working (in the )?directory:|<cwd>'}}
+      host: agent
 
   isolated:
     - id: compaction

@@ -7,6 +7,11 @@ scenarios:
     attempts: [&too-long [{text: On it.}, cut_call, {finish: limit}], &call [call, finish], &answer [{text: Done.}, finish]]
     expect: {status: completed, attempts: 3, rule: [call-over-the-limit, redo-long-call]}
 
+  - name: an agent that we cannot name has its call made again too
+    turns: [{history: [{role: system, content: "Help.\nCurrent working directory: /project"}]}]
+    attempts: [*too-long, *call, *answer]
+    expect: {status: completed, attempts: 3, rule: [some-agent, redo-long-call]}
+
   - name: a call that never fits is an error
     host: opencode
     attempts: [*too-long]

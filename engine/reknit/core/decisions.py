@@ -9,7 +9,7 @@ from reknit.policy.compiled import Compiled, R, Rules
 from reknit.policy.facts import HEADER_PREFIX, Facts
 
 Output = Command | Note
-_BULKY = (HEADER_PREFIX, "request.system", "output.text", "error.text")
+_BULKY = (HEADER_PREFIX, "request.system", "request.prompts", "output.text", "error.text")
 
 
 class RuleWalk(Generic[R]):

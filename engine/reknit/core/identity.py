@@ -64,11 +64,9 @@ class Caller:
 
     @property
     def project(self) -> str:
-        opening = takewhile(lambda item: item.kind not in MODEL_SIDE, self.request.history[:_OPENING_ITEMS])
-        prompts = [item for item in opening if item.kind in ("system", "user")]
         places = self.policy.document.identity.project.values()
         texts = [(place, self._header([place.header])) for place in places if place.header]
-        texts += [(place, _ends_of(item.text)) for item in prompts for place in places if not place.header]
+        texts += [(place, text) for text in _prompts(self.request) for place in places if not place.header]
         found = (captured(place.pattern, text).strip() for place, text in texts)
         return next(filter(None, found), "")[:_LONGEST_PROJECT]
 
@@ -211,6 +209,11 @@ def _ends_of(text: str) -> str:
     return text if len(text) <= _PART_FACT_LENGTH else text[:half] + text[-half:]
 
 
+def _prompts(request: Request) -> list[str]:
+    opening = takewhile(lambda item: item.kind not in MODEL_SIDE, request.history[:_OPENING_ITEMS])
+    return [_ends_of(item.text) for item in opening if item.kind in ("system", "user")]
+
+
 def _released(turn: Turn) -> set[str]:
     return {tool.id for tool in turn.tools if tool.stage == "released"}
 
@@ -235,6 +238,7 @@ def _arrival_facts(policy: Policy, request: Request) -> dict[str, Value]:
         "request.tool_kinds": request.tool_kinds or None,
         "request.size": request.size,
         "request.system": system[:_SYSTEM_FACT_LENGTH],
+        "request.prompts": "\n".join(_prompts(request)),
     }
     for path in policy.members_read(FIELD_PREFIX):
         facts[FIELD_PREFIX + path] = as_value(jsonio.at_path(request.fields, path))

@@ -113,6 +113,7 @@ FACTS: dict[str, Fact] = {
     ),
     "request.size": Fact("arrival", "number", "The bytes of the request's JSON."),
     "request.system": Fact("arrival", "text", "The first 2,000 characters of the system prompt."),
+    "request.prompts": Fact("arrival", "text", "The system prompt, and the user's messages before the first answer."),
     "host": Fact("host", "text", "The name given by `identity.hosts`, or `unknown`."),
     "request.isolated": Fact("request", "flag", "A helper request, kept apart from its thread."),
     "request.names_thread": Fact("request", "flag", "The host names its thread, in a header of `identity.thread`."),
