@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from reknit import jsonio
 from reknit.core.commands import FollowUp, Open, SendResult
-from reknit.core.events import AttemptEvent, Ended, Failure, Piece
+from reknit.core.digests import digest
+from reknit.core.events import AttemptEvent, Ended, Failure, Finishing, Piece
 from reknit.wire import sse
-from reknit.wire.dialect import Gathered, Reader
+from reknit.wire.dialect import Gathered, Reader, Whole
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import SaveBlobs, SendBlob, SendUpstream
 from reknit.wire.failures import http_error, stream_error
@@ -63,7 +64,26 @@ class SseAttempt(AttemptCodec):
 
     def read(self, frame: Frame, now: int) -> Sequence[Decoded]:
         self._reader.now = now
+        if frame.kind == "body" and (whole := self._in_place_of_stream(frame, now)):
+            found: list[AttemptEvent] = []
+            for event in self._parsed.dialect.as_stream(whole):
+                event.raw = sse.encode(event.json, event.name).removesuffix(b"\n\n")
+                found += self._reader.read(event)
+            return [*found, *self._reader.read_done()]
         return read_frame(self._reader, frame, self.status, self.headers, now)
+
+    def _in_place_of_stream(self, frame: Frame, now: int) -> Whole | None:
+        """A body that holds a fault is not made a stream, so that the host sees none of it."""
+        parsed = self._parsed
+        if not (parsed.request.stream and self.gathered.relayable and self.status < 300):
+            return None
+        trial = parsed.dialect.new_reader(parsed.source.body, self._reader.reading)
+        *found, _ = read_frame(trial, frame, self.status, self.headers, now)
+        if trial.gathered.body is None or any(isinstance(each, Ended) for each in found):
+            return None
+        is_cut = any(isinstance(each, Finishing) and each.finish == "limit" for each in found)
+        token = digest(parsed.source.seed, "response")[:24]
+        return Whole(trial.gathered.body.json, parsed.source.body, is_cut, token, now // 1000, parsed.request.model)
 
 
 def read_frame(reader: Reader, frame: Frame, status: int, headers: Mapping[str, str], now: int) -> list[AttemptEvent]:

@@ -46,6 +46,18 @@ class Answer:
     usage: Usage
 
 
+@dataclass(frozen=True, slots=True)
+class Whole:
+    """An answer that came as one body, though the request asked for a stream."""
+
+    body: Json
+    request: Json
+    is_cut: bool  # by a token limit
+    token: str  # this and what follows are for the fields that the body lacks
+    created: int
+    model: str
+
+
 @dataclass(slots=True)
 class Gathered:
     """What a reader has gathered for the end of the response."""
@@ -197,6 +209,8 @@ class Dialect:
     continuation: Callable[[Json, Open], Json]
     with_only: Callable[[Json, list[Tool]], Json]  # a whole answer, less the calls that are not among these
     at_limit: Callable[[Json], Json]  # a closing event or a whole answer, with the token limit as its finish reason
+    as_stream: Callable[[Whole], Iterator[Event]]
+    as_body: Callable[[list[Json], Json], Json]  # from a stream's events; what they lack is taken from a plain answer
     error_body: Callable[[Fail], Json]
     extended: Callable[[list[Json], list[Item]], list[Json]]  # a stand-in host's history, with one speaker's items
     host_fields: Callable[[list[ToolSpec]], Json]  # the rest of what a stand-in host sends

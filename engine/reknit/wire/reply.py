@@ -3,11 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from reknit import jsonio
 from reknit.core.commands import Complete, Fail, Withhold
 from reknit.core.digests import digest
 from reknit.core.events import Piece
+from reknit.jsonio import Json
+from reknit.wire import sse
 from reknit.wire.dialect import Answer, Gathered
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import Effect, HostData, HostEnd, HostHead, SaveResponse
@@ -26,7 +29,8 @@ class Reply:
         self._parsed = parsed
         self._stream = parsed.request.stream
         token = digest(parsed.source.seed, "response")[:24]
-        self._writer = parsed.dialect.writer(parsed.source.body, parsed.tools, token, now // 1000)
+        self._new_writer = partial(parsed.dialect.writer, parsed.source.body, parsed.tools, token, now // 1000)
+        self._writer = self._new_writer()
         self._started = False
         self._kept: list[Piece] = []  # for a response that is not streamed
 
@@ -104,8 +108,11 @@ class Reply:
 
     def _whole(self, command: Complete, gathered: Gathered) -> list[Effect]:
         said = {kind: "".join(each.text for each in self._kept if each.kind == kind) for kind in ("text", "reasoning")}
-        if gathered.body is None:
-            answer = Answer(said["reasoning"], said["text"], command.calls, command.finish, gathered.usage)
+        answer = Answer(said["reasoning"], said["text"], command.calls, command.finish, gathered.usage)
+        if gathered.relayable:
+            events, plain = self._as_relayed(command, gathered), self._new_writer().whole(answer)
+            data = jsonio.dumps(self._parsed.dialect.as_body(events, plain))
+        elif gathered.body is None:
             data = jsonio.dumps(self._writer.whole(answer))
         elif self._writer.has_gaps:
             data = jsonio.dumps(self._parsed.dialect.with_only(gathered.body.json, command.calls))
@@ -113,6 +120,16 @@ class Reply:
             data = gathered.body.raw
         status = gathered.body.status if isinstance(gathered.body, Body) else 200
         return [self._head(status, _JSON), HostData(data, said["text"])]
+
+    def _as_relayed(self, command: Complete, gathered: Gathered) -> list[Json]:
+        """The events that the host would have got, had it asked for the stream that the upstream sent."""
+        relayed = [self._writer.relay(each.payload) for each in self._kept if isinstance(each.payload, sse.Event)]
+        stream = b"".join([*relayed, self._writer.relay_ending(gathered.closing, command.calls)])
+        return [
+            {"type": name} | event if name else event
+            for name, data in map(sse.fields, sse.Splitter().feed(stream))
+            if (event := jsonio.object_in(data or b"", finite=False))
+        ]
 
     def _remember(self, gathered: Gathered) -> list[Effect]:
         body = self._parsed.source.body

@@ -2,7 +2,7 @@
 
 from reknit.core.events import Item
 from reknit.jsonio import Json
-from reknit.wire.chat import history, writer
+from reknit.wire.chat import history, rebuilding, writer
 from reknit.wire.chat.reader import ChatReader
 from reknit.wire.dialect import Dialect, ToolSpec, list_of_objects, openai_error_body
 from reknit.wire.repair import PairingRules
@@ -60,6 +60,8 @@ DIALECT = Dialect(
     continuation=history.continuation,
     with_only=writer.with_only,
     at_limit=writer.at_limit,
+    as_stream=rebuilding.as_stream,
+    as_body=rebuilding.as_body,
     extended=_extended,
     host_fields=_host_fields,
 )

@@ -4,7 +4,7 @@ from reknit import jsonio
 from reknit.core.events import Item
 from reknit.jsonio import Json
 from reknit.wire.dialect import Dialect, ToolSpec
-from reknit.wire.messages import history, writer
+from reknit.wire.messages import history, rebuilding, writer
 from reknit.wire.messages.reader import MessagesReader
 from reknit.wire.repair import PairingRules
 
@@ -67,6 +67,8 @@ DIALECT = Dialect(
     continuation=history.continuation,
     with_only=writer.with_only,
     at_limit=writer.at_limit,
+    as_stream=rebuilding.as_stream,
+    as_body=rebuilding.as_body,
     extended=_extended,
     host_fields=_host_fields,
 )

@@ -4,7 +4,7 @@ from reknit.core.events import Item
 from reknit.jsonio import Json
 from reknit.wire.dialect import Dialect, ToolSpec, openai_error_body
 from reknit.wire.repair import PairingRules
-from reknit.wire.responses import history, writer
+from reknit.wire.responses import history, rebuilding, writer
 from reknit.wire.responses.reader import ResponsesReader
 
 
@@ -63,6 +63,8 @@ DIALECT = Dialect(
     continuation=history.continuation,
     with_only=writer.with_only,
     at_limit=writer.at_limit,
+    as_stream=rebuilding.as_stream,
+    as_body=rebuilding.as_body,
     extended=_extended,
     host_fields=_host_fields,
 )
