@@ -1,5 +1,6 @@
 """Gathers the commands."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -71,6 +72,9 @@ def _options(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # what is printed may be saved, and Reknit's files are UTF-8
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     if sys.argv[1:] == ["status", "--line"]:
         # It runs at every prompt, and most of a start is Typer building the commands.
         given = os.environ.get("REKNIT_DATA_DIR")

@@ -26,9 +26,11 @@ class LogFile(logging.Handler):
         """A full disk must not keep the command from running."""
         try:
             make_private(self.path.parent)
-            return open(self.path, "a", errors="backslashreplace", opener=partial(os.open, mode=0o600))
+            return open(
+                self.path, "a", encoding="utf-8", errors="backslashreplace", opener=partial(os.open, mode=0o600)
+            )
         except OSError:
-            return Path(os.devnull).open("a")
+            return Path(os.devnull).open("a", encoding="utf-8")
 
     def remove_older(self, max_age: int) -> None:
         for earlier in self.path.parent.glob("run-*.log"):
