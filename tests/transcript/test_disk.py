@@ -1,15 +1,19 @@
 """What recordings take up: when a thread moves to a new file, and which files pruning removes."""
 
 import os
+import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
-from proxy.kit import STREAM, WHOLE, ask
+from proxy.kit import STREAM, WHOLE, ask, body, client, until
 from reknit.proxy.threads import registry
 from reknit.standin.beats import End
 from reknit.standin.sockets import StandIn
 from reknit.transcript import pruning, recorder
-from support import play, proxied
+from reknit.transcript.index import Index
+from support import play, proxied, scenario
 
 pytestmark = pytest.mark.anyio
 
@@ -106,3 +110,55 @@ def test_no_recording_is_read_twice_or_before_its_turn(tmp_path, monkeypatch):
     ours = aged(tmp_path, [b"x" * 100] * 3 + [b'\n{"type":"fault"}'.ljust(100)])
     assert [prune(tmp_path, max_size, pruner=pruner) for max_size in (400, 300, 300, 200)] == [0, 1, 0, 1]
     assert read == [ours[3], ours[2], ours[1]]
+
+
+async def test_a_recording_that_another_proxy_is_writing_is_spared_until_its_turn_ends(tmp_path):
+    folder = tmp_path / "transcripts"
+    async with (
+        proxied(scenario([{"text": "Hm"}, "silence"]), tmp_path) as rig,
+        client(rig.url) as http,
+        http.stream("POST", "/v1/chat/completions", json=body()),
+    ):
+        await until(lambda: any(b"Hm" in each.read_bytes() for each in folder.glob("*")))
+        assert prune(folder, 1) == 0
+    assert prune(folder, 1) == 1
+
+
+@pytest.fixture
+def cached(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return lambda: b"".join(file.read_bytes() for file in tmp_path.glob("cache/reknit/*"))
+
+
+def listed(folder, *prompts):
+    folder.mkdir()
+    paths = aged(folder, [play(ANSWER, turns=[{"say": prompt}]).simulation.transcript() for prompt in prompts])
+    Index(folder).turns()
+    return paths
+
+
+def test_a_pruned_recordings_prompt_leaves_the_cache_with_it(tmp_path, cached):
+    listed(tmp_path / "ours", "walrus", "zebra")
+    assert b"zebra" in cached()
+    prune(tmp_path / "ours", 1 << 30, days=0.5)
+    assert (b"walrus" in cached(), b"zebra" in cached()) == (True, False)
+
+
+@pytest.mark.parametrize("chore", [lambda folder: prune(folder, 1), lambda folder: Index(folder).turns()])
+def test_what_the_user_deleted_leaves_the_cache_at_a_chore_in_any_folder(tmp_path, cached, monkeypatch, chore):
+    monkeypatch.chdir(tmp_path)
+    listed(tmp_path / "whole", "quartz")
+    _, deleted = listed((tmp_path / "relative").relative_to(tmp_path), "walrus", "zebra")
+    deleted.unlink()
+    shutil.rmtree(tmp_path / "whole")
+    monkeypatch.chdir(tmp_path / "cache")
+    chore(tmp_path / "elsewhere")
+    assert [word for word in (b"quartz", b"walrus", b"zebra") if word in cached()] == [b"walrus"]
+
+
+def test_the_cache_of_an_earlier_release_is_erased(tmp_path, cached):
+    (tmp_path / "cache" / "reknit").mkdir(parents=True)
+    with closing(sqlite3.connect(tmp_path / "cache" / "reknit" / "summary-0.sqlite")) as old:
+        old.executescript("CREATE TABLE results (files, made_by, entry); INSERT INTO results VALUES ('', '', 'zebra')")
+    prune(tmp_path, 1)
+    assert cached() == b""

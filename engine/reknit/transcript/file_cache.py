@@ -20,6 +20,7 @@ from reknit.locks import is_let_go
 Result = TypeVar("Result")
 Files = tuple[str, ...]  # that are read together
 _Stamp = list[int]
+_COLUMNS = "files BLOB PRIMARY KEY, sources BLOB, made_by TEXT, entry BLOB"  # `sources` are the files' absolute paths
 
 
 class Mapper(Protocol):
@@ -36,6 +37,7 @@ class FileCache(Generic[Result]):
 
     def __init__(self, root: Path, kind: type[Result], variant: str = "") -> None:
         name = hashlib.sha256(os.fsencode(root.resolve()) + os.fsencode(root)).hexdigest()[:24]
+        forget_removed()
         self._file = user_cache_path("reknit") / f"{kind.__name__.lower()}-{name}.sqlite"
         self._root, self._variant, self._adapter = root, variant, TypeAdapter(kind)
         self._entries: dict[Files, tuple[list[_Stamp], Result]] | None = None
@@ -74,7 +76,7 @@ class FileCache(Generic[Result]):
         return self._entries
 
     def _stored(self) -> Iterator[tuple[Files, tuple[list[_Stamp], Result]]]:
-        with self._database() as database:
+        with _database(self._file) as database:
             database.execute("DELETE FROM results WHERE made_by != ?", [self._made_by])
             for files, entry in database.execute("SELECT files, entry FROM results"):
                 stamps, fields = jsonio.loads(entry)
@@ -84,27 +86,46 @@ class FileCache(Generic[Result]):
         rows = []
         for files in done:
             stamps, result = self._known()[files]
-            rows.append((jsonio.dumps(files), self._made_by, jsonio.dumps([stamps, self._adapter.dump_python(result)])))
-        self._write("REPLACE INTO results VALUES (?, ?, ?)", rows)
+            sources = b"\0".join(bytes(Path(file).absolute()) for file in files)
+            entry = jsonio.dumps([stamps, self._adapter.dump_python(result)])
+            rows.append((jsonio.dumps(files), sources, self._made_by, entry))
+        self._write("REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
 
     def _write(self, statement: str, rows: Sequence[Sequence[bytes | str]]) -> None:
         if rows and self._root.is_dir():
-            with contextlib.suppress(OSError, sqlite3.Error), self._database() as database:
+            with contextlib.suppress(OSError, sqlite3.Error), _database(self._file) as database:
                 database.executemany(statement, rows)
 
     @property
     def _made_by(self) -> str:
         return f"{_installed_at()} {self._variant}"
 
-    @contextlib.contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
-        """It holds prompts, so it is its owner's alone, and what is deleted is overwritten."""
-        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._file.touch(0o600)
-        with contextlib.closing(sqlite3.connect(self._file)) as database, database:
-            database.execute("PRAGMA secure_delete = ON")
-            database.execute("CREATE TABLE IF NOT EXISTS results (files BLOB PRIMARY KEY, made_by TEXT, entry BLOB)")
-            yield database
+
+def forget_removed() -> None:
+    """Erases what is kept of every recording that is gone, whichever folder it was in."""
+    with contextlib.suppress(OSError):
+        for file in user_cache_path("reknit").glob("*.sqlite"):
+            try:
+                with _database(file) as database:
+                    rows = database.execute("SELECT rowid, sources FROM results").fetchall()
+                    gone = [(row,) for row, sources in rows if not all(map(os.path.exists, sources.split(b"\0")))]
+                    database.executemany("DELETE FROM results WHERE rowid = ?", gone)
+                is_of_use = len(gone) < len(rows)
+            except (OSError, sqlite3.Error):  # damaged, or laid out by another release
+                is_of_use = False
+            if not is_of_use:
+                file.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _database(file: Path) -> Iterator[sqlite3.Connection]:
+    """It holds prompts, so it is its owner's alone, and what is deleted is overwritten."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.touch(0o600)
+    with contextlib.closing(sqlite3.connect(file)) as database, database:
+        database.execute("PRAGMA secure_delete = ON")
+        database.execute(f"CREATE TABLE IF NOT EXISTS results ({_COLUMNS})")
+        yield database
 
 
 def _stamp(file: str, before: _Stamp) -> _Stamp:

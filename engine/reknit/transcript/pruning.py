@@ -6,6 +6,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from reknit.locks import is_held
+from reknit.transcript.file_cache import forget_removed
+
 _OUR_NAMES = re.compile(r"[0-9]{8}-[0-9]{6}-.*\.jsonl")
 _WORTH_KEEPING = re.compile(rb'\n\{"type": ?"(?:fault|shadow|observed)"')
 _BLOCK, _OVERLAP = 1 << 20, 32
@@ -18,7 +21,7 @@ class Pruner:
         self._with_faults: set[str] = set()
 
     def prune(self, folder: Path, *, max_size: int, max_age: int, now: int, in_use: set[Path]) -> int:
-        """Returns how many went."""
+        """Returns how many went. It spares those `in_use`, and those that another proxy is writing."""
         found, spared = sorted(_recordings_in(folder)), {path.name for path in in_use}
         self._with_faults &= {name for _, _, name in found}
         # One that could not fit even alone must not push out the others first.
@@ -28,9 +31,13 @@ class Pruner:
         while excess > 0:
             going.add(name := next(in_order))
             excess -= sizes[name]
+        gone = 0
         for name in going - spared:
-            (folder / name).unlink(missing_ok=True)
-        return len(going - spared)
+            if not is_held(folder / name):
+                (folder / name).unlink(missing_ok=True)
+                gone += 1
+        forget_removed()
+        return gone
 
     def _healthy_first(self, folder: Path, names: list[str], spared: set[str]) -> Iterator[str]:
         for name in names:
@@ -55,6 +62,6 @@ def _recordings_in(folder: Path) -> Iterator[tuple[float, int, str]]:
     """Plain values, since there may be tens of thousands and they are listed each minute."""
     with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
-            if _OUR_NAMES.fullmatch(entry.name):
+            if _OUR_NAMES.fullmatch(entry.name) and entry.is_file():
                 with contextlib.suppress(FileNotFoundError):
                     yield entry.stat().st_mtime, entry.stat().st_size, entry.name
