@@ -44,11 +44,15 @@ class Encoder:
         time = now - self._started
         is_token = len(effects) == 1 and type(effects[0]) is HostData
         if is_token and type(given) is Frame and given.kind == "sse" and given.data.isascii():  # nearly every step
-            return _SSE_FRAME % (time, given.attempt, jsonio.dumps(self._secrets.mask(given.data).decode()))
+            return _SSE_FRAME % (
+                time,
+                given.attempt,
+                jsonio.dumps(self._secrets.mask(given.data, words=False).decode()),
+            )
         lines: list[bytes] = []
         if isinstance(given, HostRequest):
             lines += self._request(time, given, effects)
-        elif given is not None and (fields := self._input(given)):
+        elif given is not None and (fields := self._input(given, effects)):
             lines.append(_line({"type": fields[0], "t": time, **fields[1]}))
         for effect in effects:
             if type(effect) is not HostData and (fields := self._effect(effect)):
@@ -58,10 +62,11 @@ class Encoder:
     def note(self, now: int, kind: str, fields: Json) -> bytes:
         return _line({"type": kind, "t": now - self._started, **self._secrets.mask_json(fields)})
 
-    def _input(self, given: Input) -> tuple[str, Json] | None:
+    def _input(self, given: Input, effects: list[Effect]) -> tuple[str, Json] | None:
         match given:
             case Frame(attempt, kind, data):
-                return "frame", {"attempt": attempt, "kind": kind, **frame_fields(kind, self._secrets.mask(data))}
+                masked = self._secrets.mask(data, words=Fault in map(type, effects))
+                return "frame", {"attempt": attempt, "kind": kind, **frame_fields(kind, masked)}
             case Head(attempt, status, headers):
                 kept = self._secrets.mask_json(without_secrets(headers))
                 return "head", {"attempt": attempt, "status": status, "headers": kept}
@@ -95,7 +100,7 @@ class Encoder:
                 fields |= self._secrets.mask_json({"model": effect.model, "upstream": effect.upstream})
                 return "attempt", fields | ({"conversation": command.conversation} if command.conversation else {})
             case Edited():
-                return "edit", self._secrets.mask_json(asdict(effect))
+                return "edit", self._secrets.mask_json(asdict(effect), words=False)
             case Close(attempt):
                 return "hangup", {"attempt": attempt}
             case Decision():
@@ -137,7 +142,7 @@ class Encoder:
 
     def _optional(self, request: HostRequest) -> Json:
         fields = {
-            "project": self._secrets.mask_text(request.project),
+            "project": self._secrets.mask_text(request.project, words=False),
             "fallback_names": request.fallback_names,
             "health": [asdict(each) for each in request.health],
         }
@@ -157,7 +162,7 @@ class Encoder:
             return {"items": ranges}
         if isinstance(value, dict) or (isinstance(value, str) and len(value) > _INLINE_TEXT):
             return {"content": self._content_id(value, new_content)}
-        return {"value": self._secrets.mask_json(value)}
+        return {"value": self._secrets.mask_json(value, words=False)}
 
     def _size_of(self, stored: Json) -> int:
         ranges = [[stored["content"]] * 2] if "content" in stored else stored.get("items", ())
@@ -167,7 +172,8 @@ class Encoder:
         data = jsonio.dumps(value)
         if (key := fingerprint(data)) not in self._content:
             number = self._content[key] = len(self._content) + 1
-            new_content.append(b'{"type":"content","id":%d,"value":%s}\n' % (number, self._secrets.mask(data)))
+            masked = self._secrets.mask(data, words=False)
+            new_content.append(b'{"type":"content","id":%d,"value":%s}\n' % (number, masked))
             self._totals.append(self._totals[-1] + len(new_content[-1]))
         return self._content[key]
 

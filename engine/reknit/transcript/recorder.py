@@ -18,11 +18,11 @@ from reknit.locks import hold
 from reknit.policy.compiled import Policy
 from reknit.transcript.encode import Encoder
 from reknit.transcript.secrets import Secrets
+from reknit.transcript.spelling import Speller, Step
 from reknit.wire.effects import Effect, HostData
 from reknit.wire.inputs import HostRequest, Input
 
 Mode = Literal["all", "faults", "off"]
-_Step = tuple[int, Input | None, list[Effect]]
 
 _ROLL_AT_TURN = 4 << 20
 _ROLL_AT_REQUEST = 32 << 20
@@ -42,11 +42,12 @@ class Recorder:
         self._thread = thread
         self._mode = mode
         self._secrets = known_secrets
+        self._speller = Speller(known_secrets)
         self._on_failure = on_failure
         self._encoder: Encoder | None = None
         self._started = 0
         self._waiting: list[bytes] | None = None  # lines kept back until the turn shows a fault
-        self._backlog: list[_Step] = []
+        self._backlog: list[Step] = []
         self._is_put_off = False
         self._file: int | None = None
         self._size = 0
@@ -88,17 +89,18 @@ class Recorder:
         is_token = not effects or (len(effects) == 1 and type(effects[0]) is HostData)
         if is_token or (self._is_put_off and {Fault, Settled}.isdisjoint(map(type, effects))):
             return len(self._backlog) == 1
-        self.catch_up()
+        self.catch_up(wholly=not {Fault, Settled}.isdisjoint(map(type, effects)))
         return False
 
-    def catch_up(self) -> None:
+    def catch_up(self, *, wholly: bool = False) -> None:
+        """Unless `wholly`, tokens that may be the start of a key wait for those that follow."""
         self._join_worker()
         backlog, self._backlog, self._is_put_off = self._backlog, [], False
-        self._write(backlog)
+        self._write(backlog, wholly=wholly)
 
     def note(self, now: int, kind: str, fields: Json) -> None:
         """Record something that replay does not need, and keep the turn even if it has no fault."""
-        self.catch_up()
+        self.catch_up(wholly=True)
         if self._encoder:
             self._append(self._encoder.note(now, kind, fields), worth_keeping=True)
 
@@ -109,7 +111,7 @@ class Recorder:
 
     def rest(self) -> None:
         """Give back the file descriptor between requests, and with it the lock that says a turn is running."""
-        self.catch_up()
+        self.catch_up(wholly=True)
         self._close()
 
     def _join_worker(self) -> None:
@@ -117,7 +119,8 @@ class Recorder:
             self.writing = None
             writing.result()
 
-    def _write(self, steps: list[_Step]) -> None:
+    def _write(self, steps: list[Step], *, wholly: bool = False) -> None:
+        steps = self._speller.ready(steps, all_of_them=wholly)
         if steps and self._encoder:
             data = b"".join(starmap(self._encoder.step, steps))
             self._append(data, worth_keeping=Fault in map(type, steps[-1][2]))

@@ -6,42 +6,78 @@ from collections.abc import Iterable
 from typing import Any
 
 _SHORTEST = 8  # masking a dummy key such as "x" would wreck the recording
+_WORD = re.compile(rb"[A-Z]?[a-z]{,13}|[A-Z]{,14}")  # such as the dummy key "anything"
 _CODE = rb"\\u(?:[dD][89abAB][0-9a-fA-F]{2}\\+u)?[0-9a-fA-F]{4}|%(?:25)*[0-9a-fA-F]{2}"
 _CODED = re.compile(_CODE)
 _ESCAPE = re.compile(_CODE + rb"|\\")
+_CUT_ESCAPE = re.compile(rb"(?:%[0-9a-fA-F]?|\\+u[0-9a-fA-F]{,3})\Z")
 _PLUS_AS_SPACE = bytes.maketrans(b"+", b" ")
 
 
 class Secrets:
-    """Each is sought in the plain spelling of the data, and starred byte for byte, which keeps protobuf valid."""
+    """Each is sought in the plain spelling of the data, and starred byte for byte, which keeps protobuf valid.
+
+    One that is a plain word means something else in a prompt or an answer, so there it is left, with `words=False`.
+    """
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self._known: dict[bytes, bytes] = {}  # each with its plain spelling
+        self._keys: dict[bytes, bytes] = {}  # those that are no words
+        self._opening: re.Pattern[bytes] | None = None  # of any key
         for secret in known:
             self.add(secret)
 
     def add(self, secret: str) -> None:
         given = secret.encode(errors="replace")
-        if len(plain := _plain(given)) >= _SHORTEST and not plain.isdigit():
+        if len(plain := _plain(given)) >= _SHORTEST and not plain.isdigit() and given not in self._known:
             self._known = self._known | {given: plain}  # a worker may be masking with the old one
+            if not _WORD.fullmatch(plain):
+                self._keys = self._keys | {given: plain}
+                self._opening = re.compile(b"|".join(map(_opening, self._keys.values())))
 
-    def mask(self, data: bytes) -> bytes:
-        plain = _plain(data) if self._known else data
-        for given, secret in self._known.items():
+    def mask(self, data: bytes, *, words: bool = True) -> bytes:
+        known = self._known if words else self._keys
+        plain = _plain(data) if known else data
+        for given, secret in known.items():
             if secret in plain:
                 data = _starred(data, secret)
             data = data.replace(given, b"*" * len(given))  # after a stray `%`, its start reads as an escape
         return data
 
-    def mask_text(self, text: str) -> str:
-        return self.mask(text.encode(errors="replace")).decode(errors="replace")
+    def mask_text(self, text: str, *, words: bool = True) -> str:
+        return self.mask(text.encode(errors="replace"), words=words).decode(errors="replace")
 
-    def mask_json(self, value: Any) -> Any:
+    def mask_json(self, value: Any, *, words: bool = True) -> Any:
         if isinstance(value, dict):
-            return {key: self.mask_json(member) for key, member in value.items()}
+            return {key: self.mask_json(member, words=words) for key, member in value.items()}
         if isinstance(value, list | tuple):
-            return [self.mask_json(member) for member in value]
-        return self.mask_text(value) if isinstance(value, str) else value
+            return [self.mask_json(member, words=words) for member in value]
+        return self.mask_text(value, words=words) if isinstance(value, str) else value
+
+    def may_begin_in(self, json: bytes) -> bool:
+        """A quick look at all its strings. If it says no, `begun_in` would find nothing in any of them."""
+        return bool(self._opening and self._opening.search(_plain(json)))
+
+    def begun_in(self, text: bytes) -> bytes:
+        """The longest start of a key that the text ends with, in plain spelling."""
+        plain, longest = _plain(_CUT_ESCAPE.sub(b"", text)), b""
+        for key in self._keys.values():
+            at = plain.find(key[:1], -len(key))
+            while at >= 0 and not key.startswith(plain[at:]):
+                at = plain.find(key[:1], at + 1)
+            if at >= 0 and len(plain) - at > len(longest):
+                longest = plain[at:]
+        return longest
+
+    def mask_begun(self, text: bytes) -> bytes:
+        """For a text that was cut in the middle of a key."""
+        return _starred(text, begun) if len(begun := self.begun_in(text)) >= _SHORTEST else text
+
+
+def _opening(key: bytes) -> bytes:
+    """The key's first three bytes, or fewer where a string value then ends, be it in the middle of an escape."""
+    first, second, third = (re.escape(key[at : at + 1]) for at in range(3))
+    return rb'%s(?:%s%s|(?:%s)?(?:[%%u][0-9a-fA-F]{,3})?"(?!:))' % (first, second, third, second)
 
 
 def _plain(data: bytes) -> bytes:
