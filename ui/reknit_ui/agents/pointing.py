@@ -37,7 +37,7 @@ class Pointing:
         text = json.dumps(reduce(merged, [*settings_from(passes, agent, setup, command), config]))
         if flag := passes.get("flag"):
             # The user's part may hold a key, which a command line would show to all.
-            file = lifetime.enter_context(NamedTemporaryFile("w", prefix="reknit-", suffix=".json"))  # noqa: SIM115
+            file = lifetime.enter_context(NamedTemporaryFile("w", encoding="utf-8", prefix="reknit-", suffix=".json"))  # noqa: SIM115
             print(text, file=file, flush=True)
             return with_flags(command, [flag, file.name], [flag]), self.env
         return with_flags(command, setup.filled(passes.get("arguments", [])), []), self.env | {passes["variable"]: text}

@@ -38,7 +38,7 @@ def supervise(agent: Agent, words: Sequence[str], flags: ProxyFlags, port: int) 
     if config.ca_file is None and (trusted := setup.value(agent.ca_file)) and _holds_certificates(trusted):
         config = replace(config, ca_file=Path(trusted))  # agents go on without a bad one
     with ExitStack() as stack:
-        events = stack.enter_context(tempfile.TemporaryFile("w+"))
+        events = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8"))
         proxy = ProxyProcess(config, front.listeners, events, json_logs=flags.json_logs)
         stack.callback(proxy.stop)
         checked = proxy.checked() if _names_own_files(flags) else None
