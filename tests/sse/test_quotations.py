@@ -5,8 +5,11 @@ import json
 
 import pytest
 
+from planting import outcome, readable
 from reknit.core.quotations import Quotations
 from reknit.policy.load import load_policy
+from reknit.transcript.opening import open_bytes
+from reknit.transcript.scrub import scrubbed
 from reknit.wire.effects import OpenUpstream
 from sse.kit import ANSWER, every_dialect
 from support import play
@@ -101,6 +104,14 @@ def test_an_error_inside_a_stream_may_quote_a_tools_description():
 def test_the_host_gets_the_whole_message():
     played = play(outage("my own words", 400), turns=[{"say": "my own words", "retries": 0}])
     assert played.responses[0].error.message == outage("my own words")[0]["error"]["message"]
+
+
+def test_scrubbing_keeps_no_quoted_word_for_a_rule_that_would_match_it():
+    words = "handle insufficient funds"
+    original = open_bytes("test", play(outage(words), ANSWER, turns=[{"say": words}]).simulation.transcript())
+    clean = scrubbed(original)
+    assert b"insufficient funds" not in readable(clean)
+    assert outcome(open_bytes("clean", clean)) == outcome(original)
 
 
 def test_a_pasted_overflow_does_not_hide_a_real_one():

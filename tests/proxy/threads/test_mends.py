@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from proxy.files import outcomes, recordings, write_policy
-from proxy.kit import KEY, ask, before, either_client, metric, until
+from proxy.kit import KEY, ask, before, body, client, either_client, metric, until
 from reknit.proxy.housekeeping import tidy
 from reknit.proxy.threads import registry
 from reknit.standin.live import stand_in_for
@@ -42,6 +42,14 @@ async def test_a_mend_outlives_a_restart_and_the_prefix_stays_byte_for_byte(tmp_
     assert sorted(each for file in recordings(tmp_path) for each in outcomes(file)) == [
         ("completed", n) for n in (1, 2)
     ]
+
+
+async def test_a_mend_is_for_the_deployment_that_the_url_names(tmp_path):
+    history = [HISTORY[0], {"role": "assistant", "content": "First", "reasoning_content": "stale"}, HISTORY[0]]
+    async with proxied(scenario(ANSWER, refuses=[REFUSAL]), tmp_path) as rig, client(rig.url) as http:
+        for name in ("one", "one", "two"):
+            await http.post(f"/openai/deployments/{name}/chat/completions", json=body(messages=history), headers=THREAD)
+    assert [b"stale" in each.body for each in rig.upstream.visits] == [True, False, False, True, False]
 
 
 async def test_an_edit_is_logged_without_the_prompt_and_recorded_without_the_key(logged, caplog, tmp_path):

@@ -17,7 +17,6 @@ from reknit.core.route import on_route
 from reknit.core.state import ThreadState, state_as_json, state_from_json
 from reknit.policy.compiled import Policy
 from reknit.proxy.clock import Alarm, Clock, ThreadClock
-from reknit.proxy.config.options import Route
 from reknit.proxy.state.stored_responses import Holder, StoredResponse, StoredResponses
 from reknit.proxy.state.stored_thread import StoredThread
 from reknit.proxy.telemetry.thread_telemetry import ThreadTelemetry
@@ -201,7 +200,7 @@ class Session:
         self._catch_up(self.clock())
         if policy.digest != self.engine.machine.policy.digest:
             self._change_policy(parsed, policy)
-        self._follow(origin.route)
+        self._follow(origin)
         at_rest = self._link is None
         if at_rest:
             self.clock = ThreadClock(self._services.running_time, self._end_of_wait)  # the old one may be behind
@@ -225,9 +224,10 @@ class Session:
             self._drop_run("the next turn has another policy")
             self._restart(policy, self.engine.machine.state)
 
-    def _follow(self, route: Route) -> None:
+    def _follow(self, origin: Origin) -> None:
         """The state knows upstreams by their place in a route, which an edit or another model can give to others."""
-        upstreams = tuple(digest(each.upstream.base, each.model or "")[:16] for each in route.targets)
+        targets, deployment = origin.route.targets, origin.address.model
+        upstreams = tuple(digest(each.upstream.base, each.model or deployment)[:16] for each in targets)
         if upstreams != self.engine.machine.state.route:
             self._drop_run("the route has changed")
             self._restart(self.engine.machine.policy, on_route(self.engine.machine.state, upstreams))

@@ -19,11 +19,14 @@ class Echoes:
     """What the requests have said, which an error may repeat without quotation marks."""
 
     def __init__(self) -> None:
+        self.heard: set[str] = set()
         self._unread: set[str] = set()  # most recordings have no error, so texts wait here until there is one
         self._phrases: set[tuple[str, ...]] = set()
 
     def hear(self, texts: Iterable[str]) -> None:
-        self._unread.update(texts)
+        new = set(texts) - self.heard
+        self.heard |= new
+        self._unread |= new
 
     def offsets_in(self, message: str) -> set[int]:
         """Of the characters that repeat a request."""

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+from reknit.core.quotations import Quotations
 from reknit.policy.compiled import Policy
 from reknit.transcript.filler import broken_unicode_in
 from reknit.transcript.scrubbing.probes import Probe, Probes, answers, readings_of, without
@@ -38,6 +39,7 @@ class Words:
         self.kept: dict[str, dict[str, None]] = {kind: {} for kind in (ERRORS, MATCHED, POLICY, NAMES)}
         self.probes = Probes(policy)
         self.echoes = Echoes()
+        self._reading = policy.document.reading
         tables = (table for reading in readings_of(policy) for table in reading.finish_reasons.values())
         self._finish_reasons = {reason for table in tables for reason in table}
         self._numbers: defaultdict[str, dict[str, int]] = defaultdict(dict)
@@ -101,16 +103,22 @@ class Words:
 
     def error_part(self, text: str) -> str:
         """A text of an error that is not its message."""
-        return text and self._least(text, self.probes.of_errors, GAP)
+        return text and self._least(self._unquoted(text, is_message=False), self.probes.of_errors, GAP)
 
     def error_message(self, text: str) -> str:
         if not text.strip():
             return text and " "
+        text = self._unquoted(text, is_message=True)
         spans = private_spans(text[:MAX_MESSAGE], self.echoes)
         if len(text) > MAX_MESSAGE:
             spans.append((MAX_MESSAGE, len(text)))
         masked = without(text, spans, self.probes.of_errors, GAP)
         return masked if masked == GAP else self.keep(ERRORS, masked)
+
+    def _unquoted(self, text: str, *, is_message: bool) -> str:
+        """Rules never saw a quotation, so no part of one is kept for their sake."""
+        own = Quotations(list(self.echoes.heard), text, self._reading).taken_from(text, is_message=is_message)
+        return text if answers(self.probes.of_errors, own) == answers(self.probes.of_errors, text) else own
 
     def _name(self, text: str, *facts: str) -> str:
         masked = self.tag(text, *facts)

@@ -32,6 +32,7 @@ _NOT_TAKEN = ("queued_for_next_turn", "cancelled", "rejected")
 class CursorRun(AttemptCodec):
     def __init__(self, parsed: Parsed, command: Open) -> None:
         super().__init__(Gathered())
+        self._host_body = parsed.source.body
         self._request = RunRequest(parsed, command)
         self._calls = Calls(parsed, self._request.run_id, command.repeats)
         self._settings = command.settings
@@ -80,7 +81,7 @@ class CursorRun(AttemptCodec):
             return [ev.Activity("unknown_frame", "undecodable"), ev.Ended("malformed", failure)]
 
     def _http_error(self, body: bytes, now: int) -> ev.Ended:
-        ended = http_error(self._settings.reading, self.status, self.headers, body, now)
+        ended = http_error(self._settings.reading, self.status, self.headers, body, now, self._host_body)
         error = jsonio.object_in(body) or {}
         if "details" in error and ended.failure:
             stated = connect_failure(error)
