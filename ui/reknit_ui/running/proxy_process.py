@@ -94,7 +94,7 @@ class ProxyProcess:
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         self._pipe.close()
         self._log.remove_older(self._config.keep_for)
-        with Path(os.devnull).open("rb") as nothing, self._log.opened() as log:
+        with Path(os.devnull).open(encoding="utf-8") as nothing, self._log.opened() as log:
             for standard, ours in enumerate([nothing, log, log]):
                 os.dup2(ours.fileno(), standard)
         threading.Thread(target=_follow, args=(parent,), daemon=True).start()
