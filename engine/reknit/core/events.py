@@ -162,6 +162,7 @@ class Activity:
     kind: str
     name: str = ""
     answered: bool = False
+    from_history: bool = False  # that result is the host's own, so it lifts the barriers that a result lifts
 
 
 @dataclass(slots=True)

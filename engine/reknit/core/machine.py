@@ -175,6 +175,8 @@ def _take_attempt_event(context: Context, attempt: Attempt, event: ev.Event) -> 
             attempt.execs += answered
             attempt.last_progress = now if answered else attempt.last_progress
             note_activity(context, kind, name)
+            if event.from_history:
+                lift_barriers(context, "result")
         case ev.Checkpointed():
             conversation.take_checkpoint(context, attempt, event)
         case ev.FollowUpRejected():

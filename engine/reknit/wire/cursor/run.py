@@ -173,7 +173,8 @@ class CursorRun(AttemptCodec):
             return [calls.execute(request)]
         row = calls.key_of(given.call_id)
         closed = [ev.CallClosed(row, "completed" if earlier else "failed")] if row else []
-        return [SendUpstream(answer, "refusal"), *closed, ev.Activity("exec", name, answered=True)]
+        activity = ev.Activity("exec", name, answered=True, from_history=earlier is not None)
+        return [SendUpstream(answer, "refusal"), *closed, activity]
 
     def _kv(self, kv: pb.Kv) -> list[Decoded]:
         match kv.WhichOneof("request"):
