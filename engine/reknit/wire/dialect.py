@@ -194,6 +194,7 @@ class Dialect:
     history_field: str
     system_field: str = ""
     previous_field: str = ""  # names a stored response that the request goes on from
+    conversation_field: str = ""  # names a history that the upstream keeps
     limit_fields: tuple[str, ...]  # those that limit the tokens of output
     parts: Mapping[str, tuple[str, ...]]  # for each subject of an edit, the paths at which it may be
     text_part: str = "text"

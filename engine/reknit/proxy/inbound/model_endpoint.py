@@ -86,8 +86,8 @@ class ModelEndpoint:
         model = as_text(body.get(self._dialect.model_field)) or Address.of(upload.request.scope).model
         asked = Router(upload.routes).origin(upload, [model] if model else [])
         previous = await self._previous(body, asked)
-        if previous and not upload.setup.config.observe:
-            asked = _to_holder(previous, asked)
+        if (previous or body.get(self._dialect.conversation_field)) and not upload.setup.config.observe:
+            asked = _to_holder(previous or StoredResponse(), asked)
         headers, route = asked.headers, asked.route
         origin = replace(asked, headers={**headers, "content-type": "application/json"}, packed=upload.packed)
         policy = policy_for(upload.setup.profiles, route, headers.get("x-reknit-profile"))

@@ -83,6 +83,6 @@ class StoredThread:
         return is_saved
 
     def _keep_if_unsaved(self, data: bytes, saved: asyncio.Future[bool | None]) -> None:
-        if saved.cancelled() or saved.result() is None:
+        if saved.cancelled() or (not saved.exception() and saved.result() is None):
             self._had_outage = True
             self._unsaved.add(self._key, data)

@@ -1,7 +1,7 @@
 """All that is written down about a thread: its recording, log lines, metrics and shadow. None of it affects traffic."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -40,13 +40,14 @@ class Shared(Protocol):
 
 
 class ThreadTelemetry:
-    def __init__(self, services: Shared, thread: str, secrets: Secrets) -> None:
+    def __init__(self, services: Shared, thread: str, secrets: Secrets, on_due: Callable[[], None]) -> None:
+        """`on_due` is called from a timer, when it is time to `catch_up`."""
         config = services.config
         self.log = ThreadLog(thread, secrets, observing=config.observe, quotes_errors=config.record != "off")
         self._services = services
         on_failure = services.metrics.record_failures.inc
         self._recorder = Recorder(config.transcripts, config.record, secrets, on_failure, thread)
-        self._clock, self._alarm = Clock(), Alarm(self.catch_up)
+        self._clock, self._alarm = Clock(), Alarm(on_due)
         self._shadow = Shadow(self._note_difference) if config.shadow else None
         self._notices = services.notify and ThreadNotices(thread, secrets, config.notify_after, services.notify.send)
         self._now = 0  # of the last step

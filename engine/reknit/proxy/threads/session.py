@@ -73,7 +73,7 @@ class Session:
         self._services = services
         self._on_rest = on_rest
         self._secrets = Secrets()
-        self.telemetry = ThreadTelemetry(services, key, self._secrets)
+        self.telemetry = ThreadTelemetry(services, key, self._secrets, self._write_telemetry)
         self.flight_log = FlightLog(self._secrets)
         self.clock = ThreadClock(services.running_time, self._end_of_wait)
         self._alarm = Alarm(self._ring)
@@ -158,9 +158,9 @@ class Session:
         if type(given) in (Head, Closed):
             self._report_load()
         now, engine = self.clock(), self.engine
-        if type(given) is Head and "date" not in given.headers and Clock()() - now > _LONGEST_NAP:
+        if type(given) is Head and "date" not in given.headers and (date := Clock()()) - now > _LONGEST_NAP:
             # A pause has left the engine's clock behind, so it would take a stated time to be further off than it is.
-            given = replace(given, headers={**given.headers, "date": formatdate(usegmt=True)})
+            given = replace(given, headers={**given.headers, "date": formatdate(date / 1000, usegmt=True)})
         if (due := engine.machine.wake_at) is not None and due <= now:
             self._catch_up(now)
         self._carry_out(given, engine.feed(now, given))
@@ -379,6 +379,10 @@ class Session:
     @_entry_point
     def _host_caught_up(self, to_host: ResponseQueue) -> None:
         self._set_blocked(to_host, False)
+
+    @_entry_point
+    def _write_telemetry(self) -> None:
+        self.telemetry.catch_up()
 
     @_entry_point
     def _ring(self) -> None:

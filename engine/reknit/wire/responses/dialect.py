@@ -37,6 +37,7 @@ DIALECT = Dialect(
     history_field="input",
     system_field="instructions",
     previous_field="previous_response_id",
+    conversation_field="conversation",
     limit_fields=("max_output_tokens",),
     parts={
         "reasoning": ("input[type=reasoning]",),
