@@ -278,7 +278,7 @@ class Session:
                 self._link.close(at_once=effect.in_mid_answer)
                 self._link = None
             case fx.SaveBlobs(blobs):
-                services.storage.call(lambda store: store.save_blobs(self.key, blobs))
+                self._stored.save_blobs(blobs)
             case fx.SaveState() if services.storage.shared and not self._to_host:
                 pass  # our held Run has ended, and another proxy may be serving its thread by now
             case Decision(section="recover") | Began(kind="retry") if self._to_host:
