@@ -236,7 +236,7 @@ async def test_a_very_large_request_is_read_and_recorded_beside_the_loop(tmp_pat
     async with proxied(upstream := answering(), tmp_path) as rig, httpx.AsyncClient(trust_env=False) as http:
         content, headers = gzip.compress(body, 1) if encoding == "gzip" else body, {"content-encoding": encoding}
         answer = await http.post(f"{rig.url}/v1/chat/completions", content=content, headers=headers, timeout=60)
-    assert (answer.text, upstream.visits[0].body) == (WHOLE, body)
+    assert (answer.text, upstream.visits[0].body) == (WHOLE, content)
     assert upstream.visits[0].headers.keys() & {"content-length", "transfer-encoding"} == {"content-length"}
     assert on_the_loop == {"split": False, "parse": False, "_request": False}
     assert recorded(tmp_path) == [jsonio.dumps(messages)]

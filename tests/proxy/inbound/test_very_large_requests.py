@@ -49,10 +49,10 @@ def pause_in(monkeypatch, owner, name):
     ids=str,
 )
 async def test_a_retry_sends_the_same_bytes(tmp_path, config, recorded):
-    sent = json.dumps(body(say=LARGE), indent=1).encode()
+    sent = zstd(json.dumps(body(say=LARGE), indent=1).encode())
     upstream = StandIn(lambda visit: ANSWER if visit.number > 1 else [Respond(503, {}), End("eof")])
     async with proxied(upstream, tmp_path, **config) as rig, client(rig.url) as http:
-        answer = await http.post(path(), content=zstd(sent), headers={"content-encoding": "zstd"})
+        answer = await http.post(path(), content=sent, headers={"content-encoding": "zstd"})
     assert answer.text == WHOLE
     assert [visit.body == sent for visit in upstream.visits] == [True, True]
     assert statuses(tmp_path) == ["completed"] * recorded

@@ -35,14 +35,12 @@ def setting(*cookies):
     return answering(200, WHOLE.encode(), {"content-type": "text/event-stream"} | headers)
 
 
-def moving(status, place):
-    return StandIn(
-        lambda visit: (
-            ANSWER
-            if visit.path.startswith("/v2/")
-            else [Respond(status, {"location": place(), "set-cookie": "hop=1; Path=/"}), End("eof")]
-        )
-    )
+def moving(status, place, *, http2=False):
+    def perform(visit):
+        moved = [Respond(status, {"location": place(), "set-cookie": "hop=1; Path=/"}), End("eof")]
+        return ANSWER if visit.path.startswith("/v2/") else moved
+
+    return StandIn(perform, http2=http2)
 
 
 @any_route
@@ -113,6 +111,14 @@ async def test_a_redirect_to_another_server_is_left_to_the_host(route, tmp_path)
     async with other.serving(), upstream.serving() as address, before(address, tmp_path) as url, client(url) as http:
         response = await http.post(route, json=body())
     assert (response.status_code, response.headers["location"], other.visits) == (307, f"{other.url}/v2/moved", [])
+
+
+async def test_a_redirect_over_http2_takes_the_cookies_and_the_packed_body_along(tmp_path):
+    upstream, packed = moving(307, lambda: "/v2/moved", http2=True), zstd(json.dumps(body()).encode())
+    async with upstream.serving() as address, before(address, tmp_path, http2=True) as url, client(url) as http:
+        response = await http.post(path(), content=packed, headers={"content-encoding": "zstd", "cookie": "a=1"})
+    _, moved = upstream.visits
+    assert (response.text, moved.body, moved.headers["cookie"]) == (WHOLE, packed, "a=1; hop=1")
 
 
 async def test_a_redirect_that_never_ends_reaches_the_host(tmp_path):

@@ -10,8 +10,10 @@ from types import SimpleNamespace
 
 import pytest
 import trustme
+from typer.testing import CliRunner
 
-from proxy.kit import ask, before
+from proxy.kit import WHOLE, answering, ask, before, with_routes
+from reknit_ui.cli.main import app
 
 pytestmark = pytest.mark.anyio
 every_client = pytest.mark.parametrize(("kind", "http2"), [("", False), ("", True), ("cursor+", False)])
@@ -119,3 +121,17 @@ async def test_ssl_cert_file_takes_the_place_of_the_systems_store(tmp_path, envi
     environment("SSL_CERT_FILE", str(only))
     async with listening(certificate=AUTHORITY.issue_cert("127.0.0.1")) as address:
         assert (await outcome(f"https://{address}", tmp_path))[1] == ["certificate"]
+
+
+async def test_a_barred_upstream_is_left_for_the_next_and_replay_agrees(tmp_path, environment):
+    async with listening(certificate=AUTHORITY.issue_cert("127.0.0.1")) as address:
+        routes = f"""
+upstreams: {{first: {{url: 'https://{address}'}}, second: {{url: '$second'}}}}
+routes: [{{upstream: first, failover: [{{upstream: second}}]}}]
+"""
+        async with with_routes(routes, tmp_path, {"second": answering(200, WHOLE.encode())}) as rig:
+            assert (await ask(rig.url)).text == WHOLE
+    (recording,) = tmp_path.glob("transcripts/*")
+    (turn,) = json.loads(CliRunner().invoke(app, ["replay", str(recording), "--json"]).stdout)["turns"]
+    assert (turn["status"], turn["attempts"]) == ("completed", 2)
+    assert {"way-barred", "fail-over"} <= {each["rule"] for each in turn["decisions"]}

@@ -57,7 +57,9 @@ def why_unreachable(error: Exception) -> str:
 
 def has_broken(error: Exception) -> bool:
     """Whether a connection was made, and then ended by the other side or by the network."""
-    return how_it_failed(error) == "reset" and not isinstance(error, TimeoutError | httpx.TimeoutException)
+    if not isinstance(error, httpx.HTTPError) or isinstance(error, httpx.TimeoutException):
+        return False
+    return how_it_failed(error) == "reset"
 
 
 def same_cut(error: Exception) -> ConnectionError:

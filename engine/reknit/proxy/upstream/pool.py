@@ -90,7 +90,7 @@ class Pool:
             return await transport.handle_async_request(request)
         except BaseException as error:  # also when cancelled: a connection that swallows all ends only by a deadline
             self.give_up(request)
-            if request in self._unanswered and isinstance(error, httpx.HTTPError) and has_broken(error):
+            if request in self._unanswered and isinstance(error, Exception) and has_broken(error):
                 raise StaleConnectionError(explain(error)) from None
             raise
         finally:
