@@ -56,7 +56,8 @@ def assert_written_nowhere(data_dir, caplog):
     written = files | {"log": "\n".join(JsonLines().format(each) for each in caplog.records if each.name == "reknit")}
     (recording,) = data_dir.glob("transcripts/*")
     written["export"] = scrubbed(open_recording(recording)).decode()
-    assert all("bad key" in written[name] for name in ("log", "export", "state.db", recording.name))
+    assert all("bad key" in written[name] for name in ("log", "export", recording.name))
+    assert "threads" in written["state.db"]
     assert [name for name, text in written.items() if any(part in text for part in (*PARTS, "u0051"))] == []
 
 
