@@ -95,9 +95,17 @@ overrides:         # settings for some requests only
       timeouts: {progress: 24h}
   - id: agents-own-deadlines
     why: Keep-alives switch off an agent's own timer, so a dead stream must be given up no later than it would.
-    when: {upstream: sse, host: [codex, opencode, claude-code, pi]}
+    when:
+      upstream: sse
+      host: [codex, opencode, claude-code, pi]
+      not: &old-pi {host: pi, header.user-agent: {pattern: '^(OpenAI|Anthropic)/JS'}}   # it has no such timer
     set:
       timeouts: {read_idle: 5m}
+  - id: agents-own-wait-for-headers
+    why: These give up on a silent server as soon. Codex waits for ever.
+    when: {upstream: sse, request.stream: true, host: [opencode, claude-code, pi], not: *old-pi}
+    set:
+      timeouts: {headers: 5m}
   - id: composer-2.5
     why: This model takes tool steps, but does not go on from them without a message.
     when: {upstream: cursor, model: {glob: "composer-2.5*"}}

@@ -37,6 +37,7 @@ identity:
       why: Coding agents offer tools, and tell the model where they work. Any other host counts as a plain program.
       when: {request.tools: {at_least: 1}, request.prompts: {pattern: '(?i)working (in the )?directory:|<cwd>'}}
       host: agent
+      keep_alive: event    # its idle timer may not see comments
 
   isolated:
     - id: compaction

@@ -74,13 +74,15 @@ recover:
     budget: server
 
   - id: outwait-an-outage-elsewhere
-    when: {all: [&codex-waits {host: codex, class: connection, end: unreachable}], route.back: [connection, server_error]}
+    when: {all: [&agent-waits {host: [codex, agent], class: connection, end: unreachable}], route.back: [connection, server_error]}
     do: failback
     budget: outage
   # A list of actions takes the first that is not vetoed.
   - id: outwait-an-outage
-    why: With no proxy, Codex asks an unreachable upstream for as long as it takes. Any error of ours would end that.
-    when: *codex-waits
+    why: >-
+      With no proxy, Codex asks an unreachable upstream for as long as it takes, and an agent that we cannot name may
+      too. Any error of ours would end that.
+    when: *agent-waits
     do: [resume, resend, rebuild]
     budget: outage
 

@@ -8,6 +8,12 @@ scenarios:
     attempts: [&closed [unreachable], *closed, &answer [{text: Done.}, finish]]
     expect: {status: completed, attempts: 3, rule: outwait-an-outage}
 
+  - name: so does an agent that we cannot name, which may be as patient
+    turns: [{history: [{role: system, content: "Working directory: /project"}]}]
+    set: [budgets.transport=0]
+    attempts: [*closed, *closed, *answer]
+    expect: {status: completed, attempts: 3, rule: [some-agent, outwait-an-outage]}
+
   - name: Codex waits for whichever upstream of the route comes back
     host: codex
     fallbacks: 1
@@ -34,6 +40,23 @@ scenarios:
     host: codex
     attempts: [[opening, {wait: 301s}, {text: Late.}, finish], *answer]
     expect: {text: Done., rule: agents-own-deadlines}
+
+  - name: so is a server that sends no headers
+    host: claude-code
+    attempts: [&late [{wait: 301s}, {text: Late.}, finish], *answer]
+    expect: {text: Done., rule: agents-own-wait-for-headers}
+
+  - name: but not for Codex, which would have waited
+    host: codex
+    attempts: [*late]
+    expect: {text: Late., attempts: 1}
+
+  - name: old pi would have waited for a silent stream too
+    turns:
+      - headers: {user-agent: OpenAI/JS 6.26.0}
+        history: [{role: system, content: "You are an expert coding assistant operating inside pi, a harness."}]
+    attempts: [[opening, {wait: 301s}, {text: Late.}, finish]]
+    expect: {text: Late., attempts: 1, rule: pi}
 
   - name: a request with no stream runs while its caller waits
     stream: false

@@ -68,10 +68,17 @@ def test_arguments_stay_whole_when_each_fragment_repeats_the_calls_id():
     scrubs_alike((chunk('{"path": "PRIVATE ') + chunk('notes"}', "tool_calls") + "data: [DONE]\n\n").encode())
 
 
-def test_a_host_that_is_known_by_its_system_prompt_still_is():
-    system = "You are an expert coding assistant operating inside pi, in /home/PRIVATE"
+@pytest.mark.parametrize(
+    ("system", "host"),
+    [
+        ("You are an expert coding assistant operating inside pi, in /home/PRIVATE", b'"host":"pi"'),
+        ("You are a PRIVATE helper inside pi, at home", b'"host":"pi"'),
+        ("Be PRIVATE.\nWorking directory: /home/PRIVATE", b'"host":"agent"'),
+    ],
+)
+def test_a_host_that_is_known_by_its_system_prompt_still_is(system, host):
     played = play([{"text": "Hi"}, "finish"], turns=[{"history": [{"role": "system", "content": system}]}])
-    assert b'"host":"pi"' in scrubs_alike(played.simulation.transcript())
+    assert host in scrubs_alike(played.simulation.transcript())
 
 
 def kept_of(message, say="Hello", model="stand-in"):

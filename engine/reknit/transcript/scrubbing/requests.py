@@ -16,7 +16,7 @@ from reknit.transcript.scrubbing.words import Words
 from reknit.wire.inputs import HostRequest
 
 _SEED = re.compile(r"[0-9a-f]{1,32}")
-_TEXT_FACTS = ("part.text", "result.text", "request.system")
+_TEXT_FACTS = ("part.text", "result.text", "request.system", "request.prompts")
 
 
 class RequestMasker:
