@@ -166,8 +166,9 @@ class Pi(Agent):
         (provider,) = json.loads(settings)["providers"]
         idle = {"retry": {"provider": {"timeoutMs": self.idle_limit}}} if self.idle_limit else {}
         chosen = {"defaultProvider": provider, "defaultModel": "stand-in"}
+        compacts_anything = {"compaction": {"keepRecentTokens": 1}}
         write(home / ".pi/agent/models.json", settings)
-        write(home / ".pi/agent/settings.json", json.dumps(chosen | idle))
+        write(home / ".pi/agent/settings.json", json.dumps(chosen | idle | compacts_anything))
         path = f"{self.programs}:{os.environ['PATH']}"
         return {"OPENAI_API_KEY": CREDENTIAL, "PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PATH": path}
 

@@ -26,11 +26,14 @@ def agent(request):
 
 @pytest.fixture
 def compare(agent, tmp_path, record_property):
-    """Plays a case with no proxy and through Reknit, fails if the second is worse, and returns both trials."""
+    """Plays a case with no proxy and through Reknit, fails if the second is worse, and returns both trials.
 
-    async def compare(*script, play=Trial.all_turns, **options):
+    A test that plays several cases gives each a `label`.
+    """
+
+    async def compare(*script, play=Trial.all_turns, agent=agent, label="", **options):
         case = Case(agent, *script, **options)
-        direct, reknit = Trial(case, tmp_path / "direct"), Trial(case, tmp_path / "reknit")
+        direct, reknit = Trial(case, tmp_path / f"{label}direct"), Trial(case, tmp_path / f"{label}reknit")
         async with asyncio.TaskGroup() as sides:  # at once, so that both bear the same load
             sides.create_task(reknit.through_reknit(play))
             if not case.cursor:  # no agent can talk to Cursor by itself
@@ -38,7 +41,7 @@ def compare(agent, tmp_path, record_property):
         for side in (direct, reknit):
             record_property(side.folder.name, "; ".join(map(str, side.endings)) or "none")
         if not case.cursor:
-            assert direct.requests, "the agent never reached the stand-in, so there is nothing to compare with"
+            assert direct.requests or case.outage, "the agent never reached the stand-in: nothing can be compared"
             assert [harm for pair in zip(direct.endings, reknit.endings, strict=True) for harm in harms(*pair)] == []
         return direct, reknit
 

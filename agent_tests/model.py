@@ -32,6 +32,10 @@ def refusal(status, **fields):
     return [{"error": {"status": status, "message": CAUSE, **fields}}]
 
 
+def cut_short(call):
+    return {"cut_call": call | {"arguments": json.dumps(call["arguments"])[:18]}}
+
+
 def holds(request, text):
     return text.encode() in request.body + b"".join(message.SerializeToString() for message in request.messages)
 

@@ -1,12 +1,11 @@
 """Streams that break, once or for ever."""
 
 import asyncio
-import json
 
 import pytest
 from agents import AGENTS, CODEX, ON_PLANS, write
 from comparison import MARGIN, finished
-from model import ANSWER, COMMAND, CUT_TEXT, FOLLOW_UP, RESET_TEXT, RESULT, always, holds, in_order, refusal
+from model import ANSWER, COMMAND, CUT_TEXT, FOLLOW_UP, RESET_TEXT, RESULT, always, cut_short, holds, in_order, refusal
 
 from support import NO_WAITING
 
@@ -17,10 +16,6 @@ SMALL_BUDGETS = (*NO_WAITING, *(f"budgets.{name}={BUDGET}" for name in ("transpo
 LASTING_FAULTS = {"cut": CUT_TEXT, "503": refusal(503), "429": refusal(429)}
 
 on_both_upstreams = pytest.mark.parametrize("cursor", [False, True], ids=["sse", "cursor"])
-
-
-def cut_short(call):
-    return {"cut_call": call | {"arguments": json.dumps(call["arguments"])[:18]}}
 
 
 @on_both_upstreams

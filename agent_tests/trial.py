@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import signal
+import socket
 import sys
 import time
 from collections.abc import Callable
@@ -26,6 +27,7 @@ from support import NO_WAITING
 
 PATIENCE = 120  # seconds, for one start of an agent on a busy machine
 REKNIT = Path(sys.executable).with_name("reknit")
+UNKNOWN_HOSTS = str(Path(__file__).with_name("unknown_hosts.yaml"))
 PROMPT = "Run the tool"
 TOOL = f'echo "ran$1" >> runs\nwhile [ -e hang ]; do sleep 0.1; done\necho "{RESULT}$1"\n'
 
@@ -39,6 +41,7 @@ class Case:
     turns: int = 1
     cursor: bool = False
     connect: bool = False  # a standing proxy and the settings of `reknit connect`, in place of `reknit run`
+    outage: int = 0  # seconds for which the stand-in's port is closed at first
     max_requests: int = 12  # an agent that makes more is stopped, since some would never end
 
 
@@ -74,13 +77,27 @@ class Trial:
         write(self.work / "tool.sh", TOOL)
         write(self.work / "runs", "")
 
+    @contextlib.asynccontextmanager
+    async def _upstream(self):
+        async def serve(listener):
+            await asyncio.sleep(self.case.outage)
+            async with self.model.serving(listener):
+                await asyncio.Event().wait()
+
+        with socket.socket() as listener:
+            listener.bind(("127.0.0.1", 0))  # it refuses connections until it listens
+            async with asyncio.TaskGroup() as tasks:
+                server = tasks.create_task(serve(listener))
+                yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+                server.cancel()
+
     async def directly(self, play):
-        async with self.model.serving() as address:
+        async with self._upstream() as address:
             await self._play(play, self.agent.settings(address))
 
     async def through_reknit(self, play):
         case = self.case
-        async with self.model.serving() as address:
+        async with self._upstream() as address:
             upstream = f"cursor+{address}" if case.cursor else address
             if case.connect:
                 routes = (Route((Target(Upstream.parse(upstream)),)),)
@@ -126,7 +143,7 @@ class Trial:
         self._interrupted = False
         first_request = asyncio.create_task(self._time_of_request(len(self.requests) + 1))
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(PATIENCE + self.case.outage):
                 yield
                 await until(lambda: self.process.returncode is not None or len(self.requests) > self.case.max_requests)
             seconds = time.monotonic() - first_request.result() if first_request.done() else 0
