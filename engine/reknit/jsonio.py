@@ -65,6 +65,14 @@ def dumps(value: Any) -> bytes:
         return _piece_by_piece(value)
 
 
+def indented(value: Any) -> str:
+    """For people to read. What orjson cannot write stays on one line."""
+    try:
+        return orjson.dumps(value, _as_given, orjson.OPT_INDENT_2).decode()
+    except orjson.JSONEncodeError:
+        return _piece_by_piece(value).decode()
+
+
 def canonical(text: str) -> str:
     """One spelling for JSON that differs only in spacing, escapes or the order of keys. Other text is left as it is."""
     if has_too_many_values(text):

@@ -39,6 +39,11 @@ def test_even_one_that_is_too_long_for_an_int():
 
 
 @every_number
+def test_where_it_is_shown_to_people(number):
+    assert jsonio.indented(jsonio.loads(f"[{number}]")) == f"[\n  {number}\n]"
+
+
+@every_number
 def test_in_a_repaired_history(number):
     use = {"type": "tool_use", "id": "a", "name": "pay", "input": {"wei": jsonio.loads(number)}}
     history = [{"role": role, "content": said} for role, said in [("user", "a"), ("assistant", [use]), ("user", "b")]]

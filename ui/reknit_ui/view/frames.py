@@ -1,6 +1,5 @@
 """An input to the engine, decoded and raw."""
 
-import json
 import zlib
 from dataclasses import dataclass
 
@@ -49,8 +48,8 @@ def show_input(given: Input | None) -> Shown:
 
 def _pretty(data: bytes) -> str:
     try:
-        return json.dumps(jsonio.loads(data), indent=2, ensure_ascii=False)
-    except (ValueError, RecursionError):
+        return jsonio.indented(jsonio.loads(data))
+    except ValueError:
         return data.decode(errors="backslashreplace")
 
 
