@@ -40,7 +40,10 @@ def _bare(value: object) -> str:
 def _has_answer(caller: Caller, since_last_call: list[Item]) -> bool:
     """After a tool that the user stopped, a host may put words of its own in the model's mouth."""
     tail = list(dropwhile(lambda item: item.kind != "result", since_last_call))
-    results = (item for item in tail if item.kind == "result")
-    about = (caller.facts | {"result.text": each.text, "result.is_error": each.is_error} for each in results)
     is_answered = any(item.kind == "assistant" for item in tail)
-    return is_answered and not any(any(caller.policy.stopped.matching(facts)) for facts in about)
+    return is_answered and not any(item.kind == "result" and _was_stopped(caller, item) for item in tail)
+
+
+def _was_stopped(caller: Caller, result: Item) -> bool:
+    facts = {**caller.facts, "result.text": result.text, "result.is_error": result.is_error}
+    return any(caller.policy.stopped.matching(facts))

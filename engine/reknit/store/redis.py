@@ -39,7 +39,7 @@ class RedisStore:
         )
 
     def load(self, thread: str) -> tuple[int, bytes] | None:
-        revision, state = self._read("HMGET", _key("thread", thread), "revision", "state") or (None, None)
+        revision, state = self._read("HMGET", _key("thread", thread), "revision", "state") or (b"", b"")
         is_sound = revision and revision.isdigit() and float(revision) <= MAX_REVISION
         return (int(float(revision)), state or b"") if is_sound else None
 

@@ -15,7 +15,7 @@ from sse.kit import ANSWER, CUT
 from support import NO_WAITING, proxied, scenario
 
 VALUES = ["'x'", "''", "-5", "1.5", "9e999", str(2**63 - 1), str(MAX_REVISION + 1), "x'ff'", "CAST(x'ff' AS TEXT)"]
-THREAD = {"x-session-id": "t"}
+THREAD = {"x-session-id": "t", "user-agent": "codex"}
 
 
 def damage(folder, statement, *values):
