@@ -55,7 +55,9 @@ class Turn:
             self.add(*(Item("result", f"output {len(self.ran)}", each.id) for each in calls))
             assert self.ran == self.plan[: len(self.ran)]
         self.add(Item("assistant", "Done."), Item("user", "Thanks"))
-        assert (self.ask(), self.ran) == ([], self.plan)
+        assert self.ran == self.plan
+        self.ran.append([])  # the answer is a step too
+        assert self.ask() == []
 
     def add(self, *items):
         self.history = self.dialect.extended(self.history, list(items))
@@ -70,6 +72,7 @@ class Turn:
         held, runs = proxy.engine.machine.open_attempt, len(modes(proxy))
         proxy.post(HostRequest(dialect=self.dialect.name, body=body, seed=str(self.asked), upstream="cursor"))
         if held is not None and proxy.engine.machine.open_attempt == held:
+            assert proxy.step + 1 == len(self.ran), "a Run went on that the turn had left behind"
             self.take_results(proxy)
         else:
             self.met["left a held Run"] += held is not None
