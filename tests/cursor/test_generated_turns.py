@@ -54,7 +54,8 @@ class Turn:
             self.ran.append([json.loads(each.arguments)["command"] for each in calls])
             self.add(*(Item("result", f"output {len(self.ran)}", each.id) for each in calls))
             assert self.ran == self.plan[: len(self.ran)]
-        self.add(Item("assistant", "Done."), Item("user", "Thanks"))
+        self.add(Item("assistant", "Done."))
+        self.add(Item("user", "Thanks"))
         assert self.ran == self.plan
         self.ran.append([])  # the answer is a step too
         assert self.ask() == []

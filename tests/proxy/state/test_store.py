@@ -18,6 +18,7 @@ from sse.kit import ANSWER, CUT
 from support import NO_WAITING, proxied, scenario
 
 ONE_RETRY = [*NO_WAITING, "budgets.transport=1"]
+AGENT = {"user-agent": "codex"}  # which is told of a cut in words
 
 
 def opened(tmp_path, **options):
@@ -88,7 +89,7 @@ async def test_traffic_and_budgets_go_on_without_the_store(trouble, tmp_path):
         else:
             file.mkdir()
         async with proxied(scenario(CUT), tmp_path, settings=ONE_RETRY) as rig, client(rig.url) as http:
-            assert ["gave up" in (await ask(rig.url)).text for _ in range(2)] == [False, True]
+            assert ["gave up" in (await ask(rig.url, headers=AGENT)).text for _ in range(2)] == [False, True]
             assert "reknit_store_failures_total 0.0" not in (await http.get("/metrics")).text
 
 
@@ -96,11 +97,11 @@ async def test_traffic_and_budgets_go_on_without_the_store(trouble, tmp_path):
 @pytest.mark.parametrize("state", [b"{", b'{"version": 99}', b'{"turn": 7}', 7])
 async def test_a_thread_whose_stored_state_is_unreadable_starts_afresh(state, tmp_path):
     async with proxied(scenario(CUT), tmp_path) as rig:
-        await ask(rig.url)
+        await ask(rig.url, headers=AGENT)
     with contextlib.closing(sqlite3.connect(tmp_path / "state.db")) as db, db:
         assert db.execute("UPDATE threads SET state = ?", (state,)).rowcount == 1
     async with proxied(scenario(ANSWER), tmp_path) as rig:
-        assert "world." in (await ask(rig.url)).text
+        assert "world." in (await ask(rig.url, headers=AGENT)).text
 
 
 @pytest.mark.anyio
@@ -110,13 +111,13 @@ async def test_state_from_before_an_outage_of_the_store_does_not_replace_newer_s
 
     async with proxied(scenario(ANSWER), tmp_path) as rig:
         for say in ("One", "Two", "Three"):
-            await ask(rig.url, headers={"x-session-id": "t"}, say=say)
+            await ask(rig.url, headers=AGENT | {"x-session-id": "t"}, say=say)
     async with proxied(scenario(CUT), tmp_path, settings=ONE_RETRY) as rig:
         monkeypatch.setattr(rig.proxy.services.storage, "_rest", 0)
         with monkeypatch.context() as outage:
             outage.setattr(SqliteStore, "load", out_of_order)
-            await ask(rig.url, headers={"x-session-id": "t"})
-        assert "gave up" in (await ask(rig.url, headers={"x-session-id": "t"})).text
+            await ask(rig.url, headers=AGENT | {"x-session-id": "t"})
+        assert "gave up" in (await ask(rig.url, headers=AGENT | {"x-session-id": "t"})).text
 
 
 @pytest.mark.anyio
@@ -152,16 +153,16 @@ def unwritable():
 async def test_a_thread_that_is_forgotten_during_an_outage_keeps_its_budget(unwritable, tmp_path, monkeypatch):
     monkeypatch.setattr(registry, "_MAX_IDLE", 0)
     async with proxied(scenario(CUT), tmp_path, settings=ONE_RETRY) as rig:
-        assert ["gave up" in (await ask(rig.url)).text for _ in range(2)] == [False, True]
+        assert ["gave up" in (await ask(rig.url, headers=AGENT)).text for _ in range(2)] == [False, True]
 
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("is_back", [True, False])
 async def test_a_stop_writes_what_the_store_missed_or_says_what_is_lost(is_back, unwritable, tmp_path, caplog):
     async with proxied(scenario(CUT), tmp_path, settings=ONE_RETRY) as rig:
-        await ask(rig.url)
+        await ask(rig.url, headers=AGENT)
         if is_back:
             unwritable.undo()
     assert ("the latest state of 1 thread is lost" in caplog.text) is not is_back
     async with proxied(scenario(CUT), tmp_path, settings=ONE_RETRY) as rig:
-        assert ("gave up" in (await ask(rig.url)).text) is is_back
+        assert ("gave up" in (await ask(rig.url, headers=AGENT)).text) is is_back
