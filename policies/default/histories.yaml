@@ -167,3 +167,16 @@ recover:
     do: amend
     edits: [{fill: {messages.*.tool_calls.0.extra_content: {google: {thought_signature: skip_thought_signature_validator}}}}]
     budget: mend
+  - id: unpack-the-body
+    why: The host compressed it for the provider that it knows, and this one shows no sign of having read it.
+    when:
+      header.content-encoding: {exists: true}
+      spent.mend: 0
+      any:
+        - {http.status: 415}
+        - {http.status: [400, 422, 500], error.text: {pattern: '(?i)json|utf-?8|[de][en]cod|pars(e|ing)|compress'}}
+        - {end: [reset, eof], http.status: {exists: false}, connection.stale: false}
+    do: amend
+    edits: [{remove: header.content-encoding}]
+    lasts: turn
+    budget: mend

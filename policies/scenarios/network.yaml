@@ -18,3 +18,8 @@ scenarios:
   - name: a proxy that wants a login for plain HTTP is reported at once
     attempts: [[{error: {status: 407}}]]
     expect: *barred
+
+  - name: a compressed body that the upstream cannot read is sent plain
+    turns: [{headers: {content-encoding: zstd}}]
+    attempts: [[{error: {status: 415}}], [{text: Done.}, finish]]
+    expect: {status: completed, attempts: 2, rule: unpack-the-body}

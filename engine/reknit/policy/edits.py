@@ -25,7 +25,7 @@ Values = Annotated[dict[Path, JsonValue], Field(min_length=1)]
 
 class Edit(Section):
     remove: Path | None = None
-    """Take out what the path leads to."""
+    """Take out what the path leads to. Here and below, `header.NAME` is a header."""
     set: Values | None = None
     """Give each path its value."""
     fill: Values | None = None
@@ -75,6 +75,11 @@ class Edit(Section):
     @property
     def subject(self) -> str:
         return self.drop or self.as_text or self.mend or self.rename or self.move or ""
+
+    @property
+    def paths(self) -> dict[str, JsonValue]:
+        """Each that it names, with its new value."""
+        return {self.remove: None} if self.remove else self.set or self.fill or {}
 
     @property
     def target(self) -> str | None:

@@ -15,6 +15,7 @@ from reknit.core.plan import Change, Mend, Plan
 from reknit.jsonio import Json
 from reknit.paths import ABSENT, Place, changed, differences, find, nearest
 from reknit.policy.edits import Edit
+from reknit.policy.facts import HEADER_PREFIX, as_value
 from reknit.policy.match import captured, compile_pattern
 from reknit.policy.settings import Wording
 from reknit.wire.dialect import BadRequestError, Dialect
@@ -53,6 +54,16 @@ class BodyEditor:
             body = changed(body, self._without_husks(body, dict(changes)))
         return body
 
+    def headers(self, plan: Plan) -> dict[str, str]:
+        """The host's own, less its credentials, as they are to be sent."""
+        headers = dict(self._source.headers)
+        for edit in (mend.edit for mend in plan.mends):
+            for path, value in edit.paths.items():
+                name = path.removeprefix(HEADER_PREFIX).lower()
+                if path.startswith(HEADER_PREFIX) and not (edit.fill and name in headers):
+                    headers[name] = as_value(value) or ""
+        return {name: value for name, value in headers.items() if value or self._source.headers.get(name) == ""}
+
     def model(self, plan: Plan) -> str:
         field = self._dialect.model_field
         chosen = [mend.edit.set[field] for mend in plan.mends if mend.edit.set and field in mend.edit.set]
@@ -70,15 +81,19 @@ class BodyEditor:
             if edit.target or edit.is_chosen_once
             else Mend(edit, sets_model=sets_model)
         )
-        return mend if mend and self.body(plan.adding(mend)) != before else None
+        is_idle = not mend or self._sent(plan.adding(mend)) == {HEADER_PREFIX[:-1]: self.headers(plan), **before}
+        return None if is_idle else mend
 
     def changes(self, before: Plan, after: Plan) -> tuple[Change, ...]:
-        found = differences(self.body(before), self.body(after))
+        found = differences(self._sent(before), self._sent(after))
         shown = [
             Change(".".join(map(str, at)), _shown(old), _shown(new)) for at, old, new in islice(found, _MOST_SHOWN)
         ]
         more = sum(1 for _ in found)
         return (*shown, Change(f"and {more:,} more", "", "")) if more else tuple(shown)
+
+    def _sent(self, plan: Plan) -> Json:
+        return {HEADER_PREFIX[:-1]: self.headers(plan), **self.body(plan)}
 
     def _aimed(self, plan: Plan, body: Json, edit: Edit, complaint: str) -> Mend | None:
         """Settles what the edit changes, so that it needs no error and touches nothing newer when it is made again."""
@@ -139,10 +154,10 @@ class BodyEditor:
 
     def _changes(self, body: Json, mends: list[Mend], wording: Wording) -> Iterator[tuple[Place, Any]]:
         edit, chosen = mends[0].edit, None if mends[0].parts is None else self._chosen(body, mends)
-        if edit.remove:
-            yield from ((place, ABSENT) for place, old in find(body, edit.remove) if old is not ABSENT)
-        for path, value in (edit.set or edit.fill or {}).items():
-            yield from ((place, value) for place, old in find(body, path) if edit.set or old is ABSENT or old is None)
+        for path, value in edit.paths.items():
+            for place, old in () if path.startswith(HEADER_PREFIX) else find(body, path):
+                if edit.set or (old is not ABSENT if edit.remove else old is ABSENT or old is None):
+                    yield place, ABSENT if edit.remove else value
         if edit.mend == "broken_unicode":
             yield from _mended_unicode(body, ())
         for place, part in self._parts(body, edit):

@@ -12,6 +12,7 @@ from reknit.jsonio import Json
 class OpenUpstream:
     command: Open
     body: Callable[[], bytes]  # built on demand, since a replay has no use for it
+    headers: Mapping[str, str]  # the host's as edits have left them, less its credentials
     model: str  # the one that is asked, which a route or an edit may have chosen
     upstream: str  # its name, if known
 

@@ -149,5 +149,5 @@ class Engine:
         reply.upstream_headers = {}
         reply.own_headers = {"x-reknit-failover": str(command.target)} if command.target else {}
         names = dict(enumerate((parsed.source.upstream_name, *parsed.source.fallback_names)))
-        model = parsed.editor.model(command.plan)
-        return OpenUpstream(command, self._upstream.request_body, model, names.get(command.target, ""))
+        headers, model = parsed.editor.headers(command.plan), parsed.editor.model(command.plan)
+        return OpenUpstream(command, self._upstream.request_body, headers, model, names.get(command.target, ""))

@@ -145,6 +145,15 @@ async def test_a_compressed_request_goes_on_as_it_came(encoding, pack, way):
     assert [(each.body, each.headers["content-encoding"]) for each in upstream.visits] == [(packed, encoding)]
 
 
+@pytest.mark.parametrize("refusal", [[Respond(415, {}), End("eof")], [End("reset")]], ids=["refused", "reset"])
+async def test_a_compressed_request_that_the_upstream_cannot_read_is_sent_plain(refusal, tmp_path):
+    upstream = StandIn(lambda visit: refusal if "content-encoding" in visit.headers else ANSWER)
+    plain = json.dumps(body()).encode()
+    async with upstream.serving() as address, before(address, tmp_path) as url, client(url) as http:
+        response = await http.post(path(), content=zstd(plain), headers={"content-encoding": "zstd"})
+    assert (response.status_code, [each.body for each in upstream.visits]) == (200, [zstd(plain), plain])
+
+
 async def test_a_compressed_request_that_is_changed_goes_on_plain(tmp_path):
     upstream = setting()
     routes = "routes: [{upstream: only, model: other}]"

@@ -336,7 +336,7 @@ class Session:
             text = f"trying {upstream.name}, the route's failover {command.target}"
             self.telemetry.log.say(logging.INFO, text, event="failover", upstream=upstream.name)
         if upstream.kind == "sse":
-            request = origin.model_request(target, parsed.dialect, effect.body())
+            request = origin.with_headers(effect.headers).model_request(target, parsed.dialect, effect.body())
             return HttpLink(self, command.attempt, services.network.pool_for(upstream), request)
 
         async def token() -> str:

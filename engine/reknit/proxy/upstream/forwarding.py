@@ -82,6 +82,12 @@ class Origin:
         targets = tuple(each for each in self.route.targets if each.upstream == upstream)
         return replace(self, route=replace(self.route, targets=targets), is_guess=not self.trusts(upstream))
 
+    def with_headers(self, edited: Mapping[str, str]) -> "Origin":
+        """Those that edits have seen are replaced. They never see the credentials."""
+        kept = {name: value for name, value in self.headers.items() if is_secret(name) or name in edited}
+        packed = self.packed if "content-encoding" in edited else None
+        return replace(self, headers={**kept, **edited, "content-type": self.headers["content-type"]}, packed=packed)
+
     def credential_for(self, upstream: Upstream) -> str:
         if upstream.key or not self.trusts(upstream):
             return upstream.key or ""
