@@ -155,6 +155,7 @@ terminal:
         upstream: sse
         outcome: retry
         headers.sent: true
+        not: {host: unknown, end: shutdown}   # a program is better served by the reason
         any:
           - {not: {end: error}}
           - {http.status: {at_least: 300}, request.tools: {at_least: 1}}   # too late for the status that it would retry

@@ -5,6 +5,7 @@ import itertools
 import json
 import socket
 
+import httpx
 import pytest
 
 from proxy.kit import STREAM, ask, body, client, metric, path, until
@@ -101,7 +102,9 @@ async def test_no_task_outlives_the_proxy(tmp_path):
     async with proxied(
         scenario(["reset"], [error(500)], ["opening", error(), "silence"], CUT, ANSWER), tmp_path
     ) as rig:
-        assert ["world." in (await ask(rig.url)).text for _ in range(2)] == [False, True]
+        with pytest.raises(httpx.RemoteProtocolError):
+            await ask(rig.url)
+        assert "world." in (await ask(rig.url)).text
         await at_rest(rig)
     assert asyncio.all_tasks() <= before
 
@@ -114,7 +117,7 @@ async def test_an_upstream_that_is_not_listening_gets_a_clear_error(tmp_path):
         async with serving(Proxy(config)) as url:
             response = await ask(url)
     assert response.status_code == 502
-    assert "gave up after 2 attempts: Cannot connect" in response.json()["error"]["message"]
+    assert response.json()["error"]["message"].startswith("Cannot connect to 127.0.0.1")
 
 
 async def test_a_request_still_ends_when_a_retry_cannot_be_built(tmp_path, monkeypatch):
