@@ -10,6 +10,7 @@ from trial import UNKNOWN_HOSTS
 pytestmark = pytest.mark.anyio
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("agent", [CODEX])
 async def test_an_outage_of_seven_minutes(compare):
     """It outlasts the shipped budgets, and every agent's idle timer. The cases only wait, so they run side by side."""
