@@ -30,6 +30,18 @@ def test_codex_can_keep_its_login_and_its_model(reknit):
     assert "--upstream chatgpt" in result.stderr
 
 
+def test_codex_can_use_the_api_key_that_it_has_stored(reknit):
+    provider = tomllib.loads(reknit("connect", "codex", "--stored-key").stdout)["model_providers"]["reknit"]
+    assert (provider["requires_openai_auth"], "env_key" in provider) == (True, False)
+    assert provider["base_url"] == "http://127.0.0.1:8787/v1"
+
+
+@pytest.mark.parametrize("words", ["codex --shell", "claude --stored-key", "codex --login --stored-key"])
+def test_a_way_that_the_agent_lacks_is_wrong_usage(reknit, words):
+    result = reknit("connect", *words.split(), exits=2)
+    assert (result.stdout, words.split()[-1] in result.stderr) == ("", True)
+
+
 def test_pi_gets_a_provider_but_no_login(reknit):
     provider = json.loads(reknit("connect", "pi", "--model", "{model}").stdout)["providers"]["reknit"]
     assert (provider["baseUrl"], provider["models"]) == ("http://127.0.0.1:8787/v1", [{"id": "{model}"}])
@@ -51,8 +63,12 @@ def test_claude_keeps_its_own_model_unless_one_is_given(reknit):
         "CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
         "ENABLE_TOOL_SEARCH": "true",
     }
-    assert exported(reknit("connect", "claude").stdout) == plain
-    assert exported(reknit("connect", "claude", "--model", AWKWARD).stdout) == plain | {"ANTHROPIC_MODEL": AWKWARD}
+    assert json.loads(reknit("connect", "claude").stdout) == {"env": plain}
+    assert "settings.json" in reknit("connect", "claude", "--login").stderr
+    assert exported(reknit("connect", "claude", "--shell").stdout) == plain
+    assert exported(reknit("connect", "claude", "--shell", "--model", AWKWARD).stdout) == plain | {
+        "ANTHROPIC_MODEL": AWKWARD
+    }
 
 
 @pytest.mark.parametrize("host", ["codex", "opencode"])
@@ -66,7 +82,10 @@ def test_a_missing_model_is_pointed_out(reknit, host):
 def test_the_version_is_in_the_address_only_where_the_host_needs_it(reknit, ending):
     url = f"http://localhost:9000{ending}"
     assert '"http://localhost:9000/v1"' in reknit("connect", "codex", "--url", url).stdout
-    assert exported(reknit("connect", "claude", "--url", url).stdout)["ANTHROPIC_BASE_URL"] == "http://localhost:9000"
+    assert (
+        exported(reknit("connect", "claude", "--shell", "--url", url).stdout)["ANTHROPIC_BASE_URL"]
+        == "http://localhost:9000"
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,12 @@
 """`reknit connect`."""
 
 import json
+import re
 import shlex
 import sys
-from typing import Annotated
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -13,6 +16,8 @@ from reknit_ui.cli.common import WRONG_USAGE, stop
 
 PLACEHOLDER = "MODEL"
 
+_BLANK = re.compile(r"\{(url|model)\}")
+_FOR_SHELL = "Run this in the shell that starts the agent."
 _NEEDS_ADDRESS = "--url needs an address such as http://127.0.0.1:8787"
 
 
@@ -21,37 +26,47 @@ def connect(
     url: Annotated[str, typer.Option(help="Where `reknit serve` listens.")] = "http://127.0.0.1:8787",
     model: Annotated[str | None, typer.Option(help="One of the upstream's models.")] = None,
     login: Annotated[bool, typer.Option("--login", help="Use the agent's subscription login, not a key.")] = False,
+    stored_key: Annotated[bool, typer.Option("--stored-key", help="Use the API key of `codex login`.")] = False,
+    shell: Annotated[bool, typer.Option("--shell", help="Print `export` lines, not a file's settings.")] = False,
 ) -> None:
     """Print the settings that point an agent at `reknit serve`."""
     import tomli_w
+    from ruamel.yaml import YAML
 
-    from reknit_ui.agents.pointing import Pointing
-    from reknit_ui.agents.providers import scope_for
-    from reknit_ui.agents.scope import Scope
-    from reknit_ui.agents.table import agent_for, known_names
-
-    agent = agent_for(host)
-    if (recipe := agent.connect) is None:
-        stop(f"there are settings for {', '.join(known_names())}, but none for `{one_line(host)}`", WRONG_USAGE)
-    if (way := recipe.get("login" if login else "key")) is None:
-        stop(f"there are no --login settings for {host}; try `reknit run -- {host}`", WRONG_USAGE)
+    agents = YAML(typ="safe").load(Path(__file__).with_suffix(".yaml"))
+    if (agent := agents.get(Path(host).name)) is None:
+        stop(f"there are settings for {', '.join(sorted(agents))}, but none for `{one_line(host)}`", WRONG_USAGE)
+    if login and stored_key:
+        stop("give --login or --stored-key, not both", WRONG_USAGE)
+    wanted = "login" if login else "stored-key" if stored_key else "key"
+    way = agent["ways"].get(wanted)
+    if way is None or (shell and "env" not in way["settings"]):
+        lacking, name = "shell" if way else wanted, one_line(host)
+        stop(f"there are no --{lacking} settings for {name}; try `reknit run -- {name}`", WRONG_USAGE)
     if model is not None and not (model.strip() and model.isprintable()):
         stop("--model needs the name of a model", WRONG_USAGE)
-    given = Scope(env={}, flag={"model": model}, model=model or PLACEHOLDER, policy={"recovers": True})
-    scope = scope_for(agent, given, "reknit")
-    scope["base"] = recipe.get("base")
-    scope["url"] = _root_of(url) + way.get("path", "" if scope.value(agent.adds_v1) else "/v1")
-    pointing = Pointing()
-    pointing.add([way, *agent.sets], scope)
-    settings = {
-        "toml": tomli_w.dumps(pointing.config).rstrip(),
-        "json": json.dumps(pointing.config, indent=2),
-        "exports": "\n".join(f"export {name}={shlex.quote(value)}" for name, value in pointing.env.items()),
-    }[recipe["format"]]
-    print(recipe["advice"], way["advice"], file=sys.stderr)  # so that standard output can go into a file or to `eval`
-    if model is None and f'"{PLACEHOLDER}"' in settings:
+    lacks_model = model is None and not way.get("has_model")
+    settings = _filled(way["settings"], {"url": _root_of(url), "model": PLACEHOLDER if lacks_model else model})
+    # The advice goes to standard error, so that standard output can go into a file or to `eval`.
+    print(_FOR_SHELL if shell else agent["advice"], way["advice"], file=sys.stderr)
+    if lacks_model:
         print(f"Replace {PLACEHOLDER} with one of the upstream's models, or pass --model.", file=sys.stderr)
-    print(settings)
+    if shell:
+        print("\n".join(f"export {name}={shlex.quote(value)}" for name, value in settings["env"].items()))
+    else:
+        print(tomli_w.dumps(settings).rstrip() if agent["format"] == "toml" else json.dumps(settings, indent=2))
+
+
+def _filled(template: Any, values: Mapping[str, str | None]) -> Any:
+    """A setting whose value is None is left out."""
+    if isinstance(template, dict):
+        members = ((_filled(key, values), _filled(member, values)) for key, member in template.items())
+        return {key: member for key, member in members if member is not None}
+    if isinstance(template, list):
+        return [_filled(member, values) for member in template]
+    if isinstance(template, str):
+        return _BLANK.sub(lambda blank: values[blank[1]] or "", template) or None
+    return template
 
 
 def _root_of(url: str) -> str:
