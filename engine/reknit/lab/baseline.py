@@ -9,7 +9,7 @@ from reknit.jsonio import Json
 from reknit.plaintext import one_line
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError, Span
-from reknit.policy.load import load_policy, policy_from_text, profile_names
+from reknit.policy.load import is_shipped, load_policy, policy_from_text, profile_names
 from reknit.policy.match import flow_yaml
 from reknit.policy.merge import settings_of
 from reknit.policy.rules import RULE_SECTIONS, SCHEMA
@@ -78,7 +78,10 @@ def _profile_under(recorded: Policy) -> Policy | None:
     used = [name for name in profile_names() if {f"{name}.yaml", name} & files]
     if not used:
         return None
-    return _shipped(recorded.name if recorded.name in profile_names() else used[-1])
+    if is_shipped(recorded.name):
+        return _shipped(recorded.name)
+    ancestors = [_shipped(name).document.extends for name in used]
+    return _shipped(",".join(name for name in used if name not in ancestors))
 
 
 def _file_of(source: str) -> str:

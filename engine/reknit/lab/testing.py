@@ -9,7 +9,7 @@ from reknit.core.notes import Began, Decision
 from reknit.paths import ABSENT, find
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import Diagnostic, PolicyError, Span, suggest
-from reknit.policy.load import load_policy, profile_names
+from reknit.policy.load import load_policy, profile_names, with_paths
 from reknit.policy.tree import Node
 from reknit.policy.yamlread import read_text
 from reknit.standin.hosts import Seen
@@ -76,7 +76,7 @@ def run_file(
     results, problems, policies = [], list[Diagnostic](), dict[tuple[str, ...], Policy]()
     for scenario, node in zip(file.scenarios, tree.rules("scenarios"), strict=True):
         named = scenario.profile or file.profile
-        source = profile or (named if named in profile_names() else str(path.parent / named))
+        source = profile or with_paths(named, path.parent.joinpath, path.parent)
         wanted = (source, *scenario.set, *settings)
         try:
             policy = policies[wanted] = policies.get(wanted) or load_policy(source, settings=wanted[1:])
@@ -163,7 +163,8 @@ def _placed(problem: Diagnostic, scenario: Node, file: Node) -> Diagnostic:
         given = scenario.fields["set"]
         span = next((each.span for each in given.members if each.value == span.text), span)
     elif not span.line and (named := scenario.fields.get("profile") or file.fields.get("profile")):
-        fix = f"a path is relative to this file; for a profile, {suggest(named.value, profile_names())}"
-        if span.file.endswith(str(named.value)):
-            return Diagnostic(problem.code, f"`{named.value}` cannot be loaded: {problem.message}", named.span, fix)
+        for part in (str(named.value), *map(str.strip, str(named.value).split(","))):
+            if part and span.file.endswith(part):
+                fix = f"a path is relative to this file; for a profile, {suggest(part, profile_names())}"
+                return Diagnostic(problem.code, f"`{part}` cannot be loaded: {problem.message}", named.span, fix)
     return Diagnostic(problem.code, problem.message, span, problem.fix)

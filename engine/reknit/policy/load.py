@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -11,7 +11,7 @@ from reknit.bundled import bundled
 from reknit.policy.check import check_references
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import Diagnostic, PolicyError, Span, in_file_order, suggest
-from reknit.policy.merge import extend, lay_over, settings_of, yield_to
+from reknit.policy.merge import Layer, combine, inheritable, lay_over, settings_of, yield_to
 from reknit.policy.names import Names, defined_names, joined, retired_names, used_names, with_retired
 from reknit.policy.rules import RULE_SECTIONS, SCHEMA, Document
 from reknit.policy.settings import Section
@@ -28,26 +28,47 @@ def profile_names() -> list[str]:
     return sorted(names, key=lambda name: (name != "default", name))
 
 
+def is_shipped(source: str) -> bool:
+    """Whether it is a shipped profile, or a combination of them."""
+    return set(source.split(",")) <= set(profile_names())
+
+
+def parts_of(source: str, folder: Path | None = Path()) -> list[str]:
+    """The profiles and paths in `a,b`. A comma that is in the name of a file in `folder` parts nothing."""
+    pieces, parts = source.split(","), []
+    while pieces:
+        runs = (",".join(pieces[:end]) for end in range(len(pieces), 0, -1))
+        files = (run for run in runs if folder and os.path.exists(folder / os.path.expanduser(run.replace("\0", ""))))  # noqa: PTH110, PTH111
+        parts.append(next(files, pieces[0].strip() if "," in source else source))
+        del pieces[: parts[-1].count(",") + 1]
+    return list(filter(None, parts)) or [source]
+
+
+def with_paths(source: str, moved: Callable[[str], object], folder: Path = Path()) -> str:
+    """The same choice of policies, for use from another folder."""
+    return ",".join(part if is_shipped(part) else str(moved(part)) for part in parts_of(source, folder))
+
+
 def load_policy(
     source: str | os.PathLike[str] = "default",
     *,
     settings: Iterable[str] = (),
     environment: Mapping[str, str] | None = None,
 ) -> Policy:
-    """Load a profile by name, or a policy file by path.
+    """Load a profile by name, or a policy file by path. Several combine: `patient,buffered`.
 
     `settings` are `KEY=VALUE` texts, as for `--set`. `environment` is what the policy's `environment`
     rules read; by default they see no variables. Raises PolicyError.
     """
     loader = _Loader()
-    path, label = loader.locate(os.fspath(source), Path(), Span(os.fspath(source)))
-    return loader.finish(loader.file(path, label), settings, environment or {})
+    parts = [loader.file(*loader.locate(part, Path(), Span(part))) for part in parts_of(os.fspath(source))]
+    return loader.finish(loader.combined(parts).tree, settings, environment or {})
 
 
 def policy_from_text(text: str, label: str) -> Policy:
     """Load a policy that has no file. It may extend profiles, but reads no other path."""
     loader = _Loader()
-    return loader.finish(loader.layer(loader.parse(text, label), None), (), {})
+    return loader.finish(loader.layer(loader.parse(text, label), None).tree, (), {})
 
 
 def recorded_policy(resolved: Any, sources: Mapping[str, list[str]], settings: Iterable[str] = ()) -> Policy:
@@ -58,7 +79,7 @@ def recorded_policy(resolved: Any, sources: Mapping[str, list[str]], settings: I
         rules[: len(places)] = [replace(rule, span=Span(place)) for rule, place in zip(rules, places, strict=False)]
     # Its names were checked when it was loaded, and not every recording lists the retired ones.
     loader = _Loader(used_names(tree), whole_tables=[path for path in _tables_in(Document) if tree.at(path)])
-    return loader.finish(loader.layer(tree.without("extends"), None), settings, {})
+    return loader.finish(loader.layer(tree.without("extends"), None).tree, settings, {})
 
 
 def _tables_in(section: type[Section], prefix: str = "") -> Iterator[str]:
@@ -70,12 +91,21 @@ def _tables_in(section: type[Section], prefix: str = "") -> Iterator[str]:
             yield from _tables_in(kind, f"{prefix}{name}.")
 
 
+@dataclass(frozen=True)
+class _Lineage:
+    """A policy, and the layers that made it, by the real path of the file that brought them. Ancestors come first."""
+
+    tree: Node
+    layers: dict[str, list[Layer]]
+
+
 class _Loader:
     def __init__(self, names: Names | None = None, whole_tables: Iterable[str] = ()) -> None:
         self._whole_tables = whole_tables  # those that take no entry from `default`
         self._problems: list[Diagnostic] = []
         self._files: dict[str, str] = {}
         self._chain: dict[str, str] = {}
+        self._loaded: dict[str, _Lineage] = {}
         self._names = names or {}  # those that may be used though no rule defines them
 
     def locate(self, reference: str, folder: Path | None, span: Span) -> tuple[Path, str]:
@@ -88,10 +118,32 @@ class _Loader:
         message = f"there is no profile named `{reference}`"
         raise self._failure(Diagnostic("unknown-profile", message, span, suggest(reference, profile_names())))
 
-    def file(self, path: Path, label: str) -> Node:
-        self._chain[os.path.realpath(path)] = label  # Path.resolve raises on a loop of links
-        text = self._files[str(path)] = read_text(path, label)
-        return self.layer(self.parse(text, label), path.parent)
+    def file(self, path: Path, label: str) -> _Lineage:
+        real = os.path.realpath(path)  # Path.resolve raises on a loop of links
+        if real not in self._loaded:
+            self._chain[real] = label
+            try:
+                text = self._files[str(path)] = read_text(path, label)
+                self._loaded[real] = self.layer(self.parse(text, label), path.parent, real)
+            finally:
+                del self._chain[real]
+        return self._loaded[real]
+
+    def combined(self, parts: Sequence[_Lineage]) -> _Lineage:
+        """Each file counts once, so a later part does not undo an earlier one by bringing their ancestor along."""
+        if len(parts) == 1:
+            return parts[0]
+        layers = {file: its for part in parts for file, its in part.layers.items()}
+        root = os.path.realpath(bundled("policies") / "default.yaml")  # even a file with no `extends` has its settings
+        files = sorted(layers, key=lambda file: file != root)
+        tree = combine(inheritable(self._base()), (layer for file in files for layer in layers[file]))
+        for part in parts:
+            self._names = joined(self._names, defined_names(part.tree))
+        labels = {
+            "name": ",".join(part.tree.text("name") or "policy" for part in parts)[:100],
+            "version": ",".join(str(part.tree.plain().get("version", 0)) for part in parts),
+        }
+        return _Lineage(tree.with_fields(tree.fields | Node.of(labels, parts[0].tree.span).fields), layers)
 
     def parse(self, text: str, label: str) -> Node:
         try:
@@ -108,15 +160,19 @@ class _Loader:
             tree = tree.with_fields(tree.fields | {"version": replace(version, value=written)})
         return tree
 
-    def layer(self, tree: Node, folder: Path | None) -> Node:
+    def layer(self, tree: Node, folder: Path | None, file: str = "") -> _Lineage:
         self._check_schema(tree)
-        parent = self._parent(tree, folder)
+        ancestors = self._ancestors(tree, folder)
+        parent, layers = ancestors.tree, list[Layer]()
         budgets = {"budgets": used_names(settings_of(parent))["budgets"]}
         self._names = joined(self._names, defined_names(parent), budgets, retired_names(tree))
-        return extend(self._with_included(parent, tree, folder), tree.without("include"), self._problems)
+        for written in [*self._included(tree, folder), tree.without("include")]:
+            layers.append(Layer(written, parent))
+            parent = lay_over(inheritable(parent), written, self._problems)
+        return _Lineage(parent, ancestors.layers | {file: layers})
 
-    def _with_included(self, below: Node, tree: Node, folder: Path | None) -> Node:
-        """Each file is laid over those before it. Its label is relative to that of the file that includes it."""
+    def _included(self, tree: Node, folder: Path | None) -> Iterator[Node]:
+        """A file's label is relative to that of the file that includes it."""
         listed = tree.fields.get("include")
         for entry in listed.one_or_many if listed and listed.value is not None else ():
             name, fix = str(entry.value), "a path in `include` is relative to the file that holds it"
@@ -128,8 +184,7 @@ class _Loader:
             if not isinstance(part.value, dict) or part.fields.keys() & {"extends", "include"}:
                 fix = "it holds settings and rules, and no `extends` or `include` of its own"
                 raise self._failure(Diagnostic("not-a-policy", f"`{name}` cannot be included", entry.span, fix))
-            below = lay_over(below, part, self._problems)
-        return below
+            yield part
 
     def finish(self, tree: Node, settings: Iterable[str], environment: Mapping[str, str]) -> Policy:
         for rule in tree.rules("environment"):
@@ -159,26 +214,33 @@ class _Loader:
         """What a policy has without `extends`: the settings of `default`."""
         path, label = self.locate("default", None, Span("default"))
         default = parse_yaml(read_text(path, label), label)[0]
-        included = _Loader()._with_included(Node({}, default.span), default, path.parent)
+        included = Node({}, default.span)
+        for part in _Loader()._included(default, path.parent):
+            included = lay_over(included, part, [])
         settings = settings_of(lay_over(default.without("include"), included, self._problems))
         for table in self._whole_tables:
             settings = settings.without(*table.split("."))
         return settings
 
-    def _parent(self, tree: Node, folder: Path | None) -> Node:
-        reference = tree.text("extends")
-        if reference is None:
-            return self._base()
-        span = tree.fields["extends"].span
+    def _ancestors(self, tree: Node, folder: Path | None) -> _Lineage:
+        listed = tree.fields.get("extends")
+        parents = [
+            self._parent(reference, folder, entry.span)
+            for entry in (listed.one_or_many if listed else ())
+            if isinstance(entry.value, str)
+            for reference in parts_of(entry.value, folder)
+        ]
+        return self.combined(parents) if parents else _Lineage(self._base(), {})
+
+    def _parent(self, reference: str, folder: Path | None, span: Span) -> _Lineage:
         try:
             return self._extended_file(reference, folder, span)
         except PolicyError as error:
             # The rest of this file can still be checked for shape, against the default profile.
             self._problems = list(error.diagnostics)
-            self._chain.clear()
             return self.file(*self.locate("default", None, span))
 
-    def _extended_file(self, reference: str, folder: Path | None, span: Span) -> Node:
+    def _extended_file(self, reference: str, folder: Path | None, span: Span) -> _Lineage:
         path, label = self.locate(reference, folder, span)
         if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
             fix = "a path in `extends` is relative to the file that holds it"

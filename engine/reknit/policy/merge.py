@@ -1,6 +1,7 @@
 """Lays one policy over another: settings by key, rules by id."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from reknit.policy.diagnostics import Diagnostic, suggest
 from reknit.policy.rules import RULE_SECTIONS
@@ -8,12 +9,57 @@ from reknit.policy.tree import Node
 
 _NOT_INHERITED = ("name", "version", "description", "extends")
 _PLACEMENT = ("before", "after", "remove")
+_GAP = "(removed)"
 
 
-def extend(parent: Node, child: Node, problems: list[Diagnostic]) -> Node:
+@dataclass(frozen=True)
+class Layer:
+    """What one file says, and what it was written on top of."""
+
+    written: Node
+    below: Node
+
+
+def inheritable(policy: Node) -> Node:
     for key in _NOT_INHERITED:
-        parent = parent.without(key)
-    return lay_over(parent, child, problems)
+        policy = policy.without(key)
+    return policy
+
+
+def combine(base: Node, layers: Iterable[Layer]) -> Node:
+    """Lays files from several lines of descent over each other. Each has been checked against its own line.
+
+    A removed rule keeps its place until the end, since another line may replace it, remove it too, or be placed by it.
+    """
+    for layer in layers:
+        written = inheritable(layer.written)
+        for section in RULE_SECTIONS:
+            entries = written.rules(section)
+            new = {each.text("id") for each in entries} - {each.text("id") for each in layer.below.rules(section)}
+            base = _with_rules(
+                base, section, (r for r in base.rules(section) if not (_is_gap(r) and r.text("id") in new))
+            )
+            written = _with_rules(written, section, (_gap(each) if _is_removal(each, []) else each for each in entries))
+        base = lay_over(base, written, [])
+    for section in RULE_SECTIONS:
+        base = _with_rules(base, section, (rule for rule in base.rules(section) if not _is_gap(rule)))
+    return base
+
+
+def _gap(removal: Node) -> Node:
+    return Node.of({"id": removal.text("id"), _GAP: True}, removal.span)
+
+
+def _is_gap(rule: Node) -> bool:
+    return _GAP in rule.fields
+
+
+def _with_rules(policy: Node, section: str, rules: Iterable[Node]) -> Node:
+    if not policy.rules(section):
+        return policy
+    key, _, rest = section.partition(".")
+    member = _with_rules(policy.fields[key], rest, rules) if rest else replace(policy.fields[key], value=list(rules))
+    return policy.with_fields(policy.fields | {key: member})
 
 
 def lay_over(below: Node, above: Node, problems: list[Diagnostic]) -> Node:

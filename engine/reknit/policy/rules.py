@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, GetPydanticSchema, StrictBool
+from pydantic import BeforeValidator, Field, GetPydanticSchema, StrictBool
 from pydantic_core import core_schema
 
 from reknit.policy.actions import ACTIONS, GROUPS, forbidden_by
@@ -243,17 +243,23 @@ class Terminal(Section):
     """How "retry" and "final" are said to each host."""
 
 
+def _one_or_more_names(given: object) -> object:
+    if given is not None and not all(isinstance(each, str) for each in (given if isinstance(given, list) else [given])):
+        raise ValueError("expected a profile or a path, or a list of them")
+    return given
+
+
 class Document(Settings):
     schema_: Literal["reknit/v1"] = Field(alias="schema")
     """The version of the language."""
-    name: Name
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.,-]*$", max_length=100)]
     """The name in logs, transcripts and the `x-reknit-profile` header. The file's name if left out."""
     version: str = "0"
     """The version of this policy."""
     description: str = ""
     """One line for `reknit policy list`."""
-    extends: str | None = None
-    """A profile, or a path relative to this file."""
+    extends: Annotated[str | list[str] | None, BeforeValidator(_one_or_more_names)] = None
+    """A profile, or a path relative to this file. Several combine, and the later wins where they differ."""
     include: list[str] = []
     """Files of further settings and rules, relative to this one. Each is laid over those before it."""
     unbounded: StrictBool = False

@@ -175,3 +175,51 @@ def test_a_mistake_in_the_file_is_explained_without_a_urls_key(text, named, tmp_
     with pytest.raises(PolicyError) as refused:
         load_routes(file, {})
     assert (named in str(refused.value), "pasted" in str(refused.value)) == (True, False)
+
+
+BY_API = """
+upstreams: {a: {url: "$A"}, b: {url: "$B"}}
+routes:
+  - {apis: [messages], upstream: a}
+  - {apis: [responses], upstream: b}
+"""
+ANTHROPIC = {"anthropic-version": "2023-06-01"}
+
+
+@pytest.mark.parametrize("rest", ["", "  - {upstream: b}\n"], ids=["alone", "before-the-rest"])
+@pytest.mark.parametrize(
+    ("method", "path", "headers", "is_messages"),
+    [
+        ("POST", "/v1/messages", {}, True),
+        ("POST", "/v1/messages/count_tokens", {}, True),
+        ("GET", "/v1/models", ANTHROPIC, True),
+        ("GET", "/v1/files", ANTHROPIC, True),
+        ("POST", "/v1/responses", {}, False),
+        ("POST", "/backend-api/codex/responses/compact", {}, False),
+        ("GET", "/backend-api/codex/models", {}, False),
+        ("GET", "/v1/threads/t/messages", {}, False),
+    ],
+)
+async def test_a_route_can_match_the_api_that_was_called(tmp_path, rest, method, path, headers, is_messages):
+    asked = {"model": "same", "max_tokens": 9, "input": "Hi", "messages": body()["messages"]}
+    async with routed(BY_API + rest, tmp_path) as (http, a, b):
+        headers = headers | {"authorization": f"Bearer {KEY}"}
+        await http.request(method, path, headers=headers, json=asked if method == "POST" else None)
+    assert (bool(a), bool(b)) == (is_messages, not is_messages)
+
+
+async def test_an_api_that_no_route_takes_goes_nowhere(tmp_path):
+    async with routed(BY_API, tmp_path) as (http, a, b):
+        refused = await http.post("/v1/chat/completions", json=body())
+    assert (refused.status_code, a, b) == (400, [], [])
+    assert "no route takes the API `chat`" in refused.text
+
+
+async def test_a_route_and_a_header_can_name_combined_profiles(tmp_path):
+    (tmp_path / "mine.yaml").write_text("schema: reknit/v1\nextends: default\n")
+    text = '\nupstreams: {a: {url: "$A"}}\nroutes: [{upstream: a, profile: "patient,mine.yaml"}]'
+    async with routed(text, tmp_path) as (http, _, _):
+        for headers in ({}, {"x-reknit-profile": "patient,buffered"}):
+            assert (await http.post("/v1/chat/completions", json=body(), headers=headers)).status_code == 200
+    recorded = "".join(each.read_text() for each in tmp_path.glob("transcripts/*.jsonl"))
+    assert all(f'"name":"{name}"' in recorded for name in ("patient,mine", "patient,buffered"))

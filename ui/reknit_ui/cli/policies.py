@@ -95,7 +95,7 @@ def new(
     extends: Annotated[str, typer.Option(metavar="NAME|FILE", help="The policy to start from.")] = "default",
 ) -> None:
     """Start a policy, with a JSON Schema beside it for your editor."""
-    from reknit.policy.load import profile_names
+    from reknit.policy.load import with_paths
     from reknit.policy.schema import json_schema
 
     if file.name in ("", ".."):
@@ -106,7 +106,7 @@ def new(
         chosen_policy(extends)
         if file.exists():
             stop(f"{file} already exists, and was left as it is")
-        parent = extends if extends in profile_names() else os.path.relpath(extends, file.parent)
+        parent = with_paths(extends, lambda path: os.path.relpath(path, file.parent))
         file.parent.mkdir(parents=True, exist_ok=True)
         text = _TEMPLATE.format(schema=_SCHEMA_FILE, name=_scalar(name), parent=_scalar(parent))
         file.write_text(text, encoding="utf-8")

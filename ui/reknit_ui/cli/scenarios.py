@@ -119,12 +119,12 @@ def _write_scenario(recording: Path, target: Path | None, profile: str | None, a
     import os
 
     from reknit.lab.incident import scenario_from
-    from reknit.policy.load import profile_names
+    from reknit.policy.load import with_paths
 
     if target and target.exists():
         stop(f"{target} already exists, and was left as it is", WRONG_USAGE)
-    if profile and target and profile not in profile_names():
-        profile = os.path.relpath(profile, target.parent)
+    if profile and target:
+        profile = with_paths(profile, lambda path: os.path.relpath(path, target.parent))
     with plain_errors():
         with replaying(recording) as opened:
             text, departures = scenario_from(opened, profile)

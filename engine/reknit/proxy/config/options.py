@@ -135,6 +135,7 @@ class Route:
     targets: tuple[Target, ...]  # the first, then those that `failover` moves to
     models: tuple[str, ...] = ("*",)  # with none, it is for requests that name no model
     profile: str | None = None
+    apis: tuple[str, ...] = ()  # if any, it is only for requests in those dialects
     port: int | None = None  # if set, it is only for the requests that arrive there
 
     def takes(self, model: str) -> bool:

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import MutableMapping, Sequence
-from functools import cache, partial
+from functools import lru_cache, partial
 
 from reknit.policy.compiled import Policy
-from reknit.policy.load import load_policy, profile_names
+from reknit.policy.load import is_shipped, load_policy, profile_names
 from reknit.proxy.config.options import Config
 from reknit.proxy.config.reloading import Watched
 
@@ -24,7 +24,8 @@ class Profiles:
             return loaded.get(source) or loaded.setdefault(source, Watched(load, _described))
 
         self._by_source = {source: watched(source) for source in reversed(named)}
-        self._shipped = cache(watched)  # loaded when a request first names one, since all of them would slow the start
+        # Loaded when a request first names one, since all of them would slow the start.
+        self._shipped = lru_cache(32)(partial(_load_another, settings=config.settings))
         # Kept apart, so that no request can choose it and its name replaces no other.
         self._shadow = watched(config.shadow) if config.shadow else None
         self._watched = [*self._by_source.values(), self._shadow]
@@ -35,7 +36,7 @@ class Profiles:
     def named(self, name: str) -> Policy | None:
         """A file that calls itself `default` replaces the shipped profile."""
         own = next((each.current for each in self._by_source.values() if each.current.name == name), None)
-        return own or (self._shipped(name).current if name in profile_names() else None)
+        return own or (self._shipped(name) if is_shipped(name) else None)
 
     @property
     def names(self) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StrictBool
 
 from reknit.policy.diagnostics import Diagnostic, PolicyError, in_file_order, suggest
-from reknit.policy.load import profile_names
+from reknit.policy.load import is_shipped, parts_of, profile_names, with_paths
 from reknit.policy.settings import Section
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
@@ -35,6 +35,7 @@ class _Target(Section):
 
 class _Route(_Target):
     models: Annotated[list[str], Field(min_length=1)] = ["*"]
+    apis: Annotated[list[Literal["chat", "responses", "messages"]], Field(min_length=1)] = []
     profile: str | None = None
     failover: list[_Target] = []
 
@@ -123,10 +124,9 @@ def _route(
                 fix = "fail over from Cursor to Cursor, or between upstreams of one dialect"
                 problems.append(Diagnostic("conflict", f"`{target.upstream}` speaks another protocol", span, fix))
             targets.append(Target(upstream, target.model))
-    profile = given.profile
-    if profile is not None and profile not in profile_names():
-        profile = str(folder / profile)
-        if not os.path.exists(profile):  # noqa: PTH110 (Path.exists raises on a name that is too long)
-            message, span = f"there is no profile or file named `{given.profile}`", node.fields["profile"].span
-            problems.append(Diagnostic("unknown-profile", message, span, suggest(str(given.profile), profile_names())))
-    return Route(tuple(targets), tuple(given.models), profile)
+    for part in parts_of(given.profile, folder) if given.profile else ():
+        if not is_shipped(part) and not os.path.exists(folder / part):  # noqa: PTH110 (Path.exists raises on a long name)
+            message, span = f"there is no profile or file named `{part}`", node.fields["profile"].span
+            problems.append(Diagnostic("unknown-profile", message, span, suggest(part, profile_names())))
+    profile = given.profile and with_paths(given.profile, folder.joinpath, folder)
+    return Route(tuple(targets), tuple(given.models), profile, apis=tuple(given.apis))

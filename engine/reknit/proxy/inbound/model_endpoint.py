@@ -84,7 +84,7 @@ class ModelEndpoint:
         recent = await self._take_apart(upload)
         body, split = upload.document, upload.split
         model = as_text(body.get(self._dialect.model_field)) or Address.of(upload.request.scope).model
-        asked = Router(upload.routes).origin(upload, [model] if model else [])
+        asked = Router(upload).origin([model] if model else [])
         previous = await self._previous(body, asked)
         if (previous or body.get(self._dialect.conversation_field)) and not upload.setup.config.observe:
             asked = _to_holder(previous or StoredResponse(), asked)

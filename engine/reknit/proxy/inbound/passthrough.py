@@ -57,11 +57,11 @@ class Passthrough:
             return origin_on(replace(only, targets=(Target(only.targets[0].upstream),)), upload), None
         if to_holder := await self._to_holder(upload):
             return to_holder, None
-        router = Router(upload.routes)
+        router = Router(upload)
         if router.needs_body:
             await upload.look()
             await upload.sparing_the_loop(upload.fields)
-        origin = router.origin(upload, models_named(upload))
+        origin = router.origin(models_named(upload))
         return origin, with_models(upload, lambda model: router.route_for(model).targets[0].model)
 
     async def _to_holder(self, upload: Upload) -> Origin | None:

@@ -1,6 +1,7 @@
 """Chooses each request's route, so that a key and a prompt go only where they were meant to."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from reknit.proxy.config.options import Route, Target
@@ -8,6 +9,7 @@ from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.forwarding import Origin, joined
+from reknit.wire.dialects import DIALECTS
 
 _UNDECIDED = (
     "this request names no model, so Reknit cannot tell which upstream its key or body is for. Name the model, or add "
@@ -16,8 +18,9 @@ _UNDECIDED = (
 
 
 class Router:
-    def __init__(self, routes: Sequence[Route]) -> None:
-        self._routes = routes
+    def __init__(self, upload: Upload) -> None:
+        self._upload = upload
+        self._routes = routes = list(_routes_for_its_api(upload))
         self._firsts = list(dict.fromkeys(route.targets[0].upstream for route in routes))
         self.needs_body = len(self._firsts) > 1 or any(route.targets[0].model for route in routes)
         """Whether a body's model can change where it goes, or what it says."""
@@ -28,7 +31,10 @@ class Router:
                 return route
         raise Refuse(400, f"no route takes the model `{model[:200]}`", "model_not_found")
 
-    def origin(self, upload: Upload, models: Sequence[str]) -> Origin:
+    def origin(self, models: Sequence[str]) -> Origin:
+        upload = self._upload
+        if not self._routes:
+            raise Refuse(400, f"no route takes the API `{'` or `'.join(sorted(_possible_apis(upload)))}`")
         if not models:
             return self._without_model(upload)
         routes = [self.route_for(model) for model in models]
@@ -48,6 +54,29 @@ class Router:
         if upload.is_empty and (guess.route.targets[0].upstream.key or not guess.has_credential):
             return replace(guess, is_guess=True)
         raise Refuse(400, _UNDECIDED.format(", ".join(each.name for each in self._firsts)))
+
+
+def _routes_for_its_api(upload: Upload) -> Iterator[Route]:
+    """Up to the first that takes the whole of that API, since no later one could get the request."""
+    possible = _possible_apis(upload) if any(route.apis for route in upload.routes) else set()
+    for route in upload.routes:
+        if not route.apis or possible & set(route.apis):
+            yield route
+        if route.apis and "*" in route.models and possible <= set(route.apis):
+            return
+
+
+def _possible_apis(upload: Upload) -> set[str]:
+    """By the path, or else by the headers, as for `GET /v1/models`."""
+    path, headers = upload.request.scope["path"], upload.request.headers
+    for name, dialect in DIALECTS.items():
+        # `/v1/threads/ID/messages` is not the Messages API.
+        start = r"(^|/v\d\w*)" if dialect.marker_header else ""
+        if re.search(f"{start}{dialect.path}(/|$)", path):
+            return {name}
+    marked = {name for name, dialect in DIALECTS.items() if dialect.marker_header in headers}
+    unmarked = {name for name, dialect in DIALECTS.items() if not dialect.marker_header}
+    return marked or (unmarked if "authorization" in headers else set(DIALECTS))
 
 
 def origin_on(route: Route, upload: Upload) -> Origin:

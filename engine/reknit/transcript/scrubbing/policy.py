@@ -6,7 +6,7 @@ from functools import cache
 
 from reknit.jsonio import Json, at_path
 from reknit.policy.compiled import Policy
-from reknit.policy.load import load_policy, profile_names, recorded_policy
+from reknit.policy.load import is_shipped, load_policy, profile_names, recorded_policy
 from reknit.transcript.scrubbing.walking import strings_in
 from reknit.transcript.scrubbing.words import POLICY, Words
 
@@ -24,7 +24,7 @@ def masked_policy(policy: Policy, words: Words) -> Policy:
     for table in (resolved["cursor"].get("headers", {}), resolved["identity"].get("project", {})):
         _drop_unshipped(table, list(table))
     keep_own_texts(resolved | {"name": "default"}, words)
-    resolved["name"] = policy.name if policy.name in profile_names() else "custom"
+    resolved["name"] = policy.name if is_shipped(policy.name) else "custom"
 
     sources = {section: list(map(_source, places)) for section, places in policy.sources().items()}
     masked = recorded_policy(resolved, sources)

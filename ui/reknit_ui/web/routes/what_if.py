@@ -13,7 +13,7 @@ from reknit.lab.drafting import DraftError, draft_rule
 from reknit.plaintext import inert, one_line
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError, suggest
-from reknit.policy.load import policy_from_text, profile_names
+from reknit.policy.load import is_shipped, policy_from_text, profile_names
 from reknit.policy.yamlread import MAX_BYTES
 from reknit.transcript.records import RecordingError
 from reknit_ui.view.consequences import SCENARIO_FILE, pin, survey
@@ -35,7 +35,7 @@ class WhatIf(Routes):
         router.post("/api/pin")(self.pin)
 
     def what_if(self, name: str, profile: str = "", suppose: bool = False, text: _Text = "") -> Response:
-        if profile in profile_names():
+        if is_shipped(profile):
             return self._about(name, lambda trace: with_profile(trace, profile, suppose=suppose))
         if profile not in ("", _EDITED):
             said = f"There is no profile named `{one_line(profile, 60)}`; {suggest(profile, profile_names())}"

@@ -66,6 +66,7 @@ export class WhatIf {
     byId("stepper").hidden = byId("lanes").hidden = Boolean(profile);
     byId("editor").hidden = !isEdit;
     if (!profile) return;
+    if (![...byId("profile").options].some((each) => each.value === profile)) byId("profile").add(new Option(profile)); // a combination
     byId("profile").value = profile;
     if (isEdit) await this.#editor.load();
     const result = await source.whatIf(this.#name, profile, isEdit ? this.#editor.text : "", byId("suppose").checked);
