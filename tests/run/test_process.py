@@ -13,6 +13,7 @@ import sys
 import termios
 from pathlib import Path
 
+import psutil
 import pytest
 
 from proxy.kit import body, until
@@ -67,9 +68,14 @@ class Run:
         return self.process.returncode, said
 
     @property
+    def helpers(self):
+        """The engine and the gate, in the order in which they were started."""
+        children = psutil.Process(self.process.pid).children()
+        return sorted(each.pid for each in children if each.pid != self.command and is_alive(each.pid))
+
+    @property
     def proxy(self):
-        found = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True, text=True, check=False)
-        return next((pid for pid in map(int, found.stdout.split()) if pid != self.command and is_alive(pid)), None)
+        return self.helpers[0]
 
 
 def is_alive(pid):
@@ -184,23 +190,25 @@ async def test_a_shell_can_suspend_and_resume_it(tmp_path):
 
 async def test_a_closed_standard_input_does_not_take_the_proxys_socket(tmp_path):
     fetch = "import os, urllib.request as r; print(r.urlopen(os.environ['ANTHROPIC_BASE_URL'] + '/healthz').status)"
-    words = shlex.join(map(str, [REKNIT, "run", "--data-dir", tmp_path, "--", sys.executable, "-c", fetch]))
-    assert await asyncio.to_thread(subprocess.getoutput, f"{words} <&-") == "200"
+    flags = ["--data-dir", tmp_path, "--upstream", "http://127.0.0.1:1"]
+    words = shlex.join(map(str, [REKNIT, "run", *flags, "--", sys.executable, "-c", fetch]))
+    assert await asyncio.to_thread(subprocess.getoutput, f"{words} <&- 2>/dev/null") == "200"
 
 
 async def test_a_killed_run_leaves_no_process(running):
     async with running() as run:
-        left = [run.proxy, run.command]
+        left = [*run.helpers, run.command]
         assert all(map(is_alive, left))
         run.process.kill()
         await until(lambda: not any(map(is_alive, left)))
 
 
-async def test_a_proxy_that_dies_is_replaced_on_the_same_port(running):
+@pytest.mark.parametrize("which", [0, 1], ids=["engine", "gate"])
+async def test_a_proxy_that_dies_is_replaced_on_the_same_port(running, which):
     async with upstream(ANSWER).serving() as url, running("--upstream", url) as run:
         assert "[DONE]" in await run.ask(CHAT)
-        os.kill(first := run.proxy, signal.SIGKILL)
-        await until(lambda: run.proxy not in (None, first))
+        os.kill(first := run.helpers[which], signal.SIGKILL)
+        await until(lambda: len(set(run.helpers) - {first}) == 2)
         assert "[DONE]" in await run.ask(CHAT)
 
 
@@ -218,8 +226,9 @@ def test_the_commands_ending_is_ours(tmp_path, script, code):
         (["--profile", "defualt", "--", "echo", "ran"], {}, 1, "defualt"),
         (["--store", "nowhere", "--", "sleep", "200"], {}, 2, "--store takes a URL"),
         (["--ca-file", __file__, "--", "echo", "ran"], {}, 2, "cannot read certificates"),
-        (["--", "echo", "ran"], {"OPENAI_BASE_URL": "nowhere"}, 2, "cannot put Reknit in front of echo"),
-        (["--", "echo", "ran"], {"https_proxy": "socks5://127.0.0.1:1", "no_proxy": ""}, 2, "socks5:// proxy"),
+        (["--intercept", "a b", "--", "echo", "ran"], {}, 2, "--intercept takes a host"),
+        (["--key-env", "PATH", "--", "echo", "ran"], {}, 2, "--upstream"),
+        (["--upstream", "openai", "--", "echo"], {"https_proxy": "socks5://127.0.0.1:1", "no_proxy": ""}, 2, "socks5"),
     ],
 )
 def test_what_cannot_work_is_said_plainly(tmp_path, arguments, variables, code, cause):
@@ -227,7 +236,7 @@ def test_what_cannot_work_is_said_plainly(tmp_path, arguments, variables, code, 
     assert (ended.returncode, ended.stdout, cause in ended.stderr) == (code, "", True), ended.stderr
 
 
-def test_an_agents_housekeeping_runs_with_no_proxy(tmp_path):
-    (codex := tmp_path / "codex").write_text('#!/bin/sh\necho "$@"')
-    codex.chmod(0o755)
-    assert reknit_run(tmp_path, "--", codex, "login", HOME=str(tmp_path)).stdout == "login\n"
+@pytest.mark.parametrize("odd", [{"OPENAI_BASE_URL": "nowhere"}, {"https_proxy": "socks5://127.0.0.1:1"}])
+def test_a_setting_that_reknit_cannot_use_reaches_the_command_as_it_is(tmp_path, odd):
+    ended = reknit_run(tmp_path, "--", "printenv", *odd, **odd)
+    assert (ended.returncode, ended.stdout.split()) == (0, [*odd.values()])

@@ -14,11 +14,13 @@ from reknit.proxy.config.options import Config
 from reknit.proxy.config.reloading import Watched
 from reknit.proxy.config.setup import Setup
 from reknit.proxy.housekeeping import keep_house, tidy
+from reknit.proxy.inbound.addressed import serve_addressed
 from reknit.proxy.inbound.control import Control
 from reknit.proxy.inbound.dispatch import Dispatch
 from reknit.proxy.inbound.guard import browser_objection, has_access
 from reknit.proxy.inbound.model_endpoint import ModelEndpoint
 from reknit.proxy.inbound.refusals import Refuse, refusal
+from reknit.proxy.listening import SENT_TO
 from reknit.proxy.observe.endpoint import ObservedEndpoint
 from reknit.proxy.observe.session import ObservedSession
 from reknit.proxy.state.data_folder import DataFolder
@@ -63,6 +65,13 @@ class Proxy:
             elif path.startswith("/") and not (path in ("/healthz", "/metrics") and scope["method"] in ("GET", "HEAD")):
                 app = partial(self._dispatch, setup)
         await app(scope, receive, send)
+
+    async def behind_gate(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """The application for `run`, whose gate has checked the caller."""
+        if server := dict(scope.get("headers", ())).get(SENT_TO):
+            await serve_addressed(self._dispatch, self.services.setup.current, server.decode(), scope, receive, send)
+        else:
+            await self(scope, receive, send)
 
     async def _health(self) -> dict[str, str]:
         await self._data_folder.restore()

@@ -4,6 +4,10 @@ import socket
 
 from reknit.proxy.config.options import ConfigError
 
+# Between `run`'s gate and its engine, on a socket that only they can reach:
+SENT_TO = b"x-reknit-sent-to"  # the server that a request was on its way to
+DECLINED = b"x-reknit-declined"  # the response only says that the engine leaves this request alone
+
 
 def listen(host: str, port: int) -> socket.socket:
     """Binding first lets the caller report a taken port plainly, and learn the number of port 0."""

@@ -127,6 +127,7 @@ def _config(app: ASGIApp, drain: float) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         http=_Connection,
+        interface="asgi3",
         log_config=None,
         log_level="error",  # it warns of each WebSocket upgrade, which we refuse on purpose
         access_log=False,

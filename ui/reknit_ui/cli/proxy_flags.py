@@ -76,8 +76,8 @@ class ProxyFlags:
     ] = None
     json_logs: Annotated[bool, typer.Option("--json-logs", help="Log one JSON object to a line.")] = False
 
-    def config(self, otherwise: "tuple[Route, ...]" = ()) -> "Config":
-        """`otherwise` has the routes for when no flag names any. Wrong usage ends the command."""
+    def config(self, *, needs_routes: bool = True) -> "Config":
+        """Wrong usage ends the command."""
         from reknit.policy.units import parse_duration, parse_size
         from reknit.proxy.config.options import LOOPBACK_NAMES, Config
 
@@ -93,7 +93,7 @@ class ProxyFlags:
                 max_request=_amount("--max-request", self.max_request, parse_size),
                 drain=_amount("--drain", self.drain, parse_duration),
                 notify_after=_amount("--notify-after", self.notify_after, parse_duration),
-                routes=self._routes(otherwise),
+                routes=self._routes() if needs_routes else (),
                 routes_file=self.routes_file,
                 data_dir=data_folder(self.data_dir),
                 profile=self.profile,
@@ -113,18 +113,16 @@ class ProxyFlags:
     def key(self) -> str | None:
         return _secret("--key-env", self.key_env)
 
-    def _routes(self, otherwise: "tuple[Route, ...]") -> "tuple[Route, ...]":
+    def _routes(self) -> "tuple[Route, ...]":
         from reknit.proxy.config.options import Route, Target, Upstream
 
         if self.routes_file and not (self.upstream or self.key_env or self.http2 or self.exact_url):
             return ()
-        if self.routes_file or (self.upstream is None and not otherwise):
+        if self.routes_file or self.upstream is None:
             stop(
                 "give either --upstream, or a --config that holds each upstream's key_env, http2 and exact_url",
                 WRONG_USAGE,
             )
-        if self.upstream is None:
-            return otherwise
         return (Route((Target(Upstream.parse(self.upstream, key=self.key, http2=self.http2, exact=self.exact_url)),)),)
 
 

@@ -21,19 +21,20 @@ def run(
         list[str], typer.Argument(metavar="-- COMMAND...", help="codex, claude, opencode, pi, or any other command.")
     ],
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
+    intercept: Annotated[
+        list[str] | None, typer.Option(metavar="HOST", help="Also open and protect model calls to this host.")
+    ] = None,
 ) -> None:
     """Run an agent with a proxy of its own in front of it.
 
-    The upstream is the one that the command would have used, unless a flag names another.
+    Its model calls go where it sends them, unless --upstream or --config says otherwise.
     """
     if os.name != "posix":
         stop("`run` needs Linux or macOS; use `reknit serve` and `reknit connect`", WRONG_USAGE)
-    from reknit_ui.agents.scope import SetupError
-    from reknit_ui.agents.table import agent_for
     from reknit_ui.running.command import exit_like
     from reknit_ui.running.supervisor import supervise
 
-    program, agent = one_line(command[0]), agent_for(command[0])
+    program = one_line(command[0])
     if not shutil.which(command[0]):
         if "/" in command[0] and Path(command[0]).exists():
             stop(f"`{program}` is not a program that can be run", _CANNOT_RUN)
@@ -41,10 +42,5 @@ def run(
     if flags.token_env:
         stop("`run` serves only its own command, on loopback, so it takes no --token-env", WRONG_USAGE)
     with plain_errors():
-        if agent.asks_no_model(command):
-            os.execvp(command[0], command)
-        try:
-            code = supervise(agent, command, flags, port)
-        except SetupError as error:
-            stop(f"cannot put Reknit in front of {program}: {error}", WRONG_USAGE)
+        code = supervise(command, flags, port, intercept or ())
     exit_like(code)

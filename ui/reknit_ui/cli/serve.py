@@ -22,4 +22,4 @@ def serve(
     with plain_errors():
         serving = Serving(config)
         listener = listen(flags.host, port)
-    serving.run([listener])
+    serving.run(listener)

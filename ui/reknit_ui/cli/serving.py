@@ -2,7 +2,6 @@
 
 import logging
 import socket
-from collections.abc import Sequence
 
 from reknit.proxy import server
 from reknit.proxy.app import VIEWER_PATH, Proxy
@@ -23,17 +22,20 @@ class Serving:
         self._view = Guarded(ViewApart(config.transcripts))
         self.proxy = Proxy(config, self._view, setup)
 
-    def run(self, listeners: Sequence[socket.socket]) -> None:
-        """Until SIGINT or SIGTERM."""
-        self.proxy.control.addresses = [address_of(each) for each in listeners]
-        self._describe(address_of(listeners[0]))
-        server.serve(self.proxy, listeners, self.proxy.services.config.drain / 1000, self.proxy.registry.end_requests)
+    def run(self, listener: socket.socket, *, gate: str | None = None) -> None:
+        """Until SIGINT or SIGTERM. `gate` is the address of the one that `run` has put in front of the listener."""
+        address, proxy = gate or address_of(listener), self.proxy
+        proxy.control.addresses = [address]
+        self._describe(address, is_behind_gate=gate is not None)
+        app = proxy.behind_gate if gate else proxy
+        server.serve(app, [listener], proxy.services.config.drain / 1000, proxy.registry.end_requests)
 
-    def _describe(self, address: str) -> None:
+    def _describe(self, address: str, *, is_behind_gate: bool) -> None:
         config, profiles = self.proxy.services.config, self.proxy.services.profiles
-        policy, bases = profiles.from_source(None), ", ".join(dict.fromkeys(each.base for each in config.upstreams))
+        policy = profiles.from_source(None)
+        bases = ", ".join(dict.fromkeys(each.base for each in config.upstreams)) or "the command's own providers"
         _log.info("Reknit is at %s, in front of %s, with the policy %s %s", address, bases, policy.name, policy.version)
-        if not any(route.port for route in config.routes):
+        if not is_behind_gate:
             _log.info("Use OPENAI_BASE_URL=%s/v1 or ANTHROPIC_BASE_URL=%s", address, address)
         if config.observe:
             _log.info("Observing only: traffic is relayed untouched, and the log says what the policy would do")

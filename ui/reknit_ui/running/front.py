@@ -1,55 +1,80 @@
-"""The ports that stand in for an agent's providers, and the routes behind them."""
+"""Works out what stands between a command and its network."""
 
-import socket
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.request import getproxies
 
-from reknit.proxy.config.options import Config, Route, Target
-from reknit.proxy.listening import address_of, listen
-from reknit_ui.agents.pointing import Pointing
-from reknit_ui.agents.providers import Provider, scope_for
-from reknit_ui.agents.scope import Scope, SetupError
-from reknit_ui.agents.table import Agent
-from reknit_ui.cli.proxy_flags import ProxyFlags
+from reknit.proxy.config.options import Config, ConfigError, split_address
+from reknit_ui.gate.authority import Authority
+from reknit_ui.gate.known import KNOWN
+from reknit_ui.gate.servers import Server
+from reknit_ui.gate.state import Run
+from reknit_ui.running.bundles import write_bundle, write_bundles
+from reknit_ui.running.pointing import base_urls, proxy_variables, with_settings
+from reknit_ui.running.settings import PROXY_VARIABLES, agent_in, model_servers, network_settings
 
 
-@dataclass(frozen=True)
+def intercepted(given: str) -> list[Server]:
+    """What an --intercept stands for: a host on any port, a host and port, or a URL. Raises ConfigError."""
+    try:
+        if "://" in given:
+            return [Server.at(given.strip())]
+        is_pattern = given.startswith("*.")
+        url = split_address(f"http://{given.strip().removeprefix('*.')}")
+    except ValueError as flaw:
+        raise ConfigError(f"--intercept takes a host, such as llm.example.com or localhost:8000: {flaw}") from None
+    return [Server(scheme, "*." * is_pattern + (url.hostname or ""), url.port or 0) for scheme in ("https", "http")]
+
+
 class Front:
-    config: Config
-    listeners: list[socket.socket]
-    providers: Sequence[Provider]
+    """It first gives our own process the network that the command would have had, for the gate and the engine."""
 
-    @staticmethod
-    def open(providers: Sequence[Provider], flags: ProxyFlags, port: int) -> "Front":
-        """Each upstream gets a port of its own, so that no request can take a key to the wrong one."""
-        listeners = [listen(flags.host, port)]
-        if flags.upstream or flags.routes_file:
-            return Front(flags.config(), listeners, providers)
-        if flags.key_env and len(providers) > 1:
-            raise SetupError("--key-env would go to several upstreams. Name one with --upstream")
-        listeners += [listen(flags.host, 0) for _ in providers[1:]]
-        routes = tuple(
-            Route((Target(replace(each.upstream, key=flags.key, http2=flags.http2)),), port=listener.getsockname()[1])
-            for each, listener in zip(providers, listeners, strict=True)
-            if each.upstream
-        )
-        return Front(flags.config(routes), listeners, providers)
+    def __init__(self, words: Sequence[str], config: Config, folder: Path) -> None:
+        self._words, self._folder, self._agent = words, folder, agent_in(words)
+        self._given = dict(os.environ)
+        self._settings = network_settings([self._agent] if self._agent else KNOWN.agents.values())
+        for name, value in self._settings.items():
+            if name in PROXY_VARIABLES and (self._agent or not self._has(name)):
+                os.environ[name] = os.environ[name.lower()] = value
+        sources = (self._given, self._settings)
+        trusted = [each[name] for each in sources for name in KNOWN.trust_variables if name in each]
+        issuers = write_bundle(folder / "issuers.pem", [*trusted, *filter(None, [config.ca_file])])
+        self.config = replace(config, ca_file=issuers if issuers.stat().st_size else None)
 
-    def pointing(self, agent: Agent, setup: Scope, *, is_endless: bool) -> Pointing:
-        pointing, recovers = Pointing(), not self.config.observe
-        is_on_cursor = any(upstream.kind == "cursor" for upstream in self.config.upstreams)
-        policy = {"recovers": recovers, "is_endless": recovers and is_endless, "is_on_cursor": is_on_cursor}
-        for at, provider in enumerate(self.providers):
-            scope = scope_for(agent, Scope(setup, policy=policy), provider.name)
-            scope["base"] = provider.upstream and provider.upstream.base
-            scope["url"] = self._url(at, adds_v1=bool(scope.value(agent.adds_v1)))
-            pointing.add(agent.sets, scope)
-        return pointing
+    def open(self, engine: Path, also: Sequence[Server]) -> Run:
+        providers = [Server("https", host, 443) for host in KNOWN.providers]
+        servers = [*providers, *model_servers(self._words, self._given), *also]
+        authority = Authority()
+        own = self._settings if self._agent else {}
+        bundles = write_bundles(self._folder, authority.certificate, {**self._given, **own})
+        return Run(self.config, secrets.token_hex(16), engine, authority, servers, bundles)
 
-    def _url(self, at: int, *, adds_v1: bool) -> str:
-        """With the upstream's own path where there is one, since agents pick their features by it."""
-        upstreams = self.config.upstreams
-        if upstreams and upstreams[0].mount is not None:
-            return f"{address_of(self.listeners[at])}{upstreams[at].mount}{upstreams[at].base_path}"
-        path = upstreams[0].base_path if upstreams and upstreams[0].kind == "sse" and not adds_v1 else ""
-        return address_of(self.listeners[0]) + (path or ("" if adds_v1 else "/v1"))
+    @property
+    def obstacle(self) -> str | None:
+        """Why the command must be left to its own network, if it must."""
+        proxies = getproxies()
+        for proxy in filter(None, (proxies.get(scheme) or proxies.get("all") for scheme in ("https", "http"))):
+            try:
+                split_address(proxy.strip() if "://" in proxy else f"http://{proxy.strip()}")
+            except ValueError as flaw:
+                return f"Reknit cannot go through the proxy that is set: {flaw}"
+        return None
+
+    def command(self, run: Run, address: str) -> tuple[Sequence[str], Mapping[str, str]]:
+        """Its words, and its whole environment."""
+        words, agent = self._words, self._agent
+        if self.obstacle:
+            spared = ",".join(filter(None, [getproxies().get("no"), Server.at(address).host]))
+            pointed = base_urls(run, address, {}) | dict.fromkeys(["no_proxy", "NO_PROXY"], spared)
+            return words, self._given | (pointed if run.has_routes else {})
+        ours = proxy_variables(run, address, os.environ) | dict(run.bundles)
+        if agent and agent.settings_flag and self._settings:
+            words = with_settings(words, agent.settings_flag, ours, self._folder / "settings.json")
+        usual = KNOWN.variables | ({} if self.config.observe else KNOWN.variables_for_recovery)
+        return words, usual | self._given | ours | ({} if agent else base_urls(run, address, self._given))
+
+    def _has(self, name: str) -> bool:
+        return bool(self._given.get(name) or self._given.get(name.lower()))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from reknit.folders import make_private
+from reknit_ui.cli.logs import JsonLines, start_logging
 
 
 class LogFile(logging.Handler):
@@ -21,6 +22,12 @@ class LogFile(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         with contextlib.suppress(OSError), self.opened() as file:
             print(self.format(record), file=file)
+
+    def take_over(self, events: IO[str], *, as_json: bool) -> None:
+        """This process's log comes here from now on, and goes to `events` as JSON."""
+        copy = logging.StreamHandler(events)
+        copy.setFormatter(JsonLines())
+        start_logging(as_json=as_json, handler=self).addHandler(copy)
 
     def opened(self) -> IO[str]:
         """A full disk must not keep the command from running."""

@@ -2,47 +2,37 @@
 
 import contextlib
 import gc
-import logging
 import multiprocessing
 import os
 import signal
 import socket
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO
 
 from reknit.proxy.config.options import Config, ConfigError
-from reknit_ui.cli.logs import JsonLines, start_logging
 from reknit_ui.running.log_file import LogFile
 
 _FORK = multiprocessing.get_context("fork")  # it inherits the sockets and files, and is our own child
 
 
-@dataclass(frozen=True)
-class Checked:
-    """The policy and the routes have loaded."""
-
-    is_endless: bool
-
-
 class ProxyProcess:
-    """Its sockets listen from the first moment, so a request that comes while it loads just waits."""
+    """Its socket listens from the first moment, so a request that comes while it loads just waits."""
 
-    def __init__(self, config: Config, listeners: Sequence[socket.socket], events: IO[str], *, json_logs: bool) -> None:
+    def __init__(
+        self, config: Config, listener: socket.socket, gate: str, log: LogFile, events: IO[str], *, json_logs: bool
+    ) -> None:
         self.failure: str | None = None  # why it could not start
-        self._config, self._listeners = config, listeners
-        self._log, self._events, self._json_logs = LogFile(config.data_dir), events, json_logs
+        self._config, self._listener, self._gate = config, listener, gate
+        self._log, self._events, self._json_logs = log, events, json_logs
         self._command: int | None = None
         self._start()
 
-    def checked(self) -> Checked | None:
-        """Waits for it. With None there is a `failure`."""
-        while self._checked is None and self._hear():
+    def await_check(self) -> None:
+        """Until the policy and the routes have loaded, or there is a `failure`."""
+        while not self._is_checked and self._hear():
             pass
-        return self._checked
 
     def guard(self, command: int | None) -> None:
         """If we are killed, the proxy kills this too, as that kill would have done with no Reknit."""
@@ -51,7 +41,7 @@ class ProxyProcess:
             self._pipe.send(command)
 
     def revive(self) -> None:
-        """If it has died. Requests wait in the sockets meanwhile, and the threads' state is in the store."""
+        """If it has died. Requests wait in the socket meanwhile, and the threads' state is in the store."""
         if self.failure is None and not self._process.is_alive():
             while self._hear():
                 pass
@@ -68,7 +58,7 @@ class ProxyProcess:
         self._process.join()
 
     def _start(self) -> None:
-        self._checked: Checked | None = None
+        self._is_checked = False
         self._pipe, theirs = _FORK.Pipe()
         self._process = _FORK.Process(target=self._live, args=(theirs,), daemon=True)
         self._process.start()
@@ -79,11 +69,11 @@ class ProxyProcess:
         try:
             word = self._pipe.recv()
         except (EOFError, OSError):
-            if self._checked is None:
+            if not self._is_checked:
                 self.failure = self.failure or f"the proxy could not start; its log is {self._log.path}"
             return False
-        if isinstance(word, Checked):
-            self._checked = word
+        if word is None:
+            self._is_checked = True
         else:
             self.failure = word
         return True
@@ -98,9 +88,7 @@ class ProxyProcess:
             for standard, ours in enumerate([nothing, log, log]):
                 os.dup2(ours.fileno(), standard)
         threading.Thread(target=_follow, args=(parent,), daemon=True).start()
-        events = logging.StreamHandler(self._events)
-        events.setFormatter(JsonLines())
-        start_logging(as_json=self._json_logs, handler=self._log).addHandler(events)
+        self._log.take_over(self._events, as_json=self._json_logs)
         gc.disable()  # while it loads, which makes no garbage and which a request may be waiting for
 
         from reknit.policy.diagnostics import PolicyError
@@ -108,8 +96,7 @@ class ProxyProcess:
 
         try:
             setup = watch_setup(self._config)
-            budgets = setup.current.profiles.from_source(None).document.budgets
-            parent.send(Checked(is_endless=any(budgets.limit(name) is None for name in budgets.names)))
+            parent.send(None)  # nothing is wrong with it
             from reknit_ui.cli.serving import Serving  # the slower half, which loads while the command starts
 
             serving = Serving(self._config, setup)
@@ -118,7 +105,7 @@ class ProxyProcess:
             parent.send(str(error) if is_plain else f"the proxy could not start; its log is {self._log.path}")
             raise
         gc.enable()
-        serving.run(self._listeners)
+        serving.run(self._listener, gate=self._gate)
 
 
 def _follow(parent: Connection) -> None:

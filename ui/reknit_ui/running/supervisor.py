@@ -1,60 +1,70 @@
 """One run from start to end."""
 
 import os
+import shutil
 import signal
+import socket
 import ssl
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 from reknit.plaintext import inert
 from reknit.proxy.config.options import ConfigError
 from reknit.proxy.config.outbound import check_proxy
-from reknit_ui.agents.providers import providers_of
-from reknit_ui.agents.reading import read_setup
-from reknit_ui.agents.table import Agent
+from reknit.proxy.listening import address_of, listen
 from reknit_ui.cli.common import WRONG_USAGE, stop
 from reknit_ui.cli.proxy_flags import ProxyFlags
 from reknit_ui.running.command import Command
-from reknit_ui.running.front import Front
+from reknit_ui.running.front import Front, intercepted
+from reknit_ui.running.gate_process import GateProcess
+from reknit_ui.running.log_file import LogFile
 from reknit_ui.running.outcome import outcome_line
 from reknit_ui.running.proxy_process import ProxyProcess
 
+_LONGEST_FOLDER = 70  # a socket's path has room for about 100 bytes
 
-def supervise(agent: Agent, words: Sequence[str], flags: ProxyFlags, port: int) -> int:
-    """Returns the command's exit code. Raises SetupError, ConfigError or OSError."""
+
+def supervise(words: Sequence[str], flags: ProxyFlags, port: int, intercept: Sequence[str]) -> int:
+    """Returns the command's exit code. Raises ConfigError or OSError."""
     _hold_standard_streams()
-    setup = read_setup(agent, words, os.environ)
-    is_overridden = bool(flags.upstream or flags.routes_file or flags.key_env)
-    front = Front.open(providers_of(agent, setup, is_overridden=is_overridden), flags, port)
-    config = front.config
+    config = flags.config(needs_routes=bool(flags.upstream or flags.routes_file or flags.key_env or flags.http2))
+    also = [server for each in intercept for server in intercepted(each)]
     for upstream in config.upstreams:
         check_proxy(upstream)
     if config.ca_file and not _holds_certificates(str(config.ca_file)):
         raise ConfigError(f"cannot read certificates from {config.ca_file}")
-    if config.ca_file is None and (trusted := setup.value(agent.ca_file)) and _holds_certificates(trusted):
-        config = replace(config, ca_file=Path(trusted))  # agents go on without a bad one
-    with ExitStack() as stack:
-        events = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8"))
-        proxy = ProxyProcess(config, front.listeners, events, json_logs=flags.json_logs)
+    listener, log = listen(flags.host, port), LogFile(config.data_dir)
+    with ExitStack() as stack, ExitStack() as until_the_gate_has_it:
+        folder = _private_folder()
+        until_the_gate_has_it.callback(shutil.rmtree, folder)
+        front, address, engine = Front(words, config, folder), address_of(listener), folder / "engine"
+        events = stack.enter_context(tempfile.TemporaryFile("a+", encoding="utf-8"))
+        inner = stack.enter_context(socket.create_server(str(engine), family=socket.AF_UNIX, backlog=4096))
+        proxy = ProxyProcess(front.config, inner, address, log, events, json_logs=flags.json_logs)
         stack.callback(proxy.stop)
-        checked = proxy.checked() if _names_own_files(flags) else None
+        run = front.open(engine, also)
+        if _names_own_files(flags):
+            proxy.await_check()
         if proxy.failure:
             stop(proxy.failure)
-        pointing = front.pointing(agent, setup, is_endless=checked is not None and checked.is_endless)
-        words, variables = pointing.applied(agent, setup, words, stack)
-        command = Command(words, os.environ | variables | _bypass(os.environ, flags.host))
+        gate = GateProcess(run, listener, log, events, json_logs=flags.json_logs)
+        until_the_gate_has_it.pop_all()
+        if front.obstacle and not run.has_routes:
+            print(f"reknit: the command runs unprotected. {front.obstacle}", file=sys.stderr)
+        command = Command(*front.command(run, address))
         proxy.guard(command.target)
 
-        def mind_the_proxy() -> None:
+        def mind_our_processes() -> None:
+            gate.revive()
             proxy.revive()
             if proxy.failure:
                 command.send(signal.SIGTERM)
 
-        code = command.wait(mind_the_proxy)
+        code = command.wait(mind_our_processes)
+        gate.release()
         proxy.stop()
         if proxy.failure:
             stop(proxy.failure, WRONG_USAGE)
@@ -63,6 +73,11 @@ def supervise(agent: Agent, words: Sequence[str], flags: ProxyFlags, port: int) 
         if not config.observe and (line := outcome_line(events, where)):
             print(inert(line), file=sys.stderr)
     return code
+
+
+def _private_folder() -> Path:
+    usual = tempfile.gettempdir()
+    return Path(tempfile.mkdtemp(prefix="reknit-run-", dir=usual if len(usual.encode()) < _LONGEST_FOLDER else "/tmp"))
 
 
 def _names_own_files(flags: ProxyFlags) -> bool:
@@ -84,12 +99,3 @@ def _holds_certificates(path: str) -> bool:
     except OSError:
         return False
     return True
-
-
-def _bypass(environment: Mapping[str, str], host: str) -> dict[str, str]:
-    """A company's proxy cannot reach our port. It is Reknit that now goes through that proxy."""
-    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in environment):
-        return {}
-    spared = environment.get("no_proxy") or environment.get("NO_PROXY") or ""
-    ours = "::1" if ":" in host else "127.0.0.1"
-    return {} if spared == "*" else dict.fromkeys(("no_proxy", "NO_PROXY"), f"{spared},{ours}".lstrip(","))

@@ -4,7 +4,7 @@ import fnmatch
 import ipaddress
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlsplit
@@ -71,7 +71,7 @@ class Upstream:
     key: str | None = field(default=None, repr=False)
     http2: bool = False
     query: str = field(default="", repr=False)  # of an exact URL; it may hold a key
-    mount: str | None = None  # if set, the host uses the upstream's own paths after this prefix
+    is_mirror: bool = False  # the host uses its own address and paths
 
     @staticmethod
     def parse(
@@ -95,13 +95,10 @@ class Upstream:
         return Upstream(name or (given if given in _KNOWN else url.netloc), kind, base, key, http2, url.query)
 
     @staticmethod
-    def mirror(base: str, *, with_host: bool = False) -> "Upstream":
-        """For a host that would have called `base` itself."""
-        if not base.lower().startswith(("http://", "https://")) or "{" in base:
-            raise ConfigError("it is no http:// or https:// URL")
-        exact = Upstream.parse(base, exact=True)
-        name = next((name for name, known in _KNOWN.items() if known in (exact.base, f"{exact.base}/v1")), exact.name)
-        return replace(exact, name=name, mount=f"/{urlsplit(base).hostname}" if with_host else "")
+    def mirror(server: str) -> "Upstream":
+        """For a host that called `server` itself."""
+        name = next((name for name, base in _KNOWN.items() if base.startswith(f"{server}/")), urlsplit(server).netloc)
+        return Upstream(name, "sse", server, is_mirror=True)
 
     @property
     def base_path(self) -> str:
@@ -114,8 +111,8 @@ class Upstream:
     def url_for(self, path: str) -> str:
         """Where a host's path leads. What the base URL already has of it is not doubled."""
         own, server = self.base_path, self.server
-        if self.mount is not None:
-            return server + path.removeprefix(self.mount)
+        if self.is_mirror:
+            return server + path
         if own and path.startswith(f"{own}/"):
             return server + path
         if path.startswith("/v1/") or is_standard(path):
@@ -136,7 +133,6 @@ class Route:
     models: tuple[str, ...] = ("*",)  # with none, it is for requests that name no model
     profile: str | None = None
     apis: tuple[str, ...] = ()  # if any, it is only for requests in those dialects
-    port: int | None = None  # if set, it is only for the requests that arrive there
 
     def takes(self, model: str) -> bool:
         return any(fnmatch.fnmatchcase(model, pattern) for pattern in self.models)
@@ -170,7 +166,7 @@ class Config:
                 "--observe needs an SSE upstream: no host speaks Cursor's protocol, so it cannot be relayed untouched. "
                 "To try a policy without effect there, use --shadow"
             )
-        if self.observe and len({route.port for route in self.routes}) < len(self.routes):
+        if self.observe and len(self.routes) > 1:
             raise ConfigError("--observe relays to one upstream, so it takes one route")
 
     @property

@@ -14,12 +14,12 @@ def proxy_for(base: str) -> str | None:
     if not address or is_local or urllib.request.proxy_bypass(url.netloc):
         return None
     host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
-    if any(_spares(entry, host, port) for entry in proxies.get("no", "").lower().replace(",", " ").split()):
+    if any(spares(entry, host, port) for entry in proxies.get("no", "").lower().replace(",", " ").split()):
         return None
     return address if "://" in address else f"http://{address}"
 
 
-def _spares(entry: str, host: str, port: int) -> bool:
+def spares(entry: str, host: str, port: int) -> bool:
     """Whether an entry of NO_PROXY covers the host, in the spellings of curl, Go, Node and Rust as well as Python's."""
     entry = entry.removesuffix(f":{port}") if entry.count(":") == 1 or "]:" in entry else entry
     try:

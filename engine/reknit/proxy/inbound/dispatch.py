@@ -23,14 +23,15 @@ class Dispatch:
     async def __call__(self, setup: Setup, scope: Scope, receive: Receive, send: Send) -> None:
         upload = Upload(Request(scope, receive), setup)
         try:
-            await (await self._server_of(upload)).serve(upload, upload.cookies.passing_on(send))
+            server = await self.endpoint_for(upload) or self._passthrough
+            await server.serve(upload, upload.cookies.passing_on(send))
         except Refuse as refused:
             await refusal(scope["path"], upload.request.headers, refused)(scope, receive, send)
         except ClientDisconnect:
             return
 
-    async def _server_of(self, upload: Upload) -> ModelEndpoint | Passthrough:
+    async def endpoint_for(self, upload: Upload) -> ModelEndpoint | None:
         for endpoint in self._endpoints:
             if await endpoint.takes(upload):
                 return endpoint
-        return self._passthrough
+        return None

@@ -33,10 +33,14 @@ class Upload:
     def __init__(self, request: Request, setup: Setup) -> None:
         self.request = request
         self.setup = setup  # as it was when the request arrived
-        port = (request.scope.get("server") or (None, None))[1]
-        self.routes = [route for route in setup.config.routes if route.port in (None, port)]
-        firsts = {route.targets[0].upstream.server for route in setup.config.routes}
-        self.cookies = Cookies(request.headers, request.scope["path"], is_shared=len(firsts) > 1)
+        self.routes = setup.config.routes
+        firsts = {route.targets[0].upstream for route in self.routes}
+        self.cookies = Cookies(
+            request.headers,
+            request.scope["path"],
+            is_shared=len({each.server for each in firsts}) > 1,
+            is_in_place=any(each.is_mirror for each in firsts),
+        )
         self.data = b""  # as it came; only its start, unless `is_whole`
         self.is_empty = "transfer-encoding" not in request.headers and self._stated_length == 0
         self.is_whole = self.is_empty

@@ -17,12 +17,13 @@ _MAX_KEPT = 200
 class Cookies:
     """A host keeps cookies under Reknit's address. Where several upstreams share that, names are marked with theirs."""
 
-    def __init__(self, headers: Headers, path: str, *, is_shared: bool) -> None:
+    def __init__(self, headers: Headers, path: str, *, is_shared: bool, is_in_place: bool = False) -> None:
+        """`is_in_place` if the host uses the upstream's own address."""
         # A browser adds the cookies of every program that it has met on this machine.
-        lines = [] if "sec-fetch-site" in headers else headers.getlist("cookie")
+        lines = [] if "sec-fetch-site" in headers and not is_in_place else headers.getlist("cookie")
         self._given = [pair.strip() for line in lines for pair in line.split(";") if pair.strip()]
         self._path = path
-        self._is_shared = is_shared
+        self._is_shared, self._is_in_place = is_shared, is_in_place
         self._set_since: dict[str, str] = {}  # by redirects and earlier attempts
         self._for_host: list[str] = []
 
@@ -44,7 +45,8 @@ class Cookies:
             name, _, value = pair.partition("=")
             self._set_since[name.strip()] = value.strip()
             mark = _mark(url) if self._is_shared else ""
-            self._for_host.append(";".join([mark + pair, *self._at_our_address(attributes, url)]))
+            kept = attributes if self._is_in_place else self._at_our_address(attributes, url)
+            self._for_host.append(";".join([mark + pair, *kept]))
         del self._for_host[:-_MAX_KEPT]
 
     def passing_on(self, send: Send) -> Send:

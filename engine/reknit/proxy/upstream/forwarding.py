@@ -138,6 +138,8 @@ class Origin:
             headers = {name: value for name, value in headers.items() if name not in _CREDENTIALS}
             header, scheme = dialect.credential
             headers[header] = scheme + upstream.key
+        if upstream.is_mirror and "origin" in self.headers:
+            headers["origin"] = self.headers["origin"]
         headers["accept-encoding"] = "identity"  # a compressor would hold tokens back
         return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
 
@@ -145,7 +147,7 @@ class Origin:
         """A path that the host chose for one provider means nothing to another, which gets `model_route`."""
         upstream, address = target.upstream, self.address.with_model(target.model) if target.model else self.address
         is_known = self.trusts(upstream) or address.path.startswith(f"{upstream.base_path}/")
-        keeps_path = upstream.mount is not None or not model_route or (is_known and not is_standard(address.path))
+        keeps_path = upstream.is_mirror or not model_route or (is_known and not is_standard(address.path))
         url = upstream.url_for(address.path) if keeps_path else upstream.base + model_route
         return f"{url}?{query}" if (query := self._query_for(upstream, address.query)) else url
 

@@ -14,9 +14,8 @@ def way_back(upstream: Upstream, response: httpx.Response) -> str | None:
     if (place := _place_within(response.request.url, response)) is None:
         return None
     path, mark, query = place.raw_path.decode().partition("?")
-    ours = (upstream.mount or "") + path
-    leads_there = upstream.url_for(ours) == upstream.server + path and not upstream.query and not ours.startswith("//")
-    return ours + mark + query if leads_there else None
+    leads_there = upstream.url_for(path) == upstream.server + path and not upstream.query and not path.startswith("//")
+    return path + mark + query if leads_there else None
 
 
 def _place_within(url: httpx.URL, response: httpx.Response) -> httpx.URL | None:
