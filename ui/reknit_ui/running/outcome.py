@@ -1,31 +1,71 @@
 """The line that follows a run, from the events that its proxy logged."""
 
+import contextlib
 import json
 import shlex
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from reknit.plaintext import counted
+from reknit.jsonio import Json
+from reknit.plaintext import counted, one_line
 
-_NO_RETRY = ("fail", "pass", "remint")
+_NO_CALL = (
+    "no model call came through Reknit. If the command made one, name its server with --intercept HOST. "
+    "If it left an editor or an app running, see `reknit connect`"
+)
+_MOST_NAMED = 3
+
+_Turn = tuple[object, object]
 
 
-def outcome_line(events: Iterable[str], flags: Sequence[str]) -> str | None:
-    """None if no turn was recovered or failed. `flags` let another command find the same data folder."""
-    verdicts: dict[tuple[str, int], str] = {}
-    recordings: dict[tuple[str, int], str] = {}
-    for event in (json.loads(line) for line in events if line.endswith("\n")):
-        turn, kind = (event.get("thread"), event.get("turn")), event.get("event")
+def outcome_line(lines: Iterable[str], flags: Sequence[str], *, observing: bool = False) -> str | None:
+    """None if there is nothing to tell. `flags` let another command find the same data folder."""
+    events = list(_parsed(lines))
+    missed = _unprotected([event for event in events if event.get("event") == "unprotected"])
+    if not missed and not any("thread" in event for event in events):
+        missed = _NO_CALL
+    said = ". ".join(filter(None, [missed, "" if observing else _turns(events, flags)]))
+    return f"reknit: {said}" if said else None
+
+
+def _parsed(lines: Iterable[str]) -> Iterator[Json]:
+    for line in lines:
+        with contextlib.suppress(ValueError):  # a process was killed in the middle of it
+            yield json.loads(line)
+
+
+def _unprotected(events: Sequence[Json]) -> str:
+    if not events:
+        return ""
+    places = {
+        f"{each.get('host', '')}{each['path']} ({each.get('why', 'Reknit does not know this API')})": None
+        for each in events
+    }
+    named = ", ".join(map(one_line, list(places)[:_MOST_NAMED]))
+    more = f" and {len(places) - _MOST_NAMED} more" if len(places) > _MOST_NAMED else ""
+    advice = "To protect them, use Chat Completions, Responses or Messages over HTTP, or see `reknit connect`"
+    return f"calls went by unprotected to {named}{more}. {advice}"
+
+
+def _turns(events: Iterable[Json], flags: Sequence[str]) -> str:
+    """A turn that the agent's own retry saved is neither recovered nor failed."""
+    recovered: dict[_Turn, None] = {}
+    failed: dict[_Turn, None] = {}  # until a retry has worked
+    retried_by: dict[_Turn, str] = {}
+    recordings: dict[_Turn, str] = {}
+    for event in events:
+        turn = (event.get("thread"), event.get("turn"))
         if event.get("recording"):
             recordings[turn] = event["recording"]
-        if event.get("status") == "failed" or (kind == "recovery" and event["action"] not in _NO_RETRY):
-            verdicts[turn] = "failed"  # until a retry has worked
-        elif event.get("outcome") in ("answered", "called_tools") and turn in verdicts:
-            verdicts[turn] = "recovered"
-    if not verdicts:
-        return None
-    counts = Counter(verdicts.values())
-    said = ", ".join(f"{counted(counts[each], 'turn')} {each}" for each in ("recovered", "failed") if counts[each])
-    worst = [turn for turn, verdict in verdicts.items() if verdict == "failed"] or list(verdicts)
-    name = next((recordings[turn] for turn in reversed(worst) if turn in recordings), None)
-    return f"reknit: {said}" + (f". Open it with: {shlex.join(['reknit', 'tui', name, *flags])}" if name else "")
+        if event.get("retried_by"):
+            failed[turn], retried_by[turn] = None, event["retried_by"]
+        elif event.get("event") == "turn":
+            is_ours = retried_by.pop(turn, None) == "reknit"
+            if event["status"] == "failed":
+                failed[turn] = None
+            elif event["outcome"] in ("answered", "called_tools"):
+                failed.pop(turn, None)
+                recovered |= {turn: None} if is_ours else {}
+    counts = {"recovered": len(recovered.keys() - failed.keys()), "failed": len(failed)}
+    said = ", ".join(f"{counted(count, 'turn')} {verdict}" for verdict, count in counts.items() if count)
+    name = next((recordings[turn] for turn in reversed(failed or recovered) if turn in recordings), None)
+    return said + (f". Open it with: {shlex.join(['reknit', 'tui', name, *flags])}" if name else "")

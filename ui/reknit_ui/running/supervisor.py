@@ -8,7 +8,7 @@ import ssl
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 from reknit.plaintext import inert
@@ -21,9 +21,11 @@ from reknit_ui.running.command import Command
 from reknit_ui.running.front import Front, intercepted
 from reknit_ui.running.gate_process import GateProcess
 from reknit_ui.running.log_file import LogFile
+from reknit_ui.running.outage import showing_outages
 from reknit_ui.running.outcome import outcome_line
 from reknit_ui.running.proxy_process import ProxyProcess
 
+_STANDARD_ERROR = 2
 _LONGEST_FOLDER = 70  # a socket's path has room for about 100 bytes
 
 
@@ -63,14 +65,15 @@ def supervise(words: Sequence[str], flags: ProxyFlags, port: int, intercept: Seq
             if proxy.failure:
                 command.send(signal.SIGTERM)
 
-        code = command.wait(mind_our_processes)
+        with nullcontext() if config.observe else showing_outages(events.fileno(), _STANDARD_ERROR, os.environ):
+            code = command.wait(mind_our_processes)
         gate.release()
         proxy.stop()
         if proxy.failure:
             stop(proxy.failure, WRONG_USAGE)
         events.seek(0)
         where = ["--data-dir", str(flags.data_dir)] if flags.data_dir else []
-        if not config.observe and (line := outcome_line(events, where)):
+        if line := outcome_line(events, where, observing=config.observe):
             print(inert(line), file=sys.stderr)
     return code
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from reknit.core.notes import Began, Decision, Edited, Fault, Settled
 from reknit.jsonio import Json
 from reknit.plaintext import counted, one_line
+from reknit.policy.actions import ACTIONS
 from reknit.policy.units import show_duration
 from reknit.transcript.secrets import Secrets
 from reknit.wire.effects import Effect, OpenUpstream
@@ -82,9 +83,9 @@ class ThreadLog:
         text = f"{named} → {self._act(decision)}"
         if decision.result == "fail" and (vetoes := [each.reason for each in decision.skipped if each.vetoed]):
             text += f"; no {vetoes[-1]}"
-        self.say(
-            logging.WARNING, text, event="recovery", fault=fault.fault_class, action=decision.result, rule=decision.rule
-        )
+        retried_by = ACTIONS[decision.result].tried_again_by if decision.section == "recover" else None
+        fields = {"fault": fault.fault_class, "cause": named, "action": decision.result, "rule": decision.rule}
+        self.say(logging.WARNING, text, event="recovery", wait_ms=decision.wait, retried_by=retried_by, **fields)
 
     def _act(self, decision: Decision) -> str:
         action = f"{'would ' if self._observing else ''}{decision.result} {decision.detail}".strip()
