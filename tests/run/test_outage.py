@@ -50,14 +50,14 @@ async def test_a_terminal_gets_the_wait_in_its_title_and_then_the_old_title(tmp_
     os.close(screen)
     os.close(terminal)
     titles = TITLES.match(shown)
-    assert re.search(r"retry 1 in \ds, after server_error: HTTP 503.*busy", titles[0])
+    assert re.search(r"retry 1 in \ds, after server_error: busy", titles[0])
     assert re.fullmatch(r"reknit: 1 turn recovered[ -~]*\r\n", shown[titles.end() :])
 
 
 @pytest.mark.anyio
 async def test_with_no_terminal_there_is_a_line(tmp_path):
     waiting, closing = (await through_an_outage(tmp_path, subprocess.PIPE)).decode().splitlines()
-    assert re.fullmatch(r"reknit: retry 1 in \ds, after server_error: HTTP 503[ -~]*", waiting)
+    assert re.fullmatch(r"reknit: retry 1 in \ds, after server_error: busy[ -~]*", waiting)
     assert closing.startswith("reknit: 1 turn recovered")
 
 

@@ -215,7 +215,8 @@ async def test_a_proxy_that_dies_is_replaced_on_the_same_port(running, which):
 @pytest.mark.parametrize(("script", "code"), [("exit 7", 7), ("kill -INT $$", -2), ("ulimit -c 0; kill -SEGV $$", 139)])
 def test_the_commands_ending_is_ours(tmp_path, script, code):
     ended = reknit_run(tmp_path, "sh", "-c", f"yes | head -1; {script}")  # `yes` complains if SIGPIPE is ignored
-    assert (ended.returncode, ended.stdout, ended.stderr) == (code, "y\n", "")
+    assert (ended.returncode, ended.stdout, ended.stderr.count("\n")) == (code, "y\n", 1)
+    assert ended.stderr.startswith("reknit: no model call came through")
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def supervise(words: Sequence[str], flags: ProxyFlags, port: int, intercept: Seq
             stop(proxy.failure, WRONG_USAGE)
         events.seek(0)
         where = ["--data-dir", str(flags.data_dir)] if flags.data_dir else []
-        if line := outcome_line(events, where, observing=config.observe):
+        if sys.stderr and (line := outcome_line(events, where, observing=config.observe)):  # or it would go to stdout
             print(inert(line), file=sys.stderr)
     return code
 

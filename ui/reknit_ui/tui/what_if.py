@@ -17,7 +17,7 @@ from reknit.plaintext import inert
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
-from reknit.policy.load import load_policy, profile_names
+from reknit.policy.load import is_shipped, load_policy, profile_names
 from reknit.transcript.records import RecordingError
 from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hint_text, status_text
 from reknit_ui.tui.dialogs import Findings, Picker
@@ -108,6 +108,9 @@ class WhatIfScreen(Screen[int]):
 
     def _offer_profiles(self) -> None:
         choices = {name: load_policy(name).document.description for name in profile_names()}
+        if is_shipped(self._chosen):
+            others = (name for name in profile_names() if name not in ("default", *self._chosen.split(",")))
+            choices |= {f"{self._chosen},{name}": f"With {name} as well." for name in others}
         edit = {_MY_EDIT: str(self.app.edit.path)} if self.app.edit.path else {}
         self._pick("Replay under which profile?", edit | choices, self._replay)
 
