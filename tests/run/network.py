@@ -29,13 +29,18 @@ class Server:
     """Gives its `answers` in turn, and the last one for ever. After a 101 it echoes."""
 
     def __init__(self, answers):
-        self.answers, self.requests = list(answers), []
+        self.answers, self.requests, self._writers = list(answers), [], []
 
     @property
     def lines(self):
         return [each.partition(b" HTTP/")[0].decode() for each in self.requests]
 
+    @property
+    def open(self):
+        return [each for each in self._writers if not each.is_closing()]
+
     async def serve(self, reader, writer):
+        self._writers.append(writer)
         with contextlib.closing(writer), contextlib.suppress(OSError, EOFError):
             while True:
                 request = await reader.readuntil(b"\r\n\r\n")

@@ -10,6 +10,7 @@ import trustme
 from proxy.kit import body, until
 from reknit.wire.dialects import DIALECTS
 from reknit_ui.gate.known import KNOWN, matches
+from reknit_ui.running.settings import network_settings
 from run.network import ANSWER, BUSY, STREAM, response
 
 pytestmark = pytest.mark.anyio
@@ -180,3 +181,42 @@ async def test_a_proxy_in_an_agents_settings_is_chained_and_cannot_overrule_ours
     settings, words, answer = ended.out.split("\n", 2)
     assert (json.loads(settings)["model"], f"-p {json.loads(settings)['env']['HTTPS_PROXY']}") == ("m", words)
     assert "[DONE]" in answer
+
+
+def test_a_proxy_that_settings_name_for_something_else_is_not_used(tmp_path):
+    elsewhere = "http://127.0.0.1:1"
+    for name, text in {
+        ".codex/config.toml": f'[mcp_servers.a.env]\nHTTPS_PROXY = "{elsewhere}"',
+        ".claude/settings.json": json.dumps({"permissions": {"allow": [f"Bash(HTTPS_PROXY={elsewhere} curl)"]}}),
+    }.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
+    (tmp_path / ".codex/.env").write_text("# HTTPS_PROXY=old\nexport no_proxy='a,b'\r\n")
+    files = [str(tmp_path / each) for each in (".codex/*.toml", ".codex/.env", ".claude/settings.json")]
+    assert network_settings(files) == {"NO_PROXY": "a,b"}
+
+
+async def test_a_server_that_was_found_by_mistake_keeps_its_requests_under_a_named_upstream(network):
+    named, app = await network.server(None, ANSWER), await network.server(None)
+    script = f"curl {app.url}/models/1; curl -d '{{}}' {app.url}/api/messages"
+    await network.shell(script, flags=["--upstream", named.url], APP_API_URL=app.url)
+    assert (named.lines, app.lines) == ([], ["GET /models/1", "POST /api/messages"])
+
+
+async def test_a_large_call_that_expects_a_continue_is_protected_whatever_the_trust_variables_hold(network):
+    provider = await network.server("api.openai.com", BUSY, ANSWER)
+    (network.folder / "body").write_text(text := json.dumps(body(say="x" * 3_000_000)))
+    (network.folder / "bad.pem").write_text("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n")
+    script = f"curl -sS --expect100-timeout 600 -H 'expect: 100-continue' -d @body {CHAT}"
+    assert "[DONE]" in (await network.shell(script, AWS_CA_BUNDLE="bad.pem", DENO_CERT="missing")).out
+    assert provider.requests[1].endswith(text.encode())
+
+
+async def test_a_command_that_hangs_up_ends_the_attempt(network):
+    provider = await network.server("api.openai.com", b"")
+    process = await network.spawn("sh", "-c", f"{POST} {CHAT} & read _; kill $!; read _")
+    await until(lambda: provider.requests)
+    process.stdin.write(b"\n")
+    await until(lambda: not provider.open)
+    await process.communicate(b"\n")
+    assert len(provider.requests) == 1

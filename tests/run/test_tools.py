@@ -1,6 +1,7 @@
 """The tools that an agent starts inherit the gate, and must work as they do without it."""
 
 import asyncio
+import contextlib
 import io
 import json
 import os
@@ -132,6 +133,9 @@ async def test_a_stranger_gets_nothing_and_bad_input_is_logged_once(network):
         "\x16\x03": 400,
     }
     assert {each: await status_for(each) for each in requests} == requests
+    behind_the_view = "GET /reknit/ HTTP/1.1\r\nHost: localhost\r\n\r\n\r\nGET /v1/models HTTP/1.1"
+    with contextlib.suppress(IndexError):
+        await status_for(behind_the_view)
     await process.communicate(b"\n")
     assert (network.asked, provider.requests, sum("turned away" in each["message"] for each in network.log)) == (
         [],

@@ -12,6 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 _VALID_FOR = timedelta(days=365)  # Apple's verifier refuses much longer
 _CLOCK_ERROR = timedelta(days=1)
@@ -42,7 +43,7 @@ class Authority:
             _named("Reknit"),
             key,
             x509.SubjectAlternativeName([_alternative_name(host)]),
-            x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]),
+            x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]),
             critical=[x509.BasicConstraints(ca=False, path_length=None)],
         )
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

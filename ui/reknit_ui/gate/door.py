@@ -13,7 +13,7 @@ import h11
 from reknit_ui.gate.callers import Caller
 from reknit_ui.gate.hello import Hello, peek
 from reknit_ui.gate.opening import Opening
-from reknit_ui.gate.relay import Call, Relay
+from reknit_ui.gate.relay import FOR_THE_GATE, Call, Relay
 from reknit_ui.gate.requests import Request
 from reknit_ui.gate.servers import Server
 from reknit_ui.gate.state import Run
@@ -67,7 +67,7 @@ class Door:
                 if absolute := _ABSOLUTE.fullmatch(request.target):
                     has_login = await self._check(client, request)
                     server, target = _server_at(absolute["server"]), _rooted(absolute["target"])
-                    call = Call(request, server, target, dict.fromkeys([b"Proxy-Authorization", b"Proxy-Connection"]))
+                    call = Call(request, server, target, FOR_THE_GATE)
                     await relay.take(call, is_watched=has_login and self._run.watches(server))
                 else:
                     await self._take_pointed(relay, request)
@@ -87,7 +87,7 @@ class Door:
         """A request to a base URL that names the gate."""
         run = self._run
         if f"{request.path}/".startswith("/reknit/"):  # the web view has a token of its own
-            return await relay.to_engine(request, request.target)
+            return await relay.to_engine(request, request.target, as_local=False)
         pointed = _POINTED.fullmatch(request.target)
         if not pointed or not secrets.compare_digest(pointed["secret"], run.secret):
             raise TurnedAwayError("403 Forbidden", "its path lacks this run's secret")
@@ -158,7 +158,8 @@ class Door:
             raise
 
     async def _caller(self, client: Link) -> Caller:
-        return await asyncio.to_thread(Caller.at, client.writer.get_extra_info("peername"), self._run.secret)
+        ends = [client.writer.get_extra_info(each) for each in ("peername", "sockname")]
+        return await asyncio.to_thread(Caller.between, ends, self._run.secret)
 
 
 def _server_at(address: str) -> Server:

@@ -1,5 +1,5 @@
 # What `reknit run` knows of providers, agents and tools. A `*` stands for any text, and case does not matter.
-# A gap here leaves a call unprotected. No entry can send one anywhere else.
+# A gap here leaves a call unprotected. Without --upstream or --config, no entry changes where one goes.
 
 # TLS is opened for these, on port 443.
 providers:
@@ -60,8 +60,8 @@ signatures: ["authorization: aws4-*", "authorization: *signature=*", "signature:
 trust_variables: [SSL_CERT_FILE, NODE_EXTRA_CA_CERTS, CODEX_CA_CERTIFICATE, REQUESTS_CA_BUNDLE, CURL_CA_BUNDLE,
   AWS_CA_BUNDLE, DENO_CERT, GRPC_DEFAULT_SSL_ROOTS_FILE_PATH]
 # A command line like these has a trust store of its own, so its connections are never opened.
-own_trust: ["git*", "java *", "wget *", "npm *", "pip *", "pip3 *", "* -m pip *", "*/pip install *", "cargo *",
-  "curl* --cacert *", "curl* --capath *", "curl* --pinnedpubkey *", "* --ca-bundle*"]
+own_trust: ["git *", "git-remote-*", "java *", "wget *", "npm *", "cargo *", "curl* --cacert *", "curl* --capath *",
+  "curl* --pinnedpubkey *"]
 
 # For every command, unless the user has set them.
 variables:
@@ -75,8 +75,8 @@ base_urls: {OPENAI_BASE_URL: /v1, ANTHROPIC_BASE_URL: ""}
 # Claude Code fetches its managed settings only from this address, so a variable that holds it stays as it is.
 never_pointed: [api.anthropic.com]
 
-# These follow HTTPS_PROXY, so no base URL is changed for them. A `project` file is searched for model addresses, in the
-# working folder and above. The user's own `settings` may also name an office proxy and certificates.
+# These follow HTTPS_PROXY, so no base URL is changed for them. Their `settings`, and `project` files in the working
+# folder and above, are searched for model addresses. A JSON or .env file may also name an office's proxy.
 agents:
   claude:
     settings:
@@ -86,6 +86,7 @@ agents:
       - /Library/Application Support/ClaudeCode/managed-settings.json
     project: [.claude/settings*.json]
     settings_flag: --settings    # the `env` of its settings beats the environment, and this flag's beats both
+    falls_back_on_http_proxy: true    # for https:// too, if no HTTPS_PROXY is set
   codex:
     settings: [/etc/codex/config.toml, ~/.codex/*.toml, ~/.codex/.env, $CODEX_HOME/*.toml, $CODEX_HOME/.env]
     project: [.codex/config.toml]
@@ -97,8 +98,10 @@ agents:
     settings: [~/.pi/agent/models.json, ~/.pi/agent/settings.json, $PI_CODING_AGENT_DIR/models.json,
       $PI_CODING_AGENT_DIR/settings.json]
     project: [.pi/settings.json]
+    falls_back_on_http_proxy: true
   gemini:
     settings: [~/.gemini/settings.json, ~/.gemini/.env]
     project: [.gemini/.env, .env, .env.local]
+    falls_back_on_http_proxy: true
 # What agents' settings call HTTPS_PROXY, besides that.
 proxy_names: [httpProxy, proxy]

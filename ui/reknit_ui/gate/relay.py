@@ -13,8 +13,8 @@ from reknit_ui.gate.servers import Server
 from reknit_ui.gate.state import Run
 from reknit_ui.gate.streams import BROKEN, Link, connect, login_for, office_for, tunnel_to
 
-_FOR_THE_GATE = dict.fromkeys([b"Proxy-Authorization", b"Proxy-Connection"])
-_ENGINES_NAME = b"localhost"
+FOR_THE_GATE: dict[bytes, bytes | None] = {b"Proxy-Authorization": None, b"Proxy-Connection": None}
+_MAX_HEAD = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class Call:
     def path(self) -> str:
         return self.target.partition("?")[0]
 
+    @property
+    def names_its_server(self) -> bool:
+        named = self.request.headers.get("host", "").lower()
+        return b"Host" in self.changed or named in (self.server.name, self.server.authority)
+
 
 class Relay:
     """Only requests are parsed. Whatever the latest one's server sends is copied back, and its end is ours."""
@@ -41,51 +46,61 @@ class Relay:
         self._answering: asyncio.Task[None] | None = None
 
     async def take(self, call: Call, *, is_watched: bool) -> None:
-        if is_watched and (target := self._rerouted(call)):
+        if is_watched and (target := await self._rerouted(call)):
             await self.to_engine(call.request, target)
-        elif is_watched and self._is_for_engine(call):
-            await self._offer(call)
+        elif is_watched and await self._is_for_engine(call):
+            self.close()
+            self._answer_with(self._offer(call))
         else:
-            await self._finish(call.request, await self._pass_on(call))
+            await self._pass_on(call)
 
-    async def to_engine(self, request: Request, target: str) -> None:
-        """As to `reknit serve`."""
-        engine = await self._engine()
+    async def to_engine(self, request: Request, target: str, *, as_local: bool = True) -> None:
+        """As to `reknit serve`, which wants no foreign Host or Origin."""
+        engine = await self._reach_engine()
         self._answer_with(self._copy_back(engine))
-        changed: dict[bytes, bytes | None] = {SENT_TO: None}
-        if not target.startswith("/reknit"):  # the web view checks these itself
-            changed |= {b"Host": _ENGINES_NAME, b"Origin": None}
-        await engine.send(request.head_with(target, _FOR_THE_GATE | changed))
-        await self._finish(request, engine)
+        changed = {b"Host": b"localhost", b"Origin": None} if as_local else {b"Upgrade": None}
+        await _send(engine, request.head_with(target, FOR_THE_GATE | changed | {SENT_TO: None}), request)
 
     async def take_the_rest(self, server: Server | None) -> None:
-        """What is not HTTP/1, such as a WebSocket's frames, and the client's end."""
-        if self._client.unread and self._onward is None and server:
+        """What is not HTTP/1, such as a WebSocket's frames, and the client's end. None of it is for the engine."""
+        if self._client.unread and self._server is None and server:
             self._answer_with(self._copy_back(await self._reach(server, None)))
-        if self._onward and self._answering:
+        if self._server and self._onward and self._answering:
             await self._client.pour_into(self._onward)
             self._onward.end_sending()
             await asyncio.wait([self._answering])
 
     def close(self) -> None:
-        if self._answering:
+        if self._answering and self._answering is not asyncio.current_task():
             self._answering.cancel()
         if self._onward:
             self._onward.writer.close()
-        self._server = self._onward = self._answering = None
+        self._server = self._onward = None
 
-    def _rerouted(self, call: Call) -> str | None:
+    async def _rerouted(self, call: Call) -> str | None:
         """With --upstream or --config, the engine's path for a call to the provider that the command starts with."""
         run, path = self._run, call.path
         starts = [at for each in KNOWN.api_paths if (at := f"{path}/".find(f"{each}/")) >= 0]
         if not run.has_routes or not starts or matches(path, KNOWN.unprotected_paths):
             return None
-        if run.provider is None and call.request.method == "POST" and matches(path, KNOWN.protected_paths):
-            run.provider = call.server
+        if run.provider is None and await self._asks_a_model(call):
+            run.provider = run.provider or call.server
+        # An agent lists its models before it asks one.
+        is_meant = call.server == run.provider if run.provider else matches(call.server.host, KNOWN.providers)
         is_named = any(Server.at(each.base) == call.server for each in run.config.upstreams)
-        return f"/v1{call.target[min(starts) :]}" if is_named or run.provider in (None, call.server) else None
+        return f"/v1{call.target[min(starts) :]}" if is_meant or is_named else None
 
-    def _is_for_engine(self, call: Call) -> bool:
+    async def _asks_a_model(self, call: Call) -> bool:
+        """The path alone will not do, since a server that the search has found may be any at all."""
+        request = call.request
+        if not matches(call.path, KNOWN.protected_paths):
+            return False
+        if "upgrade" in request.headers:
+            return "authorization" in request.headers
+        await request.hold(self._run.config.max_request)
+        return b'"model"' in request.held or "content-encoding" in request.headers
+
+    async def _is_for_engine(self, call: Call) -> bool:
         request, path = call.request, call.path.rstrip("/")
         is_known, is_post = matches(path, KNOWN.protected_paths), request.method == "POST"
         if "upgrade" in request.headers and is_known:
@@ -96,62 +111,42 @@ class Relay:
             return False
         elif any(matches(f"{name}: {value}", KNOWN.signatures) for name, value in request.headers.items()):
             why = "it is signed"
-        elif b"Host" not in call.changed and request.headers.get("host", "").lower() not in (
-            call.server.name,
-            call.server.authority,
-        ):
+        elif not call.names_its_server:
             why = "its Host header names another server"
         else:
-            return True
+            await request.hold(limit := self._run.config.max_request)
+            if len(request.held) <= limit:
+                return True
+            why = "it is larger than --max-request"
         self._run.unprotected(call.server, call.path, why)
         return False
 
     async def _offer(self, call: Call) -> None:
-        """The body is held until the engine has taken the request, or has declined it."""
-        request, body = call.request, bytearray()
-        if request.headers.get("expect", "").lower() == "100-continue":
-            await self._client.send(b"HTTP/1.1 100 Continue\r\n\r\n")
-        async for data in request.body():
-            body += data
-            if len(body) > self._run.config.max_request:
-                self._run.unprotected(call.server, call.path, "it is larger than --max-request")
-                return await self._finish(request, await self._pass_on(call, bytes(body)))
-        self.close()
-        return self._answer_with(self._ask_engine(call, bytes(body)))
-
-    async def _ask_engine(self, call: Call, body: bytes) -> None:
-        self._onward = engine = Link(*await asyncio.open_unix_connection(self._run.engine, limit=1 << 20))
-        changed = _FOR_THE_GATE | {SENT_TO: call.server.url.encode(), b"Expect": None}
-        await engine.send(call.request.head_with(call.target, changed) + body)
+        """The engine takes the request, or else declines it."""
+        request, engine = call.request, await self._reach_engine()
+        changed = FOR_THE_GATE | {SENT_TO: call.server.url.encode(), b"Expect": None}
+        await _send(engine, request.head_with(call.target, changed), request)
         engine.unread = await engine.reader.readuntil(b"\r\n\r\n")
         if b"\r\n%s:" % DECLINED not in engine.unread:
-            del body
+            request.held = bytearray()
             return await self._copy_back(engine)
         if why := (await engine.reader.read()).decode():
             self._run.unprotected(call.server, call.path, why)
-        self._answering = None  # or it would cancel itself
-        await self._pass_on(call, body)
-        return None
+        return await self._pass_on(call)
 
-    async def _pass_on(self, call: Call, body: bytes = b"") -> Link:
+    async def _pass_on(self, call: Call) -> None:
         request, server, target, changed = call.request, call.server, call.target, call.changed
         # An office's proxy takes plain HTTP as such, and may well refuse a tunnel for it.
         if office := office_for(server) if server.scheme == "http" and changed else None:
             target, changed = server.url + target, changed | dict(login_for(office))
-        if self._onward is None or self._server != server:
-            self._answer_with(self._copy_back(await self._reach(server, office)))
-        assert self._onward
-        await self._onward.send((request.head_with(target, changed) if changed else request.head) + body)
-        return self._onward
+        onward = self._onward
+        if onward is None or self._server != server:
+            self._answer_with(self._copy_back(onward := await self._reach(server, office)))
+        await _send(onward, request.head_with(target, changed) if changed else request.head, request)
 
-    async def _finish(self, request: Request, onward: Link) -> None:
-        async for data in request.body():
-            with contextlib.suppress(OSError):  # a server may answer early and stop reading
-                await onward.send(data)
-
-    async def _engine(self) -> Link:
+    async def _reach_engine(self) -> Link:
         self.close()
-        self._onward = Link(*await asyncio.open_unix_connection(self._run.engine))
+        self._onward = Link(*await asyncio.open_unix_connection(self._run.engine, limit=_MAX_HEAD))
         return self._onward
 
     async def _reach(self, server: Server, office: str | None) -> Link:
@@ -178,3 +173,12 @@ class Relay:
 
         self._answering = asyncio.create_task(work)
         self._answering.add_done_callback(ended)
+
+
+async def _send(onward: Link, head: bytes, request: Request) -> None:
+    """A server may answer early and stop reading. What it said, or its end, reaches the client all the same."""
+    with contextlib.suppress(OSError):
+        await onward.send(head + request.held)
+    async for data in request.rest():
+        with contextlib.suppress(OSError):
+            await onward.send(data)

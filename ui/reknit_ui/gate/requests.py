@@ -15,6 +15,7 @@ class Request:
         self.head = head
         self.method, self.target = event.method.decode(), event.target.decode("latin-1")
         self.headers = {name.decode(): value.decode("latin-1") for name, value in event.headers}
+        self.held = bytearray()  # the start of the body, or all of it
         self.is_read = False
 
     @staticmethod
@@ -47,8 +48,17 @@ class Request:
         line = b"%s %s HTTP/%s" % (self._event.method, target.encode("latin-1"), self._event.http_version)
         return head_of(line, [*((name, value) for name, value in changed.items() if value is not None), *kept])
 
-    async def body(self) -> AsyncIterator[bytes]:
-        """What is left of it, with its framing. Raises h11.RemoteProtocolError."""
+    async def hold(self, limit: int) -> None:
+        """Reads to the end, or until the limit is passed."""
+        if not (self.is_read or self.held) and self.headers.get("expect", "").lower() == "100-continue":
+            await self._link.send(b"HTTP/1.1 100 Continue\r\n\r\n")
+        async for data in self.rest():
+            self.held += data
+            if len(self.held) > limit:
+                break
+
+    async def rest(self) -> AsyncIterator[bytes]:
+        """Of the body, with its framing. Raises h11.RemoteProtocolError."""
         while not self.is_read:
             data, self._link.unread = self._link.unread, b""  # the parser has had these already
             if not data and not self._reaches_end():

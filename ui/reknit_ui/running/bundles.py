@@ -38,3 +38,11 @@ def _usual_files(environment: Mapping[str, str]) -> list[str]:
     folders = [Path(each) for each in environment.get("SSL_CERT_DIR", "").split(":") if each]
     in_folders = [str(file) for folder in folders for file in folder.glob("*")]
     return [ssl.get_default_verify_paths().openssl_cafile, *_SYSTEM_FILES, certifi.where(), *in_folders]
+
+
+def holds_certificates(path: str | Path) -> bool:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except OSError:
+        return False
+    return True

@@ -12,9 +12,9 @@ from reknit_ui.gate.authority import Authority
 from reknit_ui.gate.known import KNOWN
 from reknit_ui.gate.servers import Server
 from reknit_ui.gate.state import Run
-from reknit_ui.running.bundles import write_bundle, write_bundles
+from reknit_ui.running.bundles import holds_certificates, write_bundle, write_bundles
 from reknit_ui.running.pointing import base_urls, proxy_variables, with_settings
-from reknit_ui.running.settings import PROXY_VARIABLES, agent_in, model_servers, network_settings
+from reknit_ui.running.settings import PROXY_VARIABLES, agent_in, model_servers, network_settings, split_off
 
 
 def intercepted(given: str) -> list[Server]:
@@ -33,16 +33,18 @@ class Front:
     """It first gives our own process the network that the command would have had, for the gate and the engine."""
 
     def __init__(self, words: Sequence[str], config: Config, folder: Path) -> None:
+        if config.ca_file and not holds_certificates(config.ca_file):
+            raise ConfigError(f"cannot read certificates from {config.ca_file}")
         self._words, self._folder, self._agent = words, folder, agent_in(words)
         self._given = dict(os.environ)
-        self._settings = network_settings([self._agent] if self._agent else KNOWN.agents.values())
-        for name, value in self._settings.items():
-            if name in PROXY_VARIABLES and (self._agent or not self._has(name)):
-                os.environ[name] = os.environ[name.lower()] = value
-        sources = (self._given, self._settings)
-        trusted = [each[name] for each in sources for name in KNOWN.trust_variables if name in each]
-        issuers = write_bundle(folder / "issuers.pem", [*trusted, *filter(None, [config.ca_file])])
-        self.config = replace(config, ca_file=issuers if issuers.stat().st_size else None)
+        self._settings = self._agents_settings()
+        self._take_on_proxies()
+        named = [each.get(name) for each in (self._given, self._settings) for name in KNOWN.trust_variables]
+        usable = [each for each in dict.fromkeys(named) if each and holds_certificates(each)]
+        if os.environ.get("SSL_CERT_FILE") not in usable:  # agents go on without a bad one
+            os.environ.pop("SSL_CERT_FILE", None)
+        files = [*usable, *filter(None, [config.ca_file])]
+        self.config = replace(config, ca_file=write_bundle(folder / "issuers.pem", files) if files else None)
 
     def open(self, engine: Path, also: Sequence[Server]) -> Run:
         providers = [Server("https", host, 443) for host in KNOWN.providers]
@@ -72,9 +74,27 @@ class Front:
             return words, self._given | (pointed if run.has_routes else {})
         ours = proxy_variables(run, address, os.environ) | dict(run.bundles)
         if agent and agent.settings_flag and self._settings:
-            words = with_settings(words, agent.settings_flag, ours, self._folder / "settings.json")
+            overruled = {name: ours[name] for name in ours if name.upper() in (*PROXY_VARIABLES, *self._settings)}
+            words = with_settings(words, agent.settings_flag, overruled, self._folder / "settings.json")
         usual = KNOWN.variables | ({} if self.config.observe else KNOWN.variables_for_recovery)
         return words, usual | self._given | ours | ({} if agent else base_urls(run, address, self._given))
 
-    def _has(self, name: str) -> bool:
-        return bool(self._given.get(name) or self._given.get(name.lower()))
+    def _agents_settings(self) -> dict[str, str]:
+        """Any other command may start any agent."""
+        if (agent := self._agent) is None:
+            return network_settings(each for agent in KNOWN.agents.values() for each in agent.settings)
+        # A project may be a stranger's. Its proxy gets only tunnels, and its certificates are not believed.
+        project = {name: value for name, value in network_settings(agent.project).items() if name == "HTTPS_PROXY"}
+        return project | network_settings(agent.settings, split_off(self._words, agent.settings_flag)[1])
+
+    def _take_on_proxies(self) -> None:
+        agent = self._agent
+        for name in self._settings.keys() & PROXY_VARIABLES:
+            if (agent and agent.settings_flag) or not (os.environ.get(name) or os.environ.get(name.lower())):
+                os.environ[name] = os.environ[name.lower()] = self._settings[name]
+        if (
+            agent
+            and agent.falls_back_on_http_proxy
+            and (proxies := getproxies()).keys() & {"https", "http"} == {"http"}
+        ):
+            os.environ["https_proxy"] = proxies["http"]

@@ -10,6 +10,7 @@ import signal
 import socket
 from typing import IO
 
+import psutil
 import uvloop
 
 from reknit_ui.gate.callers import is_in_use
@@ -24,6 +25,7 @@ class GateProcess:
     def __init__(self, run: Run, listener: socket.socket, log: LogFile, events: IO[str], *, json_logs: bool) -> None:
         self._run, self._listener = run, listener
         self._log, self._events, self._json_logs = log, events, json_logs
+        self._began = psutil.Process().create_time()
         self._start()
 
     def revive(self) -> None:
@@ -73,6 +75,6 @@ class GateProcess:
         pause, longest = _LOOK_AGAIN_SECONDS
         misses = 0
         while misses < 2:  # one look can miss a process that is just handing over to its child
-            misses = 0 if door.visitors or await asyncio.to_thread(is_in_use, run.secret) else misses + 1
+            misses = 0 if door.visitors or await asyncio.to_thread(is_in_use, run.secret, self._began) else misses + 1
             await asyncio.sleep(pause := _LOOK_AGAIN_SECONDS[0] if misses else min(2 * pause, longest))
         shutil.rmtree(run.engine.parent, ignore_errors=True)

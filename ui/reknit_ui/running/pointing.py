@@ -12,6 +12,7 @@ from reknit_ui.gate.door import ROUTES
 from reknit_ui.gate.known import KNOWN
 from reknit_ui.gate.servers import Server
 from reknit_ui.gate.state import Run
+from reknit_ui.running.settings import split_off
 
 
 def proxy_variables(run: Run, address: str, environment: Mapping[str, str]) -> dict[str, str]:
@@ -46,15 +47,11 @@ def base_urls(run: Run, address: str, environment: Mapping[str, str]) -> dict[st
 
 def with_settings(words: Sequence[str], flag: str, variables: Mapping[str, str], file: Path) -> list[str]:
     """The agent takes the flag once, so what the user gave it is kept. A file keeps the login out of `ps`."""
-    rest = [part for word in words[1:] for part in (word.split("=", 1) if word.startswith(f"{flag}=") else [word])]
-    settings = {}
-    if flag in rest[:-1]:
-        given = rest[(at := rest.index(flag)) + 1]
-        del rest[at : at + 2]
-        try:
-            settings = json.loads(given if given.lstrip().startswith("{") else Path(given).read_bytes())
-            variables = {**settings.get("env", {}), **variables}
-        except (OSError, ValueError, AttributeError, TypeError):
-            return [*words]  # it is for the agent to say what is wrong
+    rest, given = split_off(words, flag)
+    try:
+        settings = json.loads(given)
+        variables = {**settings.get("env", {}), **variables}
+    except (ValueError, AttributeError, TypeError):
+        return [*words]  # it is for the agent to say what is wrong
     file.write_text(json.dumps(settings | {"env": variables}), encoding="utf-8")
-    return [words[0], flag, str(file), *rest]
+    return [words[0], flag, str(file), *rest[1:]]

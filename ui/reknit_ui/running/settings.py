@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ from reknit_ui.gate.servers import Server
 PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")
 # A name and its value, as JSON, TOML, a .env file and a command line have them.
 _ADDRESS = re.compile(r"""(?<![\w-])([\w-]+)[\\"']*[\s:=]+[\\"']*(https?://[\w.:@%\[\]-]+)""", re.IGNORECASE)
-_SETTING = re.compile(r"""(?<!\w)(\w+)["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'{\[]+))""")
+_ASSIGNMENT = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=[ \t]*["']?([^"'\s]*)""", re.MULTILINE)
 _COMMENT = re.compile(r"^\s*(#|//).*", re.MULTILINE)
 _MAX_FILE = 1 << 20
 
@@ -38,17 +39,34 @@ def model_servers(words: Sequence[str], environment: Mapping[str, str]) -> list[
     return list(dict.fromkeys(found))
 
 
-def network_settings(agents: Iterable[Agent]) -> dict[str, str]:
-    """The proxy and the certificates that the user's own files name, as variables. A project's have no say."""
+def network_settings(files: Iterable[str], given: str = "") -> dict[str, str]:
+    """The proxy and the certificates that an agent sets for itself, as variables. This is read strictly."""
     found = {}
-    for text in _texts(each for agent in agents for each in agent.settings):
-        for name, *spellings in _SETTING.findall(text):
-            value = "".join(spellings)
-            if name in KNOWN.proxy_names and "://" in value:
-                found["HTTPS_PROXY"] = value
-            elif name.upper() in (*PROXY_VARIABLES, *KNOWN.trust_variables) and value:
+    for text in (*_texts(each for each in files if not each.endswith(".toml")), given):
+        for name, value in _variables_in(text).items():
+            if name.upper() in (*PROXY_VARIABLES, *KNOWN.trust_variables) and value and isinstance(value, str):
                 found[name.upper()] = value
     return found
+
+
+def _variables_in(text: str) -> Mapping[str, object]:
+    if not text.lstrip().startswith("{"):
+        return dict(_ASSIGNMENT.findall(text))
+    try:
+        settings = json.loads(text)
+        proxy = next((settings[name] for name in KNOWN.proxy_names if name in settings), None)
+        return {"HTTPS_PROXY": proxy, **settings.get("env", {})}
+    except (ValueError, TypeError):
+        return {}
+
+
+def split_off(words: Sequence[str], flag: str | None) -> tuple[list[str], str]:
+    """The words without a flag that takes JSON or its file, and that JSON."""
+    rest = [part for word in words for part in (word.split("=", 1) if word.startswith(f"{flag}=") else [word])]
+    if flag is None or flag not in rest[:-1]:
+        return rest, "{}"
+    given = rest[(at := rest.index(flag)) + 1]
+    return rest[:at] + rest[at + 2 :], next(_texts([glob.escape(given)]), given)
 
 
 def _texts(patterns: Iterable[str]) -> Iterator[str]:

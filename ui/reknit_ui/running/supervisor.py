@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import socket
-import ssl
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -12,7 +11,6 @@ from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 from reknit.plaintext import inert
-from reknit.proxy.config.options import ConfigError
 from reknit.proxy.config.outbound import check_proxy
 from reknit.proxy.listening import address_of, listen
 from reknit_ui.cli.common import WRONG_USAGE, stop
@@ -36,8 +34,6 @@ def supervise(words: Sequence[str], flags: ProxyFlags, port: int, intercept: Seq
     also = [server for each in intercept for server in intercepted(each)]
     for upstream in config.upstreams:
         check_proxy(upstream)
-    if config.ca_file and not _holds_certificates(str(config.ca_file)):
-        raise ConfigError(f"cannot read certificates from {config.ca_file}")
     listener, log = listen(flags.host, port), LogFile(config.data_dir)
     with ExitStack() as stack, ExitStack() as until_the_gate_has_it:
         folder = _private_folder()
@@ -94,11 +90,3 @@ def _hold_standard_streams() -> None:
     while (number := os.open(os.devnull, os.O_RDWR)) <= 2:
         pass
     os.close(number)
-
-
-def _holds_certificates(path: str) -> bool:
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
-    except OSError:
-        return False
-    return True
