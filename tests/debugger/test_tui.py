@@ -181,3 +181,10 @@ async def test_what_an_import_skipped_is_said(tmp_path):
     async with app.run_test(size=(120, 30), notifications=True) as pilot:
         await press(pilot)
         assert "skipped 1 of 2 requests" in screen(app)
+
+
+async def test_once_a_profile_is_chosen_another_can_be_added(examples):
+    app = Debugger(Library(examples / "cursor-partial-row.jsonl"))
+    async with app.run_test(size=(140, 40)) as pilot:
+        await press(pilot, "w", "j", "j", "j", "j", "enter", "w", "end", "enter")
+        assert "fail-closed,seamless" in screen(app)

@@ -58,6 +58,16 @@ def test_search_and_play_to_a_breakpoint(start, page, examples):
     expect(page.locator(".row.breakpoint")).to_have_count(2)
 
 
+def test_what_if_takes_combined_profiles_from_the_address(start, page, examples):
+    page.goto(start("web", examples / "cursor-partial-row.jsonl"))
+    expect(selected(page)).to_be_visible()
+    press(page, "w")
+    page.select_option("#profile", "buffered")
+    page.goto(page.url.replace("profile=buffered", "profile=buffered,fail-closed"))
+    expect(page.locator(".side").last).to_contain_text("the conversation was reminted")
+    expect(page.locator("#profile")).to_have_value("buffered,fail-closed")
+
+
 def test_what_if_with_a_profile_and_with_an_edit(start, page, examples):
     page.goto(start("web", examples / "cursor-partial-row.jsonl"))
     expect(selected(page)).to_be_visible()
