@@ -155,10 +155,11 @@ terminal:
         upstream: sse
         outcome: retry
         headers.sent: true
-        not: {host: unknown, end: shutdown}   # a program is better served by the reason
         any:
-          - {not: {end: error}}
-          - {http.status: {at_least: 300}, request.tools: {at_least: 1}}   # too late for the status that it would retry
+          - {end: reset}
+          - request.tools: {at_least: 1}   # with none it is no agent, and is better served by the reason
+            not: {host: unknown, end: shutdown}
+            any: [{not: {end: error}}, {http.status: {at_least: 300}}]   # too late for the status that it would retry
       abort: true
     - id: retry
       when: {outcome: retry}

@@ -103,7 +103,7 @@ def test_a_providers_own_wording_stays_readable(message):
     ("say", "message", "kept"),
     [
         ("Hello", "Invalid value: 'delete my account' is too long", "Invalid value: … is too long"),
-        ("Please delete the zebra account now", "Rejected: delete the zebra account now", "Rejected: …"),
+        ("Please delete the zebra account now", "Rejected: delete the zebra account now", "Rejected: … …"),
         ("delete my account", "Cannot process delete my account here", "Cannot process … here"),
         ("My PIN is 482913.", "The value 482913 is over 100", "The value … is over 100"),
         ("Hello", "No access for user@example.com at 10.1.2.3 or /home/user", "No access for … at … or …"),

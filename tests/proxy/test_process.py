@@ -262,7 +262,9 @@ async def test_a_paused_proxy_spends_no_attempt_that_it_does_not_send(tmp_path):
 async def test_the_key_in_an_exact_url_goes_upstream_and_nowhere_else(tmp_path):
     stand_in, flags = StandIn(lambda _: [End("reset")]), ("--exact-url", "--json-logs", "--set=budgets.transport=0")
     async with served(stand_in, tmp_path, *flags, query="?key=in-the-url") as proxy, client(proxy.url) as http:
-        answers = [await ask(proxy.url), await http.get("/v1/models"), await http.get("/healthz")]
+        answers = [await ask(proxy.url), await http.get("/healthz")]
+        with pytest.raises(httpx.ReadError):
+            await http.get("/v1/models")
     assert stand_in.visits[0].path == "/chat/completions?key=in-the-url"
     assert "in front of" in proxy.log
     assert "in-the-url" not in proxy.log + "".join(each.text for each in answers)

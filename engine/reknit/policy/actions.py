@@ -37,6 +37,7 @@ _HAS_RUN = Veto("this upstream resumes instead", {"upstream": "cursor"})
 _NO_TEXT = Veto(
     "only delivered plain text can be continued", {"any": [{"output.delivered": False}, {"output.plain": False}]}
 )
+_NO_ANSWER = Veto("there is no finished answer to put right", {"finish": {"exists": False}})
 _NO_TOKENS = Veto("nothing is left of the request's token limit", {"output.tokens_left": 0})
 _CUT_CALL = Veto("a tool call is cut", {"tools.cut": {"at_least": 1}})
 _NO_ENDING = Veto("the answer is cut, or has no ending that the host could read", {"ending.passable": False})
@@ -131,7 +132,7 @@ ACTIONS: dict[str, Action] = {
         needs_run=False,
         waits=False,
         arguments=("say",),
-        own_vetoes=(_HAS_RUN,),
+        own_vetoes=(_HAS_RUN, _NO_ANSWER),
     ),
     "failover": Action(
         effect="Moves the turn to the route's next upstream that is not resting",

@@ -22,7 +22,7 @@ FIRST = {"x-stainless-retry-count": "0"}
     ids=str,
 )
 async def test_only_a_host_that_may_retry_above_its_sdk_is_doubted(tmp_path, headers, shares_the_budget):
-    tools = [{"type": "function", "function": {"name": "run_command"}}]
+    tools = [{"type": "function", "function": {"name": "run_command"}}] if "user-agent" in headers else []
     async with proxied(scenario(CUT), tmp_path, settings=(*NO_WAITING, "budgets.transport=1")) as rig:
         await ask(rig.url, headers=headers, tools=tools)
         assert ("Reknit gave up" in (await ask(rig.url, headers=headers, tools=tools)).text) is shares_the_budget

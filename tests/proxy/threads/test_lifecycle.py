@@ -5,7 +5,6 @@ import itertools
 import json
 import socket
 
-import httpx
 import pytest
 
 from proxy.kit import STREAM, ask, body, client, metric, path, until
@@ -102,9 +101,7 @@ async def test_no_task_outlives_the_proxy(tmp_path):
     async with proxied(
         scenario(["reset"], [error(500)], ["opening", error(), "silence"], CUT, ANSWER), tmp_path
     ) as rig:
-        with pytest.raises(httpx.RemoteProtocolError):
-            await ask(rig.url)
-        assert "world." in (await ask(rig.url)).text
+        assert ["world." in (await ask(rig.url)).text for _ in range(2)] == [False, True]
         await at_rest(rig)
     assert asyncio.all_tasks() <= before
 

@@ -72,7 +72,7 @@ def starting_text(trace: Trace) -> str:
     policy = baseline.policy
     offered = {section: policy.resolved[section] for section in _OFFERED}
     # Writing a setting cancels the inherited overrides of it, so those are written again.
-    overrides = [rule for rule in policy.resolved.get("overrides", []) if rule["set"].keys() & set(_OFFERED)]
+    overrides = [rule for rule in policy.resolved.get("overrides", []) if any(map(rule["set"].get, _OFFERED))]
     used = (each.rule for turn in trace.turns for _, each in turn.decisions if each.section == "recover" and each.rule)
     recover = list(islice(filter(None, (policy.rule_as_written("recover", name) for name in used)), 1))
     for section, rules in (("overrides", overrides), ("recover", recover)):
