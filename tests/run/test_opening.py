@@ -91,7 +91,7 @@ async def test_all_else_on_an_opened_host_passes_byte_for_byte_and_unrecorded(ne
         ("/v1/responses", "it is larger than --"),
         ("/v1/chat/completions", "it is signed"),
         ("/v1beta/models/m:streamGenerateContent", "Reknit does not know"),
-        ("/v1/responses", "it is a WebSocket or"),
+        ("/v1/responses", "it is a WebSocket"),
     ]
 
 
@@ -220,3 +220,19 @@ async def test_a_command_that_hangs_up_ends_the_attempt(network):
     await until(lambda: not provider.open)
     await process.communicate(b"\n")
     assert len(provider.requests) == 1
+
+
+async def test_a_refused_upgrade_leaves_nothing_unprotected(network):
+    await network.server("api.openai.com", response(status="426 Upgrade Required"), ANSWER)
+    upgrade = b"GET /v1/responses HTTP/1.1\r\nHost: api.openai.com\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n"
+    talk = [(upgrade, b"ok"), (post(b"/v1/chat/completions"), b"0\r\n\r\n")]
+    ended = await network.python(f"{RAW}talk('api.openai.com', *{talk})")
+    assert ("[DONE]" in ended.out, ended.err) == (True, "")
+
+
+async def test_the_closing_line_names_a_file_that_overrules_the_proxy(network):
+    (network.folder / ".codex").mkdir()
+    (network.folder / ".codex/.env").write_text(f"HTTPS_PROXY={network.office}")
+    (agent := network.folder / "codex").write_text("#!/bin/sh")
+    agent.chmod(0o755)
+    assert ".env file sets HTTPS_PROXY" in (await network.run(agent)).err.splitlines()[-1]

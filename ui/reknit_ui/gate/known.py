@@ -13,6 +13,7 @@ class Agent:
     settings: list[str] = field(default_factory=list)
     project: list[str] = field(default_factory=list)
     settings_flag: str | None = None
+    overrules_proxy: bool = False
     falls_back_on_http_proxy: bool = False
 
 

@@ -90,6 +90,7 @@ agents:
   codex:
     settings: [/etc/codex/config.toml, ~/.codex/*.toml, ~/.codex/.env, $CODEX_HOME/*.toml, $CODEX_HOME/.env]
     project: [.codex/config.toml]
+    overrules_proxy: true    # its .env beats the environment, and no flag beats that
   opencode:
     settings: [~/.config/opencode/*.json*, ~/.opencode/opencode.json*, $XDG_CONFIG_HOME/opencode/*.json*,
       $OPENCODE_CONFIG_DIR/opencode.json*, $OPENCODE_CONFIG]

@@ -42,6 +42,7 @@ class Relay:
     def __init__(self, run: Run, client: Link) -> None:
         self._run, self._client = run, client
         self._server: Server | None = None
+        self._upgrade: Call | None = None
         self._onward: Link | None = None
         self._answering: asyncio.Task[None] | None = None
 
@@ -63,6 +64,8 @@ class Relay:
 
     async def take_the_rest(self, server: Server | None) -> None:
         """What is not HTTP/1, such as a WebSocket's frames, and the client's end. None of it is for the engine."""
+        if self._client.unread and self._upgrade:
+            self._run.unprotected(self._upgrade.server, self._upgrade.path, "it is a WebSocket")
         if self._client.unread and self._server is None and server:
             self._answer_with(self._copy_back(await self._reach(server, None)))
         if self._server and self._onward and self._answering:
@@ -103,8 +106,11 @@ class Relay:
     async def _is_for_engine(self, call: Call) -> bool:
         request, path = call.request, call.path.rstrip("/")
         is_known, is_post = matches(path, KNOWN.protected_paths), request.method == "POST"
+        if "upgrade" in request.headers and is_known and not is_post:
+            self._upgrade = call  # if it is refused, the agent goes on over HTTP
+            return False
         if "upgrade" in request.headers and is_known:
-            why = "it is a WebSocket or another upgrade"
+            why = "it asks for another protocol"
         elif is_post and matches(path, KNOWN.unprotected_paths):
             why = "Reknit does not know this API"
         elif not (is_post and is_known):

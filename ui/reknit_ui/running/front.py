@@ -43,7 +43,7 @@ class Front:
         usable = [each for each in dict.fromkeys(named) if each and holds_certificates(each)]
         if os.environ.get("SSL_CERT_FILE") not in usable:  # agents go on without a bad one
             os.environ.pop("SSL_CERT_FILE", None)
-        files = [*usable, *filter(None, [config.ca_file])]
+        files = [*usable, str(config.ca_file)] if config.ca_file else usable
         self.config = replace(config, ca_file=write_bundle(folder / "issuers.pem", files) if files else None)
 
     def open(self, engine: Path, also: Sequence[Server]) -> Run:
@@ -64,6 +64,13 @@ class Front:
             except ValueError as flaw:
                 return f"Reknit cannot go through the proxy that is set: {flaw}"
         return None
+
+    @property
+    def bypass(self) -> str | None:
+        """Why the command will not use the gate, if that is known beforehand."""
+        if self._agent and self._agent.overrules_proxy and "HTTPS_PROXY" in self._settings:
+            return "the agent's .env file sets HTTPS_PROXY; set it in the shell instead"
+        return self.obstacle if self._agent or not (self.config.routes or self.config.routes_file) else None
 
     def command(self, run: Run, address: str) -> tuple[Sequence[str], Mapping[str, str]]:
         """Its words, and its whole environment."""

@@ -1,5 +1,6 @@
 """One run from start to end."""
 
+import json
 import os
 import shutil
 import signal
@@ -50,8 +51,10 @@ def supervise(words: Sequence[str], flags: ProxyFlags, port: int, intercept: Seq
             stop(proxy.failure)
         gate = GateProcess(run, listener, log, events, json_logs=flags.json_logs)
         until_the_gate_has_it.pop_all()
-        if front.obstacle and not run.has_routes:
-            print(f"reknit: the command runs unprotected. {front.obstacle}", file=sys.stderr)
+        if why := front.bypass:
+            print(f"reknit: the command runs unprotected: {why}", file=sys.stderr)
+            missed = {"event": "unprotected", "host": "its providers", "path": "", "why": why}
+            print(json.dumps(missed), file=events, flush=True)
         command = Command(*front.command(run, address))
         proxy.guard(command.target)
 
