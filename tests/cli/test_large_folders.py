@@ -15,8 +15,8 @@ from flying import REKNIT, eventually
 from reknit.lab import stats
 from reknit.lab.counting import count
 from reknit.transcript import player
-from reknit_ui.cli import bulk
 from reknit_ui.cli.main import app
+from reknit_ui.cli.reading import in_parallel
 from sse.kit import ANSWER
 from support import play
 
@@ -89,11 +89,11 @@ def test_a_policy_is_compiled_once_for_the_recordings_that_share_it(tmp_path, mo
 @pytest.mark.parametrize("command", [["stats"], ["list"], ["diff", "default", "buffered"]], ids=lambda each: each[0])
 def test_workers_give_what_one_process_gives(command, tmp_path, monkeypatch):
     alone, pools = answer(*command, EXAMPLES), []
-    on_workers = bulk.on_workers
+    on_workers = in_parallel.on_workers
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(bulk, "_WORTH_A_WORKER", 1)
-    monkeypatch.setattr(bulk.os, "cpu_count", lambda: 3)
-    monkeypatch.setattr(bulk, "on_workers", lambda *given: pools.append(given[0]) or on_workers(*given))
+    monkeypatch.setattr(in_parallel, "_WORTH_A_WORKER", 1)
+    monkeypatch.setattr(in_parallel.os, "cpu_count", lambda: 3)
+    monkeypatch.setattr(in_parallel, "on_workers", lambda *given: pools.append(given[0]) or on_workers(*given))
     assert answer(*command, EXAMPLES) == alone
     assert set(pools) == {3}
 

@@ -39,7 +39,7 @@ def test_a_file_at_hand_comes_first(reknit):
 
 @pytest.mark.parametrize("columns", [40, 80, 200])
 def test_list_never_breaks_a_name(reknit, monkeypatch, columns):
-    monkeypatch.setattr("reknit_ui.cli.recordings.console", lambda: Console(force_terminal=True, width=columns))
+    monkeypatch.setattr("reknit_ui.cli.inspecting.listing.console", lambda: Console(force_terminal=True, width=columns))
     row = Text.from_ansi(reknit("list", "--data-dir", "data").stdout).plain.splitlines()[1]
     assert row.endswith(f" {NAME}")
     assert (len(row) <= max(columns, 56), "a-model" in row) == (True, columns == 200)

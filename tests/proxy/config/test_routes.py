@@ -18,8 +18,8 @@ from reknit.standin.live import play_host, stand_in_for
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
-from reknit_ui.cli.logs import JsonLines
 from reknit_ui.cli.main import app
+from reknit_ui.cli.proxying.logs import JsonLines
 from support import NO_WAITING, proxied, scenario
 
 pytestmark = pytest.mark.anyio

@@ -16,7 +16,7 @@ from reknit.transcript.opening import open_recording
 from reknit.transcript.scrub import scrubbed
 from reknit.transcript.secrets import Secrets
 from reknit.wire.cursor import agent_pb2 as pb
-from reknit_ui.cli.logs import JsonLines
+from reknit_ui.cli.proxying.logs import JsonLines
 from support import NO_WAITING, proxied
 
 pytestmark = pytest.mark.anyio

@@ -8,23 +8,10 @@ from typing import Annotated
 
 import typer
 
-from reknit_ui.cli import (
-    connect,
-    debuggers,
-    demo,
-    draft,
-    evidence,
-    export,
-    mock,
-    policies,
-    recordings,
-    replay,
-    run,
-    scenarios,
-    serve,
-    status,
-    verify,
-)
+from reknit_ui.cli.authoring import diff, draft, policies, scenarios, verify
+from reknit_ui.cli.inspecting import debuggers, export, listing, replay, stats
+from reknit_ui.cli.proxying import connect, run, serve, status
+from reknit_ui.cli.trying import demo, mock
 
 app = typer.Typer(
     help="Recovery for broken model streams, written as a YAML policy. Start with `reknit demo`.",
@@ -42,7 +29,7 @@ app.command()(status.status)
 app.command()(status.retry)
 app.command()(status.give_up)
 app.command()(mock.mock)
-app.command("list")(recordings.list_recordings)
+app.command("list")(listing.list_recordings)
 app.command()(replay.replay)
 app.command()(draft.draft)
 app.command()(debuggers.tui)
@@ -51,8 +38,8 @@ app.command()(export.export)
 app.command()(policies.check)
 app.command()(verify.verify)
 app.command()(scenarios.test)
-app.command()(evidence.diff)
-app.command()(evidence.stats)
+app.command()(diff.diff)
+app.command()(stats.stats)
 app.add_typer(policies.app, name="policy")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from reknit.folders import make_private
-from reknit_ui.cli.logs import JsonLines, start_logging
+from reknit_ui.cli.proxying.logs import JsonLines, start_logging
 
 
 class LogFile(logging.Handler):

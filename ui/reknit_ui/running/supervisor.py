@@ -15,7 +15,7 @@ from reknit.plaintext import inert
 from reknit.proxy.config.outbound import check_proxy
 from reknit.proxy.listening import address_of, listen
 from reknit_ui.cli.common import WRONG_USAGE, stop
-from reknit_ui.cli.proxy_flags import ProxyFlags
+from reknit_ui.cli.proxying.flags import ProxyFlags
 from reknit_ui.running.command import Command
 from reknit_ui.running.front import Front, intercepted
 from reknit_ui.running.gate_process import GateProcess

@@ -8,8 +8,8 @@ import typer
 
 from reknit.plaintext import inert
 from reknit_ui.cli.common import WRONG_USAGE, DataDir, plain_errors, stop
-from reknit_ui.cli.finding import find_recording
 from reknit_ui.cli.progress import replaying
+from reknit_ui.cli.reading.finding import find_recording
 
 
 def export(

@@ -9,7 +9,7 @@ import typer
 
 from reknit.plaintext import one_line
 from reknit_ui.cli.common import WRONG_USAGE, plain_errors, stop
-from reknit_ui.cli.proxy_flags import ProxyFlags, with_proxy_flags
+from reknit_ui.cli.proxying.flags import ProxyFlags, with_proxy_flags
 
 _CANNOT_RUN, _NOT_FOUND = 126, 127  # as a shell has them
 

@@ -9,8 +9,8 @@ import typer
 
 from reknit.plaintext import inert
 from reknit_ui.cli.common import WRONG_USAGE, AsJson, DataDir, plain_errors, print_json, stop
-from reknit_ui.cli.finding import find_recording
 from reknit_ui.cli.progress import replaying
+from reknit_ui.cli.reading.finding import find_recording
 
 if TYPE_CHECKING:
     from reknit_ui.view.trace import Trace

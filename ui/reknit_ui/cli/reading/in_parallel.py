@@ -8,12 +8,12 @@ from pathlib import Path
 from reknit.transcript.file_cache import Files, Mapper, Result
 from reknit_ui.cli.common import WRONG_USAGE, stop
 from reknit_ui.cli.progress import progress
-from reknit_ui.cli.workers import WorkerLostError, on_workers
+from reknit_ui.cli.reading.workers import WorkerLostError, on_workers
 
 _WORTH_A_WORKER = 10 << 20  # bytes, which take about as long to replay as a worker takes to start
 
 
-def in_bulk(label: str) -> Mapper:
+def in_parallel(label: str) -> Mapper:
     def mapped(read: Callable[[Files], Result], jobs: Sequence[Files], /) -> Iterator[Result]:
         size = sum(_size(file) for files in jobs for file in files)
         workers = min(os.cpu_count() or 1, len(jobs), size // _WORTH_A_WORKER)

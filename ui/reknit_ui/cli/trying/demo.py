@@ -5,7 +5,7 @@ import sys
 import typer
 
 from reknit_ui.cli.common import DataDir, data_folder, plain_errors
-from reknit_ui.cli.debuggers import web
+from reknit_ui.cli.inspecting.debuggers import web
 
 
 def demo(data_dir: DataDir = None) -> None:
@@ -15,7 +15,7 @@ def demo(data_dir: DataDir = None) -> None:
     """
     import asyncio
 
-    from reknit_ui.cli.tour import tour
+    from reknit_ui.cli.trying.demo_turns import tour
 
     folder = data_folder(data_dir) / "transcripts"
     with plain_errors():

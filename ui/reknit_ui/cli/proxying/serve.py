@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from reknit_ui.cli.common import plain_errors
-from reknit_ui.cli.proxy_flags import ProxyFlags, with_proxy_flags
+from reknit_ui.cli.proxying.flags import ProxyFlags, with_proxy_flags
 
 
 @with_proxy_flags
@@ -14,8 +14,8 @@ def serve(
 ) -> None:
     """Run the proxy."""
     from reknit.proxy.listening import listen
-    from reknit_ui.cli.logs import start_logging
-    from reknit_ui.cli.serving import Serving
+    from reknit_ui.cli.proxying.logs import start_logging
+    from reknit_ui.cli.proxying.serving import Serving
 
     config = flags.config()
     start_logging(as_json=flags.json_logs)

@@ -1,7 +1,5 @@
-"""`reknit diff` and `reknit stats`, which read whole folders of recordings."""
+"""`reknit diff`."""
 
-import shlex
-import time
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -19,17 +17,10 @@ from reknit_ui.cli.common import (
     chosen_policy,
     plain_errors,
     print_json,
-    stop,
 )
-from reknit_ui.cli.finding import (
-    NONE_YET,
-    Terms,
+from reknit_ui.cli.reading.finding import (
     check_read,
     find_recordings,
-    is_plain_word,
-    none_matches,
-    path_and_filter,
-    recordings_folder,
 )
 
 if TYPE_CHECKING:
@@ -49,13 +40,13 @@ def diff(
     """Show the recorded turns on which two policies differ."""
     from reknit.lab.diff import Diff, compare
     from reknit.transcript.summary import recordings_under
-    from reknit_ui.cli.bulk import in_bulk
+    from reknit_ui.cli.reading.in_parallel import in_parallel
 
     with plain_errors():
         comparing = partial(compare, chosen_policy(a, settings), chosen_policy(b, settings))
     path = find_recordings(path, data_dir, missing=WRONG_USAGE)
     found = Diff()
-    for comparison in in_bulk("Replaying")(comparing, [(str(file),) for file in recordings_under(path)]):
+    for comparison in in_parallel("Replaying")(comparing, [(str(file),) for file in recordings_under(path)]):
         found.add(comparison)
     check_read(path, found.files, found.warnings, found.skipped)
     changed, unanswered = (
@@ -76,63 +67,6 @@ def diff(
             f"{same} the same, {differing[0]} changed, {unknown} unknown"
         )
     raise typer.Exit(FINDINGS if any(differing) else 0)
-
-
-def stats(
-    terms: Terms = None,
-    profile: Annotated[str, typer.Option(metavar="NAME|FILE", help="Whose deadlines to show.")] = "default",
-    settings: Settings = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show the turns saved and lost, and what retries cost.
-
-    Also counts faults and recoveries, and sets the longest silences beside your deadlines.
-    """
-    from reknit.lab.stats import gather
-    from reknit_ui.cli.bulk import in_bulk
-    from reknit_ui.cli.stats_report import print_stats, stats_as_json
-
-    path, words = path_and_filter(terms, data_dir, missing=WRONG_USAGE)
-    root = path or recordings_folder(data_dir)
-    with plain_errors():
-        current = chosen_policy(profile, settings)
-        chains, parts, hints = _matching(root, words)
-    if not (parts or path) and words and is_plain_word(words[0]):
-        stop(f"there is no file or folder {words[0]}, and no recording matches `{' '.join(words)}`", WRONG_USAGE)
-    found, total = gather(root, current, chains, parts, in_bulk("Replaying")), sum(map(len, chains))
-    if found.files or found.skipped or (path and not total):
-        check_read(root, found.files, found.warnings, found.skipped)
-
-    def command_for(file: str) -> str:
-        name = (
-            [file]
-            if path
-            else [str(Path(file).relative_to(root)), *(("--data-dir", str(data_dir)) if data_dir else ())]
-        )
-        return shlex.join(["reknit", "replay", *name])
-
-    if as_json:
-        print_json({"files": found.files, "skipped": len(found.skipped), **stats_as_json(found, command_for)})
-    elif not found.files:
-        print(inert(none_matches(counted(total, "recording"), hints) if total else NONE_YET.format(root)))
-    else:
-        print_stats(found, command_for)
-
-
-def _matching(root: Path, words: list[str]) -> tuple[list[tuple[str, ...]], set[tuple[str, int]] | None, list[str]]:
-    """All the files, in chains; the parts of the matching turns, if there is a filter; and any hints."""
-    from reknit.transcript.filters import find
-    from reknit.transcript.index import Index
-    from reknit.transcript.threads import chains_of
-    from reknit_ui.cli.bulk import in_bulk
-
-    if not words and root.exists() and not root.is_dir():
-        return [(str(root),)], None, []  # it may be a pipe, which can be read only once
-    index = Index(root)
-    found = find(" ".join(words), index.turns(in_bulk("Listing")), int(time.time() * 1000))
-    parts = {(recording.path, part.position) for turn in found.turns for recording, part in turn.parts}
-    return chains_of(index.summaries), parts if words else None, found.hints
 
 
 def _print_groups(title: str, groups: list["Group"]) -> None:

@@ -9,8 +9,8 @@ import typer
 
 from reknit.plaintext import inert, one_line
 from reknit_ui.cli.common import AsJson, DataDir, Settings, chosen_policy, plain_errors, print_json
-from reknit_ui.cli.finding import find_recording
 from reknit_ui.cli.progress import replaying
+from reknit_ui.cli.reading.finding import find_recording
 
 if TYPE_CHECKING:
     from reknit.policy.compiled import Policy
@@ -39,7 +39,7 @@ def replay(
     from reknit.transcript.player import Player, policy_of
     from reknit.transcript.records import Noted, Record
     from reknit.transcript.report import report
-    from reknit_ui.cli.timeline import print_timeline
+    from reknit_ui.cli.inspecting.timeline import print_timeline
 
     notes: list[Json] = []
 

@@ -8,7 +8,7 @@ import typer
 
 from reknit.plaintext import counted, inert
 from reknit_ui.cli.common import WRONG_USAGE, DataDir, plain_errors, stop
-from reknit_ui.cli.finding import find_recording
+from reknit_ui.cli.reading.finding import find_recording
 
 
 def mock(

@@ -9,7 +9,7 @@ import typer
 
 from reknit.plaintext import counted, inert, one_line
 from reknit_ui.cli.common import AsJson, DataDir, console, plain_errors, print_json
-from reknit_ui.cli.finding import NONE_YET, Terms, none_matches, path_and_filter, recordings_folder
+from reknit_ui.cli.reading.finding import NONE_YET, Terms, none_matches, path_and_filter, recordings_folder
 
 if TYPE_CHECKING:
     from reknit.transcript.filters import Found
@@ -25,12 +25,12 @@ def list_recordings(
     """List turns by thread, newest first."""
     from reknit.transcript.filters import find
     from reknit.transcript.index import Index
-    from reknit_ui.cli.bulk import in_bulk
+    from reknit_ui.cli.reading.in_parallel import in_parallel
 
     path, words = path_and_filter(terms, data_dir)
     folder = path or recordings_folder(data_dir)
     with plain_errors():
-        everything = Index(folder).turns(in_bulk("Listing"))
+        everything = Index(folder).turns(in_parallel("Listing"))
         found = find(" ".join(words), everything, int(time.time() * 1000))
     recordings = counted(len(_paths(everything)), "recording")
     if as_json:

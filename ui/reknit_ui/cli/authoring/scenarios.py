@@ -13,8 +13,8 @@ import typer
 
 from reknit.plaintext import counted, inert, one_line
 from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, AsJson, DataDir, Settings, plain_errors, print_json, stop
-from reknit_ui.cli.finding import find_recording
 from reknit_ui.cli.progress import progress, replaying
+from reknit_ui.cli.reading.finding import find_recording
 
 if TYPE_CHECKING:
     from reknit.lab.testing import Coverage, Result

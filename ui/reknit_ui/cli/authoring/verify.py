@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from reknit.plaintext import counted, inert
+from reknit_ui.cli.authoring.policies import PolicyName
 from reknit_ui.cli.common import (
     FINDINGS,
     AsJson,
@@ -21,7 +22,6 @@ from reknit_ui.cli.common import (
     plain_errors,
     print_json,
 )
-from reknit_ui.cli.policies import PolicyName
 from reknit_ui.cli.progress import progress
 
 if TYPE_CHECKING:

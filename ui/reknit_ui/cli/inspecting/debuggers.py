@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from reknit_ui.cli.common import WRONG_USAGE, DataDir, plain_errors, stop
-from reknit_ui.cli.finding import find_recordings, recordings_folder
+from reknit_ui.cli.reading.finding import find_recordings, recordings_folder
 
 Where = Annotated[
     Path | None, typer.Argument(help="A recording or a folder. Default: your recordings, or else the examples.")
@@ -22,7 +22,7 @@ def tui(
 ) -> None:
     """Step through recordings in the terminal."""
     from reknit.transcript.index import Index
-    from reknit_ui.cli.bulk import in_bulk
+    from reknit_ui.cli.reading.in_parallel import in_parallel
     from reknit_ui.tui.app import Debugger
     from reknit_ui.tui.opening import OPENS_AT_ONCE
     from reknit_ui.view.library import Library
@@ -34,7 +34,7 @@ def tui(
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         stop("`reknit tui` needs a terminal; `reknit replay FILE` prints a timeline without one", WRONG_USAGE)
     if library.root.is_dir():
-        Index(library.root).turns(in_bulk("Listing"))  # so that the list finds them in the cache
+        Index(library.root).turns(in_parallel("Listing"))  # so that the list finds them in the cache
     Debugger(library, step).run()
 
 

@@ -1,0 +1,1 @@
+"""Commands that write a policy and find out what it would do."""

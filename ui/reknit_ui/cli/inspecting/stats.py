@@ -1,0 +1,86 @@
+"""`reknit stats`."""
+
+import shlex
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reknit.plaintext import counted, inert
+from reknit_ui.cli.common import (
+    WRONG_USAGE,
+    AsJson,
+    DataDir,
+    Settings,
+    chosen_policy,
+    plain_errors,
+    print_json,
+    stop,
+)
+from reknit_ui.cli.reading.finding import (
+    NONE_YET,
+    Terms,
+    check_read,
+    is_plain_word,
+    none_matches,
+    path_and_filter,
+    recordings_folder,
+)
+
+
+def stats(
+    terms: Terms = None,
+    profile: Annotated[str, typer.Option(metavar="NAME|FILE", help="Whose deadlines to show.")] = "default",
+    settings: Settings = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the turns saved and lost, and what retries cost.
+
+    Also counts faults and recoveries, and sets the longest silences beside your deadlines.
+    """
+    from reknit.lab.stats import gather
+    from reknit_ui.cli.inspecting.stats_report import print_stats, stats_as_json
+    from reknit_ui.cli.reading.in_parallel import in_parallel
+
+    path, words = path_and_filter(terms, data_dir, missing=WRONG_USAGE)
+    root = path or recordings_folder(data_dir)
+    with plain_errors():
+        current = chosen_policy(profile, settings)
+        chains, parts, hints = _matching(root, words)
+    if not (parts or path) and words and is_plain_word(words[0]):
+        stop(f"there is no file or folder {words[0]}, and no recording matches `{' '.join(words)}`", WRONG_USAGE)
+    found, total = gather(root, current, chains, parts, in_parallel("Replaying")), sum(map(len, chains))
+    if found.files or found.skipped or (path and not total):
+        check_read(root, found.files, found.warnings, found.skipped)
+
+    def command_for(file: str) -> str:
+        name = (
+            [file]
+            if path
+            else [str(Path(file).relative_to(root)), *(("--data-dir", str(data_dir)) if data_dir else ())]
+        )
+        return shlex.join(["reknit", "replay", *name])
+
+    if as_json:
+        print_json({"files": found.files, "skipped": len(found.skipped), **stats_as_json(found, command_for)})
+    elif not found.files:
+        print(inert(none_matches(counted(total, "recording"), hints) if total else NONE_YET.format(root)))
+    else:
+        print_stats(found, command_for)
+
+
+def _matching(root: Path, words: list[str]) -> tuple[list[tuple[str, ...]], set[tuple[str, int]] | None, list[str]]:
+    """All the files, in chains; the parts of the matching turns, if there is a filter; and any hints."""
+    from reknit.transcript.filters import find
+    from reknit.transcript.index import Index
+    from reknit.transcript.threads import chains_of
+    from reknit_ui.cli.reading.in_parallel import in_parallel
+
+    if not words and root.exists() and not root.is_dir():
+        return [(str(root),)], None, []  # it may be a pipe, which can be read only once
+    index = Index(root)
+    found = find(" ".join(words), index.turns(in_parallel("Listing")), int(time.time() * 1000))
+    parts = {(recording.path, part.position) for turn in found.turns for recording, part in turn.parts}
+    return chains_of(index.summaries), parts if words else None, found.hints

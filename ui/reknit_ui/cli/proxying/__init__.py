@@ -1,0 +1,1 @@
+"""Commands that put the proxy in front of an agent, and watch it."""

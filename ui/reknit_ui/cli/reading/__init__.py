@@ -1,0 +1,1 @@
+"""How commands find recordings, and read many at once."""

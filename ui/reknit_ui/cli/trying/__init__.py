@@ -1,0 +1,1 @@
+"""Commands that show Reknit at work with no agent and no key."""
