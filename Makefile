@@ -7,7 +7,7 @@ BENCHMARKS ?= chunks overhead start long_thread growth load folders debugger ver
 LLAMA_BUILD := 9222
 LLAMA_READY := .real/llama/.build-$(LLAMA_BUILD)
 
-.PHONY: demo test test-real test-agents test-agents-short lint format proto schema reference examples bench
+.PHONY: demo test test-real test-agents test-agents-short test-agents-latest lint format proto schema reference examples bench
 
 demo: $(READY)
 	@$(BIN)/reknit demo
@@ -23,6 +23,9 @@ test-agents: $(READY)
 
 test-agents-short: $(READY)
 	agent_tests/run.sh -m short
+
+test-agents-latest: $(READY)
+	agent_tests/run.sh --latest
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -8,6 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 CREDENTIAL, ACCOUNT = "dummy-credential", "dummy-account"
+CLAIMS = {"https://api.openai.com/auth": {"chatgpt_plan_type": "plus", "chatgpt_account_id": ACCOUNT}}
+PLAN_TOKEN = f"e30.{base64.urlsafe_b64encode(json.dumps(CLAIMS).encode()).decode().rstrip('=')}.{CREDENTIAL}"
+INSTALLED = Path(os.environ.get("AGENTS_FOLDER", ".agents"))
 
 
 def write(path, text):
@@ -76,9 +79,7 @@ class CodexOnAPlan(Codex):
         """
 
     def log_in(self, home):
-        claims = {"https://api.openai.com/auth": {"chatgpt_plan_type": "plus", "chatgpt_account_id": ACCOUNT}}
-        unsigned = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.e30"
-        tokens = {"id_token": unsigned, "access_token": CREDENTIAL, "refresh_token": "dummy", "account_id": ACCOUNT}
+        tokens = {"id_token": PLAN_TOKEN, "access_token": CREDENTIAL, "refresh_token": "dummy", "account_id": ACCOUNT}
         login = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": datetime.now(UTC).isoformat()}
         write(home / ".codex/auth.json", json.dumps(login))
         return {}
@@ -148,7 +149,7 @@ class Pi(Agent):
     command = "pi -p"
     resume = "-c"
     key = "$OPENAI_API_KEY"
-    programs = Path(__file__).parents[1] / ".agents/current/node_modules/.bin"
+    programs = INSTALLED / "current/node_modules/.bin"
 
     def __init__(self, idle_limit=None, api="openai-completions", flags=""):
         super().__init__(idle_limit)
@@ -163,23 +164,44 @@ class Pi(Agent):
         return json.dumps({"providers": {"mine": provider | {"models": [{"id": "stand-in"}]}}})
 
     def set_up(self, home, settings):
-        (provider,) = json.loads(settings)["providers"]
-        idle = {"retry": {"provider": {"timeoutMs": self.idle_limit}}} if self.idle_limit else {}
-        chosen = {"defaultProvider": provider, "defaultModel": "stand-in"}
-        compacts_anything = {"compaction": {"keepRecentTokens": 1}}
-        write(home / ".pi/agent/models.json", settings)
-        write(home / ".pi/agent/settings.json", json.dumps(chosen | idle | compacts_anything))
+        if settings:
+            (provider,) = json.loads(settings)["providers"]
+            idle = {"retry": {"provider": {"timeoutMs": self.idle_limit}}} if self.idle_limit else {}
+            chosen = {"defaultProvider": provider, "defaultModel": "stand-in"}
+            compacts_anything = {"compaction": {"keepRecentTokens": 1}}
+            write(home / ".pi/agent/models.json", settings)
+            write(home / ".pi/agent/settings.json", json.dumps(chosen | idle | compacts_anything))
         path = f"{self.programs}:{os.environ['PATH']}"
         return {"OPENAI_API_KEY": CREDENTIAL, "PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PATH": path}
 
 
 class OldPi(Pi):
     key = "OPENAI_API_KEY"
-    programs = Path(__file__).parents[1] / ".agents/node_modules/.bin"
+    programs = INSTALLED / "node_modules/.bin"
 
     def __str__(self):
         return "old_pi"
 
 
+class Gemini(Agent):
+    """It speaks none of Reknit's APIs, so it has no other address. Its `settings` are its kind of login."""
+
+    name = "gemini"
+    command = f"{INSTALLED}/gemini/node_modules/.bin/gemini --yolo -m gemini-2.5-pro -p"
+
+    def shell(self, command):
+        return {"name": "run_shell_command", "arguments": {"command": command, "description": "A test"}}
+
+    def set_up(self, home, settings):
+        config = {
+            "security": {"auth": {"selectedType": settings}, "folderTrust": {"enabled": False}},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+        write(home / ".gemini/settings.json", json.dumps(config))
+        return {"GEMINI_API_KEY": CREDENTIAL}
+
+
+GEMINI = Gemini()
 AGENTS = CODEX, CLAUDE, OPENCODE, PI, OLD_PI = Codex(), Claude(), OpenCode(), Pi(), OldPi()
 ON_PLANS = (CodexOnAPlan(), ClaudeOnAPlan())

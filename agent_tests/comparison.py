@@ -8,6 +8,9 @@ from model import ANSWER, CAUSE
 MARGIN = 5  # seconds; the default profile spends minutes on a fault that it takes for a passing one
 RESET_TIME = r"(?i)(resets|try again at).*\d\s?[ap]m"
 WORTH_SHOWING = {"the answer": ANSWER, "the provider's words": CAUSE, "when the limit resets": RESET_TIME}
+VARYING_HEADERS = re.compile(r"id$|session|thread|metadata|affinity|date|sha256|invocation|length|websocket-key")
+PER_CONNECTION = ("connection", "accept-encoding")  # Reknit asks for a plain answer, so that no token is held back
+WARM_UP = "HEAD api.anthropic.com/api/hello"  # Claude Code opens a connection ahead of time, unless it has a proxy
 
 
 def shows(ending, pattern):
@@ -42,3 +45,23 @@ def harms(direct, reknit):
 
     if direct.exit_code and not finished(reknit) and reknit.seconds > direct.seconds + MARGIN:
         yield "it takes longer to fail"
+
+
+def asked(trial):
+    """All that any host was asked, however often."""
+    visits = trial.network.visits
+    return {f"{each.headers[':method']} {each.headers['host']}{each.path}" for each in visits} - {WARM_UP}
+
+
+def form_of(request):
+    """A model call without what differs from run to run: ids, dates and the scratch folder's name."""
+    passed_on = {name: value for name, value in request.headers.items() if name not in PER_CONNECTION}
+    headers = {name: bool(VARYING_HEADERS.search(name)) or value for name, value in passed_on.items()}
+    body = request.json.get("request", request.json)
+    return headers | {
+        "authorization": request.headers.get("authorization", "").partition("Signature=")[0],
+        "fields": sorted(body),
+        "model": request.json.get("model"),
+        "tools": [each.get("name") or each.get("type") for each in body.get("tools", ())],
+        "cache marks": re.findall(rb'"cache_control": ?{.*?}', request.body),
+    }

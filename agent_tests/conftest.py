@@ -31,9 +31,9 @@ def compare(agent, tmp_path, record_property):
     A test that plays several cases gives each a `label`.
     """
 
-    async def compare(*script, play=Trial.all_turns, agent=agent, label="", **options):
+    async def compare(*script, play=Trial.all_turns, agent=agent, label="", kind=Trial, **options):
         case = Case(agent, *script, **options)
-        direct, reknit = Trial(case, tmp_path / f"{label}direct"), Trial(case, tmp_path / f"{label}reknit")
+        direct, reknit = kind(case, tmp_path / f"{label}direct"), kind(case, tmp_path / f"{label}reknit")
         async with asyncio.TaskGroup() as sides:  # at once, so that both bear the same load
             sides.create_task(reknit.through_reknit(play))
             if not case.cursor:  # no agent can talk to Cursor by itself

@@ -5,14 +5,13 @@ import json
 import sys
 
 from agents import ACCOUNT, CREDENTIAL
+from apis import api_at, whole
 
 from reknit.standin.beats import End, Respond, Wait
 from reknit.standin.cursor_beats import cursor_beats, framed
 from reknit.standin.live import NOT_FOUND
 from reknit.standin.sockets import StandIn
-from reknit.standin.sse_beats import sse_beats
 from reknit.wire.cursor import agent_pb2 as pb
-from reknit.wire.dialects import DIALECTS
 from support import scenario
 
 if sys.version_info >= (3, 14):
@@ -22,7 +21,7 @@ else:
 
 # Single words, since a terminal may draw a space as a move of the cursor.
 RESULT, ANSWER, CAUSE, FOLLOW_UP = "tool-says-hello", "the-work-is-done", "the-real-cause", "leave-that-and-sum-up"
-COMMAND = "sh tool.sh"
+COMMAND, FORBIDDEN_TOOL = "sh tool.sh", "Edit"
 DONE = [{"text": ANSWER}, "finish"]
 CUT_TEXT = [{"text": "Let me "}, {"wait": "200ms"}, "eof"]
 RESET_TEXT = [*CUT_TEXT[:-1], "reset"]
@@ -61,19 +60,21 @@ class Model:
     def __init__(self, agent, script, cursor):
         self.agent, self.script, self.cursor = agent, script, cursor
         self.requests = []
-        self.serving = StandIn(self._perform, http2=cursor).serving
+        self.serving = StandIn(self.perform, http2=cursor).serving
 
-    def _perform(self, visit):
-        if "upgrade" in visit.headers:  # Codex tries a WebSocket first
+    def perform(self, visit):
+        if "upgrade" in visit.headers and not visit.body:  # Codex tries a WebSocket first
             return [Respond(426, {}), End("eof")]
-        if visit.path.endswith("/accounts/check"):
-            return workspaces(visit)
+        if account := about_the_account(visit):
+            return whole(account)
         if not visit.number or not (self.cursor or visit.path.startswith(self.agent.base)):
             return NOT_FOUND
         if visit.headers.get("content-encoding") == "zstd":
             visit.body = zstd.decompress(visit.body)
+        if visit.json.get("max_tokens") == 1:  # on a cloud, Claude Code tries which models it may use
+            return self._beats(DONE, visit)
         self.requests.append(visit)
-        if not {CREDENTIAL, f"Bearer {CREDENTIAL}"} & set(visit.headers.values()):
+        if not any(CREDENTIAL in value for value in visit.headers.values()):
             return self._beats(refusal(401, message="the agent's credential did not arrive"), visit)
         script = self.script(self.requests)
         return self._beats(script, visit) if script else self._as_usual(visit)
@@ -90,16 +91,23 @@ class Model:
         cues = scenario(script).script_for(1)
         if self.cursor:
             return cursor_beats(cues, visit.number)
-        return sse_beats(cues, DIALECTS[visit.dialect], visit.json, visit.number)
+        return api_at(visit.path)(cues, visit)
 
 
-def workspaces(visit):
-    """With a ChatGPT login, Codex asks where its account lives before it does anything else."""
-    routing = {
-        "workspace_backend_origin": f"https://{visit.headers['host']}",
-        "account_routing_override": "NO_CONSTRAINT",
+def about_the_account(visit):
+    """What a provider tells an agent before it asks any model."""
+    origin = f"https://{visit.headers.get('host')}"
+    workspace = {"id": ACCOUNT, "workspace_backend_origin": origin, "account_routing_override": "NO_CONSTRAINT"}
+    managed = {"permissions": {"deny": [FORBIDDEN_TOOL]}}
+    answers = {
+        "/accounts/check": {"accounts": [workspace]},
+        "/claude_code/settings": {"uuid": ACCOUNT, "checksum": "dummy", "settings": managed},
+        "/claude_code/policy_limits": {"restrictions": {}},
+        "/token": {"access_token": CREDENTIAL, "token_type": "Bearer", "expires_in": 3600},
+        "/tokeninfo": {"scope": "", "expires_in": 3600},
+        ":loadCodeAssist": {"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "dummy"},
     }
-    return [Respond(200, {}), json.dumps({"accounts": [{"id": ACCOUNT, **routing}]}).encode(), End("eof")]
+    return next((answer for end, answer in answers.items() if visit.path.partition("?")[0].endswith(end)), None)
 
 
 def fetch_history(visit):

@@ -1,14 +1,17 @@
 #!/bin/sh
 # Installs the agents, then runs pytest with the given arguments where nothing but loopback can be reached.
+# With --latest before them, it takes the newest release of each agent.
 set -eu
 cd "$(dirname "$0")/.."
 
 node=26.10.0
 agents="@openai/codex@0.177.3 opencode-ai@1.19.5 @anthropic-ai/claude-code@2.1.358 @mariozechner/pi-coding-agent@0.73.1"
 current_pi="@earendil-works/pi-coding-agent@1.11.0"
+gemini="@google/gemini-cli@0.72.0"
+folder="$PWD/.agents"
 PATH="$PWD/.agents/node/bin:$PATH:/usr/sbin:/sbin"
 
-for program in micromamba unshare setsid ip; do
+for program in micromamba unshare mount setsid ip; do
     command -v "$program" >/dev/null || { echo "error: these tests need Linux and \`$program\`" >&2; exit 2; }
 done
 
@@ -20,14 +23,29 @@ install_into() {
     echo "$2" >"$1/versions"
 }
 
+newest() {
+    for package; do
+        version=$(npm view "${package%@*}" version) || exit
+        printf '%s ' "${package%@*}@$version"
+    done
+}
+
 if [ "$(.agents/node/bin/node --version 2>/dev/null)" != "v$node" ]; then
     micromamba create --yes --quiet --prefix "$PWD/.agents/node" --channel conda-forge "nodejs=$node"
 fi
-install_into .agents "$agents"
-install_into .agents/current "$current_pi"  # both programs are called `pi`
+if [ "${1-}" = --latest ]; then
+    shift
+    folder="$folder/latest"
+    agents=$(newest $agents) current_pi=$(newest $current_pi) gemini=$(newest $gemini)
+    echo "testing $agents $current_pi $gemini"
+fi
+install_into "$folder" "$agents"
+install_into "$folder/current" "$current_pi"  # both programs are called `pi`
+install_into "$folder/gemini" "$gemini"
 
 [ "$(id -u)" = 0 ] && isolation=-n || isolation=-rn
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-env -i PATH="$PWD/.agents/node_modules/.bin:$PATH" HOME="$scratch" LANG=C.UTF-8 PYTHONPATH="$PWD/engine:$PWD/ui:$PWD/agent_tests" \
+env -i PATH="$folder/node_modules/.bin:$PATH" AGENTS_FOLDER="$folder" HOME="$scratch" LANG=C.UTF-8 \
+    PYTHONPATH="$PWD/engine:$PWD/ui:$PWD/agent_tests" \
     unshare "$isolation" sh -c 'ip link set lo up && exec .venv/bin/pytest agent_tests "$@"' sh "$@"

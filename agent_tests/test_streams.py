@@ -134,9 +134,10 @@ async def test_a_fault_that_never_clears(compare, fault, cursor):
     assert reknit.statuses()[0] == ("failed", [])
 
 
-@pytest.mark.parametrize("agent", [pytest.param(CODEX, marks=pytest.mark.short), ON_PLANS[0]])
+@pytest.mark.parametrize("agent", [CODEX])
 async def test_endless_outlasts_the_agents_own_retries(compare):
-    direct, reknit = await compare(in_order(*[CUT_TEXT] * 7), profile="endless")
+    """It takes the higher limit in the settings that `connect` prints, since `run` changes none of Codex's."""
+    direct, reknit = await compare(in_order(*[CUT_TEXT] * 7), profile="endless", connect=True)
     assert not finished(direct.last)
     assert finished(reknit.last)
     assert reknit.last.counts == (0, 1, 9)

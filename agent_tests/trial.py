@@ -13,6 +13,7 @@ from pathlib import Path
 
 from agents import Agent, write
 from model import NO_FAULTS, RESULT, Model
+from network import Network
 from typer.testing import CliRunner
 
 from reknit.core.notes import Settled
@@ -70,7 +71,7 @@ class Trial:
         self.model = Model(case.agent, case.script, case.cursor)
         self.requests = self.model.requests
         self.endings = []
-        self.prefix = []
+        self.entrance, self.prefix = [], []
         self.process, self._interrupted = None, False
         self.environment = {name: os.environ[name] for name in ("PATH", "PYTHONPATH")} | {"HOME": str(self.home)}
         self.home.mkdir(parents=True)
@@ -103,7 +104,8 @@ class Trial:
                 routes = (Route((Target(Upstream.parse(upstream)),)),)
                 config = Config(routes=routes, data_dir=self.data, profile=case.profile, settings=case.settings)
                 async with serving(Proxy(config)) as url:
-                    printed = CliRunner().invoke(app, ["connect", self.agent.name, "--url", url, "--model", "stand-in"])
+                    flags = ["--url", url, "--model", "stand-in", *["--shell"] * (self.agent.name == "claude")]
+                    printed = CliRunner().invoke(app, ["connect", self.agent.name, *flags])
                     assert printed.exit_code == 0, printed.output
                     await self._play(play, printed.stdout)
             else:
@@ -138,7 +140,7 @@ class Trial:
     @contextlib.asynccontextmanager
     async def running(self, command, **how):
         self.process = await asyncio.create_subprocess_exec(
-            *command, env=self.environment, cwd=self.work, stderr=asyncio.subprocess.STDOUT, **how
+            *self.entrance, *command, env=self.environment, cwd=self.work, stderr=asyncio.subprocess.STDOUT, **how
         )
         self._interrupted = False
         first_request = asyncio.create_task(self._time_of_request(len(self.requests) + 1))
@@ -195,6 +197,20 @@ class Trial:
         """How each request in the recordings ended."""
         effects = (effect for steps in self.replays() for step in steps for effect in step.effects)
         return [effect.outcome for effect in effects if isinstance(effect, Settled)]
+
+
+class OnItsOwnAddress(Trial):
+    """Its agent is a `Login`, which is told of no stand-in."""
+
+    @contextlib.asynccontextmanager
+    async def _upstream(self):
+        self.network = Network(
+            self.folder, self.model.perform, websockets=self.agent.websockets, office=self.agent.office
+        )
+        self.entrance = self.network.entrance
+        self.environment |= self.network.variables
+        async with self.network.serving():
+            yield self.network.office
 
 
 async def until(condition):
