@@ -171,7 +171,7 @@ LOGINS = (
     codex.but("codex_in_a_script", files={"job.sh": f'{CODEX.command} "$@"\n'}, launcher="sh ../home/job.sh"),
     # That file beats the environment, so Codex goes straight to the office's proxy.
     codex.but(
-        "codex_in_an_office", files={".codex/.env": "HTTPS_PROXY=OFFICE\n"}, office=True, warning="no model call"
+        "codex_in_an_office", files={".codex/.env": "HTTPS_PROXY=OFFICE\n"}, office=True, warning=".env file sets"
     ),
     codex_plan,
     codex_plan.but("codex_plan_websocket", websockets=True, warning=UNPROTECTED),
