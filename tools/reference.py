@@ -9,10 +9,10 @@ from pydantic import BaseModel
 
 from reknit import load_policy
 from reknit.policy.actions import ACTIONS, ARGUMENTS, GROUPS
-from reknit.policy.edits import Edit
+from reknit.policy.edits import REPAIRS_FOR, Edit
 from reknit.policy.facts import ENDS, FACTS, FAMILIES, OUTCOMES, STAGES_KNOWN_IN
 from reknit.policy.match import flow_yaml
-from reknit.policy.rules import REPAIRS_FOR, RULE_SECTIONS, Document, Identity, ProjectPlace, Rule, Terminal
+from reknit.policy.rules import RULE_SECTIONS, Document, Identity, ProjectPlace, Rule, Terminal
 from reknit.policy.settings import ErrorParts, Settings, StatedWait
 from reknit.policy.units import DURATION_PATTERN, SIZE_PATTERN
 

@@ -4,17 +4,26 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import getitem
 from typing import Any
 
 from reknit import jsonio
 
 Place = tuple[str | int, ...]
 ABSENT: Any = object()  # as a new value, it removes what is there
+Changes = dict[Place, Any]
 
 _MOST_ALIGNED = 200  # members; aligning them takes time in the square of their number
 _NAME, _SELECTOR = r"[\w$@-]+", r"\[(?:\d+|\*|\w+=[\w|-]+)\]"
 _PATH = re.compile(rf"{_NAME}(?:\.(?:{_NAME}|\*)|{_SELECTOR})*")
+
+
+class Several:
+    """As the new value of a list's member, these take its place."""
+
+    def __init__(self, *members: Any) -> None:
+        self.members = members
 
 
 @lru_cache(maxsize=256)
@@ -28,6 +37,19 @@ def steps_of(path: str) -> tuple[str, ...]:
 def find(value: Any, path: str) -> Iterator[tuple[Place, Any]]:
     """Each place that the path leads to, with its value. That is ABSENT where a field could be added."""
     return _find(value, steps_of(path), ())
+
+
+def value_at(value: Any, place: Place) -> Any:
+    return reduce(getitem, place, value)
+
+
+def indexes_in(place: Place) -> tuple[int, ...]:
+    return tuple(step for step in place if isinstance(step, int))
+
+
+def member_around(place: Place) -> Place:
+    """The innermost member of a list that holds the place."""
+    return place[: max((at + 1 for at, step in enumerate(place) if isinstance(step, int)), default=0)]
 
 
 def nearest(value: Any, path: str) -> Place:
@@ -51,8 +73,10 @@ def changed(value: Any, changes: Mapping[Place, Any]) -> Any:
         by_step.setdefault(place[0], {})[place[1:]] = new
     members = dict(enumerate(value) if isinstance(value, list) else value)
     members |= {step: changed(members.get(step, {}), inner) for step, inner in by_step.items()}
-    kept = {step: member for step, member in members.items() if member is not ABSENT}
-    return list(kept.values()) if isinstance(value, list) else kept
+    if isinstance(value, list):
+        spread = (member.members if type(member) is Several else (member,) for member in members.values())
+        return [member for each in spread for member in each if member is not ABSENT]
+    return {step: member for step, member in members.items() if member is not ABSENT}
 
 
 def differences(before: Any, after: Any, place: Place = ()) -> Iterator[tuple[Place, Any, Any]]:

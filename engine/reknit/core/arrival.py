@@ -94,15 +94,7 @@ def start_attempt(context: Context) -> None:
     gate.hold, gate.flowing = _hold(context), request.stream and not context.settings.hold.opening
     context.attempt = Attempt(state.attempts, mode, now, now, now, now)
     mending.report_changes(context, response, plan := mending.current_plan(context))
-    command = Open(
-        attempt=state.attempts,
-        mode=mode,
-        settings=context.settings,
-        target=plan.target,
-        repairs=plan.repairs,
-        placeholder=plan.placeholder,
-        mends=plan.mends,
-    )
+    command = Open(attempt=state.attempts, mode=mode, settings=context.settings, target=plan.target, mends=plan.mends)
     if mode in ("continue", "redo") or response.note:
         _speak_to_model(context, response, context.attempt, command)
     if context.upstream.keeps_conversation:

@@ -7,7 +7,6 @@ from typing import Any
 from reknit.core.events import Finish, Item, Piece
 from reknit.core.plan import Mend, Plan
 from reknit.core.state import ThreadState, Tool
-from reknit.policy.rules import PlaceholderRule
 from reknit.policy.settings import Settings
 
 
@@ -19,8 +18,6 @@ class Open:
     mode: str
     settings: Settings
     target: int = 0
-    repairs: Mapping[str, str] = field(default_factory=dict)
-    placeholder: PlaceholderRule | None = None
     mends: tuple[Mend, ...] = ()
     delivered: str = ""  # the text to go on from; empty if this is the host's own request
     prompt: str = ""  # what the model is told after it
@@ -34,10 +31,7 @@ class Open:
 
     @property
     def plan(self) -> Plan:
-        wording, placeholder = self.settings.wording, self.placeholder
-        return Plan(
-            wording=wording, target=self.target, repairs=self.repairs, placeholder=placeholder, mends=self.mends
-        )
+        return Plan(wording=self.settings.wording, target=self.target, mends=self.mends)
 
 
 @dataclass(slots=True)

@@ -15,7 +15,6 @@ from reknit.core.splice import Splice
 from reknit.core.state import ThreadState, Tool, Turn
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import Value
-from reknit.policy.rules import PlaceholderRule
 from reknit.policy.settings import Settings
 
 
@@ -77,14 +76,12 @@ class Response:
     headers_sent: bool = False
     last_write: int = 0
     blocked_since: int | None = None
-    repairs: dict[str, str] = field(default_factory=dict)
     up_front: list[Mend] = field(default_factory=list)
     on_trial: list[Mend] = field(default_factory=list)  # added by `amend`, and not yet known to help
     refusal: Cause | None = None  # the fault that the first of those answers
     guesses: dict[object, str] = field(default_factory=dict)  # for each that no error pointed to, the error's gist
     left: set[int] = field(default_factory=set)  # the upstreams that this request has moved away from
     last_plan: Plan | None = None
-    placeholder: PlaceholderRule | None = None
     method: str | None = None  # of continuing, if a rule chose one
     note: str = ""  # what a `redo` told the model; the attempts that follow it say the same
     owed_calls: list[str] = field(default_factory=list)  # the names of those that a continuation must make again

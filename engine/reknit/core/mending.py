@@ -8,10 +8,8 @@ from reknit.core.digests import gist
 from reknit.core.notes import Edited
 from reknit.core.plan import Mend, Plan, each_once
 from reknit.policy.compiled import Rules
-from reknit.policy.edits import Edit
+from reknit.policy.edits import ORPHAN_CALL, REPAIRS_FOR, Edit
 from reknit.policy.rules import RecoverRule
-
-ORPHAN_CALL = "orphan_call"
 
 
 def plan_repairs(context: Context, response: Response) -> None:
@@ -21,9 +19,12 @@ def plan_repairs(context: Context, response: Response) -> None:
     by_defect = Rules("repairs", tuple(entry for entry in policy.repairs if entry.rule.do))
     for defect in context.caller.request.defects:
         if defect == ORPHAN_CALL:
-            response.placeholder = decide(policy.placeholders, context.facts, lambda _: "placeholder", out)
+            if given := decide(policy.placeholders, context.facts, lambda _: "placeholder", out):
+                response.up_front.append(Mend(Edit(answer=given.text, is_error=given.is_error)))
         elif rule := decide(by_defect, context.facts | {"defect": defect}, lambda rule: str(rule.do), out, defect):
-            response.repairs[defect] = str(rule.do)
+            response.up_front += (
+                [Mend(Edit.model_validate({rule.do: defect}))] if rule.do in REPAIRS_FOR[defect] else []
+            )
     for entry in policy.repairs.matching(context.facts):
         mends: list[Mend] = []
         for edit in entry.rule.edits:
@@ -40,8 +41,6 @@ def current_plan(context: Context) -> Plan:
     return Plan(
         wording=context.settings.wording,
         target=context.target,
-        repairs=response.repairs,
-        placeholder=response.placeholder,
         mends=each_once((*response.up_front, *for_thread, *context.turn.mends.get(key, ()), *response.on_trial)),
     )
 
@@ -60,7 +59,7 @@ def report_changes(context: Context, response: Response, plan: Plan) -> None:
     """What the coming attempt sends that the last one at this upstream did not."""
     last, response.last_plan = response.last_plan, plan
     if last is None or last.target != plan.target:
-        last = Plan(wording=plan.wording, target=plan.target, repairs={})
+        last = Plan(wording=plan.wording, target=plan.target)
     if last != plan and (editor := context.caller.request.editor) and (changes := editor.changes(last, plan)):
         context.out.append(Edited(context.state.attempts, changes, is_amendment=bool(response.on_trial)))
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from reknit.policy.edits import Edit
-from reknit.policy.rules import PlaceholderRule
 from reknit.policy.settings import Wording
 
 
@@ -29,9 +28,11 @@ class Mend:
 class Plan:
     wording: Wording
     target: int
-    repairs: Mapping[str, str]  # by defect
-    placeholder: PlaceholderRule | None = None
     mends: tuple[Mend, ...] = ()
+
+    @property
+    def placeholder(self) -> Edit | None:
+        return next((mend.edit for mend in self.mends if mend.edit.answer is not None), None)
 
     def adding(self, *mends: Mend) -> "Plan":
         return replace(self, mends=each_once((*self.mends, *mends)))

@@ -7,10 +7,11 @@ from dataclasses import replace
 from reknit.policy.actions import ACTIONS, ARGUMENTS
 from reknit.policy.check_conditions import check_condition, check_pattern
 from reknit.policy.diagnostics import Diagnostic, suggest
+from reknit.policy.edits import REPAIRS_FOR
 from reknit.policy.facts import FACTS, STAGES_KNOWN_IN
 from reknit.policy.merge import lay_over
 from reknit.policy.names import Names, budget_limits, defined_names, joined, spent_budgets
-from reknit.policy.rules import MESSAGE_FIELDS, REPAIRS_FOR
+from reknit.policy.rules import MESSAGE_FIELDS
 from reknit.policy.settings import Settings
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node

@@ -2,13 +2,22 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, StrictBool, model_validator
 
 from reknit.paths import steps_of
 from reknit.policy.match import flow_yaml
 from reknit.policy.settings import Pattern, Section
 
-_VERBS = ("remove", "set", "fill", "drop", "as_text", "mend", "rename", "move")
+_VERBS = ("remove", "set", "fill", "drop", "as_text", "mend", "rename", "move", "answer")
+ORPHAN_CALL = "orphan_call"
+Repair = Literal["drop", "as_text", "move", "rename"]
+REPAIRS_FOR: dict[str, tuple[Repair, ...]] = {
+    "stray_result": ("drop", "as_text"),
+    "misplaced_result": ("move",),
+    "duplicate_id": ("rename",),
+    "unsigned_thinking": ("drop",),
+    "dangling_reasoning": ("drop",),
+}
 # The host adds sound ones of these later, so a thread remembers which it changed.
 _CHOSEN_ONCE = ("reasoning", "item_id", "image", "earlier_image", "answered_image", "new_image")
 
@@ -45,6 +54,10 @@ class Edit(Section):
     """Give each such call and its result a new id, of letters and digits."""
     move: Literal["misplaced_result"] | None = None
     """Put each right after its call."""
+    answer: str | None = None
+    """Give this result to each call that has none."""
+    is_error: StrictBool = True
+    """For `answer`: mark the result as an error, where the protocol can."""
     at: Pattern | None = None
     """Change only the part that the error names. The pattern's first group picks that path out of `error.text`."""
     from_: Pattern | None = Field(None, alias="from")
@@ -75,6 +88,15 @@ class Edit(Section):
     @property
     def subject(self) -> str:
         return self.drop or self.as_text or self.mend or self.rename or self.move or ""
+
+    @property
+    def kind(self) -> str:
+        """Of the parts that it changes."""
+        return "image" if self.subject.endswith("image") else self.subject
+
+    @property
+    def mends_a_round(self) -> bool:
+        return self.answer is not None or self.subject in REPAIRS_FOR
 
     @property
     def paths(self) -> dict[str, JsonValue]:

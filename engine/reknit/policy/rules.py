@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, GetPydanticSchema, StrictBool
 from pydantic_core import core_schema
 
 from reknit.policy.actions import ACTIONS, GROUPS, forbidden_by
-from reknit.policy.edits import Edit
+from reknit.policy.edits import Edit, Repair
 from reknit.policy.settings import (
     Backoff,
     Deadline,
@@ -25,7 +25,6 @@ from reknit.policy.settings import (
 SCHEMA = "reknit/v1"
 
 Status = Literal["completed", "incomplete", "failed", "interrupted", "cancelled"]
-Repair = Literal["drop", "as_text", "move", "rename"]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=100)]
 HttpError = Annotated[int, Field(strict=True, ge=400, le=599)]
 
@@ -316,11 +315,4 @@ RULE_SECTIONS: dict[str, type[Section]] = {
     "terminal.tools": StatusRule,
 }
 
-REPAIRS_FOR: dict[str, tuple[Repair, ...]] = {
-    "stray_result": ("drop", "as_text"),
-    "misplaced_result": ("move",),
-    "duplicate_id": ("rename",),
-    "unsigned_thinking": ("drop",),
-    "dangling_reasoning": ("drop",),
-}
 MESSAGE_FIELDS = ("cause", "class", "rule", "attempts", "wait")

@@ -21,7 +21,6 @@ from reknit.jsonio import Json, as_object, as_objects, as_text
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import load_policy, recorded_policy
-from reknit.policy.rules import REPAIRS_FOR
 from reknit.transcript.encode import tracked_writes
 from reknit.transcript.records import Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
 from reknit.wire.dialect import BadRequestError
@@ -197,9 +196,9 @@ class Player:
         recorded, before = self._recorded_changes, self._last_plan
         if not (opened.model or recorded):
             # A file that names no model for its attempts is older than `edit` records. Only defects were mended then.
-            before = replace(plan, mends=tuple(mend for mend in plan.mends if mend.edit.subject in REPAIRS_FOR))
+            before = replace(plan, mends=tuple(mend for mend in plan.mends if mend.edit.mends_a_round))
         elif before is None or before.target != plan.target:
-            before = Plan(wording=plan.wording, target=plan.target, repairs={})
+            before = Plan(wording=plan.wording, target=plan.target)
         snapshot = self.engine.machine.snapshot()
         editor = snapshot.request.editor if snapshot and before != plan else None
         ours = [asdict(change) for change in editor.changes(before, plan)] if editor else []

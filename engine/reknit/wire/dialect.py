@@ -11,9 +11,10 @@ from reknit.core.commands import Fail, Open
 from reknit.core.events import AttemptEvent, Ended, Failure, Finish, Finishing, Item, Usage
 from reknit.core.state import Tool
 from reknit.jsonio import Json
+from reknit.paths import ABSENT, Place, find
 from reknit.policy.settings import Reading
 from reknit.wire.failures import stream_error
-from reknit.wire.repair import Edits, PairingRules
+from reknit.wire.pairing import PairingRules
 from reknit.wire.sse import Event
 
 
@@ -181,6 +182,23 @@ class ReadHistory(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Shapes:
+    """Where the parts of a request are, and how a new one is written. Edits know nothing else of its form."""
+
+    parts: Mapping[str, tuple[str, ...]]  # for each kind that an edit can name, the paths at which it may be
+    content_field: str = "content"
+    text_part: Callable[[str], Json] = lambda text: {"type": "text", "text": text}
+    message: Callable[[str, str], Json] = lambda role, text: {"role": role, "content": text}
+    result: Callable[[Json, str, bool], Json]  # for this call, with this text, and whether it is an error
+    has_results_as_parts: bool = False  # of the user's message; otherwise each is an entry of the history
+    has_arguments_as_text: bool = True
+
+    def places(self, body: Json, kind: str) -> dict[Place, Any]:
+        found = (each for path in self.parts.get(kind, ()) for each in find(body, path))
+        return {place: part for place, part in found if part is not ABSENT}
+
+
+@dataclass(frozen=True, kw_only=True)
 class Dialect:
     """All that Reknit knows of one API. Nothing outside its folder asks for it by name."""
 
@@ -196,8 +214,7 @@ class Dialect:
     previous_field: str = ""  # names a stored response that the request goes on from
     conversation_field: str = ""  # names a history that the upstream keeps
     limit_fields: tuple[str, ...]  # those that limit the tokens of output
-    parts: Mapping[str, tuple[str, ...]]  # for each subject of an edit, the paths at which it may be
-    text_part: str = "text"
+    shapes: Shapes
     pairing: PairingRules
     reader: type[Reader]
     writer: type[Writer]
@@ -206,7 +223,6 @@ class Dialect:
     history: ReadHistory
     tools: Callable[[Json], Iterator[ToolSpec]]
     offered: Callable[[Json], list[Json]] = lambda body: jsonio.as_objects(body.get("tools"))  # the provider's too
-    edit: Callable[[Json, Edits], Json]
     continuation: Callable[[Json, Open], Json]
     with_only: Callable[[Json, list[Tool]], Json]  # a whole answer, less the calls that are not among these
     at_limit: Callable[[Json], Json]  # a closing event or a whole answer, with the token limit as its finish reason
@@ -218,6 +234,13 @@ class Dialect:
 
     def new_reader(self, request: Json, reading: Reading) -> Reader:
         return self.reader(self.name, request, reading)
+
+    def items_in(self, body: Json) -> list[Item]:
+        """Of a body that edits may have left with no readable history."""
+        try:
+            return list(self.history(body))
+        except BadRequestError:
+            return []
 
     def limits_in(self, body: Json) -> dict[str, int]:
         return {name: body[name] for name in self.limit_fields if jsonio.as_count(body.get(name))}

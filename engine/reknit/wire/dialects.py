@@ -11,9 +11,9 @@ from reknit.jsonio import Json, as_object, as_text
 from reknit.policy.facts import DIALECT_NAMES
 from reknit.wire.bodies import continued
 from reknit.wire.dialect import NOTHING_KNOWN, BadRequestError, Dialect, Known, ToolSpec
-from reknit.wire.editing import BodyEditor
+from reknit.wire.editing.editor import BodyEditor
 from reknit.wire.inputs import HostRequest
-from reknit.wire.repair import Pairing, items_before
+from reknit.wire.pairing import Pairing, items_before
 
 DIALECTS: dict[str, Dialect] = {name: import_module(f"reknit.wire.{name}.dialect").DIALECT for name in DIALECT_NAMES}
 

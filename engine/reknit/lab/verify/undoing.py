@@ -30,7 +30,7 @@ def _writes(edit: Edit) -> dict[str, object]:
     """Where it writes, and what. An edit that is given no value stands for its own."""
     if values := edit.set or edit.fill:
         return dict(values)
-    parts = [path for each in DIALECTS.values() for path in each.parts.get(edit.subject.removeprefix("earlier_"), ())]
+    parts = [path for each in DIALECTS.values() for path in each.shapes.parts.get(edit.kind, ())]
     return dict.fromkeys([edit.remove] if edit.remove else parts or ["*"], edit)
 
 

@@ -141,7 +141,7 @@ class StateMasker:
 
     def _parts(self, request: HostRequest, mend: Mend) -> tuple[str, ...]:
         """The digests of all that its edit could change in that request."""
-        plan = Plan(wording=self._policy.document.wording, target=0, repairs={})
+        plan = Plan(wording=self._policy.document.wording, target=0)
         made = parse(request).editor.try_edit(plan, mend.edit, "")
         return (made and made.parts) or ()
 

@@ -4,8 +4,8 @@ from reknit.core.events import Item
 from reknit.jsonio import Json
 from reknit.wire.chat import history, rebuilding, writer
 from reknit.wire.chat.reader import ChatReader
-from reknit.wire.dialect import Dialect, ToolSpec, list_of_objects, openai_error_body
-from reknit.wire.repair import PairingRules
+from reknit.wire.dialect import Dialect, Shapes, ToolSpec, list_of_objects, openai_error_body
+from reknit.wire.pairing import PairingRules
 
 
 def _recognises(payload: Json) -> bool:
@@ -35,19 +35,22 @@ DIALECT = Dialect(
     path="/chat/completions",
     history_field="messages",
     limit_fields=("max_completion_tokens", "max_tokens"),
-    parts={
-        "reasoning": (
-            *(
-                f"messages.*.{name}"
-                for name in ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+    shapes=Shapes(
+        parts={
+            "reasoning": (
+                *(
+                    f"messages.*.{name}"
+                    for name in ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+                ),
+                "messages.*.content[type=thinking|redacted_thinking]",
             ),
-            "messages.*.content[type=thinking|redacted_thinking]",
-        ),
-        "blank_text": ("messages[role=system|developer|user|assistant].content", "messages.*.content[type=text]"),
-        "image": ("messages.*.content[type=image_url]",),
-        "broken_arguments": ("messages.*.tool_calls.*.function.arguments",),
-        "call_id": ("messages.*.tool_calls.*.id", "messages.*.tool_call_id"),
-    },
+            "blank_text": ("messages[role=system|developer|user|assistant].content", "messages.*.content[type=text]"),
+            "image": ("messages.*.content[type=image_url]",),
+            "broken_arguments": ("messages.*.tool_calls.*.function.arguments",),
+            "call_id": ("messages.*.tool_calls.*.id", "messages.*.tool_call_id"),
+        },
+        result=lambda call, text, _: {"role": "tool", "content": text, "tool_call_id": call["id"]},
+    ),
     pairing=PairingRules(round_is_one_message=True),
     entries=lambda body: list_of_objects(body, "messages"),
     error_body=openai_error_body,
@@ -56,7 +59,6 @@ DIALECT = Dialect(
     recognises=_recognises,
     history=history.history,
     tools=history.tools,
-    edit=history.edit,
     continuation=history.continuation,
     with_only=writer.with_only,
     at_limit=writer.at_limit,

@@ -15,7 +15,6 @@ from reknit.wire.dialect import (
     continuing,
     list_of_objects,
 )
-from reknit.wire.repair import Edits
 
 _PLAIN_KINDS: dict[str, ItemKind] = {"user": "user", "assistant": "assistant"}
 
@@ -61,37 +60,8 @@ def tools(body: Json) -> Iterator[ToolSpec]:
             yield ToolSpec(name, description, as_object(function.get("parameters")))
 
 
-def edit(body: Json, edits: Edits) -> Json:
-    original: list[Json] = body["messages"]
-    messages: list[Json] = []
-    after_results: list[Json] = []  # nothing may come between a call and its results
-    for index, message in enumerate(original):
-        at = (index, -1)
-        if message["role"] != "tool":
-            messages += after_results
-            after_results = []
-        if at in edits.as_text:
-            after_results.append({"role": "user", "content": edits.as_text[at]})
-        elif at not in edits.drop:
-            messages.append(_renamed(message, index, edits))
-        for supply in edits.supply.get(index, []):
-            result = original[supply.source[0]] if supply.source else {"role": "tool", "content": supply.text}
-            messages.append(result | {"tool_call_id": supply.call_id})
-    return body | {"messages": messages + after_results}
-
-
 def continuation(body: Json, command: Open) -> Json:
     return body | {"messages": body["messages"] + continuing(command)}
-
-
-def _renamed(message: Json, index: int, edits: Edits) -> Json:
-    if (index, -1) in edits.rename:
-        return message | {"tool_call_id": edits.rename[index, -1]}
-    calls = [
-        call | {"id": edits.rename[index, number]} if (index, number) in edits.rename else call
-        for number, call in enumerate(as_objects(message.get("tool_calls")))
-    ]
-    return message | {"tool_calls": calls} if calls else message
 
 
 def _address(part: Json) -> str:

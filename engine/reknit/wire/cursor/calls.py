@@ -12,7 +12,7 @@ from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.request import PROVIDER
 from reknit.wire.cursor.values import arguments_json, tool_arguments
 from reknit.wire.dialects import Parsed
-from reknit.wire.repair import Pair
+from reknit.wire.pairing import Pair
 
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 

@@ -87,12 +87,12 @@ class RunRequest:
         return pb.ConversationState(roots=self._roots(past), turns=self._turns(past)).SerializeToString()
 
     def _with_placeholders(self) -> Iterator[Item]:
-        placeholder = self._command.placeholder
+        placeholder = self._command.plan.placeholder
         unpaired = {id(pair.call) for pair in self._parsed.pairing.pairs if pair.is_orphan}
         for item in self._past:
             yield item
             if placeholder and id(item) in unpaired:
-                yield Item("result", placeholder.text, item.call_id, is_error=placeholder.is_error)
+                yield Item("result", placeholder.answer or "", item.call_id, is_error=placeholder.is_error)
 
     def _roots(self, past: list[Item]) -> list[bytes]:
         messages: list[tuple[str, list[str]]] = []

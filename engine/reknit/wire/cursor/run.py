@@ -36,7 +36,7 @@ class CursorRun(AttemptCodec):
         self._request = RunRequest(parsed, command)
         self._calls = Calls(parsed, self._request.run_id, command.repeats)
         self._settings = command.settings
-        self._no_result = ev.Item("result", command.placeholder.text if command.placeholder else "", is_error=True)
+        self._no_result = ev.Item("result", ((given := command.plan.placeholder) and given.answer) or "", is_error=True)
         self._history_saved = False
         self._follow_ups = 0
 

@@ -3,10 +3,10 @@
 from reknit import jsonio
 from reknit.core.events import Item
 from reknit.jsonio import Json
-from reknit.wire.dialect import Dialect, ToolSpec
+from reknit.wire.dialect import Dialect, Shapes, ToolSpec
 from reknit.wire.messages import history, rebuilding, writer
 from reknit.wire.messages.reader import MessagesReader
-from reknit.wire.repair import PairingRules
+from reknit.wire.pairing import PairingRules
 
 
 def _recognises(payload: Json) -> bool:
@@ -30,6 +30,10 @@ def _block(item: Item) -> Json:
     return {"type": "text", "text": item.text}
 
 
+def _result(call: Json, text: str, is_error: bool) -> Json:
+    return {"type": "tool_result", "content": text, "is_error": is_error, "tool_use_id": call.get("id", "")}
+
+
 def _host_fields(tools: list[ToolSpec]) -> Json:
     return {"tools": [{"name": tool.name, "input_schema": tool.schema} for tool in tools], "max_tokens": 1024}
 
@@ -43,18 +47,28 @@ DIALECT = Dialect(
     history_field="messages",
     system_field="system",
     limit_fields=("max_tokens",),
-    parts={
-        "reasoning": ("messages.*.content[type=thinking|redacted_thinking]",),
-        "blank_text": (
-            "system[type=text]",
-            "messages.*.content",
-            "messages.*.content[type=text]",
-            "messages.*.content[type=tool_result].content[type=text]",
-        ),
-        "image": ("messages.*.content[type=image]", "messages.*.content[type=tool_result].content[type=image]"),
-        "broken_arguments": ("messages.*.content[type=tool_use].input",),
-        "call_id": ("messages.*.content[type=tool_use].id", "messages.*.content[type=tool_result].tool_use_id"),
-    },
+    shapes=Shapes(
+        parts={
+            "reasoning": ("messages.*.content[type=thinking|redacted_thinking]",),
+            "blank_text": (
+                "system[type=text]",
+                "messages.*.content",
+                "messages.*.content[type=text]",
+                "messages.*.content[type=tool_result].content[type=text]",
+            ),
+            "image": ("messages.*.content[type=image]", "messages.*.content[type=tool_result].content[type=image]"),
+            "broken_arguments": ("messages.*.content[type=tool_use].input",),
+            "call_id": ("messages.*.content[type=tool_use].id", "messages.*.content[type=tool_result].tool_use_id"),
+        },
+        result=lambda call, text, is_error: {
+            "type": "tool_result",
+            "content": text,
+            "is_error": is_error,
+            "tool_use_id": call.get("id", ""),
+        },
+        has_results_as_parts=True,
+        has_arguments_as_text=False,
+    ),
     pairing=PairingRules(),
     entries=lambda body: jsonio.as_objects(body.get("messages")),
     error_body=writer.error_body,
@@ -63,7 +77,6 @@ DIALECT = Dialect(
     recognises=_recognises,
     history=history.history,
     tools=history.tools,
-    edit=history.edit,
     continuation=history.continuation,
     with_only=writer.with_only,
     at_limit=writer.at_limit,

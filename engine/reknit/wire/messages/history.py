@@ -15,7 +15,6 @@ from reknit.wire.dialect import (
     continuing,
     list_of_objects,
 )
-from reknit.wire.repair import Edits, Place, Supply
 
 _PLAIN_BLOCKS = ("text", "image", "document", "search_result")
 
@@ -51,28 +50,6 @@ def tools(body: Json) -> Iterator[ToolSpec]:
             yield ToolSpec(name, description, as_object(tool.get("input_schema")))
 
 
-def edit(body: Json, edits: Edits) -> Json:
-    original: list[Json] = body["messages"]
-    edited = {index for index, _ in (*edits.drop, *edits.as_text, *edits.rename)}
-    messages: list[Json] = []
-    owed: list[Json] = []
-    for index, message in enumerate(original):
-        if owed and message["role"] not in ("user", "assistant"):
-            messages.append({"role": "user", "content": owed})
-            owed = []
-        takes_results = owed and message["role"] == "user"
-        if index in edited or takes_results:
-            blocks = list(_edited_blocks(message, index, edits))
-            if takes_results:
-                blocks, owed = owed + blocks, []
-            blocks.sort(key=lambda block: block.get("type") != "tool_result")
-            messages += [message | {"content": blocks}] if blocks else []
-        else:
-            messages.append(message)
-        owed += [_result(supply, original) for supply in edits.supply.get(index, [])]
-    return body | {"messages": messages + ([{"role": "user", "content": owed}] if owed else [])}
-
-
 def continuation(body: Json, command: Open) -> Json:
     return body | {"messages": as_objects(body.get("messages")) + continuing(command)}
 
@@ -94,7 +71,7 @@ def _open_ids(known: Known, messages: list[Json]) -> set[str]:
     return found
 
 
-def _item(role: str, block: Json, at: Place) -> Item:
+def _item(role: str, block: Json, at: tuple[int, int]) -> Item:
     kind, text = block.get("type"), as_text(block.get("text"))
     if kind == "tool_use":
         arguments = jsonio.dumps(block.get("input") or {}).decode()
@@ -118,23 +95,3 @@ def _address(block: Json) -> str:
     if source.get("type") == "base64":
         return f"data:{source.get('media_type')};base64,{source.get('data')}"
     return as_text(source.get("url")) or jsonio.dumps(source or block).decode()
-
-
-def _edited_blocks(message: Json, index: int, edits: Edits) -> Iterator[Json]:
-    for number, block in enumerate(content_parts(message.get("content"), "content")):
-        at = (index, number)
-        if at in edits.drop:
-            continue
-        if at in edits.as_text:
-            yield {"type": "text", "text": edits.as_text[at]}
-        elif at in edits.rename:
-            yield block | {"id" if block["type"] == "tool_use" else "tool_use_id": edits.rename[at]}
-        else:
-            yield block
-
-
-def _result(supply: Supply, messages: list[Json]) -> Json:
-    block: Json = {"type": "tool_result", "content": supply.text, "is_error": supply.is_error}
-    if supply.source:
-        block = messages[supply.source[0]]["content"][supply.source[1]]
-    return block | {"tool_use_id": supply.call_id}

@@ -2,8 +2,8 @@
 
 from reknit.core.events import Item
 from reknit.jsonio import Json
-from reknit.wire.dialect import Dialect, ToolSpec, openai_error_body
-from reknit.wire.repair import PairingRules
+from reknit.wire.dialect import Dialect, Shapes, ToolSpec, openai_error_body
+from reknit.wire.pairing import PairingRules
 from reknit.wire.responses import history, rebuilding, writer
 from reknit.wire.responses.reader import ResponsesReader
 
@@ -26,6 +26,14 @@ def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
     return entries + added
 
 
+def _text_part(text: str, role: str = "user") -> Json:
+    return {"type": "output_text" if role == "assistant" else "input_text", "text": text}
+
+
+def _message(role: str, text: str) -> Json:
+    return {"type": "message", "role": role, "content": [_text_part(text, role)]}
+
+
 def _host_fields(tools: list[ToolSpec]) -> Json:
     return {"tools": [{"type": "function", **tool.as_function()} for tool in tools], "store": False}
 
@@ -39,18 +47,22 @@ DIALECT = Dialect(
     previous_field="previous_response_id",
     conversation_field="conversation",
     limit_fields=("max_output_tokens",),
-    parts={
-        "reasoning": ("input[type=reasoning]",),
-        "item_id": ("input[type=message|function_call|custom_tool_call].id",),
-        "blank_text": (
-            "input[role=system|developer|user|assistant].content",
-            "input.*.content[type=input_text|output_text]",
-        ),
-        "image": ("input.*.content[type=input_image]", "input.*.output[type=input_image]"),
-        "broken_arguments": ("input[type=function_call].arguments",),
-        "call_id": ("input.*.call_id",),
-    },
-    text_part="input_text",
+    shapes=Shapes(
+        parts={
+            "reasoning": ("input[type=reasoning]",),
+            "item_id": ("input[type=message|function_call|custom_tool_call].id",),
+            "blank_text": (
+                "input[role=system|developer|user|assistant].content",
+                "input.*.content[type=input_text|output_text]",
+            ),
+            "image": ("input.*.content[type=input_image]", "input.*.output[type=input_image]"),
+            "broken_arguments": ("input[type=function_call].arguments",),
+            "call_id": ("input.*.call_id",),
+        },
+        text_part=_text_part,
+        message=_message,
+        result=lambda call, text, _: {"type": f"{call['type']}_output", "call_id": call["call_id"], "output": text},
+    ),
     pairing=PairingRules(reasoning_needs_follower=True),
     entries=history.input_items,
     error_body=openai_error_body,
@@ -60,7 +72,6 @@ DIALECT = Dialect(
     history=history.history,
     tools=history.tools,
     offered=history.offered,
-    edit=history.edit,
     continuation=history.continuation,
     with_only=writer.with_only,
     at_limit=writer.at_limit,

@@ -8,7 +8,6 @@ from reknit.core.commands import Open
 from reknit.core.events import Item
 from reknit.jsonio import Json, as_object, as_objects, as_text
 from reknit.wire.dialect import NOTHING_KNOWN, Known, ToolSpec, content_parts, continuing, list_of_objects
-from reknit.wire.repair import Edits
 
 _SERVER_SIDE = ("previous_response_id", "conversation", "prompt", "background_options")
 _OUTPUT_OF = {"function_call": "function_call_output", "custom_tool_call": "custom_tool_call_output"}
@@ -91,30 +90,6 @@ def offered(body: Json) -> list[Json]:
 
 def tools(body: Json) -> Iterator[ToolSpec]:
     return _specs(offered(body), "")
-
-
-def edit(body: Json, edits: Edits) -> Json:
-    items: list[Json] = []
-    owed: list[Json] = []  # outputs go after the whole batch of calls
-    item_ids: set[str] = set()
-    for index, item in enumerate(input_items(body)):
-        at = (index, -1)
-        if not is_host_call(item):
-            items += owed
-            owed = []
-        if at in edits.as_text:
-            items.append(
-                {"type": "message", "role": "user", "content": [{"type": "input_text", "text": edits.as_text[at]}]}
-            )
-        elif at in edits.rename:
-            kept = {key: value for key, value in item.items() if key != "id" or str(value) not in item_ids}
-            items.append(kept | {"call_id": edits.rename[at]})
-        elif at not in edits.drop:
-            items.append(item)
-        item_ids.add(str(item.get("id")))
-        for supply in edits.supply.get(index, []):
-            owed.append({"type": _OUTPUT_OF[item["type"]], "call_id": supply.call_id, "output": supply.text})
-    return body | {"input": items + owed}
 
 
 def continuation(body: Json, command: Open) -> Json:

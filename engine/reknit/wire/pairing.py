@@ -2,17 +2,11 @@
 
 from bisect import bisect_left
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from reknit.core.digests import digest
 from reknit.core.events import Item
 from reknit.core.identity import MODEL_SIDE
-from reknit.core.mending import ORPHAN_CALL
-from reknit.core.plan import Plan
-from reknit.policy.rules import REPAIRS_FOR
-from reknit.policy.settings import fill
-
-Place = tuple[int, int]
+from reknit.policy.edits import ORPHAN_CALL
 
 
 @dataclass(frozen=True)
@@ -31,30 +25,12 @@ class Pair:
     is_unclear: bool = False  # something that may be its result came in its round
 
     @property
+    def items(self) -> list[Item]:
+        return [self.call, self.result] if self.result else [self.call]
+
+    @property
     def is_orphan(self) -> bool:
         return self.result is None and not self.call.is_exempt and not self.is_unclear
-
-
-@dataclass(slots=True)
-class Supply:
-    """A result to put right after its call: the real one from `source`, or else the placeholder."""
-
-    call: Item
-    call_id: str
-    source: Place | None = None
-    text: str = ""
-    is_error: bool = False
-
-
-@dataclass(slots=True)
-class Edits:
-    drop: set[Place] = field(default_factory=set)
-    as_text: dict[Place, str] = field(default_factory=dict)
-    rename: dict[Place, str] = field(default_factory=dict)
-    supply: dict[int, list[Supply]] = field(default_factory=dict)  # by the message that holds the call
-
-    def __bool__(self) -> bool:
-        return bool(self.drop or self.as_text or self.rename or self.supply)
 
 
 class Pairing:
@@ -65,7 +41,7 @@ class Pairing:
 
     def __init__(self, history: list[Item], rules: PairingRules, earlier: "Pairing | None" = None) -> None:
         self.pairs: list[Pair] = []
-        self._flawed: dict[str, list[Item]] = {"stray_result": [], "unsigned_thinking": [], "dangling_reasoning": []}
+        self.flawed: dict[str, list[Item]] = {"stray_result": [], "unsigned_thinking": [], "dangling_reasoning": []}
         self._items = items_before(history, None)
         self._seen = Counter[str]()
         self._waiting: dict[str, list[Pair]] = {}
@@ -77,9 +53,9 @@ class Pairing:
             if item.kind != "reasoning":
                 followed = item.kind in MODEL_SIDE or item.is_exempt
             elif item.is_unsigned:
-                self._flawed["unsigned_thinking"].append(item)
+                self.flawed["unsigned_thinking"].append(item)
             elif rules.reasoning_needs_follower and not followed:
-                self._flawed["dangling_reasoning"].append(item)
+                self.flawed["dangling_reasoning"].append(item)
 
     @property
     def defects(self) -> tuple[str, ...]:
@@ -87,34 +63,9 @@ class Pairing:
             ORPHAN_CALL: any(pair.is_orphan for pair in self.pairs),
             "misplaced_result": any(pair.misplaced for pair in self.pairs),
             "duplicate_id": any(pair.occurrence for pair in self.pairs),
-            **self._flawed,
+            **self.flawed,
         }
         return tuple(name for name, present in found.items() if present)
-
-    def edits(self, plan: Plan) -> Edits:
-        asked = {**plan.repairs, **{mend.edit.subject: mend.edit.verb for mend in plan.mends}}
-        repairs = {defect: each for defect, each in asked.items() if each in REPAIRS_FOR.get(defect, ())}
-        edits, placeholder, wording = Edits(), plan.placeholder, plan.wording
-        for defect, items in self._flawed.items():
-            if repairs.get(defect) == "drop":
-                edits.drop.update(item.at for item in items)
-            elif repairs.get(defect) == "as_text":
-                edits.as_text.update({item.at: fill(wording.stray_result, text=item.text) for item in items})
-        for pair in self.pairs:
-            call, call_id = pair.call, pair.call.call_id
-            if pair.occurrence and "duplicate_id" in repairs:
-                # The name depends only on what came before, so every later request gets the same one.
-                call_id = f"{call_id[:30]}_{digest(call_id, pair.occurrence)[:8]}"
-                edits.rename.update({item.at: call_id for item in (call, pair.result) if item})
-            if placeholder and pair.is_orphan:
-                supply = Supply(call, call_id, text=placeholder.text, is_error=placeholder.is_error)
-            elif pair.result and pair.misplaced and "misplaced_result" in repairs:
-                supply = Supply(call, call_id, pair.result.at)
-                edits.drop.add(pair.result.at)
-            else:
-                continue
-            edits.supply.setdefault(call.at[0], []).append(supply)
-        return edits
 
     def _leads_to(self, items: list[Item]) -> bool:
         """With no call waiting, nothing that follows can change a pair, so the pairs can be shared."""
@@ -125,7 +76,7 @@ class Pairing:
         """Returns the items that are left to pair."""
         self.pairs, self._seen = earlier.pairs.copy(), earlier._seen.copy()
         self._round, self._previous = earlier._round, earlier._previous
-        self._flawed["stray_result"] += earlier._flawed["stray_result"]
+        self.flawed["stray_result"] += earlier.flawed["stray_result"]
         return self._items[len(earlier._items) :]
 
     def _pair(self, history: list[Item], rules: PairingRules) -> None:
@@ -152,7 +103,7 @@ class Pairing:
                 if not waiting[item.call_id]:
                     del waiting[item.call_id]
             elif item.kind == "result" and not item.is_exempt:
-                self._flawed["stray_result"].append(item)
+                self.flawed["stray_result"].append(item)
         self._round, self._previous = round_number, previous
 
 
