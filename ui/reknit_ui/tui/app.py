@@ -1,10 +1,9 @@
 """The terminal application."""
 
 from rich.terminal_theme import TerminalTheme
-from textual.app import App
 from textual.binding import Binding
 
-from reknit_ui.tui.edit_file import EditFile
+from reknit_ui.tui.edit_file import AppWithEdit
 from reknit_ui.tui.listing import ListScreen
 from reknit_ui.tui.opening import screen_for
 from reknit_ui.view.library import Library
@@ -14,7 +13,7 @@ _COLOURS = ["14161b", "ff8585", "6bd490", "efbd5c", "7aa9ff", "cd9bf7", "5fd0e0"
 _RGB = [(int(each[:2], 16), int(each[2:4], 16), int(each[4:], 16)) for each in _COLOURS]
 
 
-class Debugger(App[None]):
+class Debugger(AppWithEdit):
     TITLE = "Reknit"
     CSS_PATH = "style.tcss"
     ENABLE_COMMAND_PALETTE = False
@@ -25,7 +24,6 @@ class Debugger(App[None]):
         super().__init__()
         self._library = library
         self._step = step
-        self.edit = EditFile()  # it goes with the user from one recording to the next
         self.ansi_theme_dark = TerminalTheme(_RGB[0], _RGB[-1], _RGB)
 
     def on_mount(self) -> None:

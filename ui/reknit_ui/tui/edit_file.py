@@ -6,6 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from textual.app import App
+
 from reknit.lab.baseline import DRAFT_FILE
 
 
@@ -43,3 +45,11 @@ class EditFile:
             return self.path.stat().st_mtime_ns if self.path else 0
         except OSError:
             return self._seen_at
+
+
+class AppWithEdit(App[None]):
+    """The edit belongs to the application, so that it goes with the user from one recording to the next."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.edit = EditFile()

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from rich.console import Group
 from rich.table import Table
@@ -21,15 +20,12 @@ from reknit.policy.load import is_shipped, load_policy, profile_names
 from reknit.transcript.records import RecordingError
 from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hint_text, status_text
 from reknit_ui.tui.dialogs import Findings, Picker
-from reknit_ui.tui.edit_file import EditorError
+from reknit_ui.tui.edit_file import AppWithEdit, EditorError
 from reknit_ui.view.consequences import SCENARIO_FILE, pin, survey
 from reknit_ui.view.library import Library
 from reknit_ui.view.tones import STYLES
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.what_if import Comparison, Side, compare, note_on_edit, replayed, starting_text, under_profile
-
-if TYPE_CHECKING:
-    from reknit_ui.tui.app import Debugger
 
 _MOVES = ("next_row", "previous_row", "next_turn", "previous_turn")
 _ACTIONS = (*_MOVES, "what_if", "edit", "draft", "suppose", "survey", "pin", "back", "help")
@@ -50,7 +46,7 @@ class WhatIfScreen(Screen[int]):
 
     BINDINGS = bindings(_ACTIONS)
     AUTO_FOCUS = ""
-    app: "Debugger"
+    app: AppWithEdit
 
     def __init__(self, library: Library, trace: Trace, step: int, first_action: str) -> None:
         super().__init__()
