@@ -1,7 +1,42 @@
+import gc
 import logging
 import signal
 
+import hypothesis
 import pytest
+
+import support
+from reknit.policy.load import is_shipped, load_policy
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through every test and every imported library
+
+
+@pytest.fixture(autouse=True, scope="session")
+def proxies_share_shipped_policies():
+    """Loading one takes longer than all else in most tests that start a proxy."""
+
+    def load(source, *, settings=(), environment=()):
+        if is_shipped(source):
+            switches = support.policy(source).document.environment
+            if not any(switch.variable in environment for switch in switches):
+                return support.policy(source, *settings)
+        return load_policy(source, settings=settings, environment=environment)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("reknit.proxy.config.profiles.load_policy", load)
+        yield
 
 
 @pytest.fixture(autouse=True, scope="session")

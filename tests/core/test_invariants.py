@@ -298,9 +298,6 @@ def explore(policy, duplex, fallbacks=0):
     """Returns the kinds of command and situation that came up, so that a test can tell that it was not idle."""
     met = Counter()
     seeded = settings(
-        derandomize=True,
-        database=None,
-        deadline=None,
         max_examples=20,
         stateful_step_count=40,
         suppress_health_check=list(HealthCheck),

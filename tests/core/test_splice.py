@@ -113,7 +113,7 @@ def test_an_answer_that_starts_over_and_departs_or_only_repeats_is_refused(conti
     assert joined(PROSE, continuation) is None
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=500)
+@settings(max_examples=500)
 @given(
     st.lists(st.sampled_from(["  </li>", "0, 0, 0,", "| not set | n/a |", "pass the salt", ""]), min_size=3), st.data()
 )

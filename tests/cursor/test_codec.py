@@ -130,7 +130,7 @@ def nested(children):
     )
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=150)
+@settings(max_examples=150)
 @given(st.lists(st.tuples(st.sampled_from([0, 0, 0, 1, 2]), st.recursive(st.binary(max_size=3), nested)), max_size=5))
 def test_any_frames_at_all_lead_to_one_ending(frames):
     desk = Desk("default", "budgets.transport=0", "budgets.server=0").ask(user("Go"))

@@ -49,7 +49,7 @@ def exchange(*arguments, **fields):
 
 @pytest.mark.parametrize("upstream", ["sse", "cursor"])
 @pytest.mark.parametrize("dialect", DIALECTS)
-@settings(max_examples=4, deadline=None, phases=[Phase.generate])  # shrinking would take minutes
+@settings(max_examples=4, phases=[Phase.generate])  # shrinking would take minutes
 @given(st.booleans(), st.sampled_from([503, 429, 422]), texts, values, marked_structure)
 def test_no_marker_is_left_and_the_decisions_stay(dialect, upstream, stream, status, text, extra, marked):
     original = exchange(text, {text: extra}, status, dialect=dialect, upstream=upstream, stream=stream)

@@ -23,6 +23,7 @@ from support import NO_WAITING
 KEY = "sk-host-0123456789abcdef"
 STREAM = Respond(200, {"content-type": "text/event-stream"})
 WHOLE = frame(chunk({"content": "Hi"})) + frame(chunk({}, "stop")) + "data: [DONE]\n\n"
+_TRUSTED = httpx.create_ssl_context()  # once, since reading the certificates takes longer than a request
 either_client = pytest.mark.parametrize("http2", [False, True], ids=["http1", "http2"])
 
 
@@ -68,7 +69,8 @@ async def with_routes(text, data_dir, stand_ins, settings=NO_WAITING, **config):
 
 
 def client(url, key=KEY):
-    return httpx.AsyncClient(base_url=url, headers={"authorization": f"Bearer {key}"}, trust_env=False, timeout=60)
+    headers = {"authorization": f"Bearer {key}"}
+    return httpx.AsyncClient(base_url=url, headers=headers, trust_env=False, timeout=60, verify=_TRUSTED)
 
 
 def path(dialect="chat"):
@@ -100,7 +102,7 @@ async def until(condition):
     """Let the loop run until something holds that has no event to wait on."""
     async with asyncio.timeout(60):
         while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0)
+            await asyncio.sleep(0.002)
 
 
 def metric(rig, name):

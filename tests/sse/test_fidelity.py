@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from reknit.wire import framing
@@ -97,7 +97,6 @@ def test_every_valid_spelling_of_a_stream_gives_the_same_answer(dialect, spellin
     assert (played.responses[0].text, played.turn.status, played.turn.attempts) == (TEXT, "completed", 1)
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(st.sampled_from(list(SPELLINGS)), st.integers(1, 40))
 def test_events_do_not_depend_on_where_the_bytes_were_split(spelling, size):
     data = SPELLINGS[spelling](STREAMS["messages"]).encode()

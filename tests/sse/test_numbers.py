@@ -20,7 +20,7 @@ every_number = pytest.mark.parametrize("number", NUMBERS)
 PAIRS = [("1" * 24, "1" * 23 + "2"), ("0.1", "0.10000000000000000001"), ("1e400", "2e400"), ("0.0", "1e-400")]
 
 
-@settings(derandomize=True, max_examples=300)
+@settings(max_examples=300)
 @given(st.from_regex(r"-?(0|[1-9][0-9]{0,25})(\.[0-9]{1,25})?([eE][-+]?[0-9]{1,4})?", fullmatch=True))
 def test_any_number_keeps_its_value(number):
     assert Decimal(jsonio.dumps(jsonio.loads(number)).decode()) == Decimal(number)

@@ -130,7 +130,7 @@ GENERATORS = {
 
 @every_dialect
 @pytest.mark.parametrize("profile", ["default", "buffered", "seamless"])
-@settings(derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck))
+@settings(max_examples=60, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
 def test_a_healthy_exchange_is_unchanged_after_one_attempt(dialect, profile, data):
     draw, (key, history_round, stream) = data.draw, GENERATORS[dialect]

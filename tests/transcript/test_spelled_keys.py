@@ -5,7 +5,7 @@ import json
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, seed
+from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.kit import ask
@@ -68,7 +68,6 @@ ARGUMENTS = {
 }
 
 
-@seed(20)
 @given(
     dialect=st.sampled_from(DIALECTS),
     spelt=st.sampled_from([KEY, KEY.replace("/", "\\/"), KEY.replace("+", "\\u002B"), KEY.replace("/", "%2F")]),

@@ -216,8 +216,8 @@ class _Loader:
         default = parse_yaml(read_text(path, label), label)[0]
         included = Node({}, default.span)
         for part in _Loader()._included(default, path.parent):
-            included = lay_over(included, part, [])
-        settings = settings_of(lay_over(default.without("include"), included, self._problems))
+            included = lay_over(included, settings_of(part), [])
+        settings = lay_over(settings_of(default.without("include")), included, self._problems)
         for table in self._whole_tables:
             settings = settings.without(*table.split("."))
         return settings

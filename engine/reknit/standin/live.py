@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ssl
 from collections.abc import Iterable
 
 import httpx
@@ -17,6 +18,9 @@ from reknit.standin.sse_beats import sse_beats
 from reknit.wire.dialects import DIALECTS
 
 NOT_FOUND: list[Beat] = [Respond(404, {}), b'{"error": {"message": "the stand-in has no such route"}}', End("eof")]
+
+# Stand-ins speak plain HTTP, and reading the certificates would take longer than a turn.
+_TRUSTS_NOBODY = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def stand_in_for(scenario: Scenario) -> StandIn:
@@ -36,7 +40,7 @@ def stand_in_for(scenario: Scenario) -> StandIn:
 async def play_host(scenario: Scenario, url: str, *, key: str = "stand-in-key") -> Agent:
     agent = Agent(scenario)
     script = agent.play()
-    async with httpx.AsyncClient(base_url=url, timeout=None, trust_env=False) as http:
+    async with httpx.AsyncClient(base_url=url, timeout=None, trust_env=False, verify=_TRUSTS_NOBODY) as http:
         with contextlib.suppress(StopIteration):
             ask = next(script)
             while True:

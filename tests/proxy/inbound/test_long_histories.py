@@ -90,7 +90,7 @@ def findings(parsed):
 
 
 @pytest.mark.parametrize("dialect", PIECES)
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=150)
 @given(data=st.data())
 def test_taking_over_changes_no_result(dialect, data):
     field, entries, read = DIALECTS[dialect].history_field, [], []
@@ -107,7 +107,7 @@ def test_taking_over_changes_no_result(dialect, data):
 
 
 @pytest.mark.parametrize("dialect", PIECES)
-@settings(max_examples=100, deadline=None)
+@settings(max_examples=100)
 @given(data=st.data())
 def test_nor_does_it_in_a_replay(dialect, data):
     entries, parsed = [], None

@@ -5,7 +5,7 @@ import json
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.kit import WHOLE, answering, ask, before, client, path, with_routes, zstd
@@ -23,7 +23,6 @@ def marks_in(value):
     return max(1, len(value)) + sum(map(marks_in, value.values() if isinstance(value, dict) else value))
 
 
-@settings(derandomize=True, deadline=None)
 @given(DOCUMENTS, st.integers(1, 9))
 def test_the_count_is_exact_wherever_a_slice_ends(document, size):
     data, count = json.dumps([document]), marks_in([document])
