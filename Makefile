@@ -7,13 +7,19 @@ BENCHMARKS ?= chunks overhead start long_thread growth load folders debugger ver
 LLAMA_BUILD := 9222
 LLAMA_READY := .real/llama/.build-$(LLAMA_BUILD)
 
-.PHONY: demo test test-real test-agents test-agents-short test-agents-latest lint format proto schema reference examples bench
+# Without bytecode, every process that a test starts would compile Reknit anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow test-real test-agents test-agents-short test-agents-latest lint format proto schema reference examples bench
 
 demo: $(READY)
 	@$(BIN)/reknit demo
 
 test: $(READY)
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal -m 'not slow'
+
+test-slow: $(READY)
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 test-real: $(LLAMA_READY) .real/model.gguf $(READY)
 	$(BIN)/pytest real_tests

@@ -26,6 +26,7 @@ def run(*command, cwd, **variables):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_the_demo_compares_outcomes_and_leaves_recordings_that_replay(reknit):
     shown = reknit("demo").stdout
     assert all(each.name in shown for each in SCENARIOS)
@@ -67,6 +68,7 @@ def repository_of(source):
 
 
 @pytest.mark.parametrize("package", [wheel_of, repository_of], ids=["wheel", "git"])
+@pytest.mark.slow
 def test_an_install_runs_the_demo_from_another_folder(tmp_path, source, package):
     site, elsewhere = tmp_path / "site", tmp_path / "elsewhere"
     elsewhere.mkdir()

@@ -87,6 +87,7 @@ def test_a_policy_is_compiled_once_for_the_recordings_that_share_it(tmp_path, mo
 
 
 @pytest.mark.parametrize("command", [["stats"], ["list"], ["diff", "default", "buffered"]], ids=lambda each: each[0])
+@pytest.mark.slow
 def test_workers_give_what_one_process_gives(command, tmp_path, monkeypatch):
     alone, pools = answer(*command, EXAMPLES), []
     on_workers = in_parallel.on_workers
@@ -128,6 +129,7 @@ def read_until(terminal, wanted):
         ("verify default", b"states", signal.SIGINT),
     ],
 )
+@pytest.mark.slow
 def test_a_slow_command_shows_progress_and_leaves_nothing_behind(tmp_path, command, shown, ending):
     record_many(tmp_path / "many")
     os.mkfifo(tmp_path / "long.jsonl")
@@ -164,6 +166,7 @@ def ignores_ctrl_c(process):
 @pytest.mark.parametrize(
     ("event", "code", "said"), [("ctrl-c", 130, ""), ("a worker dies", 2, "error: a process that was reading")]
 )
+@pytest.mark.slow
 def test_a_command_ends_cleanly_while_its_workers_are_starting(tmp_path, event, code, said):
     record_many(tmp_path / "many")
     on_two_cores = "import os; os.cpu_count = lambda: 2; from reknit_ui.cli.main import main; main()"

@@ -58,6 +58,7 @@ def test_the_one_line_form_loads_nothing_heavy(data_dir):
     assert not re.findall(r"\| +(pydantic|fastapi|httpx|rich|asyncio)$", loaded, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_a_wait_is_shown_and_retry_now_ends_it(proxy, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", proxy.url)
     assert run("status", "--line") == ""
@@ -78,6 +79,7 @@ def test_a_wait_is_shown_and_retry_now_ends_it(proxy, monkeypatch):
     assert "shop" not in run("export", flight.recording, "--scrub", "-o", "-")
 
 
+@pytest.mark.slow
 def test_each_proxy_of_a_folder_is_found_and_orders_reach_the_right_turn(proxy, data_dir):
     with flying(data_dir, "--record", "off") as other:
         (silent, resumed), (waiting, refused) = other.stick("hang", "silent"), proxy.stick("busy", "waiting")
@@ -91,6 +93,7 @@ def test_each_proxy_of_a_folder_is_found_and_orders_reach_the_right_turn(proxy, 
         assert "Hi" in resumed.result().text
 
 
+@pytest.mark.slow
 def test_an_order_for_what_a_turn_was_doing_earlier_is_refused(proxy, data_dir):
     flight, answer = proxy.stick("hang", "silent")
     with pytest.raises(OrderError, match="moved on"):
@@ -99,6 +102,7 @@ def test_an_order_for_what_a_turn_was_doing_earlier_is_refused(proxy, data_dir):
     assert [each.attempt for each in proxy.flights()] == [1]
 
 
+@pytest.mark.slow
 def test_a_turn_whose_proxy_was_killed_is_no_longer_running(proxy, data_dir):
     flights = [proxy.stick("busy", "waiting")[0], proxy.stick("hang", "silent")[0]]
     for _ in range(2):  # the second time from the list's cache
@@ -117,6 +121,7 @@ def test_a_turn_whose_proxy_was_killed_is_no_longer_running(proxy, data_dir):
     assert list((data_dir / "proxies").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_stopped_proxy_is_named_and_not_waited_for(proxy):
     flight, _ = proxy.stick("busy", "waiting")
     proxy.process.send_signal(signal.SIGSTOP)
@@ -125,6 +130,7 @@ def test_a_stopped_proxy_is_named_and_not_waited_for(proxy):
     assert replayed(flight)["status"] == "running"
 
 
+@pytest.mark.slow
 def test_it_is_found_again_after_its_folder_is_deleted_and_while_it_drains(proxy, data_dir):
     flight, answer = proxy.stick("busy", "waiting")
     shutil.rmtree(data_dir)
@@ -135,6 +141,7 @@ def test_it_is_found_again_after_its_folder_is_deleted_and_while_it_drains(proxy
     assert "Hi" in answer.result().text
 
 
+@pytest.mark.slow
 def test_only_the_owner_of_the_data_folder_is_answered(proxy, data_dir):
     proxy.stick("busy", "waiting")
     (entry,), (file,) = entries(data_dir), (data_dir / "proxies").iterdir()
@@ -148,6 +155,7 @@ def test_only_the_owner_of_the_data_folder_is_answered(proxy, data_dir):
     assert entry.token not in run("status") + run("status", "--json")
 
 
+@pytest.mark.slow
 def test_an_observing_proxy_with_an_access_token_is_shown_and_takes_no_orders(data_dir, monkeypatch):
     monkeypatch.setenv("ACCESS", token := "a-long-enough-access-token")
     with flying(data_dir, "--observe", "--token-env", "ACCESS") as proxy:
@@ -156,6 +164,7 @@ def test_an_observing_proxy_with_an_access_token_is_shown_and_takes_no_orders(da
         assert "only observes" in run("give-up", flight.id, code=1)
 
 
+@pytest.mark.slow
 def test_watch_follows_the_countdown(proxy):
     proxy.stick("busy", "waiting")
     with subprocess.Popen([*REKNIT, "status", "--watch", "--line"], stdout=subprocess.PIPE, text=True) as watch:

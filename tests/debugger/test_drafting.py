@@ -122,6 +122,7 @@ def test_the_action_that_is_chosen_for_you_acts():
 
 
 @pytest.mark.anyio
+@pytest.mark.slow
 async def test_in_the_terminal_one_key_leads_from_the_fault_to_a_tested_rule(gateway, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     debugger = Debugger(Library(gateway))

@@ -18,6 +18,8 @@ from reknit_ui.view.library import Library
 from sse.kit import ANSWER
 from support import play
 
+pytestmark = pytest.mark.slow
+
 
 def shows(app, words):
     return any(words in str(each.content) for each in app.screen.query("Static"))

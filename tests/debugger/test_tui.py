@@ -9,7 +9,7 @@ from flying import flying
 from reknit_ui.tui.app import Debugger
 from reknit_ui.view.library import Library
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
 class Screens(SingleFileSnapshotExtension):

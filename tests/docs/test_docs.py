@@ -65,20 +65,42 @@ def test_policy_examples_load(policy: str, tmp_path: Path) -> None:
         assert reknit.load_policy(path).digest
 
 
-@each_page
+def runnable(page: Path) -> list[str]:
+    """Not `serve`, which does not return, or `run`, which needs an agent."""
+    return re.findall(r"(?m)^reknit (?!serve|run)(.*)", "".join(blocks(page, "sh")))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=pytest.mark.slow if "verify" in " ".join(runnable(page)) else ())
+        for page in filter(runnable, PAGES)
+    ],
+)
 def test_commands_succeed(page: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    """All but `serve`, which does not return, and `run`, which needs an agent."""
     for folder in ("transcripts", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("REKNIT_DATA_DIR", str(tmp_path / "data"))
     for name, text in re.findall(r"(?s)`(\w+\.yaml)`[^`]*:\n\n```yaml\n(.*?)```", text_of(page)):
         Path(name).write_text(text, encoding="utf-8")
-    for line in "".join(blocks(page, "sh")).splitlines():
-        words = shlex.split(line, comments=True)
-        if words[:1] == ["reknit"] and words[1] not in ("serve", "run"):
-            result = CliRunner().invoke(app, words[1:])
-            assert result.exit_code == line.endswith("# exits 1"), f"{line}\n{result.output}"
+    for line in runnable(page):
+        result = CliRunner().invoke(app, shlex.split(line, comments=True))
+        assert result.exit_code == line.endswith("# exits 1"), f"{line}\n{result.output}"
+
+
+def test_every_command_and_flag_that_is_mentioned_exists() -> None:
+    """This covers the commands that cannot be run here, and those in the middle of a sentence."""
+    mentioned = re.findall(r"(?m)(?:^|`|\$ |\$\()reknit ([a-z][^`\n#|)]*)", "".join(map(text_of, PAGES)))
+    assert len(mentioned) > len(PAGES)
+    root = typer.main.get_command(app)
+    for line in mentioned:
+        command, words = root, line.partition(" -- ")[0].split()
+        while words and hasattr(command, "commands"):
+            assert words[0] in command.commands, line
+            command = command.commands[words.pop(0)]
+        flags = {"--help", *(flag for option in command.params for flag in option.opts)}
+        assert {word.partition("=")[0] for word in words if word.startswith("--")} <= flags, line
 
 
 @each_page

@@ -26,7 +26,7 @@ from reknit.wire.dialects import DIALECTS
 from sse.kit import ANSWER
 from support import scenario
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
 @dataclass

@@ -32,6 +32,7 @@ async def killed_afterwards(upstream, data_dir):
 
 
 @pytest.mark.anyio
+@pytest.mark.slow
 async def test_a_budget_survives_kill_9(tmp_path):
     async with stand_in_for(scenario(CUT)).serving() as upstream:
         async with killed_afterwards(upstream, tmp_path) as url:

@@ -42,6 +42,7 @@ async def through_an_outage(folder, output):
 
 
 @pytest.mark.anyio
+@pytest.mark.slow
 async def test_a_terminal_gets_the_wait_in_its_title_and_then_the_old_title(tmp_path):
     screen, terminal = os.openpty()
     await through_an_outage(tmp_path, terminal)
@@ -55,6 +56,7 @@ async def test_a_terminal_gets_the_wait_in_its_title_and_then_the_old_title(tmp_
 
 
 @pytest.mark.anyio
+@pytest.mark.slow
 async def test_with_no_terminal_there_is_a_line(tmp_path):
     waiting, closing = (await through_an_outage(tmp_path, subprocess.PIPE)).decode().splitlines()
     assert re.fullmatch(r"reknit: retry 1 in \ds, after server_error: busy[ -~]*", waiting)

@@ -21,7 +21,7 @@ from reknit.standin.live import stand_in_for
 from sse.kit import ANSWER
 from support import scenario
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 REKNIT = Path(sys.executable).with_name("reknit")
 PUPPET = """

@@ -17,7 +17,7 @@ import trustme
 from proxy.kit import until
 from run.network import response
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 OPENED = "api.openai.com"
 ON_BOTH = pytest.mark.parametrize("host", ["example.test", OPENED])

@@ -13,6 +13,8 @@ from reknit.lab.verify.search import Bounds, Search
 from reknit.policy.actions import ACTIONS
 from support import policy
 
+pytestmark = pytest.mark.slow
+
 
 def objections(upstream="sse", profile="default", fallbacks=0):
     matchup = Matchup(upstream, "sdk", "chat", fallbacks=fallbacks, thorough=True)

@@ -12,6 +12,7 @@ from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
 
+pytestmark = pytest.mark.slow
 SHALLOW = Bounds(depth=1, brief_depth=0)
 
 

@@ -15,6 +15,7 @@ def reknit(*arguments, exits=0):
 
 
 @pytest.mark.parametrize("profile", profile_names())
+@pytest.mark.slow
 def test_shipped_profiles_pass(profile):
     result = json.loads(reknit("verify", profile, "--json"))
     assert (result["ok"], result["findings"]) == (True, [])
@@ -26,6 +27,7 @@ def test_shipped_profiles_pass(profile):
         assert not {each.rule.id for each in (*loaded.watch, *loaded.rests, *mending)} & set(result["unreached_rules"])
 
 
+@pytest.mark.slow
 def test_a_finding_prints_the_command_that_opens_it(tmp_path, monkeypatch):
     monkeypatch.setenv("CURSOR_ENDLESS_RETRIES", "1")
     monkeypatch.setattr("reknit.lab.verify.verifier.UPSTREAMS", ("sse",))  # one kind is enough here
