@@ -68,7 +68,7 @@ $(READY): pyproject.toml constraints.txt
 	@touch $@
 
 $(LLAMA_READY):
-	@command -v micromamba >/dev/null || { echo "error: llama.cpp is installed with micromamba, which is not on PATH: see docs/real-server.md" >&2; exit 2; }
+	@command -v micromamba >/dev/null || { echo "error: llama.cpp is installed with micromamba, which is not on PATH: see docs/tested.md" >&2; exit 2; }
 	rm -rf $(@D)
 	micromamba create --quiet --yes --prefix $(abspath $(@D)) --override-channels --channel conda-forge 'llama.cpp=$(LLAMA_BUILD)=cpu*'
 	@touch $@

@@ -24,7 +24,7 @@ MOVED_ON = "the turn has moved on"
 
 @dataclass(frozen=True, kw_only=True)
 class Flight:
-    """A turn in flight. Times are milliseconds since the epoch. docs/status.md describes the fields."""
+    """A turn in flight. Times are milliseconds since the epoch. docs/debugger.md describes the fields."""
 
     id: str
     agent: str

@@ -1,4 +1,4 @@
-# One scenario for each recipe of docs/cookbook.md, under the recipe's heading.
+# One scenario for each recipe of docs/policies.md and docs/requests.md, under the recipe's heading.
 schema: reknit-scenarios/v1
 scenarios:
   - name: Drop a parameter that a model refuses

@@ -20,7 +20,6 @@ from reknit_ui.cli.main import app
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def text_of(page: str | Path) -> str:
@@ -29,6 +28,11 @@ def text_of(page: str | Path) -> str:
 
 def blocks(page: str | Path, language: str) -> list[str]:
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text_of(page))
+
+
+def recipes(page: str | Path) -> dict[str, str]:
+    section = text_of(page).partition("\n## Recipes\n")[2]
+    return dict(re.findall(r"(?ms)^### ([^\n]*)\n.*?^```yaml\n(.*?)^```", section))
 
 
 def anchors(page: Path) -> set[str]:
@@ -52,7 +56,7 @@ def test_the_reference_is_current() -> None:
         pytest.param(text, id=f"{page.stem}-{at}")
         for page in PAGES
         for at, text in enumerate(blocks(page, "yaml"))
-        if page.stem != "cookbook"  # test_cookbook.py runs those
+        if text not in recipes(page).values()  # test_cookbook.py runs those
     ],
 )
 def test_policy_examples_load(policy: str, tmp_path: Path) -> None:
@@ -103,7 +107,7 @@ def test_every_command_and_flag_that_is_mentioned_exists() -> None:
         assert {word.partition("=")[0] for word in words if word.startswith("--")} <= flags, line
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page: Path) -> None:
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text_of(page)):
         target = page.parent / path if path else page

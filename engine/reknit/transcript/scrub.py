@@ -1,4 +1,4 @@
-"""A recording with only what is known to be safe, checked to give the same decisions. See docs/sharing.md.
+"""A recording with only what is known to be safe, checked to give the same decisions. See docs/transcripts.md.
 
 The inputs are masked and played through an engine, and what that engine does is recorded. So the new file's causes,
 edits and other notes are worked out from masked text, and none is copied.
