@@ -1,22 +1,47 @@
-"""Replays recordings into the figures of each turn, as plain data that can be cached and summed."""
+"""What recovery did for each turn and what it cost, as plain data to cache and sum. docs/tuning.md has the figures."""
 
-from collections.abc import Hashable, Mapping
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import add
 from pathlib import Path
+from typing import NamedTuple
 
 from reknit.core.notes import Began, Decision, Fault, Settled
 from reknit.core.snapshot import Snapshot
-from reknit.core.state import Turn
 from reknit.jsonio import as_count
-from reknit.lab.ledger import ENDED_WELL, Entry, TurnAccount
-from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
 from reknit.transcript.file_cache import Files
+from reknit.transcript.losses import is_users_wish, why_not_retried
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, Step, policy_of
-from reknit.transcript.records import Noted, Record, RecordingError
+from reknit.transcript.records import Noted, Opened, Record, RecordingError
+from reknit.transcript.report import ANSWERED, Reporter, Setback, TurnReport
 from reknit.wire.effects import OpenUpstream
 from reknit.wire.inputs import UpstreamInput
+
+_ENDED_WELL = ("completed", "incomplete")
+_ENDED_BADLY = ("failed", "interrupted", "cancelled")
+_WHY_BY_OUTCOME = {"retry": "the host did not retry", "host_left": "the host left before it was recovered"}
+
+
+class Place(NamedTuple):
+    model: str
+    upstream: str
+
+
+@dataclass
+class Figures:
+    turns: int = 0
+    saved: int = 0
+    lost: int = 0
+    waited_ms: int = 0
+    reported_tokens: int = 0
+    estimated_tokens: int = 0
+    unmeasured_attempts: int = 0  # they got no response, so nothing says whether the model ran
+
+    def __add__(self, other: "Figures") -> "Figures":
+        return Figures(*map(add, vars(self).values(), vars(other).values()))
 
 
 @dataclass
@@ -27,13 +52,28 @@ class Silence:
 
 
 @dataclass
+class CountedFault:
+    fault: Fault
+    place: Place
+    destination: str
+    file: str
+    turn: int
+    at: int
+    cost: Figures
+    retried_by: str | None  # the rule
+    is_made_up_for: bool
+    is_unrecovered: bool
+
+
+@dataclass
 class CountedTurn:
     parts: list[tuple[str, int]]  # each file that holds a request of it, and its position there
     status: str
-    upstream: str
-    entry: Entry
-    faults: list[tuple[str, str]]  # each class with its model
-    retries: list[tuple[str, int, bool]]  # the rule, its place in a run of retries, and whether it worked
+    protocol: str
+    place: Place  # where it last had a fault
+    is_saved: bool
+    why_lost: str
+    faults: list[CountedFault]
     silences: list[tuple[str, str, Silence]]  # with the model and the deadline
 
 
@@ -46,104 +86,126 @@ class Counts:
 
 def count(current: Policy, files: Files) -> Counts:
     """The files, oldest first, are replayed under their own policies. `current` supplies deadlines to compare with."""
-    counts, unfinished = Counts(), dict[Hashable, _Turn]()
+    counts, reporter, meters = Counts(), Reporter(), list[_Meter]()
     for file in files:
+        before = len(meters)
         try:
-            _replay(file, current, counts, unfinished)
+            counts.warnings[file] = _replay(file, current, reporter, meters)
         except RecordingError as error:
-            counts.skipped[file] = str(error)
-    counts.turns += [turn.counted() for turn in unfinished.values()]
+            counts.skipped[file], reporter = str(error), Reporter()
+            del meters[before:]
+    counts.turns = [meter.counted() for meter in meters]
     return counts
 
 
-def _replay(file: str, current: Policy, counts: Counts, unfinished: dict[Hashable, "_Turn"]) -> None:
-    """A turn that a later file may go on with is left in `unfinished`. Raises RecordingError."""
-    recording, observed = open_recording(Path(file)), set[int]()
+def _replay(file: str, current: Policy, reporter: Reporter, meters: list["_Meter"]) -> list[str]:
+    """Returns the file's warnings. Raises RecordingError."""
+    recording, position = open_recording(Path(file)), 0
 
     def note_observed(record: Record) -> None:
-        if isinstance(entry := record[1], Noted) and entry.fields["type"] == "observed":
-            observed.add(as_count(entry.fields.get("turn")))
+        if meters and isinstance(entry := record[1], Noted) and entry.fields["type"] == "observed":
+            meters[-1].is_real = False
 
-    player, turns = Player(recording, policy_of(recording)), dict[int, _Turn]()
-    machine = player.engine.machine
-    position_of: dict[int, int] = {}  # by the turn's number
-    if (latest := machine.state.turn) and (begun := unfinished.pop(_mark(latest), None)):
-        turns[latest.number] = begun
+    player = Player(recording, policy_of(recording))
     with recording.watched(note_observed):
         for step in player.steps():
-            if (snapshot := machine.snapshot()) and (latest := machine.state.turn):
-                if latest.number not in turns:
-                    turns[latest.number] = _Turn(snapshot, current)
-                turns[latest.number].take(step, snapshot, file)
-            elif step.unknown and turns:
-                turns[max(turns)].status = "unknown"
-            for effect in step.effects:
-                if isinstance(effect, Settled) and effect.turn in turns:
-                    turns[effect.turn].status = effect.status
-                elif isinstance(effect, Began):
-                    position_of.setdefault(effect.turn, len(position_of) + 1)
-    latest = machine.state.turn
-    for number, turn in turns.items():
-        turn.parts += [(file, position_of[number])] if number in position_of else []
-        turn.account.is_hypothetical |= recording.kind != "reknit" or number in observed
-        may_go_on = latest and latest.number == number and latest.outcome != "answered"
-        if not (latest and may_go_on and unfinished.setdefault(_mark(latest), turn) is turn):
-            counts.turns.append(turn.counted())
-    counts.warnings[file] = recording.warnings
+            reporter.add(step)
+            if not (reporter.turns and (snapshot := player.engine.machine.snapshot())):
+                continue
+            if not meters or meters[-1].turn is not reporter.turns[-1]:
+                meters.append(_Meter(reporter.turns[-1], snapshot, current, is_real=recording.kind == "reknit"))
+            if file not in meters[-1].positions and Began in map(type, step.effects):
+                meters[-1].positions[file] = position = position + 1
+            meters[-1].take(step, snapshot, file)
+    return recording.warnings
 
 
-def _mark(turn: Turn) -> Hashable:
-    """The same at the end of one recording and at the start of the next, as after a restart."""
-    return turn.number, turn.anchor, turn.outcome_at
+class _Meter:
+    """Measures what a turn's report does not hold, since only the engine knows it: silences and tokens."""
 
-
-class _Turn:
-    def __init__(self, snapshot: Snapshot, current: Policy) -> None:
-        self.account = TurnAccount(snapshot)
-        self.parts: list[tuple[str, int]] = []
-        self._file = ""
-        self._upstream = snapshot.request.upstream
-        self._model = snapshot.request.model  # the one that is asked, which a failover or an edit can change
-        self._timeouts = current.settings_with(
-            [entry.rule for entry in current.overrides.matching(snapshot.facts)]
-        ).timeouts
-        self.status = "running"
-        self._faults: list[tuple[str, str]] = []
-        self._retries: list[tuple[str, int, bool]] = []
-        self._longest: dict[tuple[str, str], int] = {}  # by model and deadline
-        self._in_a_row = 0
+    def __init__(self, turn: TurnReport, snapshot: Snapshot, current: Policy, *, is_real: bool) -> None:
+        self.turn = turn
+        self.is_real = is_real  # in a turn that was observed or imported, the policy's retries were never made
+        self.positions: dict[str, int] = {}  # by file
+        overrides = [entry.rule for entry in current.overrides.matching(snapshot.facts)]
+        self._timeouts = current.settings_with(overrides).timeouts
+        self._wasted: list[tuple[str, Figures]] = []  # for each fault, with its file
+        self._longest: dict[tuple[str, str], Silence] = {}  # by model and deadline
         self._gaps: dict[str, int] = {}  # of the attempt under way; they count only if it ends well
         self._since: Mapping[str, int] = {}
 
-    def counted(self) -> CountedTurn:
-        silences = [
-            (model, name, Silence(longest, getattr(self._timeouts, name), self._file))
-            for (model, name), longest in self._longest.items()
-            if self.status in ENDED_WELL
-        ]
-        entry = self.account.entry(self.status)
-        return CountedTurn(self.parts, self.status, self._upstream, entry, self._faults, self._retries, silences)
-
     def take(self, step: Step, snapshot: Snapshot, file: str) -> None:
-        self._file = file
-        self.account.take(step, snapshot, file)
         if isinstance(step.given, UpstreamInput):
             for name, since in self._since.items():
                 self._gaps[name] = max(self._gaps.get(name, 0), step.at - since)
         self._since = snapshot.silent_since
+        for setback in self.turn.setbacks[len(self._wasted) :]:
+            self._wasted.append((file, _tokens_wasted(setback.decision, snapshot) if setback.decision else Figures()))
         for effect in step.effects:
-            if isinstance(effect, Fault):
-                self._faults.append((effect.fault_class, self._model))
+            if isinstance(effect, Fault | OpenUpstream):
                 self._gaps = {}
-            elif isinstance(effect, OpenUpstream):
-                self._model, self._gaps = effect.destination, {}
-            elif isinstance(effect, Decision) and effect.section == "recover":
-                # A fault that is passed on can end as an answer, but no retry has mended it.
-                self._in_a_row = self._in_a_row + 1 if ACTIONS[effect.result].tried_again_by else 0
-                self._retries += [(effect.rule or "", self._in_a_row, False)] if self._in_a_row else []
-            elif isinstance(effect, Settled) and effect.outcome in ("answered", "called_tools"):
-                if self._in_a_row:
-                    self._retries[-1] = (*self._retries[-1][:2], True)
-                self._in_a_row = 0
+            elif isinstance(effect, Settled) and effect.outcome in ANSWERED:
                 for name, gap in self._gaps.items():
-                    self._longest[self._model, name] = max(gap, self._longest.get((self._model, name), 0))
+                    silence = Silence(gap, getattr(self._timeouts, name), file)
+                    if gap >= self._longest.setdefault((self.turn.answered_by, name), silence).longest_ms:
+                        self._longest[self.turn.answered_by, name] = silence
+
+    def counted(self) -> CountedTurn:
+        turn, ended_well = self.turn, self.turn.status in _ENDED_WELL
+        faults = [self._fault(each, *wasted) for each, wasted in zip(turn.setbacks, self._wasted, strict=False)]
+        made_up_for = [each for each in turn.setbacks if each.is_made_up_for]
+        is_saved = ended_well and self.is_real and bool(made_up_for) and made_up_for[-1].is_retried
+        place = faults[-1].place if faults else self._place(turn.asked[-1])
+        silences = [(*key, silence) for key, silence in self._longest.items() if ended_well]
+        parts = list(self.positions.items())
+        return CountedTurn(parts, turn.status, turn.protocol, place, is_saved, self._why_lost(), faults, silences)
+
+    def _fault(self, setback: Setback, file: str, tokens: Figures) -> CountedFault:
+        decision, is_retried = setback.decision, setback.is_retried
+        is_given_up = decision is not None and not is_retried and not is_users_wish(decision)
+        cost = Figures(waited_ms=setback.fault.silence + ((setback.waited or 0) if is_retried else 0))
+        cost += tokens if is_retried and setback.was_tried_again else Figures()
+        return CountedFault(
+            setback.fault,
+            self._place(setback.asked),
+            setback.asked.destination,
+            file,
+            self.turn.number,
+            setback.at,
+            cost=cost if self.is_real else Figures(),
+            retried_by=decision.rule if decision and is_retried else None,
+            is_made_up_for=setback.is_made_up_for,
+            is_unrecovered=is_given_up or self._is_cut_short(setback),
+        )
+
+    def _is_cut_short(self, setback: Setback) -> bool:
+        turn = self.turn
+        return setback is turn.open_setback and setback.is_retried and turn.status in _ENDED_BADLY and self.is_real
+
+    def _why_lost(self) -> str:
+        setback = self.turn.open_setback
+        if setback is None or not (self.turn.status == "failed" or self._is_cut_short(setback)):
+            return ""
+        if setback.decision and not setback.is_retried:
+            return why_not_retried(setback.decision)
+        return _WHY_BY_OUTCOME.get(self.turn.outcome, "it was broken off before it was recovered")
+
+    def _place(self, asked: Opened) -> Place:
+        unnamed = f"failover {asked.target}" if asked.target else self.turn.protocol
+        return Place(asked.model, asked.upstream or unnamed)
+
+
+def _tokens_wasted(retry: Decision, snapshot: Snapshot) -> Figures:
+    """By the attempt that failed. A cut stream has seldom said what it cost, so the rest is estimated from sizes."""
+    facts, each = retry.facts, snapshot.settings.continuation.characters_per_token
+    if "http.status" not in facts:
+        return Figures(unmeasured_attempts=1)
+    if as_count(facts["http.status"]) >= 300:
+        return Figures()
+    read, written = as_count(facts.get("usage.input")), as_count(facts.get("usage.output"))
+    estimated = 0 if read else math.ceil(snapshot.request.size / each)
+    if retry.result == "continue":
+        written = 0  # the host keeps that text
+    elif not (written and "finish" in facts):  # a count from before the finish may be far behind
+        estimated += max(0, math.ceil(as_count(facts.get("output.size")) / each) - written)
+    return Figures(reported_tokens=read + written, estimated_tokens=estimated)

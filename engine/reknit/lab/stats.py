@@ -1,15 +1,23 @@
 """What many turns together say about faults, retries and silences."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from reknit.lab.counting import CountedTurn, Counts, Silence, count
-from reknit.lab.ledger import Ledger
+from reknit.lab.counting import CountedFault, CountedTurn, Counts, Figures, Place, Silence, count
 from reknit.policy.compiled import Policy
 from reknit.transcript.file_cache import FileCache, Files, Mapper
+
+_VARYING = re.compile(r"(?<!HTTP )\b[\w.-]*\d[\w.-]*")  # ids, counts and times, which would set like errors apart
+
+
+@dataclass
+class Unrecovered:
+    count: int
+    latest: CountedFault
 
 
 @dataclass
@@ -24,25 +32,47 @@ class Stats:
     files: int = 0
     warnings: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # why, for each file that could not be read
-    ledger: Ledger = field(default_factory=Ledger)
+    places: defaultdict[Place, Figures] = field(default_factory=lambda: defaultdict(Figures))
+    losses: Counter[tuple[str, Place, str]] = field(default_factory=Counter)  # by class, place and why
+    unrecovered: dict[tuple[str, Place, str], Unrecovered] = field(default_factory=dict)  # by class, place and wording
     statuses: Counter[str] = field(default_factory=Counter)
-    faults: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by class, model and upstream
-    by_rule: dict[str, Tally] = field(default_factory=dict)
-    by_retry: dict[int, Tally] = field(default_factory=dict)
+    faults: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by class, destination and protocol
+    faults_by_place: Counter[tuple[str, Place]] = field(default_factory=Counter)
+    by_rule: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    by_retry: defaultdict[int, Tally] = field(default_factory=lambda: defaultdict(Tally))
     silences: dict[tuple[str, str, str], Silence] = field(default_factory=dict)  # by model, upstream and deadline
 
+    @property
+    def total(self) -> Figures:
+        return sum(self.places.values(), Figures())
+
     def add(self, turn: CountedTurn) -> None:
-        self.ledger.add(turn.entry)
         self.statuses[turn.status] += 1
-        self.faults.update((name, model, turn.upstream) for name, model in turn.faults)
-        for rule, number, recovered in turn.retries:
-            for tally in (self.by_rule.setdefault(rule, Tally()), self.by_retry.setdefault(number, Tally())):
-                tally.retries += 1
-                tally.recovered += recovered
+        self.places[turn.place] += Figures(turns=1, saved=int(turn.is_saved), lost=int(bool(turn.why_lost)))
+        if turn.why_lost:
+            self.losses[turn.faults[-1].fault.fault_class, turn.place, turn.why_lost] += 1
+        in_a_row = 0
+        for each in turn.faults:
+            self._add_fault(each, turn.protocol)
+            if each.retried_by:
+                for tally in self.by_rule[each.retried_by], self.by_retry[in_a_row + 1]:
+                    tally.retries += 1
+                    tally.recovered += each.is_made_up_for
+            in_a_row = in_a_row + 1 if each.retried_by and not each.is_made_up_for else 0
         for model, deadline, silence in turn.silences:
-            known = self.silences.get((model, turn.upstream, deadline))
+            known = self.silences.get((model, turn.protocol, deadline))
             if known is None or silence.longest_ms > known.longest_ms:
-                self.silences[model, turn.upstream, deadline] = silence
+                self.silences[model, turn.protocol, deadline] = silence
+
+    def _add_fault(self, counted: CountedFault, protocol: str) -> None:
+        name, place = counted.fault.fault_class, counted.place
+        self.places[place] += counted.cost
+        self.faults[name, counted.destination, protocol] += 1
+        self.faults_by_place[name, place] += 1
+        if counted.is_unrecovered:
+            wording = _VARYING.sub("", counted.fault.cause[:200])
+            known = self.unrecovered.setdefault((name, place, wording), Unrecovered(0, counted))
+            known.count, known.latest = known.count + 1, max(counted, known.latest, key=lambda each: each.at)
 
 
 def gather(

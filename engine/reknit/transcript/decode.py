@@ -132,9 +132,8 @@ def _entry(record: Json, content: dict[int, Any]) -> Entry:
         request.body = {key: _restored(stored, content) for key, stored in record["body"].items()}
         if request.dialect not in DIALECTS or not request.models:
             raise ValueError("no such dialect or route")
-        return Asked(
-            request, record["kind"], tuple(record["writes"]), str(record["host"]), as_count(record.get("turn"))
-        )
+        turn, model = as_count(record.get("turn")), as_text(record.get("model"))
+        return Asked(request, record["kind"], tuple(record["writes"]), str(record["host"]), turn, model)
     if kind in _PLAIN:
         entry: Entry = _PLAIN[kind].validate_python(record)
         return entry

@@ -1,11 +1,17 @@
 """The summaries of a folder's recordings, kept up to date."""
 
+import contextlib
 from operator import is_
 from pathlib import Path
 
+from reknit import jsonio
 from reknit.transcript.file_cache import FileCache, Files, Mapper
+from reknit.transcript.records import Recording
+from reknit.transcript.report import TurnReport
 from reknit.transcript.summary import Summary, recordings_under, summarise
-from reknit.transcript.threads import ListedTurn, turns_of
+from reknit.transcript.threads import ListedTurn, tell_endings, turns_of
+
+_THREAD_WITHIN = 1024  # bytes of a header
 
 
 class Index:
@@ -23,6 +29,19 @@ class Index:
         if len(summaries) != len(self.summaries) or not all(map(is_, summaries, self.summaries)):
             self.summaries, self._turns = summaries, turns_of(summaries)
         return self._turns
+
+
+def look_for_endings(recording: Recording, reports: list[TurnReport]) -> None:
+    """Of turns that the file holds only a part of, in the files of its thread that lie beside it."""
+    is_whole = not reports or (reports[-1].outcome == "answered" and not reports[0].began_earlier)
+    if is_whole or recording.is_live or not recording.thread:
+        return
+    mark, summaries = b'"thread":' + jsonio.dumps(recording.thread), []
+    for path in Path(recording.name).parent.glob("*.jsonl"):
+        if path.is_file() and not path.is_symlink():
+            with contextlib.suppress(OSError), path.open("rb") as file:
+                summaries += [summarise(path)] if mark in file.read(_THREAD_WITHIN) else []
+    tell_endings(reports, recording.name, turns_of(summaries))
 
 
 def _summary(files: Files) -> Summary:

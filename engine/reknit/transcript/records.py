@@ -25,6 +25,7 @@ class Asked:
     writes: tuple[str, ...] = ()
     host: str = ""
     turn: int = 0  # its number in the thread
+    model: str = ""
 
 
 @dataclass(slots=True)
@@ -34,6 +35,10 @@ class Opened:
     target: int = 0
     model: str = ""
     upstream: str = ""
+
+    @property
+    def destination(self) -> str:
+        return f"{self.model} at {self.upstream or f'failover {self.target}'}" if self.target else self.model
 
 
 @dataclass(slots=True)

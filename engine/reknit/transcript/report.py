@@ -1,13 +1,44 @@
-"""What happened in each turn, gathered from the steps of a replay or a scenario."""
+"""The one record of a turn, from which the list, the statistics, a replay, a verdict and a comparison derive."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from itertools import starmap
 
 from reknit.core.events import Died, Order
 from reknit.core.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
-from reknit.jsonio import Json
+from reknit.core.plan import Change
+from reknit.jsonio import Json, as_count, as_objects, as_text
+from reknit.policy.actions import ACTIONS
+from reknit.policy.facts import TURN_STATUSES
 from reknit.transcript.player import Step
+from reknit.transcript.records import Asked, Entry, Noted, Opened
 from reknit.wire.effects import Effect, HostData, OpenUpstream
+from reknit.wire.inputs import HostRequest
+
+ANSWERED = ("answered", "called_tools")
+
+
+@dataclass
+class Setback:
+    """A fault, and what came of it."""
+
+    fault: Fault
+    step: int
+    at: int
+    asked: Opened
+    decision: Decision | None = None
+    waited: int | None = None  # until the next attempt or the end, once either has come
+    was_tried_again: bool = False
+    is_made_up_for: bool = False  # by an answer, with no other fault between
+    is_moot: bool = False  # somebody stopped the next answer, which was going well
+
+    @property
+    def is_retried(self) -> bool:
+        """By the policy's decision. The host may not oblige."""
+        return self.decision is not None and ACTIONS[self.decision.result].tried_again_by is not None
+
+    def stop_waiting(self, now: int) -> None:
+        self.waited = max(0, now - self.at) if self.waited is None else self.waited
 
 
 @dataclass
@@ -17,7 +48,13 @@ class TurnReport:
     number: int
     host: str
     model: str
+    protocol: str  # `sse` or `cursor`
+    asked: list[Opened]  # what the host asked for, and then each attempt
+    began_earlier: bool = False  # than the recording did
+    started: int = 0
+    ended: int = 0
     status: str = "running"
+    outcome: str = ""
     reason: str = ""
     assumed: str = ""
     """Where the recording ran out, if the rest of the turn was supposed."""
@@ -26,13 +63,27 @@ class TurnReport:
     """Milliseconds spent backing off, and in silences that timed out."""
     decisions: list[tuple[int, Decision]] = field(default_factory=list)
     """Each with the number of its step."""
-    faults: list[tuple[int, Fault]] = field(default_factory=list)
+    setbacks: list[Setback] = field(default_factory=list)
     edits: list[Edited] = field(default_factory=list)
     last_opened: OpenUpstream | None = field(default=None, repr=False)
     first_step: int = 0
     last_step: int = 0
     _texts: list[list[str]] = field(default_factory=list, repr=False)
     _tools: dict[int, ToolChanged] = field(default_factory=dict, repr=False)
+
+    @property
+    def faults(self) -> list[tuple[int, Fault]]:
+        return [(each.step, each.fault) for each in self.setbacks]
+
+    @property
+    def open_setback(self) -> Setback | None:
+        last = self.setbacks[-1] if self.setbacks else None
+        return None if last is None or last.is_made_up_for or last.is_moot else last
+
+    @property
+    def mends(self) -> list[Change]:
+        """Each once, though every request of the turn may make it again."""
+        return list(dict.fromkeys(change for each in self.edits for change in each.changes))
 
     @property
     def text(self) -> str:
@@ -42,7 +93,7 @@ class TurnReport:
     @property
     def answered_by(self) -> str:
         """The model that was last asked, with its upstream if that is not the route's first."""
-        return self.last_opened.destination if self.last_opened else self.model
+        return self.asked[-1].destination
 
     @property
     def tools(self) -> list[ToolChanged]:
@@ -74,10 +125,13 @@ class TurnReport:
 
 
 class Reporter:
+    """It takes the steps of a replay or, far more quickly, what a transcript noted at the time."""
+
     def __init__(self) -> None:
         self.turns: list[TurnReport] = []
+        self.left_behind: Settled | None = None  # what became of the turn before the first of these
         self._steps = 0
-        self._just_opened = False
+        self._just_opened = self._is_answering = False
         self._wait_ends = 0
 
     def add(self, step: Step) -> None:
@@ -87,13 +141,14 @@ class Reporter:
         for effect in step.effects:
             if type(effect) is HostData and self.turns:
                 self.turns[-1]._texts[-1].append(effect.text)
-            elif isinstance(effect, Began):
-                self._begin(effect)
+                self._is_answering |= bool(effect.text)
+            elif isinstance(effect, Began) and isinstance(step.given, HostRequest):
+                self._begin(Asked(step.given, effect.kind, (), effect.host, effect.turn, effect.model), step.at)
             elif self.turns:
                 self._note(self.turns[-1], effect, step.at)
         if self.turns:
             turn = self.turns[-1]
-            turn.last_step, turn.assumed = self._steps, step.assumed or turn.assumed
+            turn.last_step, turn.ended, turn.assumed = self._steps, step.at, step.assumed or turn.assumed
             if type(step.given) is Died:
                 turn.reason = "the proxy that was recording it is gone"
             if step.unknown:
@@ -102,30 +157,72 @@ class Reporter:
         self._just_opened = bool(step.effects) and type(step.effects[-1]) is OpenUpstream
         self._steps += 1
 
-    def _begin(self, began: Began) -> None:
-        if not self.turns or self.turns[-1].number != began.turn:
-            self.turns.append(TurnReport(began.turn, began.host, began.model, first_step=self._steps))
+    def recall(self, now: int, entry: Entry) -> None:
+        """A transcript does not note text, tools, waits, or the facts behind a decision."""
+        if type(entry) is Asked:
+            self._begin(entry, now)
+        if not self.turns:
+            return
         turn = self.turns[-1]
-        replaced = began.kind == "retry" and turn._texts and turn.status != "failed"
+        turn.ended = now
+        if type(entry) is Opened:
+            self._open(turn, entry, now)
+        elif type(entry) is Died:
+            self._settle(Settled(turn.number, "interrupted", "abandoned"), now)
+        elif type(entry) is Noted and (note := _recalled(entry, turn.number)):
+            self._note(turn, note, now)
+
+    def _begin(self, asked: Asked, now: int) -> None:
+        is_new, request = asked.kind == "new", asked.request
+        if is_new or not self.turns or self.turns[-1].number != asked.turn:
+            wanted = Opened(0, model=asked.model, upstream=request.upstream_name)
+            self.turns.append(TurnReport(asked.turn, asked.host, asked.model, request.upstream, [wanted], not is_new))
+            self.turns[-1].started, self.turns[-1].first_step = now, self._steps
+        turn = self.turns[-1]
+        replaced = asked.kind == "retry" and turn._texts and turn.status != "failed"
         turn._texts[len(turn._texts) - bool(replaced) :] = [[]]
         turn.status = "running"
 
     def _note(self, turn: TurnReport, effect: Effect, now: int) -> None:
         if isinstance(effect, OpenUpstream):
-            turn.attempts, turn.last_opened = turn.attempts + 1, effect
+            command, turn.last_opened = effect.command, effect
+            self._open(turn, Opened(command.attempt, command.mode, command.target, effect.model, effect.upstream), now)
         elif isinstance(effect, Edited):
             turn.edits.append(effect)
         elif isinstance(effect, Decision):
             turn.decisions.append((self._steps, effect))
             turn.waited += effect.wait
             self._wait_ends = now + effect.wait if effect.wait else self._wait_ends
+            if effect.section == "recover" and (setback := turn.open_setback):
+                setback.decision = effect
         elif isinstance(effect, Fault):
-            turn.faults.append((self._steps, effect))
-            turn.waited += effect.silence
+            if setback := turn.open_setback:
+                setback.stop_waiting(now)  # a stop can end a back-off
+            turn.setbacks.append(Setback(effect, self._steps, now, turn.asked[-1]))
+            turn.waited, self._is_answering = turn.waited + effect.silence, False
         elif isinstance(effect, ToolChanged):
             turn._tools[effect.serial] = effect
         elif isinstance(effect, Settled):
-            turn.status = effect.status
+            self._settle(effect, now)
+
+    def _open(self, turn: TurnReport, opened: Opened, now: int) -> None:
+        turn.asked.append(opened if opened.model else replace(opened, model=turn.model))  # older files name none
+        turn.attempts, self._is_answering = turn.attempts + 1, False
+        if setback := turn.open_setback:
+            setback.was_tried_again = True
+            setback.stop_waiting(now)
+
+    def _settle(self, settled: Settled, now: int) -> None:
+        turn = next((each for each in self.turns[:-3:-1] if each.number == settled.turn), None)
+        if turn is None:
+            self.left_behind = settled
+            return
+        turn.status, turn.outcome = settled.status, settled.outcome
+        if setback := turn.open_setback:
+            setback.is_made_up_for = settled.outcome in ANSWERED
+            setback.is_moot = settled.outcome == "host_left" and self._is_answering
+            if settled.outcome != "retry":
+                setback.stop_waiting(now)
 
 
 def report(steps: Iterable[Step]) -> list[TurnReport]:
@@ -133,6 +230,29 @@ def report(steps: Iterable[Step]) -> list[TurnReport]:
     for step in steps:
         reporter.add(step)
     return reporter.turns
+
+
+def _recalled(noted: Noted, turn: int) -> Effect | None:
+    def text(name: str) -> str:
+        return as_text(noted.fields.get(name))
+
+    def number(name: str) -> int:
+        return as_count(noted.fields.get(name))
+
+    match text("type"):
+        case "status":
+            status = text("status") if text("status") in (*TURN_STATUSES, "running") else "unknown"
+            return Settled(turn if noted.ends_request else number("turn"), status, text("outcome"))
+        case "fault":
+            return Fault(number("attempt"), text("class"), text("end"), text("cause"))
+        case "decision":
+            rule, source = text("rule") or None, text("source")
+            return Decision(section=text("section"), rule=rule, source=source, why="", result=text("result"), facts={})
+        case "edit":
+            changes = as_objects(noted.fields.get("changes"))
+            values = ([as_text(each.get(name)) for name in ("path", "before", "after")] for each in changes)
+            return Edited(number("attempt"), tuple(starmap(Change, values)), bool(noted.fields.get("is_amendment")))
+    return None
 
 
 def _tool_json(tool: ToolChanged) -> Json:

@@ -5,17 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reknit.core.events import Died
+from reknit.core.notes import Settled
 from reknit.jsonio import Json, as_object, as_text
 from reknit.plaintext import one_line
-from reknit.policy.facts import TURN_STATUSES
 from reknit.transcript.conversation import Conversation
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
-from reknit.transcript.records import Asked, Noted, Opened, Recording, RecordingError
-from reknit.transcript.report import report
+from reknit.transcript.records import Asked, Recording, RecordingError
+from reknit.transcript.report import Reporter, TurnReport
 from reknit.wire.dialect import BadRequestError
-from reknit.wire.dialects import DIALECTS
 from reknit.wire.inputs import HostRequest
 
 _SUFFIXES = (".jsonl", ".ndjson", ".sse", ".har", ".yaml", ".yml", ".json", ".txt")
@@ -23,7 +21,7 @@ _SUFFIXES = (".jsonl", ".ndjson", ".sse", ".har", ".yaml", ".yml", ".json", ".tx
 
 @dataclass(slots=True)
 class TurnSummary:
-    """As much of a turn as one recording holds."""
+    """What a list keeps of a turn's report, with what the user asked."""
 
     position: int = 1  # in the recording
     number: int = 0  # in the thread
@@ -41,6 +39,7 @@ class TurnSummary:
     attempts: int = 0
     faults: list[str] = field(default_factory=list)  # the class of each
     rules: list[str] = field(default_factory=list)  # those that decided a recovery
+    mends: list[str] = field(default_factory=list)  # the paths in its requests that were changed
 
     @property
     def prompt(self) -> str:
@@ -60,6 +59,7 @@ class TurnSummary:
             "status": self.status,
             "classes": self.classes,
             "rules": self.rules,
+            "mends": self.mends,
             "attempts": self.attempts,
             "host": self.host,
             "model": next(iter(self.models), ""),
@@ -81,7 +81,7 @@ class Summary:
     error: str = ""
     thread: str = ""  # the same in every file of a conversation, its helpers' included
     state_key: str = ""  # the same in files that go on from each other's state, which a helper does not
-    goes_on: bool = False  # from a turn that an earlier file left unanswered
+    left_behind: Settled | None = None  # what became of a turn that an earlier file left open, if the user moved on
     turns: list[TurnSummary] = field(default_factory=list)
 
     @property
@@ -148,86 +148,46 @@ def summarise(path: Path) -> Summary:
 
 def summary_of(recording: Recording, saved_at: int) -> Summary:
     """`saved_at` stands for the start of a recording that has no times."""
-    reader = _Reader(recording, recording.started or saved_at)
+    summary = Summary(recording.name, recording.started or saved_at)
+    summary.profile = as_text(as_object(recording.policy).get("name"))
+    reporter, conversation = Reporter(), None
+    for request, is_follow_up in _requests(recording, reporter):
+        conversation = conversation or Conversation(recording, request)
+        summary.thread, summary.state_key = conversation.thread, recording.thread or conversation.thread
+        if len(summary.turns) < len(reporter.turns):
+            summary.turns.append(TurnSummary(len(reporter.turns), said=conversation.typed_in(request)))
+        elif is_follow_up:
+            summary.turns[-1].said += conversation.typed_in(request)
+        summary.turns[-1].project = summary.turns[-1].project or request.project or conversation.project
+    for turn, report in zip(summary.turns, reporter.turns, strict=True):
+        _fill_in(turn, report)
+        times = (report.started, report.ended) if recording.kind == "reknit" else (0, 0)  # an import's are made up
+        turn.started, turn.ended = (summary.started + time - recording.started for time in times)
+        summary.duration = turn.ended - summary.started
+    summary.left_behind = reporter.left_behind
+    return summary
+
+
+def _requests(recording: Recording, reporter: Reporter) -> Iterator[tuple[HostRequest, bool]]:
+    """Each once the reporter has it, and whether it adds a message. Only an imported file needs a replay."""
     if recording.kind == "reknit":
-        reader.read_notes()
+        for time, entry in recording.records():
+            reporter.recall(time, entry)
+            if type(entry) is Asked:
+                yield entry.request, entry.kind == "follow_up"
     else:
-        reader.replay()
-    return reader.summary
+        for step in Player(recording, policy_of(recording)).steps():
+            reporter.add(step)
+            if isinstance(step.given, HostRequest):
+                yield step.given, False
 
 
-class _Reader:
-    def __init__(self, recording: Recording, started: int) -> None:
-        self.summary = Summary(recording.name, started, profile=as_text(as_object(recording.policy).get("name")))
-        earlier = as_object(as_object(recording.state).get("turn"))
-        self.summary.goes_on = bool(earlier) and earlier.get("outcome") != "answered"
-        self._recording = recording
-        self._conversation: Conversation | None = None
-
-    def read_notes(self) -> None:
-        """Our own transcripts hold their decisions, so they need no replay."""
-        summary, turns = self.summary, self.summary.turns
-        for time, entry in self._recording.records():
-            summary.duration = time - self._recording.started
-            now = summary.started + summary.duration
-            if isinstance(entry, Asked):
-                self._ask(now, entry)
-            elif not turns:
-                continue
-            elif isinstance(entry, Opened):
-                turns[-1].attempts += 1
-                _note_destination(turns[-1], entry.model, entry.upstream, entry.target)
-            elif isinstance(entry, Died):
-                turns[-1].status = "interrupted"
-            elif isinstance(entry, Noted):
-                self._note(entry)
-            turns[-1].ended = now
-
-    def replay(self) -> None:
-        steps = list(Player(self._recording, policy_of(self._recording)).steps())
-        for each in report(steps):
-            request = steps[each.first_step].given
-            assert isinstance(request, HostRequest)
-            turn = self._ask(self.summary.started, Asked(request, "new", host=each.host, turn=each.number))
-            turn.status, turn.attempts = each.status, each.attempts
-            turn.faults = [fault.fault_class for _, fault in each.faults]
-            turn.rules = distinct(made.rule or "" for _, made in each.decisions if made.section == "recover")
-
-    def _ask(self, now: int, asked: Asked) -> TurnSummary:
-        request, summary, turns = asked.request, self.summary, self.summary.turns
-        if (conversation := self._conversation) is None:
-            conversation = self._conversation = Conversation(self._recording, request)
-            summary.thread, summary.state_key = conversation.thread, self._recording.thread or conversation.thread
-        if asked.kind == "new" or not turns:
-            turns.append(TurnSummary(len(turns) + 1, asked.turn, now, now, began_earlier=asked.kind != "new"))
-            turns[-1].host, turns[-1].said = asked.host, conversation.typed_in(request)
-        elif asked.kind == "follow_up":
-            turns[-1].said += conversation.typed_in(request)
-        turn = turns[-1]
-        turn.status, turn.project = "running", turn.project or request.project or conversation.project
-        turn.models = distinct([*turn.models, as_text(request.body.get(DIALECTS[request.dialect].model_field))])
-        turn.upstreams = distinct([*turn.upstreams, request.upstream, request.upstream_name])
-        return turn
-
-    def _note(self, noted: Noted) -> None:
-        note, turns = noted.fields, self.summary.turns
-        turn = turns[-1]
-        if noted.ends_request:
-            turn.status = _status(note)
-        elif note["type"] == "status" and len(turns) > 1:
-            turns[-2].status = _status(note)
-        elif note["type"] == "fault":
-            turn.faults.append(str(note.get("class")))
-        elif note["type"] == "decision" and note.get("section") in ("recover", "remint"):
-            turn.rules = distinct([*turn.rules, as_text(note.get("rule"))])
-        elif note["type"] == "decision" and note.get("section") == "identity.isolated":
-            turn.is_helper = True
-
-
-def _note_destination(turn: TurnSummary, model: str, upstream: str, target: int) -> None:
-    turn.answered_by = model and model + (f" at {upstream}" if target and upstream else "")
-    turn.models, turn.upstreams = distinct([*turn.models, model]), distinct([*turn.upstreams, upstream])
-
-
-def _status(note: Json) -> str:
-    return str(note["status"]) if note.get("status") in TURN_STATUSES else "unknown"
+def _fill_in(turn: TurnSummary, report: TurnReport) -> None:
+    turn.number, turn.began_earlier, turn.host = report.number, report.began_earlier, report.host
+    turn.status, turn.attempts, turn.answered_by = report.status, report.attempts, report.answered_by
+    turn.is_helper = any(each.section == "identity.isolated" for _, each in report.decisions)
+    turn.models = distinct(each.model for each in report.asked)
+    turn.upstreams = distinct([report.protocol, *(each.upstream for each in report.asked)])
+    turn.faults = [fault.fault_class for _, fault in report.faults]
+    turn.rules = distinct(each.rule or "" for _, each in report.decisions if each.section in ("recover", "remint"))
+    turn.mends = distinct(change.path for change in report.mends)

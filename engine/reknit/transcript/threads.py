@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
 
+from reknit.transcript.report import TurnReport
 from reknit.transcript.summary import Summary, TurnSummary, distinct
 
 
@@ -48,6 +49,9 @@ def turns_of(summaries: Iterable[Summary]) -> list[ListedTurn]:
         if not summary.turns:
             nothing = TurnSummary(started=summary.started, ended=summary.started, status=summary.status)
             turns.append(ListedTurn(nothing, [(summary, nothing)]))
+        before, left = latest.get(summary.state_key), summary.left_behind
+        if before and left and left.turn == before.facts.number:
+            before.facts = replace(before.facts, status=left.status)
         for part in summary.turns:
             before = latest.get(summary.state_key)
             if before and part.began_earlier and part.number == before.facts.number:
@@ -64,11 +68,23 @@ def chains_of(summaries: Iterable[Summary]) -> list[tuple[str, ...]]:
     chains: list[list[str]] = []
     latest: dict[str, list[str]] = {}
     for summary in sorted(summaries, key=lambda each: (each.started, each.path)):
-        if not (summary.goes_on and summary.state_key in latest):
+        goes_on = summary.left_behind or any(turn.began_earlier for turn in summary.turns[:1])
+        if not (goes_on and summary.state_key in latest):
             chains.append([])
             latest[summary.state_key] = chains[-1]
         latest[summary.state_key].append(summary.path)
     return list(map(tuple, chains))
+
+
+def tell_endings(reports: list[TurnReport], path: str, listed: Iterable[ListedTurn]) -> None:
+    """Gives the reports of one file's turns the ending that the list shows, where another file has a part in it."""
+    for turn in listed:
+        if len(turn.parts) > 1 or turn.facts.status != turn.parts[0][1].status:
+            names = [PurePath(recording.path).name for recording, _ in turn.parts]
+            for report in reports if PurePath(path).name in names else ():
+                if report.number == turn.facts.number:
+                    report.status, report.attempts = turn.facts.status, turn.facts.attempts
+                    report.reason = f"it is recorded in {' and '.join(names)}" if names[1:] else "the user moved on"
 
 
 def _following(before: ListedTurn, turn: TurnSummary) -> TurnSummary:
@@ -90,4 +106,5 @@ def _joined(first: TurnSummary, rest: TurnSummary) -> TurnSummary:
         attempts=first.attempts + rest.attempts,
         faults=first.faults + rest.faults,
         rules=distinct(first.rules + rest.rules),
+        mends=distinct(first.mends + rest.mends),
     )

@@ -87,6 +87,4 @@ async def test_other_edits_are_a_difference_with_an_unknown_outcome(edit, differ
         await ask(rig.url)
         await until(lambda: compared)
     [found] = compared
-    assert (found and (found["shadow"]["status"], "`top_p`" in found["text"])) == (
-        ("unknown", True) if differs else None
-    )
+    assert (found and (found.b.status, "`top_p`" in found.text)) == (("unknown", True) if differs else None)

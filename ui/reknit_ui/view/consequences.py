@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from reknit.lab.baseline import DRAFT_FILE
-from reknit.lab.diff import Diff, Outcome, compare
+from reknit.lab.diff import Diff, compare
 from reknit.lab.incident import pinning_scenario
 from reknit.plaintext import counted, one_line
 from reknit.policy.compiled import Policy
-from reknit.policy.units import show_duration
 from reknit.transcript.summary import recordings_under
 from reknit_ui.view.trace import Trace
 
@@ -41,12 +40,7 @@ def _findings(found: Diff, root: Path) -> list[str]:
         lines.append(f"{group.rule}: {counted(group.turns, 'turn')}")
         for change in group.examples[:_EXAMPLES_SHOWN]:
             name = Path(change.file).relative_to(root) if root.is_dir() else root.name
-            lines.append(f"  {name}, turn {change.turn}: {_outcome(change.a)} → {_outcome(change.b)}")
+            lines.append(f"  {name}, turn {change.turn}: {change.text}")
         if group.turns > _EXAMPLES_SHOWN:
             lines.append(f"  and {group.turns - _EXAMPLES_SHOWN:,} more")
     return [one_line(line, 400) for line in lines]
-
-
-def _outcome(outcome: Outcome) -> str:
-    waited = f" and {show_duration(outcome.waited_ms)}" if outcome.waited_ms else ""
-    return f"{outcome.status} after {counted(outcome.attempts, 'attempt')}{waited}"

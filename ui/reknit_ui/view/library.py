@@ -11,11 +11,11 @@ from reknit.bundled import bundled
 from reknit.locks import is_let_go
 from reknit.status import Flight, OrderName, entries, folder_of_entries, give_order, survey
 from reknit.transcript.filters import Found, find
-from reknit.transcript.index import Index
+from reknit.transcript.index import Index, look_for_endings
 from reknit.transcript.opening import open_bytes, open_recording
 from reknit.transcript.player import policy_of
 from reknit.transcript.records import Record, Recording, RecordingError
-from reknit.transcript.threads import ListedTurn, turns_of
+from reknit.transcript.threads import ListedTurn, tell_endings, turns_of
 from reknit_ui.view.dropped_files import DroppedFiles, file_name_of, name_for
 from reknit_ui.view.flights import flights_of, hung_notices
 from reknit_ui.view.rows import Row, rows_of
@@ -58,6 +58,8 @@ class Library:
     def listing(self, query: str) -> Listing:
         """Raises FilterError."""
         index, turns = self._shown()
+        for _, trace in self._traces.values():  # another file may have ended its turn since
+            tell_endings(trace.turns, trace.recording.name, turns)
         label = "example" if index is self._examples else ""
         found = find(query, [*turns_of(self._dropped.summaries()), *turns], int(time.time() * 1000))
 
@@ -105,6 +107,7 @@ class Library:
             recording = open_recording(path)
             with recording.watched(on_record):
                 known = size, trace_of(recording)
+            look_for_endings(recording, known[1].turns)
         return self._keep(name, *known)
 
     def drop(self, file_name: str, data: bytes) -> str:

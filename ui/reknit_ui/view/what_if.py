@@ -8,7 +8,8 @@ from reknit.lab.supposing import SupposingPlayer
 from reknit.plaintext import one_line
 from reknit.policy.compiled import Policy
 from reknit.policy.load import load_policy
-from reknit.transcript.report import TurnReport
+from reknit.transcript.comparison import difference
+from reknit.transcript.report import TurnReport, report
 from reknit_ui.view.lines import Line
 from reknit_ui.view.reasons import fates_of_rules, why_not
 from reknit_ui.view.trace import Row, Trace
@@ -60,7 +61,7 @@ def compare(recorded: Trace, other: Trace) -> list[Comparison]:
     """One for each recorded turn. A policy that joins turns has fewer, and its last stands for the rest."""
     compared = [
         _compare_turn(recorded, turn, other, other.turns[min(index, len(other.turns) - 1)])
-        for index, turn in enumerate(recorded.turns)
+        for index, turn in enumerate(report(recorded.steps))  # as far as this file goes, like the other
     ]
     differing = [each.number for each in compared if each.parted_at is not None]
     return [replace(each, headline=_headline(each, differing, len(compared))) for each in compared]
@@ -84,7 +85,7 @@ def starting_text(trace: Trace) -> str:
 
 def _compare_turn(recorded: Trace, ours: TurnReport, other: Trace, theirs: TurnReport) -> Comparison:
     left, right = _rows_of(recorded, ours), _rows_of(other, theirs)
-    fork = _fork(left, right)
+    fork = _rows_in_common(left, right) if difference(ours, theirs) else None
     parted_at = None if fork is None else left[min(fork, len(left) - 1)].first
     left, right = ([], []) if fork is None else (left[fork:], right[fork:])
     sides = _side(recorded, ours, left), _side(other, theirs, right)
@@ -95,7 +96,7 @@ def _headline(turn: Comparison, differing: list[int], turns: int) -> str:
     if turn.parted_at is not None:
         return f"The two runs part at step {turn.parted_at}" + (f", in turn {turn.number}." if turns > 1 else ".")
     if not differing:
-        return "Both policies do the same at every step of this recording."
+        return "Both policies do the same throughout this recording."
     listed = ", ".join(map(str, differing[:_TURNS_LISTED])) + (", …" if len(differing) > _TURNS_LISTED else "")
     return f"Both policies do the same in turn {turn.number}. They part in turn {listed}."
 
@@ -104,9 +105,9 @@ def _rows_of(trace: Trace, turn: TurnReport) -> list[Row]:
     return trace.rows[trace.row_number(turn.first_step) : trace.row_number(turn.last_step) + 1]
 
 
-def _fork(ours: list[Row], theirs: list[Row]) -> int | None:
+def _rows_in_common(ours: list[Row], theirs: list[Row]) -> int:
     pairs = zip_longest(map(_conduct, ours), map(_conduct, theirs))
-    return next((number for number, (left, right) in enumerate(pairs) if left != right), None)
+    return next((number for number, (left, right) in enumerate(pairs) if left != right), 0)
 
 
 def _conduct(row: Row) -> list[tuple[str, str]]:

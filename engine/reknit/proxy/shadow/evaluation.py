@@ -7,15 +7,15 @@ from dataclasses import asdict, dataclass, field
 
 from reknit.core.commands import Close
 from reknit.core.events import DriverEvent
-from reknit.core.notes import Began, Edited, Settled
+from reknit.core.notes import Began, Decision, Edited, Settled
 from reknit.core.state import state_as_json
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
-from reknit.proxy.shadow.compare_turns import difference
+from reknit.transcript.comparison import difference
 from reknit.transcript.encode import tracked_writes
 from reknit.transcript.player import Player, Step
 from reknit.transcript.records import Asked, Entry, HungUp, Noted, Opened, Record, Recording
-from reknit.transcript.report import Reporter
+from reknit.transcript.report import Reporter, TurnReport
 from reknit.wire.effects import OpenUpstream
 from reknit.wire.inputs import Frame, HostRequest, UpstreamInput
 
@@ -91,10 +91,16 @@ class Shadow:
                 kept_pace = kept_pace and live.status == shadow.status != "unknown"
                 if found := difference(live, shadow):
                     named = {"name": policy.name, "version": policy.version, "digest": policy.digest}
-                    self._on_difference({"turn": live.number, "policy": named, **found})
+                    sides = {"live": _side(live, found.weightiest.a), "shadow": _side(shadow, found.weightiest.b)}
+                    self._on_difference({"turn": live.number, "policy": named, "text": found.text, **sides})
             self._own = (policy, state_as_json(player.engine.machine.state)) if kept_pace else None
         except Exception:
             _log.exception("the shadow policy could not be evaluated")
+
+
+def _side(turn: TurnReport, decision: Decision | None) -> Json:
+    decided = {"action": decision.result, "rule": decision.rule} if decision else {"action": None, "rule": None}
+    return {"status": turn.status, "attempts": turn.attempts, **decided}
 
 
 def _entries(step: Step) -> Iterator[Entry]:

@@ -24,7 +24,7 @@ from reknit_ui.cli.reading.finding import (
 )
 
 if TYPE_CHECKING:
-    from reknit.lab.diff import Change, Group
+    from reknit.lab.diff import Group
 
 _EXAMPLES_SHOWN = 5
 
@@ -75,23 +75,5 @@ def _print_groups(title: str, groups: list["Group"]) -> None:
     for group in groups:
         print(inert(f"  {group.rule}  {group.source}  {counted(group.turns, 'turn')}"))
         for change in group.examples[:_EXAMPLES_SHOWN]:
-            print(one_line(f"    {change.file}, turn {change.turn}: {_described(change)}", 600))
+            print(one_line(f"    {change.file}, turn {change.turn}: {change.text}", 600))
         print(f"    and {group.turns - _EXAMPLES_SHOWN:,} more\n" if group.turns > _EXAMPLES_SHOWN else "")
-
-
-def _described(change: "Change") -> str:
-    from reknit.policy.units import show_duration
-
-    a, b = change.a, change.b
-    paths = dict.fromkeys(each.path for each in (*a.edits, *b.edits) if each not in a.edits or each not in b.edits)
-    edits = [f"edits differ at {', '.join(paths)}"] if paths else []
-    if change.reason:
-        return "; ".join([f"{a.status} → {b.status}", change.reason, *edits])
-    pairs = {
-        "": (a.status, b.status),
-        "attempts ": (a.attempts, b.attempts),
-        "waiting ": (show_duration(a.waited_ms), show_duration(b.waited_ms)),
-        "tools ": (", ".join(a.tools) or "none", ", ".join(b.tools) or "none"),
-    }
-    said = [f"{label}{before} → {after}" for label, (before, after) in pairs.items() if before != after]
-    return "; ".join([*said, *edits]) or f"waiting {a.waited_ms}ms → {b.waited_ms}ms"

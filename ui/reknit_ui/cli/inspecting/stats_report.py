@@ -6,8 +6,8 @@ from typing import Any
 
 from rich.table import Column, Table
 
-from reknit.lab.ledger import Figures, Ledger, Unrecovered
-from reknit.lab.stats import Stats, Tally
+from reknit.lab.counting import Figures
+from reknit.lab.stats import Stats, Tally, Unrecovered
 from reknit.plaintext import counted, inert, one_line
 from reknit.policy.units import show_duration
 from reknit_ui.cli.common import console
@@ -15,27 +15,23 @@ from reknit_ui.cli.common import console
 _UNRECOVERED_SHOWN = 5
 
 
-def stats_as_json(found: Stats, command_for: Callable[[str], str]) -> dict[str, Any]:
-    return _ledger_json(found.ledger, command_for) | _counts_json(found)
-
-
 def print_stats(found: Stats, command_for: Callable[[str], str]) -> None:
     statuses = ", ".join(f"{count:,} {status}" for status, count in found.statuses.most_common())
-    _print_headline(found.ledger.total)
+    _print_headline(found.total)
     print(
         f"{counted(found.statuses.total(), 'turn')} in {counted(found.files, 'file')}" + (statuses and f": {statuses}")
     )
-    _print_ledger(found.ledger, command_for)
+    _print_ledger(found, command_for)
     _print_counts(found)
 
 
-def _ledger_json(ledger: Ledger, command_for: Callable[[str], str]) -> dict[str, Any]:
+def stats_as_json(found: Stats, command_for: Callable[[str], str]) -> dict[str, Any]:
     return {
-        **asdict(ledger.total),
-        "by_model": [place._asdict() | asdict(figures) for place, figures in sorted(ledger.places.items())],
+        **asdict(found.total),
+        "by_model": [place._asdict() | asdict(figures) for place, figures in sorted(found.places.items())],
         "losses": [
             {"class": name, **place._asdict(), "why": why, "count": count}
-            for (name, place, why), count in ledger.losses.most_common()
+            for (name, place, why), count in found.losses.most_common()
         ],
         "unrecovered": [
             {
@@ -47,13 +43,8 @@ def _ledger_json(ledger: Ledger, command_for: Callable[[str], str]) -> dict[str,
                 "turn": each.latest.turn,
                 "open": command_for(each.latest.file),
             }
-            for each in _commonest(ledger)
+            for each in _commonest(found)
         ],
-    }
-
-
-def _counts_json(found: Stats) -> dict[str, Any]:
-    return {
         "statuses": found.statuses,
         "faults": [
             {"class": key[0], "model": key[1], "upstream": key[2], "count": count}
@@ -76,16 +67,16 @@ def _print_headline(total: Figures) -> None:
     )
 
 
-def _print_ledger(ledger: Ledger, command_for: Callable[[str], str]) -> None:
+def _print_ledger(found: Stats, command_for: Callable[[str], str]) -> None:
     _print_table(
         "By model and upstream",
         ("model", "upstream", "turns", "saved", "lost", "waited", "retry tokens"),
         (
             (*place, each.turns, each.saved, each.lost, show_duration(each.waited_ms), _tokens(each))
-            for place, each in sorted(ledger.places.items(), key=lambda row: (-row[1].turns, row[0]))
+            for place, each in sorted(found.places.items(), key=lambda row: (-row[1].turns, row[0]))
         ),
     )
-    total = ledger.total
+    total = found.total
     if total.estimated_tokens:
         print(f"  ~ {total.estimated_tokens:,} tokens were not reported, and are estimated from the size of the text.")
     if total.unmeasured_attempts:
@@ -93,9 +84,9 @@ def _print_ledger(ledger: Ledger, command_for: Callable[[str], str]) -> None:
     _print_table(
         "Why turns were lost",
         ("turns", "class", "model", "upstream", "why"),
-        ((count, name, *place, why) for (name, place, why), count in ledger.losses.most_common()),
+        ((count, name, *place, why) for (name, place, why), count in found.losses.most_common()),
     )
-    if commonest := _commonest(ledger):
+    if commonest := _commonest(found):
         console().print("\nThe commonest faults that no rule recovered", style="bold")
     for each in commonest[:_UNRECOVERED_SHOWN]:
         latest = each.latest
@@ -108,7 +99,7 @@ def _print_ledger(ledger: Ledger, command_for: Callable[[str], str]) -> None:
 
 
 def _print_counts(found: Stats) -> None:
-    faults = ((name, *place, count) for (name, place), count in found.ledger.faults.most_common())
+    faults = ((name, *place, count) for (name, place), count in found.faults_by_place.most_common())
     _print_table("Faults", ("class", "model", "upstream", "count"), faults)
     _print_table("Retries by rule", ("rule", "retries", "recovered"), (_tallied(*each) for each in _busiest(found)))
     in_a_row = (_tallied(*each) for each in sorted(found.by_retry.items()))
@@ -123,8 +114,8 @@ def _print_counts(found: Stats) -> None:
     )
 
 
-def _commonest(ledger: Ledger) -> list[Unrecovered]:
-    return sorted(ledger.unrecovered.values(), key=lambda each: (-each.count, -each.latest.at))
+def _commonest(found: Stats) -> list[Unrecovered]:
+    return sorted(found.unrecovered.values(), key=lambda each: (-each.count, -each.latest.at))
 
 
 def _busiest(found: Stats) -> list[tuple[str, Tally]]:

@@ -9,6 +9,7 @@ from reknit.core.notes import Decision
 from reknit.jsonio import as_object
 from reknit.plaintext import inert, one_line
 from reknit.policy.compiled import Policy
+from reknit.transcript.index import look_for_endings
 from reknit.transcript.player import Step
 from reknit.transcript.records import Recording
 from reknit.transcript.report import report
@@ -23,6 +24,8 @@ _TEXT_SHOWN = 600
 def print_timeline(recording: Recording, policy: Policy, steps: list[Step], *, explain: bool) -> None:
     out, turns = console(), report(steps)
     is_recorded = as_object(recording.policy).get("digest") == policy.digest
+    if is_recorded:
+        look_for_endings(recording, turns)
     origin = (
         "as recorded" if is_recorded else "not the recorded one" if recording.policy else f"imported {recording.kind}"
     )
