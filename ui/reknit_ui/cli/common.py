@@ -46,6 +46,10 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
+def warn(message: str) -> None:
+    print(inert(f"warning: {message}"), file=sys.stderr)
+
+
 def stop(message: str, code: int = FINDINGS) -> NoReturn:
     print(inert(message if message.startswith("error") else f"error: {message}"), file=sys.stderr)
     raise typer.Exit(code)
@@ -72,6 +76,17 @@ def plain_errors() -> Iterator[None]:
         if isinstance(error, ConfigError | FilterError):
             stop(str(error), WRONG_USAGE)
         raise
+
+
+def refuse_to_overwrite(*targets: Path | None) -> None:
+    for target in filter(None, targets):
+        if os.path.lexists(target):
+            stop(f"{target} already exists, and was left as it is", WRONG_USAGE)
+
+
+def write_text(target: Path, text: str) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(text, encoding="utf-8")
 
 
 def chosen_policy(source: str, settings: list[str] | None = None) -> "Policy":

@@ -4,16 +4,26 @@ import io
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from reknit_ui.cli.authoring import diff, draft, policies, scenarios, verify
+from reknit_ui.cli.common import plain_errors
 from reknit_ui.cli.inspecting import debuggers, export, listing, replay, stats
 from reknit_ui.cli.proxying import connect, run, serve, status
 from reknit_ui.cli.trying import demo, mock
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        with plain_errors():
+            return super().invoke(ctx)
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Recovery for broken model streams, written as a YAML policy. Start with `reknit demo`.",
     no_args_is_help=True,
     add_completion=False,

@@ -1,25 +1,36 @@
 """The web view as an ASGI application."""
 
-import threading
 from pathlib import Path
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
+from reknit.lab.drafting import DraftError
+from reknit.plaintext import inert
+from reknit.policy.diagnostics import PolicyError
+from reknit.status import OrderError
+from reknit.transcript.filters import FilterError
+from reknit.transcript.records import RecordingError
 from reknit_ui.view.library import Library
 from reknit_ui.web.export import STATIC
 from reknit_ui.web.guard import Guarded
-from reknit_ui.web.routes.listing import Listing
-from reknit_ui.web.routes.sharing import Sharing
-from reknit_ui.web.routes.stepping import Stepping
-from reknit_ui.web.routes.what_if import WhatIf
+from reknit_ui.web.routes import RefusedError, answer, router
+
+_BAD_INPUT = (DraftError, FilterError, OrderError, OSError, PolicyError, RecordingError, RefusedError)
 
 
 def web_view(root: Path) -> Guarded:
-    app, library, lock = FastAPI(openapi_url=None), Library(root), threading.Lock()
+    app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(_BAD_INPUT, _shown))
+    app.state.library = Library(root)
     app.get("/")(lambda: FileResponse(STATIC / "index.html"))
-    for routes in (Listing, Stepping, WhatIf, Sharing):
-        routes(library, lock).add_to(app.router)
+    app.include_router(router)
     app.mount("/static", StaticFiles(directory=STATIC))
     return Guarded(app)
+
+
+async def _shown(_: Request, error: Exception) -> Response:
+    """Bad input is something for the page to show, not a failure of the call."""
+    if isinstance(error, PolicyError):
+        return answer({"problems": [each.as_json() for each in error.diagnostics]})
+    return answer({"error": inert(str(error))})

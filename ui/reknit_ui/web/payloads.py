@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from reknit.jsonio import Json
 from reknit.plaintext import inert, one_line
+from reknit.policy.compiled import Policy
 from reknit.policy.load import profile_names
 from reknit.status import Flight
 from reknit_ui.view.flights import ORDERS, cells_of, now_in_ms, tone_of
@@ -15,6 +16,7 @@ from reknit_ui.view.search import AFTER, BEFORE
 from reknit_ui.view.tones import badge
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.verdict import verdict
+from reknit_ui.view.what_if import Side, compare, note_on_edit, replayed, under_profile
 
 
 def setup() -> Json:
@@ -81,3 +83,29 @@ def overview(trace: Trace, *, searchable: bool = True) -> Json:
 
 def lines(shown: list[Line]) -> list[Json]:
     return [{"kind": line.kind, "text": line.text, "tone": line.tone} for line in shown]
+
+
+def with_profile(trace: Trace, name: str, *, suppose: bool = False) -> Json:
+    policy, note = under_profile(trace, name)
+    return {"turns": _turns(trace, policy, suppose=suppose), "note": note}
+
+
+def with_edit(trace: Trace, edited: Policy, *, suppose: bool) -> Json:
+    return {"turns": _turns(trace, edited, suppose=suppose), "note": note_on_edit(trace, edited)}
+
+
+def _turns(trace: Trace, policy: Policy, *, suppose: bool) -> list[Json]:
+    return [
+        {"headline": turn.headline, "sides": list(map(_side, turn.sides)), "rules": lines(turn.rules)}
+        for turn in compare(trace, replayed(trace, policy, suppose=suppose))
+    ]
+
+
+def _side(side: Side) -> Json:
+    return {
+        "policy": side.policy,
+        "status": status(side.status, is_assumed=side.is_assumed),
+        "verdict": side.verdict,
+        "whyNot": side.why_not,
+        "rows": [{"first": step, "lines": lines(shown)} for step, shown in side.rows],
+    }

@@ -1,14 +1,22 @@
 """`reknit draft`."""
 
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from reknit.plaintext import inert
-from reknit_ui.cli.common import WRONG_USAGE, AsJson, DataDir, plain_errors, print_json, stop
+from reknit_ui.cli.common import (
+    WRONG_USAGE,
+    AsJson,
+    DataDir,
+    print_json,
+    refuse_to_overwrite,
+    stop,
+    warn,
+    write_text,
+)
 from reknit_ui.cli.progress import replaying
 from reknit_ui.cli.reading.finding import find_recording
 
@@ -37,29 +45,25 @@ def draft(
 
     if scenario and (not output or scenario.absolute() == output.absolute()):
         stop("a scenario names its policy's file, so --scenario needs -o with another name", WRONG_USAGE)
-    for target in filter(None, (output, scenario)):
-        if os.path.lexists(target):
-            stop(f"{target} already exists, and was left as it is", WRONG_USAGE)
-    with plain_errors():
-        with replaying(find_recording(file, data_dir)) as recording:
-            trace = trace_of(recording)
-        try:
-            drafted = draft_rule(trace.recording, trace.baseline, trace.turns, _step(trace, turn, step), action)
-        except DraftError as error:
-            stop(str(error))
-        files, warning = {output: drafted.text} if output else {}, ""
-        if scenario and output:
-            named = os.path.relpath(output, scenario.parent)
-            files[scenario], warning = pin(trace, policy_from_text(drafted.text, DRAFT_FILE), drafted.step, named)
-        for target, text in files.items():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_text(text, encoding="utf-8")
+    refuse_to_overwrite(output, scenario)
+    with replaying(find_recording(file, data_dir)) as recording:
+        trace = trace_of(recording)
+    try:
+        drafted = draft_rule(trace.recording, trace.baseline, trace.turns, _step(trace, turn, step), action)
+    except DraftError as error:
+        stop(str(error))
+    files, warning = {output: drafted.text} if output else {}, ""
+    if scenario and output:
+        named = os.path.relpath(output, scenario.parent)
+        files[scenario], warning = pin(trace, policy_from_text(drafted.text, DRAFT_FILE), drafted.step, named)
+    for target, text in files.items():
+        write_text(target, text)
     if as_json:
         print_json(vars(drafted))
     else:
         print(inert(f"Wrote {' and '.join(map(str, files))}." if files else drafted.text.rstrip()))
     if warning:
-        print(inert(f"warning: {warning}"), file=sys.stderr)
+        warn(warning)
 
 
 def _step(trace: "Trace", turn: int | None, step: int | None) -> int:

@@ -10,7 +10,16 @@ from typing import Annotated
 import typer
 
 from reknit.plaintext import counted, inert
-from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, AsJson, Settings, chosen_policy, plain_errors, print_json, stop
+from reknit_ui.cli.common import (
+    FINDINGS,
+    WRONG_USAGE,
+    AsJson,
+    Settings,
+    chosen_policy,
+    print_json,
+    stop,
+    write_text,
+)
 
 app = typer.Typer(help="List, show and start policies.", no_args_is_help=True)
 PolicyName = Annotated[str, typer.Argument(metavar="POLICY", help="A profile's name or a file.")]
@@ -80,8 +89,7 @@ def show(policy: PolicyName = "default", settings: Settings = None, as_json: AsJ
     """Print a policy with all that it inherits, and where each value came from."""
     from reknit.policy.yamlwrite import policy_yaml
 
-    with plain_errors():
-        loaded = chosen_policy(policy, settings)
+    loaded = chosen_policy(policy, settings)
     if as_json:
         origins = {".".join(path): str(node.label) for path, node in loaded.tree.leaves() if not node.members}
         print_json({"policy": loaded.resolved, "digest": loaded.digest, "sources": origins | loaded.sources()})
@@ -96,22 +104,20 @@ def new(
 ) -> None:
     """Start a policy, with a JSON Schema beside it for your editor."""
     from reknit.policy.load import with_paths
+    from reknit.policy.match import flow_yaml
     from reknit.policy.schema import json_schema
 
     if file.name in ("", ".."):
         stop(f"{file} is a folder; name the file to write, such as team.yaml", WRONG_USAGE)
     file = file if file.suffix else file.with_name(f"{file.name}.yaml")
     name = re.sub(r"[^A-Za-z0-9_.]+", "-", file.stem).strip("-._")[:100] or "policy"
-    with plain_errors():
-        chosen_policy(extends)
-        if file.exists():
-            stop(f"{file} already exists, and was left as it is")
-        parent = with_paths(extends, lambda path: os.path.relpath(path, file.parent))
-        file.parent.mkdir(parents=True, exist_ok=True)
-        text = _TEMPLATE.format(schema=_SCHEMA_FILE, name=_scalar(name), parent=_scalar(parent))
-        file.write_text(text, encoding="utf-8")
-        if not (schema_file := file.with_name(_SCHEMA_FILE)).exists():
-            schema_file.write_text(json.dumps(json_schema(), indent=1) + "\n", encoding="utf-8")
+    chosen_policy(extends)
+    if file.exists():
+        stop(f"{file} already exists, and was left as it is")
+    parent = with_paths(extends, lambda path: os.path.relpath(path, file.parent))
+    write_text(file, _TEMPLATE.format(schema=_SCHEMA_FILE, name=flow_yaml(name), parent=flow_yaml(parent)))
+    if not (schema_file := file.with_name(_SCHEMA_FILE)).exists():
+        schema_file.write_text(json.dumps(json_schema(), indent=1) + "\n", encoding="utf-8")
     print(inert(f"Wrote {file}. Check it with: reknit check {file}"))
 
 
@@ -121,9 +127,3 @@ def schema() -> None:
     from reknit.policy.schema import json_schema
 
     print(json.dumps(json_schema(), indent=1))
-
-
-def _scalar(value: object) -> str:
-    from reknit.policy.match import flow_yaml
-
-    return flow_yaml(value)

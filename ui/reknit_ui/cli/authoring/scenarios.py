@@ -1,9 +1,9 @@
 """`reknit test`."""
 
 import json
+import os
 import re
 import shlex
-import sys
 import unicodedata
 from dataclasses import asdict
 from pathlib import Path
@@ -12,7 +12,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reknit.plaintext import counted, inert, one_line
-from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, AsJson, DataDir, Settings, plain_errors, print_json, stop
+from reknit_ui.cli.common import (
+    FINDINGS,
+    WRONG_USAGE,
+    AsJson,
+    DataDir,
+    Settings,
+    print_json,
+    refuse_to_overwrite,
+    stop,
+    warn,
+    write_text,
+)
 from reknit_ui.cli.progress import progress, replaying
 from reknit_ui.cli.reading.finding import find_recording
 
@@ -56,8 +67,7 @@ def test(
             except PolicyError as error:
                 problems += [each for each in error.diagnostics if each not in problems]
             advance(1)
-    with plain_errors():
-        failures = [(result, _opening_command(result)) for result in results if result.mismatches]
+    failures = [(result, _opening_command(result)) for result in results if result.mismatches]
     if as_json:
         failed = [
             {"name": each.name, "place": each.place, "mismatches": list(map(asdict, each.mismatches)), "open": command}
@@ -116,31 +126,21 @@ def _print_coverage(covered: "Coverage") -> None:
 
 
 def _write_scenario(recording: Path, target: Path | None, profile: str | None, as_json: bool) -> None:
-    import os
-
     from reknit.lab.incident import scenario_from
     from reknit.policy.load import with_paths
 
-    if target and target.exists():
-        stop(f"{target} already exists, and was left as it is", WRONG_USAGE)
+    refuse_to_overwrite(target)
     if profile and target:
         profile = with_paths(profile, lambda path: os.path.relpath(path, target.parent))
-    with plain_errors():
-        with replaying(recording) as opened:
-            text, departures = scenario_from(opened, profile)
-        if target:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_text(text, encoding="utf-8")
+    with replaying(recording) as opened:
+        text, departures = scenario_from(opened, profile)
+    if target:
+        write_text(target, text)
     if as_json:
         print_json({"scenario": text, "departures": list(map(asdict, departures))})
+    elif target:
+        print(inert(f"Wrote {target}. It expects what happened; edit `expect` to say what should."))
     else:
-        print(
-            inert(
-                f"Wrote {target}. It expects what happened; edit `expect` to say what should."
-                if target
-                else text.rstrip()
-            )
-        )
+        print(inert(text.rstrip()))
     for each in departures:
-        warning = f"warning: turn {each.turn}: {each.key} was {each.expected}, but the scenario gives {each.actual}"
-        print(inert(warning), file=sys.stderr)
+        warn(f"turn {each.turn}: {each.key} was {each.expected}, but the scenario gives {each.actual}")

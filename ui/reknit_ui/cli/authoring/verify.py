@@ -19,7 +19,6 @@ from reknit_ui.cli.common import (
     Settings,
     chosen_policy,
     data_folder,
-    plain_errors,
     print_json,
 )
 from reknit_ui.cli.progress import progress
@@ -47,17 +46,16 @@ def verify(
     from reknit.lab.verify import verifier
     from reknit.policy.diagnostics import PolicyError
 
-    with plain_errors():
-        try:
-            loaded = chosen_policy(policy, settings)
-        except PolicyError as error:
-            if not as_json:
-                raise
-            print_json({"ok": False, "problems": [each.as_json() for each in error.diagnostics], "findings": []})
-            raise typer.Exit(FINDINGS) from None
-        with progress("Verifying", "states") as advance:
-            result = verifier.verify(loaded, on_searched=advance)
-        findings = list(_with_transcripts(result, out or data_folder(data_dir) / "verify" / loaded.digest))
+    try:
+        loaded = chosen_policy(policy, settings)
+    except PolicyError as error:
+        if not as_json:
+            raise
+        print_json({"ok": False, "problems": [each.as_json() for each in error.diagnostics], "findings": []})
+        raise typer.Exit(FINDINGS) from None
+    with progress("Verifying", "states") as advance:
+        result = verifier.verify(loaded, on_searched=advance)
+    findings = list(_with_transcripts(result, out or data_folder(data_dir) / "verify" / loaded.digest))
     if as_json:
         print_json({"ok": not findings, "problems": [], "findings": findings} | result.as_json())
     else:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from reknit_ui.cli.common import WRONG_USAGE, DataDir, plain_errors, stop
+from reknit_ui.cli.common import WRONG_USAGE, DataDir, stop
 from reknit_ui.cli.reading.finding import find_recordings, recordings_folder
 
 Where = Annotated[
@@ -28,9 +28,8 @@ def tui(
     from reknit_ui.view.library import Library
 
     library = Library(_root(path, data_dir))
-    with plain_errors():
-        if library.is_one_file and library.size(library.root.name) <= OPENS_AT_ONCE:
-            library.trace(library.root.name)
+    if library.is_one_file and library.size(library.root.name) <= OPENS_AT_ONCE:
+        library.trace(library.root.name)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         stop("`reknit tui` needs a terminal; `reknit replay FILE` prints a timeline without one", WRONG_USAGE)
     if library.root.is_dir():
@@ -50,8 +49,7 @@ def web(
     from reknit.proxy.listening import address_of, listen
     from reknit_ui.web.app import web_view
 
-    with plain_errors():
-        view, listener = web_view(_root(path, data_dir)), listen("127.0.0.1", port)
+    view, listener = web_view(_root(path, data_dir)), listen("127.0.0.1", port)
     url = f"{address_of(listener)}/?token={view.token}"
     print(f"The web view is at {url}\nPress Ctrl+C to stop it.", flush=True)
     # Without a display, the "browser" would be a text one that takes over this terminal.

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from reknit.plaintext import inert
-from reknit_ui.cli.common import WRONG_USAGE, DataDir, plain_errors, stop
+from reknit_ui.cli.common import WRONG_USAGE, DataDir, stop, warn
 from reknit_ui.cli.progress import replaying
 from reknit_ui.cli.reading.finding import find_recording
 
@@ -30,23 +30,22 @@ def export(
         stop("say what to make: --html, --scrub or both", WRONG_USAGE)
     file = find_recording(file, data_dir)
     target = output or Path(f"{file.stem}{'.scrubbed' if scrub else ''}{'.html' if html else '.jsonl'}")
-    with plain_errors():
-        with replaying(file) as original:
-            clean = scrub_recording(original) if scrub else None
-            data = clean.data if clean else b""
-            if html:
-                data = as_page(trace_of(clean.recording if clean else original)).encode()
-        for warning in original.warnings:
-            print(inert(f"warning: {file}: {warning}"), file=sys.stderr)
-        contents = _what_it_holds(clean.kept if clean else None)
-        if str(target) == "-":
-            sys.stdout.buffer.write(data)
-            print(contents, file=sys.stderr)
-            return
-        if target.exists() and target.samefile(file):
-            stop(f"{target} is the recording itself; choose another --output", WRONG_USAGE)
-        target.touch(mode=0o600)
-        target.write_bytes(data)
+    with replaying(file) as original:
+        clean = scrub_recording(original) if scrub else None
+        data = clean.data if clean else b""
+        if html:
+            data = as_page(trace_of(clean.recording if clean else original)).encode()
+    for warning in original.warnings:
+        warn(f"{file}: {warning}")
+    contents = _what_it_holds(clean.kept if clean else None)
+    if str(target) == "-":
+        sys.stdout.buffer.write(data)
+        print(contents, file=sys.stderr)
+        return
+    if target.exists() and target.samefile(file):
+        stop(f"{target} is the recording itself; choose another --output", WRONG_USAGE)
+    target.touch(mode=0o600)
+    target.write_bytes(data)
     print(inert(f"Wrote {target}"), contents, sep="\n")
 
 

@@ -1,6 +1,5 @@
 """`reknit list`."""
 
-import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from reknit.plaintext import counted, inert, one_line
-from reknit_ui.cli.common import AsJson, DataDir, console, plain_errors, print_json
+from reknit_ui.cli.common import AsJson, DataDir, console, print_json, warn
 from reknit_ui.cli.reading.finding import NONE_YET, Terms, none_matches, path_and_filter, recordings_folder
 
 if TYPE_CHECKING:
@@ -29,9 +28,8 @@ def list_recordings(
 
     path, words = path_and_filter(terms, data_dir)
     folder = path or recordings_folder(data_dir)
-    with plain_errors():
-        everything = Index(folder).turns(in_parallel("Listing"))
-        found = find(" ".join(words), everything, int(time.time() * 1000))
+    everything = Index(folder).turns(in_parallel("Listing"))
+    found = find(" ".join(words), everything, int(time.time() * 1000))
     recordings = counted(len(_paths(everything)), "recording")
     if as_json:
         print_json(_as_json(everything, found, limit))
@@ -46,7 +44,7 @@ def list_recordings(
         print(inert(f"\n{turns}, from {len(_paths(shown)):,} of {recordings} in {folder}"), *found.hints, sep="\n")
         for turn in shown:
             if turn.recording.error:
-                print(inert(f"warning: {turn.recording.error}"), file=sys.stderr)
+                warn(turn.recording.error)
 
 
 def _paths(turns: list["ListedTurn"]) -> set[str]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reknit_ui.cli.common import WRONG_USAGE, DataDir, Settings, data_folder, plain_errors, stop
+from reknit_ui.cli.common import WRONG_USAGE, DataDir, Settings, data_folder, stop
 
 if TYPE_CHECKING:
     from reknit.proxy.config.options import Config, Route
@@ -86,28 +86,27 @@ class ProxyFlags:
             stop(f"listening on {self.host} needs an access token: name its variable with --token-env", WRONG_USAGE)
         if token is not None and len(token) < _SHORTEST_TOKEN:
             stop(f"the token of --token-env needs at least {_SHORTEST_TOKEN} characters", WRONG_USAGE)
-        with plain_errors():
-            return Config(
-                keep_size=_amount("--keep-size", self.keep_size, parse_size),
-                keep_for=_amount("--keep-for", self.keep_for, parse_duration),
-                max_request=_amount("--max-request", self.max_request, parse_size),
-                drain=_amount("--drain", self.drain, parse_duration),
-                notify_after=_amount("--notify-after", self.notify_after, parse_duration),
-                routes=self._routes() if needs_routes else (),
-                routes_file=self.routes_file,
-                data_dir=data_folder(self.data_dir),
-                profile=self.profile,
-                more_profiles=tuple(self.load or ()),
-                shadow=self.shadow,
-                observe=self.observe,
-                settings=tuple(self.settings or ()),
-                notify=self.notify,
-                record=self.record.value,
-                max_held_runs=self.max_held_runs,
-                ca_file=self.ca_file,
-                store=self.store,
-                access_token=token,
-            )
+        return Config(
+            keep_size=_amount("--keep-size", self.keep_size, parse_size),
+            keep_for=_amount("--keep-for", self.keep_for, parse_duration),
+            max_request=_amount("--max-request", self.max_request, parse_size),
+            drain=_amount("--drain", self.drain, parse_duration),
+            notify_after=_amount("--notify-after", self.notify_after, parse_duration),
+            routes=self._routes() if needs_routes else (),
+            routes_file=self.routes_file,
+            data_dir=data_folder(self.data_dir),
+            profile=self.profile,
+            more_profiles=tuple(self.load or ()),
+            shadow=self.shadow,
+            observe=self.observe,
+            settings=tuple(self.settings or ()),
+            notify=self.notify,
+            record=self.record.value,
+            max_held_runs=self.max_held_runs,
+            ca_file=self.ca_file,
+            store=self.store,
+            access_token=token,
+        )
 
     @property
     def key(self) -> str | None:

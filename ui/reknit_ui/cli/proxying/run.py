@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from reknit.plaintext import one_line
-from reknit_ui.cli.common import WRONG_USAGE, plain_errors, stop
+from reknit_ui.cli.common import WRONG_USAGE, stop
 from reknit_ui.cli.proxying.flags import ProxyFlags, with_proxy_flags
 
 _CANNOT_RUN, _NOT_FOUND = 126, 127  # as a shell has them
@@ -41,6 +41,5 @@ def run(
         stop(f"there is no command `{program}`" + ("" if "/" in program else " on the PATH"), _NOT_FOUND)
     if flags.token_env:
         stop("`run` serves only its own command, on loopback, so it takes no --token-env", WRONG_USAGE)
-    with plain_errors():
-        code = supervise(command, flags, port, intercept or ())
+    code = supervise(command, flags, port, intercept or ())
     exit_like(code)

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from reknit_ui.cli.common import plain_errors
 from reknit_ui.cli.proxying.flags import ProxyFlags, with_proxy_flags
 
 
@@ -19,7 +18,6 @@ def serve(
 
     config = flags.config()
     start_logging(as_json=flags.json_logs)
-    with plain_errors():
-        serving = Serving(config)
-        listener = listen(flags.host, port)
+    serving = Serving(config)
+    listener = listen(flags.host, port)
     serving.run(listener)

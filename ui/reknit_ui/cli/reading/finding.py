@@ -3,14 +3,12 @@
 import os
 import re
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from reknit.plaintext import inert
-from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, data_folder, stop
+from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, data_folder, stop, warn
 
 NONE_YET = "No recordings in {}. `reknit run` and `reknit serve` make them, and `reknit demo` makes a few to look at."
 
@@ -69,7 +67,7 @@ def is_plain_word(term: str) -> bool:
 def check_read(root: Path, files: int, warnings: list[str], skipped: list[str]) -> None:
     """`files` were read. `skipped` says why, for each of the others."""
     for complaint in (*warnings, *(f"skipped: {why}" for why in skipped)):
-        print(inert(f"warning: {complaint}"), file=sys.stderr)
+        warn(complaint)
     if not files:
         stop(f"{root} holds no recording that can be read", WRONG_USAGE)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from reknit.plaintext import counted, inert
-from reknit_ui.cli.common import WRONG_USAGE, DataDir, plain_errors, stop
+from reknit_ui.cli.common import WRONG_USAGE, DataDir, stop, warn
 from reknit_ui.cli.reading.finding import find_recording
 
 
@@ -28,12 +28,11 @@ def mock(
     from reknit.standin.mock import ChoiceError, open_mock
 
     file = find_recording(file, data_dir)
-    with plain_errors():
-        try:
-            opened = open_mock(file, scenario)
-        except ChoiceError as error:
-            stop(str(error), WRONG_USAGE)
-        listener = listen("127.0.0.1", port)
+    try:
+        opened = open_mock(file, scenario)
+    except ChoiceError as error:
+        stop(str(error), WRONG_USAGE)
+    listener = listen("127.0.0.1", port)
     total = len(opened.dialects)
 
     def announce(number: int) -> None:
@@ -46,6 +45,6 @@ def mock(
     print(("cursor+" if opened.is_cursor else "") + address_of(listener), flush=True)
     print(inert(f"Serving {counted(total, 'attempt')} from {file}; the last repeats. Ctrl-C stops."), file=sys.stderr)
     for warning in opened.warnings:
-        print(inert(f"warning: {file}: {warning}"), file=sys.stderr)
+        warn(f"{file}: {warning}")
     with contextlib.suppress(KeyboardInterrupt):
         asyncio.run(run())

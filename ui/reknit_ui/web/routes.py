@@ -1,0 +1,170 @@
+"""What the web view's page asks for. It is private to that page."""
+
+import threading
+from collections import deque
+from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Depends, Request, Response
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+
+from reknit import jsonio
+from reknit.jsonio import Json
+from reknit.lab.baseline import DRAFT_FILE
+from reknit.lab.drafting import draft_rule
+from reknit.plaintext import inert, one_line
+from reknit.policy.compiled import Policy
+from reknit.policy.diagnostics import suggest
+from reknit.policy.load import is_shipped, policy_from_text, profile_names
+from reknit.policy.yamlread import MAX_BYTES
+from reknit.status import OrderName
+from reknit.transcript.opening import MAX_IMPORT
+from reknit.transcript.scrub import scrub
+from reknit_ui.view import consequences
+from reknit_ui.view.detail import detail_of
+from reknit_ui.view.lanes import timeline_of
+from reknit_ui.view.library import Library, trace_of
+from reknit_ui.view.rows import COLUMNS
+from reknit_ui.view.trace import Trace
+from reknit_ui.view.what_if import starting_text
+from reknit_ui.web import payloads
+from reknit_ui.web.export import as_page
+
+router = APIRouter(prefix="/api")
+_reading = threading.Lock()  # routes run in worker threads, and a library reads for one at a time
+
+
+class RefusedError(Exception):
+    """The page shows its message."""
+
+
+def answer(value: Json) -> Response:
+    return Response(jsonio.dumps(value), media_type="application/json")
+
+
+def _library(request: Request) -> Library:
+    library: Library = request.app.state.library
+    return library
+
+
+Served = Annotated[Library, Depends(_library)]
+PolicyText = Annotated[str, Body(embed=True)]
+
+
+def _opened(library: Served, name: str) -> Trace:
+    with _reading:
+        return library.trace(name)
+
+
+def _edited(text: PolicyText) -> Policy:
+    """The page's text may extend a shipped profile, and never names a file."""
+    if len(text) > MAX_BYTES:
+        raise RefusedError(f"a policy may have at most {MAX_BYTES // 1024} KB")
+    return policy_from_text(text, DRAFT_FILE)
+
+
+Opened = Annotated[Trace, Depends(_opened)]
+Edited = Annotated[Policy, Depends(_edited)]
+
+
+@router.get("/setup")
+def setup(library: Served) -> Response:
+    only = library.root.name if library.is_one_file else None
+    return answer(payloads.setup() | {"only": only, "folder": inert(str(library.root))})
+
+
+@router.get("/recordings")
+def recordings(library: Served, query: str = "") -> Response:
+    with _reading:
+        return answer({"columns": COLUMNS} | asdict(library.listing(query)))
+
+
+@router.get("/flights")
+def flights(library: Served, name: str = "") -> Response:
+    """Like `order`, it takes no lock, since a hung proxy keeps it waiting."""
+    found, notices = library.in_flight(name or None)
+    return answer(
+        {"flights": [payloads.flight(each, library.recording_of(each)) for each in found], "notices": notices}
+    )
+
+
+@router.post("/order")
+def order(library: Served, turn: str, order: OrderName, seen: str) -> Response:
+    library.give_order(turn, order, seen)
+    return answer({})
+
+
+@router.post("/drop")
+async def drop(library: Served, name: str, request: Request) -> Response:
+    data = bytearray()
+    try:
+        async for chunk in request.stream():
+            data += chunk
+            if len(data) > MAX_IMPORT:
+                limit = f"a dropped file may have at most {MAX_IMPORT >> 20} MB"
+                raise RefusedError(f"{one_line(name)} is too large: {limit}")
+    except ClientDisconnect:
+        raise RefusedError(f"{one_line(name)} did not arrive whole") from None
+
+    def keep() -> Response:
+        with _reading:
+            kept = library.drop(name, bytes(data))
+            warnings = library.trace(kept).recording.warnings
+        return answer({"name": kept, "warnings": [inert(f"{name}: {warning}") for warning in warnings]})
+
+    return await run_in_threadpool(keep)
+
+
+@router.get("/trace")
+def overview(trace: Opened, known: str = "", searchable: bool = False) -> Response:
+    version = f"{len(trace.steps)} {trace.turns[-1].status} {searchable}"
+    if version != known:
+        return answer({"version": version} | payloads.overview(trace, searchable=searchable))
+    return answer({"timeline": asdict(timeline_of(trace, trace.turns[-1]))} if trace.is_live else {})
+
+
+@router.get("/step")
+def step(trace: Opened, number: int) -> Response:
+    return answer(asdict(detail_of(trace, min(max(number, 0), len(trace.steps) - 1))))
+
+
+@router.post("/what-if")
+def what_if(trace: Opened, profile: str = "", suppose: bool = False, text: PolicyText = "") -> Response:
+    if is_shipped(profile):
+        return answer(payloads.with_profile(trace, profile, suppose=suppose))
+    if profile not in ("", "edited"):
+        raise RefusedError(f"There is no profile named `{one_line(profile, 60)}`; {suggest(profile, profile_names())}")
+    return answer(payloads.with_edit(trace, _edited(text), suppose=suppose))
+
+
+@router.get("/draft")
+def draft(trace: Opened) -> Response:
+    return answer({"text": starting_text(trace)})
+
+
+@router.get("/rule")
+def rule(trace: Opened, step: int, action: str = "") -> Response:
+    return answer(asdict(draft_rule(trace.recording, trace.baseline, trace.turns, step, action)))
+
+
+@router.post("/survey")
+def survey(library: Served, trace: Opened, edited: Edited) -> Response:
+    with _reading:
+        root = library.shown_root()
+    return answer({"lines": deque(consequences.survey(trace, edited, root), maxlen=1).pop()})
+
+
+@router.post("/pin")
+def pin(trace: Opened, edited: Edited, step: int) -> Response:
+    written, warning = consequences.pin(trace, edited, step)
+    return answer({"file": consequences.SCENARIO_FILE, "text": written, "warning": warning})
+
+
+@router.get("/export")
+def export(trace: Opened, whole: bool = False) -> Response:
+    """Scrubbed files come with their list, so that a recording which grows meanwhile adds nothing unseen."""
+    if whole:
+        return answer({"page": as_page(trace)})
+    clean = scrub(trace.recording)
+    return answer({"page": as_page(trace_of(clean.recording)), "transcript": clean.data.decode(), "kept": clean.kept})

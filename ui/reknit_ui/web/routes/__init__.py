@@ -1,1 +1,0 @@
-"""The web view's routes. They are private to its own page."""
