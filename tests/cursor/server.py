@@ -150,7 +150,7 @@ class Host:
         return asyncio.create_task(self._post(dialect, {"model": "grok-4.6", "stream": True} | body, headers))
 
     async def _post(self, dialect, body, headers):
-        response = await self.http.post(f"/v1{DIALECTS[dialect].path}", json=body, headers=headers)
+        response = await self.http.post(f"/v1{DIALECTS[dialect].urls.plain}", json=body, headers=headers)
         request = parse(HostRequest(dialect=dialect, body=body, seed=""))
         return Seen(response.status_code, response.headers, response.content).read(request)
 

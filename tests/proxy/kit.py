@@ -74,7 +74,7 @@ def client(url, key=KEY):
 
 
 def path(dialect="chat"):
-    return f"/v1{DIALECTS[dialect].path}"
+    return f"/v1{DIALECTS[dialect].urls.plain}"
 
 
 def body(dialect="chat", say="Hello", **more):

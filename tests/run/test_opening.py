@@ -50,7 +50,7 @@ def post(path, data=BODY, headers=b""):
 
 
 def test_the_engine_is_offered_every_api_that_it_knows():
-    assert all(matches(f"/v1{each.path}", KNOWN.protected_paths) for each in DIALECTS.values())
+    assert all(matches(f"/v1{each.urls.plain}", KNOWN.protected_paths) for each in DIALECTS.values())
 
 
 async def test_a_model_call_is_recovered_at_its_own_address_with_its_own_headers(network):

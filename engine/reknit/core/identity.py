@@ -45,6 +45,15 @@ class Caller:
         self.results = [item for item in history[self.tail_from :] if item.kind == "result"]
         self.facts["request.results"] = len(self.results)
         self.turn_key = self._header(policy.document.identity.turn)
+        self._first_decisions = len(self.decisions)
+
+    def afresh(self, policy: Policy) -> "Caller":
+        """With its digests, but not what was decided in finding its thread, which a replay does not do."""
+        if policy is not self.policy:
+            return Caller(policy, self.request)
+        self.isolated = self.facts["request.isolated"] = self.isolated or self.request.overlapping
+        self.decisions, self._roles = self.decisions[: self._first_decisions], {}
+        return self
 
     @property
     def named_thread(self) -> str:
@@ -76,11 +85,11 @@ class Caller:
             _ = self.opening
         self._fingerprint(ignoring=("notice", "reminder"))
 
-    @cached_property
+    @property
     def anchor(self) -> str:
         return self._fingerprint(ignoring=("notice", "reminder"))
 
-    @cached_property
+    @property
     def exact(self) -> str:
         return digest(self.request.model, self._fingerprint(ignoring=("reminder",)))
 
@@ -113,7 +122,7 @@ class Caller:
         """Everything in the tail that is not a result."""
         return [item for item in self.request.history[self.tail_from :] if item.kind != "result"]
 
-    @cached_property
+    @property
     def has_message(self) -> bool:
         """Whether the tail holds something from the user, as opposed to the host's own notes."""
         history = self.request.history

@@ -18,6 +18,8 @@ from reknit.core.snapshot import Snapshot, take_snapshot
 from reknit.core.state import ThreadState, Turn
 from reknit.policy.compiled import Policy
 
+_ARRIVALS = (ev.Request, Caller)
+
 
 class Machine:
     """Evaluates a policy for one thread. It does no I/O, reads no clock and draws no random numbers."""
@@ -59,10 +61,10 @@ class Machine:
         """Whether the request goes on with the turn under way."""
         return caller.relation(self.state.turn, now, run_is_held=self.open_attempt is not None) != "new"
 
-    def handle(self, now: int, event: ev.Event) -> list[Output]:
+    def handle(self, now: int, event: ev.Event | Caller) -> list[Output]:
         """Take one event. `now` is in milliseconds and never goes back."""
         context = self._context
-        if type(event) is ev.Request:
+        if isinstance(event, _ARRIVALS):
             return self._admit(now, event)
         if context is None:
             return []
@@ -94,12 +96,13 @@ class Machine:
         self.state.turn = Turn(self.state.turn.number if self.state.turn else 0, outcome="answered")
         self.forget_request()
 
-    def _admit(self, now: int, request: ev.Request) -> list[Output]:
+    def _admit(self, now: int, asked: ev.Request | Caller) -> list[Output]:
         if self.is_serving:
             raise RuntimeError("a machine serves one request at a time; give an overlapping request its own")
         before = self.phase
-        self._context = arrival.admit(self.policy, self.state, self._context, Caller(self.policy, request), now)
-        return self._rest(self._context, before, request)
+        caller = asked.afresh(self.policy) if isinstance(asked, Caller) else Caller(self.policy, asked)
+        self._context = arrival.admit(self.policy, self.state, self._context, caller, now)
+        return self._rest(self._context, before, caller.request)
 
     def _rest(self, context: Context, before: Phase, event: ev.Event) -> list[Output]:
         check_thread_move(before, context.phase, event)

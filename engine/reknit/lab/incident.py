@@ -186,7 +186,7 @@ def _was_refused(steps: list[Step]) -> bool:
 def _opening(parsed: Parsed, said: list[str], policy: Policy, *, is_first: bool) -> Json:
     fields: Json = {"say": said[-1] if said else "Go on", "tools": [tool.flat_name for tool in parsed.tools]}
     paths = (path for path in policy.members_read(FIELD_PREFIX) if at_path(parsed.request.fields, path) is not None)
-    read = {*(path.partition(".")[0] for path in paths), *parsed.dialect.limit_fields}
+    read = {path.partition(".")[0] for path in (*paths, *parsed.dialect.limit_fields)}
     if asked := {name: value for name, value in parsed.request.fields.items() if name in read}:
         fields["fields"] = asked
     if parsed.request.defects and is_first:  # otherwise the past has no bearing on any decision

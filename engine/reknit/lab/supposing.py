@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reknit import jsonio
 from reknit.standin.beats import End, Respond
 from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.script import Cue
@@ -60,11 +59,9 @@ class SupposingPlayer(Player):
 
 def _success(asked: HostRequest, opened: OpenUpstream) -> Iterator[UpstreamInput]:
     number, is_run = opened.command.attempt, asked.upstream == "cursor"
-    framer = ConnectFramer(number) if is_run else HttpFramer(number, 200)
     dialect = DIALECTS[asked.dialect]
-    beats = (
-        cursor_beats(_SUCCESS, number) if is_run else sse_beats(_SUCCESS, dialect, jsonio.loads(opened.body()), number)
-    )
+    framer = ConnectFramer(number) if is_run else HttpFramer(number, 200, dialect.framing)
+    beats = cursor_beats(_SUCCESS, number) if is_run else sse_beats(_SUCCESS, dialect, opened.request(), number)
     for beat in beats:
         match beat:
             case Respond(status, headers):

@@ -83,8 +83,8 @@ class Agent:
     def _request(self, turn: HostTurn) -> HostRequest:
         scenario, dialect = self._scenario, self.dialect
         body = {
-            dialect.model_field: scenario.model,
-            dialect.stream_field: scenario.stream,
+            "model": scenario.model,
+            "stream": scenario.stream,
             dialect.history_field: list(self._history),
             **dialect.host_fields([ToolSpec(name, name, _SCHEMA) for name in turn.tools]),
         }

@@ -45,7 +45,8 @@ class Seen:
         return self.finish is not None and self.error is None and not self.aborted
 
     def read(self, request: Parsed) -> "Seen":
-        framer, reader = HttpFramer(0, self.status), request.dialect.new_reader(request.source.body, _usual_reading())
+        framer = HttpFramer(0, self.status, request.dialect.framing)
+        reader = request.dialect.new_reader(request.source.body, _usual_reading())
         for frame in [*framer.feed(self.raw), *framer.close("eof")] if self.status else []:
             for event in read_frame(reader, frame, self.status, self.headers, 0) if isinstance(frame, Frame) else []:
                 if isinstance(event, Piece) and event.kind == "text":

@@ -51,11 +51,12 @@ async def play_host(scenario: Scenario, url: str, *, key: str = "stand-in-key") 
 
 async def send_request(http: httpx.AsyncClient, ask: Ask, key: str) -> Seen:
     request, seen = ask.request, Seen()
-    path, headers = f"/v1{DIALECTS[request.dialect].path}", {**request.headers, "authorization": f"Bearer {key}"}
+    urls = DIALECTS[request.dialect].urls
+    path, headers = f"/v1{urls.write(request.body)}", {**request.headers, "authorization": f"Bearer {key}"}
     try:
         async with (
             asyncio.timeout(None if ask.leave_after is None else ask.leave_after / 1000),
-            http.stream("POST", path, content=jsonio.dumps(request.body), headers=headers) as response,
+            http.stream("POST", path, content=jsonio.dumps(urls.body_of(request.body)), headers=headers) as response,
         ):
             seen.status, seen.headers = response.status_code, dict(response.headers)
             async for chunk in response.aiter_bytes():

@@ -44,7 +44,7 @@ class Mock:
                 return NOT_FOUND
             wanted = self.dialects[min(played, len(self.dialects) - 1)]
             if wanted and wanted != visit.dialect:
-                error = {"message": f"this recording answers only POST /v1{DIALECTS[wanted].path}"}
+                error = {"message": f"this recording answers only POST /v1{DIALECTS[wanted].urls.plain}"}
                 return [Respond(404, {"content-type": "application/json"}), jsonio.dumps({"error": error}), End("eof")]
             played += 1
             on_attempt(played)

@@ -12,6 +12,7 @@ from reknit.standin.script import Cue, Error
 from reknit.transcript.records import Asked, HungUp, Noted, Opened, Recording
 from reknit.wire.cursor.run import LAST
 from reknit.wire.cursor.sdk_events import read_sdk_event
+from reknit.wire.dialects import DIALECTS
 from reknit.wire.framing import envelope
 from reknit.wire.headers import passable
 from reknit.wire.inputs import Closed, Frame, Head, Pulse, UpstreamInput, Wrote
@@ -56,7 +57,8 @@ class RecordedAttempt:
                 status = given.status if 200 <= given.status < 600 else 502
                 yield Respond(status, _headers(given, kind))
             elif isinstance(given, Frame | Pulse) and status and status not in _BODILESS:
-                yield _on_the_wire(given)
+                data = _on_the_wire(given)
+                yield DIALECTS[self.dialect].framing.write(data) if self.dialect and kind == "sse" else data
         is_over = self.dialect or (frames and (kind == "body" or frames[-1].data[:1] >= bytes([LAST])))
         yield End("eof") if status and is_over and self.hung_up and not self.left_waiting else Stall()
 

@@ -19,7 +19,7 @@ from reknit import jsonio
 from reknit.jsonio import Json
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait
 from reknit.wire.cursor import agent_pb2 as pb
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialects import dialect_at
 from reknit.wire.framing import ConnectFramer
 from reknit.wire.inputs import Frame
 
@@ -41,11 +41,13 @@ class Visit:
 
     @property
     def json(self) -> Json:
-        return jsonio.object_in(self.body) or {}
+        """With the fields that its URL states."""
+        dialect = dialect_at(self.path)
+        return (jsonio.object_in(self.body) or {}) | ((dialect and dialect.urls.read(self.path)) or {})
 
     @property
     def dialect(self) -> str | None:
-        return next((name for name, each in DIALECTS.items() if self.path.partition("?")[0].endswith(each.path)), None)
+        return dialect.name if (dialect := dialect_at(self.path)) else None
 
     @property
     def is_run(self) -> bool:

@@ -1,4 +1,4 @@
-"""A script as a Chat Completions, Responses or Messages provider would perform it."""
+"""A script as a provider of any dialect would perform it."""
 
 from collections.abc import Iterator
 
@@ -13,16 +13,17 @@ from reknit.wire.dialect import Answer, Dialect, Writer
 
 _PING = b": ping\n\n"
 _USAGE = Usage(input=12, output=7)
-_STREAM = {"content-type": "text/event-stream"}
 _JSON = {"content-type": "application/json"}
 
 
 def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) -> Iterator[Beat]:
     writer = dialect.writer(request, [], f"standin{attempt}", 1)
-    streaming, responded = request.get(dialect.stream_field) is True, False
+    streaming, responded = request.get("stream") is True, False
     answer = Answer("", "", [], "stop", _USAGE)
     headers = {name: value for cue in script for name, value in (cue.headers or {}).items()}
-    head = Respond(200, (_STREAM if streaming else _JSON) | headers)
+    head = Respond(
+        200, ({"content-type": dialect.framing.content_type.partition(";")[0]} if streaming else _JSON) | headers
+    )
     for cue in script:
         if cue.headers is not None:
             continue
@@ -44,7 +45,7 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
         if streaming:
             yield from () if responded else [head]
             responded = True
-            yield Stall(_PING) if cue.end else data
+            yield Stall(dialect.framing.write(_PING)) if cue.end else dialect.framing.write(data)
         elif cue.finish:
             whole = dialect.writer(request, [], f"standin{attempt}", 1).whole(answer)
             yield from (head, jsonio.dumps(whole))

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from reknit import jsonio
 from reknit.core.commands import Close
 from reknit.core.events import HostLeft, Load, Order, Stopping
 from reknit.policy.compiled import Policy
@@ -75,7 +74,7 @@ class Simulation:
         """What the upstream does in one attempt. The fuzzer replaces it."""
         if self._scenario.upstream == "cursor":
             return cursor_beats(self._scenario.script_for(attempt), attempt)
-        body = jsonio.loads(opened.body())
+        body = opened.request()
         return sse_beats(self._provider.script_for(attempt, body), DIALECTS[request.dialect], body, attempt)
 
     def _ask(self, ask: Ask) -> Seen | None:
@@ -199,4 +198,5 @@ class Simulation:
         if self._scenario.upstream == "cursor":
             self._upstream = _Upstream(number, beats, ConnectFramer(number), self._now, self._now + 2 * _PING_INTERVAL)
         else:
-            self._upstream = _Upstream(number, beats, HttpFramer(number, 200), self._now, None)
+            framer = HttpFramer(number, 200, DIALECTS[self._request.dialect].framing)
+            self._upstream = _Upstream(number, beats, framer, self._now, None)

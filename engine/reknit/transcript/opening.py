@@ -17,9 +17,9 @@ from reknit.transcript.decode import header_in, open_transcript
 from reknit.transcript.importers import captures
 from reknit.transcript.importers.exchanges import Exchange, exchange_records
 from reknit.transcript.importers.model_calls import model_calls
-from reknit.transcript.importers.shapes import is_whole_answer
 from reknit.transcript.importers.t3code import t3code_records
 from reknit.transcript.records import FORMAT, Record, Recording, RecordingError
+from reknit.wire.dialects import form_of
 
 MAX_IMPORT = 128 << 20
 MAX_CASSETTE = 16 << 20  # YAML is parsed at about a megabyte a second
@@ -131,7 +131,7 @@ def _exchanges(data: bytes, *, first_is_json: bool) -> tuple[str, list[Exchange]
         if document and ("interactions" in document or "http_interactions" in document):
             return "vcr", list(captures.vcr_exchanges(document))
         # Saved on one line, a whole answer looks like a single event.
-        if document and (not first_is_json or is_whole_answer(document)):
+        if document and (not first_is_json or form_of(document) == "body"):
             return "body", [Exchange(data)]
         return "events", captures.event_lines_exchanges(data)
     if re.search(rb"(?m)^(http_)?interactions:", data):

@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from reknit import jsonio
 from reknit.core.commands import FollowUp, Open, SendResult
 from reknit.core.digests import digest
 from reknit.core.events import AttemptEvent, Ended, Failure, Finishing, Piece
+from reknit.jsonio import Json
+from reknit.paths import changed
 from reknit.wire import sse
 from reknit.wire.dialect import Gathered, Reader, Whole
 from reknit.wire.dialects import Parsed
@@ -27,6 +30,10 @@ class AttemptCodec(ABC):
         self.status = 200
         self.headers: Mapping[str, str] = {}
         self.has_succeeded = False  # however the connection now ends
+
+    def request(self) -> Json:
+        """In the host's dialect, with the fields that go in the URL."""
+        raise NotImplementedError("this upstream is not sent the host's request")
 
     @abstractmethod
     def request_body(self) -> bytes: ...
@@ -54,13 +61,25 @@ class SseAttempt(AttemptCodec):
         super().__init__(self._reader.gathered)
         self.gathered.relayable = not command.is_joined
 
+    def request(self) -> Json:
+        return self._edited
+
     def request_body(self) -> bytes:
-        parsed, command = self._parsed, self._command
-        body = parsed.editor.body(command.plan)
-        if command.delivered:
-            limits = dict.fromkeys(parsed.dialect.limits_in(body), command.tokens_left) if command.tokens_left else {}
-            body = parsed.dialect.continuation(body, command) | limits
-        return parsed.source.raw if body is parsed.source.body and parsed.source.raw else jsonio.dumps(body)
+        source = self._parsed.source
+        is_untouched = self._edited is source.body
+        return (
+            source.raw if is_untouched and source.raw else jsonio.dumps(self._parsed.dialect.urls.body_of(self._edited))
+        )
+
+    @cached_property
+    def _edited(self) -> Json:
+        dialect, command = self._parsed.dialect, self._command
+        body = self._parsed.editor.body(command.plan)
+        if not command.delivered:
+            return body
+        limits = dict.fromkeys(dialect.limits_in(body), command.tokens_left) if command.tokens_left else {}
+        going_on: Json = changed(dialect.continuation(body, command), limits)
+        return going_on
 
     def read(self, frame: Frame, now: int) -> Sequence[Decoded]:
         self._reader.now = now

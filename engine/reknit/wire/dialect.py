@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from reknit import jsonio
 from reknit.core.commands import Fail, Open
@@ -14,8 +14,14 @@ from reknit.jsonio import Json
 from reknit.paths import ABSENT, Place, find
 from reknit.policy.settings import Reading
 from reknit.wire.failures import stream_error
+from reknit.wire.framing import SSE, Framing
 from reknit.wire.pairing import PairingRules
 from reknit.wire.sse import Event
+from reknit.wire.urls import Urls
+
+Form = Literal["event", "body"]
+# For a flawed history: a call's id, its arguments and its result.
+ODD_ID, CUT_ARGUMENTS, HALF_A_PAIR = "functions.run:0", '{"command": "', "41 passed \ud83c"
 
 
 class BadRequestError(ValueError):
@@ -203,22 +209,23 @@ class Dialect:
     """All that Reknit knows of one API. Nothing outside its folder asks for it by name."""
 
     name: str
-    path: str
+    urls: Urls
+    framing: Framing = SSE
     shares_path: bool = False  # other APIs have a route of this name, such as `/v1/threads/ID/messages`
     marker_header: str = ""  # only its clients send it
     credential: tuple[str, str] = ("authorization", "Bearer ")  # the header, and what comes before the key
-    model_field: str = "model"
-    stream_field: str = "stream"
     history_field: str
     system_field: str = ""
     previous_field: str = ""  # names a stored response that the request goes on from
     conversation_field: str = ""  # names a history that the upstream keeps
-    limit_fields: tuple[str, ...]  # those that limit the tokens of output
+    limit_fields: tuple[str, ...]  # the paths of those that limit the tokens of output
     shapes: Shapes
     pairing: PairingRules
     reader: type[Reader]
     writer: type[Writer]
     recognises: Callable[[Json], bool]  # whether an event or a body is one of its own
+    form_of: Callable[[Json], Form | None]  # stricter: None for all but a model's output, whatever else a file holds
+    is_request: Callable[[Json], bool]  # for a captured body whose URL leaves a doubt
     entries: Callable[[Json], list[Json]]  # the history field, as a list
     history: ReadHistory
     tools: Callable[[Json], Iterator[ToolSpec]]
@@ -231,6 +238,8 @@ class Dialect:
     error_body: Callable[[Fail], Json]
     extended: Callable[[list[Json], list[Item]], list[Json]]  # a stand-in host's history, with one speaker's items
     host_fields: Callable[[list[ToolSpec]], Json]  # the rest of what a stand-in host sends
+    flawed_history: list[Json]  # every edit finds something to change in it, so that the verifier can try them all
+    public_keys: Mapping[str, str] = field(default_factory=dict)  # what it adds to the lists of scrubbing's public.yaml
 
     def new_reader(self, request: Json, reading: Reading) -> Reader:
         return self.reader(self.name, request, reading)
@@ -242,8 +251,9 @@ class Dialect:
         except BadRequestError:
             return []
 
-    def limits_in(self, body: Json) -> dict[str, int]:
-        return {name: body[name] for name in self.limit_fields if jsonio.as_count(body.get(name))}
+    def limits_in(self, body: Json) -> dict[Place, int]:
+        found = (each for path in self.limit_fields for each in find(body, path))
+        return {place: limit for place, limit in found if jsonio.as_count(limit)}
 
 
 def list_of_objects(body: Json, key: str) -> list[Json]:
@@ -254,6 +264,11 @@ def list_of_objects(body: Json, key: str) -> list[Json]:
         if not isinstance(member, dict):
             raise BadRequestError(f"`{key}[{index}]` must be an object")
     return value
+
+
+def has_model_and_messages(body: Json) -> bool:
+    has_roles = any("role" in each for each in jsonio.as_objects(body.get("messages")))
+    return has_roles and bool(body.get("model") or body.get("anthropic_version"))
 
 
 def content_parts(content: Any, where: str) -> list[Json]:

@@ -7,10 +7,11 @@ from importlib import import_module
 from reknit import jsonio
 from reknit.core.digests import RunningDigest
 from reknit.core.events import Item, Request
+from reknit.core.identity import Caller
 from reknit.jsonio import Json, as_object, as_text
 from reknit.policy.facts import DIALECT_NAMES
-from reknit.wire.bodies import continued
-from reknit.wire.dialect import NOTHING_KNOWN, BadRequestError, Dialect, Known, ToolSpec
+from reknit.wire.bodies import Entries, continued
+from reknit.wire.dialect import NOTHING_KNOWN, BadRequestError, Dialect, Form, Known, ToolSpec
 from reknit.wire.editing.editor import BodyEditor
 from reknit.wire.inputs import HostRequest
 from reknit.wire.pairing import Pairing, items_before
@@ -20,9 +21,19 @@ DIALECTS: dict[str, Dialect] = {name: import_module(f"reknit.wire.{name}.dialect
 
 def dialect_of(path: str, headers: Mapping[str, str]) -> Dialect:
     """The likeliest for any request, even one that asks no model."""
-    return max(
-        DIALECTS.values(), key=lambda each: (path.endswith(each.path), each.marker_header in headers, each.path in path)
+    return dialect_at(path) or max(
+        DIALECTS.values(), key=lambda each: (each.marker_header in headers, each.urls.plain in path)
     )
+
+
+def dialect_at(url: str) -> Dialect | None:
+    """The one whose model calls have such a URL."""
+    return next((each for each in DIALECTS.values() if each.urls.read(url) is not None), None)
+
+
+def form_of(payload: Json) -> Form | None:
+    """Tells a model's output from other JSON, which may well have a `message` or `choices` of its own."""
+    return next(filter(None, (each.form_of(payload) for each in DIALECTS.values())), None)
 
 
 @dataclass(slots=True)
@@ -33,6 +44,7 @@ class Parsed:
     tools: list[ToolSpec]
     pairing: Pairing
     editor: BodyEditor
+    caller: Caller | None = None  # if the driver needed one to find the thread
 
 
 def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
@@ -42,8 +54,8 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
     """
     dialect, body = DIALECTS[source.dialect], source.body
     for key, expected, wording in (
-        (dialect.model_field, str, "text"),
-        (dialect.stream_field, bool, "true or false"),
+        ("model", str, "text"),
+        ("stream", bool, "true or false"),
         ("tools", list, "a list"),
     ):
         if body.get(key) is not None and not isinstance(body[key], expected):
@@ -55,8 +67,6 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
         running_digest = earlier.request.running_digest
     history, tools, offered = list(dialect.history(body, known)), list(dialect.tools(body)), dialect.offered(body)
     pairing = Pairing(history, dialect.pairing, earlier.pairing if earlier else None)
-    # Not of the bytes that came, which a recording does not keep.
-    size = len(jsonio.dumps(body | {dialect.history_field: []})) + entries.size if entries else len(jsonio.dumps(body))
     said = (dialect.history_field, dialect.system_field)
     duplex = source.upstream == "cursor"
     if duplex and not history:  # a Run is built from the history, so nobody else could refuse this
@@ -65,11 +75,11 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
     request = Request(
         history=history,
         seed=source.seed,
-        model=as_text(body.get(dialect.model_field)),
+        model=as_text(body.get("model")),
         dialect=dialect.name,
         upstream=source.upstream,
         duplex=duplex,
-        stream=body.get(dialect.stream_field) is True,
+        stream=body.get("stream") is True,
         headers=source.headers,
         tools=max(len(tools), len(offered)),
         tool_kinds=tuple(dict.fromkeys(map(_kind_of, offered))),
@@ -80,13 +90,18 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
         upstream_name=source.upstream_name,
         fields={name: value for name, value in body.items() if name not in said},
         token_limit=min(dialect.limits_in(body).values(), default=None),
-        size=size,
+        size=source.size or _size_of(body, dialect, entries),
         fallback_names=source.fallback_names,
         health=source.health,
         editor=editor,
         running_digest=running_digest,
     )
     return Parsed(source, dialect, request, tools, pairing, editor)
+
+
+def _size_of(body: Json, dialect: Dialect, entries: Entries | None) -> int:
+    """For a request that never was bytes, as in a scenario."""
+    return len(jsonio.dumps(body | {dialect.history_field: []})) + entries.size if entries else len(jsonio.dumps(body))
 
 
 def _kind_of(tool: Json) -> str:

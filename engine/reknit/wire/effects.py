@@ -11,7 +11,8 @@ from reknit.jsonio import Json
 @dataclass(slots=True)
 class OpenUpstream:
     command: Open
-    body: Callable[[], bytes]  # built on demand, since a replay has no use for it
+    request: Callable[[], Json]  # this and its bytes are built on demand, since a replay has no use for them
+    body: Callable[[], bytes]
     headers: Mapping[str, str]  # the host's as edits have left them, less its credentials
     model: str  # the one that is asked, which a route or an edit may have chosen
     upstream: str  # its name, if known

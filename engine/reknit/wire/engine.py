@@ -9,6 +9,7 @@ from dataclasses import replace
 from reknit.core import commands as do
 from reknit.core import events as ev
 from reknit.core.decisions import Output
+from reknit.core.identity import Caller
 from reknit.core.machine import Machine
 from reknit.core.state import ThreadState, state_as_json
 from reknit.policy.compiled import Policy
@@ -72,12 +73,16 @@ class Engine:
         elif isinstance(given, HostRequest | Parsed):
             self._parsed = parse(given) if isinstance(given, HostRequest) else given
             self._reply = Reply(self._parsed, self.now)
-            self._tell(self._parsed.request, effects)
+            self._tell(self._parsed.caller or self._parsed.request, effects)
             if self._upstream:
                 self._upstream.follow(self._parsed)
         else:
             self._tell(given, effects)
         return effects
+
+    def start_from(self, policy: Policy, state: ThreadState) -> None:
+        self.forget_request()
+        self.machine.policy, self.machine.state, self.now = policy, state, 0
 
     def forget_request(self) -> None:
         self.machine.forget_request()
@@ -103,7 +108,7 @@ class Engine:
                 failure = ev.Failure(detail) if detail else None
                 self._tell(ev.Ended(how, failure, unsent=unsent, stale=stale, why_unreachable=why), effects)
 
-    def _tell(self, event: ev.Event, effects: list[Effect]) -> None:
+    def _tell(self, event: ev.Event | Caller, effects: list[Effect]) -> None:
         for output in self.machine.handle(self.now, event):
             if type(output) is do.Deliver and self._reply:
                 effects += self._reply.deliver(output.pieces, self._gathered)
@@ -150,4 +155,5 @@ class Engine:
         reply.own_headers = {"x-reknit-failover": str(command.target)} if command.target else {}
         names = dict(enumerate((parsed.source.upstream_name, *parsed.source.fallback_names)))
         headers, model = parsed.editor.headers(command.plan), parsed.editor.model(command.plan)
-        return OpenUpstream(command, self._upstream.request_body, headers, model, names.get(command.target, ""))
+        codec = self._upstream
+        return OpenUpstream(command, codec.request, codec.request_body, headers, model, names.get(command.target, ""))

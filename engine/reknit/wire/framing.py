@@ -1,26 +1,62 @@
-"""From a response's bytes to frames, whatever the upstream's content type claims."""
+"""How events travel, apart from what they mean: from a response's bytes to frames, and back."""
 
 import codecs
 import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
 
 from reknit.json_values import MAX_VALUES, TOO_MANY, has_too_many_values
 from reknit.wire.inputs import Closed, Frame, FrameKind, Pulse, UpstreamInput
-from reknit.wire.sse import Splitter
+from reknit.wire.sse import Splitter, fields
 
 MAX_FRAME = 32 << 20
 _TOO_LARGE = f"a frame is larger than {MAX_FRAME >> 20} MB"
 _ENVELOPE = struct.Struct(">BI")
 
 
-class HttpFramer:
-    """Tells an event stream from a whole body (JSON, or an edge server's HTML) by its first byte."""
+class Cutter(Protocol):
+    pending: bytearray
 
-    def __init__(self, attempt: int, status: int) -> None:
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """The events that are now whole. Raises ValueError if the bytes are not of this framing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Framing:
+    """A way to carry a stream of events.
+
+    Readers, writers, recordings and scrubbing know an event only as a name and data, spelt as in SSE. Another framing
+    is cut into that form as it arrives, and packed from it as it leaves.
+    """
+
+    content_type: str
+    cutter: Callable[[], Cutter]
+    pack: Callable[[str, bytes], bytes] | None = None  # one event, from its name and data
+
+    @property
+    def has_comments(self) -> bool:
+        return self.pack is None
+
+    def write(self, events: bytes) -> bytes:
+        if self.pack is None:
+            return events
+        return b"".join(self.pack(name, data) for name, data in map(fields, Splitter().feed(events)) if data)
+
+
+SSE = Framing("text/event-stream; charset=utf-8", Splitter)
+
+
+class HttpFramer:
+    """Tells an event stream from a whole body (JSON, or an edge server's HTML) by its first byte, not its label."""
+
+    def __init__(self, attempt: int, status: int, framing: Framing = SSE) -> None:
         self._attempt = attempt
+        self._framing = framing
         self._failed = status >= 300
         self._body = bytearray()
         self._whole = self._failed
-        self._events: Splitter | None = None
+        self._events: Cutter | None = None
 
     def feed(self, chunk: bytes) -> list[UpstreamInput]:
         if self._events is None:
@@ -28,8 +64,11 @@ class HttpFramer:
             if not self._whole and len(self._body) >= 3 and (start := self._start()):
                 self._whole = start[:1] in b"{[<"
                 if not self._whole:
-                    self._events, chunk = Splitter(), start
-        events = self._events.feed(chunk) if self._events else []
+                    self._events, chunk = self._framing.cutter(), start
+        try:
+            events = self._events.feed(chunk) if self._events else []
+        except ValueError as error:
+            return [Closed(self._attempt, "malformed", str(error))]
         if len(events) == 1 and self._events and not self._events.pending and len(events[0]) < MAX_VALUES:  # most reads
             return [Frame(self._attempt, "sse", events[0])]
         frames = [self._frame("sse", event) for event in events]

@@ -23,6 +23,7 @@ class HostRequest:
     models: tuple[str | None, ...] = (None,)  # for each upstream of the route, the model that replaces the host's
     fallback_names: tuple[str, ...] = ()
     health: tuple[Health, ...] = ()
+    size: int = 0  # in bytes, as it came
     project: str = ""  # only for people to read
     raw: bytes | None = None  # the body as it came, so that an untouched request goes on byte for byte
     entries: Entries | None = None  # of a large request's history; it saves work, and changes no result

@@ -18,7 +18,7 @@ from reknit.wire.failures import Refusal
 from reknit.wire.forms import Body
 from reknit.wire.headers import passable
 
-_STREAM = {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache", "x-accel-buffering": "no"}
+_STREAM = {"cache-control": "no-cache", "x-accel-buffering": "no"}
 _JSON = {"content-type": "application/json"}
 
 
@@ -28,6 +28,7 @@ class Reply:
         self.own_headers: dict[str, str] = {}
         self._parsed = parsed
         self._stream = parsed.request.stream
+        self._framing = parsed.dialect.framing
         token = digest(parsed.source.seed, "response")[:24]
         self._new_writer = partial(parsed.dialect.writer, parsed.source.body, parsed.tools, token, now // 1000)
         self._writer = self._new_writer()
@@ -40,7 +41,7 @@ class Reply:
             return []
         writer, piece = self._writer, pieces[0]
         if len(pieces) == 1 and piece.kind == "text" and gathered.relayable and self._started:  # a token, as it came
-            return [HostData(writer.relay(piece.payload), piece.text)]
+            return [HostData(self._framing.write(writer.relay(piece.payload)), piece.text)]
         data, text = [], ""
         for piece in pieces:
             if piece.kind == "text":
@@ -60,6 +61,7 @@ class Reply:
                 event.json, event.raw = self._parsed.dialect.at_limit(event.json), b""
 
     def keep_alive(self, *, as_event: bool) -> list[Effect]:
+        as_event = as_event or not self._framing.has_comments
         return self._write(self._writer.keep_alive_event() if as_event else b": keep-alive\n\n")
 
     def complete(self, command: Complete, gathered: Gathered) -> list[Effect]:
@@ -102,8 +104,9 @@ class Reply:
         return HostHead(status, passable(self.upstream_headers) | self.own_headers | dict(headers))
 
     def _write(self, data: bytes, text: str = "") -> list[Effect]:
+        data = self._framing.write(data)
         if not self._started:
-            return [self._head(200, _STREAM), HostData(data, text)]
+            return [self._head(200, {"content-type": self._framing.content_type} | _STREAM), HostData(data, text)]
         return [HostData(data, text)] if data or text else []
 
     def _whole(self, command: Complete, gathered: Gathered) -> list[Effect]:

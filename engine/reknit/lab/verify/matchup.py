@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from reknit.lab.verify.flawed_request import HISTORIES, fields_to_remove
+from reknit.jsonio import Json
 from reknit.lab.verify.moves import Move
+from reknit.paths import steps_of
 from reknit.policy.compiled import Policy
+from reknit.policy.settings import overlay
 from reknit.standin.agent import Agent
 from reknit.standin.beats import End, Respond
 from reknit.standin.cursor_beats import cursor_beats
@@ -48,8 +51,8 @@ class Matchup:
         if self.upstream == "cursor":
             beats, framer = cursor_beats(cues, label), ConnectFramer(0)
         else:
-            request = {"model": self.model, "stream": self.stream}
-            beats, framer = sse_beats(cues, DIALECTS[self.dialect], request, label), HttpFramer(0, 200)
+            request, dialect = {"model": self.model, "stream": self.stream}, DIALECTS[self.dialect]
+            beats, framer = sse_beats(cues, dialect, request, label), HttpFramer(0, 200, dialect.framing)
         for beat in beats:
             if isinstance(beat, Respond):
                 framer = framer if beat.status == 200 else HttpFramer(0, beat.status)
@@ -67,10 +70,10 @@ class SteeredAgent(Agent):
         fields = {
             name: getattr(matchup, name) for name in ("upstream", "host", "dialect", "stream", "model", "fallbacks")
         }
-        super().__init__(Scenario.model_validate({"name": "verify", "attempts": [[]], **fields}))
-        self._fields = fields_to_remove(policy)
+        super().__init__(Scenario(name="verify", attempts=[[]]).model_copy(update=fields))
+        self._fields = _fields_to_remove(policy)
         if matchup.upstream == "sse":  # a Run is not sent the host's history, so no edit changes it
-            self._history = list(HISTORIES[matchup.dialect])
+            self._history = list(self.dialect.flawed_history)
 
     def request(self) -> HostRequest:
         request = self._request(_TURN)
@@ -84,3 +87,15 @@ class SteeredAgent(Agent):
         if result is not None:
             for call in seen.calls.values():
                 self._result(call, result)
+
+
+def _fields_to_remove(policy: Policy) -> Json:
+    """One for each `remove` whose path is plain names, so that it finds something to change."""
+    fields: Json = {}
+    for steps in (steps_of(edit.remove) for entry in policy.recover for edit in entry.rule.edits if edit.remove):
+        if all(step.isidentifier() for step in steps):
+            value: Any = 1
+            for step in reversed(steps):
+                value = {step: value}
+            fields = overlay(fields, value)
+    return fields

@@ -6,7 +6,6 @@ from functools import reduce
 from typing import Any, Literal
 
 from reknit.lab.verify.example_values import examples
-from reknit.lab.verify.flawed_request import HISTORIES
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import ERROR_BODY_PREFIX, RESPONSE_HEADER_PREFIX, as_value
 from reknit.policy.rules import RecoverRule, Rule
@@ -114,7 +113,7 @@ def _parts_to_name(rule: Rule, dialect: str) -> list[str]:
     """An edit with `at` or `from` changes nothing unless the error names a part."""
     if not isinstance(rule, RecoverRule) or not any(edit.target for edit in rule.edits):
         return [""]
-    return [f" {DIALECTS[dialect].history_field}.{at}" for at in (0, len(HISTORIES[dialect]) - 1)]
+    return [f" {DIALECTS[dialect].history_field}.{at}" for at in (0, len(DIALECTS[dialect].flawed_history) - 1)]
 
 
 def _answers_with(wanted: dict[str, Any], judged_after: int) -> Iterator[Move]:

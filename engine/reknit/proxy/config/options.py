@@ -30,7 +30,7 @@ def is_standard(path: str) -> bool:
     """Whether it is one of the model routes, with or without `/v1`."""
     from reknit.wire.dialects import DIALECTS  # `run` reads its flags before the engine has loaded
 
-    return any(path.rstrip("/").removeprefix("/v1") == dialect.path for dialect in DIALECTS.values())
+    return any(dialect.urls.base_of(path) in ("", "/v1") for dialect in DIALECTS.values())
 
 
 def secret_in(environment: Mapping[str, str], variable: str) -> str | None:

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StrictBool
 
 from reknit.policy.diagnostics import Diagnostic, PolicyError, in_file_order, suggest
+from reknit.policy.facts import DialectName
 from reknit.policy.load import is_shipped, parts_of, profile_names, with_paths
 from reknit.policy.settings import Section
 from reknit.policy.shape import validate
@@ -35,7 +36,7 @@ class _Target(Section):
 
 class _Route(_Target):
     models: Annotated[list[str], Field(min_length=1)] = ["*"]
-    apis: Annotated[list[Literal["chat", "responses", "messages"]], Field(min_length=1)] = []
+    apis: Annotated[list[DialectName], Field(min_length=1)] = []
     profile: str | None = None
     failover: list[_Target] = []
 

@@ -37,10 +37,13 @@ class ModelEndpoint:
         self._registry = registry
 
     async def takes(self, upload: Upload) -> bool:
-        path = upload.request.scope["path"]
-        if upload.request.method != "POST" or not path.rstrip("/").endswith(self._dialect.path):
+        if upload.request.method != "POST" or self._said_by_url(upload) is None:
             return False
-        return is_standard(path) or await self._asks_a_model(upload)
+        return is_standard(upload.request.scope["path"]) or await self._asks_a_model(upload)
+
+    def _said_by_url(self, upload: Upload) -> Json | None:
+        address = Address.of(upload.request.scope)
+        return self._dialect.urls.read(f"{address.path}?{address.query}")
 
     async def _asks_a_model(self, upload: Upload) -> bool:
         await upload.look()
@@ -82,8 +85,8 @@ class ModelEndpoint:
 
     async def _understand(self, upload: Upload) -> tuple[Parsed, Origin, Caller, str | None]:
         recent = await self._take_apart(upload)
-        body, split = upload.document, upload.split
-        model = as_text(body.get(self._dialect.model_field)) or Address.of(upload.request.scope).model
+        body, split = upload.document | (self._said_by_url(upload) or {}), upload.split
+        model = as_text(body.get("model")) or Address.of(upload.request.scope).model
         asked = Router(upload).origin([model] if model else [])
         previous = await self._previous(body, asked)
         if (previous or body.get(self._dialect.conversation_field)) and not upload.setup.config.observe:
@@ -95,6 +98,7 @@ class ModelEndpoint:
             dialect=self._dialect.name,
             body=body,
             raw=upload.plain,
+            size=len(upload.plain),
             entries=split.entries if split else None,
             seed=secrets.token_hex(8),
             headers=without_secrets(headers),
@@ -137,6 +141,7 @@ class ModelEndpoint:
                 raise Refuse(400, message, "previous_response_not_found")
             source.body = source.body | {dialect.history_field: previous.history + dialect.entries(source.body)}
             del source.body[dialect.previous_field]
+            source.size = 0
         elif previous.upstream_id:
             source.body, source.raw = source.body | {dialect.previous_field: previous.upstream_id}, None
 
@@ -151,7 +156,7 @@ def _to_holder(previous: StoredResponse, origin: Origin) -> Origin:
 
 def _read(source: HostRequest, earlier: Parsed | None, policy: Policy) -> tuple[Parsed, Caller]:
     parsed = parse(source, earlier)
-    caller = Caller(policy, parsed.request)
+    caller = parsed.caller = Caller(policy, parsed.request)
     if source.entries:
         caller.hash_ahead()
     return parsed, caller

@@ -72,7 +72,8 @@ def _possible_apis(upload: Upload) -> set[str]:
     for name, dialect in DIALECTS.items():
         # `/v1/threads/ID/messages` is not the Messages API.
         start = r"(^|/v\d\w*)" if dialect.marker_header else ""
-        if re.search(f"{start}{dialect.path}(/|$)", path):
+        is_own = dialect.urls.fields and dialect.urls.base_of(path) is not None
+        if is_own or re.search(f"{start}{re.escape(dialect.urls.plain)}(/|$)", path):
             return {name}
     marked = {name for name, dialect in DIALECTS.items() if dialect.marker_header in headers}
     unmarked = {name for name, dialect in DIALECTS.items() if not dialect.marker_header}

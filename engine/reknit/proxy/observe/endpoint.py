@@ -16,7 +16,7 @@ from reknit.proxy.observe.session import ObservedSession
 from reknit.proxy.upstream.failures import NETWORK_ERRORS, same_cut
 from reknit.proxy.upstream.http_link import unanswered
 from reknit.proxy.upstream.pool import headers_of
-from reknit.wire.framing import MAX_FRAME, HttpFramer
+from reknit.wire.framing import MAX_FRAME, Framing, HttpFramer
 from reknit.wire.headers import HOP_BY_HOP, is_writable
 from reknit.wire.inputs import Closed, Head, Input
 
@@ -27,7 +27,8 @@ _log = logging.getLogger("reknit")
 class Tap:
     """Turns what is relayed into a session's inputs. Nothing that goes wrong here reaches the relay."""
 
-    def __init__(self, session: ObservedSession | None) -> None:
+    def __init__(self, session: ObservedSession | None, framing: Framing) -> None:
+        self._framing = framing
         self._session = session
         self._attempt = session.attempt if session else 0
         self._framer: HttpFramer | None = None
@@ -35,7 +36,7 @@ class Tap:
         self._is_open = True
 
     def head(self, response: httpx.Response) -> None:
-        self._framer = HttpFramer(self._attempt, response.status_code)
+        self._framer = HttpFramer(self._attempt, response.status_code, self._framing)
         if response.headers.get("content-encoding", "identity").lower() != "identity":
             self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
         self._tell(Head(self._attempt, response.status_code, headers_of(response)))
@@ -84,7 +85,7 @@ class ObservedEndpoint(ModelEndpoint):
 
     async def serve(self, upload: Upload, send: Send) -> None:
         await upload.read_whole()
-        tap = Tap(await self._watching(upload))
+        tap = Tap(await self._watching(upload), self._dialect.framing)
         try:
             await unless_host_leaves(self._relay(upload, send, tap), disconnection(upload.request.receive))
         finally:

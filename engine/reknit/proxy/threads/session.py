@@ -233,7 +233,7 @@ class Session:
             self._restart(self.engine.machine.policy, on_route(self.engine.machine.state, upstreams))
 
     def _restart(self, policy: Policy, state: ThreadState) -> None:
-        self.engine = Engine(policy, state)
+        self.engine.start_from(policy, state)
         self.telemetry.break_off()
 
     def _catch_up(self, now: int) -> None:
@@ -336,8 +336,9 @@ class Session:
             text = f"trying {upstream.name}, the route's failover {command.target}"
             self.telemetry.log.say(logging.INFO, text, event="failover", upstream=upstream.name)
         if upstream.kind == "sse":
-            request = origin.with_headers(effect.headers).model_request(target, parsed.dialect, effect.body())
-            return HttpLink(self, command.attempt, services.network.pool_for(upstream), request)
+            origin, dialect = origin.with_headers(effect.headers), parsed.dialect
+            request = origin.model_request(target, dialect, effect.request(), effect.body())
+            return HttpLink(self, command.attempt, services.network.pool_for(upstream), request, dialect.framing)
 
         async def token() -> str:
             self._secrets.add(found := await services.accounts.token(upstream, origin.credential_for(upstream)))

@@ -8,12 +8,14 @@ from urllib.parse import unquote
 
 import httpx
 
+from reknit.jsonio import Json
 from reknit.proxy.config.options import Route, Target, Upstream, is_standard
 from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.cookies import COOKIES, Cookies
 from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.headers import HOP_BY_HOP, is_secret, without_secrets
+from reknit.wire.urls import Urls
 
 _CREDENTIALS = tuple(dict.fromkeys([*(each.credential[0] for each in DIALECTS.values()), "api-key", "x-goog-api-key"]))
 _QUERY_CREDENTIALS = ("key", "api_key", "api-key", "access_token")
@@ -116,13 +118,13 @@ class Origin:
             self._query_secrets()
         )
 
-    def model_request(self, target: Target, dialect: Dialect, body: bytes) -> httpx.Request:
+    def model_request(self, target: Target, dialect: Dialect, request: Json, body: bytes) -> httpx.Request:
         """An untouched body goes on as it came, but only the upstream that the host meant is known to unpack it."""
         headers = self.headers_for(target.upstream, dialect)
         if self.packed and body is self.packed.plain and self.trusts(target.upstream):
             body = self.packed.data
             headers.append((b"content-encoding", self.packed.encoding.encode()))
-        return self.request_to(target.upstream, self.url_for(target, dialect.path), headers, body)
+        return self.request_to(target.upstream, self._model_url(target, dialect.urls, request), headers, body)
 
     def request_to(
         self, upstream: Upstream, url: str, headers: list[tuple[bytes, bytes]], body: bytes | AsyncIterator[bytes]
@@ -143,13 +145,21 @@ class Origin:
         headers["accept-encoding"] = "identity"  # a compressor would hold tokens back
         return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
 
-    def url_for(self, target: Target, model_route: str = "") -> str:
-        """A path that the host chose for one provider means nothing to another, which gets `model_route`."""
+    def url_for(self, target: Target) -> str:
+        address = self.address.with_model(target.model) if target.model else self.address
+        return self._with_query(target.upstream.url_for(address.path), target.upstream, address.query)
+
+    def _model_url(self, target: Target, urls: Urls, request: Json) -> str:
+        """A path that the host chose for one provider means nothing to another, which gets the API's usual one."""
         upstream, address = target.upstream, self.address.with_model(target.model) if target.model else self.address
-        is_known = self.trusts(upstream) or address.path.startswith(f"{upstream.base_path}/")
-        keeps_path = upstream.is_mirror or not model_route or (is_known and not is_standard(address.path))
-        url = upstream.url_for(address.path) if keeps_path else upstream.base + model_route
-        return f"{url}?{query}" if (query := self._query_for(upstream, address.query)) else url
+        path, _, query = urls.rewrite(f"{address.path}?{address.query}", request).partition("?")
+        is_known = self.trusts(upstream) or path.startswith(f"{upstream.base_path}/")
+        if upstream.is_mirror or (is_known and not is_standard(path)):
+            return self._with_query(upstream.url_for(path), upstream, query)
+        return self._with_query(upstream.base + urls.write(request).partition("?")[0], upstream, query)
+
+    def _with_query(self, url: str, upstream: Upstream, asked: str) -> str:
+        return f"{url}?{query}" if (query := self._query_for(upstream, asked)) else url
 
     def _query_for(self, upstream: Upstream, asked: str) -> str:
         configured, pairs = _pairs(upstream.query), _pairs(asked)

@@ -9,7 +9,7 @@ from reknit.proxy.upstream.aiohttp_transport import UNPACK
 from reknit.proxy.upstream.failures import NETWORK_ERRORS, StaleConnectionError, explain, how_it_failed, why_unreachable
 from reknit.proxy.upstream.link import Listener
 from reknit.proxy.upstream.pool import Pool, headers_of
-from reknit.wire.framing import HttpFramer
+from reknit.wire.framing import Framing, HttpFramer
 from reknit.wire.inputs import Closed, Head
 
 _GRACE_SECONDS = 0.25  # for the end of a finished body to arrive, so that its connection can be used again
@@ -22,7 +22,8 @@ def unanswered(attempt: int, error: Exception) -> Closed:
 
 
 class HttpLink:
-    def __init__(self, listener: Listener, attempt: int, pool: Pool, request: httpx.Request) -> None:
+    def __init__(self, listener: Listener, attempt: int, pool: Pool, request: httpx.Request, framing: Framing) -> None:
+        self._framing = framing
         self._listener = listener
         self._attempt = attempt
         self._pool = pool
@@ -55,7 +56,7 @@ class HttpLink:
     async def _read(self, response: httpx.Response) -> None:
         listener, readable = self._listener, self._listener.readable
         listener.feed(Head(self._attempt, response.status_code, headers_of(response)))
-        framer, how, detail = HttpFramer(self._attempt, response.status_code), "eof", ""
+        framer, how, detail = HttpFramer(self._attempt, response.status_code, self._framing), "eof", ""
         # httpx's own iterators add two generators to every chunk, so they are used only to unpack.
         chunks = response.aiter_bytes() if "content-encoding" in response.headers else response.stream
         assert isinstance(chunks, AsyncIterable)

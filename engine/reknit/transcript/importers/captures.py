@@ -10,8 +10,9 @@ from ruamel.yaml.constructor import SafeConstructor
 
 from reknit import jsonio
 from reknit.jsonio import Json, as_object, as_objects, as_text
-from reknit.transcript.importers import shapes
 from reknit.transcript.importers.exchanges import Exchange
+from reknit.transcript.importers.model_calls import is_only_an_error
+from reknit.wire.dialects import form_of
 from reknit.wire.framing import MAX_FRAME
 
 _MAX_YAML_VALUES = 2_000_000
@@ -55,8 +56,8 @@ def event_lines_exchanges(data: bytes) -> list[Exchange]:
     """Fixtures of this kind hold the responses of a tool loop one after another. An ordinary log holds none."""
     lines = [line.strip() for line in data.splitlines() if line.strip()]
     events = (jsonio.object_in(line) or {} for line in lines)
-    is_lone_error = len(lines) == 1 and shapes.is_only_an_error(jsonio.object_in(lines[0]) or {})
-    if not is_lone_error and not any(map(shapes.is_stream_event, events)):
+    is_lone_error = len(lines) == 1 and is_only_an_error(jsonio.object_in(lines[0]) or {})
+    if not is_lone_error and "event" not in map(form_of, events):
         return []
     streams: list[list[bytes]] = [[]]
     for line in lines:

@@ -9,7 +9,7 @@ from reknit.jsonio import Json
 from reknit.transcript.records import Asked, Opened, Record
 from reknit.wire import sse
 from reknit.wire.dialect import BadRequestError
-from reknit.wire.dialects import DIALECTS, parse
+from reknit.wire.dialects import DIALECTS, dialect_at, parse
 from reknit.wire.framing import HttpFramer
 from reknit.wire.headers import without_secrets
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, UpstreamInput
@@ -49,7 +49,7 @@ class Exchange:
     def inputs(self, attempt: int) -> list[UpstreamInput]:
         if not self.status:
             return [Closed(attempt, "reset", "no response was captured")]
-        framer = HttpFramer(attempt, self.status)
+        framer = HttpFramer(attempt, self.status, (dialect_at(self.url) or DIALECTS[self.dialect]).framing)
         frames = framer.feed(self.response)
         # Saved streams often lack the blank line after their last event. It counts if it is whole.
         frames += [frame for frame in framer.feed(b"\n\n") if isinstance(frame, Frame) and _is_whole(frame)]
@@ -72,15 +72,18 @@ def exchange_records(exchanges: list[Exchange]) -> Iterator[Record]:
 
 def _request(exchange: Exchange, attempt: int) -> HostRequest:
     dialect = DIALECTS[exchange.dialect]
-    headers = without_secrets(exchange.request_headers)
-    request = HostRequest(dialect=dialect.name, body=exchange.request or {}, seed=str(attempt), headers=headers)
+    headers, said = without_secrets(exchange.request_headers), dialect.urls.read(exchange.url) or {}
+    request = HostRequest(
+        dialect=dialect.name, body=(exchange.request or {}) | said, seed=str(attempt), headers=headers
+    )
     try:
         parse(request)
     except BadRequestError:
         request.body = {
-            dialect.history_field: [{"role": "user", "content": _NO_REQUEST}],
-            dialect.model_field: exchange.model,
-            dialect.stream_field: exchange.is_streamed,
+            dialect.history_field: [dialect.shapes.message("user", _NO_REQUEST)],
+            "model": exchange.model,
+            "stream": exchange.is_streamed,
+            **said,
         }
     return request
 

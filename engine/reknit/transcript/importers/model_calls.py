@@ -3,11 +3,13 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from reknit.transcript.importers import shapes
+from reknit.jsonio import Json
 from reknit.transcript.importers.exchanges import Exchange
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialect import Dialect
+from reknit.wire.dialects import DIALECTS, dialect_at, form_of
 
 _NUMBERS_SHOWN = 5
+_BESIDE_AN_ERROR = {"error", "type", "request_id", "sequence_number", "user_id", "status", "code", "message", "param"}
 
 
 def model_calls(exchanges: list[Exchange]) -> tuple[list[Exchange], list[str]]:
@@ -21,7 +23,7 @@ def model_calls(exchanges: list[Exchange]) -> tuple[list[Exchange], list[str]]:
         elif gap := _gap(exchange):
             flawed[f"model call skipped, because {gap}"].append(number)
         else:
-            calls.append(replace(exchange, dialect=dialect))
+            calls.append(replace(exchange, dialect=dialect.name))
             for loss in _losses(exchange):
                 flawed[loss].append(number)
     warnings = [f"{_requests(numbers)}: {flaw}" for flaw, numbers in flawed.items()]
@@ -30,34 +32,40 @@ def model_calls(exchanges: list[Exchange]) -> tuple[list[Exchange], list[str]]:
     return calls, warnings
 
 
-def _dialect_of(exchange: Exchange) -> str | None:
+def _dialect_of(exchange: Exchange) -> Dialect | None:
     if exchange.method != "POST":
         return None
-    payloads = exchange.payloads()
-    by_path = next((name for name, each in DIALECTS.items() if exchange.path.endswith(each.path)), None)
-    recognised = (name for payload in payloads for name, each in DIALECTS.items() if each.recognises(payload))
-    by_answer = next(recognised, None)
-    if any(shapes.is_stream_event(each) or shapes.is_whole_answer(each) for each in payloads):
+    payloads, by_path = exchange.payloads(), dialect_at(exchange.url.partition("#")[0])
+    by_answer = next((each for payload in payloads for each in DIALECTS.values() if each.recognises(payload)), None)
+    if any(map(form_of, payloads)):
         return by_path or by_answer
     # With no output to go by, it may be a call that failed.
     if by_path:
         return by_path if _calls_the_api(exchange, by_path) else None
     if exchange.url:
-        is_beside_an_api = any(each.path in exchange.path for each in DIALECTS.values())  # as a count of tokens is
-        return by_answer if shapes.is_chat_request(exchange.request or {}) and not is_beside_an_api else None
-    is_error = shapes.has_error if exchange.is_streamed else shapes.is_only_an_error
-    return by_answer if any(map(is_error, payloads)) else None
+        is_beside_an_api = any(each.urls.plain in exchange.path for each in DIALECTS.values())  # as a token count is
+        return (
+            by_answer if by_answer and by_answer.is_request(exchange.request or {}) and not is_beside_an_api else None
+        )
+    return by_answer if any(map(_has_error if exchange.is_streamed else is_only_an_error, payloads)) else None
 
 
-def _calls_the_api(exchange: Exchange, name: str) -> bool:
+def is_only_an_error(payload: Json) -> bool:
+    """A log's line has a level or a time beside its error."""
+    return _has_error(payload) and payload.keys() <= _BESIDE_AN_ERROR
+
+
+def _has_error(payload: Json) -> bool:
+    return bool(payload.get("error")) or (payload.get("type") == "error" and "sequence_number" in payload)
+
+
+def _calls_the_api(exchange: Exchange, dialect: Dialect) -> bool:
     """Chat apps have `/messages` too, and forms have `/responses`."""
-    dialect = DIALECTS[name]
     if not dialect.shares_path:
         return True
     if exchange.request is None:
-        return dialect.marker_header in exchange.request_headers or exchange.path == f"/v1{dialect.path}"
-    is_request = shapes.is_responses_request if name == "responses" else shapes.is_chat_request
-    return is_request(exchange.request)
+        return dialect.marker_header in exchange.request_headers or dialect.urls.base_of(exchange.path) == "/v1"
+    return dialect.is_request(exchange.request)
 
 
 def _gap(exchange: Exchange) -> str:

@@ -12,16 +12,16 @@ from reknit.transcript.scrubbing.public import PUBLIC
 from reknit.transcript.scrubbing.walking import steps_in, strings_in
 from reknit.transcript.scrubbing.words import Words
 
-_HOLD_TOOLS = ("function", "custom", "function_call", "tools")
-
 
 class MemberMasker:
     """`edited` are the paths in a request that the policy's edits name."""
 
     def __init__(self, policy: Policy, words: Words, edited: Iterable[str]) -> None:
         self.read_by_rules = set(steps_in(*policy.members_read(FIELD_PREFIX)))
-        self._words = words
-        self._known = PUBLIC.keys.union(self.read_by_rules, steps_in(*edited), policy.document.identity.ignored_fields)
+        self.public, self._words = PUBLIC.with_dialects(), words
+        self._known = self.public.keys.union(
+            self.read_by_rules, steps_in(*edited), policy.document.identity.ignored_fields
+        )
 
     def by_place(self, holder: Json, holder_key: str, name: str) -> Json:
         """The masked member, if its place settles what becomes of it. Otherwise it is empty."""
@@ -30,24 +30,25 @@ class MemberMasker:
             return {words.alias(name, "field"): opaque(value, words)}
         if not isinstance(value, str):
             return {name: opaque(value, words)} if self._is_free_form(holder_key, name) else {}
-        if name in PUBLIC.ids:
+        if name in self.public.ids:
             return {name: words.id(value)}
-        if name in PUBLIC.tags or (holder_key, name) == ("incomplete_details", "reason"):
+        if name in self.public.tags or (holder_key, name) == ("incomplete_details", "reason"):
             fields = [FIELD_PREFIX] if name in self.read_by_rules else []
             return {name: words.tag(value, "activity.name", "finish.raw", *fields)}
         if name == "model":
             return {name: words.model(value)}
-        if name in ("name", "namespace") and _is_tool(holder, holder_key):
+        is_tool = holder_key in self.public.holds_tools or as_text(holder.get("type")).endswith(("_call", "tool_use"))
+        if name in ("name", "namespace") and is_tool:
             return {name: words.tool(value)}
         return {}
 
     def scalar(self, value: Any, key: str) -> Any:
         """A number, a flag or null."""
-        return value if key in PUBLIC.numbers or key in self.read_by_rules else opaque(value, self._words)
+        return value if key in self.public.numbers or key in self.read_by_rules else opaque(value, self._words)
 
     def _is_free_form(self, holder_key: str, name: str) -> bool:
         is_history = (holder_key, name) == ("", "input")
-        return name in PUBLIC.free_form and name not in self.read_by_rules and not is_history
+        return name in self.public.free_form and name not in self.read_by_rules and not is_history
 
 
 def opaque(value: Any, words: Words) -> Any:
@@ -60,7 +61,3 @@ def opaque(value: Any, words: Words) -> Any:
         return 1
     mark = words.said(jsonio.canonical(jsonio.dumps(value).decode())) + broken_unicode_in("".join(strings_in(value)))
     return {"field": mark} if isinstance(value, dict) else [mark]
-
-
-def _is_tool(holder: Json, holder_key: str) -> bool:
-    return holder_key in _HOLD_TOOLS or as_text(holder.get("type")).endswith(("_call", "tool_use"))

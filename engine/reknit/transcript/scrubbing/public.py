@@ -1,11 +1,13 @@
 """The keys and words that say nothing about a user, as public.yaml lists them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from ruamel.yaml import YAML
+
+from reknit.wire.dialects import DIALECTS
 
 _VERSION = re.compile(r"[a-z]?\d{1,3}[a-z]?|\dx\d{1,2}b|[012]\d{3}|20\d{6}")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -19,10 +21,18 @@ class Public:
     numbers: frozenset[str]
     free_form: frozenset[str]
     other_keys: frozenset[str]
+    holds_tools: frozenset[str]
+    answer_roles: frozenset[str]
     error_sentences: frozenset[str]
     error_names: frozenset[str]
     other_error_keys: frozenset[str]
     words: frozenset[str]
+
+    def with_dialects(self) -> "Public":
+        whole = self
+        for name, listed in (each for dialect in DIALECTS.values() for each in dialect.public_keys.items()):
+            whole = replace(whole, **{name: getattr(whole, name).union(listed.split())})
+        return whole
 
     @cached_property
     def keys(self) -> frozenset[str]:

@@ -15,6 +15,8 @@ other_keys: >-
   result resumption signature source stop stop_sequence store stream stream_options strict summary system text thinking
   thinking_blocks thought_signature thread toolCall tool_calls tool_choice tools transcript update url usage
   prompt_tokens_details completion_tokens_details input_tokens_details output_tokens_details
+holds_tools: function custom function_call tools
+answer_roles: assistant
 error_sentences: message msg error detail title
 error_names: type code status reason error_type error_code param
 other_error_keys: details errors metadata sequence_number debug isRetryable additionalInfo providerStatusCode

@@ -41,6 +41,7 @@ class RequestMasker:
             upstream=request.upstream,
             upstream_name=words.upstream(request.upstream_name),
             overlapping=request.overlapping,
+            size=request.size,
             models=tuple(model and words.model(model) for model in request.models),
             fallback_names=tuple(map(words.upstream, request.fallback_names)),
             health=tuple(health),
@@ -69,7 +70,8 @@ class RequestMasker:
         if isinstance(value, list):
             return [self._value(member, key, by_model=by_model) for member in value]
         if isinstance(value, dict):
-            return self._object(value, key, by_model=by_model or value.get("role") == "assistant")
+            is_answer = jsonio.as_text(value.get("role")) in self._members.public.answer_roles
+            return self._object(value, key, by_model=by_model or is_answer)
         if isinstance(value, str):
             return self._text(value, key, by_model=by_model)
         return self._members.scalar(value, key)

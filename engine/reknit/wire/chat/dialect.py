@@ -1,16 +1,37 @@
 """The facts of Chat Completions."""
 
 from reknit.core.events import Item
-from reknit.jsonio import Json
+from reknit.jsonio import Json, as_objects
 from reknit.wire.chat import history, rebuilding, writer
 from reknit.wire.chat.reader import ChatReader
-from reknit.wire.dialect import Dialect, Shapes, ToolSpec, list_of_objects, openai_error_body
+from reknit.wire.dialect import (
+    CUT_ARGUMENTS,
+    HALF_A_PAIR,
+    ODD_ID,
+    Dialect,
+    Form,
+    Shapes,
+    ToolSpec,
+    has_model_and_messages,
+    list_of_objects,
+    openai_error_body,
+)
 from reknit.wire.pairing import PairingRules
+from reknit.wire.urls import Urls
 
 
 def _recognises(payload: Json) -> bool:
     is_bare_error = payload.get("error") and not payload.keys() & {"type", "object", "sequence_number"}
     return "choices" in payload or bool(is_bare_error)
+
+
+def _form_of(payload: Json) -> Form | None:
+    choices = as_objects(payload.get("choices"))
+    if payload.get("object") == "chat.completion" or any(isinstance(each.get("message"), dict) for each in choices):
+        return "body"
+    is_chunk = payload.get("object") == "chat.completion.chunk" or "prompt_filter_results" in payload
+    has_delta = any(isinstance(each.get("delta"), dict) for each in choices)
+    return "event" if is_chunk or has_delta or payload.get("choices") == [] else None  # a chunk of usage has none
 
 
 def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
@@ -30,9 +51,26 @@ def _host_fields(tools: list[ToolSpec]) -> Json:
     return {"tools": [{"type": "function", "function": tool.as_function()} for tool in tools]}
 
 
+def _flawed_history() -> list[Json]:
+    call = {"id": ODD_ID, "type": "function", "function": {"name": "run_command", "arguments": CUT_ARGUMENTS}}
+    result = {"role": "tool", "tool_call_id": ODD_ID, "content": HALF_A_PAIR}
+    return [
+        {
+            "role": "user",
+            "content": [{"type": "image_url", "image_url": {"url": "old"}}, {"type": "text", "text": " "}],
+        },
+        {"role": "assistant", "reasoning_content": "Hm", "tool_calls": [call]},
+        result,
+        {"role": "assistant", "tool_calls": [call]},
+        result,
+        {"role": "assistant", "content": "Done"},
+        {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "new"}}]},
+    ]
+
+
 DIALECT = Dialect(
     name="chat",
-    path="/chat/completions",
+    urls=Urls("/chat/completions"),
     history_field="messages",
     limit_fields=("max_completion_tokens", "max_tokens"),
     shapes=Shapes(
@@ -57,6 +95,8 @@ DIALECT = Dialect(
     reader=ChatReader,
     writer=writer.ChatWriter,
     recognises=_recognises,
+    form_of=_form_of,
+    is_request=has_model_and_messages,
     history=history.history,
     tools=history.tools,
     continuation=history.continuation,
@@ -66,4 +106,5 @@ DIALECT = Dialect(
     as_body=rebuilding.as_body,
     extended=_extended,
     host_fields=_host_fields,
+    flawed_history=_flawed_history(),
 )

@@ -40,7 +40,7 @@ class BodyEditor:
         """The host's own object, if nothing changes."""
         body = self._source.body
         if model := self._source.models[plan.target]:
-            body = body | {self._dialect.model_field: model}
+            body = body | {"model": model}
         for mends in _in_passes(plan.mends):
             changes = dict(self._changes(body, mends, plan.wording))
             body = changed(body, self._without_husks(body, changes, keeps_last=not mends[0].edit.mends_a_round))
@@ -57,14 +57,13 @@ class BodyEditor:
         return {name: value for name, value in headers.items() if value or self._source.headers.get(name) == ""}
 
     def model(self, plan: Plan) -> str:
-        field = self._dialect.model_field
-        chosen = [mend.edit.set[field] for mend in plan.mends if mend.edit.set and field in mend.edit.set]
+        chosen = [mend.edit.set["model"] for mend in plan.mends if mend.edit.set and "model" in mend.edit.set]
         return jsonio.as_text(
-            chosen[-1] if chosen else self._source.models[plan.target] or self._source.body.get(field)
+            chosen[-1] if chosen else self._source.models[plan.target] or self._source.body.get("model")
         )
 
     def try_edit(self, plan: Plan, edit: Edit, complaint: str) -> Mend | None:
-        sets_model = self._dialect.model_field in (edit.set or {})
+        sets_model = "model" in (edit.set or {})
         if self._pairing is None and not sets_model:
             return None
         is_aimed = edit.target or edit.is_chosen_once

@@ -3,15 +3,39 @@
 from reknit import jsonio
 from reknit.core.events import Item
 from reknit.jsonio import Json
-from reknit.wire.dialect import Dialect, Shapes, ToolSpec
+from reknit.wire.dialect import (
+    CUT_ARGUMENTS,
+    HALF_A_PAIR,
+    ODD_ID,
+    Dialect,
+    Form,
+    Shapes,
+    ToolSpec,
+    has_model_and_messages,
+)
 from reknit.wire.messages import history, rebuilding, writer
 from reknit.wire.messages.reader import MessagesReader
 from reknit.wire.pairing import PairingRules
+from reknit.wire.urls import Urls
+
+_HOLDERS = {  # for each type of event, the member that holds its object
+    "message_start": "message",
+    "message_delta": "delta",
+    "content_block_start": "content_block",
+    "content_block_delta": "delta",
+}
 
 
 def _recognises(payload: Json) -> bool:
     kind = str(payload.get("type"))
     return kind.startswith(("message", "content_block")) or (kind == "error" and "sequence_number" not in payload)
+
+
+def _form_of(payload: Json) -> Form | None:
+    kind = jsonio.as_text(payload.get("type"))
+    if kind == "message" and payload.get("role") == "assistant" and isinstance(payload.get("content"), list):
+        return "body"
+    return "event" if kind in _HOLDERS and isinstance(payload.get(_HOLDERS[kind]), dict) else None
 
 
 def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
@@ -38,9 +62,23 @@ def _host_fields(tools: list[ToolSpec]) -> Json:
     return {"tools": [{"name": tool.name, "input_schema": tool.schema} for tool in tools], "max_tokens": 1024}
 
 
+def _flawed_history() -> list[Json]:
+    call = {"type": "tool_use", "id": ODD_ID, "name": "run_command", "input": CUT_ARGUMENTS}
+    result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": ODD_ID, "content": HALF_A_PAIR}]}
+    return [
+        {"role": "user", "content": [{"type": "image", "source": {"url": "old"}}, {"type": "text", "text": " "}]},
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm", "signature": "stale"}, call]},
+        result,
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm"}, call]},
+        result,
+        {"role": "assistant", "content": "Done"},
+        {"role": "user", "content": [{"type": "image", "source": {"url": "new"}}]},
+    ]
+
+
 DIALECT = Dialect(
     name="messages",
-    path="/messages",
+    urls=Urls("/messages"),
     shares_path=True,
     marker_header="anthropic-version",
     credential=("x-api-key", ""),
@@ -75,6 +113,8 @@ DIALECT = Dialect(
     reader=MessagesReader,
     writer=writer.MessagesWriter,
     recognises=_recognises,
+    form_of=_form_of,
+    is_request=has_model_and_messages,
     history=history.history,
     tools=history.tools,
     continuation=history.continuation,
@@ -84,4 +124,5 @@ DIALECT = Dialect(
     as_body=rebuilding.as_body,
     extended=_extended,
     host_fields=_host_fields,
+    flawed_history=_flawed_history(),
 )

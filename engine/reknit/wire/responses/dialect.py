@@ -1,17 +1,40 @@
 """The facts of the Responses API."""
 
 from reknit.core.events import Item
-from reknit.jsonio import Json
-from reknit.wire.dialect import Dialect, Shapes, ToolSpec, openai_error_body
+from reknit.jsonio import Json, as_object, as_text
+from reknit.wire.dialect import (
+    CUT_ARGUMENTS,
+    HALF_A_PAIR,
+    ODD_ID,
+    Dialect,
+    Form,
+    Shapes,
+    ToolSpec,
+    openai_error_body,
+)
 from reknit.wire.pairing import PairingRules
 from reknit.wire.responses import history, rebuilding, writer
 from reknit.wire.responses.reader import ResponsesReader
+from reknit.wire.urls import Urls
 
 
 def _recognises(payload: Json) -> bool:
     kind = str(payload.get("type"))
     is_error = "sequence_number" in payload and bool(kind == "error" or payload.get("error"))
     return kind.startswith("response.") or payload.get("object") == "response" or is_error
+
+
+def _form_of(payload: Json) -> Form | None:
+    if payload.get("object") == "response" and payload.keys() & {"output", "model"}:
+        return "body"
+    has_part = isinstance(payload.get("response"), dict) or payload.keys() & {"item", "delta", "output_index"}
+    return "event" if has_part and as_text(payload.get("type")).startswith("response.") else None
+
+
+def _is_request(body: Json) -> bool:
+    """Requests for embeddings and for speech look the same, so this is not enough by itself."""
+    has_history = "input" in body or "previous_response_id" in body
+    return "id" in as_object(body.get("prompt")) or (has_history and bool(body.get("model")))
 
 
 def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
@@ -38,9 +61,21 @@ def _host_fields(tools: list[ToolSpec]) -> Json:
     return {"tools": [{"type": "function", **tool.as_function()} for tool in tools], "store": False}
 
 
+def _flawed_history() -> list[Json]:
+    call = {"type": "function_call", "id": "x_0", "call_id": ODD_ID, "name": "run_command", "arguments": CUT_ARGUMENTS}
+    result = {"type": "function_call_output", "call_id": ODD_ID, "output": HALF_A_PAIR}
+    return [
+        {"role": "user", "content": [{"type": "input_image", "image_url": "old"}, {"type": "input_text", "text": " "}]},
+        *(call, result, call, result),
+        {"role": "assistant", "content": "Done"},
+        {"type": "reasoning", "id": "rs_0", "summary": []},
+        {"role": "user", "content": [{"type": "input_image", "image_url": "new"}]},
+    ]
+
+
 DIALECT = Dialect(
     name="responses",
-    path="/responses",
+    urls=Urls("/responses"),
     shares_path=True,
     history_field="input",
     system_field="instructions",
@@ -69,6 +104,8 @@ DIALECT = Dialect(
     reader=ResponsesReader,
     writer=writer.ResponsesWriter,
     recognises=_recognises,
+    form_of=_form_of,
+    is_request=_is_request,
     history=history.history,
     tools=history.tools,
     offered=history.offered,
@@ -79,4 +116,5 @@ DIALECT = Dialect(
     as_body=rebuilding.as_body,
     extended=_extended,
     host_fields=_host_fields,
+    flawed_history=_flawed_history(),
 )
