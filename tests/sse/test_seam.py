@@ -70,7 +70,7 @@ async def test_a_failover_has_its_model_in_the_url_and_not_the_hosts_key(tmp_pat
     route = "routes: [{upstream: main, failover: [{upstream: spare, model: small}]}]"
     response, _, (visit,) = await through(tmp_path, f"{STREAMED}&key={KEY}", route=route, main=[DOWN], spare=[ANSWER])
     assert events(response)[-1] == {"why": "stop"}
-    assert (visit.path, json.loads(visit.body)) == ("/toys/small:chatter?as=frames", ASKED)
+    assert (visit.path, json.loads(visit.body)) == ("/v1/toys/small:chatter?as=frames", ASKED)
     assert KEY not in str(visit)
 
 

@@ -89,7 +89,7 @@ def _transcripts() -> Iterator[bytes]:
 
 def _captures() -> Iterator[bytes]:
     for dialect, stream in SHAPES:
-        url, asked = f"https://provider.example/v1{DIALECTS[dialect].path}", json.dumps(_request(dialect, stream))
+        url, asked = f"https://provider.example/v1{DIALECTS[dialect].urls.plain}", json.dumps(_request(dialect, stream))
         body = _response(CALL if stream else ANSWER, dialect, stream)
         packed = base64.b64encode(gzip.compress(body, mtime=0)).decode()
         answers = [(429, '{"error": {"message": "Busy"}}'), (200, body.decode())]

@@ -13,3 +13,4 @@ class Abilities:
 
 ONE_EXCHANGE = Abilities(waits_for_results=False, keeps_conversation=False, always_streams=False, speaks_dialect=True)
 RUN = Abilities(waits_for_results=True, keeps_conversation=True, always_streams=True, speaks_dialect=False)
+BY_KIND = {"sse": ONE_EXCHANGE, "cursor": RUN}

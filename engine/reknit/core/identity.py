@@ -240,6 +240,7 @@ def _arrival_facts(policy: Policy, request: Request) -> dict[str, Value]:
     facts: dict[str, Value] = {
         "upstream": request.upstream,
         "upstream.name": request.upstream_name or None,
+        "upstream.keeps_conversation": request.abilities.keeps_conversation,
         "dialect": request.dialect,
         "model": request.model,
         "request.stream": request.stream,

@@ -23,7 +23,7 @@ class Veto:
 _TIMING = ("wait", "backoff")
 _STOPPING = Veto("Reknit is shutting down", {"proxy.stopping": True})
 _GIVEN_UP = Veto("the user gave up", {"end": "given_up"})
-_NO_RUN = Veto("this upstream keeps no conversation", {"not": {"upstream": "cursor"}})
+_NO_RUN = Veto("this upstream keeps no conversation", {"upstream.keeps_conversation": False})
 _SEEN = Veto("the host has seen output, and a fresh answer is never appended to it", {"output.delivered": True})
 _NO_RESULT = Veto("a released call has no result, so it could run twice", {"tools.unanswered": {"at_least": 1}})
 _RELEASED = Veto("this attempt released calls, which could run twice", {"tools.released": {"at_least": 1}})
@@ -33,7 +33,7 @@ _NO_CHECKPOINT = Veto("there is no eligible checkpoint", {"checkpoint.eligible":
 _PAST_CHECKPOINT = Veto(
     "the host has seen output that came after the checkpoint", {"output.delivered": True, "checkpoint.behind": True}
 )
-_HAS_RUN = Veto("this upstream resumes instead", {"upstream": "cursor"})
+_HAS_RUN = Veto("this upstream resumes instead", {"upstream.keeps_conversation": True})
 _NO_TEXT = Veto(
     "only delivered plain text can be continued", {"any": [{"output.delivered": False}, {"output.plain": False}]}
 )
@@ -56,6 +56,7 @@ class Action:
     waits: bool
     arguments: tuple[str, ...] = ()  # the keys of a `recover` rule that it reads, besides those of timing
     own_vetoes: tuple[Veto, ...] = ()
+    is_a_resend: bool = False  # by another name, so whatever forbids `resend` forbids it too
 
     @cached_property
     def vetoes(self) -> tuple[Veto, ...]:
@@ -92,6 +93,7 @@ ACTIONS: dict[str, Action] = {
         needs_run=False,
         waits=False,
         arguments=("edits", "lasts"),
+        is_a_resend=True,
     ),
     "resume": Action(
         effect="Starts a Cursor Run from the latest checkpoint",
@@ -133,6 +135,7 @@ ACTIONS: dict[str, Action] = {
         waits=False,
         arguments=("say",),
         own_vetoes=(_HAS_RUN, _NO_ANSWER),
+        is_a_resend=True,
     ),
     "failover": Action(
         effect="Moves the turn to the route's next upstream that is not resting",
@@ -153,6 +156,7 @@ ACTIONS: dict[str, Action] = {
         needs_run=False,
         waits=True,
         own_vetoes=(_FIRST_UPSTREAM,),
+        is_a_resend=True,
     ),
     "host_retry": Action(
         effect='Ends the request with the host\'s "retry" signal',
@@ -189,12 +193,7 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "attempts": tuple(name for name, action in ACTIONS.items() if action.tried_again_by == "reknit"),
     "fresh_answers": tuple(name for name, action in ACTIONS.items() if action.starts_fresh),
 }
-
-# A policy that was saved before an action existed could not name it, so `resend` stands for the later ones too.
-_IN_THE_FIRST_RELEASE = ("resend", "resume", "rebuild", "continue", "failover")
-_FORBIDDEN_WITH = GROUPS | {
-    "resend": ("resend", *(name for name in GROUPS["attempts"] if name not in _IN_THE_FIRST_RELEASE))
-}
+_FORBIDDEN_WITH = GROUPS | {"resend": ("resend", *(name for name, action in ACTIONS.items() if action.is_a_resend))}
 
 
 def forbidden_by(names: Iterable[str]) -> frozenset[str]:

@@ -104,6 +104,9 @@ FACTS: dict[str, Fact] = {
     "upstream.name": Fact(
         "arrival", "text", "The upstream's name, or else its host and port. Before an attempt, the route's first."
     ),
+    "upstream.keeps_conversation": Fact(
+        "arrival", "flag", "It holds the history, and offers checkpoints to go on from."
+    ),
     "dialect": Fact("arrival", "text", "The API that the host speaks.", DIALECT_NAMES),
     "model": Fact("arrival", "text", "The model that the host asked for."),
     "request.stream": Fact("arrival", "flag", "The host asked for a stream."),

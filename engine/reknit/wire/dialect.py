@@ -162,8 +162,8 @@ class Writer(ABC):
     def whole(self, answer: Answer) -> Json:
         """The answer to a request that asked for no stream."""
 
-    def stored_response(self) -> tuple[str, list[Json]] | None:
-        """The id and output of the response, if a later request may refer to it."""
+    def stored_response(self, whole: Json | None) -> tuple[str, list[Json]] | None:
+        """The id and output of what was written, or of a `whole` answer, if a later request may refer to it."""
         return None
 
 

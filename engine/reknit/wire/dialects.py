@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 
 from reknit import jsonio
+from reknit.core.abilities import BY_KIND
 from reknit.core.digests import RunningDigest
 from reknit.core.events import Item, Request
 from reknit.core.identity import Caller
@@ -68,7 +69,7 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
     history, tools, offered = list(dialect.history(body, known)), list(dialect.tools(body)), dialect.offered(body)
     pairing = Pairing(history, dialect.pairing, earlier.pairing if earlier else None)
     said = (dialect.history_field, dialect.system_field)
-    duplex = source.upstream == "cursor"
+    duplex = BY_KIND[source.upstream].waits_for_results
     if duplex and not history:  # a Run is built from the history, so nobody else could refuse this
         raise BadRequestError(f"`{dialect.history_field}` holds no messages")
     editor = BodyEditor(dialect, source, None if duplex else pairing)

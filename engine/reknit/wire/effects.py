@@ -46,11 +46,12 @@ class SaveBlobs:
 
 @dataclass(slots=True)
 class SaveResponse:
-    """A later request may name this response. `history` is given if the upstream will not remember it."""
+    """A later request may name this response."""
 
     response_id: str
-    history: list[Json] | None
-    upstream_id: str = ""  # if the upstream knows it by another id than the host does
+    upstream_id: str  # if the upstream knows it by another id than the host does
+    previous_id: str  # of the response that it went on from
+    added: list[Json] | None  # to that one's history; None if only the upstream knows
 
 
 @dataclass(slots=True)

@@ -135,14 +135,12 @@ class Reply:
         ]
 
     def _remember(self, gathered: Gathered) -> list[Effect]:
-        body = self._parsed.source.body
-        if body.get("store") is False:
-            return []
-        stored = self._writer.stored_response()
-        if not self._parsed.request.abilities.speaks_dialect and stored:
-            return [SaveResponse(stored[0], self._parsed.dialect.entries(body) + stored[1])]
-        if not gathered.response_id:
-            return []
+        body, dialect = self._parsed.source.body, self._parsed.dialect
+        stored = self._writer.stored_response(gathered.body.json if gathered.body else None)
         # The host keeps the id that it saw first, but only the last attempt's response holds the whole exchange.
         shown = stored[0] if stored else gathered.response_id
-        return [SaveResponse(shown, None, gathered.response_id if shown != gathered.response_id else "")]
+        if not shown or body.get("store") is False:
+            return []
+        added = dialect.entries(body) + stored[1] if stored and not body.get(dialect.conversation_field) else None
+        upstream_id = gathered.response_id if shown != gathered.response_id else ""
+        return [SaveResponse(shown, upstream_id, jsonio.as_text(body.get(dialect.previous_field)), added)]

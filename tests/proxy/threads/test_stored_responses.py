@@ -104,3 +104,16 @@ def test_of_two_accounts_at_one_address_the_one_with_its_key_or_else_its_name_ho
     holder = Holder.of(account("b", "two"))
     assert holder.among([account("b", "one"), account("a", "two")]).name == "a"
     assert holder.among([account("a", "one"), account("b", "rotated")]).name == "b"
+
+
+async def test_its_history_goes_in_its_place_once_its_upstream_has_left_the_route(tmp_path):
+    stand_ins = {"main": provider("main"), "spare": provider("spare")}
+    async with with_routes("routes: [{upstream: main}]", tmp_path, stand_ins, record="off") as rig:
+        await answer_to(rig.url)
+        await rig.edit("routes: [{upstream: spare}]")
+        await answer_to(rig.url, await answer_to(rig.url, "resp_main"))
+    moved, next_one = (visit.json for visit in stand_ins["spare"].visits)
+    asked = [{"role": "user", "content": f"After {each}"} for each in (None, "resp_main")]
+    assert (moved["input"], "previous_response_id" in moved) == ([asked[0], SAID, asked[1]], False)
+    assert (len(next_one["input"]), next_one["previous_response_id"]) == (1, "resp_spare")
+    assert not any(b"After" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from reknit.core.abilities import BY_KIND
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import Value, canonical, find_fact
 from reknit.policy.match import COMPARISONS, TEXT_OPERATORS, Condition, compile_condition
@@ -41,6 +42,9 @@ def formula(when: Mapping[str, Any] | None, wanted: bool = True) -> Formula:
             members.append(formula(expected, not wanted))
         elif key in ("all", "any"):
             members.append(Group((key == "all") is wanted, tuple(formula(member, wanted) for member in expected)))
+        elif key == "upstream.keeps_conversation" and isinstance(expected, bool):  # it follows from the kind
+            kinds = [kind for kind, can in BY_KIND.items() if can.keeps_conversation is expected]
+            members.append(formula({"upstream": kinds}, wanted))
         else:
             options = expected if isinstance(expected, list) else [expected]
             members.append(Group(not wanted, tuple(_option(canonical(key), option, wanted) for option in options)))

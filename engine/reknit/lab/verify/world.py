@@ -26,10 +26,11 @@ from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import Parsed, parse
 from reknit.wire.effects import Effect, OpenUpstream, SendUpstream
 from reknit.wire.engine import Engine
+from reknit.wire.framing import Framing
 from reknit.wire.health import HealthBook
 from reknit.wire.inputs import Closed, Input, Pulse, Wrote
 
-_NEVER_CHANGED = (Policy, BaseModel, Message, Caller, Parsed, Dialect, Host, Matchup, Move, Open, Mend)
+_NEVER_CHANGED = (Framing, Policy, BaseModel, Message, Caller, Parsed, Dialect, Host, Matchup, Move, Open, Mend)
 _STOPPED_BY_USER = {
     "claude-code": "[Request interrupted by user for tool use]",
     "opencode": "Tool execution aborted",

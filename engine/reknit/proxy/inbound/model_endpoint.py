@@ -10,13 +10,13 @@ from starlette.types import Receive, Send
 from reknit.core.identity import Caller
 from reknit.jsonio import Json, as_text
 from reknit.policy.compiled import Policy
-from reknit.proxy.config.options import Route, is_standard
+from reknit.proxy.config.options import Route, Upstream, is_standard
 from reknit.proxy.config.profiles import Profiles
 from reknit.proxy.inbound.model_names import models_named
 from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.routing import Router, origin_on
 from reknit.proxy.inbound.upload import Upload
-from reknit.proxy.state.stored_responses import StoredResponse, StoredResponses
+from reknit.proxy.state.stored_responses import StoredResponse
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.response_queue import ResponseQueue
 from reknit.proxy.threads.services import Services
@@ -109,7 +109,7 @@ class ModelEndpoint:
         )
         try:
             if previous:
-                self._go_on_from(previous, source)
+                self._go_on_from(previous, source, route.targets[0].upstream)
             earlier = recent.get(split.earlier) if split and split.earlier else None
             parsed, caller = await upload.sparing_the_loop(lambda: _read(source, earlier, policy))
         except BadRequestError as error:
@@ -130,18 +130,19 @@ class ModelEndpoint:
         """The response that the request goes on from."""
         field = self._dialect.previous_field
         previous = as_text(body.get(field)) if field else ""
-        return await StoredResponses(self._services.storage).find(origin.account, previous) if previous else None
+        return await self._services.responses.find(origin.account, previous) if previous else None
 
-    def _go_on_from(self, previous: StoredResponse, source: HostRequest) -> None:
-        """Cursor needs the response's history put back. Another upstream needs its own id for it."""
-        dialect = self._dialect
-        if source.upstream == "cursor":
-            if previous.history is None:
-                message = "the previous response is not stored here; send the whole input without its id"
-                raise Refuse(400, message, "previous_response_not_found")
+    def _go_on_from(self, previous: StoredResponse, source: HostRequest, upstream: Upstream) -> None:
+        """The upstream that holds the response needs its own id for it. Any other needs the history put back."""
+        dialect, is_run = self._dialect, upstream.kind == "cursor"
+        is_elsewhere = previous.holder.address and not previous.holder.among([upstream])
+        if previous.history is not None and (is_run or is_elsewhere):
             source.body = source.body | {dialect.history_field: previous.history + dialect.entries(source.body)}
             del source.body[dialect.previous_field]
-            source.size = 0
+            source.raw, source.size = None, 0
+        elif is_run:
+            message = "the previous response is not stored here; send the whole input without its id"
+            raise Refuse(400, message, "previous_response_not_found")
         elif previous.upstream_id:
             source.body, source.raw = source.body | {dialect.previous_field: previous.upstream_id}, None
 

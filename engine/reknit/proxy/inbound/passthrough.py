@@ -15,7 +15,6 @@ from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.routing import Router, origin_on
 from reknit.proxy.inbound.unprotected import Unprotected
 from reknit.proxy.inbound.upload import Upload
-from reknit.proxy.state.stored_responses import StoredResponses
 from reknit.proxy.threads.services import Services
 from reknit.proxy.upstream.cursor.account import RefusedError
 from reknit.proxy.upstream.failures import NETWORK_ERRORS, explain, has_broken, same_cut
@@ -70,7 +69,7 @@ class Passthrough:
         if len(targets) == 1 or not (named := _STORED_RESPONSE.search(upload.request.scope["path"])):
             return None
         account = origin_on(upload.routes[0], upload).account
-        holder = (await StoredResponses(self._services.storage).find(account, named[1])).holder
+        holder = (await self._services.responses.find(account, named[1])).holder
         if (upstream := holder.among(targets)) is None:
             return None
         origin = origin_on(Route((Target(upstream),), profile=targets[upstream].profile), upload)

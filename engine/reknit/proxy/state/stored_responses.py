@@ -9,6 +9,9 @@ from reknit.core.digests import digest
 from reknit.jsonio import Json, as_object, as_objects, as_text
 from reknit.proxy.config.options import Upstream
 from reknit.proxy.state.storage import Storage
+from reknit.wire.effects import SaveResponse
+
+_MAX_HISTORIES, _MAX_BYTES = 256, 16 << 20  # in memory; the bytes are those of the requests
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,24 +41,51 @@ class StoredResponse:
     thread: str = ""
     holder: Holder = Holder()
     upstream_id: str = ""  # if the upstream knows it by another id than the host does
-    history: list[Json] | None = None  # if the upstream will not remember it
+    history: list[Json] | None = None  # if all of it is known
+
+
+@dataclass(frozen=True, slots=True)
+class _History:
+    entries: list[Json]
+    size: int
 
 
 class StoredResponses:
+    """The latest histories are in memory. One is written down only if no upstream has it and content may be kept."""
+
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
+        self._histories: dict[tuple[str, str], _History] = {}  # by account and id, oldest first
 
-    def save(self, account: str, response_id: str, response: StoredResponse) -> asyncio.Future[None]:
-        known = {"thread": response.thread, "holder": asdict(response.holder), "upstream_id": response.upstream_id}
-        entry = {response_id.encode(errors="replace"): jsonio.dumps(known | {"history": response.history})}
+    def save(
+        self, account: str, told: SaveResponse, response: StoredResponse, size: int, *, on_disk: bool
+    ) -> asyncio.Future[None]:
+        """`size` is its request's."""
+        before = self._histories.get((account, told.previous_id)) if told.previous_id else _History([], 0)
+        history = None
+        if before and told.added is not None:
+            history = before.entries + told.added
+            self._keep((account, told.response_id), _History(history, before.size + size))
+        known = {"thread": response.thread, "holder": asdict(response.holder), "upstream_id": told.upstream_id}
+        entry = {
+            told.response_id.encode(errors="replace"): jsonio.dumps(known | {"history": history if on_disk else None})
+        }
         return self._storage.call(lambda store: store.save_blobs(account, entry))
+
+    def _keep(self, key: tuple[str, str], history: _History) -> None:
+        self._histories[key] = history
+        while len(self._histories) > _MAX_HISTORIES or (
+            len(self._histories) > 1 and sum(each.size for each in self._histories.values()) > _MAX_BYTES
+        ):
+            del self._histories[next(iter(self._histories))]
 
     async def find(self, account: str, response_id: str) -> StoredResponse:
         """Blank if nothing is known of it."""
         key = response_id.encode(errors="replace")
         stored = await self._storage.call(lambda store: store.blob(account, key), shows_health=False)
         found = jsonio.object_in(stored or b"") or {}
-        holder, history = as_object(found.get("holder")), found.get("history")
+        holder, kept = as_object(found.get("holder")), self._histories.get((account, response_id))
+        history = kept.entries if kept else found.get("history")
         address, access, name = (as_text(holder.get(key)) for key in ("address", "access", "name"))
         return StoredResponse(
             as_text(found.get("thread")),

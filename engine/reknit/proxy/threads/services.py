@@ -12,6 +12,7 @@ from reknit.proxy.config.profiles import Profiles
 from reknit.proxy.config.reloading import Watched
 from reknit.proxy.config.setup import Setup, watch_setup
 from reknit.proxy.state.storage import Storage
+from reknit.proxy.state.stored_responses import StoredResponses
 from reknit.proxy.state.unsaved_states import UnsavedStates
 from reknit.proxy.telemetry.metrics import Metrics
 from reknit.proxy.telemetry.notify_command import NotifyCommand
@@ -38,6 +39,7 @@ class Services:
         self.accounts = CursorAccounts(self.network)
         self.storage = Storage(_store_for(config), self.metrics.store_failures.inc)
         self.unsaved = UnsavedStates(self.storage)
+        self.responses = StoredResponses(self.storage)
         self.health = HealthBook()
         self.recent = RecentRequests()
         self.pruner = Pruner()

@@ -17,7 +17,7 @@ from reknit.core.route import on_route
 from reknit.core.state import ThreadState, state_as_json, state_from_json
 from reknit.policy.compiled import Policy
 from reknit.proxy.clock import Alarm, Clock, ThreadClock
-from reknit.proxy.state.stored_responses import Holder, StoredResponse, StoredResponses
+from reknit.proxy.state.stored_responses import Holder, StoredResponse
 from reknit.proxy.state.stored_thread import StoredThread
 from reknit.proxy.telemetry.thread_telemetry import ThreadTelemetry
 from reknit.proxy.threads.flight_log import FlightLog
@@ -321,11 +321,12 @@ class Session:
         turn = self.engine.machine.state.turn
         assert self._serving is not None
         assert turn is not None
-        origin = self._serving[1]
-        upstream = origin.route.targets[0 if self._services.config.observe else turn.target].upstream
+        (parsed, origin), services = self._serving, self._services
+        upstream = origin.route.targets[0 if services.config.observe else turn.target].upstream
         holder = Holder.of(upstream, saw_host_key=origin.trusts(upstream))
-        response = StoredResponse(self.key, holder, effect.upstream_id, effect.history)
-        return StoredResponses(self._services.storage).save(origin.account, effect.response_id, response)
+        on_disk = not parsed.request.abilities.speaks_dialect and services.config.record != "off"
+        response = StoredResponse(self.key, holder)
+        return services.responses.save(origin.account, effect, response, parsed.request.size, on_disk=on_disk)
 
     def _connect(self, effect: fx.OpenUpstream) -> Link:
         assert self._serving is not None

@@ -150,9 +150,10 @@ class ResponsesWriter(Writer):
         self.ending(answer.finish, answer.usage)
         return as_object(self._response)
 
-    def stored_response(self) -> tuple[str, list[Json]] | None:
-        response_id = as_text(as_object(self._response).get("id"))
-        return (response_id, self._output) if response_id else None
+    def stored_response(self, whole: Json | None) -> tuple[str, list[Json]] | None:
+        response_id = as_text(as_object(self._response or whole).get("id"))
+        output = self._output if self._response else as_objects(as_object(whole).get("output"))
+        return (response_id, output) if response_id else None
 
     def _under_first_id(self, response: Json) -> Json:
         """The SDK raises if a response's id changes in mid-stream."""
