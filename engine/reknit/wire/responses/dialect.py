@@ -17,6 +17,8 @@ from reknit.wire.responses import history, rebuilding, writer
 from reknit.wire.responses.reader import ResponsesReader
 from reknit.wire.urls import Urls
 
+_STAGES = [f"response.{each}" for each in ("created", "queued", "in_progress", "completed", "incomplete", "failed")]
+
 
 def _recognises(payload: Json) -> bool:
     kind = str(payload.get("type"))
@@ -27,8 +29,9 @@ def _recognises(payload: Json) -> bool:
 def _form_of(payload: Json) -> Form | None:
     if payload.get("object") == "response" and payload.keys() & {"output", "model"}:
         return "body"
-    has_part = isinstance(payload.get("response"), dict) or payload.keys() & {"item", "delta", "output_index"}
-    return "event" if has_part and as_text(payload.get("type")).startswith("response.") else None
+    kind = as_text(payload.get("type"))
+    is_about_a_part = kind.startswith("response.") and payload.keys() & {"item", "delta", "output_index"}
+    return "event" if is_about_a_part or (kind in _STAGES and isinstance(payload.get("response"), dict)) else None
 
 
 def _is_request(body: Json) -> bool:
