@@ -15,7 +15,6 @@ from reknit_ui.cli.common import (
     DataDir,
     Settings,
     chosen_policy,
-    plain_errors,
     print_json,
 )
 from reknit_ui.cli.reading.finding import (
@@ -42,8 +41,7 @@ def diff(
     from reknit.transcript.summary import recordings_under
     from reknit_ui.cli.reading.in_parallel import in_parallel
 
-    with plain_errors():
-        comparing = partial(compare, chosen_policy(a, settings), chosen_policy(b, settings))
+    comparing = partial(compare, chosen_policy(a, settings), chosen_policy(b, settings))
     path = find_recordings(path, data_dir, missing=WRONG_USAGE)
     found = Diff()
     for comparison in in_parallel("Replaying")(comparing, [(str(file),) for file in recordings_under(path)]):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reknit.plaintext import inert, one_line
-from reknit_ui.cli.common import AsJson, DataDir, Settings, chosen_policy, plain_errors, print_json
+from reknit_ui.cli.common import AsJson, DataDir, Settings, chosen_policy, print_json, warn
 from reknit_ui.cli.progress import replaying
 from reknit_ui.cli.reading.finding import find_recording
 
@@ -48,22 +48,21 @@ def replay(
             notes.append(entry.fields)
 
     file = find_recording(file, data_dir)
-    with plain_errors():
-        with replaying(file) as recording, recording.watched(keep_note):
-            policy = chosen_policy(profile, settings) if profile else policy_of(recording, settings or ())
-            playing = (SupposingPlayer if suppose else Player)(recording, policy).steps()
-            turns, steps = (report(playing), []) if as_json else ([], list(playing))
-        if as_json:
-            described = {"name": policy.name, "version": policy.version, "digest": policy.digest}
-            about = {"policy": described, "format": recording.kind, "warnings": recording.warnings}
-            print_json({"turns": [turn.as_json() for turn in turns], **about, **({"notes": notes} if notes else {})})
-        else:
-            print_timeline(recording, policy, steps, explain=why)
-            for note in notes:
-                by = f"{note['type']} {as_object(note.get('policy')).get('name', '')}".strip()
-                print("\n" + one_line(f"Turn {note.get('turn')}, {by}: {note.get('text')}", 1000))
+    with replaying(file) as recording, recording.watched(keep_note):
+        policy = chosen_policy(profile, settings) if profile else policy_of(recording, settings or ())
+        playing = (SupposingPlayer if suppose else Player)(recording, policy).steps()
+        turns, steps = (report(playing), []) if as_json else ([], list(playing))
+    if as_json:
+        described = {"name": policy.name, "version": policy.version, "digest": policy.digest}
+        about = {"policy": described, "format": recording.kind, "warnings": recording.warnings}
+        print_json({"turns": [turn.as_json() for turn in turns], **about, **({"notes": notes} if notes else {})})
+    else:
+        print_timeline(recording, policy, steps, explain=why)
+        for note in notes:
+            by = f"{note['type']} {as_object(note.get('policy')).get('name', '')}".strip()
+            print("\n" + one_line(f"Turn {note.get('turn')}, {by}: {note.get('text')}", 1000))
     for warning in recording.warnings:
-        print(inert(f"warning: {file}: {warning}"), file=sys.stderr)
+        warn(f"{file}: {warning}")
     if profile and (flags := _flags_left_out(recording, policy)):
         print(inert(f"note: {profile} was replayed without these recorded settings: {flags}"), file=sys.stderr)
 

@@ -14,7 +14,6 @@ from reknit_ui.cli.common import (
     DataDir,
     Settings,
     chosen_policy,
-    plain_errors,
     print_json,
     stop,
 )
@@ -46,9 +45,8 @@ def stats(
 
     path, words = path_and_filter(terms, data_dir, missing=WRONG_USAGE)
     root = path or recordings_folder(data_dir)
-    with plain_errors():
-        current = chosen_policy(profile, settings)
-        chains, parts, hints = _matching(root, words)
+    current = chosen_policy(profile, settings)
+    chains, parts, hints = _matching(root, words)
     if not (parts or path) and words and is_plain_word(words[0]):
         stop(f"there is no file or folder {words[0]}, and no recording matches `{' '.join(words)}`", WRONG_USAGE)
     found, total = gather(root, current, chains, parts, in_parallel("Replaying")), sum(map(len, chains))
