@@ -22,16 +22,16 @@ test-slow: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 test-real: $(LLAMA_READY) .real/model.gguf $(READY)
-	$(BIN)/pytest real_tests
+	$(BIN)/pytest tests/llama
 
 test-agents: $(READY)
-	agent_tests/run.sh
+	tests/agents/run.sh
 
 test-agents-short: $(READY)
-	agent_tests/run.sh -m short
+	tests/agents/run.sh -m short
 
 test-agents-latest: $(READY)
-	agent_tests/run.sh --latest
+	tests/agents/run.sh --latest
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -73,7 +73,7 @@ $(LLAMA_READY):
 	micromamba create --quiet --yes --prefix $(abspath $(@D)) --override-channels --channel conda-forge 'llama.cpp=$(LLAMA_BUILD)=cpu*'
 	@touch $@
 
-.real/model.gguf: real_tests/fetch_model.py real_tests/requirements.txt
+.real/model.gguf: tests/llama/fetch_model.py tests/llama/requirements.txt
 	$(PYTHON) -m venv .real/converter
-	.real/converter/bin/pip install --quiet --disable-pip-version-check --requirement real_tests/requirements.txt
-	.real/converter/bin/python real_tests/fetch_model.py $@
+	.real/converter/bin/pip install --quiet --disable-pip-version-check --requirement tests/llama/requirements.txt
+	.real/converter/bin/python tests/llama/fetch_model.py $@

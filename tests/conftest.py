@@ -8,6 +8,8 @@ import pytest
 import support
 from reknit.policy.load import is_shipped, load_policy
 
+collect_ignore = ["agents", "llama"]  # they need real programs: see `make test-agents` and `make test-real`
+
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import httpx
 
 HERE = Path(__file__).parent
-PROGRAM = HERE.parent / ".real/llama/bin/llama-server"
-MODEL = HERE.parent / ".real/model.gguf"
+PROGRAM = HERE.parents[1] / ".real/llama/bin/llama-server"
+MODEL = HERE.parents[1] / ".real/model.gguf"
 CONTEXT_SIZE = 1024
 # One thread, one slot and no prompt cache, so that at temperature 0 a request always gets the same answer.
 REPEATABLE = ["--threads", "1", "--threads-batch", "1", "--parallel", "1", "--no-cache-prompt", "--cache-ram", "0"]

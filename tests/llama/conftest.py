@@ -6,11 +6,6 @@ from .apis import Chat, Messages, Responses
 from .llama import MODEL, PROGRAM, LlamaServer, Tap
 
 
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
 @pytest.fixture(scope="session")
 def shared_server(tmp_path_factory):
     if not (PROGRAM.exists() and MODEL.exists()):

@@ -2,6 +2,7 @@ import asyncio
 import socket
 
 import pytest
+
 from agents import AGENTS, Agent
 from comparison import harms
 from trial import Case, Trial
@@ -12,11 +13,6 @@ def loopback_only():
     """The agents run without their sandboxes, and would call home if they could."""
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         pytest.exit("these tests need a network namespace of their own: run `make test-agents`", returncode=2)
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
 
 
 @pytest.fixture(params=AGENTS)

@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+
 from agents import CLAUDE, CODEX, OLD_PI, OPENCODE
 from comparison import finished, shows
 from model import ANSWER, DONE, RESET_TEXT, RESULT, holds, in_order, refusal

@@ -3,16 +3,16 @@
 import json
 
 import pytest
-from agents import CREDENTIAL, Claude, Codex, CodexOnAPlan, write
-from model import ANSWER, in_order, refusal
-from trial import Case, Trial
 from typer.testing import CliRunner
 
+from agents import CREDENTIAL, Claude, Codex, CodexOnAPlan, write
+from model import ANSWER, in_order, refusal
 from reknit.proxy.app import Proxy
 from reknit.proxy.config.options import Config
 from reknit.proxy.server import serving
 from reknit_ui.cli.main import app
 from support import NO_WAITING
+from trial import Case, Trial
 
 pytestmark = pytest.mark.anyio
 

@@ -7,6 +7,7 @@ import os
 import termios
 
 import pytest
+
 from agents import ClaudeOnAPlan, write
 from comparison import finished
 from model import ANSWER, FOLLOW_UP, RESET_TEXT, holds

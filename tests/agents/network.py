@@ -10,10 +10,10 @@ import ssl
 import struct
 
 import trustme
-from agents import write
 from aiohttp import web
-from apis import api_at, events_in
 
+from agents import write
+from apis import api_at, events_in
 from reknit.standin.beats import End, Respond, Wait
 from reknit.standin.sockets import Visit
 

@@ -3,6 +3,7 @@
 import time
 
 import pytest
+
 from agents import CLAUDE, ON_PLANS, OPENCODE, Claude, Codex, OldPi, OpenCode, Pi
 from comparison import RESET_TIME, finished, shows
 from model import CAUSE, COMMAND, always, holds, in_order, refusal

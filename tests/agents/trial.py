@@ -11,11 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from typer.testing import CliRunner
+
 from agents import Agent, write
 from model import NO_FAULTS, RESULT, Model
 from network import Network
-from typer.testing import CliRunner
-
 from reknit.core.notes import Settled
 from reknit.proxy.app import Proxy
 from reknit.proxy.config.options import Config, Route, Target, Upstream

@@ -6,7 +6,6 @@ import sys
 
 from agents import ACCOUNT, CREDENTIAL
 from apis import api_at, whole
-
 from reknit.standin.beats import End, Respond, Wait
 from reknit.standin.cursor_beats import cursor_beats, framed
 from reknit.standin.live import NOT_FOUND

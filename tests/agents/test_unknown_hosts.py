@@ -1,6 +1,7 @@
 """How a host is known, and what becomes of one that is not."""
 
 import pytest
+
 from agents import CODEX, PI, OldPi, Pi
 from comparison import finished
 from model import COMMAND, CUT_TEXT, RESET_TEXT, cut_short, in_order, refusal

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+
 from agents import AGENTS, CODEX
 from comparison import finished
 from trial import UNKNOWN_HOSTS

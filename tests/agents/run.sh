@@ -2,7 +2,7 @@
 # Installs the agents, then runs pytest with the given arguments where nothing but loopback can be reached.
 # With --latest before them, it takes the newest release of each agent.
 set -eu
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 node=26.10.0
 agents="@openai/codex@0.177.3 opencode-ai@1.19.5 @anthropic-ai/claude-code@2.1.358 @mariozechner/pi-coding-agent@0.73.1"
@@ -47,5 +47,5 @@ install_into "$folder/gemini" "$gemini"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 env -i PATH="$folder/node_modules/.bin:$PATH" AGENTS_FOLDER="$folder" HOME="$scratch" LANG=C.UTF-8 \
-    PYTHONPATH="$PWD/engine:$PWD/ui:$PWD/agent_tests" \
-    unshare "$isolation" sh -c 'ip link set lo up && exec .venv/bin/pytest agent_tests "$@"' sh "$@"
+    PYTHONPATH="$PWD/engine:$PWD/ui:$PWD/tests/agents" \
+    unshare "$isolation" sh -c 'ip link set lo up && exec .venv/bin/pytest tests/agents "$@"' sh "$@"

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from comparison import asked, finished, form_of
 from logins import LOGINS, UNPROTECTED
 from model import FORBIDDEN_TOOL, RESET_TEXT, in_order, refusal

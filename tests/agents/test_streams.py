@@ -3,10 +3,10 @@
 import asyncio
 
 import pytest
+
 from agents import AGENTS, CODEX, ON_PLANS, write
 from comparison import MARGIN, finished
 from model import ANSWER, COMMAND, CUT_TEXT, FOLLOW_UP, RESET_TEXT, RESULT, always, cut_short, holds, in_order, refusal
-
 from support import NO_WAITING
 
 pytestmark = pytest.mark.anyio

@@ -1,6 +1,7 @@
 """Calls that cannot be run, in an answer that ends properly."""
 
 import pytest
+
 from comparison import finished, shows
 from model import COMMAND, always, cut_short
 from trial import UNKNOWN_HOSTS
