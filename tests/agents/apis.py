@@ -74,7 +74,7 @@ def on_gemini(cues, visit):
 
 
 BY_PATH = {
-    **{each.path: in_a_dialect for each in DIALECTS.values()},
+    **{each.urls.plain: in_a_dialect for each in DIALECTS.values()},
     ":streamRawPredict": on_vertex,
     ":rawPredict": on_vertex,
     "/invoke-with-response-stream": on_bedrock,
