@@ -97,8 +97,7 @@ def _replayed(recording: Recording, policy: Policy, turn: TurnReport) -> TurnRep
 
 def _recoveries(turn: TurnReport) -> dict[int, Decision]:
     """By the attempt whose fault each one answered."""
-    by_step = {step: each for step, each in turn.decisions if each.section == "recover"}
-    return {fault.attempt: by_step[step] for step, fault in turn.faults if step in by_step}
+    return {each.fault.attempt: each.decision for each in turn.setbacks if each.decision}
 
 
 def _known_veto(action: str, facts: Facts) -> str | None:

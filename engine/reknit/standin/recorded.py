@@ -1,4 +1,7 @@
-"""A recording's attempts, worked back into what the upstream put on the wire."""
+"""A recording's attempts, worked back into what the upstream put on the wire.
+
+They do not go by way of a script, which is for people to edit and keeps neither the bytes nor the short gaps.
+"""
 
 import re
 from collections.abc import Iterator

@@ -41,7 +41,7 @@ def look_for_endings(recording: Recording, reports: list[TurnReport]) -> None:
         if path.is_file() and not path.is_symlink():
             with contextlib.suppress(OSError), path.open("rb") as file:
                 summaries += [summarise(path)] if mark in file.read(_THREAD_WITHIN) else []
-    tell_endings(reports, recording.name, turns_of(summaries))
+    tell_endings(recording, reports, turns_of(summaries))
 
 
 def _summary(files: Files) -> Summary:

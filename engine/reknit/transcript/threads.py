@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
 
+from reknit.transcript.records import Recording
 from reknit.transcript.report import TurnReport
 from reknit.transcript.summary import Summary, TurnSummary, distinct
 
@@ -76,15 +77,17 @@ def chains_of(summaries: Iterable[Summary]) -> list[tuple[str, ...]]:
     return list(map(tuple, chains))
 
 
-def tell_endings(reports: list[TurnReport], path: str, listed: Iterable[ListedTurn]) -> None:
+def tell_endings(recording: Recording, reports: list[TurnReport], listed: Iterable[ListedTurn]) -> None:
     """Gives the reports of one file's turns the ending that the list shows, where another file has a part in it."""
+    file = PurePath(recording.name).name, recording.started
     for turn in listed:
         if len(turn.parts) > 1 or turn.facts.status != turn.parts[0][1].status:
-            names = [PurePath(recording.path).name for recording, _ in turn.parts]
-            for report in reports if PurePath(path).name in names else ():
+            files = [(PurePath(summary.path).name, summary.started) for summary, _ in turn.parts]
+            names = " and ".join(name for name, _ in files)
+            for report in reports if file in files else ():
                 if report.number == turn.facts.number:
                     report.status, report.attempts = turn.facts.status, turn.facts.attempts
-                    report.reason = f"it is recorded in {' and '.join(names)}" if names[1:] else "the user moved on"
+                    report.reason = f"it is recorded in {names}" if files[1:] else "the user moved on"
 
 
 def _following(before: ListedTurn, turn: TurnSummary) -> TurnSummary:

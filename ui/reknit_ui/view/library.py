@@ -59,7 +59,7 @@ class Library:
         """Raises FilterError."""
         index, turns = self._shown()
         for _, trace in self._traces.values():  # another file may have ended its turn since
-            tell_endings(trace.turns, trace.recording.name, turns)
+            tell_endings(trace.recording, trace.turns, turns)
         label = "example" if index is self._examples else ""
         found = find(query, [*turns_of(self._dropped.summaries()), *turns], int(time.time() * 1000))
 

@@ -38,10 +38,10 @@ def verdict(turn: TurnReport) -> str:
 
 
 def _what_broke(turn: TurnReport) -> str:
-    recoveries = [decision for _, decision in turn.decisions if decision.section == "recover"]
-    if not turn.faults or not recoveries:
+    last = next((each.decision for each in reversed(turn.setbacks) if each.decision), None)
+    if last is None:
         return ""
-    fault, last = turn.faults[-1][1], recoveries[-1]
+    fault = turn.setbacks[-1].fault
     which = "The fault" if len(turn.faults) == 1 else f"The last of {len(turn.faults)} faults"
     action = f"rule {last.rule} {_ACTIONS.get(last.result, last.result)}" if last.rule else "no rule matched"
     vetoes = [each.reason.partition(": ")[2] for each in last.skipped if each.vetoed]
