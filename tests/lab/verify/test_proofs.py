@@ -7,7 +7,14 @@ from reknit.lab.verify.dead_rules import dead_rules
 from reknit.lab.verify.worst_case import worst_case
 from support import play, policy
 
-ONLY_FAULTS = ("budgets.shutdown=0", "budgets.reconnect=0", "budgets.mend=0", "budgets.loop=0")
+ONLY_FAULTS = (
+    "budgets.shutdown=0",
+    "budgets.reconnect=0",
+    "budgets.mend=0",
+    "budgets.loop=0",
+    "budgets.outage=0",
+    "budgets.redo=0",
+)
 
 
 @pytest.mark.parametrize(

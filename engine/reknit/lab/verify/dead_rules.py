@@ -23,7 +23,7 @@ def dead_rules(policy: Policy) -> Iterator[Finding]:
             about = f"the `{section}` rule `{rule.id}`"
             if not can_hold([own], after_attempt=sure):
                 yield Finding("never-matches", rule.id, f"{about} has clauses that contradict each other", entry.source)
-            elif not can_hold([own, *earlier.values()], after_attempt=sure):
+            elif not can_hold([own, *reversed(earlier.values())], after_attempt=sure):  # the broadest rules come last
                 alone = (
                     f"`{name}`" for name, other in earlier.items() if not can_hold([own, other], after_attempt=sure)
                 )
