@@ -17,7 +17,7 @@ hypothesis.settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "browser" in item.fixturenames:
+        if {"browser", "network"} & set(item.fixturenames):  # these start Chromium and `reknit run`
             item.add_marker(pytest.mark.slow)
 
 
