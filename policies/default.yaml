@@ -16,6 +16,7 @@ include:
   - default/faults.yaml      # what went wrong
   - default/safety.yaml      # what must not be retried
   - default/recovery.yaml    # what to do about it
+  - default/mending.yaml     # what a refusal points at, and what each field is worth
   - default/histories.yaml   # how to mend a request that is refused
   - default/endings.yaml     # how the host is told
 

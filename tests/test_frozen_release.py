@@ -66,7 +66,9 @@ def test_a_resolved_policy_opens_whole():
 def test_every_rule_of_the_release_can_still_be_named():
     then, now = load_policy(FROZEN / "resolved.yaml").sections, load_policy(FROZEN / "team.yaml").sections
     for section, rules in then.items():
-        assert {each.rule.id for each in rules} <= {each.rule.id for each in now[section]}
+        assert {each.rule.id for each in rules} <= {
+            name for each in now[section] for name in (each.rule.id, *getattr(each.rule, "formerly", ()))
+        }
 
 
 def test_the_scenarios_open_whole():

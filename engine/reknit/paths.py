@@ -15,8 +15,9 @@ ABSENT: Any = object()  # as a new value, it removes what is there
 Changes = dict[Place, Any]
 
 _MOST_ALIGNED = 200  # members; aligning them takes time in the square of their number
+NAMED_MEMBERS = ("properties", "$defs", "definitions", "patternProperties")  # in a schema, these hold no keywords
 _NAME, _SELECTOR = r"[\w$@-]+", r"\[(?:\d+|\*|\w+=[\w|-]+)\]"
-_PATH = re.compile(rf"{_NAME}(?:\.(?:{_NAME}|\*)|{_SELECTOR})*")
+_PATH = re.compile(rf"{_NAME}(?:\.(?:{_NAME}|\*|\*\*(?=\.))|{_SELECTOR})*")
 
 
 class Several:
@@ -41,6 +42,16 @@ def find(value: Any, path: str) -> Iterator[tuple[Place, Any]]:
 
 def value_at(value: Any, place: Place) -> Any:
     return reduce(getitem, place, value)
+
+
+def path_to(value: Any, place: Place, by: tuple[str, ...] = ()) -> str:
+    """To the place and all like it: in every member of a list, or in those that share one of the fields `by`."""
+    path = ""
+    for step in place:
+        value = value[step] if isinstance(step, int) else jsonio.as_object(value).get(step)
+        kinds = (f"[{name}={jsonio.as_object(value).get(name)}]" for name in by if name in jsonio.as_object(value))
+        path += next(filter(re.compile(_SELECTOR).fullmatch, kinds), ".*") if isinstance(step, int) else f".{step}"
+    return path[1:]
 
 
 def indexes_in(place: Place) -> tuple[int, ...]:
@@ -125,13 +136,20 @@ def _find(value: Any, steps: tuple[str, ...], place: Place) -> Iterator[tuple[Pl
         return
     step, rest = steps[0], steps[1:]
     name, is_filter, wanted = step.partition("=")
-    if isinstance(value, list):
+    if step == "**" and isinstance(value, dict | list):
+        is_named = place[-1] in NAMED_MEMBERS and isinstance(value, dict)
+        yield from () if is_named else (each for each in _find(value, rest, place) if each[1] is not ABSENT)
+        for inner, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _find(member, steps, (*place, inner))
+    elif step == "*" and not rest and isinstance(value, dict):
+        yield from (((*place, inner), member) for inner, member in value.items())
+    elif isinstance(value, list):
         for at, member in enumerate(value):
             if step in ("*", str(at)) or (is_filter and jsonio.as_object(member).get(name) in wanted.split("|")):
                 yield from _find(member, rest, (*place, at))
     elif isinstance(value, dict) and step in value:
         yield from _find(value[step], rest, (*place, step))
-    elif (isinstance(value, dict) or value is ABSENT) and step != "*" and not is_filter and not step.isdecimal():
+    elif (isinstance(value, dict) or value is ABSENT) and "*" not in step and not is_filter and not step.isdecimal():
         is_in_list = any(isinstance(each, int) for each in place)
         if not (rest and is_in_list):  # a member that lacks a whole branch is of another kind than the path means
             yield from _find(ABSENT, rest, (*place, step))

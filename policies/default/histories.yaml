@@ -1,10 +1,14 @@
-# Histories that a provider refuses: some are mended before they are sent, and the rest once it has refused them.
+# Requests that a provider refuses for their form. A few flaws are mended before sending, and the rest once the
+# provider has refused them. mending.yaml says how an error is read, and what each field is worth.
 
 wording:           # what the model reads where history has to become text
   stray_result: "[Output of an earlier tool call]\n{text}"
   image: "[An image was removed here, because the provider refused it.]"
   broken_arguments: unparsed_arguments
   withheld_answer: "[cut off]"
+  unknown_part: "[{type}]\n{text}"
+  bridge: Noted.
+  missing_question: Continue.
   call: "[Tool Call {id}] {name} {arguments}"
   result: "[Tool Result] {id}\n{text}"
   failed_result: "[Tool Error] {id}\n{text}"
@@ -40,16 +44,17 @@ classify:
         - any:
             - {error.status: [408, {at_least: 500}]}
             - {error.status: {exists: false}, not: {error.names: {pattern: '(?i)^invalid|^image_|rate_limit'}}}
-        - any:
+        - &sealed-part   # of reasoning and images, errors seldom name a place
+          any:
             - &stale-reasoning
               error.text:
                 - pattern: '(?i)invalid .?(signature|data).? in .?(redacted_)?thinking|thinking.? blocks .{0,40}cannot be modified'
                 - pattern: '(?i)invalid_encrypted_content|encrypted.content.{0,80}could not be|could not decrypt .{0,20}encrypted'
-                - pattern: 'Item with id ''rs_|without its required (''reasoning''|following) item|Corrupted thought signature'
+                - pattern: 'Item with id ''rs_|without its required (''reasoning''|following) item|(?i:(corrupted|invalid) thought.signature)'
             - &bad-image
               error.text:
                 - pattern: '(?i)image (dimensions )?exceeds?\b|could not process image|unsupported image|image\.source\.'
-                - pattern: '(?i)image does not match the provided media type|image_url is only supported|unknown variant .image_url'
+                - pattern: '(?i)image does not match the provided media type|(not|only) support\w* (image|vision|multi.?modal)|(image|vision)\w*( \w+)? (is|are) (not|only) support|support image input'
                 - pattern: '(?m)^(invalid_(base64_)?image|image_(too|file|parse)_)'
     class: server_error
     http_status: 503
@@ -57,115 +62,165 @@ classify:
     why: Gateways pass these on under any status, and the same history will never be taken.
     when:
       upstream: sse
+      all: [*sealed-part]
       not: {any: [{error.status: [401, 403, 429]}, {error.names: [rate_limit_error, rate_limit_exceeded]}]}
-      any:
-        - *stale-reasoning
-        - &blank-text
-          error.text: {pattern: '(?i)text content blocks must|text field in the ContentBlock .{0,60}is blank|must have non-empty content'}
-        - &broken-unicode
-          error.text: {pattern: '(?i)no (low|high) surrogate|(lone|unpaired|invalid)( \w+)? surrogate|surrogates not allowed'}
-        - *bad-image
-        - &foreign-id
-          error.text: {pattern: '(?i)tool_use(\.|_)id: String should|(call_id|tool_calls\[\d+\]\.id)'': string too long'}
-        - &short-id
-          error.text: {pattern: 'Tool call id was .* with a length of 9'}
-        - &broken-arguments
-          error.text: {pattern: '(?i)invalid function arguments json|arguments.{0,40} must be (in JSON|(a )?valid JSON)'}
-        - &missing-reasoning
-          error.text: {pattern: '(?i)reasoning_content.{0,40}(must be passed back|is missing)|missing .?reasoning_content'}
-        - &missing-signature
-          error.text: {pattern: '(?i)missing a thought_signature'}
     class: refused
     http_status: 400
 
+# An edit that changes nothing, loses more than its rule allows, or leads back to a request that was refused, is vetoed.
+# So each rule falls through to the next, and those that lose least come first.
 recover:
-  # Other providers accept these histories, and some need them as they are.
   - id: drop-refused-reasoning
+    why: Other providers accept these histories, and some need them as they are.
     when: {class: refused, error.text: {pattern: '(?i)thinking|signature|reasoning'}}
     do: amend
     edits: [{drop: unsigned_thinking}, {drop: dangling_reasoning}]
+    may_lose: nothing
     budget: mend
   - id: rename-refused-ids
     when: {class: refused, error.message: {pattern: '(?i)duplicate|unique|repeated|more than once|already (been )?used'}}
     do: amend
     edits: [{rename: duplicate_id}]
+    may_lose: nothing
     budget: mend
 
-  # An edit that changes nothing is vetoed, so each of these falls through to a broader one.
+  # What the error points at, for any host.
+  - id: follow-the-advice
+    when: &refused-for-its-form
+      upstream: sse
+      any:
+        - class: refused
+          not:
+            any:
+              - {error.status: [{below: 400}, 404, 405, 410, 413, 451]}
+              - {error.names: {pattern: '(?i)policy|filter|moderat|safety|inspection|blocked|refusal|invalid_prompt'}}
+              - {error.message: {pattern: '(?i)\b(polic(y|ies)|moderation|flagged|blocked|inappropriate|unsafe|sensitive)\b'}}
+        - class: server_error   # it has been sent twice as it was, and the words are those of a refusal
+          error.repeats: {at_least: 2}
+          error.text: {pattern: '(?i)\b(invalid|unsupported|not (support|allow|implement|permit)|must|should|expected|unrecogni|required|missing|extra inputs|jinja|template)'}
+    do: amend
+    edits: [{mend: as_stated}]
+    may_lose: nothing
+    budget: mend
+  - id: fill-what-is-missing
+    formerly: [fill-missing-reasoning, fill-missing-signature]
+    when: *refused-for-its-form
+    do: amend
+    edits: [{mend: missing}]
+    may_lose: nothing
+    budget: mend
+  - id: recode-names
+    formerly: [rename-foreign-ids, shorten-ids]
+    when: *refused-for-its-form
+    do: amend
+    edits: [{rename: named}]
+    may_lose: nothing
+    budget: mend
+  - {id: join-text-parts, when: *refused-for-its-form, do: amend, edits: [{as_text: named}], may_lose: nothing, budget: mend}
+  - id: drop-blank-text
+    when: {all: [*refused-for-its-form], error.text: {pattern: '(?i)empty|blank|whitespace'}}
+    do: amend
+    edits: [{drop: blank_text}, {set: {"messages[role=tool].content": "(no output)"}, was: ["", [], null]}]
+    may_lose: nothing
+    budget: mend
+  - id: drop-needless-field
+    formerly: [drop-foreign-item-ids]
+    when: {all: [*refused-for-its-form], not: *sealed-part}
+    do: amend
+    edits: [{drop: named}]
+    may_lose: nothing
+    budget: mend
+
+  # Kinds of flaw that an error describes.
   - id: drop-reasoning-from-the-refused
     why: The provider names the first block that it cannot verify. Those before it are sound.
-    when: {all: [*stale-reasoning], not: &passing {class: [server_error, rate_limit]}}
+    when: &refused-reasoning {class: refused, any: [*stale-reasoning, {error.about: reasoning}]}
     do: amend
-    edits: [{drop: reasoning, from: &named-part '((?:messages|input)[.\[]\d+[\w.\[\]]*)'}]
+    edits: [{drop: reasoning, from: &named-part '((?:messages|input)\.?[.\[]\d+[\w.\[\]]*)'}]
+    may_lose: nothing
     budget: mend
   - id: drop-stale-reasoning
-    when: {all: [*stale-reasoning], not: *passing}
+    when: *refused-reasoning
     do: amend
     edits: [{drop: reasoning}, {drop: item_id}]   # an item's id ties it to its reasoning
+    may_lose: nothing
     budget: mend
   - id: finish-turn-without-thinking
     why: A round of tools that has lost its thinking block can only go on with thinking off.
-    when: {class: refused, error.text: {pattern: 'Expected .thinking. or .redacted_thinking., but found'}}
+    when: {class: refused, error.text: {pattern: 'Expected .thinking. or .redacted_thinking., but found'}, not: {host: unknown}}
     do: amend
     edits: [{remove: thinking}]
     lasts: turn
+    may_lose: settings
     budget: mend
-  - {id: drop-blank-text, when: {all: [*blank-text], not: *passing}, do: amend, edits: [{drop: blank_text}], budget: mend}
-  - {id: mend-broken-unicode, when: *broken-unicode, do: amend, edits: [{mend: broken_unicode}], budget: mend}
-  - id: replace-named-image
-    why: A host that names its thread keeps its history as an agent does, and the model has dealt with this image.
-    when: {all: [*bad-image], spent.mend: {below: 3}, request.names_thread: true, request.tools: {at_least: 1}, not: *passing}
+  - id: mend-broken-unicode
+    when: {error.text: {pattern: '(?i)surrogate|hex escape|unicode'}}
     do: amend
-    edits: [{as_text: answered_image, at: *named-part}]
-    budget: mend
-  - id: replace-agents-image
-    why: An agent keeps the image in its history, even one that has just come. A program is told, and can send another.
-    when: {all: [*bad-image], spent.mend: {below: 3}, not: &program-or-passing {any: [{host: unknown}, *passing]}}
-    do: amend
-    edits: [{as_text: image, at: *named-part}]
-    budget: mend
-  - id: replace-new-images
-    why: The error names none, or there are too many to find one by one. Those that have had no answer are likeliest.
-    when: {all: [*bad-image], not: *program-or-passing}
-    do: amend
-    edits: [{as_text: new_image}]
-    budget: mend
-  - id: replace-earlier-images
-    when: {all: [*bad-image], not: *program-or-passing}
-    do: amend
-    edits: [{as_text: answered_image}]
-    budget: mend
-  - id: rename-foreign-ids
-    when: *foreign-id
-    do: amend
-    edits: [{rename: call_id, fit: '^[a-zA-Z0-9_-]+$', length: 40}]
-    budget: mend
-  - id: drop-foreign-item-ids
-    when: {class: refused, error.text: {pattern: 'input\[\d+\]\.id.*Expected an ID that begins with'}}
-    do: amend
-    edits: [{drop: item_id}]
-    budget: mend
-  - id: shorten-ids
-    when: *short-id
-    do: amend
-    edits: [{rename: call_id, fit: '^[a-zA-Z0-9]{9}$', length: 9}]
+    edits: [{mend: broken_unicode}]
+    may_lose: nothing
     budget: mend
   - id: wrap-broken-arguments
     why: llama.cpp says the same of a past call and of a new sample, so the history is tried first.
-    when: {any: [*broken-arguments, {error.message: {pattern: '(?i)failed to parse tool call arguments'}}]}
+    when: {error.text: {pattern: '(?i)arguments|tool_use\.input'}}
     do: amend
     edits: [{mend: broken_arguments}]
+    may_lose: nothing
     budget: mend
-  - id: fill-missing-reasoning
-    when: *missing-reasoning
+  - id: supply-result-ids
+    when: {all: [*refused-for-its-form], error.text: {pattern: '(?i)call.?id'}}
     do: amend
-    edits: [{fill: {"messages[role=assistant].reasoning_content": " "}}]   # some refuse an empty one
+    edits: [{mend: result_id}]
+    may_lose: nothing
     budget: mend
-  - id: fill-missing-signature
-    why: Gemini documents this value for calls that another model made.
-    when: *missing-signature
+  - id: alternate-turns
+    when: {all: [*refused-for-its-form], error.text: {pattern: '(?i)alternat|consecutive|successive|after role|order|(one|single|multiple) system'}}
     do: amend
-    edits: [{fill: {messages.*.tool_calls.0.extra_content: {google: {thought_signature: skip_thought_signature_validator}}}}]
+    edits: [{mend: turn_order}]
+    may_lose: nothing
+    budget: mend
+  - id: inline-schema-references
+    when: {all: [*refused-for-its-form], error.text: {pattern: '\$(ref|defs)|definitions'}}
+    do: amend
+    edits: [{mend: schema_references}]
+    may_lose: nothing
+    budget: mend
+  - id: spell-out-schemas
+    when:
+      all: [*refused-for-its-form]
+      error.text: {pattern: '(?i)schema|parameters|properties|tools\W+\d'}
+      not: {any: [{error.points_at: tools.*.type}, {error.text: {pattern: '(?i)unknown|unsupported|not (supported|allowed|permitted)'}}]}
+    do: amend
+    edits: [{mend: tool_schemas}]
+    may_lose: nothing
+    budget: mend
+  - id: ask-for-a-chat-stream
+    why: The host still gets one whole answer. A Chat stream has its usage only if that is asked for.
+    when:
+      dialect: chat
+      all:
+        - &may-only-stream
+          all: [*refused-for-its-form]
+          request.stream: false
+          any: [{error.text: {pattern: '(?i)\bstream|non-stream|not implemented'}}, {error.status: 501}]
+      spent.mend: 0
+    do: amend
+    edits: [{set: {stream: true, stream_options.include_usage: true}}]
+    lasts: turn
+    may_lose: nothing
+    budget: mend
+  - id: ask-for-a-stream
+    when: *may-only-stream
+    do: amend
+    edits: [{set: {stream: true}}]
+    lasts: turn
+    may_lose: nothing
+    budget: mend
+  - id: ask-for-no-stream
+    why: The host still gets a stream, all at once.
+    when: {all: [*refused-for-its-form], request.stream: true, any: [{error.points_at: stream}, {error.text: {pattern: '(?i)streaming\b.{0,40} not |not support\w* streaming'}}]}
+    do: amend
+    edits: [{set: {stream: false}}, {remove: stream_options}]
+    may_lose: nothing
     budget: mend
   - id: unpack-the-body
     why: The host compressed it for the provider that it knows, and this one shows no sign of having read it.
@@ -174,9 +229,102 @@ recover:
       spent.mend: 0
       any:
         - {http.status: 415}
-        - {http.status: [400, 422, 500], error.text: {pattern: '(?i)json|utf-?8|[de][en]cod|pars(e|ing)|compress'}}
+        - {http.status: [400, 422, 500], error.points_at: {exists: false}, error.text: {pattern: '(?i)json|utf-?8|[de][en]cod|pars(e|ing)|compress'}}
         - {end: [reset, eof], http.status: {exists: false}, connection.stale: false}
     do: amend
     edits: [{remove: header.content-encoding}]
     lasts: turn
+    may_lose: nothing
     budget: mend
+
+  # Changes to what was asked. An agent's user cannot edit the request, and would lose the thread. A program is told.
+  - id: replace-named-image
+    why: A host that names its thread keeps its history as an agent does, and the model has dealt with this image.
+    when:
+      all: [&refused-image {class: refused, any: [*bad-image, {error.about: image}]}]
+      spent.mend: {below: 3}
+      request.names_thread: true
+      request.tools: {at_least: 1}
+    do: amend
+    edits: [{as_text: answered_image, at: *named-part}]
+    may_lose: settings
+    budget: mend
+  - id: replace-agents-image
+    why: An agent keeps the image in its history, even one that has just come.
+    when: {all: [*refused-image, &agent {not: {host: unknown}}], spent.mend: {below: 3}}
+    do: amend
+    edits: [{as_text: image, at: *named-part}]
+    may_lose: settings
+    budget: mend
+  - id: replace-new-images
+    why: The error names none, or there are too many to find one by one. Those that have had no answer are likeliest.
+    when: {all: [*refused-image, *agent]}
+    do: amend
+    edits: [{as_text: new_image}]
+    may_lose: settings
+    budget: mend
+  - {id: replace-earlier-images, when: {all: [*refused-image, *agent]}, do: amend, edits: [{as_text: answered_image}], may_lose: settings, budget: mend}
+  - id: make-room-for-the-prompt
+    why: The history fits, and only the token limit beside it does not. The room shrinks as the thread grows.
+    when: {all: [*agent], class: context_overflow, error.points_at: {exists: true}}
+    do: amend
+    edits: [{mend: as_stated}]
+    lasts: turn
+    may_lose: settings
+    budget: mend
+  - id: give-late-instructions-to-the-user
+    when: {all: [*refused-for-its-form, *agent], error.text: {pattern: '(?i)\bsystem\b'}, not: {error.text: {pattern: '(?i)\bdeveloper\b.*\bsystem\b'}}}
+    do: amend
+    edits: [{mend: late_system}]
+    may_lose: settings
+    budget: mend
+  - id: end-on-the-user
+    when: {all: [*refused-for-its-form, *agent], error.text: {pattern: '(?i)prefill|(last|final)\b.{0,20}\b(message|role|turn)|end with'}}
+    do: amend
+    edits: [{mend: prefill}]
+    may_lose: settings
+    budget: mend
+  - id: loosen-strict-schemas
+    why: Strict mode takes only part of JSON Schema. Without it the tools keep the whole of theirs.
+    when: {all: [*refused-for-its-form, *agent], error.text: {pattern: '(?i)\bstrict\b|required to be supplied|invalid schema'}}
+    do: amend
+    edits: [{set: {tools.*.strict: false, tools.*.function.strict: false}, was: [true]}]
+    may_lose: settings
+    budget: mend
+  - {id: use-a-stated-value, when: &refused-agent {all: [*refused-for-its-form, *agent]}, do: amend, edits: [{mend: as_stated}], may_lose: settings, budget: mend}
+  - {id: turn-unknown-part-into-text, when: *refused-agent, do: amend, edits: [{as_text: named}], may_lose: settings, budget: mend}
+  - {id: drop-refused-setting, when: {all: [*refused-agent], not: *sealed-part}, do: amend, edits: [{drop: named}], may_lose: settings, budget: mend}
+  - id: drop-beta-flags
+    why: The error does not say which. The flags that a login needs stay.
+    when: {all: [*refused-agent], error.text: {pattern: '(?i)\bbetas?\b'}}
+    do: amend
+    edits: [{remove: header.anthropic-beta, was: [{unlike: '^(oauth|claude-code)-'}]}]
+    may_lose: settings
+    budget: mend
+
+  # The error points at no setting, and nothing above has helped. Try the flaws that are really there.
+  - id: try-plain-content
+    when: &unexplained
+      all: [*refused-for-its-form]
+      error.status: [400, 422, 500, {exists: false}]
+      not: {any: [*sealed-part, {error.about: [setting, header, image]}]}
+    do: amend
+    edits:
+      - {drop: blank_text}
+      - {remove: messages.*.*, was: [null]}
+      - {remove: messages.*.tool_calls, was: [[]]}
+      - {fill: {messages.*.content: ""}}
+      - {mend: broken_arguments}
+      - {mend: broken_unicode}
+      - {mend: result_id}
+      - {mend: tool_schemas}
+    may_lose: nothing
+    budget: mend
+  - id: try-plain-turns
+    why: Many servers that speak Chat take only text, from speakers who take turns.
+    when: {all: [*unexplained], dialect: chat}
+    do: amend
+    edits: [{flatten: messages.*.content}, {mend: turn_order}]
+    may_lose: nothing
+    budget: mend
+  - {id: try-with-a-question, when: {all: [*unexplained, *agent], request.field.previous_response_id: {exists: false}}, do: amend, edits: [{mend: missing_question}], may_lose: settings, budget: mend}

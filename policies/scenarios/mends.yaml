@@ -48,7 +48,7 @@ scenarios:
     expect: {status: failed, attempts: 2, http_status: 400}
 
   - name: thinking-is-off-only-for-the-turn
-    dialect: messages
+    host: claude-code
     turns:
       - fields: &thinking {thinking: {type: enabled, budget_tokens: 1024}}
         expect: {attempts: 3, rule: finish-turn-without-thinking, sent: {thinking: null}}
@@ -127,7 +127,7 @@ scenarios:
           - {role: tool, tool_call_id: "functions.run:3", content: Bad arguments}
     refuses: [{if: "run:3", error: {status: 400, message: "messages.1.content.0.tool_use.id: String should match pattern"}}]
     attempts: *answer
-    expect: {status: completed, attempts: 2, rule: rename-foreign-ids}
+    expect: {status: completed, attempts: 2, rule: recode-names}
 
   - name: call-ids-of-nine-characters
     turns: [{history: *past-call}]
@@ -135,14 +135,14 @@ scenarios:
       - unless: '"id":"\w{9}".*"tool_call_id":"\w{9}"'
         error: {status: 400, message: "Tool call id was functions.run:3 but must be a-z, A-Z, 0-9, with a length of 9."}
     attempts: *answer
-    expect: {status: completed, attempts: 2, rule: shorten-ids}
+    expect: {status: completed, attempts: 2, rule: recode-names}
 
   - name: foreign-item-id
     host: codex
     turns: [{history: [{role: user, content: One}, {type: message, id: x_0, role: assistant, content: First}]}]
     refuses: [{if: x_0, error: {status: 400, message: "Invalid 'input[1].id': 'x_0'. Expected an ID that begins with 'msg'."}}]
     attempts: *answer
-    expect: {status: completed, rule: drop-foreign-item-ids, sent: {input.1.content: First}}
+    expect: {status: completed, rule: drop-needless-field, sent: {input.1.content: First}}
 
   - name: past-arguments-that-do-not-parse
     turns: [{history: *past-call}]
@@ -159,7 +159,7 @@ scenarios:
       - unless: reasoning_content
         error: {status: 400, message: The `reasoning_content` in the thinking mode must be passed back to the API.}
     attempts: *answer
-    expect: {status: completed, rule: fill-missing-reasoning, sent: {messages.0.reasoning_content: null, messages.1.reasoning_content: " "}}
+    expect: {status: completed, rule: fill-what-is-missing, sent: {messages.0.reasoning_content: null, messages.1.reasoning_content: " "}}
 
   - name: missing-thought-signature
     turns: [{history: *past-call}]
@@ -167,4 +167,4 @@ scenarios:
       - unless: thought_signature
         error: {status: 400, body: [{error: {code: 400, message: Function call is missing a thought_signature in functionCall parts.}}]}
     attempts: *answer
-    expect: {status: completed, attempts: 2, rule: fill-missing-signature}
+    expect: {status: completed, attempts: 2, rule: fill-what-is-missing}

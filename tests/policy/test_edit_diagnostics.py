@@ -21,7 +21,6 @@ def problem(tmp_path, text):
         ("{remove: messages..content}", "expected a path"),
         ("{remove: ''}", "expected a path"),
         ("{set: {'a[': 1}}", "expected a path"),
-        ("{set: {stream: false}}", "the form that it asked for"),
         ("{set: temperature}", "keys with values"),
         ("{remvoe: temperature}", "did you mean `remove`?"),
         ("{drop: reasonning}", "did you mean `reasoning`?"),

@@ -29,7 +29,7 @@ THOUGHTS = {
         {"role": "assistant", "content": [{"type": "thinking", "signature": mark}, {"type": "text", "text": "Said"}]}
     ],
 }
-ASKED = {"role": "user", "content": "Asked"}
+ASKED, SAID = {"role": "user", "content": "Asked"}, {"role": "assistant", "content": "Said"}
 
 
 def amending(*edits, more=""):
@@ -77,7 +77,7 @@ def test_a_general_edit_changes_what_its_path_leads_to(edit, after):
 )
 def test_an_edit_that_meets_another_shape_does_nothing_and_says_so(edit):
     played = amended(edit, fields={"extra": [1]})
-    (vetoed,) = [each for each in played.decided("recover")[0].skipped if each.vetoed]
+    vetoed, *_ = [each for each in played.decided("recover")[0].skipped if each.vetoed]
     assert (played.turn.attempts, played.responses[0].status) == (1, 400)
     assert vetoed.reason.startswith(f"amend: its edits change nothing: {{{next(iter(edit))}: ")
 
@@ -123,7 +123,8 @@ def test_only_the_image_that_the_error_names_is_replaced(dialect):
 def test_a_target_that_leads_to_no_such_part_changes_nothing(named):
     shown = {"role": "user", "content": [IMAGES["chat"]("small")]}
     refusal = [{"error": {"status": 400, "message": f"at {named}: too tall"}}]
-    assert len(sent(amended({"as_text": "image", "at": r"at (\S+):"}, refusal=refusal, history=[shown]))) == 1
+    played = amended({"as_text": "image", "at": r"at (\S+):"}, refusal=refusal, history=[shown, SAID])
+    assert len(sent(played)) == 1
 
 
 def test_a_remembered_image_is_known_again_when_the_host_moves_its_cache_mark():
@@ -236,7 +237,9 @@ def test_the_same_edit_is_not_made_twice():
 @pytest.mark.parametrize(("prefix", "attempts"), [("", 2), ("call_", 3)])
 def test_a_new_id_is_made_only_if_it_fits(prefix, attempts):
     profile = amending({"rename": "call_id", "fit": "^call_", "prefix": prefix})
-    played = play([{"call": {"id": "x1"}}, "finish"], REFUSED, ANSWER, profile=profile, turns=[{"retries": 0}])
+    played = play(
+        [{"text": "On it"}, {"call": {"id": "x1"}}, "finish"], REFUSED, ANSWER, profile=profile, turns=[{"retries": 0}]
+    )
     assert played.turn.attempts == attempts
 
 

@@ -227,18 +227,19 @@ class TestAHistoryThatOnlySomeProvidersRefuse:
         ]
 
     def test_is_refused_in_the_first_words_if_the_mend_does_not_help(self, dialect, history, refusal):
-        attempts = [error(400, message=refusal)], [error(400, message="Still no")], ANSWER
-        played = play(*attempts, dialect=dialect, turns=[*once(history=history), {"say": "More"}])
+        attempts = [error(400, message=refusal)], [error(400, message="Still no")]
+        played = play(*attempts, dialect=dialect, turns=[*once(history=history), *once(say="More")])
         assert played.responses[0].error.message == refusal
-        assert histories(played, len(history))[2] == history
+        assert histories(played, len(history))[played.turns[0].attempts] == history
 
     def test_is_not_amended_for_another_refusal(self, dialect, history, refusal):
-        played = play([error(400, message="Bad temperature")], dialect=dialect, turns=once(history=history))
+        turns = once(history=history, fields={"temperature": 3})
+        played = play([error(400, message="Bad temperature")], dialect=dialect, turns=turns)
         assert played.turn.attempts == 1
 
 
 def test_a_refusal_with_nothing_to_mend_is_not_sent_again():
     played = play([error(400, message="Invalid signature in thinking block")], dialect="messages", turns=once())
-    *_, vetoed = [each for each in played.decided("recover")[0].skipped if each.vetoed]
+    reasons = [each.reason for each in played.decided("recover")[0].skipped if each.vetoed]
     assert played.turn.attempts == 1
-    assert vetoed.reason == "amend: its edits change nothing: {drop: reasoning}, {drop: item_id}"
+    assert "amend: its edits change nothing: {drop: reasoning}, {drop: item_id} (with `may_lose: nothing`)" in reasons

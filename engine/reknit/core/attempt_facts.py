@@ -1,9 +1,12 @@
 """What the rules are told about an attempt."""
 
+from dataclasses import replace
+
 from reknit import jsonio
 from reknit.core import mending, route
 from reknit.core.context import Attempt, Context
 from reknit.core.events import Ended, Failure
+from reknit.core.plan import Evidence
 from reknit.core.quotations import Quotations
 from reknit.policy.facts import ERROR_BODY_PREFIX, RESPONSE_HEADER_PREFIX, SPENT_PREFIX, Value, as_value, bounded
 
@@ -27,7 +30,8 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
     assert context.response is not None
     turn, gate, calls, load = context.turn, context.gate, context.open_calls(), context.load
     failure, is_continuation = ended.failure or Failure(), attempt.mode == "continue"
-    message, text = _own_words(context, ended)
+    message, text, evidence = _read_error(context, ended)
+    attempt.evidence = replace(evidence, text=f"{text}\n{evidence.text}")
     facts: dict[str, Value] = {
         "attempt.number": turn.attempts,
         "attempt.mode": attempt.mode,
@@ -47,6 +51,7 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
         "error.names": tuple(dict.fromkeys(filter(None, (failure.type, failure.code, failure.reason)))) or None,
         "error.message": message or None,
         "error.text": text or None,
+        **evidence.facts,
         "error.repeats": turn.complaints if ended.end == "error" else None,
         "error.retryable": failure.retryable,
         "retry_after": failure.retry_after,
@@ -80,16 +85,14 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
     return {name: value for name, value in facts.items() if value is not None} | output_facts(context, attempt)
 
 
-def _own_words(context: Context, ended: Ended) -> tuple[str, str]:
-    """The error's message and its whole text, less what they quote of the request."""
+def _read_error(context: Context, ended: Ended) -> tuple[str, str, Evidence]:
+    """Its message and its whole text, less what they quote of the request, and what it points at."""
     message, request = ended.failure.message if ended.failure else "", context.caller.request
     if ended.end != "error":
-        return message, message
-    sent = (
-        request.editor.body(mending.current_plan(context))
-        if request.editor
-        else [each.text for each in request.history]
-    )
-    quotations = Quotations([sent, "".join(context.gate.text)], ended.document or message, context.settings.reading)
+        return message, message, Evidence()
+    editor, plan, error = request.editor, mending.current_plan(context), ended.document or message
+    sent = editor.body(plan) if editor else [each.text for each in request.history]
+    quotations = Quotations([sent, "".join(context.gate.text)], error, context.settings.reading)
     message = quotations.taken_from(message)
-    return message, (ended.document and bounded(quotations.rest_of_error())) or message
+    text = (ended.document and bounded(quotations.rest_of_error())) or message
+    return message, text, editor.examine(plan, error, context.settings, quotations.taken_from) if editor else Evidence()

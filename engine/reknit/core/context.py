@@ -10,7 +10,7 @@ from reknit.core.gate import Gate
 from reknit.core.identity import Caller
 from reknit.core.lifecycle import Phase
 from reknit.core.output_so_far import OutputSoFar
-from reknit.core.plan import Mend, Plan
+from reknit.core.plan import Evidence, Mend, Plan
 from reknit.core.splice import Splice
 from reknit.core.state import ThreadState, Tool, Turn
 from reknit.policy.compiled import Policy
@@ -46,6 +46,7 @@ class Attempt:
     splice: Splice | None = None
     fragments: dict[str, list[str]] = field(default_factory=dict)  # by call: what is yet to join its arguments
     written: OutputSoFar = field(default_factory=OutputSoFar)
+    evidence: Evidence = field(default_factory=Evidence)  # of the error that ended it
     usage: Usage = field(default_factory=Usage)
 
     @property
@@ -80,6 +81,7 @@ class Response:
     on_trial: list[Mend] = field(default_factory=list)  # added by `amend`, and not yet known to help
     refusal: Cause | None = None  # the fault that the first of those answers
     guesses: dict[object, str] = field(default_factory=dict)  # for each that no error pointed to, the error's gist
+    refused: set[str] = field(default_factory=set)  # the fingerprints of the requests that those answer
     left: set[int] = field(default_factory=set)  # the upstreams that this request has moved away from
     last_plan: Plan | None = None
     method: str | None = None  # of continuing, if a rule chose one

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from reknit.core.context import Cause, Context, Response
 from reknit.core.decisions import decide
-from reknit.core.digests import gist
+from reknit.core.digests import fresh_uuid, gist
 from reknit.core.notes import Edited
-from reknit.core.plan import Mend, Plan, each_once
+from reknit.core.plan import Evidence, Mend, Plan, Trial, each_once
 from reknit.policy.compiled import Rules
-from reknit.policy.edits import ORPHAN_CALL, REPAIRS_FOR, Edit
+from reknit.policy.edits import ORPHAN_CALL, REPAIRS_FOR, Edit, Loss
 from reknit.policy.rules import RecoverRule
 
 
@@ -26,10 +26,8 @@ def plan_repairs(context: Context, response: Response) -> None:
                 [Mend(Edit.model_validate({rule.do: defect}))] if rule.do in REPAIRS_FOR[defect] else []
             )
     for entry in policy.repairs.matching(context.facts):
-        mends: list[Mend] = []
-        for edit in entry.rule.edits:
-            mends += filter(None, [try_edit(context, edit, mends)])
-        if mends:
+        made = try_edits(context, entry.rule.edits, Evidence(), "anything") if entry.rule.edits else {}
+        if mends := [mend for each in made.values() for mend in each]:
             decide(Rules("repairs", (entry,)), context.facts, lambda _: "edit", out, described(mends))
             response.up_front += mends
 
@@ -45,10 +43,23 @@ def current_plan(context: Context) -> Plan:
     )
 
 
-def try_edit(context: Context, edit: Edit, after: list[Mend], complaint: str = "") -> Mend | None:
-    """None if it changes nothing, once the plan's edits and those `after` which it comes are made."""
+def try_edits(context: Context, edits: list[Edit], evidence: Evidence, may_lose: Loss) -> dict[str, list[Mend]]:
+    """What each comes to, once the plan's edits and those before it are made."""
+    caller, plan, made = context.caller, current_plan(context), dict[str, list[Mend]]()
+    thread = fresh_uuid(caller.named_thread or caller.opening)
+    trial = Trial(mending=context.settings.mending, thread=thread, evidence=evidence, may_lose=may_lose)
+    for edit in edits:
+        mends = caller.request.editor.try_edit(plan, edit, trial) if caller.request.editor else []
+        plan, made[f"{{{edit}}}"] = plan.adding(*mends), mends
+    return made
+
+
+def was_refused(context: Context, response: Response, mends: list[Mend]) -> bool:
+    """Whether these lead back to a request that has been refused, as when one mend undoes another."""
     editor, plan = context.caller.request.editor, current_plan(context)
-    return editor.try_edit(plan.adding(*after), edit, complaint) if editor else None
+    assert editor is not None
+    response.refused.add(editor.fingerprint(plan))
+    return editor.fingerprint(plan.adding(*mends)) in response.refused
 
 
 def described(mends: list[Mend]) -> str:
@@ -82,7 +93,7 @@ def put_on_trial(response: Response, rule: RecoverRule, mends: list[Mend], cause
 
 
 def end_trial(response: Response) -> None:
-    response.on_trial, response.refusal, response.guesses = [], None, {}
+    response.on_trial, response.refusal, response.guesses, response.refused = [], None, {}, set()
 
 
 def remember(context: Context, response: Response) -> None:

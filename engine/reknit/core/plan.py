@@ -1,11 +1,12 @@
 """How the request that is sent differs from the host's. The core decides that, and the codecs carry it out."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from reknit.policy.edits import Edit
-from reknit.policy.settings import Wording
+from reknit.policy.edits import Edit, Loss
+from reknit.policy.facts import Value
+from reknit.policy.settings import Mending, Settings, Wording
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,7 @@ class Mend:
     parts: tuple[str, ...] | None = None  # digests of the only parts that it changes
     is_for_turn: bool = False
     sets_model: bool = False
+    loses: Loss = "nothing"
     refused: tuple[int, str] | None = None  # in a thread with no name: the length and digest of the refused history
 
     @property
@@ -55,6 +57,26 @@ class Change:
     after: str
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Evidence:
+    """What an error says of the request that was sent."""
+
+    text: str = ""
+    facts: Mapping[str, Value] = field(default_factory=dict)
+    is_of_the_hosts_request: bool = False  # it points at something that the host wrote, and not at an edit of ours
+    findings: Any = None  # the editor's own
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trial:
+    """What an edit may go by, and how far it may go."""
+
+    mending: Mending
+    thread: str = ""  # an id that is the same in all of the thread's requests
+    evidence: Evidence = field(default_factory=Evidence)
+    may_lose: Loss = "anything"
+
+
 class Editor(Protocol):
     """Knows one request's body. It is a pure function of that body, so a replay gets the same answers."""
 
@@ -64,7 +86,12 @@ class Editor(Protocol):
 
     def body(self, plan: Plan) -> Mapping[str, Any]: ...
 
-    def try_edit(self, plan: Plan, edit: Edit, complaint: str) -> Mend | None:
-        """None if the edit would change nothing in what the plan sends. `complaint` may name its target."""
+    def examine(self, plan: Plan, error: object, settings: Settings, own_words: Callable[[str], str]) -> Evidence:
+        """`own_words` takes out of a text what it quotes of the request."""
+
+    def try_edit(self, plan: Plan, edit: Edit, trial: Trial) -> list[Mend]:
+        """The plain edits that it comes to, less those that change nothing in what the plan sends, or lose too much."""
+
+    def fingerprint(self, plan: Plan) -> str: ...
 
     def changes(self, before: Plan, after: Plan) -> tuple[Change, ...]: ...

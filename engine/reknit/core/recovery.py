@@ -227,7 +227,9 @@ def _cause_to_tell(attempt: Attempt, response: Response, latest: Cause) -> Cause
     """A request that we made up is not the host's, so its failure must not hide the fault that the host suffered."""
     if response.first_cause and attempt.is_our_request and latest.facts["end"] != "given_up":
         return response.first_cause
-    refusal = response.refusal
+    refusal = (
+        None if attempt.evidence.is_of_the_hosts_request else response.refusal
+    )  # or it names the flaw that remains
     return refusal if refusal and refusal.facts["class"] == latest.facts["class"] else latest
 
 
@@ -283,7 +285,7 @@ def _choose(
                 return choice
             reason = invariant_veto(action, facts) or policy_veto(context, action, facts)
             if reason is None and ACTIONS[action].takes("edits"):
-                reason = _try_edits(context, choice, str(facts.get("error.text", "")))
+                reason = _try_edits(context, attempt, choice)
             if reason is None and ACTIONS[action].tried_again_by:
                 spent = None if over_limit else costs.spent_budget(context, rule)
                 facts["budget.spent"] = facts["budget.spent"] or spent is not None
@@ -294,12 +296,16 @@ def _choose(
     return None
 
 
-def _try_edits(context: Context, choice: _Choice, complaint: str) -> str | None:
-    """Returns the veto, if none of them changes anything."""
-    idle = []
-    for edit in choice.rule.edits:
-        mend = mending.try_edit(context, edit, choice.mends, complaint)
-        choice.mends += [mend] if mend else []
-        idle += [] if mend else [f"{{{edit}}}"]
-    choice.remarks = [f"nothing for {' or '.join(idle)} to change"] if idle else []
-    return None if choice.mends else f"its edits change nothing: {', '.join(idle)}"
+def _try_edits(context: Context, attempt: Attempt, choice: _Choice) -> str | None:
+    """Returns the veto, if there is one."""
+    assert context.response is not None
+    rule = choice.rule
+    made = mending.try_edits(context, rule.edits, attempt.evidence, rule.may_lose)
+    idle = [edit for edit, mends in made.items() if not mends]
+    choice.mends = [mend for mends in made.values() for mend in mends]
+    choice.remarks = [f"nothing for {' or '.join(idle)} to change"] if len(idle) == 1 else []
+    if not choice.mends:
+        within = "" if rule.may_lose == "anything" else f" (with `may_lose: {rule.may_lose}`)"
+        return f"its edits change nothing: {', '.join(idle)}{within}"
+    is_circle = mending.was_refused(context, context.response, choice.mends)
+    return "its edits lead back to a request that was refused" if is_circle else None

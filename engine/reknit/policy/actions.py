@@ -92,7 +92,7 @@ ACTIONS: dict[str, Action] = {
         sends_same_request=True,
         needs_run=False,
         waits=False,
-        arguments=("edits", "lasts"),
+        arguments=("edits", "lasts", "may_lose"),
         is_a_resend=True,
     ),
     "resume": Action(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from reknit.policy.actions import ACTIONS, ARGUMENTS
 from reknit.policy.check_conditions import check_condition, check_pattern
 from reknit.policy.diagnostics import Diagnostic, suggest
-from reknit.policy.edits import REPAIRS_FOR
+from reknit.policy.edits import GENERAL, REPAIRS_FOR
 from reknit.policy.facts import FACTS, STAGES_KNOWN_IN
 from reknit.policy.merge import lay_over
 from reknit.policy.names import Names, budget_limits, defined_names, joined, spent_budgets
@@ -104,6 +104,9 @@ def _check_repair(rule: Node) -> Iterator[Diagnostic]:
         yield Diagnostic("conflict", "`do` and `edits` contradict each other", rule.fields["edits"].label, "keep one")
     for target in (edit.fields[key] for edit in rule.rules("edits") for key in ("at", "from") if key in edit.fields):
         yield Diagnostic("conflict", "before sending, there is no error to name a part", target.label, "use `amend`")
+    for edit in rule.rules("edits"):
+        if general := next((each for each in edit.fields.values() if each.value in GENERAL), None):
+            yield Diagnostic("conflict", "before sending, there is no error to go by", general.span, "use `amend`")
     for defect in defects.one_or_many if defects else []:
         possible = REPAIRS_FOR.get(str(defect.value))
         if possible and action not in possible and any(action in each for each in REPAIRS_FOR.values()):

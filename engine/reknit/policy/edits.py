@@ -1,14 +1,16 @@
 """What `amend` and `repairs` can change in a request."""
 
-from typing import Annotated, Any, Literal
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, Field, JsonValue, StrictBool, model_validator
+from pydantic import Field, JsonValue, StrictBool, TypeAdapter, model_validator
 
-from reknit.paths import steps_of
-from reknit.policy.match import flow_yaml
-from reknit.policy.settings import Pattern, Section
+from reknit.policy.facts import HEADER_PREFIX, is_secret
+from reknit.policy.match import COMPARISONS, TEXT_OPERATORS, flow_yaml
+from reknit.policy.settings import Path, Pattern, Section, Values
 
-_VERBS = ("remove", "set", "fill", "drop", "as_text", "mend", "rename", "move", "answer")
+_VERBS = ("remove", "set", "fill", "drop", "as_text", "mend", "rename", "move", "answer", "flatten", "take")
 ORPHAN_CALL = "orphan_call"
 Repair = Literal["drop", "as_text", "move", "rename"]
 REPAIRS_FOR: dict[str, tuple[Repair, ...]] = {
@@ -22,14 +24,11 @@ REPAIRS_FOR: dict[str, tuple[Repair, ...]] = {
 _CHOSEN_ONCE = ("reasoning", "item_id", "image", "earlier_image", "answered_image", "new_image")
 
 
-def _path(text: str) -> str:
-    if steps_of(text) == ("stream",):
-        raise ValueError("expected another field; the host reads the answer in the form that it asked for")
-    return text
-
-
-Path = Annotated[str, AfterValidator(_path)]
-Values = Annotated[dict[Path, JsonValue], Field(min_length=1)]
+Loss = Literal["nothing", "settings", "anything"]
+LOSSES: tuple[Loss, ...] = get_args(Loss)
+_CHANGES_WHAT_IS_ASKED = ("image", "late_system", "missing_question", "prefill")
+GENERAL = ("named", "as_stated", "missing")
+_NOT_EDITED = re.compile(r"(?i)header\.(host|content-length|transfer-encoding|connection|upgrade|x-reknit-.*)")
 
 
 class Edit(Section):
@@ -39,19 +38,47 @@ class Edit(Section):
     """Give each path its value."""
     fill: Values | None = None
     """The same, but only where the field is missing or null."""
+    take: Annotated[dict[Path, Pattern], Field(min_length=1)] | None = None
+    """Give each path the id of the `thread`, or what the pattern's first group picks out of `error.text`."""
+    flatten: Path | None = None
+    """Make a list of text parts one text, and an entry or a part of any type a plain one."""
+    was: Annotated[list[JsonValue], Field(min_length=1)] | None = None
+    """Only where the value is one of these, or passes a test such as `{above: 8192}`. In a header, for each member."""
     drop: (
         Literal[
-            "reasoning", "item_id", "blank_text", "field", "stray_result", "unsigned_thinking", "dangling_reasoning"
+            "named",
+            "reasoning",
+            "item_id",
+            "blank_text",
+            "field",
+            "stray_result",
+            "unsigned_thinking",
+            "dangling_reasoning",
         ]
         | None
     ) = None
-    """Leave these out. `field` is the one that the error names, in every entry that has it."""
-    as_text: Literal["image", "earlier_image", "answered_image", "new_image", "stray_result"] | None = None
+    """Leave these out. `named` is what the error points at. `field` is the one that `at` picks, in every entry."""
+    as_text: Literal["named", "image", "earlier_image", "answered_image", "new_image", "stray_result"] | None = None
     """Put text in their place. An `earlier_image` is not in the last message; a `new_image` is not `answered` yet."""
-    mend: Literal["broken_unicode", "broken_arguments"] | None = None
-    """Replace half a surrogate pair with U+FFFD, or wrap a past call's arguments so that they parse."""
-    rename: Literal["call_id", "duplicate_id"] | None = None
-    """Give each such call and its result a new id, of letters and digits."""
+    mend: (
+        Literal[
+            "as_stated",
+            "missing",
+            "broken_unicode",
+            "broken_arguments",
+            "result_id",
+            "tool_schemas",
+            "schema_references",
+            "turn_order",
+            "late_system",
+            "missing_question",
+            "prefill",
+        ]
+        | None
+    ) = None
+    """Put that flaw right. [Refused requests](requests.md) describes each."""
+    rename: Literal["named", "call_id", "tool_name", "duplicate_id"] | dict[Path, Path] | None = None
+    """Give each such id or name one that fits, wherever it stands. Or give each path's field a new name."""
     move: Literal["misplaced_result"] | None = None
     """Put each right after its call."""
     answer: str | None = None
@@ -73,13 +100,50 @@ class Edit(Section):
     def _one_edit(self) -> "Edit":
         if sum(getattr(self, verb) is not None for verb in _VERBS) != 1:
             raise ValueError("expected one edit in each entry, such as `{remove: temperature}` or `{drop: reasoning}`")
-        if (self.rename == "call_id") != bool(self.fit or self.length):
-            raise ValueError("`fit` and `length` go with `rename: call_id`, which needs one of them")
+        if (self.rename in ("call_id", "tool_name")) != bool(self.fit or self.length):
+            raise ValueError("`fit` and `length` go with `rename: call_id` or `tool_name`, which needs one of them")
+        if self.was and (not self.paths or self.fill or self.take):
+            raise ValueError("`was` goes with `remove`, `set`, `flatten`, or `rename` of a path")
+        for test in filter(is_test, self.was or ()):
+            _check_test(test)
+        for path, value in self.paths.items():
+            self._check_path(path, value)
         if (self.at and self.from_) or (self.target and self.subject not in (*_CHOSEN_ONCE, "field")):
             raise ValueError(f"one of `at` and `from` goes with: {', '.join(_CHOSEN_ONCE)}, field")
         if self.drop == "field" and not self.at:
             raise ValueError("`drop: field` needs `at`; to name the field yourself, write `remove: PATH`")
         return self
+
+    def _check_path(self, path: str, value: JsonValue) -> None:
+        if path == "stream" and not (self.set and isinstance(value, bool)):
+            raise ValueError(
+                "`stream` can only be set, to true or false; the host still gets the form that it asked for"
+            )
+        if path.partition(".")[0] != HEADER_PREFIX[:-1]:
+            return
+        names = (path.removeprefix(HEADER_PREFIX), *([str(value)] if self.rename else []))
+        if (
+            self.flatten
+            or not all(re.fullmatch(r"[\w-]+", name, re.ASCII) for name in names)
+            or path == HEADER_PREFIX[:-1]
+        ):
+            raise ValueError("expected one header, as in `{set: {header.x-team: search}}`")
+        if any(is_secret(name.lower()) or _NOT_EDITED.fullmatch(HEADER_PREFIX + name) for name in names):
+            raise ValueError(
+                "an edit cannot change a credential or the framing; for a key, use --key-env or a route's `key_env`"
+            )
+        if (self.set or self.fill) and not (type(value) in (str, int) and re.fullmatch("[ -~]+", str(value))):
+            raise ValueError("a header's value is one line of ASCII text")
+
+    @property
+    def loses(self) -> Loss:
+        """Whatever its fields are."""
+        return "settings" if self.kind in _CHANGES_WHAT_IS_ASKED or (self.flatten or "").endswith("]") else "nothing"
+
+    @property
+    def is_general(self) -> bool:
+        """It stands for the plain edits that an error calls for."""
+        return self.subject in GENERAL
 
     @property
     def verb(self) -> str:
@@ -87,7 +151,7 @@ class Edit(Section):
 
     @property
     def subject(self) -> str:
-        return self.drop or self.as_text or self.mend or self.rename or self.move or ""
+        return "" if self.paths else self.drop or self.as_text or self.mend or self.move or str(self.rename or "")
 
     @property
     def kind(self) -> str:
@@ -99,9 +163,11 @@ class Edit(Section):
         return self.answer is not None or self.subject in REPAIRS_FOR
 
     @property
-    def paths(self) -> dict[str, JsonValue]:
+    def paths(self) -> Mapping[str, JsonValue]:
         """Each that it names, with its new value."""
-        return {self.remove: None} if self.remove else self.set or self.fill or {}
+        if path := self.remove or self.flatten:
+            return {path: None}
+        return self.rename if isinstance(self.rename, dict) else self.set or self.fill or self.take or {}
 
     @property
     def target(self) -> str | None:
@@ -113,4 +179,16 @@ class Edit(Section):
 
     def __str__(self) -> str:
         what: Any = getattr(self, self.verb)
-        return f"{self.verb}: {flow_yaml(what)}"
+        return f"{self.verb}: {flow_yaml(what)}" + (f", was: {flow_yaml(self.was)}" if self.was else "")
+
+
+def is_test(wanted: JsonValue) -> bool:
+    return isinstance(wanted, dict) and bool(wanted) and wanted.keys() <= {*COMPARISONS, *TEXT_OPERATORS}
+
+
+def _check_test(test: Any) -> None:
+    for name, operand in test.items():
+        if type(operand) not in ((int, float) if name in COMPARISONS else (str,)):
+            raise ValueError(f"`{name}` takes {'a number' if name in COMPARISONS else 'text'}")
+        if name in ("pattern", "unlike"):
+            TypeAdapter(Pattern).validate_python(operand)

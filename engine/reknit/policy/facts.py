@@ -1,5 +1,6 @@
 """Everything a condition can ask about, and the sections in which it is known."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
@@ -17,6 +18,7 @@ ERROR_BODY_PREFIX = "error.body."
 SPENT_PREFIX = "spent."
 _STORED_AS = {"text": str, "number": int, "duration": int, "flag": bool, "names": tuple, "value": str}
 LONGEST_VALUE = 8000
+_SECRET = re.compile(r"auth|cookie|secret|passw|credential|signature|assertion|jwt|token(?!s)|key($|[-_])")
 
 # Each stage knows the facts of the stages it builds on.
 _ARRIVAL = frozenset({"arrival"})
@@ -87,6 +89,7 @@ OUTCOMES = {
 }
 DialectName = Literal["chat", "responses", "messages"]  # each has a folder of that name in `wire`
 DIALECT_NAMES: tuple[str, ...] = get_args(DialectName)
+PART_KINDS = ("reasoning", "image", "call_id", "tool_name", "schema")
 CONTINUATION_METHODS = ("user_message", "prefill", "prefix")
 TURN_STATUSES = ("completed", "incomplete", "failed", "interrupted", "cancelled")
 
@@ -186,6 +189,13 @@ FACTS: dict[str, Fact] = {
         "text",
         "Every text in the error, a line each, even what a gateway wrapped, less quotations. Bounded as `output.text`.",
     ),
+    "error.points_at": Fact(
+        "attempt", "names", "The places of the request that it names, such as `input.*.status` or `header.NAME`."
+    ),
+    "error.about": Fact(
+        "attempt", "names", "Where those places are.", ("history", "tools", "setting", "header", *PART_KINDS)
+    ),
+    "error.states": Fact("attempt", "names", "The values, bounds and names that it gives as the right ones."),
     "error.repeats": Fact(
         "attempt", "number", "How many of the step's attempts in a row ended with this error, numbers and ids aside."
     ),
@@ -245,6 +255,11 @@ def prefix_of(family: str) -> str:
 def find_fact(name: str) -> Fact | None:
     families = (fact for family, fact in FAMILIES.items() if name.startswith(prefix_of(family)) and name[-1] != ".")
     return FACTS.get(name) or next(families, None)
+
+
+def is_secret(header: str) -> bool:
+    """Such a header is no fact, and no edit can change it."""
+    return _SECRET.search(header) is not None
 
 
 def canonical(name: str) -> str:

@@ -72,6 +72,18 @@ def captured(pattern: str, text: str) -> str:
     return (part or b"").decode(errors="replace")
 
 
+def split_at(pattern: str, text: str) -> tuple[str, str]:
+    """Before the first match, and from there on."""
+    data = text.encode(errors="replace")
+    at = found.start() if (found := _compiled(pattern).search(data)) else len(data)
+    return data[:at].decode(errors="replace"), data[at:].decode(errors="replace")
+
+
+def without(pattern: str, text: str) -> str:
+    rest: bytes = _compiled(pattern).sub(b" ", text.encode(errors="replace"))
+    return rest.decode(errors="replace")
+
+
 def show_fact(name: str, value: Value) -> str:
     if value is None:
         return "not set"

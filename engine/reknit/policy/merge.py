@@ -101,7 +101,11 @@ def _merge_rules(inherited: list[Node], written: list[Node], section: str, probl
     seen: dict[str, Node] = {}
     on_top: list[Node] = []
     placed: list[tuple[Node, Node]] = []
+    successors = {old.value: rule.fields["id"] for rule in rules for old in _former_ids(rule)}
     for entry in written:
+        for side in ("before", "after"):
+            if (old := entry.text(side)) in successors and _position([*rules, *written], old) is None:
+                entry = entry.with_fields(entry.fields | {side: successors[old]})
         name = entry.text("id")
         rule = entry
         for key in _PLACEMENT:
@@ -114,10 +118,10 @@ def _merge_rules(inherited: list[Node], written: list[Node], section: str, probl
             seen[name] = entry
         position = _position(rules, name)
         if _is_removal(entry, problems):
-            if position is None:
-                problems.append(_unknown_rule(entry.fields.get("id", entry), section, rules))
-            else:
+            if position is not None:
                 del rules[position]
+            elif name not in successors:
+                problems.append(_unknown_rule(entry.fields.get("id", entry), section, rules))
         elif "before" in entry.fields or "after" in entry.fields:
             placed.append((entry, rule))
             if position is not None:
@@ -129,6 +133,11 @@ def _merge_rules(inherited: list[Node], written: list[Node], section: str, probl
     rules = on_top + rules
     _place(placed, rules, section, problems)
     return rules
+
+
+def _former_ids(rule: Node) -> list[Node]:
+    listed = rule.fields["formerly"].members if rule.fields.keys() >= {"id", "formerly"} else []
+    return [each for each in listed if isinstance(each.value, str)]
 
 
 def _is_removal(entry: Node, problems: list[Diagnostic]) -> bool:

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, GetPydanticSchema, StrictBool
 from pydantic_core import core_schema
 
 from reknit.policy.actions import ACTIONS, GROUPS, forbidden_by
-from reknit.policy.edits import Edit, Repair
+from reknit.policy.edits import Edit, Loss, Repair
 from reknit.policy.settings import (
     Backoff,
     Deadline,
@@ -138,6 +138,10 @@ class RecoverRule(Rule):
     """Used in place of the `backoff` settings. It takes all three of their keys."""
     edits: list[Edit] = []
     """For `amend`: what to change in the request."""
+    may_lose: Loss = "anything"
+    """For `amend`: an edit that would lose more is not made. `settings` change what is asked, but nothing protected."""
+    formerly: list[Name] = []
+    """The ids of rules that this one has replaced. A policy may still be placed by one, or remove it to no effect."""
     lasts: Literal["thread", "turn"] = "thread"
     """For `amend`: how long the edits are made again, once they have helped. A change of model lasts for the turn."""
     method: Method | None = None

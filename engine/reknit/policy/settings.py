@@ -4,8 +4,18 @@ import re
 from typing import Annotated, Any, Literal
 
 import re2
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StrictBool,
+    WithJsonSchema,
+)
 
+from reknit.paths import steps_of
 from reknit.policy.match import compile_pattern
 from reknit.policy.units import DURATION_PATTERN, SIZE_PATTERN, parse_duration, parse_size
 
@@ -38,6 +48,11 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _path(text: str) -> str:
+    steps_of(text)
+    return text
+
+
 def holding(*fields: str) -> AfterValidator:
     def check(template: str) -> str:
         if unknown := set(_FIELD.findall(template)) - set(fields):
@@ -67,6 +82,8 @@ Retries = Annotated[
 ]
 Place = Annotated[str, AfterValidator(_place)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
+Path = Annotated[str, AfterValidator(_path)]
+Values = Annotated[dict[Path, JsonValue], Field(min_length=1)]
 TimeLimit = Annotated[
     int | None,
     BeforeValidator(lambda given: None if given == "unlimited" else _longer_than_zero(parse_duration(given))),
@@ -258,6 +275,12 @@ class Wording(Section):
     """The field that holds a past call's arguments, once an edit has wrapped them."""
     withheld_answer: str
     """For `redo`: the answer that went wrong, if the host saw none of its text."""
+    unknown_part: Annotated[str, holding("type", "text")]
+    """An entry or a part that `flatten` has replaced: its `{type}`, and the `{text}` of all that it held."""
+    bridge: str
+    """What the model is made to have said between a tool's result and the user's next message."""
+    missing_question: str
+    """What the user is made to have said, where a history must begin or end with the user."""
     call: Annotated[str, holding("id", "name", "arguments")]
     """Cursor: a past call, with its `{id}`, `{name}` and `{arguments}`."""
     result: Annotated[str, holding("id", "text")]
@@ -272,6 +295,72 @@ class Wording(Section):
     """Cursor: any other attachment that cannot be sent."""
 
 
+class Cues(Section):
+    """The words by which a refusal's sentences are understood."""
+
+    advice: Pattern
+    """Where a sentence turns from what is wrong to what would be right."""
+    noise: Pattern
+    """What says nothing of the request, such as a position or a status."""
+    successor: Pattern
+    """The advice names a field or a value to use in its place."""
+    values: Pattern
+    """The advice lists the values that are allowed."""
+    bound: Pattern
+    """Its numbers are limits on the value."""
+    above: Pattern
+    """Of two fields, the first must be the larger."""
+    exclusive: Pattern
+    """The bound itself is not allowed."""
+    window: Pattern
+    """Picks out the size of the context window, with its first group."""
+    total: Pattern
+    """A number above that size is the prompt and the token limit together."""
+    exact_length: Pattern
+    """A name must have just the stated length."""
+    unknown_field: Pattern
+    """The field itself is refused, whatever it holds and wherever it stands."""
+    missing: Pattern
+    """Something has been left out."""
+    wants_text: Pattern
+    """Content may have to be one text."""
+    top_level: Pattern
+    """A schema's keyword is refused only at its top."""
+    conflict: Pattern
+    """Fields are refused only together, so one of them is enough to drop."""
+    thread_header: Pattern
+    """A header of such a name is given the thread's id, if the error misses it."""
+
+
+class Mending(Section):
+    """For the general edits, such as `drop: named`, and for `may_lose`."""
+
+    pointers: list[str]
+    """Fields of an error that hold a path into the request."""
+    common_words: list[str]
+    """These name a field or a header only if they are quoted."""
+    cues: Cues
+    """The words by which a refusal's sentences are understood."""
+    least_output: Count
+    """To make room for the prompt, a token limit is lowered no further than this."""
+    aliases: dict[str, str]
+    """For a name in an error that the request does not have, the name that it may have there."""
+    synonyms: dict[str, str]
+    """For a field that is unknown to the upstream, the name to try."""
+    stand_ins: dict[str, list[str]]
+    """For a value that is refused, those to try. The first that the error allows is taken."""
+    empty_forms: dict[str, Values]
+    """For a word that an error misses, the fields to fill and their values."""
+    defaults: dict[str, Pattern]
+    """Values that are the same as no value. Here and below, patterns for `PATH=VALUE`, under names of your choice."""
+    protected: dict[str, Pattern]
+    """Fields that only a rule with `may_lose: anything` changes."""
+    settings: dict[str, Pattern]
+    """Fields that change what is asked, as do all others of the body that no pattern matches."""
+    bookkeeping: dict[str, Pattern]
+    """Fields whose loss changes nothing in the answer."""
+
+
 class Settings(Section):
     """The settings that `overrides` can vary from one request to the next."""
 
@@ -284,6 +373,7 @@ class Settings(Section):
     continuation: Continuation
     cursor: Cursor
     reading: Reading
+    mending: Mending
     wording: Wording
 
 

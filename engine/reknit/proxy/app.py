@@ -10,6 +10,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from reknit.policy.facts import is_secret
 from reknit.proxy.config.options import Config
 from reknit.proxy.config.reloading import Watched
 from reknit.proxy.config.setup import Setup
@@ -27,7 +28,6 @@ from reknit.proxy.state.data_folder import DataFolder
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.services import Services
 from reknit.proxy.threads.session import Session
-from reknit.wire.headers import is_secret
 
 VIEWER_PATH = "/reknit"
 _NO_TOKEN = "this Reknit needs its access token, in x-reknit-token"

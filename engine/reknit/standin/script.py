@@ -8,10 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictBo
 
 from reknit import jsonio
 from reknit.policy.diagnostics import PolicyError, in_file_order
-from reknit.policy.edits import Path as EditPath
 from reknit.policy.facts import DialectName
 from reknit.policy.match import compile_pattern
 from reknit.policy.settings import Count, Duration, HeaderName, HeaderValue, Pattern, Section
+from reknit.policy.settings import Path as EditPath
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
 from reknit.policy.versions import refuse_newer

@@ -13,11 +13,12 @@ from reknit.core.events import Died, GiveUp, HostBlocked, HostLeft, Load, RetryN
 from reknit.core.notes import Began, Decision, Edited, Fault, Settled
 from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
+from reknit.policy.facts import is_secret
 from reknit.transcript.records import FORMAT, VERSION
 from reknit.transcript.secrets import Secrets
 from reknit.wire.bodies import Entries, fingerprint
 from reknit.wire.effects import Effect, HostData, OpenUpstream, SendUpstream
-from reknit.wire.headers import is_secret, without_secrets
+from reknit.wire.headers import without_secrets
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, Wrote
 
 _INLINE_TEXT = 200

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from reknit import jsonio
@@ -60,6 +61,7 @@ class SseAttempt(AttemptCodec):
         self._reader = parsed.dialect.new_reader(parsed.source.body, command.settings.reading)
         super().__init__(self._reader.gathered)
         self.gathered.relayable = not command.is_joined
+        self._names = [tuple(map(jsonio.dumps, pair)) for pair in parsed.editor.tool_names(command.plan).items()]
 
     def request(self) -> Json:
         return self._edited
@@ -83,6 +85,8 @@ class SseAttempt(AttemptCodec):
 
     def read(self, frame: Frame, now: int) -> Sequence[Decoded]:
         self._reader.now = now
+        for theirs, hosts in self._names:  # a recoded name ends in a digest, so nothing else spells it
+            frame = replace(frame, data=frame.data.replace(theirs, hosts))
         if frame.kind == "body" and (whole := self._in_place_of_stream(frame, now)):
             found: list[AttemptEvent] = []
             for event in self._parsed.dialect.as_stream(whole):

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from reknit.policy.facts import is_secret
+
 HOP_BY_HOP = frozenset(
     {
         "connection",
@@ -27,11 +29,6 @@ _NOT_PASSED = HOP_BY_HOP | {
 }
 _NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_SECRET = re.compile(r"auth|cookie|secret|passw|credential|signature|assertion|jwt|token(?!s)|key($|[-_])")
-
-
-def is_secret(name: str) -> bool:
-    return _SECRET.search(name) is not None
 
 
 def without_secrets(headers: Mapping[str, str]) -> dict[str, str]:

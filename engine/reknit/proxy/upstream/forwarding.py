@@ -9,12 +9,13 @@ from urllib.parse import unquote
 import httpx
 
 from reknit.jsonio import Json
+from reknit.policy.facts import is_secret
 from reknit.proxy.config.options import Route, Target, Upstream, is_standard
 from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.cookies import COOKIES, Cookies
 from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import DIALECTS
-from reknit.wire.headers import HOP_BY_HOP, is_secret, without_secrets
+from reknit.wire.headers import HOP_BY_HOP, without_secrets
 from reknit.wire.urls import Urls
 
 _CREDENTIALS = tuple(dict.fromkeys([*(each.credential[0] for each in DIALECTS.values()), "api-key", "x-goog-api-key"]))

@@ -11,7 +11,7 @@ from typing import Any
 from reknit.core.digests import digest
 from reknit.core.events import Failure
 from reknit.core.identity import Caller
-from reknit.core.plan import Mend, Plan
+from reknit.core.plan import Mend, Plan, Trial
 from reknit.core.state import Checkpoint, Run, ThreadState, Tool, Tools, Turn, Verdict
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import FACTS, Value
@@ -142,8 +142,8 @@ class StateMasker:
     def _parts(self, request: HostRequest, mend: Mend) -> tuple[str, ...]:
         """The digests of all that its edit could change in that request."""
         plan = Plan(wording=self._policy.document.wording, target=0)
-        made = parse(request).editor.try_edit(plan, mend.edit, "")
-        return (made and made.parts) or ()
+        made = parse(request).editor.try_edit(plan, mend.edit, Trial(mending=self._policy.document.mending))
+        return (made and made[0].parts) or ()
 
     def _digest(self, stored: str, digest_of: Callable[[Caller], str]) -> str:
         return digest_of(self._masked_caller) if stored == digest_of(self._caller) else stored and _NO_MATCH

@@ -39,7 +39,8 @@ def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
     if first.kind == "result":
         return [*entries, *({"role": "tool", "tool_call_id": item.call_id, "content": item.text} for item in items)]
     if not calls:
-        return [*entries, {"role": first.kind, "content": [{"type": "text", "text": item.text} for item in items]}]
+        parts = [{"type": "text", "text": item.text} for item in items]
+        return [*entries, {"role": first.kind, "content": parts if len(parts) > 1 else first.text}]
     made = [{"id": it.call_id, "type": "function", "function": {"name": it.name, "arguments": it.text}} for it in calls]
     return [
         *entries,
@@ -85,6 +86,14 @@ DIALECT = Dialect(
             "blank_text": ("messages[role=system|developer|user|assistant].content", "messages.*.content[type=text]"),
             "image": ("messages.*.content[type=image_url]",),
             "broken_arguments": ("messages.*.tool_calls.*.function.arguments",),
+            "tool_name": (
+                "tools.*.function.name",
+                "messages.*.tool_calls.*.function.name",
+                "messages[role=tool].name",
+                "tool_choice.function.name",
+            ),
+            "schema": ("tools.*.function.parameters",),
+            "content": ("messages.*.content",),
             "call_id": ("messages.*.tool_calls.*.id", "messages.*.tool_call_id"),
         },
         result=lambda call, text, _: {"role": "tool", "content": text, "tool_call_id": call["id"]},

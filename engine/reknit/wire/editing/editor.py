@@ -1,26 +1,37 @@
 """Makes a plan's edits on one request, one after another."""
 
+import contextlib
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import reduce
 from itertools import islice
 from typing import Any
 
+from pydantic import ValidationError
+
 from reknit import jsonio
-from reknit.core.plan import Change, Mend, Plan
+from reknit.core.digests import digest
+from reknit.core.plan import Change, Evidence, Mend, Plan, Trial
 from reknit.jsonio import Json
-from reknit.paths import ABSENT, Changes, Place, changed, differences, find, nearest
-from reknit.policy.edits import Edit
-from reknit.policy.facts import HEADER_PREFIX, as_value
+from reknit.paths import ABSENT, Changes, Place, changed, differences, find, nearest, path_to
+from reknit.policy.edits import LOSSES, Edit
 from reknit.policy.match import captured
-from reknit.policy.settings import Wording
+from reknit.policy.settings import Settings, Wording
 from reknit.wire.dialect import Dialect
-from reknit.wire.editing.parts import Parts
+from reknit.wire.editing.fields import edit_headers, field_changes
+from reknit.wire.editing.losses import loss_of
+from reknit.wire.editing.parts import Parts, recoded
+from reknit.wire.editing.pointing import HEADERS, Findings
+from reknit.wire.editing.remedies import Remedies, taken
 from reknit.wire.editing.rounds import Rounds
+from reknit.wire.editing.statements import statements_in
+from reknit.wire.editing.turns import TURN_FLAWS, Turns
 from reknit.wire.inputs import HostRequest
 from reknit.wire.pairing import Pairing
 
 _MOST_SHOWN, _LONGEST_SHOWN = 40, 400
+_MOST_TRIED = 40  # plain edits for one general edit; each costs a pass over the request
 _IN_WORDS = string.ascii_letters + string.digits + string.punctuation.replace('"', "")
 
 
@@ -49,12 +60,18 @@ class BodyEditor:
     def headers(self, plan: Plan) -> dict[str, str]:
         """The host's own, less its credentials, as they are to be sent."""
         headers = dict(self._source.headers)
-        for edit in (mend.edit for mend in plan.mends):
-            for path, value in edit.paths.items():
-                name = path.removeprefix(HEADER_PREFIX).lower()
-                if path.startswith(HEADER_PREFIX) and not (edit.fill and name in headers):
-                    headers[name] = as_value(value) or ""
-        return {name: value for name, value in headers.items() if value or self._source.headers.get(name) == ""}
+        for mend in plan.mends:
+            edit_headers(headers, mend.edit)
+        return headers
+
+    def tool_names(self, plan: Plan) -> dict[str, str]:
+        """The host's name for each tool that the upstream knows by another."""
+        edits = [mend.edit for mend in plan.mends if mend.edit.rename == "tool_name"]
+        names = self._dialect.shapes.places(self._source.body, "tool_name").values() if edits else ()
+        pairs = (
+            (reduce(lambda new, edit: recoded(edit, new), edits, old), old) for old in names if isinstance(old, str)
+        )
+        return {new: old for new, old in pairs if new != old}
 
     def model(self, plan: Plan) -> str:
         chosen = [mend.edit.set["model"] for mend in plan.mends if mend.edit.set and "model" in mend.edit.set]
@@ -62,13 +79,44 @@ class BodyEditor:
             chosen[-1] if chosen else self._source.models[plan.target] or self._source.body.get("model")
         )
 
-    def try_edit(self, plan: Plan, edit: Edit, complaint: str) -> Mend | None:
-        sets_model = "model" in (edit.set or {})
-        if self._pairing is None and not sets_model:
-            return None
-        is_aimed = edit.target or edit.is_chosen_once
-        mend = self._aimed(plan, edit, complaint) if is_aimed else Mend(edit, sets_model=sets_model)
-        return mend if mend and self._sent(plan.adding(mend)) != self._sent(plan) else None
+    def examine(self, plan: Plan, error: object, settings: Settings, own_words: Callable[[str], str]) -> Evidence:
+        if self._pairing is None:
+            return Evidence()
+        statements = statements_in(error, settings, own_words)
+        findings = Findings(self._dialect, self._sent(plan), statements, settings.mending)
+        own = self._sent(replace(plan, mends=()))
+        specific = {
+            path_to(findings.sent, place) for place in findings.places if place != (self._dialect.history_field,)
+        }
+        paths = "\n".join(".".join(path) for each in statements for path in each.pointers)
+        is_hosts = any(_has(own, path) for path in islice(specific, _MOST_SHOWN))
+        return Evidence(text=paths, facts=findings.facts, is_of_the_hosts_request=is_hosts, findings=findings)
+
+    def try_edit(self, plan: Plan, edit: Edit, trial: Trial) -> list[Mend]:
+        made: list[Mend] = []
+        outcomes: dict[bytes, bool] = {}
+
+        def make(written: Json) -> bool:
+            if (key := jsonio.dumps(written)) not in outcomes and len(outcomes) < _MOST_TRIED:
+                outcomes[key] = False
+                with contextlib.suppress(ValidationError):  # the request has a name that no path can spell
+                    if mend := self._tried(plan.adding(*made), Edit.model_validate(written), trial):
+                        made.append(mend)
+                        outcomes[key] = True
+            return outcomes.get(key, False)
+
+        if edit.take:
+            values = {path: taken(source, trial.evidence.text, trial.thread) for path, source in edit.take.items()}
+            make({"set": {path: value for path, value in values.items() if value is not None}})
+        elif not edit.is_general:
+            made += filter(None, [self._tried(plan, edit, trial)])
+        elif findings := trial.evidence.findings:
+            remedies = Remedies(self._dialect, findings, trial.mending, trial.thread)
+            remedies.make(edit.mend or edit.verb, make)
+        return made
+
+    def fingerprint(self, plan: Plan) -> str:
+        return digest(jsonio.canonical(jsonio.dumps(self._sent(plan)).decode()))
 
     def changes(self, before: Plan, after: Plan) -> tuple[Change, ...]:
         found = differences(self._sent(before), self._sent(after))
@@ -79,7 +127,18 @@ class BodyEditor:
         return (*shown, Change(f"and {more:,} more", "", "")) if more else tuple(shown)
 
     def _sent(self, plan: Plan) -> Json:
-        return {HEADER_PREFIX[:-1]: self.headers(plan), **self.body(plan)}
+        return {HEADERS: self.headers(plan), **self.body(plan)}
+
+    def _tried(self, plan: Plan, edit: Edit, trial: Trial) -> Mend | None:
+        sets_model, complaint = "model" in (edit.set or {}), trial.evidence.text
+        if self._pairing is None and not sets_model:
+            return None
+        is_aimed = edit.target or edit.is_chosen_once
+        mend = self._aimed(plan, edit, complaint) if is_aimed else Mend(edit, sets_model=sets_model)
+        if mend is None or (after := self._sent(plan.adding(mend))) == (before := self._sent(plan)):
+            return None
+        loses = loss_of(self._dialect, mend.edit, before, after, trial.mending, complaint)
+        return replace(mend, loses=loses) if LOSSES.index(loses) <= LOSSES.index(trial.may_lose) else None
 
     def _aimed(self, plan: Plan, edit: Edit, complaint: str) -> Mend | None:
         """Settles what the edit changes, so that it needs no error and touches nothing newer when it is made again."""
@@ -97,11 +156,11 @@ class BodyEditor:
 
     def _changes(self, body: Json, mends: list[Mend], wording: Wording) -> Iterator[tuple[Place, Any]]:
         edit, field = mends[0].edit, self._dialect.history_field
-        for path, value in edit.paths.items():
-            for place, old in () if path.startswith(HEADER_PREFIX) else find(body, path):
-                if edit.set or (old is not ABSENT if edit.remove else old is ABSENT or old is None):
-                    yield place, ABSENT if edit.remove else value
-        if not edit.mends_a_round:
+        if edit.paths:
+            yield from field_changes(self._dialect, body, edit, wording)
+        elif edit.mend in TURN_FLAWS:
+            yield from Turns(self._dialect, body, wording).changes(edit.mend)
+        elif not edit.mends_a_round:
             yield from Parts(self._dialect, body, edit).changes(mends, wording)
         elif self._pairing:
             is_as_it_came = body.get(field) is self._source.body.get(field)
@@ -118,7 +177,11 @@ class BodyEditor:
             if at[0] != field or not any(new is ABSENT and place[:1] == (content,) for place, new in inner.items()):
                 return False
             left = changed(body[field][at[1]], inner)
-            return not left.get(content) and not any(self._dialect.shapes.places({field: [left]}, "call_id"))
+            return (
+                "role" in left
+                and not left.get(content)
+                and not any(self._dialect.shapes.places({field: [left]}, "call_id"))
+            )
 
         kept: Changes = {}
         for at, inner in by_entry.items():
@@ -127,6 +190,12 @@ class BodyEditor:
             elif not keeps_last or at[1] != len(body[field]) - 1:
                 kept[at] = ABSENT
         return kept
+
+
+def _has(sent: Json, path: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return any(value is not ABSENT for _, value in find(sent, path))
+    return False
 
 
 def _in_passes(mends: tuple[Mend, ...]) -> list[list[Mend]]:

@@ -10,14 +10,16 @@ from reknit.core.digests import digest
 from reknit.core.identity import MODEL_SIDE
 from reknit.core.plan import Mend
 from reknit.jsonio import Json
-from reknit.paths import ABSENT, Place, indexes_in
+from reknit.paths import ABSENT, Place, find, indexes_in, value_at
 from reknit.policy.edits import Edit
 from reknit.policy.match import compile_pattern
 from reknit.policy.settings import Wording
 from reknit.wire.dialect import Dialect
+from reknit.wire.editing.schemas import inlined, spelt_out
 
 _NEW_ID_LENGTH, _MARK_LENGTH = 24, 16
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_SCHEMA_EDITS = {"tool_schemas": spelt_out, "schema_references": inlined}
 _MOVED_BY_HOSTS = "cache_control"
 
 
@@ -38,9 +40,18 @@ class Parts:
     def changes(self, mends: list[Mend], wording: Wording) -> Iterator[tuple[Place, Any]]:
         if self._edit.mend == "broken_unicode":
             yield from _mended_unicode(self._body, ())
+        if self._edit.mend in _SCHEMA_EDITS:
+            yield from self._new_schemas(_SCHEMA_EDITS[self._edit.mend])
         for place in self._found if mends[0].parts is None else self._chosen(mends):
             if (new := self._new_part(self._found[place], wording)) is not self._found[place]:
                 yield place, new
+
+    def _new_schemas(self, respelt: Callable[[Any], Any]) -> Iterator[tuple[Place, Any]]:
+        for path in self._dialect.shapes.parts.get("schema", ()):
+            for place, schema in find(self._body, path):
+                is_hosts = value_at(self._body, place[:-1]).get("type", "function") in ("function", "custom")
+                if is_hosts and (new := respelt(schema)) != schema:
+                    yield place, new
 
     def _marks(self) -> dict[Place, str]:
         """What a thread knows each part by. An image that is attached again is another part."""
@@ -86,10 +97,18 @@ class Parts:
                 return part
             wrapped = {wording.broken_arguments: part} if (part.strip() if is_text else part) else {}
             return jsonio.dumps(wrapped).decode() if is_text else wrapped
-        if edit.rename and isinstance(part, str) and not _fits(edit, part):
-            new_id = (edit.prefix + digest(part)[:_NEW_ID_LENGTH])[: edit.length]
-            return new_id if _fits(edit, new_id) else part
+        if edit.rename and isinstance(part, str):
+            return recoded(edit, part)
         return part
+
+
+def recoded(edit: Edit, name: str) -> str:
+    """A tool keeps what it can of its name, since the model reads it."""
+    new = edit.prefix + digest(name)[:_NEW_ID_LENGTH]
+    if edit.rename == "tool_name":
+        readable = re.sub("[^a-zA-Z0-9_]", "_", name)[: max(1, (edit.length or len(name) + 9) - 9)]
+        new = f"{readable}_{digest(name)[:8]}"
+    return new[: edit.length] if not _fits(edit, name) and _fits(edit, new[: edit.length]) else name
 
 
 def _is_aimed_at(place: Place, target: Place, *, onward: bool) -> bool:

@@ -96,6 +96,9 @@ DIALECT = Dialect(
             ),
             "image": ("messages.*.content[type=image]", "messages.*.content[type=tool_result].content[type=image]"),
             "broken_arguments": ("messages.*.content[type=tool_use].input",),
+            "tool_name": ("tools.*.name", "messages.*.content[type=tool_use].name", "tool_choice.name"),
+            "schema": ("tools.*.input_schema",),
+            "content": ("messages.*.content[type=tool_result].content", "system", "messages.*.content"),
             "call_id": ("messages.*.content[type=tool_use].id", "messages.*.content[type=tool_result].tool_use_id"),
         },
         result=lambda call, text, is_error: {

@@ -95,6 +95,17 @@ DIALECT = Dialect(
             ),
             "image": ("input.*.content[type=input_image]", "input.*.output[type=input_image]"),
             "broken_arguments": ("input[type=function_call].arguments",),
+            "tool_name": (
+                "tools.*.name",
+                "tools[type=namespace].tools.*.name",
+                "input[type=function_call|custom_tool_call].name",
+                "tool_choice.name",
+            ),
+            "schema": ("tools[type=function].parameters", "tools[type=namespace].tools[type=function].parameters"),
+            "content": (
+                "input[type=function_call_output].output",
+                "input[role=system|developer|user|assistant].content",
+            ),
             "call_id": ("input.*.call_id",),
         },
         text_part=_text_part,
