@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from reknit.jsonio import Json
+from reknit.basics.jsonio import Json
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.inputs import Frame
 

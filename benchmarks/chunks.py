@@ -17,7 +17,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import StreamingResponse
 from rig import HEADERS, REKNIT, Server, started
 
-from reknit.core.events import Item
+from reknit.core.interface.events import Item
 from reknit.standin.live import stand_in_for
 from reknit.standin.script import Scenario
 from reknit.wire.dialect import Dialect

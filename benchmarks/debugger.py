@@ -7,7 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from reknit import jsonio, load_policy
+from reknit import load_policy
+from reknit.basics import jsonio
 from reknit.standin.script import Scenario
 from reknit.standin.virtual import Simulation
 from reknit.transcript.opening import open_recording

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from answers import DIALECTS, frames
 
-from reknit.core.events import Item
+from reknit.core.interface.events import Item
 from reknit.policy.load import load_policy
 from reknit.wire.dialect import ToolSpec
 from reknit.wire.dialects import DIALECTS as CODECS

@@ -15,9 +15,9 @@ from pathlib import Path
 import aiohttp
 from rig import ENDING, HEAD, HEADERS, OPENING, PATH, REKNIT, Server, chunk, framed, request, started, upstream
 
-from reknit.core.events import Item, Usage
+from reknit.basics.jsonio import Json
+from reknit.core.interface.events import Item, Usage
 from reknit.core.state import Tool
-from reknit.jsonio import Json
 from reknit.wire.dialect import Dialect, ToolSpec
 from reknit.wire.dialects import DIALECTS
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from proxy.kit import ask
-from reknit.core.events import Item, Request
-from reknit.core.identity import Caller
+from reknit.core.interface.events import Item, Request
+from reknit.core.judging.identity import Caller
 from reknit.core.state import state_from_json
 from reknit.lab.testing import Coverage, run_file
 from reknit.policy.load import load_policy, recorded_policy

@@ -8,10 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from reknit.core.commands import Close, Complete, Deliver, Fail, Open
-    from reknit.core.events import Connected, Ended, Failure, Finishing, HostLeft, Item, Piece, Request, Tick
+    from reknit.core.interface.commands import Close, Complete, Deliver, Fail, Open
+    from reknit.core.interface.events import Connected, Ended, Failure, Finishing, HostLeft, Item, Piece, Request, Tick
+    from reknit.core.interface.notes import Decision
     from reknit.core.machine import Machine
-    from reknit.core.notes import Decision
     from reknit.policy.compiled import Policy
     from reknit.policy.diagnostics import PolicyError
     from reknit.policy.load import load_policy
@@ -42,9 +42,9 @@ _HOMES = (
     "policy.diagnostics",
     "policy.compiled",
     "policy.load",
-    "core.events",
-    "core.commands",
-    "core.notes",
+    "core.interface.events",
+    "core.interface.commands",
+    "core.interface.notes",
     "core.machine",
 )
 

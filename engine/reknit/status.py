@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from reknit.locks import is_let_go
+from reknit.basics.locks import is_let_go
 
 OrderName = Literal["retry", "give_up"]
 State = Literal["asking", "answering", "silent", "waiting", "tools", "relaying"]

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from agents import Agent, write
 from model import NO_FAULTS, RESULT, Model
 from network import Network
-from reknit.core.notes import Settled
+from reknit.core.interface.notes import Settled
 from reknit.proxy.app import Proxy
 from reknit.proxy.config.options import Config, Route, Target, Upstream
 from reknit.proxy.server import serving

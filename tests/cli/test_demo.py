@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from reknit.bundled import bundled
+from reknit.basics.bundled import bundled
 from reknit.standin.script import load_scenarios
 
 ROOT = Path(__file__).parents[2]
@@ -74,7 +74,9 @@ def test_an_install_runs_the_demo_from_another_folder(tmp_path, source, package)
     elsewhere.mkdir()
     run(*PIP, "install", *OFFLINE, "--no-compile", "--target", site, package(source), cwd=elsewhere)
     shutil.rmtree(source)
-    where = "import reknit_ui, reknit.bundled as b; print(reknit_ui.__file__, b.bundled('transcripts'), sep='\\n')"
+    where = (
+        "import reknit_ui, reknit.basics.bundled as b; print(reknit_ui.__file__, b.bundled('transcripts'), sep='\\n')"
+    )
     places = run(sys.executable, "-c", where, cwd=elsewhere, PYTHONPATH=str(site)).splitlines()
     assert [Path(place).is_relative_to(site) for place in places] == [True, True]
     shown = run(sys.executable, site / "bin" / "reknit", "demo", "--data-dir", ".", cwd=elsewhere, PYTHONPATH=str(site))

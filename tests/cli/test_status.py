@@ -13,8 +13,8 @@ import pytest
 from typer.testing import CliRunner
 
 from flying import REKNIT, eventually, flying
-from reknit.core.events import Item, Request
-from reknit.core.identity import Caller
+from reknit.core.interface.events import Item, Request
+from reknit.core.judging.identity import Caller
 from reknit.status import Flight, OrderError, entries, give_order
 from reknit_ui.cli.main import app
 from reknit_ui.view.flights import doing

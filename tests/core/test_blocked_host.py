@@ -2,10 +2,10 @@
 
 import pytest
 
-from reknit.core import commands as do
-from reknit.core import events as ev
+from reknit.core.interface import commands as do
+from reknit.core.interface import events as ev
+from reknit.core.interface.notes import Fault
 from reknit.core.machine import Machine
-from reknit.core.notes import Fault
 from support import policy
 
 SECOND = 1000

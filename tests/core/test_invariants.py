@@ -17,10 +17,10 @@ from hypothesis.stateful import (
 )
 
 from reknit import load_policy
-from reknit.core import commands as do
-from reknit.core import events as ev
+from reknit.core.interface import commands as do
+from reknit.core.interface import events as ev
+from reknit.core.interface.notes import Settled, ToolChanged
 from reknit.core.machine import Machine
-from reknit.core.notes import Settled, ToolChanged
 from reknit.core.state import state_as_json, state_from_json
 from support import policy
 

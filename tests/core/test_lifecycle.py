@@ -2,8 +2,8 @@
 
 import pytest
 
-from reknit.core import events as ev
 from reknit.core import lifecycle
+from reknit.core.interface import events as ev
 from reknit.core.machine import Machine
 from support import policy
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from reknit.core.events import CallSeen, Connected, Ended, Finishing, Item, Piece, Request
-from reknit.core.gate import Gate
+from reknit.core.answer.gate import Gate
+from reknit.core.interface.events import CallSeen, Connected, Ended, Finishing, Item, Piece, Request
+from reknit.core.interface.notes import ToolChanged
 from reknit.core.machine import Machine
-from reknit.core.notes import ToolChanged
 from reknit.core.state import state_as_json, state_from_json
 from support import play, policy
 

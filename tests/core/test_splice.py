@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reknit.core.splice import Splice
+from reknit.core.answer.splice import Splice
 from support import policy
 
 PROSE = "You can drop the orders table once the backup "

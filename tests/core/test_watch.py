@@ -2,7 +2,7 @@
 
 import pytest
 
-from reknit.core.output_so_far import OutputSoFar
+from reknit.core.judging.output_so_far import OutputSoFar
 from reknit.policy.load import policy_from_text
 from sse.kit import ANSWER, every_dialect
 from support import play

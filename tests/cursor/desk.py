@@ -1,7 +1,7 @@
 """An engine on the virtual clock, with the test playing both Cursor and the host."""
 
 from cursor.frames import TOOLS, call, client_messages, listed, user
-from reknit.core.notes import Began, Decision, Fault
+from reknit.core.interface.notes import Began, Decision, Fault
 from reknit.standin.hosts import Seen
 from reknit.transcript.player import Step
 from reknit.transcript.report import report

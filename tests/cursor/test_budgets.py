@@ -5,7 +5,7 @@ import pytest
 from cursor.desk import Desk, classes, history_of, kinds, modes, requests, rules, run, written
 from cursor.frames import HEARTBEAT, called, result, result_text, said, text, user
 from reknit import load_policy
-from reknit.core.notes import Fault
+from reknit.core.interface.notes import Fault
 from reknit.wire import effects as fx
 from reknit.wire.inputs import Pulse
 

@@ -12,7 +12,7 @@ import pytest
 
 from cursor.desk import Desk, history_of, modes, requests
 from cursor.frames import DONE, call, checkpoint, listed, text
-from reknit.core.events import Item
+from reknit.core.interface.events import Item
 from reknit.core.state import state_from_json
 from reknit.proxy.state.stored_form import packed
 from reknit.wire import effects as fx

@@ -6,7 +6,7 @@ import pytest
 
 from cursor.desk import Desk, classes, history_of, kinds, modes, run, statuses, written
 from cursor.frames import DONE, HEARTBEAT, call, called, listed, result, result_text, row, text, user
-from reknit.core.events import HostLeft
+from reknit.core.interface.events import HostLeft
 from reknit.standin.cursor_beats import framed
 from reknit.wire import effects as fx
 from reknit.wire.cursor import agent_pb2 as pb

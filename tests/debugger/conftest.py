@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from debugger.kit import FINE, RESTARTING, run_apart
 from flying import REKNIT
-from reknit.bundled import bundled
+from reknit.basics.bundled import bundled
 from reknit.standin.live import play_host
 from reknit.standin.script import load_scenarios
 from reknit.standin.virtual import Simulation

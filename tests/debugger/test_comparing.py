@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from debugger.kit import FINE, opened, reknit, saved, traced
-from reknit.bundled import bundled
+from reknit.basics.bundled import bundled
 from reknit.policy.load import profile_names
 from reknit_ui.view.verdict import verdict
 from reknit_ui.view.what_if import compare, replayed, under_profile

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from debugger.kit import FINE, RESTARTING, opened, reknit, saved, traced
-from reknit.bundled import bundled
+from reknit.basics.bundled import bundled
 from reknit.lab.drafting import pattern_for
 from reknit.policy.load import load_policy, policy_from_text
 from reknit.policy.match import compile_pattern

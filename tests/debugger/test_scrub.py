@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from planting import MARK, holds_marker, outcome, readable
-from reknit.bundled import bundled
+from reknit.basics.bundled import bundled
 from reknit.policy.load import load_policy
 from reknit.standin.script import load_scenarios
 from reknit.standin.virtual import Simulation

@@ -4,7 +4,7 @@ import shlex
 import pytest
 from typer.testing import CliRunner
 
-from reknit.bundled import bundled
+from reknit.basics.bundled import bundled
 from reknit.policy.load import load_policy, profile_names
 from reknit.standin.script import load_scenarios
 from reknit.standin.virtual import Simulation

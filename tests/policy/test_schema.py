@@ -3,7 +3,7 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from reknit.bundled import bundled
+from reknit.basics.bundled import bundled
 from reknit.policy.load import profile_names
 from reknit.policy.schema import json_schema
 from reknit.policy.yamlread import parse_yaml

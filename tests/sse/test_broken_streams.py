@@ -2,7 +2,7 @@
 
 import pytest
 
-from reknit.core.commands import Close
+from reknit.core.interface.commands import Close
 from sse.kit import ANSWER, CUT, chunk, classes, error, events, every_dialect, once, raw, types
 from support import play
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reknit.core.notes import Edited
+from reknit.core.interface.notes import Edited
 from reknit.core.state import state_as_json, state_from_json
 from reknit.policy.load import policy_from_text
 from reknit.standin.virtual import Simulation

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from reknit.paths import ABSENT, differences
+from reknit.basics.json_paths import ABSENT, differences
 from reknit.policy.load import policy_from_text
 from sse.kit import ANSWER, every_dialect
 from sse.test_edits import ASKED, IMAGES, REFUSED, amending, sent

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.wire.bodies import split
 from reknit.wire.effects import OpenUpstream
 from reknit.wire.forms import said_once

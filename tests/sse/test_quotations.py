@@ -6,7 +6,7 @@ import json
 import pytest
 
 from planting import outcome, readable
-from reknit.core.quotations import Quotations
+from reknit.core.judging.quotations import Quotations
 from reknit.policy.load import load_policy
 from reknit.transcript.opening import open_bytes
 from reknit.transcript.scrub import scrubbed

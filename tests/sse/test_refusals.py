@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from reknit.paths import ABSENT, find
+from reknit.basics.json_paths import ABSENT, find
 from reknit.wire.effects import OpenUpstream
 from sse.kit import ANSWER
 from support import play

@@ -4,9 +4,9 @@ Its model and stream flag are in the URL, as two verbs on one path. Its token li
 and its events are not SSE: each comes after its length.
 """
 
-from reknit import jsonio
-from reknit.core.events import CallSeen, Finishing, Item, Piece
-from reknit.jsonio import as_object, as_objects, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import as_object, as_objects, as_text
+from reknit.core.interface.events import CallSeen, Finishing, Item, Piece
 from reknit.wire import dialect as api
 from reknit.wire.framing import Framing
 from reknit.wire.pairing import PairingRules

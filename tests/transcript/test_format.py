@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from reknit.bundled import bundled
+from reknit.basics.bundled import bundled
 from reknit.lab.baseline import recorded_settings
 from reknit.transcript.opening import open_bytes
 from reknit.transcript.player import Player, policy_of

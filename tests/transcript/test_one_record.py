@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from proxy.files import outcomes, recordings, replay, write_policy
 from proxy.kit import ask
-from reknit.bundled import bundled
+from reknit.basics.bundled import bundled
 from reknit.policy.load import load_policy
 from reknit.transcript.comparison import difference
 from reknit_ui.cli.main import app

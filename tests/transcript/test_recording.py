@@ -7,7 +7,7 @@ import stat
 import pytest
 
 from proxy.kit import body, client, until
-from reknit.core.notes import Fault
+from reknit.core.interface.notes import Fault
 from reknit.standin.live import play_host
 from reknit.transcript import recorder
 from reknit.transcript.opening import open_recording

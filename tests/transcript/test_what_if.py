@@ -2,7 +2,7 @@
 
 import pytest
 
-from reknit.bundled import bundled
+from reknit.basics.bundled import bundled
 from reknit.policy.diagnostics import PolicyError
 from reknit.standin.script import load_scenarios
 from reknit.standin.virtual import Simulation

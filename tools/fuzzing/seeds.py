@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from fuzzing.targets import AWAIT_RESULT, NEXT_ATTEMPT, SHAPES, policy, scenario
-from reknit import jsonio
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
 from reknit.core.state import state_as_json
-from reknit.jsonio import Json
 from reknit.standin.beats import AwaitWrites
 from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.sse_beats import sse_beats

@@ -2,18 +2,20 @@
 
 from dataclasses import replace
 
-from reknit.core import conversation, endings, mending, route, tools
-from reknit.core.commands import Open
+from reknit.core import endings
+from reknit.core.answer import tools
+from reknit.core.answer.gate import Gate
+from reknit.core.answer.splice import Splice
 from reknit.core.context import Attempt, Context, Response
-from reknit.core.decisions import Output, decide
-from reknit.core.events import Ended, Health
-from reknit.core.gate import Gate
-from reknit.core.held_run import is_left_behind
-from reknit.core.identity import Caller
-from reknit.core.notes import Began
-from reknit.core.output_so_far import OutputSoFar
+from reknit.core.interface.commands import Open
+from reknit.core.interface.events import Ended, Health
+from reknit.core.interface.notes import Began
+from reknit.core.judging.decisions import Output, decide
+from reknit.core.judging.identity import Caller
+from reknit.core.judging.output_so_far import OutputSoFar
 from reknit.core.recovery import end_attempt
-from reknit.core.splice import Splice
+from reknit.core.sending import conversation, mending, route
+from reknit.core.sending.held_run import is_left_behind
 from reknit.core.state import Run, ThreadState, Tools, Turn
 from reknit.policy.compiled import Policy, Rules
 from reknit.policy.settings import Settings

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from reknit.core.abilities import Abilities
-from reknit.core.decisions import Output
-from reknit.core.events import Ended, Failure, Finish, Health, Load, PieceKind, Usage
-from reknit.core.gate import Gate
-from reknit.core.identity import Caller
+from reknit.core.answer.gate import Gate
+from reknit.core.answer.splice import Splice
+from reknit.core.interface.abilities import Abilities
+from reknit.core.interface.events import Ended, Failure, Finish, Health, Load, PieceKind, Usage
+from reknit.core.interface.plan import Evidence, Mend, Plan
+from reknit.core.judging.decisions import Output
+from reknit.core.judging.identity import Caller
+from reknit.core.judging.output_so_far import OutputSoFar
 from reknit.core.lifecycle import Phase
-from reknit.core.output_so_far import OutputSoFar
-from reknit.core.plan import Evidence, Mend, Plan
-from reknit.core.splice import Splice
 from reknit.core.state import ThreadState, Tool, Turn
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import Value

@@ -1,12 +1,14 @@
 """The ways a request ends. Each stores the state first, and says its last word after."""
 
-from reknit.core import conversation, mending, route, signals, tools
-from reknit.core.commands import Close, Command, Commit, Complete, Deliver, Drop, Fail
+from reknit.core.answer import tools
+from reknit.core.answer.gate import Gate
 from reknit.core.context import Attempt, Cause, Context
-from reknit.core.decisions import RuleWalk, decide
-from reknit.core.events import Piece
-from reknit.core.gate import Gate
-from reknit.core.notes import Settled
+from reknit.core.interface.commands import Close, Command, Commit, Complete, Deliver, Drop, Fail
+from reknit.core.interface.events import Piece
+from reknit.core.interface.notes import Settled
+from reknit.core.judging import signals
+from reknit.core.judging.decisions import RuleWalk, decide
+from reknit.core.sending import conversation, mending, route
 from reknit.core.state import Run, Tools, Verdict
 from reknit.policy.facts import Facts
 

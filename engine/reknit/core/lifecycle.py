@@ -3,7 +3,7 @@
 from types import UnionType
 from typing import Literal
 
-from reknit.core.events import AttemptEvent, Died, Event, GiveUp, HostLeft, Request, RetryNow, Stopping, Tick
+from reknit.core.interface.events import AttemptEvent, Died, Event, GiveUp, HostLeft, Request, RetryNow, Stopping, Tick
 from reknit.core.state import ToolStage
 
 Phase = Literal["idle", "attempt", "backoff", "held"]

@@ -4,17 +4,19 @@ A thread serves one request at a time, and has at most one attempt open. `lifecy
 `arrival` takes a request in, `recovery` judges the end of an attempt, and `endings` says the last word.
 """
 
-from reknit.core import arrival, conversation, endings, tools
-from reknit.core import events as ev
-from reknit.core.barriers import lift_barriers, note_activity
-from reknit.core.commands import KeepAlive
+from reknit.core import arrival, endings
+from reknit.core.answer import tools
 from reknit.core.context import Attempt, Context
 from reknit.core.deadlines import deadlines
-from reknit.core.decisions import Output
-from reknit.core.identity import Caller
+from reknit.core.interface import events as ev
+from reknit.core.interface.commands import KeepAlive
+from reknit.core.interface.snapshot import Snapshot, take_snapshot
+from reknit.core.judging.barriers import lift_barriers, note_activity
+from reknit.core.judging.decisions import Output
+from reknit.core.judging.identity import Caller
 from reknit.core.lifecycle import Phase, check_thread_move
 from reknit.core.recovery import NOT_JOINED, end_attempt, end_silence, objection_to_retry, watch
-from reknit.core.snapshot import Snapshot, take_snapshot
+from reknit.core.sending import conversation
 from reknit.core.state import ThreadState, Turn
 from reknit.policy.compiled import Policy
 

@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass, field, replace
 
-from reknit.core import conversation, costs, endings, mending, route, tools
-from reknit.core.attempt_facts import attempt_facts, output_facts
-from reknit.core.commands import Commit
+from reknit.core import endings
+from reknit.core.answer import tools
 from reknit.core.context import Attempt, Cause, Context, Response
-from reknit.core.decisions import RuleWalk, decide
 from reknit.core.digests import gist
-from reknit.core.events import Ended, Failure, Piece
-from reknit.core.notes import Decision, Fault
-from reknit.core.plan import Mend
-from reknit.core.signals import describe
+from reknit.core.interface.commands import Commit
+from reknit.core.interface.events import Ended, Failure, Piece
+from reknit.core.interface.notes import Decision, Fault
+from reknit.core.interface.plan import Mend
+from reknit.core.judging import costs
+from reknit.core.judging.attempt_facts import attempt_facts, output_facts
+from reknit.core.judging.decisions import RuleWalk, decide
+from reknit.core.judging.signals import describe
+from reknit.core.judging.vetoes import invariant_veto, policy_veto
+from reknit.core.sending import conversation, mending, route
 from reknit.core.state import Turn
-from reknit.core.vetoes import invariant_veto, policy_veto
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Rules
 from reknit.policy.facts import Value

@@ -8,8 +8,8 @@ from typing import Any, Literal
 from pydantic import GetCoreSchemaHandler, TypeAdapter
 from pydantic_core import CoreSchema, core_schema
 
-from reknit.core.events import Failure
-from reknit.core.plan import Mend
+from reknit.core.interface.events import Failure
+from reknit.core.interface.plan import Mend
 from reknit.policy.facts import Value, is_valid
 
 STATE_VERSION = 1

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from reknit.jsonio import Json
-from reknit.plaintext import one_line
+from reknit.basics.jsonio import Json
+from reknit.basics.plaintext import one_line
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError, Span
 from reknit.policy.load import is_shipped, load_policy, policy_from_text, profile_names

@@ -7,9 +7,9 @@ from operator import add
 from pathlib import Path
 from typing import NamedTuple
 
-from reknit.core.notes import Began, Decision, Fault, Settled
-from reknit.core.snapshot import Snapshot
-from reknit.jsonio import as_count
+from reknit.basics.jsonio import as_count
+from reknit.core.interface.notes import Began, Decision, Fault, Settled
+from reknit.core.interface.snapshot import Snapshot
 from reknit.policy.compiled import Policy
 from reknit.transcript.file_cache import Files
 from reknit.transcript.losses import is_users_wish, why_not_retried

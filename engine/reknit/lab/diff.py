@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
-from reknit.core.notes import Decision
+from reknit.core.interface.notes import Decision
 from reknit.policy.compiled import Policy
 from reknit.transcript.comparison import Outcome, Parting, difference
 from reknit.transcript.file_cache import Files

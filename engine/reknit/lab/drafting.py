@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from itertools import chain, count
 
-from reknit.core.notes import Decision
-from reknit.core.vetoes import invariant_veto
-from reknit.jsonio import Json
+from reknit.basics.jsonio import Json
+from reknit.core.interface.notes import Decision
+from reknit.core.judging.vetoes import invariant_veto
 from reknit.lab.baseline import DRAFT_FILE, Baseline
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy

@@ -8,12 +8,12 @@ from pathlib import PurePath
 
 from ruamel.yaml import YAML
 
-from reknit.core.commands import Close
-from reknit.core.events import GiveUp, HostLeft, RetryNow, Stopping
-from reknit.core.identity import Caller
-from reknit.core.notes import Began, Edited, Fault, Settled
+from reknit.basics.jsonio import Json, at_path
+from reknit.core.interface.commands import Close
+from reknit.core.interface.events import GiveUp, HostLeft, RetryNow, Stopping
+from reknit.core.interface.notes import Began, Edited, Fault, Settled
+from reknit.core.judging.identity import Caller
 from reknit.core.state import state_from_json
-from reknit.jsonio import Json, at_path
 from reknit.lab.baseline import profile_name_under, recorded_settings
 from reknit.lab.scripts import ScriptWriter
 from reknit.lab.supposing import SupposingPlayer

@@ -4,8 +4,8 @@ import zlib
 
 from google.protobuf.message import DecodeError
 
-from reknit.core.events import CallSeen, Ended, Failing, Failure, Finishing, Piece
-from reknit.jsonio import Json
+from reknit.basics.jsonio import Json
+from reknit.core.interface.events import CallSeen, Ended, Failing, Failure, Finishing, Piece
 from reknit.wire.attempt import read_frame
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.errors import REASONS, end_of_stream

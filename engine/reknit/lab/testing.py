@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reknit import jsonio
-from reknit.core.notes import Began, Decision
-from reknit.paths import ABSENT, find
+from reknit.basics import jsonio
+from reknit.basics.json_paths import ABSENT, find
+from reknit.core.interface.notes import Began, Decision
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import Diagnostic, PolicyError, Span, suggest
 from reknit.policy.load import load_policy, profile_names, with_paths

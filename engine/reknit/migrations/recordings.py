@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from reknit.jsonio import Json
+from reknit.basics.jsonio import Json
 from reknit.policy.settings import overlay
 from reknit.policy.yamlread import parse_yaml, read_text
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from reknit import jsonio
+from reknit.basics import jsonio
 
 Value = str | int | bool | tuple[str, ...] | None
 Facts = Mapping[str, Value]

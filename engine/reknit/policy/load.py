@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_origin
 
-from reknit.bundled import bundled
+from reknit.basics.bundled import bundled
 from reknit.policy.check import check_references
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import Diagnostic, PolicyError, Span, in_file_order, suggest

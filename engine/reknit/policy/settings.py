@@ -15,7 +15,7 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from reknit.paths import steps_of
+from reknit.basics.json_paths import steps_of
 from reknit.policy.match import compile_pattern
 from reknit.policy.units import DURATION_PATTERN, SIZE_PATTERN, parse_duration, parse_size
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator
 
-from reknit.plaintext import one_line
+from reknit.basics.plaintext import one_line
 from reknit.policy.diagnostics import Span
 from reknit.policy.match import flow_yaml
 from reknit.policy.tree import Node

@@ -15,7 +15,7 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from reknit.plaintext import counted
+from reknit.basics.plaintext import counted
 from reknit.policy.units import show_duration
 from reknit.proxy.listening import address_of, listen
 

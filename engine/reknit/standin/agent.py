@@ -3,9 +3,9 @@
 from collections.abc import Generator
 from dataclasses import dataclass
 
+from reknit.basics.jsonio import Json
 from reknit.core.digests import digest
-from reknit.core.events import CallSeen, GiveUp, Item, Order, RetryNow
-from reknit.jsonio import Json
+from reknit.core.interface.events import CallSeen, GiveUp, Item, Order, RetryNow
 from reknit.standin.hosts import HOSTS, Seen
 from reknit.standin.script import HostTurn, Round, Scenario
 from reknit.wire.dialect import ToolSpec

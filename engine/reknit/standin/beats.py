@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.standin.script import Call
 
 

@@ -3,8 +3,8 @@
 import base64
 from collections.abc import Iterator
 
-from reknit import jsonio
-from reknit.jsonio import Json
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait, arguments_of
 from reknit.standin.script import Call, Cue, Error
 from reknit.wire.cursor import agent_pb2 as pb

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from reknit.core.events import CallSeen, Ended, Failing, Failure, Finishing, Piece
+from reknit.core.interface.events import CallSeen, Ended, Failing, Failure, Finishing, Piece
 from reknit.policy.load import load_policy
 from reknit.policy.settings import Reading
 from reknit.wire.attempt import read_frame

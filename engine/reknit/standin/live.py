@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import httpx
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.standin.agent import Agent, Ask
 from reknit.standin.beats import Beat, End, Respond
 from reknit.standin.cursor_beats import cursor_beats

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.policy.diagnostics import suggest
 from reknit.policy.yamlread import MAX_BYTES
 from reknit.standin.beats import Beat, End, Respond

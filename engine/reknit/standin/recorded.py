@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from reknit import jsonio
-from reknit.core.events import Ended, Finishing, HostLeft, Order, Piece, Stopping
+from reknit.basics import jsonio
+from reknit.core.interface.events import Ended, Finishing, HostLeft, Order, Piece, Stopping
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, Wait
 from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.script import Cue, Error

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictBool, model_validator
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.policy.diagnostics import PolicyError, in_file_order
 from reknit.policy.facts import DialectName
 from reknit.policy.match import compile_pattern

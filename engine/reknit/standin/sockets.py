@@ -15,8 +15,8 @@ import h2.events
 import h2.exceptions
 import h11
 
-from reknit import jsonio
-from reknit.jsonio import Json
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.dialects import dialect_at

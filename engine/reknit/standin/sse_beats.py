@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from reknit import jsonio
-from reknit.core.commands import Fail
-from reknit.core.events import Finish, Usage
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
+from reknit.core.interface.commands import Fail
+from reknit.core.interface.events import Finish, Usage
 from reknit.core.state import Tool
-from reknit.jsonio import Json
 from reknit.standin.beats import Beat, End, Respond, Stall, Wait, arguments_of
 from reknit.standin.script import Cue, Error
 from reknit.wire.dialect import Answer, Dialect, Writer

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from reknit.core.commands import Close
-from reknit.core.events import HostLeft, Load, Order, Stopping
+from reknit.core.interface.commands import Close
+from reknit.core.interface.events import HostLeft, Load, Order, Stopping
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import CONNECTION_FAILURES
 from reknit.standin.agent import Agent, Ask

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from reknit.folders import make_private
+from reknit.basics.folders import make_private
 from reknit.store.base import BRIEF_SECONDS, KEEP_SECONDS, MAX_REVISION, StoreError
 
 SCHEMA_VERSION = 1

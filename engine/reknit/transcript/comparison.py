@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from reknit.core.notes import Decision
-from reknit.core.plan import Change
+from reknit.core.interface.notes import Decision
+from reknit.core.interface.plan import Change
 from reknit.policy.units import show_duration
 from reknit.transcript.report import TurnReport
 

@@ -8,7 +8,7 @@ from importlib.resources import files
 from ruamel.yaml import YAML
 
 from reknit.core.digests import digest
-from reknit.core.identity import Caller
+from reknit.core.judging.identity import Caller
 from reknit.policy.compiled import Policy
 from reknit.transcript.player import policy_of
 from reknit.transcript.records import Recording, RecordingError

@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from reknit import jsonio
-from reknit.core.events import Died, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
-from reknit.jsonio import Json, as_count, as_object, as_text
-from reknit.locks import is_let_go
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_count, as_object, as_text
+from reknit.basics.locks import is_let_go
+from reknit.basics.plaintext import one_line
+from reknit.core.interface.events import Died, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
 from reknit.migrations.recordings import upgraded_policy
-from reknit.plaintext import one_line
 from reknit.transcript.records import VERSION, Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Pulse, Wrote

@@ -7,11 +7,11 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
-from reknit import jsonio
-from reknit.core.commands import Close
-from reknit.core.events import Died, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
-from reknit.core.notes import Began, Decision, Edited, Fault, Settled
-from reknit.jsonio import Json
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
+from reknit.core.interface.commands import Close
+from reknit.core.interface.events import Died, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
+from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import is_secret
 from reknit.transcript.records import FORMAT, VERSION

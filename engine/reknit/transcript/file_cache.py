@@ -13,9 +13,9 @@ from typing import Generic, Protocol, TypeVar
 from platformdirs import user_cache_path
 from pydantic import TypeAdapter
 
-from reknit import jsonio
-from reknit.bundled import bundled
-from reknit.locks import is_let_go
+from reknit.basics import jsonio
+from reknit.basics.bundled import bundled
+from reknit.basics.locks import is_let_go
 
 Result = TypeVar("Result")
 Files = tuple[str, ...]  # that are read together

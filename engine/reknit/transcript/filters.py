@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from reknit.plaintext import one_line
+from reknit.basics.plaintext import one_line
 from reknit.policy.facts import TURN_STATUSES
 from reknit.policy.units import parse_duration
 from reknit.transcript.threads import ListedTurn, folded

@@ -4,7 +4,7 @@ import contextlib
 from operator import is_
 from pathlib import Path
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.transcript.file_cache import FileCache, Files, Mapper
 from reknit.transcript.records import Recording
 from reknit.transcript.report import TurnReport

@@ -1,6 +1,6 @@
 """A lost turn as a person sees it, for the statistics and the notices."""
 
-from reknit.core.notes import Decision
+from reknit.core.interface.notes import Decision
 
 
 def is_users_wish(verdict: Decision) -> bool:

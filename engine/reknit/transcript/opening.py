@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from ruamel.yaml.error import YAMLError
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.transcript.decode import header_in, open_transcript
 from reknit.transcript.importers import captures
 from reknit.transcript.importers.exchanges import Exchange, exchange_records

@@ -13,11 +13,11 @@ from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from itertools import tee
 
-from reknit import jsonio
-from reknit.core.events import Died, GiveUp, HostLeft
-from reknit.core.plan import Plan
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_objects, as_text
+from reknit.core.interface.events import Died, GiveUp, HostLeft
+from reknit.core.interface.plan import Plan
 from reknit.core.state import state_from_json
-from reknit.jsonio import Json, as_object, as_objects, as_text
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import load_policy, recorded_policy

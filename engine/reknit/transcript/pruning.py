@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from reknit.locks import is_held
+from reknit.basics.locks import is_held
 from reknit.transcript.file_cache import forget_removed
 
 _OUR_NAMES = re.compile(r"[0-9]{8}-[0-9]{6}-.*\.jsonl")

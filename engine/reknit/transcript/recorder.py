@@ -11,10 +11,10 @@ from itertools import starmap
 from pathlib import Path
 from typing import Literal
 
-from reknit.core.notes import Began, Fault, Settled
-from reknit.folders import make_private
-from reknit.jsonio import Json
-from reknit.locks import hold
+from reknit.basics.folders import make_private
+from reknit.basics.jsonio import Json
+from reknit.basics.locks import hold
+from reknit.core.interface.notes import Began, Fault, Settled
 from reknit.policy.compiled import Policy
 from reknit.transcript.encode import Encoder
 from reknit.transcript.secrets import Secrets

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from reknit.core.events import DriverEvent
-from reknit.jsonio import Json
+from reknit.basics.jsonio import Json
+from reknit.core.interface.events import DriverEvent
 from reknit.wire.inputs import HostRequest, UpstreamInput
 
 FORMAT = "reknit-transcript"

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from itertools import starmap
 
-from reknit.core.events import Died, Order
-from reknit.core.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
-from reknit.core.plan import Change
-from reknit.jsonio import Json, as_count, as_objects, as_text
+from reknit.basics.jsonio import Json, as_count, as_objects, as_text
+from reknit.core.interface.events import Died, Order
+from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
+from reknit.core.interface.plan import Change
 from reknit.policy.actions import ACTIONS
 from reknit.policy.facts import TURN_STATUSES
 from reknit.transcript.player import Step

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
-from reknit.core.notes import Began, Decision
+from reknit.basics.jsonio import Json
+from reknit.core.interface.notes import Began, Decision
 from reknit.core.state import state_as_json, state_from_json
-from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.transcript.encode import Encoder
 from reknit.transcript.opening import open_bytes

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reknit.core.notes import Settled
-from reknit.jsonio import Json, as_object, as_text
-from reknit.plaintext import one_line
+from reknit.basics.jsonio import Json, as_object, as_text
+from reknit.basics.plaintext import one_line
+from reknit.core.interface.notes import Settled
 from reknit.transcript.conversation import Conversation
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from reknit import jsonio
-from reknit.core.commands import FollowUp, Open, SendResult
+from reknit.basics import jsonio
+from reknit.basics.json_paths import changed
+from reknit.basics.jsonio import Json
 from reknit.core.digests import digest
-from reknit.core.events import AttemptEvent, Ended, Failure, Finishing, Piece
-from reknit.jsonio import Json
-from reknit.paths import changed
+from reknit.core.interface.commands import FollowUp, Open, SendResult
+from reknit.core.interface.events import AttemptEvent, Ended, Failure, Finishing, Piece
 from reknit.wire import sse
 from reknit.wire.dialect import Gathered, Reader, Whole
 from reknit.wire.dialects import Parsed

@@ -12,8 +12,8 @@ from itertools import takewhile
 from operator import is_
 from typing import Any
 
-from reknit import jsonio
-from reknit.jsonio import Json
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
 
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from reknit import jsonio
-from reknit.core.commands import Fail, Open
-from reknit.core.events import AttemptEvent, Ended, Failure, Finish, Finishing, Item, Usage
+from reknit.basics import jsonio
+from reknit.basics.json_paths import ABSENT, Place, find
+from reknit.basics.jsonio import Json
+from reknit.core.interface.commands import Fail, Open
+from reknit.core.interface.events import AttemptEvent, Ended, Failure, Finish, Finishing, Item, Usage
 from reknit.core.state import Tool
-from reknit.jsonio import Json
-from reknit.paths import ABSENT, Place, find
 from reknit.policy.settings import Reading
 from reknit.wire.failures import stream_error
 from reknit.wire.framing import SSE, Framing

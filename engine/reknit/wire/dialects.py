@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
 
-from reknit import jsonio
-from reknit.core.abilities import BY_KIND
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_text
 from reknit.core.digests import RunningDigest
-from reknit.core.events import Item, Request
-from reknit.core.identity import Caller
-from reknit.jsonio import Json, as_object, as_text
+from reknit.core.interface.abilities import BY_KIND
+from reknit.core.interface.events import Item, Request
+from reknit.core.judging.identity import Caller
 from reknit.policy.facts import DIALECT_NAMES
 from reknit.wire.bodies import Entries, continued
 from reknit.wire.dialect import NOTHING_KNOWN, BadRequestError, Dialect, Form, Known, ToolSpec

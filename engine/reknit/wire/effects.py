@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from reknit.core.commands import Close, Open
-from reknit.core.notes import Note
-from reknit.jsonio import Json
+from reknit.basics.jsonio import Json
+from reknit.core.interface.commands import Close, Open
+from reknit.core.interface.notes import Note
 
 
 @dataclass(slots=True)

@@ -6,10 +6,10 @@ The live proxy, replay, scenarios and the debugger all drive this one class.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from reknit.core import commands as do
-from reknit.core import events as ev
-from reknit.core.decisions import Output
-from reknit.core.identity import Caller
+from reknit.core.interface import commands as do
+from reknit.core.interface import events as ev
+from reknit.core.judging.decisions import Output
+from reknit.core.judging.identity import Caller
 from reknit.core.machine import Machine
 from reknit.core.state import ThreadState, state_as_json
 from reknit.policy.compiled import Policy

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from reknit import jsonio
-from reknit.core.events import Ended, Failure
-from reknit.core.quotations import Quotations
-from reknit.jsonio import Json, as_object
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object
+from reknit.core.interface.events import Ended, Failure
+from reknit.core.judging.quotations import Quotations
 from reknit.policy.facts import as_value
 from reknit.policy.match import captured, compile_pattern
 from reknit.policy.settings import Reading

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from reknit import jsonio
-from reknit.core.events import AttemptEvent, Ended, Failure, Finishing
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
+from reknit.core.interface.events import AttemptEvent, Ended, Failure, Finishing
 from reknit.core.state import Tool
-from reknit.jsonio import Json
 from reknit.wire.dialect import once_each
 from reknit.wire.sse import Event
 

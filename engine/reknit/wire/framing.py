@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from reknit.json_values import MAX_VALUES, TOO_MANY, has_too_many_values
+from reknit.basics.json_values import MAX_VALUES, TOO_MANY, has_too_many_values
 from reknit.wire.inputs import Closed, Frame, FrameKind, Pulse, UpstreamInput
 from reknit.wire.sse import Splitter, fields
 

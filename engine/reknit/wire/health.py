@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from reknit.core.events import Health
-from reknit.core.notes import HealthChanged
+from reknit.core.interface.events import Health
+from reknit.core.interface.notes import HealthChanged
 from reknit.wire.effects import Effect, OpenUpstream
 
 _MOST_KEPT = 10_000

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from reknit.core.events import DriverEvent, Health, Tick
-from reknit.jsonio import Json
+from reknit.basics.jsonio import Json
+from reknit.core.interface.events import DriverEvent, Health, Tick
 from reknit.wire.bodies import Entries
 
 FrameKind = Literal["sse", "body", "connect", "sdk"]

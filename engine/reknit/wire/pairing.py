@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass
 
-from reknit.core.events import Item
-from reknit.core.identity import MODEL_SIDE
+from reknit.core.interface.events import Item
+from reknit.core.judging.identity import MODEL_SIDE
 from reknit.policy.edits import ORPHAN_CALL
 
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from reknit import jsonio
-from reknit.core.commands import Complete, Fail, Withhold
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
 from reknit.core.digests import digest
-from reknit.core.events import Piece
-from reknit.jsonio import Json
+from reknit.core.interface.commands import Complete, Fail, Withhold
+from reknit.core.interface.events import Piece
 from reknit.wire import sse
 from reknit.wire.dialect import Answer, Gathered
 from reknit.wire.dialects import Parsed

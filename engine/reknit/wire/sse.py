@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from reknit import jsonio
-from reknit.jsonio import Json
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
 
 DONE = b"[DONE]"
 _NEWLINE, _RETURN = b"\n\r"  # as numbers: `in` raises and swallows a TypeError each time that it is given bytes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote, unquote
 
-from reknit.jsonio import Json, as_text
+from reknit.basics.jsonio import Json, as_text
 
 _MODEL = "{model}"
 

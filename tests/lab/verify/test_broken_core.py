@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from reknit.core import costs, endings, machine, recovery
-from reknit.core.commands import Commit
-from reknit.core.events import Ended
-from reknit.core.gate import Gate
+from reknit.core import endings, machine, recovery
+from reknit.core.answer.gate import Gate
+from reknit.core.interface.commands import Commit
+from reknit.core.interface.events import Ended
+from reknit.core.judging import costs
 from reknit.lab.verify.matchup import Matchup
 from reknit.lab.verify.search import Bounds, Search
 from reknit.policy.actions import ACTIONS
@@ -37,7 +38,7 @@ def test_a_failover_after_shown_text(monkeypatch):
 
 
 def test_a_failover_that_keeps_the_conversation(monkeypatch):
-    monkeypatch.setattr("reknit.core.conversation.fresh_uuid", lambda *parts: "always-the-same")
+    monkeypatch.setattr("reknit.core.sending.conversation.fresh_uuid", lambda *parts: "always-the-same")
     assert "one-upstream" in objections("cursor", fallbacks=1)
 
 
@@ -83,7 +84,7 @@ def test_a_remint_that_keeps_the_id(monkeypatch):
     def mint(context):
         context.state.conversation = "always-the-same"
 
-    monkeypatch.setattr("reknit.core.conversation.mint", mint)
+    monkeypatch.setattr("reknit.core.sending.conversation.mint", mint)
     assert "remint" in objections("cursor")
 
 

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proxy.kit import KEY, STREAM, WHOLE, ask
-from reknit import jsonio
-from reknit.core.identity import Caller
+from reknit.basics import jsonio
+from reknit.core.judging.identity import Caller
 from reknit.proxy.inbound import model_endpoint, upload
 from reknit.proxy.threads import recent_requests
 from reknit.standin.beats import End

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.kit import WHOLE, answering, ask, before, client, path, with_routes, zstd
-from reknit import json_values, jsonio
-from reknit.json_values import MAX_VALUES, has_too_many_values
+from reknit.basics import json_values, jsonio
+from reknit.basics.json_values import MAX_VALUES, has_too_many_values
 
 MANY = b'{"model":"m","messages":[{"role":"user","content":"x","y":[' + b"[]," * (MAX_VALUES // 2) + b"[]]}]}"
 TEXT = st.text('"\\[{, a', max_size=12)

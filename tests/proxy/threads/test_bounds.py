@@ -5,8 +5,8 @@ import gc
 import pytest
 
 from proxy.kit import ask, until
-from reknit import jsonio
-from reknit.core.events import Item
+from reknit.basics import jsonio
+from reknit.core.interface.events import Item
 from reknit.store.sqlite import SqliteStore
 from reknit.wire.effects import SaveState
 from sse.kit import ANSWER, CUT

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from reknit.plaintext import inert
+from reknit.basics.plaintext import inert
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from reknit.plaintext import one_line
+from reknit.basics.plaintext import one_line
 from reknit.proxy.config.options import Config
 from reknit.proxy.upstream.trust import tls_context
 from reknit_ui.gate.authority import Authority

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from reknit.folders import make_private
+from reknit.basics.folders import make_private
 from reknit_ui.cli.proxying.logs import JsonLines, start_logging
 
 

@@ -11,8 +11,8 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from reknit.jsonio import Json
-from reknit.plaintext import one_line
+from reknit.basics.jsonio import Json
+from reknit.basics.plaintext import one_line
 from reknit.policy.units import show_duration
 
 _TICK = 0.25  # seconds, as are all times here

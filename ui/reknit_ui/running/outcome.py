@@ -5,8 +5,8 @@ import json
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
-from reknit.jsonio import Json
-from reknit.plaintext import counted, one_line
+from reknit.basics.jsonio import Json
+from reknit.basics.plaintext import counted, one_line
 
 _NO_CALL = (
     "no model call came through Reknit. If the command made one, name its server with --intercept HOST. "

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
-from reknit.plaintext import inert
+from reknit.basics.plaintext import inert
 from reknit.proxy.config.outbound import check_proxy
 from reknit.proxy.listening import address_of, listen
 from reknit_ui.cli.common import WRONG_USAGE, stop

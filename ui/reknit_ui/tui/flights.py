@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.screen import ModalScreen
 from textual.widgets import DataTable, Static
 
-from reknit.plaintext import inert
+from reknit.basics.plaintext import inert
 from reknit.status import Flight, OrderError, OrderName
 from reknit_ui.tui.common import POLL_SECONDS, hint_text, refill
 from reknit_ui.view.flights import COLUMNS, cells_of, named, now_in_ms, tone_of

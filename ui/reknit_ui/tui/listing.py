@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widgets import DataTable, Input, Static
 
-from reknit.plaintext import counted, inert, one_line
+from reknit.basics.plaintext import counted, inert, one_line
 from reknit.transcript.filters import FilterError
 from reknit.transcript.records import RecordingError
 from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, refill

@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Static
 
-from reknit.plaintext import inert, one_line
+from reknit.basics.plaintext import inert, one_line
 from reknit.transcript.records import RecordingError
 from reknit_ui.tui.stepper import StepScreen
 from reknit_ui.tui.tracing import traced

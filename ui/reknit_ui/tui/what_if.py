@@ -11,8 +11,8 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Static
 
+from reknit.basics.plaintext import inert
 from reknit.lab.drafting import Draft, DraftError, draft_rule
-from reknit.plaintext import inert
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from reknit.basics.plaintext import counted, one_line
 from reknit.lab.baseline import DRAFT_FILE
 from reknit.lab.diff import Diff, compare
 from reknit.lab.incident import pinning_scenario
-from reknit.plaintext import counted, one_line
 from reknit.policy.compiled import Policy
 from reknit.transcript.summary import recordings_under
 from reknit_ui.view.trace import Trace

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from reknit.core.notes import Decision, Edited
-from reknit.plaintext import inert, one_line
+from reknit.basics.plaintext import inert, one_line
+from reknit.core.interface.notes import Decision, Edited
 from reknit.policy.match import flow_yaml, show_fact
 from reknit.policy.units import show_duration
 from reknit.wire import effects as fx

@@ -4,7 +4,7 @@ import math
 import time
 from pathlib import PurePath
 
-from reknit.plaintext import one_line
+from reknit.basics.plaintext import one_line
 from reknit.status import Flight, OrderName, Running
 from reknit_ui.view.tones import Tone
 

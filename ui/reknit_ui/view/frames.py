@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.wire import sse
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.run import LAST, unpack

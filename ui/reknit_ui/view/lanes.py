@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from reknit.core.commands import Close
-from reknit.core.notes import Began, Decision, Fault, ToolChanged
-from reknit.plaintext import one_line
+from reknit.basics.plaintext import one_line
+from reknit.core.interface.commands import Close
+from reknit.core.interface.notes import Began, Decision, Fault, ToolChanged
 from reknit.policy.units import show_duration
 from reknit.transcript.report import TurnReport
 from reknit.wire.effects import HostData, HostEnd, OpenUpstream

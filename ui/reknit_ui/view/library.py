@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from reknit.bundled import bundled
-from reknit.locks import is_let_go
+from reknit.basics.bundled import bundled
+from reknit.basics.locks import is_let_go
 from reknit.status import Flight, OrderName, entries, folder_of_entries, give_order, survey
 from reknit.transcript.filters import Found, find
 from reknit.transcript.index import Index, look_for_endings

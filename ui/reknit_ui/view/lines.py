@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from reknit import jsonio
-from reknit.core.events import Died, GiveUp, HostBlocked, HostLeft, Load, Order
-from reknit.core.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
-from reknit.core.plan import Change
-from reknit.plaintext import one_line
+from reknit.basics import jsonio
+from reknit.basics.plaintext import one_line
+from reknit.core.interface.events import Died, GiveUp, HostBlocked, HostLeft, Load, Order
+from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
+from reknit.core.interface.plan import Change
 from reknit.transcript.player import Step
 from reknit.wire import effects as fx
 from reknit.wire.dialects import parse

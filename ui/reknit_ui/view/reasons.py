@@ -1,8 +1,8 @@
 """Why a rule did or did not act in a turn."""
 
-from reknit.core.notes import Decision, Skipped
+from reknit.basics.plaintext import one_line
+from reknit.core.interface.notes import Decision, Skipped
 from reknit.lab.baseline import DRAFT_FILE
-from reknit.plaintext import one_line
 from reknit.policy.compiled import Policy
 from reknit.transcript.report import TurnReport
 from reknit_ui.view.lines import Line

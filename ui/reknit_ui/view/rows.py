@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from reknit.plaintext import one_line
+from reknit.basics.plaintext import one_line
 from reknit.transcript.filters import last_name
 from reknit.transcript.threads import ListedTurn
 from reknit_ui.view.tones import STATUS_TONES, Tone, marked

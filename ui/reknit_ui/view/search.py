@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from reknit.core.events import Item, Piece
-from reknit.core.identity import MODEL_SIDE
-from reknit.core.notes import Fault, ToolChanged
-from reknit.plaintext import one_line
+from reknit.basics.plaintext import one_line
+from reknit.core.interface.events import Item, Piece
+from reknit.core.interface.notes import Fault, ToolChanged
+from reknit.core.judging.identity import MODEL_SIDE
 from reknit.wire.effects import Effect
 from reknit_ui.view.lines import Line
 

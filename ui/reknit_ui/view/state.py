@@ -1,9 +1,9 @@
 """The engine's state, as a person wants to read it."""
 
+from reknit.basics.plaintext import one_line
 from reknit.core.digests import digest
 from reknit.core.machine import Machine
 from reknit.core.state import Checkpoint
-from reknit.plaintext import one_line
 
 ShownState = dict[str, str]
 

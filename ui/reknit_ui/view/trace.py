@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from reknit.core.events import Piece
+from reknit.basics.plaintext import one_line
+from reknit.core.interface.events import Piece
+from reknit.core.interface.notes import Decision, Fault
 from reknit.core.machine import Machine
-from reknit.core.notes import Decision, Fault
 from reknit.lab.baseline import Baseline, baseline_of
-from reknit.plaintext import one_line
 from reknit.policy.compiled import Policy
 from reknit.transcript.player import Player, Step
 from reknit.transcript.records import Recording

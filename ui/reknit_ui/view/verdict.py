@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from reknit.core.notes import ToolChanged
-from reknit.plaintext import counted, one_line
+from reknit.basics.plaintext import counted, one_line
+from reknit.core.interface.notes import ToolChanged
 from reknit.transcript.report import TurnReport
 
 _ACTIONS = {

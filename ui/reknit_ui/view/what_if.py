@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 
+from reknit.basics.plaintext import one_line
 from reknit.lab.baseline import recorded_settings, settings_left_out
 from reknit.lab.supposing import SupposingPlayer
-from reknit.plaintext import one_line
 from reknit.policy.compiled import Policy
 from reknit.policy.load import load_policy
 from reknit.transcript.comparison import difference

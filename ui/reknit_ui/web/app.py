@@ -6,8 +6,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
+from reknit.basics.plaintext import inert
 from reknit.lab.drafting import DraftError
-from reknit.plaintext import inert
 from reknit.policy.diagnostics import PolicyError
 from reknit.status import OrderError
 from reknit.transcript.filters import FilterError

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from pathlib import PurePath
 
-from reknit.jsonio import Json
-from reknit.plaintext import inert, one_line
+from reknit.basics.jsonio import Json
+from reknit.basics.plaintext import inert, one_line
 from reknit.policy.compiled import Policy
 from reknit.policy.load import profile_names
 from reknit.status import Flight

@@ -9,11 +9,11 @@ from fastapi import APIRouter, Body, Depends, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from reknit import jsonio
-from reknit.jsonio import Json
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
+from reknit.basics.plaintext import inert, one_line
 from reknit.lab.baseline import DRAFT_FILE
 from reknit.lab.drafting import draft_rule
-from reknit.plaintext import inert, one_line
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import suggest
 from reknit.policy.load import is_shipped, policy_from_text, profile_names

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from reknit import jsonio
-from reknit.core.commands import Close, Open
+from reknit.basics import jsonio
+from reknit.core.interface.commands import Close, Open
+from reknit.core.interface.notes import Began, Decision, Fault, Settled, ToolChanged
 from reknit.core.machine import Machine
-from reknit.core.notes import Began, Decision, Fault, Settled, ToolChanged
 from reknit.lab.verify.findings import Finding, Kind
 from reknit.lab.verify.matchup import Matchup
 from reknit.standin.hosts import HOSTS, Seen

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from reknit.core.abilities import BY_KIND
+from reknit.core.interface.abilities import BY_KIND
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import Value, canonical, find_fact
 from reknit.policy.match import COMPARISONS, TEXT_OPERATORS, Condition, compile_condition

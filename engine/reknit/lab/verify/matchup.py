@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from reknit.jsonio import Json
+from reknit.basics.json_paths import steps_of
+from reknit.basics.jsonio import Json
 from reknit.lab.verify.moves import Move
-from reknit.paths import steps_of
 from reknit.policy.compiled import Policy
 from reknit.policy.settings import overlay
 from reknit.standin.agent import Agent

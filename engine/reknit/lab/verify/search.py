@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import cycle, islice
 
-from reknit.core.notes import Decision
+from reknit.core.interface.notes import Decision
 from reknit.lab.verify import moves
 from reknit.lab.verify.findings import Finding
 from reknit.lab.verify.logic import largest_bound

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from reknit.paths import steps_of
+from reknit.basics.json_paths import steps_of
 from reknit.policy.edits import Edit
 from reknit.policy.rules import RecoverRule
 from reknit.wire.dialects import DIALECTS

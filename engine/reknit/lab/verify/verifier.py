@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 
-from reknit.jsonio import Json
+from reknit.basics.jsonio import Json
 from reknit.lab.verify.dead_rules import dead_rules
 from reknit.lab.verify.example_values import examples
 from reknit.lab.verify.findings import Finding

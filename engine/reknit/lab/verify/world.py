@@ -9,11 +9,11 @@ from typing import Any
 from google.protobuf.message import Message
 from pydantic import BaseModel
 
-from reknit.core.commands import Open
-from reknit.core.events import Health, HostLeft, Tick
-from reknit.core.identity import Caller
-from reknit.core.plan import Mend
-from reknit.core.snapshot import Snapshot
+from reknit.core.interface.commands import Open
+from reknit.core.interface.events import Health, HostLeft, Tick
+from reknit.core.interface.plan import Mend
+from reknit.core.interface.snapshot import Snapshot
+from reknit.core.judging.identity import Caller
 from reknit.core.state import Turn
 from reknit.lab.verify import moves
 from reknit.lab.verify.invariants import InvariantChecker

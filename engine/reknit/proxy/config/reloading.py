@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
-from reknit.plaintext import one_line
+from reknit.basics.plaintext import one_line
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.yamlread import read_text
 from reknit.proxy.config.options import ConfigError

@@ -13,10 +13,10 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from reknit import jsonio
-from reknit.folders import make_private
-from reknit.jsonio import Json, as_text
-from reknit.locks import hold, is_let_go
+from reknit.basics import jsonio
+from reknit.basics.folders import make_private
+from reknit.basics.jsonio import Json, as_text
+from reknit.basics.locks import hold, is_let_go
 from reknit.proxy.threads.registry import Registry
 from reknit.status import LOOPBACK, MOVED_ON, PATIENCE, Entry, folder_of_entries
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from starlette.types import Receive, Send
 
-from reknit.core.identity import Caller
-from reknit.jsonio import Json, as_text
+from reknit.basics.jsonio import Json, as_text
+from reknit.core.judging.identity import Caller
 from reknit.policy.compiled import Policy
 from reknit.proxy.config.options import Route, Upstream, is_standard
 from reknit.proxy.config.profiles import Profiles

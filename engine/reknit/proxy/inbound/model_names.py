@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from reknit import jsonio
-from reknit.jsonio import Json, as_object, as_objects, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.upstream.address import Address
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from starlette.responses import Response
 
-from reknit import jsonio
-from reknit.core.commands import Fail
+from reknit.basics import jsonio
+from reknit.core.interface.commands import Fail
 from reknit.wire.dialects import dialect_of
 
 

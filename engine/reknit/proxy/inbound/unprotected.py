@@ -2,7 +2,7 @@
 
 import logging
 
-from reknit.plaintext import one_line
+from reknit.basics.plaintext import one_line
 from reknit.proxy.inbound.model_names import models_named
 from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.upload import Upload

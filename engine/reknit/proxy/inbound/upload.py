@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from starlette.requests import Request
 
-from reknit import jsonio
-from reknit.json_values import TOO_MANY, has_too_many_values
-from reknit.jsonio import Json
+from reknit.basics import jsonio
+from reknit.basics.json_values import TOO_MANY, has_too_many_values
+from reknit.basics.jsonio import Json
 from reknit.proxy.config.setup import Setup
 from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.upstream.cookies import Cookies

@@ -6,7 +6,7 @@ import zlib
 import httpx
 from starlette.types import Send
 
-from reknit.core.events import HostLeft
+from reknit.core.interface.events import HostLeft
 from reknit.proxy.config.options import Target
 from reknit.proxy.inbound.model_endpoint import ModelEndpoint, disconnection, unless_host_leaves
 from reknit.proxy.inbound.refusals import Refuse

@@ -2,9 +2,9 @@
 
 import logging
 
-from reknit.core.commands import Close
-from reknit.core.events import HostLeft, Stopping
-from reknit.core.notes import Settled
+from reknit.core.interface.commands import Close
+from reknit.core.interface.events import HostLeft, Stopping
+from reknit.core.interface.notes import Settled
 from reknit.policy.compiled import Policy
 from reknit.proxy.threads.session import Session
 from reknit.proxy.upstream.forwarding import Origin

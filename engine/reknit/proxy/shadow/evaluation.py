@@ -5,11 +5,11 @@ import logging
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 
-from reknit.core.commands import Close
-from reknit.core.events import DriverEvent
-from reknit.core.notes import Began, Decision, Edited, Settled
+from reknit.basics.jsonio import Json
+from reknit.core.interface.commands import Close
+from reknit.core.interface.events import DriverEvent
+from reknit.core.interface.notes import Began, Decision, Edited, Settled
 from reknit.core.state import state_as_json
-from reknit.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.transcript.comparison import difference
 from reknit.transcript.encode import tracked_writes

@@ -3,7 +3,7 @@
 import logging
 import os
 
-from reknit.folders import make_private
+from reknit.basics.folders import make_private
 from reknit.proxy.config.options import Config
 from reknit.proxy.state.storage import Storage
 

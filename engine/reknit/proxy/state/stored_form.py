@@ -2,8 +2,8 @@
 
 import zlib
 
-from reknit import jsonio
-from reknit.jsonio import Json, as_count, as_object
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_count, as_object
 from reknit.policy.facts import FACTS
 
 _CHECKSUM = "checksum"

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
-from reknit import jsonio
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.core.digests import digest
-from reknit.jsonio import Json, as_object, as_objects, as_text
 from reknit.proxy.config.options import Upstream
 from reknit.proxy.state.storage import Storage
 from reknit.wire.effects import SaveResponse

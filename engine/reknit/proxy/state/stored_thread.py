@@ -10,7 +10,7 @@ import logging
 from collections.abc import Mapping
 from functools import partial
 
-from reknit.jsonio import Json
+from reknit.basics.jsonio import Json
 from reknit.proxy.state.storage import Storage
 from reknit.proxy.state.stored_form import changed_at, is_done_with_blobs, is_intact, packed
 from reknit.proxy.state.unsaved_states import UnsavedStates

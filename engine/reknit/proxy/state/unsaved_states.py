@@ -3,7 +3,7 @@
 import logging
 from functools import partial
 
-from reknit.plaintext import counted
+from reknit.basics.plaintext import counted
 from reknit.proxy.state.storage import Storage
 from reknit.proxy.state.stored_form import changed_at
 from reknit.store.base import Store

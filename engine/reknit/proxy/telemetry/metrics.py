@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from reknit.core.notes import Began, Decision, Fault, Settled
+from reknit.core.interface.notes import Began, Decision, Fault, Settled
 from reknit.wire.effects import Effect, OpenUpstream
 
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)

@@ -4,9 +4,9 @@ import logging
 import re
 from pathlib import Path
 
-from reknit.core.notes import Began, Decision, Edited, Fault, Settled
-from reknit.jsonio import Json
-from reknit.plaintext import counted, one_line
+from reknit.basics.jsonio import Json
+from reknit.basics.plaintext import counted, one_line
+from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled
 from reknit.policy.actions import ACTIONS
 from reknit.policy.units import show_duration
 from reknit.transcript.secrets import Secrets

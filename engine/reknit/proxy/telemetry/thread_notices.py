@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from reknit.core.notes import Began, Decision, Fault, Settled
-from reknit.jsonio import Json
-from reknit.plaintext import one_line
+from reknit.basics.jsonio import Json
+from reknit.basics.plaintext import one_line
+from reknit.core.interface.notes import Began, Decision, Fault, Settled
 from reknit.policy.actions import ACTIONS
 from reknit.policy.units import show_duration
 from reknit.transcript.losses import is_users_wish, why_not_retried

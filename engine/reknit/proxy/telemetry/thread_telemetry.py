@@ -5,8 +5,8 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any, Protocol
 
-from reknit.core.notes import Began
-from reknit.jsonio import Json
+from reknit.basics.jsonio import Json
+from reknit.core.interface.notes import Began
 from reknit.policy.compiled import Policy
 from reknit.proxy.clock import Alarm, Clock
 from reknit.proxy.config.options import Config

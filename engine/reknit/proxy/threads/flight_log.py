@@ -3,9 +3,9 @@
 import secrets
 from pathlib import Path
 
-from reknit.core.notes import Began, Decision, Fault
-from reknit.core.snapshot import Snapshot
-from reknit.plaintext import one_line
+from reknit.basics.plaintext import one_line
+from reknit.core.interface.notes import Began, Decision, Fault
+from reknit.core.interface.snapshot import Snapshot
 from reknit.proxy.clock import Clock
 from reknit.status import Flight, OrderName, State
 from reknit.transcript.secrets import Secrets

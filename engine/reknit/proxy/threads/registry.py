@@ -5,7 +5,7 @@ from collections import OrderedDict
 from pathlib import Path
 
 from reknit.core.digests import digest
-from reknit.core.identity import Caller
+from reknit.core.judging.identity import Caller
 from reknit.policy.compiled import Policy
 from reknit.proxy.threads.services import Services
 from reknit.proxy.threads.session import Session

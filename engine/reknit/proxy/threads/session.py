@@ -8,12 +8,12 @@ from email.utils import formatdate
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
-from reknit import jsonio
-from reknit.core.commands import Close
+from reknit.basics import jsonio
 from reknit.core.digests import digest
-from reknit.core.events import GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
-from reknit.core.notes import Began, Decision
-from reknit.core.route import on_route
+from reknit.core.interface.commands import Close
+from reknit.core.interface.events import GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
+from reknit.core.interface.notes import Began, Decision
+from reknit.core.sending.route import on_route
 from reknit.core.state import ThreadState, state_as_json, state_from_json
 from reknit.policy.compiled import Policy
 from reknit.proxy.clock import Alarm, Clock, ThreadClock

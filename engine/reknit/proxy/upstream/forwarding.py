@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import httpx
 
-from reknit.jsonio import Json
+from reknit.basics.jsonio import Json
 from reknit.policy.facts import is_secret
 from reknit.proxy.config.options import Route, Target, Upstream, is_standard
 from reknit.proxy.upstream.address import Address

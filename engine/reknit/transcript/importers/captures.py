@@ -8,8 +8,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 
-from reknit import jsonio
-from reknit.jsonio import Json, as_object, as_objects, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.transcript.importers.exchanges import Exchange
 from reknit.transcript.importers.model_calls import is_only_an_error
 from reknit.wire.dialects import form_of

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from reknit import jsonio
-from reknit.jsonio import Json
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
 from reknit.transcript.records import Asked, Opened, Record
 from reknit.wire import sse
 from reknit.wire.dialect import BadRequestError

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from reknit.jsonio import Json
+from reknit.basics.jsonio import Json
 from reknit.transcript.importers.exchanges import Exchange
 from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import DIALECTS, dialect_at, form_of

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from reknit import jsonio
-from reknit.core.events import HostLeft
-from reknit.jsonio import Json, as_count, as_object, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_count, as_object, as_text
+from reknit.core.interface.events import HostLeft
 from reknit.transcript.records import Asked, Opened, Record
 from reknit.wire.inputs import Frame, Head, HostRequest
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from reknit import jsonio
-from reknit.jsonio import Json, as_object, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_text
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import ERROR_BODY_PREFIX
 from reknit.transcript.scrubbing.probes import readings_of

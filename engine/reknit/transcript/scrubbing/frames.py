@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from reknit import jsonio
-from reknit.jsonio import Json, as_object, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_text
 from reknit.transcript.filler import Filler, JsonFiller
 from reknit.transcript.scrubbing.errors import ErrorMasker
 from reknit.transcript.scrubbing.members import MemberMasker, opaque

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from reknit import jsonio
-from reknit.jsonio import Json, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_text
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import FIELD_PREFIX
 from reknit.transcript.filler import broken_unicode_in

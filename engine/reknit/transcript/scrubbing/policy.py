@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from reknit.jsonio import Json, at_path
+from reknit.basics.jsonio import Json, at_path
 from reknit.policy.compiled import Policy
 from reknit.policy.load import is_shipped, load_policy, profile_names, recorded_policy
 from reknit.transcript.scrubbing.walking import strings_in

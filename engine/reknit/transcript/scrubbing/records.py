@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle
 
-from reknit.core.notes import Decision, Fault
-from reknit.jsonio import as_text
+from reknit.basics.jsonio import as_text
+from reknit.core.interface.notes import Decision, Fault
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import CONNECTION_FAILURES, ENDS, RESPONSE_HEADER_PREFIX
 from reknit.transcript.player import Step

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from reknit import jsonio
-from reknit.jsonio import Json
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import FIELD_PREFIX, HEADER_PREFIX
 from reknit.transcript.filler import Filler, JsonFiller

@@ -6,7 +6,7 @@ import zlib
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.transcript.filler import Filler
 from reknit.transcript.scrubbing.errors import ErrorMasker
 from reknit.transcript.scrubbing.members import opaque

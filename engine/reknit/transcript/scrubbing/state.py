@@ -9,9 +9,9 @@ from dataclasses import fields, replace
 from typing import Any
 
 from reknit.core.digests import digest
-from reknit.core.events import Failure
-from reknit.core.identity import Caller
-from reknit.core.plan import Mend, Plan, Trial
+from reknit.core.interface.events import Failure
+from reknit.core.interface.plan import Mend, Plan, Trial
+from reknit.core.judging.identity import Caller
 from reknit.core.state import Checkpoint, Run, ThreadState, Tool, Tools, Turn, Verdict
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import FACTS, Value

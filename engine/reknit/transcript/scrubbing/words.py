@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from reknit.core.quotations import Quotations
+from reknit.core.judging.quotations import Quotations
 from reknit.policy.compiled import Policy
 from reknit.transcript.filler import broken_unicode_in
 from reknit.transcript.scrubbing.probes import Probe, Probes, answers, readings_of, without

@@ -6,8 +6,8 @@ other reaches the host as it came.
 
 from dataclasses import dataclass, field
 
-from reknit import jsonio
-from reknit.jsonio import Json, as_object, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_text
 from reknit.wire.dialect import is_whole_json
 from reknit.wire.forms import said_once
 from reknit.wire.sse import Event, Packed

@@ -1,7 +1,7 @@
 """The facts of Chat Completions."""
 
-from reknit.core.events import Item
-from reknit.jsonio import Json, as_objects
+from reknit.basics.jsonio import Json, as_objects
+from reknit.core.interface.events import Item
 from reknit.wire.chat import history, rebuilding, writer
 from reknit.wire.chat.reader import ChatReader
 from reknit.wire.dialect import (

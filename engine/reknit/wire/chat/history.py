@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from reknit import jsonio
-from reknit.core.commands import Open
-from reknit.core.events import Item, ItemKind
-from reknit.jsonio import Json, as_object, as_objects, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_objects, as_text
+from reknit.core.interface.commands import Open
+from reknit.core.interface.events import Item, ItemKind
 from reknit.wire.dialect import (
     NOTHING_KNOWN,
     BadRequestError,

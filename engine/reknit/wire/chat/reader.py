@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from reknit.core.events import (
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.core.interface.events import (
     Activity,
     AttemptEvent,
     CallSeen,
@@ -15,7 +16,6 @@ from reknit.core.events import (
     PieceKind,
     Usage,
 )
-from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.policy.settings import Reading
 from reknit.wire.chat.calls import Calls, Fragment
 from reknit.wire.dialect import Reader

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from reknit import jsonio
-from reknit.jsonio import Json, as_count, as_object, as_objects
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects
 from reknit.wire.dialect import Whole
 from reknit.wire.sse import Event
 

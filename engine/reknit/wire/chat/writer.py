@@ -1,9 +1,9 @@
 """Writes a Chat Completions response."""
 
-from reknit.core.commands import Fail
-from reknit.core.events import Finish, Usage
+from reknit.basics.jsonio import Json, as_object, as_objects
+from reknit.core.interface.commands import Fail
+from reknit.core.interface.events import Finish, Usage
 from reknit.core.state import Tool
-from reknit.jsonio import Json, as_object, as_objects
 from reknit.wire.chat.calls import Fragment
 from reknit.wire.dialect import Answer, ToolSpec, Writer, openai_error_body
 from reknit.wire.forms import among

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.core.digests import digest
-from reknit.core.events import CallSeen, CallStage
+from reknit.core.interface.events import CallSeen, CallStage
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.request import PROVIDER
 from reknit.wire.cursor.values import arguments_json, tool_arguments

@@ -5,9 +5,9 @@ import binascii
 
 from google.protobuf.message import DecodeError
 
-from reknit import jsonio
-from reknit.core.events import Ended, Failure
-from reknit.jsonio import Json, as_object, as_objects, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_objects, as_text
+from reknit.core.interface.events import Ended, Failure
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.failures import MAX_MESSAGE
 

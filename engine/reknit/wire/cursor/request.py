@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Iterator
 from functools import cached_property
 
-from reknit import jsonio
-from reknit.core.commands import Open
+from reknit.basics import jsonio
 from reknit.core.digests import fresh_uuid
-from reknit.core.events import Item
+from reknit.core.interface.commands import Open
+from reknit.core.interface.events import Item
 from reknit.policy.settings import fill
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.values import clean, image_in, mention, to_value, tool_arguments, tool_result

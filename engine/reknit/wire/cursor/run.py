@@ -6,10 +6,10 @@ from dataclasses import replace
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from reknit import jsonio
-from reknit.core import events as ev
-from reknit.core.commands import FollowUp, Open, SendResult
-from reknit.core.events import Usage
+from reknit.basics import jsonio
+from reknit.core.interface import events as ev
+from reknit.core.interface.commands import FollowUp, Open, SendResult
+from reknit.core.interface.events import Usage
 from reknit.wire.attempt import AttemptCodec, Decoded
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor import replies

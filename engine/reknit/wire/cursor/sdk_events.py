@@ -1,8 +1,18 @@
 """Events of Cursor's SDK, as t3code records them. There, Cursor runs every tool itself."""
 
-from reknit import jsonio
-from reknit.core.events import Alive, AttemptEvent, CallClosed, CallSeen, CallStage, Ended, Failure, Finishing, Piece
-from reknit.jsonio import Json, as_object, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_text
+from reknit.core.interface.events import (
+    Alive,
+    AttemptEvent,
+    CallClosed,
+    CallSeen,
+    CallStage,
+    Ended,
+    Failure,
+    Finishing,
+    Piece,
+)
 
 _ROWS = ("partial-tool-call", "tool-call-started", "tool-call-completed")
 

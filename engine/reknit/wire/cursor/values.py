@@ -7,8 +7,8 @@ import re
 import sys
 from typing import Any
 
-from reknit import jsonio
-from reknit.core.events import Item
+from reknit.basics import jsonio
+from reknit.core.interface.events import Item
 from reknit.policy.settings import Wording, fill
 from reknit.wire.cursor import agent_pb2 as pb
 

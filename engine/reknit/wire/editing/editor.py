@@ -10,11 +10,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from reknit import jsonio
+from reknit.basics import jsonio
+from reknit.basics.json_paths import ABSENT, Changes, Place, changed, differences, find, nearest, path_to
+from reknit.basics.jsonio import Json
 from reknit.core.digests import digest
-from reknit.core.plan import Change, Evidence, Mend, Plan, Trial
-from reknit.jsonio import Json
-from reknit.paths import ABSENT, Changes, Place, changed, differences, find, nearest, path_to
+from reknit.core.interface.plan import Change, Evidence, Mend, Plan, Trial
 from reknit.policy.edits import LOSSES, Edit
 from reknit.policy.match import captured
 from reknit.policy.settings import Settings, Wording

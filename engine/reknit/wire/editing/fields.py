@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from reknit import jsonio
-from reknit.jsonio import Json, as_object
-from reknit.paths import ABSENT, Place, find
+from reknit.basics import jsonio
+from reknit.basics.json_paths import ABSENT, Place, find
+from reknit.basics.jsonio import Json, as_object
 from reknit.policy.edits import Edit, is_test
 from reknit.policy.facts import FIELD_PREFIX, HEADER_PREFIX, as_value
 from reknit.policy.match import compile_condition

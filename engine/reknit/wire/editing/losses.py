@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from reknit import jsonio
-from reknit.jsonio import Json
-from reknit.paths import ABSENT, NAMED_MEMBERS, Place, find, path_to
+from reknit.basics import jsonio
+from reknit.basics.json_paths import ABSENT, NAMED_MEMBERS, Place, find, path_to
+from reknit.basics.jsonio import Json
 from reknit.policy.edits import LOSSES, Edit, Loss
 from reknit.policy.match import compile_pattern
 from reknit.policy.settings import Mending

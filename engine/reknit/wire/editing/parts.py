@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from reknit import jsonio
+from reknit.basics import jsonio
+from reknit.basics.json_paths import ABSENT, Place, find, indexes_in, value_at
+from reknit.basics.jsonio import Json
 from reknit.core.digests import digest
-from reknit.core.identity import MODEL_SIDE
-from reknit.core.plan import Mend
-from reknit.jsonio import Json
-from reknit.paths import ABSENT, Place, find, indexes_in, value_at
+from reknit.core.interface.plan import Mend
+from reknit.core.judging.identity import MODEL_SIDE
 from reknit.policy.edits import Edit
 from reknit.policy.match import compile_pattern
 from reknit.policy.settings import Wording

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from reknit.jsonio import Json
-from reknit.paths import NAMED_MEMBERS, Place, find, path_to, value_at
+from reknit.basics.json_paths import NAMED_MEMBERS, Place, find, path_to, value_at
+from reknit.basics.jsonio import Json
 from reknit.policy.facts import PART_KINDS, Value
 from reknit.policy.settings import Mending
 from reknit.wire.dialect import Dialect

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from reknit.jsonio import Json
-from reknit.paths import Place, find, path_to, value_at
+from reknit.basics.json_paths import Place, find, path_to, value_at
+from reknit.basics.jsonio import Json
 from reknit.policy.match import captured, compile_pattern
 from reknit.policy.settings import Mending
 from reknit.wire.dialect import Dialect

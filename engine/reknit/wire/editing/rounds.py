@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from reknit.basics.json_paths import ABSENT, Changes, Place, Several, indexes_in, member_around, value_at
+from reknit.basics.jsonio import Json, as_objects
 from reknit.core.digests import digest
-from reknit.core.events import Item
-from reknit.jsonio import Json, as_objects
-from reknit.paths import ABSENT, Changes, Place, Several, indexes_in, member_around, value_at
+from reknit.core.interface.events import Item
 from reknit.policy.edits import Edit
 from reknit.policy.settings import Wording, fill
 from reknit.wire.dialect import Dialect

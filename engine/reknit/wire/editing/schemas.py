@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from reknit.jsonio import Json, as_object
-from reknit.paths import NAMED_MEMBERS
+from reknit.basics.json_paths import NAMED_MEMBERS
+from reknit.basics.jsonio import Json, as_object
 
 _DEFINITIONS = ("$defs", "definitions")
 _VALUES = ("default", "const", "enum", "examples")  # data, and no schemas

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from reknit.jsonio import Json
-from reknit.paths import Place, indexes_in, path_to, value_at
+from reknit.basics.json_paths import Place, indexes_in, path_to, value_at
+from reknit.basics.jsonio import Json
 from reknit.policy.match import captured
 from reknit.policy.settings import Mending
 from reknit.wire.dialect import Dialect

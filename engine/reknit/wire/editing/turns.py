@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from reknit.jsonio import Json, as_objects
-from reknit.paths import ABSENT, Place, Several
+from reknit.basics.json_paths import ABSENT, Place, Several
+from reknit.basics.jsonio import Json, as_objects
 from reknit.policy.settings import Wording
 from reknit.wire.dialect import Dialect
 

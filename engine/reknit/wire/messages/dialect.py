@@ -1,8 +1,8 @@
 """The facts of Anthropic's Messages API."""
 
-from reknit import jsonio
-from reknit.core.events import Item
-from reknit.jsonio import Json
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
+from reknit.core.interface.events import Item
 from reknit.wire.dialect import (
     CUT_ARGUMENTS,
     HALF_A_PAIR,

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from reknit import jsonio
-from reknit.core.events import Activity, AttemptEvent, CallSeen, Ended, Failure, Finishing, Piece, PieceKind
-from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.core.interface.events import Activity, AttemptEvent, CallSeen, Ended, Failure, Finishing, Piece, PieceKind
 from reknit.policy.settings import Reading
 from reknit.wire.dialect import Reader, is_whole_json
 from reknit.wire.forms import said_once, without_answer

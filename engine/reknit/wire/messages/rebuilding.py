@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from reknit import jsonio
-from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.wire.dialect import Whole
 from reknit.wire.sse import Event
 

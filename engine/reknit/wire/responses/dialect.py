@@ -1,7 +1,7 @@
 """The facts of the Responses API."""
 
-from reknit.core.events import Item
-from reknit.jsonio import Json, as_object, as_text
+from reknit.basics.jsonio import Json, as_object, as_text
+from reknit.core.interface.events import Item
 from reknit.wire.dialect import (
     CUT_ARGUMENTS,
     HALF_A_PAIR,

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from reknit import jsonio
-from reknit.core.commands import Open
-from reknit.core.events import Item
-from reknit.jsonio import Json, as_object, as_objects, as_text
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_objects, as_text
+from reknit.core.interface.commands import Open
+from reknit.core.interface.events import Item
 from reknit.wire.dialect import NOTHING_KNOWN, Known, ToolSpec, content_parts, continuing, list_of_objects
 
 _SERVER_SIDE = ("previous_response_id", "conversation", "prompt", "background_options")

@@ -1,6 +1,7 @@
 """From Responses events to the core's events."""
 
-from reknit.core.events import (
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.core.interface.events import (
     Activity,
     AttemptEvent,
     CallClosed,
@@ -12,7 +13,6 @@ from reknit.core.events import (
     PieceKind,
     Usage,
 )
-from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.policy.settings import Reading
 from reknit.wire.dialect import Reader, is_whole_json
 from reknit.wire.forms import without_answer

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.wire.dialect import Whole
 from reknit.wire.sse import Event
 

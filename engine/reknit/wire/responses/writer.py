@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from reknit import jsonio
-from reknit.core.commands import Fail
-from reknit.core.events import Finish, Usage
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.core.interface.commands import Fail
+from reknit.core.interface.events import Finish, Usage
 from reknit.core.state import Tool
-from reknit.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.policy.match import compile_pattern
 from reknit.wire.dialect import Answer, ToolSpec, Writer, openai_error_body
 from reknit.wire.forms import among

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reknit.plaintext import counted, inert, one_line
+from reknit.basics.plaintext import counted, inert, one_line
 from reknit_ui.cli.common import (
     FINDINGS,
     WRONG_USAGE,

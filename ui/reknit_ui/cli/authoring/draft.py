@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reknit.plaintext import inert
+from reknit.basics.plaintext import inert
 from reknit_ui.cli.common import (
     WRONG_USAGE,
     AsJson,

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from reknit.plaintext import counted, inert
+from reknit.basics.plaintext import counted, inert
 from reknit_ui.cli.common import (
     FINDINGS,
     WRONG_USAGE,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reknit.plaintext import counted, inert, one_line
+from reknit.basics.plaintext import counted, inert, one_line
 from reknit_ui.cli.common import (
     FINDINGS,
     WRONG_USAGE,
@@ -47,7 +47,7 @@ def test(
     as_json: AsJson = False,
 ) -> None:
     """Run scenarios on a virtual clock."""
-    from reknit.bundled import bundled
+    from reknit.basics.bundled import bundled
     from reknit.lab.testing import Coverage, run_file, scenario_files
     from reknit.policy.diagnostics import Diagnostic, PolicyError
 

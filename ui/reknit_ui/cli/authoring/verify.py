@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reknit.plaintext import counted, inert
+from reknit.basics.plaintext import counted, inert
 from reknit_ui.cli.authoring.policies import PolicyName
 from reknit_ui.cli.common import (
     FINDINGS,

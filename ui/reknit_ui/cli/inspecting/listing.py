@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reknit.plaintext import counted, inert, one_line
+from reknit.basics.plaintext import counted, inert, one_line
 from reknit_ui.cli.common import AsJson, DataDir, console, print_json, warn
 from reknit_ui.cli.reading.finding import NONE_YET, Terms, none_matches, path_and_filter, recordings_folder
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reknit.plaintext import inert, one_line
+from reknit.basics.plaintext import inert, one_line
 from reknit_ui.cli.common import AsJson, DataDir, Settings, chosen_policy, print_json, warn
 from reknit_ui.cli.progress import replaying
 from reknit_ui.cli.reading.finding import find_recording
@@ -34,7 +34,7 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Replay a recording, and show which rule decided what."""
-    from reknit.jsonio import Json, as_object
+    from reknit.basics.jsonio import Json, as_object
     from reknit.lab.supposing import SupposingPlayer
     from reknit.transcript.player import Player, policy_of
     from reknit.transcript.records import Noted, Record

@@ -6,9 +6,9 @@ from typing import Any
 
 from rich.table import Column, Table
 
+from reknit.basics.plaintext import counted, inert, one_line
 from reknit.lab.counting import Figures
 from reknit.lab.stats import Stats, Tally, Unrecovered
-from reknit.plaintext import counted, inert, one_line
 from reknit.policy.units import show_duration
 from reknit_ui.cli.common import console
 

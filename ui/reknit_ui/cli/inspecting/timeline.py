@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.table import Table
 from rich.text import Text
 
-from reknit.core.notes import Decision
-from reknit.jsonio import as_object
-from reknit.plaintext import inert, one_line
+from reknit.basics.jsonio import as_object
+from reknit.basics.plaintext import inert, one_line
+from reknit.core.interface.notes import Decision
 from reknit.policy.compiled import Policy
 from reknit.transcript.index import look_for_endings
 from reknit.transcript.player import Step

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from reknit.plaintext import one_line
+from reknit.basics.plaintext import one_line
 from reknit.proxy.config.options import split_address
 from reknit_ui.cli.common import WRONG_USAGE, stop
 

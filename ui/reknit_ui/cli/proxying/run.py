@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from reknit.plaintext import one_line
+from reknit.basics.plaintext import one_line
 from reknit_ui.cli.common import WRONG_USAGE, stop
 from reknit_ui.cli.proxying.flags import ProxyFlags, with_proxy_flags
 

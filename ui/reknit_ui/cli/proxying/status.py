@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reknit.plaintext import counted, inert
+from reknit.basics.plaintext import counted, inert
 from reknit.status import Flight, OrderError, OrderName, Running, give_order, survey
 from reknit_ui.cli.common import WRONG_USAGE, AsJson, DataDir, console, data_folder, print_json, stop
 from reknit_ui.view.flights import COLUMNS, cells_of, doing, flights_of, hung_notices, named, now_in_ms, tone_of, who

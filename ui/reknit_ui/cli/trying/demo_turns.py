@@ -11,8 +11,8 @@ from pathlib import Path
 from rich.table import Table
 from rich.text import Text
 
-from reknit.bundled import bundled
-from reknit.plaintext import counted, inert, one_line
+from reknit.basics.bundled import bundled
+from reknit.basics.plaintext import counted, inert, one_line
 from reknit.policy.load import load_policy
 from reknit.proxy.app import Proxy
 from reknit.proxy.config.options import Config, Route, Target, Upstream

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from reknit.plaintext import counted, inert
+from reknit.basics.plaintext import counted, inert
 from reknit_ui.cli.common import WRONG_USAGE, DataDir, stop, warn
 from reknit_ui.cli.reading.finding import find_recording
 

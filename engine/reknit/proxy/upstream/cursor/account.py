@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 import httpx
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.proxy.config.options import Upstream
 from reknit.proxy.upstream.network import Network
 from reknit.proxy.upstream.pool import CONNECT_SECONDS, headers_of

@@ -20,7 +20,7 @@ import h2.errors
 import h2.events
 import h2.exceptions
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.policy.settings import Cursor
 from reknit.proxy.config.options import Upstream
 from reknit.proxy.upstream.cursor.account import RefusedError, call_headers

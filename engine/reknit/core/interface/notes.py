@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from reknit.core.events import Health
-from reknit.core.plan import Change
+from reknit.core.interface.events import Health
+from reknit.core.interface.plan import Change
 from reknit.policy.facts import Facts
 
 

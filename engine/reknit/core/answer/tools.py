@@ -3,14 +3,14 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
-from reknit import jsonio
-from reknit.core.barriers import lift_barriers, note_activity
-from reknit.core.commands import FollowUp, SendResult, Withhold
+from reknit.basics import jsonio
 from reknit.core.context import Attempt, Context
-from reknit.core.decisions import decide
-from reknit.core.events import CallClosed, CallSeen, Item
+from reknit.core.interface.commands import FollowUp, SendResult, Withhold
+from reknit.core.interface.events import CallClosed, CallSeen, Item
+from reknit.core.interface.notes import ToolChanged
+from reknit.core.judging.barriers import lift_barriers, note_activity
+from reknit.core.judging.decisions import decide
 from reknit.core.lifecycle import IllegalMoveError, is_tool_move
-from reknit.core.notes import ToolChanged
 from reknit.core.state import Tool, Tools, ToolStage
 from reknit.policy.facts import Value
 

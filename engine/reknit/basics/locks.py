@@ -1,4 +1,4 @@
-"""Tells whether a file's writer is alive. The system drops a lock with its process, however that ends. Private."""
+"""Tells whether a file's writer is alive. The system drops a lock with its process, however that ends."""
 
 import contextlib
 from pathlib import Path

@@ -5,7 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from reknit.core.events import Piece
+from reknit.core.interface.events import Piece
 
 _OUTPUT = ("text", "reasoning", "other")
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from reknit.core.events import Finish, Item, Piece
-from reknit.core.plan import Mend, Plan
+from reknit.core.interface.events import Finish, Item, Piece
+from reknit.core.interface.plan import Mend, Plan
 from reknit.core.state import ThreadState, Tool
 from reknit.policy.settings import Settings
 

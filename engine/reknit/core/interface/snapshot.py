@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from reknit.core.context import Context
-from reknit.core.events import Request
+from reknit.core.interface.events import Request
 from reknit.core.lifecycle import Phase
 from reknit.policy.facts import Facts
 from reknit.policy.settings import Settings

@@ -2,10 +2,10 @@
 
 import math
 
-from reknit.core import route
 from reknit.core.context import Attempt, Context
 from reknit.core.digests import fraction
-from reknit.core.events import Failure
+from reknit.core.interface.events import Failure
+from reknit.core.sending import route
 from reknit.policy.actions import ACTIONS
 from reknit.policy.rules import RecoverRule
 from reknit.policy.units import show_duration

@@ -1,4 +1,4 @@
-"""Makes other people's text safe to print. Private."""
+"""Makes other people's text safe to print."""
 
 import re
 

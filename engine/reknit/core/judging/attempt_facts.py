@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from reknit import jsonio
-from reknit.core import mending, route
+from reknit.basics import jsonio
 from reknit.core.context import Attempt, Context
-from reknit.core.events import Ended, Failure
-from reknit.core.plan import Evidence
-from reknit.core.quotations import Quotations
+from reknit.core.interface.events import Ended, Failure
+from reknit.core.interface.plan import Evidence
+from reknit.core.judging.quotations import Quotations
+from reknit.core.sending import mending, route
 from reknit.policy.facts import ERROR_BODY_PREFIX, RESPONSE_HEADER_PREFIX, SPENT_PREFIX, Value, as_value, bounded
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from reknit import jsonio
-from reknit.core.commands import Fail
+from reknit.basics import jsonio
+from reknit.basics.plaintext import counted
 from reknit.core.context import Cause, Context
-from reknit.core.decisions import RuleWalk
-from reknit.plaintext import counted
+from reknit.core.interface.commands import Fail
+from reknit.core.judging.decisions import RuleWalk
 from reknit.policy.facts import ENDS, Facts
 from reknit.policy.match import compile_pattern
 from reknit.policy.rules import SignalRule

@@ -4,10 +4,10 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Literal
 
-from reknit import jsonio
-from reknit.core.decisions import Output, decide
+from reknit.basics import jsonio
 from reknit.core.digests import RunningDigest, digest
-from reknit.core.events import Item, Request
+from reknit.core.interface.events import Item, Request
+from reknit.core.judging.decisions import Output, decide
 from reknit.core.state import Turn
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import FIELD_PREFIX, HEADER_PREFIX, Value, as_value

@@ -4,12 +4,12 @@ import math
 from dataclasses import replace
 
 from reknit.core.context import Cause, Context
-from reknit.core.decisions import RuleWalk
-from reknit.core.events import Health
-from reknit.core.notes import HealthChanged
-from reknit.core.plan import Mend
+from reknit.core.interface.events import Health
+from reknit.core.interface.notes import HealthChanged
+from reknit.core.interface.plan import Mend
+from reknit.core.judging.decisions import RuleWalk
+from reknit.core.judging.vetoes import policy_veto
 from reknit.core.state import ThreadState
-from reknit.core.vetoes import policy_veto
 from reknit.policy.facts import Value
 from reknit.policy.units import show_duration
 

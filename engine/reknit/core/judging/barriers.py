@@ -1,7 +1,7 @@
 """Raises and lifts barriers, as the policy's `barriers` rules say."""
 
 from reknit.core.context import Context
-from reknit.core.decisions import decide
+from reknit.core.judging.decisions import decide
 
 
 def note_activity(context: Context, kind: str, name: str = "") -> None:

@@ -8,7 +8,7 @@ from functools import lru_cache, reduce
 from operator import getitem
 from typing import Any
 
-from reknit import jsonio
+from reknit.basics import jsonio
 
 Place = tuple[str | int, ...]
 ABSENT: Any = object()  # as a new value, it removes what is there

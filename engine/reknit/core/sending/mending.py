@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from reknit.core.context import Cause, Context, Response
-from reknit.core.decisions import decide
 from reknit.core.digests import fresh_uuid, gist
-from reknit.core.notes import Edited
-from reknit.core.plan import Evidence, Mend, Plan, Trial, each_once
+from reknit.core.interface.notes import Edited
+from reknit.core.interface.plan import Evidence, Mend, Plan, Trial, each_once
+from reknit.core.judging.decisions import decide
 from reknit.policy.compiled import Rules
 from reknit.policy.edits import ORPHAN_CALL, REPAIRS_FOR, Edit, Loss
 from reknit.policy.rules import RecoverRule

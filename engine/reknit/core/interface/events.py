@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from reknit.core.abilities import ONE_EXCHANGE, RUN, Abilities
 from reknit.core.digests import RunningDigest
-from reknit.core.plan import Editor
+from reknit.core.interface.abilities import ONE_EXCHANGE, RUN, Abilities
+from reknit.core.interface.plan import Editor
 
 ItemKind = Literal["system", "user", "attachment", "assistant", "reasoning", "call", "result"]
 Finish = Literal["stop", "tool_calls", "limit", "filter", "refusal", "pause"]

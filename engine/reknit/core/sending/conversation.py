@@ -2,11 +2,11 @@
 
 from itertools import takewhile
 
-from reknit.core.barriers import lift_barriers
 from reknit.core.context import Attempt, Context
 from reknit.core.digests import digest, fresh_uuid
-from reknit.core.events import Checkpointed, Item
-from reknit.core.identity import MODEL_SIDE
+from reknit.core.interface.events import Checkpointed, Item
+from reknit.core.judging.barriers import lift_barriers
+from reknit.core.judging.identity import MODEL_SIDE
 from reknit.core.state import Checkpoint
 
 _MESSAGE = ("user", "attachment", "system")

@@ -1,10 +1,10 @@
-"""Finds the data folders that ship with Reknit. Private."""
+"""Finds the data folders that ship with Reknit."""
 
 from pathlib import Path
 
 
 def bundled(folder: str) -> Path:
     """A wheel holds the folder inside the package; a checkout holds it at the repository's root."""
-    package = Path(__file__).resolve().parent
+    package = Path(__file__).resolve().parents[1]
     installed = package / "_data" / folder
     return installed if installed.is_dir() else package.parents[1] / folder

@@ -1,4 +1,4 @@
-"""JSON at orjson's speed, for the JSON that hosts and providers really send. Private.
+"""JSON at orjson's speed, for the JSON that hosts and providers really send.
 
 JavaScript programs cut strings between the halves of a surrogate pair, which orjson refuses. Others write numbers that
 no float holds, which it rounds. The standard library reads those.
@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from reknit.json_values import has_too_many_values
+from reknit.basics.json_values import has_too_many_values
 
 Json = dict[str, Any]
 

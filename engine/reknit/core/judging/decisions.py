@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Generic
 
-from reknit.core.commands import Command
-from reknit.core.notes import Decision, Note, Skipped
+from reknit.core.interface.commands import Command
+from reknit.core.interface.notes import Decision, Note, Skipped
 from reknit.policy.compiled import Compiled, R, Rules
 from reknit.policy.facts import HEADER_PREFIX, Facts
 

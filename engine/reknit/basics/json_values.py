@@ -1,4 +1,4 @@
-"""Tells JSON that is too costly to parse: three bytes of `[],` become sixty in memory. Private."""
+"""Tells JSON that is too costly to parse: three bytes of `[],` become sixty in memory."""
 
 MAX_VALUES = 4_000_000
 TOO_MANY = f"more than {MAX_VALUES:,} JSON values"

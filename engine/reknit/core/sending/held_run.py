@@ -6,10 +6,10 @@ tools that have run. The history shows it either way.
 
 from itertools import dropwhile
 
-from reknit import jsonio
+from reknit.basics import jsonio
 from reknit.core.context import Context
-from reknit.core.events import Item
-from reknit.core.identity import Caller
+from reknit.core.interface.events import Item
+from reknit.core.judging.identity import Caller
 from reknit.core.state import Tool
 
 

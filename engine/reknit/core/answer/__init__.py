@@ -1,0 +1,1 @@
+"""What of an answer reaches the host, and when."""

@@ -1,0 +1,1 @@
+"""What goes into the core and what comes out. Codecs and drivers import from here."""

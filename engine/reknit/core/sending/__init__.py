@@ -1,0 +1,1 @@
+"""Where the next attempt goes, and what it carries."""
