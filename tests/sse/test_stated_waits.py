@@ -95,8 +95,8 @@ def test_a_wait_that_is_absurd_past_or_about_another_limit_is_ignored(error):
 
 def test_a_policy_that_extends_nothing_still_reads_stated_waits():
     alone = policy_from_text("schema: reknit/v1", "old.yaml")
-    assert stated(message="Please retry after 2 seconds.", profile=alone) == 2_000
-    assert stated(headers={"retry-after": "7"}, profile=alone) == 7_000
+    assert stated(message="Please retry after 2 seconds.", profile=alone) == 2
+    assert stated(headers={"retry-after": "7"}, profile=alone) == 7
 
 
 def test_a_reset_time_inside_a_stream_is_counted_from_now():
