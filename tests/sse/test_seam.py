@@ -53,6 +53,17 @@ async def test_a_cut_call_is_hidden_and_the_recording_replays_even_when_scrubbed
     assert [word for word in ("zebras", "quaggas", "okapis", "bits") if word in clean.read_text()] == ["bits"]
 
 
+async def test_an_envelope_has_its_own_url_body_and_framing(tmp_path):
+    route = "routes: [{upstream: main, failover: [{upstream: spare, model: small}]}]"
+    asked = {"boxed": ASKED}
+    response, _, (visit,) = await through(
+        tmp_path, "/v2/boxes/big:chatter", route=route, body=asked, main=[DOWN], spare=[ANSWER]
+    )
+    assert response.json() == [{"bits": [{"text": "Eleven quaggas"}]}, {"why": "stop"}]
+    assert (visit.path, json.loads(visit.body)) == ("/v1/boxes/small:chatter", asked)
+    assert outcomes(*recordings(tmp_path)) != []
+
+
 async def test_its_other_verb_gets_one_body(tmp_path):
     response, visits = await through(tmp_path, WHOLE, main=[DOWN, ANSWER])
     assert response.json() == {"bits": [{"text": "Eleven quaggas"}], "why": "stop"}
@@ -123,4 +134,4 @@ def test_the_verifier_plays_it(monkeypatch):
     result = verifier.verify(policy(), Bounds(repeats=3))
     assert [(str(each.matchup), each.states > 10, each.found) for each in result.searches] == [
         (str(Matchup(upstream, "sdk", "toy")), True, []) for upstream in ("sse", "cursor")
-    ]
+    ] + [("sse, sdk, toy in box", True, [])]

@@ -1,8 +1,10 @@
 """An API that Reknit does not ship, and that differs from the others wherever one can.
 
 Its model and stream flag are in the URL, as two verbs on one path. Its token limit is nested, its parts have no `type`,
-and its events are not SSE: each comes after its length.
+and its events are not SSE: each comes after its length. In its envelope, a request is boxed and a stream is an array.
 """
+
+from dataclasses import replace
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import as_object, as_objects, as_text
@@ -29,6 +31,15 @@ class LengthCutter:
             events.append(b"data: " + bytes(self.pending[4:end]))
             del self.pending[:end]
         return events
+
+
+class LineCutter:
+    def __init__(self):
+        self.pending = bytearray()
+
+    def feed(self, chunk):
+        *lines, self.pending = (self.pending + chunk).split(b"\n")
+        return [b"data: " + bytes(line[1:]) for line in lines]
 
 
 class ToyReader(api.Reader):
@@ -129,7 +140,7 @@ def with_only(body, calls):
     return body | {"bits": [bit for bit in body["bits"] if "invoke" not in bit or is_released(bit["invoke"]["id"])]}
 
 
-TOY = api.Dialect(
+_USUAL = api.Dialect(
     name="toy",
     urls=Urls("/toys/{model}:say", streamed="/toys/{model}:chatter?as=frames"),
     framing=Framing("application/x-toy", LengthCutter, lambda _, data: len(data).to_bytes(4) + data),
@@ -182,3 +193,12 @@ TOY = api.Dialect(
         "answer_roles": "model",
     },
 )
+_BOXED = replace(
+    _USUAL,
+    envelope="box",
+    urls=Urls("/boxes/{model}:say", streamed="/boxes/{model}:chatter"),
+    framing=Framing("application/json", LineCutter, lambda _, data: data + b"\n", b"[", b",", b"]"),
+    unwrap=lambda body: as_object(body.get("boxed")),
+    wrap=lambda request: {"boxed": request},
+)
+TOY = replace(_USUAL, envelopes=(_BOXED,))

@@ -98,6 +98,7 @@ def _fields(recording: Recording, steps: list[Step], policy: Policy, settings: l
         **({"upstream_name": name} if (name := first.request.upstream_name) and first.request.defects else {}),
         "host": reports[0].host if reports[0].host in HOSTS else "sdk",
         "dialect": first.dialect.name,
+        **({"envelope": first.dialect.envelope} if first.dialect.envelope else {}),
         "model": first.request.model,
         "stream": first.request.stream,
         **({"fallbacks": first.request.fallbacks} if first.request.fallbacks else {}),

@@ -8,7 +8,7 @@ from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.script import Cue
 from reknit.standin.sse_beats import sse_beats
 from reknit.transcript.player import Player, Step
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialects import dialect_named
 from reknit.wire.effects import Effect, OpenUpstream
 from reknit.wire.framing import ConnectFramer, HttpFramer
 from reknit.wire.inputs import Head, HostRequest, Input, UpstreamInput
@@ -59,7 +59,7 @@ class SupposingPlayer(Player):
 
 def _success(asked: HostRequest, opened: OpenUpstream) -> Iterator[UpstreamInput]:
     number, is_run = opened.command.attempt, asked.upstream == "cursor"
-    dialect = DIALECTS[asked.dialect]
+    dialect = dialect_named(asked.dialect, asked.envelope)
     framer = ConnectFramer(number) if is_run else HttpFramer(number, 200, dialect.framing)
     beats = cursor_beats(_SUCCESS, number) if is_run else sse_beats(_SUCCESS, dialect, opened.request(), number)
     for beat in beats:

@@ -9,7 +9,7 @@ from reknit.core.interface.events import CallSeen, GiveUp, Item, Order, RetryNow
 from reknit.standin.hosts import HOSTS, Seen
 from reknit.standin.script import HostTurn, Round, Scenario
 from reknit.wire.dialect import ToolSpec
-from reknit.wire.dialects import DIALECTS, parse
+from reknit.wire.dialects import dialect_named, parse
 from reknit.wire.inputs import HostRequest
 
 MAX_ROUNDS = 200
@@ -34,7 +34,7 @@ class Agent:
     def __init__(self, scenario: Scenario) -> None:
         self.responses: list[list[Seen]] = []  # by turn
         self.host = HOSTS[scenario.host]
-        self.dialect = DIALECTS[scenario.dialect or self.host.dialect]
+        self.dialect = dialect_named(scenario.dialect or self.host.dialect, scenario.envelope)
         self._scenario = scenario
         self._history: list[Json] = []
 
@@ -91,6 +91,7 @@ class Agent:
         identity = {"user-agent": self.host.user_agent, self.host.thread_header: digest(scenario.name)[:12]}
         return HostRequest(
             dialect=dialect.name,
+            envelope=dialect.envelope,
             body=body | turn.fields,
             seed=digest(scenario.name, sum(map(len, self.responses))),
             headers=identity | {name.lower(): value for name, value in turn.headers.items()},

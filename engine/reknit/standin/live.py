@@ -15,7 +15,7 @@ from reknit.standin.hosts import Seen
 from reknit.standin.script import Provider, Scenario
 from reknit.standin.sockets import StandIn, Visit
 from reknit.standin.sse_beats import sse_beats
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialects import dialect_named
 
 NOT_FOUND: list[Beat] = [Respond(404, {}), b'{"error": {"message": "the stand-in has no such route"}}', End("eof")]
 
@@ -29,9 +29,9 @@ def stand_in_for(scenario: Scenario) -> StandIn:
     def perform(visit: Visit) -> Iterable[Beat]:
         if not visit.number:
             return NOT_FOUND
-        if visit.dialect:
+        if visit.api:
             script = provider.script_for(visit.number, visit.json)
-            return sse_beats(script, DIALECTS[visit.dialect], visit.json, visit.number)
+            return sse_beats(script, visit.api, visit.json, visit.number)
         return cursor_beats(scenario.script_for(visit.number), visit.number)
 
     return StandIn(perform, http2=scenario.upstream == "cursor")
@@ -51,12 +51,12 @@ async def play_host(scenario: Scenario, url: str, *, key: str = "stand-in-key") 
 
 async def send_request(http: httpx.AsyncClient, ask: Ask, key: str) -> Seen:
     request, seen = ask.request, Seen()
-    urls = DIALECTS[request.dialect].urls
-    path, headers = f"/v1{urls.write(request.body)}", {**request.headers, "authorization": f"Bearer {key}"}
+    dialect = dialect_named(request.dialect, request.envelope)
+    path, headers = f"/v1{dialect.urls.write(request.body)}", {**request.headers, "authorization": f"Bearer {key}"}
     try:
         async with (
             asyncio.timeout(None if ask.leave_after is None else ask.leave_after / 1000),
-            http.stream("POST", path, content=jsonio.dumps(urls.body_of(request.body)), headers=headers) as response,
+            http.stream("POST", path, content=jsonio.dumps(dialect.body_of(request.body)), headers=headers) as response,
         ):
             seen.status, seen.headers = response.status_code, dict(response.headers)
             async for chunk in response.aiter_bytes():

@@ -17,7 +17,7 @@ from reknit.standin.sockets import StandIn, Visit
 from reknit.standin.sse_beats import sse_beats
 from reknit.transcript.opening import open_recording
 from reknit.transcript.records import RecordingError
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialect import Dialect
 
 _SCENARIO_KEY = re.compile(rb'(?m)^(\xef\xbb\xbf)?[{ ]*"?(schema"? *: *\W?reknit-scenarios|scenarios"? *:)')
 
@@ -28,7 +28,7 @@ class ChoiceError(Exception):
 
 @dataclass
 class Mock:
-    dialects: list[str | None]  # for each attempt, the one API that it can answer; None if any
+    dialects: list[Dialect | None]  # for each attempt, the one API that it can answer; None if any
     is_cursor: bool
     beats: Callable[[Visit, int], Iterable[Beat]]
     warnings: list[str] = field(default_factory=list)
@@ -43,8 +43,8 @@ class Mock:
             if not visit.number or self.is_cursor == bool(visit.dialect):
                 return NOT_FOUND
             wanted = self.dialects[min(played, len(self.dialects) - 1)]
-            if wanted and wanted != visit.dialect:
-                error = {"message": f"this recording answers only POST /v1{DIALECTS[wanted].urls.plain}"}
+            if wanted and wanted is not visit.api:
+                error = {"message": f"this recording answers only POST /v1{wanted.urls.plain}"}
                 return [Respond(404, {"content-type": "application/json"}), jsonio.dumps({"error": error}), End("eof")]
             played += 1
             on_attempt(played)
@@ -92,8 +92,8 @@ def _scripted(scenario: Scenario) -> Mock:
     provider = Provider(scenario)
 
     def beats(visit: Visit, number: int) -> Iterable[Beat]:
-        if visit.dialect:
-            return sse_beats(provider.script_for(number, visit.json), DIALECTS[visit.dialect], visit.json, number)
+        if visit.api:
+            return sse_beats(provider.script_for(number, visit.json), visit.api, visit.json, number)
         return cursor_beats(scenario.script_for(number), number)
 
     return Mock([None] * len(scenario.attempts), scenario.upstream == "cursor", beats)

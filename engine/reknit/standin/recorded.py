@@ -15,12 +15,13 @@ from reknit.standin.script import Cue, Error
 from reknit.transcript.records import Asked, HungUp, Noted, Opened, Recording
 from reknit.wire.cursor.run import LAST
 from reknit.wire.cursor.sdk_events import read_sdk_event
-from reknit.wire.dialects import DIALECTS
-from reknit.wire.framing import envelope
+from reknit.wire.dialect import Dialect
+from reknit.wire.dialects import dialect_named
+from reknit.wire.framing import SSE, Packer, envelope
 from reknit.wire.headers import passable
 from reknit.wire.inputs import Closed, Frame, Head, Pulse, UpstreamInput, Wrote
 
-_CONTENT_TYPES = {"sse": "text/event-stream", "body": "application/json", "connect": "application/connect+proto"}
+_CONTENT_TYPES = {"body": "application/json", "connect": "application/connect+proto"}
 _HEADER = re.compile(r"[a-z0-9_.-]+:([!-~]([ -~]*[!-~])?)?")
 _BODILESS = (204, 304)
 _NOTABLE_GAP = 100  # milliseconds
@@ -28,7 +29,7 @@ _NOTABLE_GAP = 100  # milliseconds
 
 @dataclass
 class RecordedAttempt:
-    dialect: str | None  # None for a Run, which is the same whatever the host speaks
+    dialect: Dialect | None  # None for a Run, which is the same whatever the host speaks
     opened_at: int
     inputs: list[tuple[int, UpstreamInput]] = field(default_factory=list)
     hung_up: bool = False
@@ -43,6 +44,7 @@ class RecordedAttempt:
             yield from cursor_beats(list(self._sdk_cues()), 1)
             return
         last, status = self.opened_at, 0
+        packer = Packer(self.dialect.framing if self.dialect and kind == "sse" else SSE)
         for time, given in self.inputs:
             if isinstance(given, Wrote):
                 yield AwaitWrites(1)
@@ -54,16 +56,20 @@ class RecordedAttempt:
                 yield Wait(time - last)
                 last = time
             if isinstance(given, Closed):
+                yield from filter(None, [packer.close() if status and given.how == "eof" else b""])
                 yield End("eof" if status and given.how in ("eof", "malformed", "oversize") else "reset")
                 return
             if isinstance(given, Head) and not status:
                 status = given.status if 200 <= given.status < 600 else 502
-                yield Respond(status, _headers(given, kind))
+                yield Respond(status, _headers(given, kind, self.dialect))
             elif isinstance(given, Frame | Pulse) and status and status not in _BODILESS:
-                data = _on_the_wire(given)
-                yield DIALECTS[self.dialect].framing.write(data) if self.dialect and kind == "sse" else data
+                yield packer.write(_on_the_wire(given))
         is_over = self.dialect or (frames and (kind == "body" or frames[-1].data[:1] >= bytes([LAST])))
-        yield End("eof") if status and is_over and self.hung_up and not self.left_waiting else Stall()
+        if status and is_over and self.hung_up and not self.left_waiting:
+            yield from filter(None, [packer.close()])
+            yield End("eof")
+        else:
+            yield Stall()
 
     def _sdk_cues(self) -> Iterator[Cue]:
         """The SDK's events are not the wire's. Its own tools have no counterpart, and are left out."""
@@ -88,7 +94,8 @@ def recorded_attempts(recording: Recording) -> list[RecordedAttempt]:
     dialect, number = None, None
     for time, entry in recording.records():
         if isinstance(entry, Asked):
-            dialect = None if entry.request.upstream == "cursor" else entry.request.dialect
+            request = entry.request
+            dialect = None if request.upstream == "cursor" else dialect_named(request.dialect, request.envelope)
         elif isinstance(entry, Opened):
             number = entry.attempt
             attempts.append(RecordedAttempt(dialect, time))
@@ -105,10 +112,11 @@ def recorded_attempts(recording: Recording) -> list[RecordedAttempt]:
     return attempts
 
 
-def _headers(head: Head, kind: str) -> dict[str, str]:
+def _headers(head: Head, kind: str, dialect: Dialect | None) -> dict[str, str]:
     recorded = {name.lower(): value for name, value in head.headers.items()}
     recorded = {name: value for name, value in recorded.items() if _HEADER.fullmatch(f"{name}:{value}")}
-    return passable(recorded) | {"content-type": recorded.get("content-type") or _CONTENT_TYPES.get(kind, "text/plain")}
+    usual = dialect.framing.media_type if dialect and kind == "sse" else _CONTENT_TYPES.get(kind, "text/plain")
+    return passable(recorded) | {"content-type": recorded.get("content-type") or usual}
 
 
 def _on_the_wire(given: Frame | Pulse) -> bytes:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictBool, model_validator
 
@@ -16,6 +16,8 @@ from reknit.policy.shape import validate
 from reknit.policy.tree import Node
 from reknit.policy.versions import refuse_newer
 from reknit.policy.yamlread import parse_yaml, read_text
+from reknit.standin.hosts import HOSTS
+from reknit.wire.dialects import DIALECTS
 
 SCHEMA = "reknit-scenarios/v1"
 
@@ -204,6 +206,8 @@ class Scenario(Section):
     host: Literal["sdk", "codex", "opencode", "claude-code"] = "sdk"
     dialect: DialectName | None = None
     """By default, the host's own."""
+    envelope: str = ""
+    """Another way to carry that dialect, such as a cloud's."""
     model: str = "stand-in"
     stream: StrictBool = True
     fallbacks: Annotated[Count, Field(le=100)] = 0
@@ -216,6 +220,13 @@ class Scenario(Section):
     refuses: list[Objection] = []
     expect: Expectation | None = None
     """For the last turn."""
+
+    @model_validator(mode="after")
+    def _has_that_envelope(self) -> Self:
+        dialect = DIALECTS[self.dialect or HOSTS[self.host].dialect]
+        if self.envelope not in (known := [each.envelope for each in dialect.envelopes]) and self.envelope:
+            raise ValueError(f"`{dialect.name}` has no envelope `{self.envelope}`; it has {', '.join(known) or 'none'}")
+        return self
 
     def script_for(self, attempt: int) -> list[Cue]:
         return [each for cue in self.attempts[min(attempt, len(self.attempts)) - 1] for each in cue.repeated()]

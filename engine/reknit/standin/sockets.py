@@ -19,6 +19,7 @@ from reknit.basics import jsonio
 from reknit.basics.jsonio import Json
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait
 from reknit.wire.cursor import agent_pb2 as pb
+from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import dialect_at
 from reknit.wire.framing import ConnectFramer
 from reknit.wire.inputs import Frame
@@ -42,12 +43,16 @@ class Visit:
     @property
     def json(self) -> Json:
         """With the fields that its URL states."""
-        dialect = dialect_at(self.path)
-        return (jsonio.object_in(self.body) or {}) | ((dialect and dialect.urls.read(self.path)) or {})
+        body = jsonio.object_in(self.body) or {}
+        return self.api.request_in(self.path, body) if self.api else body
+
+    @property
+    def api(self) -> Dialect | None:
+        return dialect_at(self.path)
 
     @property
     def dialect(self) -> str | None:
-        return dialect.name if (dialect := dialect_at(self.path)) else None
+        return self.api.name if self.api else None
 
     @property
     def is_run(self) -> bool:

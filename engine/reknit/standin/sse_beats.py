@@ -10,6 +10,7 @@ from reknit.core.state import Tool
 from reknit.standin.beats import Beat, End, Respond, Stall, Wait, arguments_of
 from reknit.standin.script import Cue, Error
 from reknit.wire.dialect import Answer, Dialect, Writer
+from reknit.wire.framing import Packer
 
 _PING = b": ping\n\n"
 _USAGE = Usage(input=12, output=7)
@@ -21,9 +22,8 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
     streaming, responded = request.get("stream") is True, False
     answer = Answer("", "", [], "stop", _USAGE)
     headers = {name: value for cue in script for name, value in (cue.headers or {}).items()}
-    head = Respond(
-        200, ({"content-type": dialect.framing.content_type.partition(";")[0]} if streaming else _JSON) | headers
-    )
+    head = Respond(200, ({"content-type": dialect.framing.media_type} if streaming else _JSON) | headers)
+    packer = Packer(dialect.framing)
     for cue in script:
         if cue.headers is not None:
             continue
@@ -45,12 +45,14 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
         if streaming:
             yield from () if responded else [head]
             responded = True
-            yield Stall(dialect.framing.write(_PING)) if cue.end else dialect.framing.write(data)
+            yield Stall(packer.write(_PING)) if cue.end else packer.write(data)
         elif cue.finish:
             whole = dialect.writer(request, [], f"standin{attempt}", 1).whole(answer)
             yield from (head, jsonio.dumps(whole))
             responded = True
     yield from () if responded else [head]
+    if streaming and (closing := packer.close()):
+        yield closing
     yield End("eof")
 
 

@@ -18,7 +18,7 @@ from reknit.transcript.encode import Encoder
 from reknit.transcript.player import Step
 from reknit.transcript.secrets import Secrets
 from reknit.wire import effects as fx
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialects import dialect_named
 from reknit.wire.engine import Engine
 from reknit.wire.framing import ConnectFramer, HttpFramer
 from reknit.wire.health import HealthBook
@@ -74,8 +74,8 @@ class Simulation:
         """What the upstream does in one attempt. The fuzzer replaces it."""
         if self._scenario.upstream == "cursor":
             return cursor_beats(self._scenario.script_for(attempt), attempt)
-        body = opened.request()
-        return sse_beats(self._provider.script_for(attempt, body), DIALECTS[request.dialect], body, attempt)
+        body, dialect = opened.request(), dialect_named(request.dialect, request.envelope)
+        return sse_beats(self._provider.script_for(attempt, body), dialect, body, attempt)
 
     def _ask(self, ask: Ask) -> Seen | None:
         until = self._now + ask.after
@@ -198,5 +198,5 @@ class Simulation:
         if self._scenario.upstream == "cursor":
             self._upstream = _Upstream(number, beats, ConnectFramer(number), self._now, self._now + 2 * _PING_INTERVAL)
         else:
-            framer = HttpFramer(number, 200, DIALECTS[self._request.dialect].framing)
+            framer = HttpFramer(number, 200, dialect_named(self._request.dialect, self._request.envelope).framing)
             self._upstream = _Upstream(number, beats, framer, self._now, None)

@@ -16,7 +16,7 @@ from reknit.basics.plaintext import one_line
 from reknit.core.interface.events import Died, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
 from reknit.migrations.recordings import upgraded_policy
 from reknit.transcript.records import VERSION, Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialects import dialect_named
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Pulse, Wrote
 
 _PLAIN: dict[str, TypeAdapter[Any]] = {
@@ -130,8 +130,9 @@ def _entry(record: Json, content: dict[int, Any]) -> Entry:
     if kind == "request":
         request = _REQUEST.validate_python(record | {"body": {}, "raw": None, "entries": None})
         request.body = {key: _restored(stored, content) for key, stored in record["body"].items()}
-        if request.dialect not in DIALECTS or not request.models:
-            raise ValueError("no such dialect or route")
+        dialect_named(request.dialect, request.envelope)  # raises for one that is unknown
+        if not request.models:
+            raise ValueError("no route")
         turn, model = as_count(record.get("turn")), as_text(record.get("model"))
         return Asked(request, record["kind"], tuple(record["writes"]), str(record["host"]), turn, model)
     if kind in _PLAIN:

@@ -69,9 +69,7 @@ class SseAttempt(AttemptCodec):
     def request_body(self) -> bytes:
         source = self._parsed.source
         is_untouched = self._edited is source.body
-        return (
-            source.raw if is_untouched and source.raw else jsonio.dumps(self._parsed.dialect.urls.body_of(self._edited))
-        )
+        return source.raw if is_untouched and source.raw else jsonio.dumps(self._parsed.dialect.body_of(self._edited))
 
     @cached_property
     def _edited(self) -> Json:

@@ -209,8 +209,12 @@ class Dialect:
     """All that Reknit knows of one API. Nothing outside its folder asks for it by name."""
 
     name: str
+    envelope: str = ""  # names this way to carry the API, unless it is the usual one
+    envelopes: tuple["Dialect", ...] = ()  # the other ways: copies of this, with the parts that differ replaced
     urls: Urls
     framing: Framing = SSE
+    unwrap: Callable[[Json], Json] = lambda body: body  # from a request's body to the API's own request
+    wrap: Callable[[Json], Json] = lambda request: request  # and back, with nothing lost
     shares_path: bool = False  # other APIs have a route of this name, such as `/v1/threads/ID/messages`
     marker_header: str = ""  # only its clients send it
     credential: tuple[str, str] = ("authorization", "Bearer ")  # the header, and what comes before the key
@@ -240,6 +244,16 @@ class Dialect:
     host_fields: Callable[[list[ToolSpec]], Json]  # the rest of what a stand-in host sends
     flawed_history: list[Json]  # every edit finds something to change in it, so that the verifier can try them all
     public_keys: Mapping[str, str] = field(default_factory=dict)  # what it adds to the lists of scrubbing's public.yaml
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} in {self.envelope}" if self.envelope else self.name
+
+    def request_in(self, url: str, body: Json) -> Json:
+        return self.unwrap(body) | (self.urls.read(url) or {})
+
+    def body_of(self, request: Json) -> Json:
+        return self.wrap(self.urls.body_of(request))
 
     def new_reader(self, request: Json, reading: Reading) -> Reader:
         return self.reader(self.name, request, reading)

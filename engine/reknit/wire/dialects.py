@@ -20,6 +20,16 @@ from reknit.wire.pairing import Pairing, items_before
 DIALECTS: dict[str, Dialect] = {name: import_module(f"reknit.wire.{name}.dialect").DIALECT for name in DIALECT_NAMES}
 
 
+def in_every_envelope() -> list[Dialect]:
+    """The envelopes come first, since their URLs may end as the usual ones do."""
+    return [each for dialect in DIALECTS.values() for each in (*dialect.envelopes, dialect)]
+
+
+def dialect_named(name: str, envelope: str = "") -> Dialect:
+    """Raises KeyError."""
+    return {each.envelope: each for each in DIALECTS[name].envelopes}[envelope] if envelope else DIALECTS[name]
+
+
 def dialect_of(path: str, headers: Mapping[str, str]) -> Dialect:
     """The likeliest for any request, even one that asks no model."""
     return dialect_at(path) or max(
@@ -29,12 +39,12 @@ def dialect_of(path: str, headers: Mapping[str, str]) -> Dialect:
 
 def dialect_at(url: str) -> Dialect | None:
     """The one whose model calls have such a URL."""
-    return next((each for each in DIALECTS.values() if each.urls.read(url) is not None), None)
+    return next((each for each in in_every_envelope() if each.urls.read(url) is not None), None)
 
 
 def form_of(payload: Json) -> Form | None:
     """Tells a model's output from other JSON, which may well have a `message` or `choices` of its own."""
-    return next(filter(None, (each.form_of(payload) for each in DIALECTS.values())), None)
+    return next(filter(None, (each.form_of(payload) for each in in_every_envelope())), None)
 
 
 @dataclass(slots=True)
@@ -53,7 +63,7 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
 
     `earlier` is the request whose first entries the source's took over. It saves work, and changes no result.
     """
-    dialect, body = DIALECTS[source.dialect], source.body
+    dialect, body = dialect_named(source.dialect, source.envelope), source.body
     for key, expected, wording in (
         ("model", str, "text"),
         ("stream", bool, "true or false"),

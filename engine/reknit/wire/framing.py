@@ -2,7 +2,7 @@
 
 import codecs
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -18,8 +18,8 @@ _ENVELOPE = struct.Struct(">BI")
 class Cutter(Protocol):
     pending: bytearray
 
-    def feed(self, chunk: bytes) -> list[bytes]:
-        """The events that are now whole. Raises ValueError if the bytes are not of this framing."""
+    def feed(self, chunk: bytes) -> Iterable[bytes]:
+        """The events that are now whole. After them, raises ValueError if the bytes are not of this framing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,15 +33,39 @@ class Framing:
     content_type: str
     cutter: Callable[[], Cutter]
     pack: Callable[[str, bytes], bytes] | None = None  # one event, from its name and data
+    opening: bytes = b""  # these three are as the brackets and commas of a JSON array
+    separator: bytes = b""
+    closing: bytes = b""
+
+    @property
+    def media_type(self) -> str:
+        return self.content_type.partition(";")[0]
 
     @property
     def has_comments(self) -> bool:
         return self.pack is None
 
+
+class Packer:
+    """Puts the events of one stream, spelt as in SSE, into its framing."""
+
+    def __init__(self, framing: Framing) -> None:
+        self._framing = framing
+        self._is_open = False
+
     def write(self, events: bytes) -> bytes:
-        if self.pack is None:
+        framing = self._framing
+        if framing.pack is None:
             return events
-        return b"".join(self.pack(name, data) for name, data in map(fields, Splitter().feed(events)) if data)
+        packed = []
+        for name, data in map(fields, Splitter().feed(events)):
+            if data:
+                packed += [framing.separator if self._is_open else framing.opening, framing.pack(name, data)]
+                self._is_open = True
+        return b"".join(packed)
+
+    def close(self) -> bytes:
+        return (b"" if self._is_open else self._framing.opening) + self._framing.closing
 
 
 SSE = Framing("text/event-stream; charset=utf-8", Splitter)
@@ -62,13 +86,14 @@ class HttpFramer:
         if self._events is None:
             self._body += chunk
             if not self._whole and len(self._body) >= 3 and (start := self._start()):
-                self._whole = start[:1] in b"{[<"
+                self._whole = start[:1] in b"{[<" and start[:1] != self._framing.opening
                 if not self._whole:
                     self._events, chunk = self._framing.cutter(), start
+        events: list[bytes] = []
         try:
-            events = self._events.feed(chunk) if self._events else []
-        except ValueError as error:
-            return [Closed(self._attempt, "malformed", str(error))]
+            events += self._events.feed(chunk) if self._events else ()
+        except ValueError as error:  # the events that came before it stand
+            return [*(self._frame("sse", event) for event in events), Closed(self._attempt, "malformed", str(error))]
         if len(events) == 1 and self._events and not self._events.pending and len(events[0]) < MAX_VALUES:  # most reads
             return [Frame(self._attempt, "sse", events[0])]
         frames = [self._frame("sse", event) for event in events]

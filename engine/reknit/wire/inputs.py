@@ -14,6 +14,7 @@ FrameKind = Literal["sse", "body", "connect", "sdk"]
 @dataclass(slots=True, kw_only=True)
 class HostRequest:
     dialect: str
+    envelope: str = ""
     body: Json
     seed: str
     headers: Mapping[str, str] = field(default_factory=dict)  # lower-case names, no credentials

@@ -16,6 +16,7 @@ from reknit.wire.dialects import Parsed
 from reknit.wire.effects import Effect, HostData, HostEnd, HostHead, SaveResponse
 from reknit.wire.failures import Refusal
 from reknit.wire.forms import Body
+from reknit.wire.framing import Packer
 from reknit.wire.headers import passable
 
 _STREAM = {"cache-control": "no-cache", "x-accel-buffering": "no"}
@@ -29,6 +30,7 @@ class Reply:
         self._parsed = parsed
         self._stream = parsed.request.stream
         self._framing = parsed.dialect.framing
+        self._packer = Packer(self._framing)
         token = digest(parsed.source.seed, "response")[:24]
         self._new_writer = partial(parsed.dialect.writer, parsed.source.body, parsed.tools, token, now // 1000)
         self._writer = self._new_writer()
@@ -41,7 +43,7 @@ class Reply:
             return []
         writer, piece = self._writer, pieces[0]
         if len(pieces) == 1 and piece.kind == "text" and gathered.relayable and self._started:  # a token, as it came
-            return [HostData(self._framing.write(writer.relay(piece.payload)), piece.text)]
+            return [HostData(self._packer.write(writer.relay(piece.payload)), piece.text)]
         data, text = [], ""
         for piece in pieces:
             if piece.kind == "text":
@@ -69,10 +71,11 @@ class Reply:
         if not self._stream:
             effects = self._whole(command, gathered)
         elif gathered.relayable:
-            effects = self._write(writer.relay_ending(gathered.closing, command.calls))
+            effects = self._write(writer.relay_ending(gathered.closing, command.calls), is_last=True)
         else:
             calls = b"".join(writer.call(call, gathered.originals.get(call.key)) for call in command.calls)
-            effects = self._write(calls + writer.ending(command.finish, gathered.usage, gathered.response_id))
+            ending = writer.ending(command.finish, gathered.usage, gathered.response_id)
+            effects = self._write(calls + ending, is_last=True)
         return [*self._remember(gathered), *effects, HostEnd()]
 
     def fail(self, fail: Fail) -> list[Effect]:
@@ -90,11 +93,11 @@ class Reply:
                 first = replace(
                     first, json=first.json | {"error": self._parsed.dialect.error_body(fail)["error"]}, raw=b""
                 )
-            return [*self._write(self._writer.relay_error([first, *rest])), HostEnd()]
+            return [*self._write(self._writer.relay_error([first, *rest]), is_last=True), HostEnd()]
         if self._started and fail.abort:
             return [HostEnd(abort=True)]
         if self._started:
-            return [*self._write(self._writer.error(fail)), HostEnd()]
+            return [*self._write(self._writer.error(fail), is_last=True), HostEnd()]
         wait = {"retry-after": str(math.ceil(fail.retry_after / 1000))} if fail.retry_after else {}
         head = self._head(fail.status, _JSON | wait | dict(fail.headers))
         return [head, HostData(jsonio.dumps(self._parsed.dialect.error_body(fail))), HostEnd()]
@@ -103,8 +106,8 @@ class Reply:
         self._started = True
         return HostHead(status, passable(self.upstream_headers) | self.own_headers | dict(headers))
 
-    def _write(self, data: bytes, text: str = "") -> list[Effect]:
-        data = self._framing.write(data)
+    def _write(self, data: bytes, text: str = "", *, is_last: bool = False) -> list[Effect]:
+        data = self._packer.write(data) + (self._packer.close() if is_last else b"")
         if not self._started:
             return [self._head(200, {"content-type": self._framing.content_type} | _STREAM), HostData(data, text)]
         return [HostData(data, text)] if data or text else []

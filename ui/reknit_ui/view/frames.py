@@ -10,7 +10,7 @@ from reknit.basics import jsonio
 from reknit.wire import sse
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.run import LAST, unpack
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialects import DIALECTS, dialect_named
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, Wrote
 
 _HISTORY_SHOWN = 4
@@ -36,7 +36,7 @@ def show_input(given: Input | None) -> Shown:
         case Closed(_, how, detail):
             return Shown("Upstream closed", f"{how}\n{detail}".strip())
         case HostRequest():
-            return Shown(f"Host request ({given.dialect})", _request(given))
+            return Shown(f"Host request ({dialect_named(given.dialect, given.envelope).label})", _request(given))
         case Pulse():
             return Shown("Upstream", "a sign of life, but no whole frame")
         case Wrote():

@@ -15,7 +15,7 @@ from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.hosts import Seen
 from reknit.standin.script import Cue, HostTurn, Scenario
 from reknit.standin.sse_beats import sse_beats
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialects import dialect_named
 from reknit.wire.framing import ConnectFramer, HttpFramer
 from reknit.wire.inputs import Head, HostRequest, UpstreamInput
 
@@ -32,12 +32,13 @@ class Matchup:
     model: str = "stand-in"
     fallbacks: int = 0
     thorough: bool = False
+    envelope: str = ""
     _inputs: dict[tuple[int, tuple[Move, ...]], list[UpstreamInput]] = field(default_factory=dict, repr=False)
 
     def __str__(self) -> str:
         extras = ([] if self.stream else ["no stream"]) + ([] if self.model == Matchup.model else [self.model])
         extras += ["failover"] if self.fallbacks else []
-        return ", ".join([self.upstream, self.host, self.dialect, *extras])
+        return ", ".join([self.upstream, self.host, dialect_named(self.dialect, self.envelope).label, *extras])
 
     def inputs(self, script: tuple[Move, ...], label: int) -> list[UpstreamInput]:
         """All that an attempt has sent after these moves. `label` keeps the call ids of tool rounds apart."""
@@ -51,7 +52,7 @@ class Matchup:
         if self.upstream == "cursor":
             beats, framer = cursor_beats(cues, label), ConnectFramer(0)
         else:
-            request, dialect = {"model": self.model, "stream": self.stream}, DIALECTS[self.dialect]
+            request, dialect = {"model": self.model, "stream": self.stream}, dialect_named(self.dialect, self.envelope)
             beats, framer = sse_beats(cues, dialect, request, label), HttpFramer(0, 200, dialect.framing)
         for beat in beats:
             if isinstance(beat, Respond):
@@ -67,9 +68,8 @@ class SteeredAgent(Agent):
     """The stand-in's host, moved by the search where it would follow a script."""
 
     def __init__(self, matchup: Matchup, policy: Policy) -> None:
-        fields = {
-            name: getattr(matchup, name) for name in ("upstream", "host", "dialect", "stream", "model", "fallbacks")
-        }
+        names = ("upstream", "host", "dialect", "envelope", "stream", "model", "fallbacks")
+        fields = {name: getattr(matchup, name) for name in names}
         super().__init__(Scenario(name="verify", attempts=[[]]).model_copy(update=fields))
         self._fields = _fields_to_remove(policy)
         if matchup.upstream == "sse":  # a Run is not sent the host's history, so no edit changes it

@@ -110,6 +110,8 @@ def _matchups(policy: Policy) -> Iterator[Matchup]:
         yield Matchup(upstream, "sdk", "chat", stream=False)
         yield Matchup(upstream, "sdk", "chat", fallbacks=1)
         yield from (Matchup(upstream, "sdk", "chat", model=model) for model in models)
+    enveloped = (each for dialect in DIALECTS.values() for each in dialect.envelopes)
+    yield from (Matchup("sse", "sdk", each.name, envelope=each.envelope) for each in enveloped)
 
 
 def _unbudgeted(policy: Policy, worst: WorstCase, searches: list[Search]) -> Iterator[Finding]:

@@ -10,14 +10,14 @@ from reknit.proxy.inbound.refusals import Refuse, refusal
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.services import Services
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialects import in_every_envelope
 
 
 class Dispatch:
     """A plain ASGI app, since every layer between it and the server is paid for on every chunk."""
 
     def __init__(self, services: Services, registry: Registry, endpoint: type[ModelEndpoint]) -> None:
-        self._endpoints = [endpoint(dialect, services, registry) for dialect in DIALECTS.values()]
+        self._endpoints = [endpoint(dialect, services, registry) for dialect in in_every_envelope()]
         self._passthrough = Passthrough(services)
 
     async def __call__(self, setup: Setup, scope: Scope, receive: Receive, send: Send) -> None:

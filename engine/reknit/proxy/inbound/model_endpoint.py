@@ -37,18 +37,14 @@ class ModelEndpoint:
         self._registry = registry
 
     async def takes(self, upload: Upload) -> bool:
-        if upload.request.method != "POST" or self._said_by_url(upload) is None:
+        if upload.request.method != "POST" or self._dialect.urls.read(_url_of(upload)) is None:
             return False
         return is_standard(upload.request.scope["path"]) or await self._asks_a_model(upload)
-
-    def _said_by_url(self, upload: Upload) -> Json | None:
-        address = Address.of(upload.request.scope)
-        return self._dialect.urls.read(f"{address.path}?{address.query}")
 
     async def _asks_a_model(self, upload: Upload) -> bool:
         await upload.look()
         await self._take_apart(upload)
-        has_history = self._dialect.history_field in upload.fields()
+        has_history = self._dialect.history_field in self._dialect.unwrap(upload.fields())
         return has_history and (not self._dialect.shares_path or bool(models_named(upload)))
 
     async def serve(self, upload: Upload, send: Send) -> None:
@@ -85,7 +81,7 @@ class ModelEndpoint:
 
     async def _understand(self, upload: Upload) -> tuple[Parsed, Origin, Caller, str | None]:
         recent = await self._take_apart(upload)
-        body, split = upload.document | (self._said_by_url(upload) or {}), upload.split
+        body, split = self._dialect.request_in(_url_of(upload), upload.document), upload.split
         model = as_text(body.get("model")) or Address.of(upload.request.scope).model
         asked = Router(upload).origin([model] if model else [])
         previous = await self._previous(body, asked)
@@ -96,6 +92,7 @@ class ModelEndpoint:
         policy = policy_for(upload.setup.profiles, route, headers.get("x-reknit-profile"))
         source = HostRequest(
             dialect=self._dialect.name,
+            envelope=self._dialect.envelope,
             body=body,
             raw=upload.plain,
             size=len(upload.plain),
@@ -145,6 +142,11 @@ class ModelEndpoint:
             raise Refuse(400, message, "previous_response_not_found")
         elif previous.upstream_id:
             source.body, source.raw = source.body | {dialect.previous_field: previous.upstream_id}, None
+
+
+def _url_of(upload: Upload) -> str:
+    address = Address.of(upload.request.scope)
+    return f"{address.path}?{address.query}"
 
 
 def _to_holder(previous: StoredResponse, origin: Origin) -> Origin:

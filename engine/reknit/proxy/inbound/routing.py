@@ -9,7 +9,7 @@ from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.forwarding import Origin, joined
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialects import DIALECTS, in_every_envelope
 
 _UNDECIDED = (
     "this request names no model, so Reknit cannot tell which upstream its key or body is for. Name the model, or add "
@@ -69,12 +69,12 @@ def _routes_for_its_api(upload: Upload) -> Iterator[Route]:
 def _possible_apis(upload: Upload) -> set[str]:
     """By the path, or else by the headers, as for `GET /v1/models`."""
     path, headers = upload.request.scope["path"], upload.request.headers
-    for name, dialect in DIALECTS.items():
+    for dialect in in_every_envelope():
         # `/v1/threads/ID/messages` is not the Messages API.
         start = r"(^|/v\d\w*)" if dialect.marker_header else ""
         is_own = dialect.urls.fields and dialect.urls.base_of(path) is not None
         if is_own or re.search(f"{start}{re.escape(dialect.urls.plain)}(/|$)", path):
-            return {name}
+            return {dialect.name}
     marked = {name for name, dialect in DIALECTS.items() if dialect.marker_header in headers}
     unmarked = {name for name, dialect in DIALECTS.items() if not dialect.marker_header}
     return marked or (unmarked if "authorization" in headers else set(DIALECTS))

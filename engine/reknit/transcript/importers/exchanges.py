@@ -8,7 +8,7 @@ from reknit.basics import jsonio
 from reknit.basics.jsonio import Json
 from reknit.transcript.records import Asked, Opened, Record
 from reknit.wire import sse
-from reknit.wire.dialect import BadRequestError
+from reknit.wire.dialect import BadRequestError, Dialect
 from reknit.wire.dialects import DIALECTS, dialect_at, parse
 from reknit.wire.framing import HttpFramer
 from reknit.wire.headers import without_secrets
@@ -31,6 +31,10 @@ class Exchange:
     dialect: str = "chat"  # set once it is known to be a model call
 
     @property
+    def api(self) -> Dialect:
+        return dialect_at(self.url.partition("#")[0]) or DIALECTS[self.dialect]
+
+    @property
     def path(self) -> str:
         return re.sub(r"^\w+://[^/]*|[?#].*", "", self.url).rstrip("/")
 
@@ -49,7 +53,7 @@ class Exchange:
     def inputs(self, attempt: int) -> list[UpstreamInput]:
         if not self.status:
             return [Closed(attempt, "reset", "no response was captured")]
-        framer = HttpFramer(attempt, self.status, (dialect_at(self.url) or DIALECTS[self.dialect]).framing)
+        framer = HttpFramer(attempt, self.status, self.api.framing)
         frames = framer.feed(self.response)
         # Saved streams often lack the blank line after their last event. It counts if it is whole.
         frames += [frame for frame in framer.feed(b"\n\n") if isinstance(frame, Frame) and _is_whole(frame)]
@@ -71,10 +75,11 @@ def exchange_records(exchanges: list[Exchange]) -> Iterator[Record]:
 
 
 def _request(exchange: Exchange, attempt: int) -> HostRequest:
-    dialect = DIALECTS[exchange.dialect]
+    dialect = exchange.api
     headers, said = without_secrets(exchange.request_headers), dialect.urls.read(exchange.url) or {}
+    body = dialect.request_in(exchange.url, exchange.request or {})
     request = HostRequest(
-        dialect=dialect.name, body=(exchange.request or {}) | said, seed=str(attempt), headers=headers
+        dialect=dialect.name, envelope=dialect.envelope, body=body, seed=str(attempt), headers=headers
     )
     try:
         parse(request)

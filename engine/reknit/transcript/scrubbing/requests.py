@@ -35,6 +35,7 @@ class RequestMasker:
         health = (each if each.fault in self._policy_texts else replace(each, fault="") for each in request.health)
         return HostRequest(
             dialect=request.dialect,
+            envelope=request.envelope,
             body=self._body(request.body),
             seed=request.seed if _SEED.fullmatch(request.seed) else words.id(request.seed),
             headers=self._headers(request.headers),
