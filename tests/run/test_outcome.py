@@ -10,6 +10,8 @@ OURS, THEIRS = ({"event": "recovery", "retried_by": who} for who in ("reknit", "
 ANSWERED = {"event": "turn", "status": "completed", "outcome": "answered"}
 CALLED = {"event": "turn", "status": "running", "outcome": "called_tools"}
 FAILED = {"event": "turn", "status": "failed", "outcome": "final"}
+OVERFLOW = [{"event": "recovery", "fault": "context_overflow", "retried_by": None}, FAILED]
+TRIED, TAKEN = ({"event": "edit", "mended": [f"{name} (r, loses settings)"]} for name in ("seed", "top_p"))
 
 
 def said(*events):
@@ -29,6 +31,14 @@ def said(*events):
         ([OURS, CALLED, THEIRS, ANSWERED], "reknit: 1 turn recovered"),
         ([OURS, CALLED, FAILED], "reknit: 1 turn failed"),
         ([THEIRS], "reknit: 1 turn failed"),
+        (OVERFLOW, "reknit: 1 turn failed"),
+        ([*OVERFLOW, ANSWERED | {"turn": 2}], None),
+        ([*OVERFLOW, ANSWERED | {"thread": "compacted"}], None),
+        ([CALLED | {"thread": "parent"}, *OVERFLOW, ANSWERED | {"thread": "parent"}], "reknit: 1 turn failed"),
+        ([FAILED, ANSWERED | {"turn": 2}], "reknit: 1 turn failed"),
+        ([OURS, TRIED, OURS, TAKEN, ANSWERED], "reknit: changed top_p (r, loses settings). 1 turn recovered"),
+        ([TAKEN, CALLED, TAKEN, ANSWERED], "reknit: changed top_p (r, loses settings)"),
+        ([OURS, TRIED, FAILED], "reknit: 1 turn failed"),
     ],
 )
 def test_only_what_reknit_itself_recovered_is_counted(events, line):
@@ -39,6 +49,11 @@ def test_a_run_with_no_model_call_says_what_to_do():
     line = outcome_line(['{"message": "listening"}\n', '{"cut'], [])
     assert "no model call came through" in line
     assert "--intercept HOST" in line
+
+
+@pytest.mark.parametrize(("why", "is_advised"), [({}, True), ({"why": "it is larger than --max-request"}, False)])
+def test_another_api_is_advised_only_if_the_api_is_the_cause(why, is_advised):
+    assert ("use Chat Completions" in said({"event": "unprotected", "path": "/v1/x"} | why)) == is_advised
 
 
 def test_calls_that_went_by_are_named_as_text_beside_the_rest():

@@ -97,6 +97,7 @@ def start_attempt(context: Context) -> None:
     context.attempt = Attempt(state.attempts, mode, now, now, now, now)
     mending.report_changes(context, response, plan := mending.current_plan(context))
     command = Open(attempt=state.attempts, mode=mode, settings=context.settings, target=plan.target, mends=plan.mends)
+    command.mended = response.mended
     if mode in ("continue", "redo") or response.note:
         _speak_to_model(context, response, context.attempt, command)
     if context.upstream.keeps_conversation:
@@ -112,7 +113,7 @@ def start_attempt(context: Context) -> None:
 def _speak_to_model(context: Context, response: Response, attempt: Attempt, command: Open) -> None:
     settings, said = context.settings, "".join(context.gate.text)
     if attempt.mode == "continue":
-        command.delivered, command.prompt = said, settings.continuation.prompt
+        command.delivered, command.prompt = said, response.prompt or settings.continuation.prompt
         command.method, command.tokens_left = context.continuation_method, context.tokens_left
         attempt.splice, attempt.adds = Splice(said, command.method, settings.continuation), ("text", "call")
     else:

@@ -7,7 +7,7 @@ from reknit.core.answer.gate import Gate
 from reknit.core.answer.splice import Splice
 from reknit.core.interface.abilities import Abilities
 from reknit.core.interface.events import Ended, Failure, Finish, Health, Load, PieceKind, Usage
-from reknit.core.interface.plan import Evidence, Mend, Plan
+from reknit.core.interface.plan import Evidence, Mend, Mended, Plan
 from reknit.core.judging.decisions import Output
 from reknit.core.judging.identity import Caller
 from reknit.core.judging.output_so_far import OutputSoFar
@@ -84,7 +84,9 @@ class Response:
     refused: set[str] = field(default_factory=set)  # the fingerprints of the requests that those answer
     left: set[int] = field(default_factory=set)  # the upstreams that this request has moved away from
     last_plan: Plan | None = None
+    mended: tuple[Mended, ...] = ()  # by that plan
     method: str | None = None  # of continuing, if a rule chose one
+    prompt: str = ""  # for continuing, if the rule had words of its own
     note: str = ""  # what a `redo` told the model; the attempts that follow it say the same
     owed_calls: list[str] = field(default_factory=list)  # the names of those that a continuation must make again
     next_mode: str | None = None  # set during a back-off

@@ -241,12 +241,11 @@ def _plan_attempt(context: Context, response: Response, choice: _Choice, cause: 
     if action == "amend":
         mending.put_on_trial(response, rule, choice.mends, cause)
     elif action == "continue":
-        response.method = rule.method or response.method
+        response.method = rule.method or ("user_message" if rule.say else response.method)
+        response.prompt = _words(context, rule) or response.prompt
         response.owed_calls = max(response.owed_calls, [call.name for call in context.open_calls()], key=len)
     elif action == "redo" and rule.say:
-        cut = [call for call in context.open_calls() if call.stage != "ready"] or context.open_calls()
-        name, size = (cut[-1].name, len(cut[-1].arguments)) if cut else ("", 0)
-        response.note = fill(rule.say, tool=name, size=f"{size:,}")
+        response.note = _words(context, rule)
     elif action in ("failover", "failback"):
         response.left.add(context.target)
         route.move_to(context, (route.further if action == "failover" else route.earlier)(context)[0])
@@ -256,6 +255,12 @@ def _plan_attempt(context: Context, response: Response, choice: _Choice, cause: 
         conversation.mint(context)
     response.next_mode, turn.run, turn.outcome_at = action, None, context.now
     context.out.append(Commit(context.state))
+
+
+def _words(context: Context, rule: RecoverRule) -> str:
+    cut = [call for call in context.open_calls() if call.stage != "ready"] or context.open_calls()
+    name, size = (cut[-1].name, len(cut[-1].arguments)) if cut else ("", 0)
+    return fill(rule.say, tool=name, size=f"{size:,}")
 
 
 def _remint(context: Context, cause: Cause) -> str | None:
@@ -303,7 +308,7 @@ def _try_edits(context: Context, attempt: Attempt, choice: _Choice) -> str | Non
     """Returns the veto, if there is one."""
     assert context.response is not None
     rule = choice.rule
-    made = mending.try_edits(context, rule.edits, attempt.evidence, rule.may_lose)
+    made = mending.try_edits(context, rule, attempt.evidence, rule.may_lose)
     idle = [edit for edit, mends in made.items() if not mends]
     choice.mends = [mend for mends in made.values() for mend in mends]
     choice.remarks = [f"nothing for {' or '.join(idle)} to change"] if len(idle) == 1 else []

@@ -122,7 +122,7 @@ ACTIONS: dict[str, Action] = {
         sends_same_request=False,
         needs_run=False,
         waits=True,
-        arguments=("method",),
+        arguments=("method", "say"),
         own_vetoes=(_HAS_RUN, _NO_TEXT, _NO_TOKENS),
     ),
     "redo": Action(
@@ -187,7 +187,7 @@ ACTIONS: dict[str, Action] = {
         waits=False,
     ),
 }
-ARGUMENTS = (*_TIMING, *(name for action in ACTIONS.values() for name in action.arguments))
+ARGUMENTS = (*_TIMING, *dict.fromkeys(name for action in ACTIONS.values() for name in action.arguments))
 GROUPS: dict[str, tuple[str, ...]] = {
     "retries": tuple(name for name, action in ACTIONS.items() if action.tried_again_by),
     "attempts": tuple(name for name, action in ACTIONS.items() if action.tried_again_by == "reknit"),

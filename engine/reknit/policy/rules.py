@@ -147,7 +147,7 @@ class RecoverRule(Rule):
     method: Method | None = None
     """For `continue`: used in place of `continuation.method`, for the rest of the response."""
     say: Annotated[str, holding("tool", "size")] = ""
-    """For `redo`: what the model is told. It may hold the cut call's `{tool}` and its `{size}` in characters."""
+    """For `continue` and `redo`: what the model is told. It may hold the cut call's `{tool}` and `{size}`."""
 
 
 class PlaceholderRule(Rule):

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
-from itertools import starmap
+from itertools import pairwise, starmap
 
 from reknit.basics.jsonio import Json, as_count, as_objects, as_text
 from reknit.core.interface.events import Died, Order
 from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
-from reknit.core.interface.plan import Change
+from reknit.core.interface.plan import Change, Mended
 from reknit.policy.actions import ACTIONS
 from reknit.policy.facts import TURN_STATUSES
 from reknit.transcript.player import Step
@@ -84,6 +84,12 @@ class TurnReport:
     def mends(self) -> list[Change]:
         """Each once, though every request of the turn may make it again."""
         return list(dict.fromkeys(change for each in self.edits for change in each.changes))
+
+    @property
+    def mended(self) -> list[Mended]:
+        """An amendment restates what still holds of the edits before it."""
+        last = [each for each, after in pairwise(self.edits) if not after.is_amendment] + self.edits[-1:]
+        return list(dict.fromkeys(mended for each in last for mended in each.mended))
 
     @property
     def text(self) -> str:
@@ -251,8 +257,14 @@ def _recalled(noted: Noted, turn: int) -> Effect | None:
         case "edit":
             changes = as_objects(noted.fields.get("changes"))
             values = ([as_text(each.get(name)) for name in ("path", "before", "after")] for each in changes)
-            return Edited(number("attempt"), tuple(starmap(Change, values)), bool(noted.fields.get("is_amendment")))
+            is_amendment, mended = bool(noted.fields.get("is_amendment")), as_objects(noted.fields.get("mended"))
+            return Edited(number("attempt"), tuple(starmap(Change, values)), is_amendment, tuple(map(_mended, mended)))
     return None
+
+
+def _mended(fields: Json) -> Mended:
+    places = fields["places"] if isinstance(fields.get("places"), list) else []
+    return Mended(as_text(fields.get("rule")), tuple(map(as_text, places)), as_text(fields.get("loses")))
 
 
 def _tool_json(tool: ToolChanged) -> Json:

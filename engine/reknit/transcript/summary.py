@@ -40,6 +40,7 @@ class TurnSummary:
     faults: list[str] = field(default_factory=list)  # the class of each
     rules: list[str] = field(default_factory=list)  # those that decided a recovery
     mends: list[str] = field(default_factory=list)  # the paths in its requests that were changed
+    mended: list[str] = field(default_factory=list)  # the same by rule, with what each loses
 
     @property
     def prompt(self) -> str:
@@ -60,6 +61,7 @@ class TurnSummary:
             "classes": self.classes,
             "rules": self.rules,
             "mends": self.mends,
+            "mended": self.mended,
             "attempts": self.attempts,
             "host": self.host,
             "model": next(iter(self.models), ""),
@@ -191,3 +193,4 @@ def _fill_in(turn: TurnSummary, report: TurnReport) -> None:
     turn.faults = [fault.fault_class for _, fault in report.faults]
     turn.rules = distinct(each.rule or "" for _, each in report.decisions if each.section in ("recover", "remint"))
     turn.mends = distinct(change.path for change in report.mends)
+    turn.mended = list(map(str, report.mended))

@@ -110,4 +110,5 @@ def _joined(first: TurnSummary, rest: TurnSummary) -> TurnSummary:
         faults=first.faults + rest.faults,
         rules=distinct(first.rules + rest.rules),
         mends=distinct(first.mends + rest.mends),
+        mended=distinct(first.mended + rest.mended),
     )

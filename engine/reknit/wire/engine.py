@@ -120,7 +120,7 @@ class Engine:
         assert reply is not None
         match output:
             case do.Open():
-                return [self._open(output, reply)]
+                return [*reply.begin_attempt(output), self._open(output)]
             case do.Close():
                 self._upstream = self._attempt = None
                 return [output]
@@ -145,14 +145,12 @@ class Engine:
             case _:
                 return [output]
 
-    def _open(self, command: do.Open, reply: Reply) -> OpenUpstream:
+    def _open(self, command: do.Open) -> OpenUpstream:
         parsed = self._parsed
         assert parsed is not None
         self._upstream = _CODECS[parsed.source.upstream](parsed, command)
         self._attempt, self._gathered = command.attempt, self._upstream.gathered
         self._usage = ev.Usage()
-        reply.upstream_headers = {}
-        reply.own_headers = {"x-reknit-failover": str(command.target)} if command.target else {}
         names = dict(enumerate((parsed.source.upstream_name, *parsed.source.fallback_names)))
         headers, model = parsed.editor.headers(command.plan), parsed.editor.model(command.plan)
         codec = self._upstream

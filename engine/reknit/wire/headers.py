@@ -1,10 +1,15 @@
 """Which headers cross the proxy, and which must never be written down."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from urllib.parse import quote
 
+from reknit.core.interface.plan import Mended
 from reknit.policy.facts import is_secret
 
+MENDED = "x-reknit-mended"
+_MOST_MENDED = 8  # clients limit the size of a header
 HOP_BY_HOP = frozenset(
     {
         "connection",
@@ -38,6 +43,12 @@ def without_secrets(headers: Mapping[str, str]) -> dict[str, str]:
 def is_writable(name: str, value: str) -> bool:
     """Clients read headers that no server may write."""
     return _NAME.fullmatch(name) is not None and _CONTROL.search(value) is None
+
+
+def mended_value(mended: Sequence[Mended]) -> str:
+    """A structured list, as in RFC 9651."""
+    members = (f'"{quote(each.rule)}";at="{" ".join(each.places)}";loses={each.loses}' for each in mended)
+    return ", ".join(islice(members, _MOST_MENDED))
 
 
 def passable(response_headers: Mapping[str, str]) -> dict[str, str]:

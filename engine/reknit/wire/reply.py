@@ -8,7 +8,7 @@ from functools import partial
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json
 from reknit.core.digests import digest
-from reknit.core.interface.commands import Complete, Fail, Withhold
+from reknit.core.interface.commands import Complete, Fail, Open, Withhold
 from reknit.core.interface.events import Piece
 from reknit.wire import sse
 from reknit.wire.dialect import Answer, Gathered
@@ -17,7 +17,7 @@ from reknit.wire.effects import Effect, HostData, HostEnd, HostHead, SaveRespons
 from reknit.wire.failures import Refusal
 from reknit.wire.forms import Body
 from reknit.wire.framing import Packer
-from reknit.wire.headers import passable
+from reknit.wire.headers import MENDED, mended_value, passable
 
 _STREAM = {"cache-control": "no-cache", "x-accel-buffering": "no"}
 _JSON = {"content-type": "application/json"}
@@ -26,7 +26,7 @@ _JSON = {"content-type": "application/json"}
 class Reply:
     def __init__(self, parsed: Parsed, now: int) -> None:
         self.upstream_headers: Mapping[str, str] = {}
-        self.own_headers: dict[str, str] = {}
+        self._own_headers: dict[str, str] = {}
         self._parsed = parsed
         self._stream = parsed.request.stream
         self._framing = parsed.dialect.framing
@@ -36,6 +36,14 @@ class Reply:
         self._writer = self._new_writer()
         self._started = False
         self._kept: list[Piece] = []  # for a response that is not streamed
+
+    def begin_attempt(self, command: Open) -> list[Effect]:
+        """Once the headers have left, a mend is told in a comment, if the stream can hold one."""
+        told, mended = self._own_headers.get(MENDED, ""), mended_value(command.mended)
+        own = {"x-reknit-failover": str(command.target or ""), MENDED: mended}
+        self.upstream_headers, self._own_headers = {}, {name: value for name, value in own.items() if value}
+        is_news = self._started and mended != told and self._framing.has_comments
+        return self._write(f": {MENDED}: {mended}\n\n".encode()) if is_news else []
 
     def deliver(self, pieces: list[Piece], gathered: Gathered) -> list[Effect]:
         if not self._stream:
@@ -104,7 +112,7 @@ class Reply:
 
     def _head(self, status: int, headers: Mapping[str, str]) -> HostHead:
         self._started = True
-        return HostHead(status, passable(self.upstream_headers) | self.own_headers | dict(headers))
+        return HostHead(status, passable(self.upstream_headers) | self._own_headers | dict(headers))
 
     def _write(self, data: bytes, text: str = "", *, is_last: bool = False) -> list[Effect]:
         data = self._packer.write(data) + (self._packer.close() if is_last else b"")

@@ -56,10 +56,19 @@ async def test_an_edit_is_logged_without_the_prompt_and_recorded_without_the_key
     caplog.set_level("DEBUG", "reknit")
     async with proxied(scenario(ANSWER, refuses=[REFUSAL]), tmp_path) as rig:
         await ask(rig.url, "messages", messages=HISTORY)
-    assert len(logged("changed messages.1.content")) == 1
+    assert len(logged("changed messages.*.content.* (drop-reasoning-from-the-refused, loses nothing)")) == 1
     assert "private words" not in str([vars(record) for record in caplog.records])
     assert '"before"' in recordings(tmp_path)[0].read_text()
     assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.rglob("*.*"))
+
+
+async def test_the_header_and_the_log_hold_no_value(logged, caplog, tmp_path):
+    error = {"status": 400, "message": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."}
+    async with proxied(scenario(ANSWER, refuses=[{"if": '"max_tokens"', "error": error}]), tmp_path) as rig:
+        response = await ask(rig.url, "chat", max_tokens=987654321)
+    assert response.headers["x-reknit-mended"].startswith('"follow-the-advice";at="max_')
+    assert logged("(follow-the-advice, loses nothing)")
+    assert "987654321" not in str([vars(record) for record in caplog.records]) + str(response.headers)
 
 
 async def test_a_key_is_not_recorded_in_part_where_an_edit_is_shortened(tmp_path):

@@ -12,6 +12,11 @@ _NO_CALL = (
     "no model call came through Reknit. If the command made one, name its server with --intercept HOST. "
     "If it left an editor or an app running, see `reknit connect`"
 )
+_OTHER_API = "Reknit does not know this API"
+_ADVICE = {  # by cause; the other causes say what there is to do
+    _OTHER_API: "To protect them, use Chat Completions, Responses or Messages",
+    "it is a WebSocket": "To protect them, have the agent use HTTP",
+}
 _MOST_NAMED = 3
 
 _Turn = tuple[object, object]
@@ -23,7 +28,7 @@ def outcome_line(lines: Iterable[str], flags: Sequence[str], *, observing: bool 
     missed = _unprotected([event for event in events if event.get("event") == "unprotected"])
     if not missed and not any("thread" in event for event in events):
         missed = _NO_CALL
-    said = ". ".join(filter(None, [missed, "" if observing else _turns(events, flags)]))
+    said = ". ".join(filter(None, [missed] if observing else [missed, _mends(events), _turns(events, flags)]))
     return f"reknit: {said}" if said else None
 
 
@@ -36,24 +41,45 @@ def _parsed(lines: Iterable[str]) -> Iterator[Json]:
 def _unprotected(events: Sequence[Json]) -> str:
     if not events:
         return ""
-    places = {
-        f"{each.get('host', '')}{each['path']} ({each.get('why', 'Reknit does not know this API')})": None
-        for each in events
-    }
-    named = ", ".join(map(one_line, list(places)[:_MOST_NAMED]))
-    more = f" and {len(places) - _MOST_NAMED} more" if len(places) > _MOST_NAMED else ""
-    advice = "To protect them, use Chat Completions, Responses or Messages over HTTP, or see `reknit connect`"
-    return f"calls went by unprotected to {named}{more}. {advice}"
+    causes = [each.get("why", _OTHER_API) for each in events]
+    places = [f"{each.get('host', '')}{each['path']} ({why})" for each, why in zip(events, causes, strict=True)]
+    advice = [words for cause, words in _ADVICE.items() if cause in causes]
+    return ". ".join([f"calls went by unprotected to {_named(places)}", *advice, "See `reknit connect`"])
+
+
+def _named(things: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(things))
+    more = f" and {len(distinct) - _MOST_NAMED} more" if len(distinct) > _MOST_NAMED else ""
+    return ", ".join(map(one_line, distinct[:_MOST_NAMED])) + more
+
+
+def _mends(events: Iterable[Json]) -> str:
+    """Edits that were only tried, on a request that failed all the same, changed no answer."""
+    sent: dict[_Turn, list[str]] = {}
+    taken: list[str] = []
+    for event in events:
+        turn = (event.get("thread"), event.get("turn"))
+        if event.get("event") == "edit":
+            sent[turn] = event["mended"]
+        elif event.get("event") == "turn":
+            mended = sent.pop(turn, [])
+            taken += mended if event["status"] != "failed" else []
+    return f"changed {_named(taken)}" if taken else ""
 
 
 def _turns(events: Iterable[Json], flags: Sequence[str]) -> str:
-    """A turn that the agent's own retry saved is neither recovered nor failed."""
+    """A turn that the agent saved, by its own retry or by compacting, is neither recovered nor failed."""
+    overflowed: dict[_Turn, set[object]] = {}  # each with the other threads that there were by then
+    threads: set[object] = set()
     recovered: dict[_Turn, None] = {}
     failed: dict[_Turn, None] = {}  # until a retry has worked
     retried_by: dict[_Turn, str] = {}
     recordings: dict[_Turn, str] = {}
     for event in events:
         turn = (event.get("thread"), event.get("turn"))
+        threads.add(turn[0])
+        if event.get("fault") == "context_overflow" and not event.get("retried_by"):
+            overflowed[turn] = threads - {turn[0]}  # an agent that names no thread goes on in a new one
         if event.get("recording"):
             recordings[turn] = event["recording"]
         if event.get("retried_by"):
@@ -63,7 +89,9 @@ def _turns(events: Iterable[Json], flags: Sequence[str]) -> str:
             if event["status"] == "failed":
                 failed[turn] = None
             elif event["outcome"] in ("answered", "called_tools"):
-                failed.pop(turn, None)
+                for saved in [turn, *(each for each, others in overflowed.items() if turn[0] not in others)]:
+                    failed.pop(saved, None)
+                    overflowed.pop(saved, None)
                 recovered |= {turn: None} if is_ours else {}
     counts = {"recovered": len(recovered.keys() - failed.keys()), "failed": len(failed)}
     said = ", ".join(f"{counted(count, 'turn')} {verdict}" for verdict, count in counts.items() if count)

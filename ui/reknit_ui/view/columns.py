@@ -9,7 +9,7 @@ from reknit_ui.view.rows import COLUMNS
 from reknit_ui.view.tones import STYLES, Tone
 
 _GAP = 2
-_SPARE = ("attempts", "host", "model", "time", "project", "class", "turn")  # in the order in which they are lost
+_SPARE = ("mended", "attempts", "host", "model", "time", "project", "class", "turn")  # in the order of their loss
 _PROMPT_WANTED, _PROMPT_LEAST, _PROMPT_UNBOUNDED = 24, 8, 80
 
 

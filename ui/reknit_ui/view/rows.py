@@ -9,8 +9,8 @@ from reknit.transcript.filters import last_name
 from reknit.transcript.threads import ListedTurn
 from reknit_ui.view.tones import STATUS_TONES, Tone, marked
 
-COLUMNS = ("time", "turn", "status", "class", "host", "project", "model", "attempts", "prompt")
-_PROMPT_WIDTH = 200
+COLUMNS = ("time", "turn", "status", "class", "host", "project", "model", "attempts", "mended", "prompt")
+_PROMPT_WIDTH, _MENDED_WIDTH = 200, 80
 
 
 @dataclass
@@ -40,7 +40,8 @@ def rows_of(turns: Iterable[ListedTurn], place_of: Callable[[ListedTurn], tuple[
 
 def _cells(turn: ListedTurn, bracket: str, label: str) -> dict[str, str]:
     facts, error = turn.facts, turn.recording.error
-    labels = "".join(f"[{one_line(each, 80)}] " for each in (label, "helper" if facts.is_helper else "") if each)
+    marks = (label, "helper" if facts.is_helper else "", "mended" if facts.mends else "")
+    labels = "".join(f"[{one_line(each, 80)}] " for each in marks if each)
     cells = (
         time.strftime("%m-%d %H:%M", time.localtime(min(facts.started / 1000, 1e11))),
         f"{bracket} {'' if facts.is_helper else facts.number or ''}",
@@ -50,6 +51,7 @@ def _cells(turn: ListedTurn, bracket: str, label: str) -> dict[str, str]:
         one_line(last_name(facts.project), 24),
         one_line(facts.answered_by or next(iter(facts.models), ""), 28),
         "" if error else str(facts.attempts),
+        one_line("; ".join(facts.mended or facts.mends), _MENDED_WIDTH),  # older recordings name only the paths
         labels + one_line(error or " ".join(facts.prompt[: 4 * _PROMPT_WIDTH].split()), _PROMPT_WIDTH),
     )
     return dict(zip(COLUMNS, cells, strict=True))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reknit.core.interface.events import Finish, Item, Piece
-from reknit.core.interface.plan import Mend, Plan
+from reknit.core.interface.plan import Mend, Mended, Plan
 from reknit.core.state import ThreadState, Tool
 from reknit.policy.settings import Settings
 
@@ -19,6 +19,7 @@ class Open:
     settings: Settings
     target: int = 0
     mends: tuple[Mend, ...] = ()
+    mended: tuple[Mended, ...] = field(default=(), compare=False, repr=False)  # what those come to in this request
     delivered: str = ""  # the text to go on from; empty if this is the host's own request
     prompt: str = ""  # what the model is told after it
     method: str = "user_message"  # how to ask for that

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from reknit.core.interface.events import Health
-from reknit.core.interface.plan import Change
+from reknit.core.interface.plan import Change, Mended
 from reknit.policy.facts import Facts
 
 
@@ -85,6 +85,7 @@ class Edited:
     attempt: int
     changes: tuple[Change, ...]
     is_amendment: bool  # and not a repair, or a mend that the thread remembers
+    mended: tuple[Mended, ...] = ()  # all that sets it apart from the host's, whichever attempt brought that
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,7 @@ class Mend:
     is_for_turn: bool = False
     sets_model: bool = False
     loses: Loss = "nothing"
+    rule: str = ""  # that made it; empty in states that were stored without it
     refused: tuple[int, str] | None = None  # in a thread with no name: the length and digest of the refused history
 
     @property
@@ -55,6 +56,19 @@ class Change:
     path: str
     before: str
     after: str
+
+
+@dataclass(frozen=True, slots=True)
+class Mended:
+    """What one rule has changed in a request, fit to be told anywhere: it holds no value and no text of the request."""
+
+    rule: str
+    places: tuple[str, ...]
+    loses: str  # a `Loss`, or `unknown`
+
+    def __str__(self) -> str:
+        loss = "something protected" if self.loses == "anything" else self.loses
+        return f"{', '.join(self.places)} ({self.rule}, loses {loss})"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

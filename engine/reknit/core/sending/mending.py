@@ -7,9 +7,10 @@ from reknit.core.digests import fresh_uuid, gist
 from reknit.core.interface.notes import Edited
 from reknit.core.interface.plan import Evidence, Mend, Plan, Trial, each_once
 from reknit.core.judging.decisions import decide
+from reknit.core.sending.telling import mended_by
 from reknit.policy.compiled import Rules
 from reknit.policy.edits import ORPHAN_CALL, REPAIRS_FOR, Edit, Loss
-from reknit.policy.rules import RecoverRule
+from reknit.policy.rules import RecoverRule, RepairRule
 
 
 def plan_repairs(context: Context, response: Response) -> None:
@@ -20,13 +21,13 @@ def plan_repairs(context: Context, response: Response) -> None:
     for defect in context.caller.request.defects:
         if defect == ORPHAN_CALL:
             if given := decide(policy.placeholders, context.facts, lambda _: "placeholder", out):
-                response.up_front.append(Mend(Edit(answer=given.text, is_error=given.is_error)))
+                response.up_front.append(Mend(Edit(answer=given.text, is_error=given.is_error), rule=given.id))
         elif rule := decide(by_defect, context.facts | {"defect": defect}, lambda rule: str(rule.do), out, defect):
             response.up_front += (
-                [Mend(Edit.model_validate({rule.do: defect}))] if rule.do in REPAIRS_FOR[defect] else []
+                [Mend(Edit.model_validate({rule.do: defect}), rule=rule.id)] if rule.do in REPAIRS_FOR[defect] else []
             )
     for entry in policy.repairs.matching(context.facts):
-        made = try_edits(context, entry.rule.edits, Evidence(), "anything") if entry.rule.edits else {}
+        made = try_edits(context, entry.rule, Evidence(), "anything") if entry.rule.edits else {}
         if mends := [mend for each in made.values() for mend in each]:
             decide(Rules("repairs", (entry,)), context.facts, lambda _: "edit", out, described(mends))
             response.up_front += mends
@@ -43,13 +44,16 @@ def current_plan(context: Context) -> Plan:
     )
 
 
-def try_edits(context: Context, edits: list[Edit], evidence: Evidence, may_lose: Loss) -> dict[str, list[Mend]]:
+def try_edits(
+    context: Context, rule: RecoverRule | RepairRule, evidence: Evidence, may_lose: Loss
+) -> dict[str, list[Mend]]:
     """What each comes to, once the plan's edits and those before it are made."""
     caller, plan, made = context.caller, current_plan(context), dict[str, list[Mend]]()
     thread = fresh_uuid(caller.named_thread or caller.opening)
     trial = Trial(mending=context.settings.mending, thread=thread, evidence=evidence, may_lose=may_lose)
-    for edit in edits:
+    for edit in rule.edits:
         mends = caller.request.editor.try_edit(plan, edit, trial) if caller.request.editor else []
+        mends = [replace(mend, rule=rule.id) for mend in mends]
         plan, made[f"{{{edit}}}"] = plan.adding(*mends), mends
     return made
 
@@ -63,16 +67,19 @@ def was_refused(context: Context, response: Response, mends: list[Mend]) -> bool
 
 
 def described(mends: list[Mend]) -> str:
-    return ", ".join(f"{{{mend.edit}}}" for mend in mends)
+    """Without their values, which may come from the request, since this goes in the log."""
+    edits = (mend.edit for mend in mends)
+    return ", ".join(f"{{{edit.verb}: {edit.subject or ' '.join(edit.paths) or ORPHAN_CALL}}}" for edit in edits)
 
 
 def report_changes(context: Context, response: Response, plan: Plan) -> None:
     """What the coming attempt sends that the last one at this upstream did not."""
     last, response.last_plan = response.last_plan, plan
     if last is None or last.target != plan.target:
-        last = Plan(wording=plan.wording, target=plan.target)
+        last, response.mended = Plan(wording=plan.wording, target=plan.target), ()
     if last != plan and (editor := context.caller.request.editor) and (changes := editor.changes(last, plan)):
-        context.out.append(Edited(context.state.attempts, changes, is_amendment=bool(response.on_trial)))
+        response.mended = mended_by(editor, plan, known=None if last.mends else changes)
+        context.out.append(Edited(context.state.attempts, changes, bool(response.on_trial), response.mended))
 
 
 def put_on_trial(response: Response, rule: RecoverRule, mends: list[Mend], cause: Cause) -> None:

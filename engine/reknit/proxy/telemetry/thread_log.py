@@ -37,11 +37,11 @@ class ThreadLog:
                 self._began, self._destination = effect, effect.model
             case OpenUpstream():
                 self._attempts, self._destination = self._attempts + 1, effect.destination
-            case Edited(_, changes, is_amendment):
-                # Only where, since what stood there is the user's prompt.
-                paths = [change.path for change in changes]
-                text = f"{'would change' if self._observing else 'changed'} {', '.join(paths)}"
-                self.say(logging.INFO if is_amendment else logging.DEBUG, text, event="edit", paths=paths)
+            case Edited(mended=mended):
+                told = [self._secrets.mask_text(str(each)) for each in mended]
+                text = f"{'would change' if self._observing else 'changed'} {'; '.join(told) or 'nothing'}"
+                paths = [self._secrets.mask_text(place) for each in mended for place in each.places]
+                self.say(logging.INFO, text, event="edit", paths=paths, mended=told)
             case Decision(section="rests"):
                 self.say(logging.WARNING, self._act(effect), event="rest", rule=effect.rule)
             case Fault():

@@ -131,6 +131,7 @@ class StateMasker:
 
     def _mend(self, mend: Mend) -> Mend:
         keep_own_texts(mend.edit.model_dump(exclude_defaults=True), self._words)
+        mend = replace(mend, rule=mend.rule and self._word(mend.rule))
         if mend.refused:
             length, stored = mend.refused
             mend = replace(mend, refused=(length, self._digest(stored, lambda caller: caller.prefix(length))))
