@@ -162,7 +162,7 @@ classify:
     class: auth
     http_status: 401
   - id: forbidden
-    when: {any: [{error.status: 403}, {error.names: [permission_error, permission_denied]}]}
+    when: {any: [{error.status: 403}, {error.names: [permission_error, permission_denied, accessDeniedException]}]}
     class: auth
     http_status: 403
   - id: cursor-invalid-argument
@@ -174,10 +174,14 @@ classify:
     when:
       any:
         - {error.status: 429}
-        - {error.names: [rate_limit_error, rate_limit_exceeded, slow_down]}
+        - {error.names: [rate_limit_error, rate_limit_exceeded, slow_down, {pattern: '(?i)^throttlingException'}]}
         - {error.code: [resource_exhausted, RESOURCE_EXHAUSTED], not: {error.retryable: false}}
     class: rate_limit
     http_status: 429
+  - id: model-failed
+    why: Bedrock gives its model's own faults a 424, and asks for a retry.
+    when: {error.status: 424, error.names: {pattern: '(?i)^model(Stream)?ErrorException'}}
+    class: server_error
   - id: refused
     why: The request itself is at fault, so sending it again cannot help.
     when:
@@ -197,7 +201,7 @@ classify:
             - prompt_blocked
         - http.status: {below: 300}
           any:
-            - error.names: [invalid_request_error, invalid_prompt, not_found_error, request_too_large, refusal]
+            - error.names: [invalid_request_error, invalid_prompt, not_found_error, request_too_large, refusal, validationException]
             - error.names: [invalid_argument, not_found, failed_precondition, out_of_range, unimplemented, already_exists]
             - {error.code: resource_exhausted, error.retryable: false}
     class: refused

@@ -40,8 +40,8 @@ reading:
   native_reasons: [native_finish_reason]
   errors:
     object: [body.error, body.detail]
-    message: [body.error.message]
-    type: [body.error.type]
+    message: [body.error.message, body.error.Message]
+    type: [header.x-amzn-errortype, body.error.type]
     code: [body.error.code]
     reason:
       - body.error.details.error_code

@@ -108,6 +108,11 @@ claude_bedrock = claude.but(
     flags="--model us.anthropic.claude-sonnet-4-6",
     warning=UNPROTECTED,
 )
+claude_bedrock_key = claude_bedrock.but(
+    "claude_bedrock_key",
+    variables={"AWS_BEARER_TOKEN_BEDROCK": CREDENTIAL, "AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None},
+    warning="",
+)
 claude_vertex = claude.but(
     "claude_vertex",
     host="aiplatform.googleapis.com",
@@ -119,7 +124,6 @@ claude_vertex = claude.but(
     | {"CLAUDE_CODE_USE_VERTEX": "1", "CLOUD_ML_REGION": "global", "GOOGLE_APPLICATION_CREDENTIALS": "~/google.json"}
     | dict.fromkeys(("ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT"), "dummy"),
     flags="--model claude-sonnet-4-6",
-    warning=UNPROTECTED,
 )
 
 opencode = Login(
@@ -180,6 +184,7 @@ LOGINS = (
     claude.but("claude_in_an_office", files={".claude/settings.json": {"env": {"HTTPS_PROXY": "OFFICE"}}}, office=True),
     claude_plan,
     claude_bedrock,
+    claude_bedrock_key,
     claude_vertex,
     opencode,
     opencode_plan,

@@ -4,9 +4,10 @@ import base64
 import gzip
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 
-from fuzzing.targets import AWAIT_RESULT, NEXT_ATTEMPT, SHAPES, policy, scenario
+from fuzzing.targets import AWAIT_RESULT, NEXT_ATTEMPT, SHAPES, policy, scenario, shaped
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json
 from reknit.core.state import state_as_json
@@ -14,7 +15,8 @@ from reknit.standin.beats import AwaitWrites
 from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.sse_beats import sse_beats
 from reknit.standin.virtual import Simulation
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialect import Dialect
+from reknit.wire.framing import SSE
 from reknit.wire.inputs import HostRequest
 
 Script = Sequence[object]
@@ -39,8 +41,9 @@ def seeds(target: str) -> Iterator[bytes]:
         yield from (*_transcripts(), *_captures(), *_t3code())
         return
     ways = count()
-    for number, (dialect, stream) in enumerate(SHAPES):
-        for play in CURSOR_PLAYS if target == "connect" else SSE_PLAYS:
+    for number, (framed, stream) in enumerate(SHAPES):
+        for at, play in enumerate(CURSOR_PLAYS if target == "connect" else SSE_PLAYS):
+            dialect = replace(framed, framing=SSE) if at % 2 else framed  # the target puts these into their frames
             sent = (
                 _run(script, attempt) if target == "connect" else _response(script, dialect, stream, attempt)
                 for attempt, script in enumerate(play, 1)
@@ -48,14 +51,14 @@ def seeds(target: str) -> Iterator[bytes]:
             yield bytes([number, next(ways)]) + NEXT_ATTEMPT.join(sent)
 
 
-def _request(dialect: str, stream: bool) -> Json:
-    asked = Simulation(scenario(ANSWER, dialect=dialect, stream=stream), policy()).run().steps[0].given
+def _request(dialect: Dialect, stream: bool) -> Json:
+    asked = Simulation(scenario(ANSWER, **shaped(dialect, stream)), policy()).run().steps[0].given
     assert isinstance(asked, HostRequest)
     return asked.body
 
 
-def _response(script: Script, dialect: str, stream: bool, attempt: int = 1) -> bytes:
-    beats = sse_beats(scenario(script).script_for(1), DIALECTS[dialect], _request(dialect, stream), attempt)
+def _response(script: Script, dialect: Dialect, stream: bool, attempt: int = 1) -> bytes:
+    beats = sse_beats(scenario(script).script_for(1), dialect, _request(dialect, stream), attempt)
     return b"".join(beat for beat in beats if isinstance(beat, bytes))
 
 
@@ -69,7 +72,7 @@ def _transcripts() -> Iterator[bytes]:
     plays = [("sse", play) for play in SSE_PLAYS] + [("cursor", play) for play in CURSOR_PLAYS]
     for number, (upstream, play) in enumerate(plays):
         dialect, stream = SHAPES[number % len(SHAPES)]
-        played = Simulation(scenario(*play, upstream=upstream, dialect=dialect, stream=stream), policy()).run()
+        played = Simulation(scenario(*play, upstream=upstream, **shaped(dialect, stream)), policy()).run()
         first, *lines = played.transcript().splitlines(keepends=True)
         header = jsonio.loads(first)
         if number % 3 == 0:  # loading a policy is slow, so most seeds do without
@@ -78,7 +81,7 @@ def _transcripts() -> Iterator[bytes]:
         yield b"".join([jsonio.dumps(header), b"\n", *lines])
         # The same file as it would be had it begun at the second request, with the state that the first one left.
         stops = scenario(
-            *play, upstream=upstream, dialect=dialect, stream=stream, turns=[{"retries": 0, "rounds": [{"stop": True}]}]
+            *play, upstream=upstream, **shaped(dialect, stream), turns=[{"retries": 0, "rounds": [{"stop": True}]}]
         )
         header["state"] = state_as_json(Simulation(stops, policy()).run().engine.machine.state)
         requests = [at for at, line in enumerate(lines) if line.startswith(b'{"type":"request"')]
@@ -89,12 +92,15 @@ def _transcripts() -> Iterator[bytes]:
 
 def _captures() -> Iterator[bytes]:
     for dialect, stream in SHAPES:
-        url, asked = f"https://provider.example/v1{DIALECTS[dialect].urls.plain}", json.dumps(_request(dialect, stream))
+        fields = _request(dialect, stream)
+        url, asked = f"https://provider.example/v1{dialect.urls.write(fields)}", json.dumps(dialect.body_of(fields))
         body = _response(CALL if stream else ANSWER, dialect, stream)
         packed = base64.b64encode(gzip.compress(body, mtime=0)).decode()
-        answers = [(429, '{"error": {"message": "Busy"}}'), (200, body.decode())]
-        yield body
-        if stream:
+        answers = [(429, '{"error": {"message": "Busy"}}')]
+        if not stream or dialect.framing.pack is None:  # so it is text, and needs no URL to be understood
+            answers.append((200, body.decode()))
+            yield body
+        if stream and dialect.framing.pack is None:
             yield b"\n".join(line[6:] for line in body.splitlines() if line.startswith(b"data: "))
         request = {"method": "POST", "url": url, "headers": [{"name": "User-Agent", "value": "stand-in/1"}]}
         contents = [(status, {"text": text}) for status, text in answers]

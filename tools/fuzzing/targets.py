@@ -17,13 +17,15 @@ from reknit.transcript.opening import open_bytes
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.records import RecordingError
 from reknit.transcript.report import report
-from reknit.wire.dialects import DIALECTS
+from reknit.wire.dialect import Dialect
+from reknit.wire.dialects import in_every_envelope
 from reknit.wire.effects import HostEnd, HostHead, OpenUpstream
+from reknit.wire.framing import Packer
 from reknit.wire.inputs import HostRequest
 
 NEXT_ATTEMPT = b"\n#attempt\n"
 AWAIT_RESULT = b"\n#result\n"
-SHAPES = [(dialect, stream) for stream in (True, False) for dialect in DIALECTS]
+SHAPES = [(dialect, stream) for stream in (True, False) for dialect in in_every_envelope()]
 PROFILES = ("seamless", "default", "buffered", "cursor-cli")
 ROUNDS: tuple[dict[str, object], ...] = ({}, {"say": ["And hurry."]}, {"unanswered": ["Task"]}, {"stop": True})
 _IMPATIENT = ("backoff.initial=1ms", "backoff.max=1ms", "budgets.transport=2", "budgets.server=1")
@@ -38,6 +40,10 @@ def scenario(*attempts: object, **fields: object) -> Scenario:
     return Scenario.model_validate({"name": "fuzz", "attempts": attempts, **fields})
 
 
+def shaped(dialect: Dialect, stream: bool) -> dict[str, object]:
+    return {"dialect": dialect.name, "envelope": dialect.envelope, "stream": stream}
+
+
 class Fuzzed(Simulation):
     """The stand-in host, which answers calls and retries, against an upstream that sends the input."""
 
@@ -46,7 +52,7 @@ class Fuzzed(Simulation):
         dialect, stream = SHAPES[first % len(SHAPES)]
         plan = ROUNDS[second // len(PROFILES) % len(ROUNDS)]
         turns = [{"retries": 1, "rounds": [plan]}, *([{"say": "Again", "retries": 0}] if "stop" in plan else [])]
-        played = scenario([], upstream=upstream, dialect=dialect, stream=stream, turns=turns)
+        played = scenario([], upstream=upstream, **shaped(dialect, stream), turns=turns)
         super().__init__(played, policy(PROFILES[second % len(PROFILES)]))
         self._answers = data[2:].split(NEXT_ATTEMPT)[:8]
         self._read_size = (1 << 16, 197)[first >> 7]
@@ -56,6 +62,8 @@ class Fuzzed(Simulation):
         assert opened.body()
         yield Respond(200, {})
         answer = self._answers[attempt - 1] if attempt <= len(self._answers) else b""
+        if request.upstream == "sse" and answer.startswith(b"event:"):  # no mutation would get past a checksum
+            answer = Packer(self.agent.dialect.framing).write(answer)
         for number, stretch in enumerate(answer.split(AWAIT_RESULT)):
             if number and request.upstream == "cursor":
                 yield AwaitWrites(1)

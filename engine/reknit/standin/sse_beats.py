@@ -23,7 +23,7 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
     answer = Answer("", "", [], "stop", _USAGE)
     headers = {name: value for cue in script for name, value in (cue.headers or {}).items()}
     head = Respond(200, ({"content-type": dialect.framing.media_type} if streaming else _JSON) | headers)
-    packer = Packer(dialect.framing)
+    packer, ping = Packer(dialect.framing), _PING if dialect.framing.has_comments else writer.keep_alive_event()
     for cue in script:
         if cue.headers is not None:
             continue
@@ -41,11 +41,11 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
         if cue.end in ("reset", "stale", "silence") or (cue.end and not streaming):
             yield End("reset", cue.end == "stale") if cue.end in ("reset", "stale") else Stall()
             return
-        data = _perform(cue, writer, answer, attempt)
+        data = ping if cue.send == "ping" else _perform(cue, writer, answer, attempt)
         if streaming:
             yield from () if responded else [head]
             responded = True
-            yield Stall(packer.write(_PING)) if cue.end else packer.write(data)
+            yield Stall(packer.write(ping)) if cue.end else packer.write(data)
         elif cue.finish:
             whole = dialect.writer(request, [], f"standin{attempt}", 1).whole(answer)
             yield from (head, jsonio.dumps(whole))

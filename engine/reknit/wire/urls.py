@@ -20,10 +20,13 @@ class Urls:
 
     plain: str
     streamed: str = ""  # if a stream has a URL of its own
+    leaves_stream_in_body: bool = False  # so that URL only repeats what the body says
+    no_models: tuple[str, ...] = ()  # names of other services, which stand where a model's would
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
-        return (*(["model"] if _MODEL in self.plain else []), *(["stream"] if self.streamed else []))
+        states = {"model": _MODEL in self.plain, "stream": self.streamed and not self.leaves_stream_in_body}
+        return tuple(name for name, is_stated in states.items() if is_stated)
 
     def read(self, url: str) -> Json | None:
         """The fields that it states, or None if it is not one of these. Its escapes are as they came."""
@@ -31,7 +34,7 @@ class Urls:
         for template in filter(None, (self.streamed, self.plain)):
             if (found := _ending(path, template)) and set(_query(template)) <= set(query.split("&")):
                 said = {"model": unquote(found.groupdict().get("model", "")), "stream": template == self.streamed}
-                return {name: said[name] for name in self.fields}
+                return None if said["model"] in self.no_models else {name: said[name] for name in self.fields}
         return None
 
     def base_of(self, path: str) -> str | None:

@@ -47,8 +47,9 @@ providers:
 address_names: ["*base?url*", "*baseurl*", "*api?base*", "*apibase*", "*api?url*", "*endpoint*", "*ollama_host", api]
 
 # The engine is offered a POST to one of these.
-protected_paths: ["*/chat/completions", "*/responses", "*/messages"]
-# These are model calls too, in APIs that pass as they came.
+protected_paths: ["*/chat/completions", "*/responses", "*/messages", "*/publishers/anthropic/models/*rawPredict",
+  "*/model/*anthropic.*/invoke*", "*/model/arn*/invoke*"]
+# Any others of these are model calls too, in APIs that pass as they came. None of them is sent to an --upstream.
 unprotected_paths: ["*generateContent", "*rawPredict", "*/model/*/invoke*", "*/model/*/converse*", "*/v1/completions"]
 # With --upstream or --config, a path that holds one of these goes there too.
 api_paths: [/chat/completions, /responses, /messages, /models, /embeddings]

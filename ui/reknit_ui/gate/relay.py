@@ -111,7 +111,7 @@ class Relay:
             return False
         if "upgrade" in request.headers and is_known:
             why = "it asks for another protocol"
-        elif is_post and matches(path, KNOWN.unprotected_paths):
+        elif is_post and not is_known and matches(path, KNOWN.unprotected_paths):
             why = "Reknit does not know this API"
         elif not (is_post and is_known):
             return False

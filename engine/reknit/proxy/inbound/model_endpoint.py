@@ -44,8 +44,10 @@ class ModelEndpoint:
     async def _asks_a_model(self, upload: Upload) -> bool:
         await upload.look()
         await self._take_apart(upload)
-        has_history = self._dialect.history_field in self._dialect.unwrap(upload.fields())
-        return has_history and (not self._dialect.shares_path or bool(models_named(upload)))
+        dialect, body = self._dialect, self._dialect.unwrap(upload.fields())
+        if dialect.history_field not in body or not dialect.shares_path:
+            return dialect.history_field in body
+        return dialect.is_request(body) if dialect.envelope else bool(models_named(upload))
 
     async def serve(self, upload: Upload, send: Send) -> None:
         await upload.read_whole()

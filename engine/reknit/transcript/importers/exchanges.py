@@ -31,8 +31,15 @@ class Exchange:
     dialect: str = "chat"  # set once it is known to be a model call
 
     @property
+    def api_by_path(self) -> Dialect | None:
+        """A cloud has other publishers' models at the same URLs."""
+        found = dialect_at(self.url.partition("#")[0])
+        is_doubtful = found and found.envelope and found.shares_path and self.request is not None
+        return None if found and is_doubtful and not found.is_request(self.request or {}) else found
+
+    @property
     def api(self) -> Dialect:
-        return dialect_at(self.url.partition("#")[0]) or DIALECTS[self.dialect]
+        return self.api_by_path or DIALECTS[self.dialect]
 
     @property
     def path(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from reknit.basics.jsonio import Json
 from reknit.transcript.importers.exchanges import Exchange
 from reknit.wire.dialect import Dialect
-from reknit.wire.dialects import DIALECTS, dialect_at, form_of
+from reknit.wire.dialects import DIALECTS, form_of
 
 _NUMBERS_SHOWN = 5
 _BESIDE_AN_ERROR = {"error", "type", "request_id", "sequence_number", "user_id", "status", "code", "message", "param"}
@@ -35,7 +35,7 @@ def model_calls(exchanges: list[Exchange]) -> tuple[list[Exchange], list[str]]:
 def _dialect_of(exchange: Exchange) -> Dialect | None:
     if exchange.method != "POST":
         return None
-    payloads, by_path = exchange.payloads(), dialect_at(exchange.url.partition("#")[0])
+    payloads, by_path = exchange.payloads(), exchange.api_by_path
     by_answer = next((each for payload in payloads for each in DIALECTS.values() if each.recognises(payload)), None)
     if any(map(form_of, payloads)):
         return by_path or by_answer

@@ -1,5 +1,7 @@
 """The facts of Anthropic's Messages API."""
 
+from dataclasses import replace
+
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json
 from reknit.core.interface.events import Item
@@ -14,6 +16,7 @@ from reknit.wire.dialect import (
     has_model_and_messages,
 )
 from reknit.wire.messages import history, rebuilding, writer
+from reknit.wire.messages.clouds import in_the_clouds
 from reknit.wire.messages.reader import MessagesReader
 from reknit.wire.pairing import PairingRules
 from reknit.wire.urls import Urls
@@ -76,7 +79,7 @@ def _flawed_history() -> list[Json]:
     ]
 
 
-DIALECT = Dialect(
+_DIRECT = Dialect(
     name="messages",
     urls=Urls("/messages"),
     shares_path=True,
@@ -129,3 +132,4 @@ DIALECT = Dialect(
     host_fields=_host_fields,
     flawed_history=_flawed_history(),
 )
+DIALECT = replace(_DIRECT, envelopes=in_the_clouds(_DIRECT))

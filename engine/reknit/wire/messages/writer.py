@@ -100,7 +100,10 @@ class MessagesWriter(Writer):
                     "content_block_start", index=self._begin("text"), content_block={"type": "text", "text": ""}
                 )
             out += b"".join(_event("content_block_stop", index=at) for at, kind in self._open.items() if kind == "text")
-        return out + encode(error_body(fail), "error")
+        return out + self._error_event(fail)
+
+    def _error_event(self, fail: Fail) -> bytes:
+        return encode(error_body(fail), "error")
 
     def keep_alive_event(self) -> bytes:
         return _event("ping")
