@@ -42,6 +42,73 @@ def test_a_drafted_rule_takes_the_fault_and_its_like_but_no_other(gateway, tmp_p
         assert play([{"error": {"status": 403, "message": message}}], FINE, profile=edited).turn.status == status
 
 
+def refusing(path, word, message, host, dialect="chat", **turn):
+    refuses = [{"if": word, "error": {"status": 400, "message": message}}]
+    asked = {"refuses": refuses, "dialect": dialect, "upstream_name": "gateway", "turns": [turn | {"retries": 0}]}
+    return saved(path, FINE, host=host, **asked), asked
+
+
+TEMPERATURE = ("temperature", "Unsupported parameter: 'temperature' is not supported with this model.")
+
+
+@pytest.mark.parametrize("dialect", ["chat", "responses", "messages"])
+def test_a_refusal_gets_the_edit_that_default_keeps_for_agents(dialect, tmp_path):
+    path, asked = refusing(tmp_path / "a.jsonl", *TEMPERATURE, "sdk", dialect, fields={"temperature": 0.2})
+    edited = assert_is_pinned(path, tmp_path)
+    assert [str(edit) for edit in edited.document.recover[0].edits] == ["remove: temperature"]
+    assert "change what the host asked for" in (tmp_path / "edit.yaml").read_text()
+    assert play(FINE, profile=edited, host="sdk", **asked).turn.status == "completed"
+
+
+def test_an_edit_of_something_protected_is_drafted_only_on_request_and_a_resend_is_not_proposed(tmp_path):
+    path, _ = refusing(tmp_path / "a.jsonl", "store", "Unknown parameter: 'store'.", "sdk", fields={"store": False})
+    assert json.loads(reknit("draft", path, "--json").stdout)["action"] == "pass"
+    assert str(assert_is_pinned(path, tmp_path, "--do", "amend").document.recover[0].edits[0]) == "remove: store"
+    assert "something protected" in (tmp_path / "edit.yaml").read_text()
+    assert "no edit that holds" in reknit("draft", path, "--do", "repair").stderr
+
+
+def test_a_mend_that_worked_becomes_a_repair_for_that_model_upstream_and_kind_of_host(tmp_path):
+    path, asked = refusing(tmp_path / "a.jsonl", *TEMPERATURE, "opencode", fields={"temperature": 0.2})
+    edited = assert_is_pinned(path, tmp_path)
+
+    def fate(**other):
+        turn = play(FINE, profile=edited, **asked | {"host": "opencode"} | other).turn
+        return turn.status, turn.attempts
+
+    assert fate() == ("completed", 1)
+    assert fate(model="another") == fate(upstream_name="another") == ("completed", 2)
+    assert fate(host="sdk") == ("failed", 1)
+
+
+def test_a_repair_for_an_agent_with_no_stand_in_gets_a_scenario_too(tmp_path):
+    turn = {"fields": {"temperature": 0.2}, "headers": {"user-agent": "pi/1"}}
+    path, _ = refusing(tmp_path / "a.jsonl", *TEMPERATURE, "sdk", **turn)
+    assert assert_is_pinned(path, tmp_path).document.repairs[0].id == "my-repair"
+
+
+@pytest.mark.parametrize(
+    ("message", "turn", "edit"),
+    [
+        ("Missing required header x-session-ref", {}, "take: {header.x-session-ref: thread}"),
+        (
+            "Unexpected value(s) `new-2030` for the `anthropic-beta` header.",
+            {"headers": {"anthropic-beta": "old-2020,new-2030"}},
+            "remove: header.anthropic-beta, was: [new-2030]",
+        ),
+        (
+            "messages.0.status: Extra inputs are not permitted",
+            {"history": [{"role": "user", "content": "A", "status": "done"}]},
+            'remove: "messages.*.status"',
+        ),
+    ],
+)
+def test_a_repair_holds_for_other_threads(message, turn, edit, tmp_path):
+    refusal, asked = [{"error": {"status": 400, "message": message}}], {"dialect": "messages", "turns": [turn]}
+    edited = assert_is_pinned(saved(tmp_path / "a.jsonl", refusal, FINE, host="claude-code", **asked), tmp_path)
+    assert [str(each) for each in edited.document.repairs[0].edits] == [edit]
+
+
 FAULTY = ["cut-answer", "cut-tool-call", "cursor-incomplete-tool", "cursor-resume", "silence", "spent-quota"]
 
 

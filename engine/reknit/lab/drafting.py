@@ -1,4 +1,4 @@
-"""Drafts a `recover` rule from the facts of one fault."""
+"""Drafts a rule from the facts of one fault."""
 
 import re
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from reknit.basics.jsonio import Json
 from reknit.core.interface.notes import Decision
 from reknit.core.judging.vetoes import invariant_veto
 from reknit.lab.baseline import DRAFT_FILE, Baseline
+from reknit.lab.suggesting import Suggestion, suggested_by, that_worked
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import suggest
@@ -17,6 +18,15 @@ from reknit.transcript.player import Player
 from reknit.transcript.records import Recording
 from reknit.transcript.report import Reporter, TurnReport
 
+REPAIR = "repair"
+EFFECTS = {REPAIR: "Makes the edits that worked before the request is first sent"} | {
+    name: action.effect for name, action in ACTIONS.items()
+}
+_LOSS_TOLD = {
+    "nothing": "Its edits lose nothing.",
+    "settings": "Its edits change what the host asked for.",
+    "anything": "Take care: its edits lose something protected, which can make the answer wrong.",
+}
 _RETRIES = 3
 _MESSAGE_READ = 120
 _TELLING = ("error.status", "error.type", "error.code", "error.reason")
@@ -37,6 +47,7 @@ class DraftError(Exception):
 class Draft:
     text: str
     rule: Json
+    action: str  # what the rule does, or `repair`
     step: int  # of the fault
     offered: list[str]
     vetoed: dict[str, str]  # each with the reason
@@ -44,8 +55,8 @@ class Draft:
 
 def draft_rule(recording: Recording, baseline: Baseline, turns: list[TurnReport], step: int, action: str = "") -> Draft:
     """For the fault at that step, or the nearest one in its turn. Raises DraftError."""
-    if action and action not in ACTIONS:
-        raise DraftError(f"there is no action `{action}`; {suggest(action, ACTIONS)}")
+    if action and action not in EFFECTS:
+        raise DraftError(f"there is no action `{action}`; {suggest(action, EFFECTS)}")
     turn = next((each for each in reversed(turns) if each.first_step <= step), turns[0])
     if not turn.faults:
         raise DraftError(f"turn {turn.number} has no fault to draft a rule from")
@@ -55,11 +66,19 @@ def draft_rule(recording: Recording, baseline: Baseline, turns: list[TurnReport]
     if recovery is None:
         raise DraftError(f"no `recover` rule is asked about the fault at step {step}")
 
-    rules = {name: _rule(baseline.policy, recovery.facts, name) for name in ACTIONS}
+    facts, is_error = recovery.facts, recovery.facts["end"] == "error"
+    edits = {
+        REPAIR: that_worked(recording, baseline, turn, fault.attempt),
+        "amend": suggested_by(recording, baseline, fault.attempt, _condition(facts)) if is_error else None,
+    }
+    rules = {name: _rule(baseline.policy, facts, name, edits.get(name)) for name in EFFECTS}
     vetoed, acting = {}, []
     for name, rule in rules.items():
-        if reason := _known_veto(name, recovery.facts):
+        if reason := _known_veto(name, facts, edits.get(name)):
             vetoed[name] = reason
+            continue
+        if name == REPAIR:
+            acting.append(name)
             continue
         # Barriers, guards and limits are the engine's to judge, so the rule is tried, with retries to spare.
         trial = policy_from_text(_text(baseline, rule, [], retries=len(turn.faults)), DRAFT_FILE)
@@ -69,11 +88,22 @@ def draft_rule(recording: Recording, baseline: Baseline, turns: list[TurnReport]
         elif any(each.rule == rule["id"] for each in tried.values()):
             acting.append(name)
 
-    offered = [name for name in ACTIONS if name not in vetoed]
+    offered = [name for name in EFFECTS if name not in vetoed]
     if action in vetoed:
         raise DraftError(f"`{action}` is not on offer here: {vetoed[action]}. On offer: {', '.join(offered)}")
-    action = action or min(acting or offered, key=lambda name: name == recovery.result)
-    return Draft(_text(baseline, rules[action], offered), rules[action], step, offered, vetoed)
+    action = action or min(acting or offered, key=lambda name: _rank(name, recovery, edits.get(name)))
+    text = _text(baseline, rules[action], offered, edits=edits.get(action))
+    return Draft(text, rules[action], action, step, offered, vetoed)
+
+
+def _rank(action: str, recovery: Decision, edits: Suggestion | None) -> tuple[bool, bool, bool]:
+    """Last comes what is unwise: to lose something protected, or to send again what the error has pointed at."""
+    is_at_fault = recovery.facts["class"] == "refused" and bool(recovery.facts.get("error.points_at"))
+    if edits:
+        is_unwise = edits.loses == "anything" and action != REPAIR
+    else:
+        is_unwise = is_at_fault and ACTIONS[action].tried_again_by is not None
+    return is_unwise, action == recovery.result, edits is None
 
 
 def pattern_for(message: str) -> str:
@@ -100,9 +130,11 @@ def _recoveries(turn: TurnReport) -> dict[int, Decision]:
     return {each.fault.attempt: each.decision for each in turn.setbacks if each.decision}
 
 
-def _known_veto(action: str, facts: Facts) -> str | None:
-    unwritten = "it needs `edits`, which only you can write" if ACTIONS[action].takes("edits") else None
-    return invariant_veto(action, facts) or unwritten
+def _known_veto(action: str, facts: Facts, edits: Suggestion | None) -> str | None:
+    if action == REPAIR:
+        return None if edits else "no edit that holds for every request got this one through"
+    is_unwritten = ACTIONS[action].takes("edits") and not edits
+    return invariant_veto(action, facts) or ("the fault suggests no edit" if is_unwritten else None)
 
 
 def _veto_of(rule_id: str, recovery: Decision | None) -> str | None:
@@ -110,13 +142,22 @@ def _veto_of(rule_id: str, recovery: Decision | None) -> str | None:
     return next((each.reason.partition(": ")[2] for each in skipped if each.vetoed and each.rule == rule_id), None)
 
 
-def _rule(policy: Policy, facts: Facts, action: str) -> Json:
-    taken = {*(rule.id for rule in policy.document.recover), *policy.resolved["budgets"]}
-    stem = "my-" + re.sub(r"[^A-Za-z0-9]+", "-", str(facts["class"]))[:60]
+def _rule(policy: Policy, facts: Facts, action: str, edits: Suggestion | None) -> Json:
+    taken = {*(rule.id for rule in (*policy.document.recover, *policy.document.repairs)), *policy.resolved["budgets"]}
+    stem = "my-" + re.sub(r"[^A-Za-z0-9]+", "-", action if action == REPAIR else str(facts["class"]))[:60]
     names = chain([stem], (f"{stem}-{number}" for number in count(2)))
     name = next(name for name in names if name not in taken)
+    arguments = edits.arguments if edits else {}
+    if action == REPAIR:
+        return {"id": name, "when": _scope(facts, edits.loses if edits else "nothing"), **arguments}
     budget = {"budget": name} if ACTIONS[action].tried_again_by else {}
-    return {"id": name, "when": _condition(facts), "do": action, **budget}
+    return {"id": name, "when": _condition(facts), "do": action, **arguments, **budget}
+
+
+def _scope(facts: Facts, loses: str) -> Json:
+    """What one model or provider refuses, another takes. A change that an agent got is not thereby for programs."""
+    scope: Json = {name: facts[name] for name in ("upstream.name", "model", "dialect") if facts.get(name)}
+    return scope | ({"not": {"host": "unknown"}} if loses != "nothing" and facts["host"] != "unknown" else {})
 
 
 def _condition(facts: Facts) -> Json:
@@ -136,11 +177,15 @@ def _error_clauses(facts: Facts) -> Json:
     return clauses
 
 
-def _text(baseline: Baseline, rule: Json, offered: list[str], retries: int = _RETRIES) -> str:
+def _text(
+    baseline: Baseline, rule: Json, offered: list[str], retries: int = _RETRIES, edits: Suggestion | None = None
+) -> str:
     """A budget of its own keeps the rule bounded, and lets it act where another budget was spent."""
     fields = baseline.fields
     budgets = {"budgets": fields.get("budgets", {}) | {rule["budget"]: retries}} if "budget" in rule else {}
-    about = [*baseline.about, f"Here `do` may be: {', '.join(offered)}."]
-    changes = {"recover": [rule, *fields.get("recover", [])]} | budgets
+    section, actions = "recover" if "do" in rule else "repairs", [name for name in offered if name in ACTIONS]
+    about = [*baseline.about, *[f"Here `do` may be: {', '.join(actions)}."] * ("do" in rule)]
+    about += [_LOSS_TOLD[edits.loses]] if edits else []
+    changes = {section: [rule, *fields.get(section, [])]} | budgets
     labels = {key: fields[key] for key in ("schema", "name", "extends") if key in fields}
     return Baseline(labels | changes | fields, about).text(changes)  # in that order, so that the rule is seen first

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from reknit.basics.jsonio import Json, at_path
 from reknit.core.interface.commands import Close
 from reknit.core.interface.events import GiveUp, HostLeft, RetryNow, Stopping
-from reknit.core.interface.notes import Began, Edited, Fault, Settled
+from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled
 from reknit.core.judging.identity import Caller
 from reknit.core.state import state_from_json
 from reknit.lab.baseline import profile_name_under, recorded_settings
@@ -19,7 +19,7 @@ from reknit.lab.scripts import ScriptWriter
 from reknit.lab.supposing import SupposingPlayer
 from reknit.lab.testing import Mismatch, mismatches
 from reknit.policy.compiled import Policy
-from reknit.policy.facts import FIELD_PREFIX
+from reknit.policy.facts import FIELD_PREFIX, HEADER_PREFIX
 from reknit.standin.hosts import HOSTS
 from reknit.standin.script import SCHEMA, Scenario
 from reknit.standin.virtual import Simulation
@@ -60,6 +60,8 @@ def pinning_scenario(
             if changed:
                 fields["turns"][-1].setdefault("expect", {})["rule"] = changed
             yield fields
+            if turn.host not in (*HOSTS, "unknown"):  # an agent with no stand-in, whose rules may not be for programs
+                yield fields | {"host": "opencode"}
 
     fields, departures = _first_faithful(versions(), edited)
     if turn.assumed:
@@ -91,11 +93,12 @@ def _fields(recording: Recording, steps: list[Step], policy: Policy, settings: l
     if any(isinstance(step.given, Frame) and step.given.kind == "sdk" for step in steps):
         raise RecordingError(f"{recording.name} holds SDK events, which a stand-in cannot play")
     first = parse(next(step.given for step in steps if isinstance(step.given, HostRequest)))
+    is_name_read = first.request.defects or any(each.result == "edit" for _, each in reports[-1].decisions)
     fields = {
         "name": PurePath(recording.name).stem,
         "set": settings,
         "upstream": first.request.upstream,
-        **({"upstream_name": name} if (name := first.request.upstream_name) and first.request.defects else {}),
+        **({"upstream_name": name} if (name := first.request.upstream_name) and is_name_read else {}),
         "host": reports[0].host if reports[0].host in HOSTS else "sdk",
         "dialect": first.dialect.name,
         **({"envelope": first.dialect.envelope} if first.dialect.envelope else {}),
@@ -168,8 +171,9 @@ def _turn(turn: TurnReport, every_step: list[Step], policy: Policy) -> Json:
             fields["leave_after"] = f"{max(1, step.at - asked_at)}ms"
         elif (key := _TIMED.get(type(step.given))) and step.effects:
             fields[key] = f"{step.at - steps[0].at}ms"
-        for edited in (effect for effect in step.effects if isinstance(effect, Edited) and effect.is_amendment):
-            fields |= _flaws(parsed, edited, fields)
+        is_repaired = any(isinstance(effect, Decision) and effect.result == "edit" for effect in step.effects)
+        for edited in (effect for effect in step.effects if isinstance(effect, Edited)):
+            fields |= _flaws(parsed, edited, fields) if edited.is_amendment or is_repaired else {}
         ended_at = step.at if any(isinstance(effect, HostEnd) for effect in step.effects) else ended_at
         outcome = next((each.outcome for each in reversed(step.effects) if isinstance(each, Settled)), outcome)
     rounds += [{"stop": True}] if outcome in ("called_tools", "abandoned") else []
@@ -201,6 +205,9 @@ def _flaws(parsed: Parsed, edited: Edited, turn: Json) -> Json:
     names = dict.fromkeys(change.path.partition(".")[0] for change in edited.changes)
     fields = {name: body[name] for name in names if name in body and name != dialect.history_field}
     flaws: Json = {"fields": turn.get("fields", {}) | fields} if fields else {}
+    paths = {change.path for change in edited.changes}
+    headers = {name: value for name, value in parsed.source.headers.items() if HEADER_PREFIX + name in paths}
+    flaws |= {"headers": turn.get("headers", {}) | headers} if headers else {}
     return flaws | ({"history": _history(parsed)} if dialect.history_field in names else {})
 
 

@@ -107,6 +107,9 @@ def _check_repair(rule: Node) -> Iterator[Diagnostic]:
     for edit in rule.rules("edits"):
         if general := next((each for each in edit.fields.values() if each.value in GENERAL), None):
             yield Diagnostic("conflict", "before sending, there is no error to go by", general.span, "use `amend`")
+        sources = edit.fields["take"].fields.values() if "take" in edit.fields else ()
+        for pattern in (each for each in sources if each.value != "thread"):
+            yield Diagnostic("conflict", "before sending, there is no error to take from", pattern.span, "use `amend`")
     for defect in defects.one_or_many if defects else []:
         possible = REPAIRS_FOR.get(str(defect.value))
         if possible and action not in possible and any(action in each for each in REPAIRS_FOR.values()):

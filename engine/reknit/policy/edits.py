@@ -119,6 +119,8 @@ class Edit(Section):
             raise ValueError(
                 "`stream` can only be set, to true or false; the host still gets the form that it asked for"
             )
+        if self.rename:
+            _check_new_name(path, str(value))
         if path.partition(".")[0] != HEADER_PREFIX[:-1]:
             return
         names = (path.removeprefix(HEADER_PREFIX), *([str(value)] if self.rename else []))
@@ -132,6 +134,8 @@ class Edit(Section):
             raise ValueError(
                 "an edit cannot change a credential or the framing; for a key, use --key-env or a route's `key_env`"
             )
+        if not self.remove and "content-encoding" in map(str.lower, names):
+            raise ValueError("`content-encoding` can only be removed, which sends the body uncompressed")
         if (self.set or self.fill) and not (type(value) in (str, int) and re.fullmatch("[ -~]+", str(value))):
             raise ValueError("a header's value is one line of ASCII text")
 
@@ -180,6 +184,16 @@ class Edit(Section):
     def __str__(self) -> str:
         what: Any = getattr(self, self.verb)
         return f"{self.verb}: {flow_yaml(what)}" + (f", was: {flow_yaml(self.was)}" if self.was else "")
+
+
+def _check_new_name(path: str, name: str) -> None:
+    parent, _, old = path.rpartition(".")
+    if old == "*" or old.isdecimal() or old.endswith("]"):
+        raise ValueError("`rename` takes the path of one named field")
+    if re.search(r"[*\[]", name) or (parent and name.startswith(f"{parent}.")):
+        raise ValueError("a new name is given without the path that leads to it, as in `{rename: {text.size: length}}`")
+    if not parent and name.partition(".")[0] in ("stream", "model", HEADER_PREFIX[:-1]):
+        raise ValueError("a field cannot become `stream`, `model` or a header; use `set`")
 
 
 def is_test(wanted: JsonValue) -> bool:

@@ -12,8 +12,7 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from reknit.basics.plaintext import inert
-from reknit.lab.drafting import Draft, DraftError, draft_rule
-from reknit.policy.actions import ACTIONS
+from reknit.lab.drafting import EFFECTS, Draft, DraftError, draft_rule
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import is_shipped, load_policy, profile_names
@@ -117,7 +116,7 @@ class WhatIfScreen(Screen[int]):
             self.app.notify(inert(str(error)), severity="warning", markup=False)
             self._leave_if_empty()
             return
-        choices = {name: ACTIONS[name].effect for name in (drafted.rule["do"], *drafted.offered)}
+        choices = {name: EFFECTS[name] for name in (drafted.action, *drafted.offered)}
         self._pick("What should the rule do?", choices, self._take_rule)
 
     def _drafted(self, action: str = "") -> Draft:

@@ -50,7 +50,7 @@ export class Editor {
     if (drafted.error) return;
     this.#change(() => keptEdits.replace(drafted.text));
     const offers = drafted.offered.map((each) =>
-      Object.assign(h("button", each), { ariaPressed: each === drafted.rule.do, onclick: () => this.draft(drafted.step, each) }),
+      Object.assign(h("button", each), { ariaPressed: each === drafted.action, onclick: () => this.draft(drafted.step, each) }),
     );
     const vetoed = Object.entries(drafted.vetoed).map(([each, reason]) => h("p.quiet", `${each}: ${reason}`));
     byId("offers").replaceChildren(h(".bar", h("span.quiet", "do"), offers), h("details", h("summary", "Not on offer"), vetoed));
