@@ -85,7 +85,7 @@ class Parts:
     def _new_part(self, part: Any, wording: Wording) -> Any:
         edit, shapes = self._edit, self._dialect.shapes
         if edit.drop == "blank_text":
-            text = part.get("text") if isinstance(part, dict) else part
+            text = (part.get("text") or "") if isinstance(part, dict) else part
             return ABSENT if text == [] or (isinstance(text, str) and not text.strip()) else part
         if edit.drop:
             return ABSENT

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from reknit.basics.json_paths import Place, find, path_to, value_at
+from reknit.basics.json_paths import Place, find, member_around, path_to, value_at
 from reknit.basics.jsonio import Json
 from reknit.policy.match import captured, compile_pattern
 from reknit.policy.settings import Mending
@@ -59,6 +59,8 @@ class Remedies:
             return
         if value in _BLANKS:
             yield {"remove": self._path(place), "was": _BLANKS}
+        elif place == ("tools",):  # the error does not say which, and only a hosted one may go
+            yield from ({"remove": self._path(at, of_its_kind=True)} for at, _ in find(self._sent, "tools.*"))
         if schema := self._schema_around(place):
             depth = "" if flaw.statement.says(self._mending.cues.top_level) else ".**"
             yield {"remove": f"{self._path(schema)}{depth}.{place[-1]}"}
@@ -71,11 +73,11 @@ class Remedies:
         yield {"remove": self._path(place, of_its_kind=True), "was": [value]}
 
     def _flattening(self, flaw: Flaw) -> Iterator[Json]:
-        """A list of text parts becomes one text. So does an entry or a part of a type that the error names."""
+        """A list of text parts becomes one text. So does an entry or a part that holds a type that the error names."""
         if flaw.place[0] not in (self._dialect.history_field, self._dialect.system_field):
             return
         if flaw.place[-1] == "type" and flaw.by_value:
-            yield {"flatten": self._path(flaw.place[:-1], of_its_kind=True, by="type")}
+            yield {"flatten": self._path(member_around(flaw.place), of_its_kind=True, by="type")}
         if flaw.statement.says(self._mending.cues.wants_text):
             place = flaw.place[:-2] if flaw.place[-1] == "type" else flaw.place
             for path in self._dialect.shapes.parts.get("content", ()):
