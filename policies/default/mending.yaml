@@ -6,7 +6,7 @@ mending:
 
   cues:
     advice: '(?i)\b(use\b.{0,80}\binstead|use ["''`]|did you mean|renamed to|replaced (by|with)|moved to|in favou?r of|(supported|allowed|valid|accepted|possible|permitted)( \w+)? (values?|types?|options?|range|parameters?|levels?|are|is|for \S+:)|(supported|allowed):|expected|must\b|should\b|one of|only\b|please\b|to (drop|disable|fix)|if you)'
-    noise: '(?i)line \d+,? column \d+|\(char \d+\)|\(\d{4}\)|(error code|status( code)?|http|code)\W{0,3}\d{3}\b|<\d{3}>|^\d{3}\b|\d+ validation errors?|(request|trace).?id\W+\S+|https?://\S+|\[type=[^\n]*|at index \d+|model group\S*.*|found \d+\.?$'
+    noise: '(?i)line \d+,? column \d+|\(char \d+\)|\(\d{4}\)|(error code|status( code)?|http|code)\W{0,3}\d{3}\b|<\d{3}>|^\d{3}\b|\d+ validation errors?|(request|trace).?id\W+\S+|(https?://|[\w.-]+\.com/)\S+|\n\s+at \S[^\n]*|\[type=[^\n]*|at index \d+|model group\S*.*|found \d+\.?$'
     successor: '(?i)\binstead\b|\buse ["''`]|did you mean|renamed to|replaced (by|with)|moved to|in favou?r of|deprecated.{0,40}\buse\b'
     values: '(?i)one of|values?\b|supported|allowed|expected|must be|should be|only'
     bound: '(?i)\b(max|min)(imum)?\b|at (most|least)|(greater|less|larger|smaller|more|higher|lower) than|between|range|up to|exceed|limit|too (large|big|high|small|low)|only|must be|should be|[<>≤≥]'
@@ -30,6 +30,7 @@ mending:
     max_output_tokens: max_tokens
     max_new_tokens: max_tokens
     stop_sequences: stop
+    reasoning_effort: effort
   synonyms: {max_completion_tokens: max_tokens}
   stand_ins:       # the nearest first
     developer: [system, user]
@@ -72,7 +73,7 @@ mending:
     privacy: '(?i)^[\w.]*(stor(e|age)|retention|retain|zdr|privacy|private|train|collect|no.?log|opt.?out|anonym|encrypt|ttl)'
     routing: '(?i)^[\w.]*(provider|rout(e|ing)|fallback|region|geo|residency|location|tier|deployment|api_base)'
     safety: '(?i)^[\w.]*(safe|moderat|guard|filter|policy)'
-    sealed: '^(messages|input)\S*(\.(signature|encrypted_content|data|thinking|call_id|tool_call_id|tool_use_id|arguments|input|action)|(tool_calls\S*|tool_use\]|function)\.(id|name)|call\]\.name|type=compaction\S*)='
+    sealed: '^(messages|input)\S*(\.(signature|encrypted_content|data|thinking|call_id|tool_call_id|tool_use_id|arguments|input|action)|(tool_calls\S*|tool_use\]|function)\.(id|name)|call\]\.name|type=(compaction|item_reference)\S*)='
     arguments: '^tools\S*\.(name|type|function|parameters|input_schema|properties|items|required|\$ref|\$defs|definitions|require_approval|allowed_\w+|blocked_\w+|filters)='
     login: '^header\.anthropic-beta=(oauth|claude-code)-'
   settings:

@@ -76,13 +76,19 @@ class Remedies:
         """A list of text parts becomes one text. So does an entry or a part that holds a type that the error names."""
         if flaw.place[0] not in (self._dialect.history_field, self._dialect.system_field):
             return
-        if flaw.place[-1] == "type" and flaw.by_value:
+        if (flaw.place[-1] == "type" and flaw.by_value) or self._is_incomplete_record(flaw):
             yield {"flatten": self._path(member_around(flaw.place), of_its_kind=True, by="type")}
         if flaw.statement.says(self._mending.cues.wants_text):
             place = flaw.place[:-2] if flaw.place[-1] == "type" else flaw.place
             for path in self._dialect.shapes.parts.get("content", ()):
                 if any(place in (at[: len(place)], (*at, place[-1])) for at, _ in find(self._sent, path) if place):
                     yield {"flatten": path}
+
+    def _is_incomplete_record(self, flaw: Flaw) -> bool:
+        """The entry tells of something that the provider did itself, and lacks what only the provider could supply."""
+        items = (item for item in self._dialect.items_in(self._sent) if item.at[:1] == flaw.place[1:])
+        is_missing = flaw.statement.says(self._mending.cues.missing)
+        return is_missing and any(item.kind == "assistant" and item.is_exempt for item in items)
 
     def _recoding(self, flaw: Flaw) -> Iterator[Json]:
         statement = flaw.statement
