@@ -66,6 +66,15 @@ classify:
       not: {any: [{error.status: [401, 403, 429]}, {error.names: [rate_limit_error, rate_limit_exceeded]}]}
     class: refused
     http_status: 400
+  - id: wrapped-refusal
+    why: A gateway gives a status of its own to the provider's 400. It may have other accounts to try, so it must say so twice.
+    when:
+      upstream: sse
+      error.status: [429, {at_least: 500}]
+      error.repeats: {at_least: 2}
+      error.text: {pattern: '(?i)\b400 Bad Request|\b(code|status|HTTP)\W{1,4}400\b'}
+    class: refused
+    http_status: 400
 
 # An edit that changes nothing, loses more than its rule allows, or leads back to a request that was refused, is vetoed.
 # So each rule falls through to the next, and those that lose least come first.
@@ -173,7 +182,7 @@ recover:
     may_lose: nothing
     budget: mend
   - id: alternate-turns
-    when: {all: [*refused-for-its-form], error.text: {pattern: '(?i)alternat|consecutive|successive|after role|order|(one|single|multiple) system'}}
+    when: {all: [*refused-for-its-form], error.text: {pattern: '(?i)alternat|consecutive|successive|after role|followed by|order|(one|single|multiple) system'}}
     do: amend
     edits: [{mend: turn_order}]
     may_lose: nothing

@@ -73,7 +73,7 @@ mending:
     privacy: '(?i)^[\w.]*(stor(e|age)|retention|retain|zdr|privacy|private|train|collect|no.?log|opt.?out|anonym|encrypt|ttl)'
     routing: '(?i)^[\w.]*(provider|rout(e|ing)|fallback|region|geo|residency|location|tier|deployment|api_base)'
     safety: '(?i)^[\w.]*(safe|moderat|guard|filter|policy)'
-    sealed: '^(messages|input)\S*(\.(signature|encrypted_content|data|thinking|call_id|tool_call_id|tool_use_id|arguments|input|action)|(tool_calls\S*|tool_use\]|function)\.(id|name)|call\]\.name|type=(compaction|item_reference)\S*)='
+    sealed: '^(messages|input)\S*(\.(signature|encrypted_content|data|thinking|call_id|tool_call_id|tool_use_id|arguments|input)|(shell|computer)\w*\]\.action\S*|(tool_calls\S*|tool_use\]|function)\.(id|name)|call\]\.name|type=(compaction|item_reference)\S*|type=image_generation_call\])='
     arguments: '^tools\S*\.(name|type|function|parameters|input_schema|properties|items|required|\$ref|\$defs|definitions|require_approval|allowed_\w+|blocked_\w+|filters)='
     login: '^header\.anthropic-beta=(oauth|claude-code)-'
   settings:

@@ -168,3 +168,9 @@ scenarios:
         error: {status: 400, body: [{error: {code: 400, message: Function call is missing a thought_signature in functionCall parts.}}]}
     attempts: *answer
     expect: {status: completed, attempts: 2, rule: fill-what-is-missing}
+
+  - name: a-400-inside-a-gateways-429
+    turns: [{fields: {prompt_cache_key: mine}}]
+    refuses: [{if: prompt_cache_key, error: {status: 429, message: "No account worked. The last said 400 Bad Request: unknown field 'prompt_cache_key'"}}]
+    attempts: *answer
+    expect: {status: completed, attempts: 3, rule: [wrapped-refusal, drop-needless-field]}

@@ -169,8 +169,46 @@ for_any_host:
     asked: {}
     error: {error: {message: Your organization must be verified to stream this model., param: stream}}
     sent: {stream: false}
+  a text part with no text:
+    dialect: messages
+    asked: {history: [{role: user, content: Fix it}, {role: assistant, content: [{type: text}, {type: text, text: Done}]}]}
+    error: '***.***.text: Field required'
+    sent: {messages.1.content: [{type: text, text: Done}]}
+  words between a call and its result:
+    dialect: responses
+    asked:
+      history:
+        - {role: user, content: Fix it}
+        - {type: function_call, call_id: call_1, name: run, arguments: '{}'}
+        - {type: function_call, call_id: call_2, name: run, arguments: '{}'}
+        - {role: assistant, content: Running both}
+        - {type: function_call_output, call_id: call_1, output: ok}
+        - {type: function_call_output, call_id: call_2, output: ok}
+        - {role: assistant, content: Done}
+    error: A message with calls has to be followed by their results.
+    sent: {input.1.content: Running both, input.2.call_id: call_1, input.4.output: ok, input.6.content: Done}
+  the action of a hosted tool:
+    dialect: responses
+    asked: {history: [{role: user, content: Draw it}, {type: image_generation_call, id: ig_1, action: generate}]}
+    error: "Unknown parameter: 'input[1].action'."
+    sent: {input.1: {type: image_generation_call, id: ig_1}}
 
 for_agents:
+  a hosted tool that is not named:
+    dialect: responses
+    asked: {tools: [{type: function, name: run, parameters: {}}, {type: image_generation}]}
+    error: {error: {message: The payload is not valid., param: tools}}
+    sent: {tools.0.name: run, tools.1: (gone)}
+  a hosted tool's record with no id:
+    dialect: responses
+    asked: {history: [{role: user, content: Find it}, {type: web_search_call, status: completed}]}
+    error: "Missing required parameter: 'input[1].id'."
+    sent: {input.1.role: user, input.1.status: (gone)}
+  a gateway's name for the effort:
+    dialect: responses
+    asked: {reasoning: {effort: low, summary: auto}}
+    error: 'Unsupported parameter: reasoning_effort'
+    sent: {reasoning: {summary: auto}}
   a respelt name:
     dialect: chat
     asked: {presence_penalty: 1, top_p: 0.5}
@@ -323,6 +361,19 @@ for_agents:
     sent: {header.anthropic-beta: oauth-2025-04-20}
 
 for_nobody:
+  a reference to a stored item:
+    dialect: responses
+    asked: {history: [{role: user, content: Fix it}, {type: item_reference, id: msg_1}]}
+    error: "input[1]: unknown item type 'item_reference'"
+  the command of a past call:
+    dialect: responses
+    asked:
+      history:
+        - {role: user, content: Fix it}
+        - {type: local_shell_call, call_id: call_1, action: {type: exec, command: [ls]}}
+        - {type: function_call_output, call_id: call_1, output: ok}
+        - {role: assistant, content: Done}
+    error: "Unknown parameter: 'input[1].action'."
   a forced tool:
     dialect: chat
     asked: {tool_choice: required}

@@ -43,7 +43,9 @@ class Turns:
     def _alternating(self) -> Iterator[tuple[Place, Any]]:
         """Neighbours of one speaker become one message, and the model gets a word between a result and the user."""
         content, merged = self._shapes.content_field, list(self._entries)
-        for (before, first), (at, second) in pairwise(self._speakers.items()):
+        interjections = self._interjections()
+        moved = {at for places in interjections.values() for at in places}
+        for (before, first), (at, second) in pairwise(each for each in self._speakers.items() if each[0] not in moved):
             one, other = merged[before], merged[at]
             is_plain = all(name == content or not value or other.get(name) == value for name, value in one.items())
             if first == second != "result" and before + 1 == at and content in one and is_plain:
@@ -51,6 +53,22 @@ class Turns:
                 yield from (((self._field, before), ABSENT), ((self._field, at), merged[at]))
             elif (first, second) == ("result", "user"):
                 yield (self._field, before), Several(one, self._shapes.message("assistant", self._wording.bridge))
+        for call, places in interjections.items():
+            yield (self._field, call), Several(*(merged[at] for at in places), merged[call])
+            yield from (((self._field, at), ABSENT) for at in places)
+
+    def _interjections(self) -> dict[int, list[int]]:
+        """What the model said between its calls and their results, by the first call, before which it belongs."""
+        found: dict[int, list[int]] = {}
+        calls: list[int] = []
+        for item in self._items:
+            if item.kind == "call":
+                calls.append(item.at[0])
+            elif self._speakers[item.at[0]] != "assistant":
+                calls = []
+            elif calls and self._shapes.content_field not in self._entries[calls[0]] and item.kind == "assistant":
+                found.setdefault(calls[0], []).append(item.at[0])
+        return {call: sorted(set(places)) for call, places in found.items()}
 
     def _joined(self, *contents: Any) -> Any:
         said = [each for each in contents if each]
