@@ -1,17 +1,26 @@
 # One scenario for each recipe of docs/policies.md and docs/requests.md, under the recipe's heading.
 schema: reknit-scenarios/v1
 scenarios:
-  - name: Drop a parameter that a model refuses
+  - name: Let your own program have an agent's mends
     turns: [{fields: {temperature: 0.2, top_p: 0.9}}]
     refuses: [{if: temperature, error: {status: 400, body: {error: {message: Not with this model, param: temperature}}}}]
     attempts: [[call, finish], &answer [{text: Done}, finish]]
     expect: {status: completed, attempts: 3, sent: {temperature: null, top_p: 0.9}}
-  - name: Drop whichever field the error names
-    dialect: responses
-    turns: [{history: [{role: user, content: A, status: done}, {role: assistant, content: B, status: done}]}]
-    refuses: [{if: status, error: {status: 400, message: "Unknown parameter: 'input[0].status'."}}]
+  - name: Take a value from the error
+    turns: [{fields: {max_tokens: 9000}}]
+    refuses: [{if: '"max_tokens":9000', error: {status: 400, message: Over plan cap 2048}}]
     attempts: [*answer]
-    expect: {status: completed, attempts: 2, sent: {input.1: {role: assistant, content: B}}}
+    expect: {status: completed, attempts: 2, sent: {max_tokens: 2048}}
+  - name: Suit a gateway that has its own ways
+    model: corp-1
+    stream: false
+    turns: [{fields: {max_tokens: 100}}]
+    attempts: [*answer]
+    expect: {attempts: 1, text: Done, sent: {stream: true, max_tokens: null, max_new_tokens: 100}}
+  - name: Nudge a model that announces its work and stops
+    host: opencode
+    attempts: [[{text: "Let me read the file."}, finish], [call, finish], *answer]
+    expect: {status: completed, rule: nudge, attempts: 3, tools: [completed]}
   - name: Change a request before it is sent
     model: local-7b
     turns: [{fields: {store: true}}]

@@ -9,6 +9,7 @@ from reknit.lab.testing import mismatches
 from reknit.policy.load import policy_from_text
 from reknit.standin.script import load_scenarios
 from reknit.standin.virtual import Simulation
+from reknit.wire.effects import OpenUpstream
 from support import policy
 
 OPENING = "schema: reknit/v1\nextends: default\n"
@@ -21,3 +22,11 @@ def test_recipe(heading):
     scenario, recipe = SCENARIOS[heading], policy_from_text(OPENING + RECIPES[heading], "recipe.yaml")
     assert mismatches(scenario, Simulation(scenario, recipe).run()) == []
     assert mismatches(scenario, Simulation(scenario, policy()).run()) != []
+
+
+def test_the_nudge_is_given_in_the_rules_own_words_even_where_a_prefill_is_usual():
+    heading, prefill = "Nudge a model that announces its work and stops", "continuation: {method: prefill}\n"
+    recipe = policy_from_text(OPENING + prefill + RECIPES[heading], "recipe.yaml")
+    effects = (effect for step in Simulation(SCENARIOS[heading], recipe).run().steps for effect in step.effects)
+    nudged = [b"Make that tool call now" in each.body() for each in effects if isinstance(each, OpenUpstream)]
+    assert nudged == [False, True, False]

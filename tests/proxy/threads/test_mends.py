@@ -1,6 +1,7 @@
 """Edits, loops and long waits over real sockets."""
 
 import asyncio
+import json
 
 import pytest
 
@@ -12,6 +13,7 @@ from reknit.standin.live import stand_in_for
 from reknit.standin.sockets import StandIn
 from reknit.standin.sse_beats import sse_beats
 from reknit.wire.dialects import DIALECTS
+from reknit_ui.running.outcome import outcome_line
 from sse.kit import ANSWER, error
 from support import proxied, scenario
 
@@ -68,6 +70,8 @@ async def test_the_header_and_the_log_hold_no_value(logged, caplog, tmp_path):
         response = await ask(rig.url, "chat", max_tokens=987654321)
     assert response.headers["x-reknit-mended"].startswith('"follow-the-advice";at="max_')
     assert logged("(follow-the-advice, loses nothing)")
+    events = [json.dumps(record.fields) for record in caplog.records if hasattr(record, "fields")]
+    assert "(follow-the-advice, loses nothing). 1 turn recovered" in outcome_line(events, [])
     assert "987654321" not in str([vars(record) for record in caplog.records]) + str(response.headers)
 
 

@@ -30,7 +30,7 @@ def draft(
         int | None, typer.Option(min=1, help="Take the first fault of this turn, as the list numbers it.")
     ] = None,
     step: Annotated[int | None, typer.Option(min=0, help="Take the fault nearest to this step.")] = None,
-    action: Annotated[str, typer.Option("--do", metavar="ACTION", help="What the rule does.")] = "",
+    action: Annotated[str, typer.Option("--do", metavar="ACTION", help="What the rule does, or `repair`.")] = "",
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the policy to this file.")] = None,
     scenario: Annotated[Path | None, typer.Option(help="Write the scenario that pins the rule to this file.")] = None,
     data_dir: DataDir = None,
