@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from itertools import pairwise
 
 import pytest
@@ -79,7 +80,7 @@ def test_arguments_stay_json_and_lose_the_key_however_they_are_cut_and_interleav
     events = [ARGUMENTS[dialect](at, text) for token in tokens for at, text in enumerate([token, "other"])]
     written = through([frame(event).encode() for event in events])
     assert written[1::2] == [frame(event).encode() for event in events[1::2]]
-    texts = (data.decode().rpartition('": "' if dialect != "chat" else '"arguments": "')[2] for data in written[::2])
+    texts = (re.split('"(?:arguments|delta|partial_json)": "', data.decode())[1] for data in written[::2])
     joined = "".join(json.JSONDecoder().raw_decode(f'"{text}')[0] for text in texts)
     assert json.loads(joined)["key"].replace("*", "") in ('é\n"s', 'é\ns"s', 'é\nsk"s', 'é\nsk-"s')
 

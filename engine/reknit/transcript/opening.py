@@ -23,7 +23,7 @@ from reknit.wire.dialects import form_of
 
 MAX_IMPORT = 128 << 20
 MAX_CASSETTE = 16 << 20  # YAML is parsed at about a megabyte a second
-_SNIFFED = 64 << 10  # enough to reach the end of a header
+_SNIFFED = 64 << 10
 # The YAML parser lets several kinds out besides its own.
 _DAMAGE = (ValueError, TypeError, KeyError, OverflowError, AssertionError, RecursionError, YAMLError, zlib.error)
 _HEADER_MARK = re.compile(rb'"type":\s*"%s"' % FORMAT.encode())
@@ -56,11 +56,11 @@ def _open(name: str, opener: Callable[[], BinaryIO]) -> Recording:
     def lines() -> Iterator[bytes]:
         try:
             with opener() as file:
-                start = file.read(_SNIFFED)
+                start = file.readline(MAX_IMPORT + 1)
                 file.seek(0)
                 if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
                     yield from io.BytesIO(file.read(MAX_IMPORT + 1).decode("utf-16", "replace").encode())
-                elif b"\r" in start and b"\n" not in start:  # lines that end in CR alone
+                elif b"\r" in start and not start.endswith(b"\n"):  # lines that end in CR alone
                     yield from io.BytesIO(_with_newlines(file.read(MAX_IMPORT + 1).removeprefix(codecs.BOM_UTF8)))
                 else:
                     file.seek(3 if start.startswith(codecs.BOM_UTF8) else 0)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from reknit import load_policy
 from reknit.core import endings, machine, recovery
 from reknit.core.answer.gate import Gate
 from reknit.core.interface.commands import Commit
@@ -91,3 +92,11 @@ def test_a_remint_that_keeps_the_id(monkeypatch):
 def test_a_crash(monkeypatch):
     monkeypatch.setattr(costs, "spend", lambda *arguments: 1 / 0)
     assert "one-ending" in objections()
+
+
+def test_a_mend_that_misstates_its_loss(monkeypatch, policy_file):
+    rule = "{id: mine, when: {class: refused}, do: amend, edits: [{remove: tools}], may_lose: settings, budget: mend}"
+    profile = load_policy(policy_file(f"recover: [{rule}]"))
+    monkeypatch.setattr("reknit.wire.editing.editor.loss_of", lambda *edit: "nothing")
+    found = Search(profile, Matchup("sse", "sdk", "chat", thorough=True), Bounds(depth=1)).run().found
+    assert "mends-keep-the-task" in {finding.subject for finding, _ in found}

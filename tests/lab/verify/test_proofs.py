@@ -4,7 +4,10 @@ import pytest
 
 from reknit import load_policy
 from reknit.lab.verify.dead_rules import dead_rules
+from reknit.lab.verify.search import Bounds
+from reknit.lab.verify.verifier import Result
 from reknit.lab.verify.worst_case import worst_case
+from reknit.policy.load import profile_names
 from support import play, policy
 
 ONLY_FAULTS = (
@@ -101,3 +104,18 @@ def test_patient_waits_no_longer_than_its_worst_case():
     settings = ("hold.keep_alive=6h",)
     waited = play([day], profile="patient", settings=settings).turn.waited
     assert 86_400_000 <= waited <= worst_case(policy("patient", *settings), set()).waiting_ms
+
+
+def unguarded(profile):
+    return Result(profile, Bounds(), [], worst_case(profile, set()), []).unguarded_mends
+
+
+@pytest.mark.parametrize("name", profile_names())
+def test_no_shipped_mend_may_change_a_protected_field_or_go_on_for_ever(name):
+    assert unguarded(policy(name)) == []
+    assert {each.rule.budget for each in policy(name).recover if each.rule.edits} <= {"mend"}
+
+
+def test_a_mend_that_does_not_say_what_it_may_lose_is_named(policy_file):
+    body = "recover: [{id: mine, when: {class: refused}, do: amend, edits: [{remove: store}], budget: mend}]"
+    assert unguarded(load_policy(policy_file(body))) == ["mine"]

@@ -7,6 +7,7 @@ from reknit.lab.verify.logic import can_hold, formula, reads
 from reknit.lab.verify.worst_case import budget_limit
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Compiled, Policy
+from reknit.policy.edits import LOSSES
 from reknit.policy.rules import RecoverRule, Rule
 
 _EVERY_MATCH_APPLIES = ("guards", "overrides")
@@ -40,7 +41,9 @@ def _takes_from(earlier: Compiled[Rule], later: Rule) -> bool:
         return True
     if reads(earlier.condition, "budget.spent"):  # it changes on the way down the list
         return False
-    is_vetoed_alike = set(later.do) <= set(first.do) and all(edit in first.edits for edit in later.edits)
+    may_lose_more = LOSSES.index(later.may_lose) > LOSSES.index(first.may_lose)
+    edits_alike = all(edit in first.edits for edit in later.edits) and not may_lose_more
+    is_vetoed_alike = set(later.do) <= set(first.do) and edits_alike
     return "fail" in first.do or (is_vetoed_alike and first.budget in (None, later.budget))
 
 

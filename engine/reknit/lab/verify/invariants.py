@@ -61,6 +61,8 @@ class InvariantChecker:
                 self.seen.status, self.seen.headers = status, headers
             case fx.OpenUpstream(command):
                 self._opened(command)
+                if command.mode == "amend" and all(mend.loses != "anything" for mend in command.mends):
+                    self._mended(effect.request())
             case Close():
                 self.attempt = None
             case fx.SaveState():
@@ -118,6 +120,15 @@ class InvariantChecker:
             self.findings.append(Finding("poisoned-reuse", "remint", message))
         self.attempt, self.conversation = command.attempt, command.conversation
         self.upstream_finished = self.run_released = False
+
+    def _mended(self, sent: jsonio.Json) -> None:
+        """Judged apart from the core's own account of what an edit loses, which is under test."""
+        assert self.request is not None
+        dialect, asked = self.request.dialect, self.request.source.body
+        said = "\n".join(item.text for item in dialect.items_in(sent))
+        has_words = all(item.text in said for item in dialect.items_in(asked) if item.kind == "user")
+        if not has_words or len(list(dialect.tools(sent))) != len(self.request.tools):
+            self.broke("mends-keep-the-task", "a mend took out the user's words or a tool, and its rule forbids that")
 
     def _completed(self, tool: ToolChanged) -> None:
         kind: Kind = "stopped-tool-completed"

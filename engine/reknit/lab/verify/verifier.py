@@ -52,6 +52,12 @@ class Result:
         return [each.rule.id for rules in sections for each in rules if (rules.section, each.rule.id) not in decided]
 
     @property
+    def unguarded_mends(self) -> list[str]:
+        """Rules that may change a protected field. The core holds every other edit to its rule's `may_lose`."""
+        amending = (each.rule for each in self.policy.recover if each.rule.may_lose == "anything")
+        return [rule.id for rule in (*amending, *(each.rule for each in self.policy.repairs)) if rule.edits]
+
+    @property
     def variables(self) -> list[str]:
         """Environment variables that change the policy, which was verified only as they stood."""
         return list(dict.fromkeys(rule.variable for rule in self.policy.document.environment))
@@ -71,6 +77,7 @@ class Result:
                 for each in self.searches
             ],
             "unreached_rules": self.unreached,
+            "may_change_protected_fields": self.unguarded_mends,
             "environment_variables": self.variables,
         }
 

@@ -117,6 +117,10 @@ def _summary_lines(result: "Result") -> Iterator[str]:
     if worst.step_ms is not None:
         yield f"  `limits.step_time` ends a step after {_rounded_up(worst.step_ms)}."
     yield f"  An attempt waits at most {_rounded_up(worst.silence_ms)} for each piece of content."
+    if result.unguarded_mends:
+        yield f"These rules may change a protected field, having no `may_lose`: {', '.join(result.unguarded_mends)}."
+    else:
+        yield "No mend can change a protected field."
     yield f"Explored {result.states:,} states in {result.moves:,} moves"
     for upstream, group in groupby(result.searches, lambda search: search.matchup.upstream):
         searches = list(group)
