@@ -50,7 +50,7 @@ classify:
               error.text:
                 - pattern: '(?i)invalid .?(signature|data).? in .?(redacted_)?thinking|thinking.? blocks .{0,40}cannot be modified'
                 - pattern: '(?i)invalid_encrypted_content|encrypted.content.{0,80}could not be|could not decrypt .{0,20}encrypted'
-                - pattern: 'Item with id ''rs_|without its required (''reasoning''|following) item|(?i:(corrupted|invalid) thought.signature)'
+                - pattern: 'Item with id ''rs_|without its required (''reasoning''|following) item|(?i:(corrupted|invalid) thought.signature|thought.signature.{0,20}(valid|corrupt))'
             - &bad-image
               error.text:
                 - pattern: '(?i)image (dimensions )?exceeds?\b|could not process image|unsupported image|image\.source\.'
@@ -101,7 +101,8 @@ recover:
         - class: refused
           not:
             any:
-              - {error.status: [{below: 400}, 404, 405, 410, 413, 451]}
+              - {error.status: [{below: 400}, 405, 410, 413, 451]}
+              - {error.status: 404, not: {error.text: {pattern: '(?i)\bsupport'}}}   # a router may find nobody who takes a field
               - {error.names: {pattern: '(?i)policy|filter|moderat|safety|inspection|blocked|refusal|invalid_prompt'}}
               - {error.message: {pattern: '(?i)\b(polic(y|ies)|moderation|flagged|blocked|inappropriate|unsafe|sensitive)\b'}}
         - class: server_error   # it has been sent twice as it was, and the words are those of a refusal
@@ -285,6 +286,13 @@ recover:
     when: {all: [*refused-for-its-form, *agent], error.text: {pattern: '(?i)\bsystem\b'}, not: {error.text: {pattern: '(?i)\bdeveloper\b.*\bsystem\b'}}}
     do: amend
     edits: [{mend: late_system}]
+    may_lose: settings
+    budget: mend
+  - id: use-the-older-role
+    why: The error does not say which role, and this is the one that many servers do not know.
+    when: {all: [*refused-for-its-form, *agent], error.text: {pattern: '(?i)(unexpected|unknown|invalid|unsupported)( \w+)? role'}}
+    do: amend
+    edits: [{set: {messages.*.role: system, input.*.role: system}, was: [developer]}]
     may_lose: settings
     budget: mend
   - id: end-on-the-user

@@ -174,3 +174,16 @@ scenarios:
     refuses: [{if: prompt_cache_key, error: {status: 429, message: "No account worked. The last said 400 Bad Request: unknown field 'prompt_cache_key'"}}]
     attempts: *answer
     expect: {status: completed, attempts: 3, rule: [wrapped-refusal, drop-needless-field]}
+
+  - name: a-role-that-the-error-does-not-name
+    host: codex
+    turns: [{history: [{role: developer, content: Be brief}]}]
+    refuses: [{if: developer, error: {status: 400, message: Unknown message role}}]
+    attempts: [[{text: Done}, finish]]
+    expect: {status: completed, attempts: 2, rule: use-the-older-role, sent: {input.0.role: system}}
+
+  - name: a-router-finds-nobody-for-a-field
+    turns: [{fields: {prompt_cache_key: mine}}]
+    refuses: [{if: prompt_cache_key, error: {status: 404, message: No server supports prompt cache key}}]
+    attempts: [[{text: Done}, finish]]
+    expect: {status: completed, attempts: 2, rule: drop-needless-field}

@@ -169,6 +169,11 @@ for_any_host:
     asked: {}
     error: {error: {message: Your organization must be verified to stream this model., param: stream}}
     sent: {stream: false}
+  a part outside a list:
+    dialect: chat
+    asked: {history: [{role: user, content: {type: text, text: Fix it}}, {role: assistant, content: Done}]}
+    error: "Invalid type for 'messages[0].content': expected a string or an array, but got an object."
+    sent: {messages.0.content: Fix it}
   a text part with no text:
     dialect: messages
     asked: {history: [{role: user, content: Fix it}, {role: assistant, content: [{type: text}, {type: text, text: Done}]}]}

@@ -291,6 +291,8 @@ def content_parts(content: Any, where: str) -> list[Json]:
         return []
     if isinstance(content, str):
         return [{"type": "text", "text": content}]
+    if isinstance(content, dict) and "type" in content:
+        return [content]
     if isinstance(content, list) and all(isinstance(part, dict | str) for part in content):
         return [part if isinstance(part, dict) else {"type": "text", "text": part} for part in content]
     raise BadRequestError(f"`{where}` must be text or a list of objects")

@@ -59,8 +59,9 @@ def is_meant(edit: Edit, old: Any) -> bool:
 def _flattened(dialect: Dialect, place: Place, value: Any, wording: Wording) -> Any:
     """A list that holds more than text is left as it is."""
     shapes = dialect.shapes
-    if isinstance(value, list) and isinstance(place[-1], str):
-        texts = [each if isinstance(each, str) else as_object(each).get("text") for each in value]
+    if isinstance(value, list | dict) and isinstance(place[-1], str):
+        parts = value if isinstance(value, list) else [value]
+        texts = [each if isinstance(each, str) else as_object(each).get("text") for each in parts]
         return "\n".join(map(str, texts)) if all(isinstance(each, str) for each in texts) else value
     if not isinstance(value, dict) or not isinstance(place[-1], int):
         return value
