@@ -174,13 +174,13 @@ class Caller:
         if self.has_message:
             is_ours = self._mentions(released) and turn.model == self.request.model
             return "follow_up" if run_is_held and is_ours else "new"
-        if any(result.call_id in released for result in self.results):
+        if any(_is_among(result, released) for result in self.results):
             return "step"
         return "step" if turn.key and turn.key == self.turn_key and turn.run is None else "new"
 
     def _mentions(self, call_ids: set[str]) -> bool:
         return any(
-            item.call_id in call_ids for item in reversed(self.request.history) if item.kind in ("call", "result")
+            _is_among(item, call_ids) for item in reversed(self.request.history) if item.kind in ("call", "result")
         )
 
     def _system_prompt(self) -> list[str]:
@@ -225,6 +225,11 @@ def _prompts(request: Request) -> list[str]:
 
 def _released(turn: Turn) -> set[str]:
     return {tool.id for tool in turn.tools if tool.stage == "released"}
+
+
+def _is_among(item: Item, call_ids: set[str]) -> bool:
+    """A call that came with no id may have been given any by the host."""
+    return item.call_id in call_ids or "" in call_ids
 
 
 def _print_of(item: Item) -> str:

@@ -14,7 +14,7 @@ from reknit.wire import sse
 from reknit.wire.inputs import Frame
 
 _JSON_TEXTS = ("arguments", "partial_json")
-_INDEXES = ("index", "output_index", "content_index", "summary_index")
+_INDEXES = ("index", "output_index", "content_index", "summary_index", "thought")  # each sets a text apart
 _HOLD_ERRORS = ("", "response", "choices", "result")  # elsewhere, an `error` is a tool's
 _SAY_NOTHING = (b"", b"null", b"[]", b'""', sse.DONE)
 
@@ -25,9 +25,6 @@ class _Place(NamedTuple):
     key: str = ""
     indexes: tuple[str, ...] = ()  # of the choice, block or call that it is a part of
     is_fragment: bool = False  # of a text that later frames go on with
-
-    def under(self, key: str) -> "_Place":
-        return _Place(key, self.indexes, self.is_fragment or key == "delta")
 
 
 class FrameMasker:
@@ -92,11 +89,12 @@ class FrameMasker:
             if name == "error":
                 masked[name] = self._errors.value(member) if place.key in _HOLD_ERRORS else opaque(member, self._words)
             elif name == "delta" and as_text(holder.get("type")).endswith("arguments.delta"):
-                masked[name] = self._value(member, place.under("delta").under("arguments"))
+                masked[name] = self._value(member, _Place("arguments", place.indexes, is_fragment=True))
             elif placed := self._members.by_place(holder, place.key, name):
                 masked |= placed
             else:
-                masked[name] = self._value(member, place.under(name))
+                is_fragment = place.is_fragment or name in self._members.public.holds_fragments
+                masked[name] = self._value(member, _Place(name, place.indexes, is_fragment))
         return masked
 
     def _follow_call(self, call: Json, place: _Place) -> None:

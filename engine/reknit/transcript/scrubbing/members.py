@@ -48,7 +48,8 @@ class MemberMasker:
 
     def _is_free_form(self, holder_key: str, name: str) -> bool:
         is_history = (holder_key, name) == ("", "input")
-        return name in self.public.free_form and name not in self.read_by_rules and not is_history
+        is_listed = not self.public.free_form.isdisjoint([name, f"{holder_key}.{name}"])
+        return is_listed and name not in self.read_by_rules and not is_history
 
 
 def opaque(value: Any, words: Words) -> Any:

@@ -22,6 +22,7 @@ class Public:
     free_form: frozenset[str]
     other_keys: frozenset[str]
     holds_tools: frozenset[str]
+    holds_fragments: frozenset[str]
     answer_roles: frozenset[str]
     error_sentences: frozenset[str]
     error_names: frozenset[str]

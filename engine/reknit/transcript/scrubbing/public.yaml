@@ -5,7 +5,7 @@ numbers: >-
   index output_index content_index summary_index sequence_number created created_at expires_at n temperature top_p
   max_tokens max_completion_tokens max_output_tokens budget_tokens prompt_tokens completion_tokens total_tokens
   input_tokens output_tokens cached_tokens reasoning_tokens cache_read_input_tokens cache_creation_input_tokens
-# Their keys are chosen by users and models.
+# Their keys are chosen by users and models. `HOLDER.NAME` means that member of that holder alone.
 free_form: input args arguments action operation parameters input_schema schema metadata
 other_keys: >-
   annotations async audio background_options cache_control choices content content_block conversation custom data
@@ -16,6 +16,8 @@ other_keys: >-
   thinking_blocks thought_signature thread toolCall tool_calls tool_choice tools transcript update url usage
   prompt_tokens_details completion_tokens_details input_tokens_details output_tokens_details
 holds_tools: function custom function_call tools
+# Under these, a text may be a fragment that later frames go on with.
+holds_fragments: delta
 answer_roles: assistant
 error_sentences: message msg error detail title
 error_names: type code status reason error_type error_code param
