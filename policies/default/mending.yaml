@@ -51,6 +51,7 @@ mending:
     reasoning_content: {"messages[role=assistant].reasoning_content": " "}   # some refuse an empty one
     thought_signature:   # Gemini documents this value for calls that another model made
       messages.*.tool_calls.0.extra_content: {google: {thought_signature: skip_thought_signature_validator}}
+      "contents[role=model].parts.*.thoughtSignature": skip_thought_signature_validator
     summary: {"input[type=reasoning].summary": []}
     annotations: {"input.*.content[type=output_text].annotations": []}
     status: {"input[role=assistant].status": completed}
@@ -67,6 +68,7 @@ mending:
     usual: '^(tool_choice(\.type)?=auto|(response_format|text\.format)\.type=text|n=1|top_p=1(\.0)?|(frequency|presence)_penalty=0(\.0)?|logprobs=false|parallel_tool_calls=true|truncation=disabled|tools\S*\.strict=false)$'
   protected:
     request: '^(models?|messages|input|contents|system|instructions|prompt|tools|functions|mcp_servers|container|conversation|previous_response_id|background|n)[=.]'
+    gemini: '^(systemInstruction|cachedContent|login|generationConfig\.candidate_?[cC]ount)\b|^contents\S*(\.(role|parts|text|thought|data)=|\.(function_?([cC]all|[rR]esponse)(\.(name|args|response)\S*)?|(inline|file)_?[dD]ata\S*)=)|^tools\.\*\.(function_?[dD]eclarations(\S*\.parameters_?[jJ]son_?[sS]chema)?=|(google|url|code|file|enterprise|retrieval|computer|mcp)\S*=)'
     forced_tool: '^(tool_choice|function_call|allowed_tools|toolConfig)\b'
     output_format: '(?i)^[\w.]*(format|schema|grammar|guided_|structured_|modalities|mime|audio)'
     holders: '^(text|output_config|extra_body|generationConfig)='
@@ -81,6 +83,7 @@ mending:
     flags: '^header\.[\w-]*beta'
   bookkeeping:
     history: '^(messages|input|system)[.\[]'
+    signatures: '^contents\S*\.thoughtSignature='
     caching: '(?i)cache'
     labels: '(?i)^(user|metadata|client_metadata|[\w.]*(session|thread|conversation|request|trace)_?id|usage)\b'
     transport: '^(stream|stream_options\S*|header\.content-encoding)='

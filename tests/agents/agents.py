@@ -184,17 +184,23 @@ class OldPi(Pi):
 
 
 class Gemini(Agent):
-    """It speaks none of Reknit's APIs, so it has no other address. Its `settings` are its kind of login."""
+    """Its `settings` are the lines of its .env file, or else its kind of login."""
 
     name = "gemini"
+    base = "/v1beta"
     command = f"{INSTALLED}/gemini/node_modules/.bin/gemini --yolo -m gemini-2.5-pro -p"
 
     def shell(self, command):
         return {"name": "run_shell_command", "arguments": {"command": command, "description": "A test"}}
 
+    def settings(self, url):
+        return f"export GOOGLE_GEMINI_BASE_URL={url}"
+
     def set_up(self, home, settings):
+        login, variables = ("gemini-api-key", settings) if "=" in settings else (settings, "")
+        write(home / ".gemini/.env", variables)
         config = {
-            "security": {"auth": {"selectedType": settings}, "folderTrust": {"enabled": False}},
+            "security": {"auth": {"selectedType": login}, "folderTrust": {"enabled": False}},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
             "privacy": {"usageStatisticsEnabled": False},
         }

@@ -42,6 +42,11 @@ def test_a_way_that_the_agent_lacks_is_wrong_usage(reknit, words):
     assert (result.stdout, words.split()[-1] in result.stderr) == ("", True)
 
 
+def test_gemini_cli_gets_an_address_for_its_key_or_its_login(reknit):
+    assert reknit("connect", "gemini").stdout == "export GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8787\n"
+    assert reknit("connect", "gemini", "--login").stdout == "export CODE_ASSIST_ENDPOINT=http://127.0.0.1:8787\n"
+
+
 def test_pi_gets_a_provider_but_no_login(reknit):
     provider = json.loads(reknit("connect", "pi", "--model", "{model}").stdout)["providers"]["reknit"]
     assert (provider["baseUrl"], provider["models"]) == ("http://127.0.0.1:8787/v1", [{"id": "{model}"}])

@@ -16,6 +16,7 @@ LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _KNOWN = {
     "openai": "https://api.openai.com/v1",
     "anthropic": "https://api.anthropic.com/v1",
+    "gemini": "https://generativelanguage.googleapis.com/v1beta",
     "chatgpt": "https://chatgpt.com/backend-api/codex",
     "cursor": "cursor+https://api2.cursor.sh",
 }
@@ -118,7 +119,7 @@ class Upstream:
         if path.startswith("/v1/") or is_standard(path):
             return self.base + path.removeprefix("/v1")
         before, shared, _ = f"{own}/".partition(f"/{path.split('/')[1]}/")
-        return server + (before if shared else own.removesuffix("/v1")) + path
+        return server + (before if shared else re.sub(r"/v1(beta)?$", "", own)) + path
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ _NEEDS_ADDRESS = "--url needs an address such as http://127.0.0.1:8787"
 
 
 def connect(
-    host: Annotated[str, typer.Argument(help="The agent to set up: codex, claude, opencode or pi.")],
+    host: Annotated[str, typer.Argument(help="The agent to set up: codex, claude, gemini, opencode or pi.")],
     url: Annotated[str, typer.Option(help="Where `reknit serve` listens.")] = "http://127.0.0.1:8787",
     model: Annotated[str | None, typer.Option(help="One of the upstream's models.")] = None,
     login: Annotated[bool, typer.Option("--login", help="Use the agent's subscription login, not a key.")] = False,
@@ -51,7 +51,7 @@ def connect(
     print(_FOR_SHELL if shell else agent["advice"], way["advice"], file=sys.stderr)
     if lacks_model:
         print(f"Replace {PLACEHOLDER} with one of the upstream's models, or pass --model.", file=sys.stderr)
-    if shell:
+    if shell or agent["format"] == "env":
         print("\n".join(f"export {name}={shlex.quote(value)}" for name, value in settings["env"].items()))
     else:
         print(tomli_w.dumps(settings).rstrip() if agent["format"] == "toml" else json.dumps(settings, indent=2))

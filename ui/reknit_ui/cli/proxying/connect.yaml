@@ -62,6 +62,21 @@ claude:
       <<: *claude
       advice: Leave ANTHROPIC_API_KEY unset, and start the proxy with --upstream anthropic.
 
+gemini:
+  format: env
+  advice: Put this in ~/.gemini/.env. For one shell only, use `eval "$(reknit connect gemini --shell)"`.
+  ways:
+    key:
+      advice: Set GEMINI_API_KEY, and start the proxy with --upstream gemini.
+      has_model: true
+      settings:
+        env: {GOOGLE_GEMINI_BASE_URL: "{url}", GEMINI_MODEL: "{model}"}
+    login:
+      advice: Start the proxy with --upstream https://cloudcode-pa.googleapis.com.
+      has_model: true
+      settings:
+        env: {CODE_ASSIST_ENDPOINT: "{url}", GEMINI_MODEL: "{model}"}
+
 opencode:
   format: json
   advice: Merge this into ~/.config/opencode/opencode.json, with your model's own `limit`.
