@@ -7,7 +7,7 @@ mending:
   cues:
     advice: '(?i)\b(use\b.{0,80}\binstead|use ["''`]|did you mean|renamed to|replaced (by|with)|moved to|in favou?r of|(supported|allowed|valid|accepted|possible|permitted)( \w+)? (values?|types?|options?|range|parameters?|levels?|are|is|for \S+:)|(supported|allowed):|expected|must\b|should\b|one of|only\b|please\b|to (drop|disable|fix)|if you)'
     noise: '(?i)line \d+,? column \d+|\(char \d+\)|\(\d{4}\)|(error code|status( code)?|http|code)\W{0,3}\d{3}\b|<\d{3}>|^\d{3}\b|\d+ validation errors?|(request|trace).?id\W+\S+|(https?://|[\w.-]+\.com/)\S+|\n\s+at \S[^\n]*|\[type=[^\n]*|at index \d+|model group\S*.*|found \d+\.?$'
-    successor: '(?i)\binstead\b|\buse ["''`]|did you mean|renamed to|replaced (by|with)|moved to|in favou?r of|deprecated.{0,40}\buse\b'
+    successor: '(?i)\binstead\b|\buse ["''`]|renamed to|replaced (by|with)|moved to|in favou?r of|deprecated.{0,40}\buse\b'
     values: '(?i)one of|values?\b|supported|allowed|expected|must be|should be|only'
     bound: '(?i)\b(max|min)(imum)?\b|at (most|least)|(greater|less|larger|smaller|more|higher|lower) than|between|range|up to|exceed|limit|too (large|big|high|small|low)|only|must be|should be|[<>≤≥]'
     above: '(?i)(greater|larger|more|higher) than|exceed'

@@ -199,6 +199,11 @@ for_any_host:
     sent: {input.1: {type: image_generation_call, id: ig_1}}
 
 for_agents:
+  a field that is only spelt like another:
+    dialect: chat
+    asked: {min_p: 0.05}
+    error: "property 'min_p' is unsupported, did you mean 'top_p'?"
+    sent: {min_p: (gone), top_p: (gone)}
   a hosted tool that is not named:
     dialect: responses
     asked: {tools: [{type: function, name: run, parameters: {}}, {type: image_generation}]}
