@@ -15,10 +15,11 @@ from reknit.proxy.config.options import Config
 from reknit.proxy.config.reloading import Watched
 from reknit.proxy.config.setup import Setup
 from reknit.proxy.housekeeping import keep_house, tidy
-from reknit.proxy.inbound.addressed import serve_addressed
+from reknit.proxy.inbound.addressed import addressed_to, serve_addressed
 from reknit.proxy.inbound.control import Control
 from reknit.proxy.inbound.dispatch import Dispatch
 from reknit.proxy.inbound.guard import browser_objection, has_access
+from reknit.proxy.inbound.host_socket import HostSocket
 from reknit.proxy.inbound.model_endpoint import ModelEndpoint
 from reknit.proxy.inbound.refusals import Refuse, refusal
 from reknit.proxy.listening import SENT_TO
@@ -50,7 +51,9 @@ class Proxy:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app: ASGIApp = self._own
-        if scope["type"] == "http":
+        if scope["type"] == "websocket":
+            app = HostSocket(self.services, self.registry, partial(self._admitted, Headers(scope=scope)))
+        elif scope["type"] == "http":
             # Read once: whether the token may stand in for a key depends on the routes that the request will take.
             setup = self.services.setup.current
             path, headers, config = scope["path"], Headers(scope=scope), setup.config
@@ -61,17 +64,30 @@ class Proxy:
             elif self._viewer and path == "/" and scope["method"] == "GET" and not any(map(is_secret, headers)):
                 app = _signpost(headers)
             elif path != "/healthz" and not has_access(headers, config):
-                app = refusal(path, headers, Refuse(401, _WRONG_TOKEN if "x-reknit-token" in headers else _NO_TOKEN))
+                app = refusal(path, headers, _without_access(headers))
             elif path.startswith("/") and not (path in ("/healthz", "/metrics") and scope["method"] in ("GET", "HEAD")):
                 app = partial(self._dispatch, setup)
         await app(scope, receive, send)
 
     async def behind_gate(self, scope: Scope, receive: Receive, send: Send) -> None:
         """The application for `run`, whose gate has checked the caller."""
-        if server := dict(scope.get("headers", ())).get(SENT_TO):
-            await serve_addressed(self._dispatch, self.services.setup.current, server.decode(), scope, receive, send)
-        else:
-            await self(scope, receive, send)
+        if not (server := dict(scope.get("headers", ())).get(SENT_TO)):
+            return await self(scope, receive, send)
+
+        def setup() -> Setup:
+            return addressed_to(server.decode(), self.services.setup.current)
+
+        if scope["type"] == "websocket":
+            return await HostSocket(self.services, self.registry, setup)(scope, receive, send)
+        return await serve_addressed(self._dispatch, setup(), scope, receive, send)
+
+    def _admitted(self, headers: Headers) -> Setup:
+        setup = self.services.setup.current
+        if objection := browser_objection(headers, any_host=setup.config.access_token is not None):
+            raise Refuse(403, objection)
+        if not has_access(headers, setup.config):
+            raise _without_access(headers)
+        return setup
 
     async def _health(self) -> dict[str, str]:
         await self._data_folder.restore()
@@ -103,6 +119,10 @@ class Proxy:
         await self.services.close()
         self.control.close()
         self._data_folder.close()
+
+
+def _without_access(headers: Headers) -> Refuse:
+    return Refuse(401, _WRONG_TOKEN if "x-reknit-token" in headers else _NO_TOKEN)
 
 
 def _signpost(headers: Headers) -> Response:

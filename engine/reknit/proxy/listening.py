@@ -7,6 +7,9 @@ from reknit.proxy.config.options import ConfigError
 # Between `run`'s gate and its engine, on a socket that only they can reach:
 SENT_TO = b"x-reknit-sent-to"  # the server that a request was on its way to
 DECLINED = b"x-reknit-declined"  # the response only says that the engine leaves this request alone
+# Between the server and the application, in the `state` of a WebSocket's scope:
+IS_ANSWERING = "is_answering"  # so a server that is stopping leaves the socket open,
+IS_STOPPING = "is_stopping"  # and the application closes it after that answer
 
 
 def listen(host: str, port: int) -> socket.socket:

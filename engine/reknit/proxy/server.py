@@ -14,13 +14,15 @@ from types import FrameType
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from reknit.basics.plaintext import counted
 from reknit.policy.units import show_duration
-from reknit.proxy.listening import address_of, listen
+from reknit.proxy.listening import IS_ANSWERING, IS_STOPPING, address_of, listen
 
 _LAST_WORDS_SECONDS = 3
 _OPEN_FILES = 65_536
+_MAX_MESSAGE = 256 << 20  # a larger one ends its WebSocket
 _NO_LINGER = struct.pack("ii", 1, 0)  # closing then sends a reset
 _log = logging.getLogger("reknit")
 
@@ -35,7 +37,7 @@ def serve(
         if end_requests:
             _Draining(app, drain, end_requests).run(list(listeners))
         else:
-            uvicorn.Server(_config(app, drain)).run(list(listeners))
+            uvicorn.Server(_config(app, drain, takes_sockets=False)).run(list(listeners))
 
 
 @contextlib.asynccontextmanager
@@ -71,6 +73,16 @@ class _Connection(HttpToolsProtocol):
             self.transport.close()
             self.loop.call_later(_LAST_WORDS_SECONDS, self.transport.abort)  # for a host that has stopped reading
             await self._lost.wait()  # until then, uvicorn would take the unfinished response for a bug
+
+
+class _Socket(WebSocketsSansIOProtocol):
+    """Left to itself, uvicorn closes a WebSocket as soon as it is told to stop."""
+
+    def shutdown(self) -> None:
+        if self.handshake_complete and not self.close_sent and self.scope["state"].get(IS_ANSWERING):
+            self.scope["state"][IS_STOPPING] = True
+        else:
+            super().shutdown()
 
 
 class _Draining(uvicorn.Server):
@@ -123,17 +135,19 @@ def _allow_many_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-def _config(app: ASGIApp, drain: float) -> uvicorn.Config:
+def _config(app: ASGIApp, drain: float, *, takes_sockets: bool = True) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         http=_Connection,
         interface="asgi3",
         log_config=None,
-        log_level="error",  # it warns of each WebSocket upgrade, which we refuse on purpose
+        log_level="error",  # it warns of each upgrade that it does not make
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        ws="none",
+        ws=_Socket if takes_sockets else "none",
+        ws_max_size=_MAX_MESSAGE,
+        ws_ping_timeout=None,  # a host may read nothing while it runs a tool
         timeout_keep_alive=120,  # longer than hosts keep an idle connection, so that they never write to a closed one
         timeout_graceful_shutdown=math.ceil(drain),
     )

@@ -14,13 +14,13 @@ from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.listening import DECLINED
 
 
-async def serve_addressed(
-    dispatch: Dispatch, setup: Setup, server: str, scope: Scope, receive: Receive, send: Send
-) -> None:
+def addressed_to(server: str, setup: Setup) -> Setup:
+    return replace(setup, config=replace(setup.config, routes=(Route((Target(Upstream.mirror(server)),)),)))
+
+
+async def serve_addressed(dispatch: Dispatch, setup: Setup, scope: Scope, receive: Receive, send: Send) -> None:
     """What is no model call, or cannot be read, is declined. The gate then sends it on as it came."""
-    upstream = Upstream.mirror(server)
-    config = replace(setup.config, routes=(Route((Target(upstream),)),))
-    upload, why = Upload(Request(scope, receive), replace(setup, config=config)), ""
+    upload, why = Upload(Request(scope, receive), setup), ""
     try:
         if endpoint := await dispatch.endpoint_for(upload):
             return await endpoint.serve(upload, upload.cookies.passing_on(send))

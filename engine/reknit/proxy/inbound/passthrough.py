@@ -38,8 +38,6 @@ class Passthrough:
 
     async def serve(self, upload: Upload, send: Send) -> None:
         request = upload.request
-        if request.headers.get("upgrade", "").lower() == "websocket":
-            raise Refuse(426, "WebSockets are not proxied; use POST")  # this sends Codex back to HTTP
         origin, new_body = await self._route(upload)
         upstream = origin.route.targets[0].upstream
         if upstream.kind == "cursor":

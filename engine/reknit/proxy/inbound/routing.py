@@ -81,4 +81,5 @@ def _possible_apis(upload: Upload) -> set[str]:
 
 
 def origin_on(route: Route, upload: Upload) -> Origin:
-    return Origin(joined(upload.request.headers.items()), Address.of(upload.request.scope), route, upload.cookies)
+    headers, address = joined(upload.request.headers.items()), Address.of(upload.request.scope)
+    return Origin(headers, address, route, upload.cookies, socket=upload.socket)

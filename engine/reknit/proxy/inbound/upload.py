@@ -16,6 +16,7 @@ from reknit.proxy.config.setup import Setup
 from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.upstream.cookies import Cookies
 from reknit.proxy.upstream.forwarding import Packed
+from reknit.proxy.upstream.socket import UpstreamSocket
 from reknit.wire.bodies import Entries, Split, split
 
 Result = TypeVar("Result")
@@ -30,8 +31,9 @@ _TOO_LARGE_FOR_THE_LOOP = 4 << 20
 class Upload:
     """Raises Refuse for a body that cannot be used as asked, and ClientDisconnect."""
 
-    def __init__(self, request: Request, setup: Setup) -> None:
+    def __init__(self, request: Request, setup: Setup, socket: UpstreamSocket | None = None) -> None:
         self.request = request
+        self.socket = socket  # if the request came on a WebSocket
         self.setup = setup  # as it was when the request arrived
         self.routes = setup.config.routes
         firsts = {route.targets[0].upstream for route in self.routes}

@@ -27,6 +27,7 @@ from reknit.proxy.upstream.cursor.run_link import RunLink
 from reknit.proxy.upstream.forwarding import Origin
 from reknit.proxy.upstream.http_link import HttpLink
 from reknit.proxy.upstream.link import Link
+from reknit.proxy.upstream.socket_link import SocketLink
 from reknit.status import MOVED_ON, Flight, OrderName
 from reknit.transcript.secrets import Secrets
 from reknit.wire import effects as fx
@@ -339,7 +340,8 @@ class Session:
         if upstream.kind == "sse":
             origin, dialect = origin.with_headers(effect.headers), parsed.dialect
             request = origin.model_request(target, dialect, effect.request(), effect.body())
-            return HttpLink(self, command.attempt, services.network.pool_for(upstream), request, dialect.framing)
+            post = HttpLink(self, command.attempt, services.network.pool_for(upstream), request, dialect.framing)
+            return SocketLink(self, origin.socket, upstream, post, effect.request()) if origin.socket else post
 
         async def token() -> str:
             self._secrets.add(found := await services.accounts.token(upstream, origin.credential_for(upstream)))

@@ -4,6 +4,7 @@ import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
+from typing import Any
 
 import aiohttp
 import httpx
@@ -19,23 +20,28 @@ _MAX_HEADER, _MAX_HEADERS = 64 << 10, 1000
 _SENT_AT_ONCE = 512 << 10
 
 
+def new_session(tls: ssl.SSLContext, proxy: str | None, **more: Any) -> aiohttp.ClientSession:
+    """It adds nothing of its own to a request."""
+    return aiohttp.ClientSession(
+        connector=Connector(tls, IDLE_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=("User-Agent", "Accept", "Accept-Encoding", "Content-Type"),
+        proxy=proxy,
+        max_field_size=_MAX_HEADER,
+        max_headers=_MAX_HEADERS,
+        **more,
+    )
+
+
 class AiohttpTransport(httpx.AsyncBaseTransport):
     def __init__(self, tls: ssl.SSLContext, proxy: str | None) -> None:
         tracing = aiohttp.TraceConfig()
         tracing.on_connection_create_start.append(_trace_connecting)
-        self._session = aiohttp.ClientSession(
-            connector=Connector(tls, IDLE_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=("User-Agent", "Accept", "Accept-Encoding", "Content-Type"),
-            proxy=proxy,
-            max_field_size=_MAX_HEADER,
-            max_headers=_MAX_HEADERS,
-            trace_configs=[tracing],
-        )
+        self._session = new_session(tls, proxy, trace_configs=[tracing])
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         timeout, unpacks = request.extensions["timeout"], UNPACK in request.extensions
-        with _as_httpx_errors():
+        with as_httpx_errors():
             response = await self._session.request(
                 request.method,
                 yarl.URL(str(request.url), encoded=True),  # or aiohttp would undo its escapes
@@ -58,7 +64,7 @@ class _Body(httpx.AsyncByteStream):
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        with _as_httpx_errors():
+        with as_httpx_errors():
             while chunk := await read_some(self._response.content):
                 yield chunk
 
@@ -84,7 +90,7 @@ async def _trace_connecting(_: aiohttp.ClientSession, context: SimpleNamespace, 
 
 
 @contextmanager
-def _as_httpx_errors() -> Iterator[None]:
+def as_httpx_errors() -> Iterator[None]:
     """In our own words, since aiohttp's quote URLs."""
     try:
         yield

@@ -51,7 +51,7 @@ class Cookies:
 
     def passing_on(self, send: Send) -> Send:
         def with_cookies(message: Message) -> Awaitable[None]:
-            if self._for_host and message["type"] == "http.response.start":
+            if self._for_host and message["type"] in ("http.response.start", "websocket.accept"):
                 lines = [(b"set-cookie", line.encode("latin-1")) for line in self._for_host]
                 message = {**message, "headers": [*message["headers"], *lines]}
             return send(message)

@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import httpx
@@ -17,6 +18,9 @@ from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.headers import HOP_BY_HOP, without_secrets
 from reknit.wire.urls import Urls
+
+if TYPE_CHECKING:
+    from reknit.proxy.upstream.socket import UpstreamSocket
 
 _CREDENTIALS = tuple(dict.fromkeys([*(each.credential[0] for each in DIALECTS.values()), "api-key", "x-goog-api-key"]))
 _QUERY_CREDENTIALS = ("key", "api_key", "api-key", "access_token")
@@ -79,6 +83,7 @@ class Origin:
     cookies: Cookies
     packed: Packed | None = field(default=None, repr=False)
     is_guess: bool = False  # the request did not choose the route's first upstream, so its key is not for that one
+    socket: "UpstreamSocket | None" = None  # if the request came on a WebSocket
 
     def only_to(self, upstream: Upstream) -> "Origin":
         """With a route of that upstream alone, which is trusted no more than it was."""

@@ -25,9 +25,9 @@ class HttpLink:
     def __init__(self, listener: Listener, attempt: int, pool: Pool, request: httpx.Request, framing: Framing) -> None:
         self._framing = framing
         self._listener = listener
-        self._attempt = attempt
+        self.attempt = attempt
         self._pool = pool
-        self._request = request
+        self.request = request
         self._task: asyncio.Task[object] | None = None
         self._closed = False
 
@@ -35,19 +35,19 @@ class HttpLink:
         if self._closed:
             return
         self._task = asyncio.current_task()
-        self._request.extensions[UNPACK] = True
+        self.request.extensions[UNPACK] = True
         try:
-            async with self._pool.exchange(self._request) as response:
+            async with self._pool.exchange(self.request) as response:
                 await self._read(response)
         except NETWORK_ERRORS as error:
-            self._listener.feed(unanswered(self._attempt, error))
+            self._listener.feed(unanswered(self.attempt, error))
 
     def send(self, data: bytes, *, tracked: bool) -> None:
         raise RuntimeError("an HTTP request takes nothing once it is sent")
 
     def close(self, *, at_once: bool = False) -> None:
         self._closed = True
-        self._pool.give_up(self._request)  # now: the next attempt may start before this task ends
+        self._pool.give_up(self.request)  # now: the next attempt may start before this task ends
         if self._task is asyncio.current_task() and self._task and not at_once:
             asyncio.get_running_loop().call_later(_GRACE_SECONDS, self._task.cancel)
         elif self._task:
@@ -55,8 +55,8 @@ class HttpLink:
 
     async def _read(self, response: httpx.Response) -> None:
         listener, readable = self._listener, self._listener.readable
-        listener.feed(Head(self._attempt, response.status_code, headers_of(response)))
-        framer, how, detail = HttpFramer(self._attempt, response.status_code, self._framing), "eof", ""
+        listener.feed(Head(self.attempt, response.status_code, headers_of(response)))
+        framer, how, detail = HttpFramer(self.attempt, response.status_code, self._framing), "eof", ""
         # httpx's own iterators add two generators to every chunk, so they are used only to unpack.
         chunks = response.aiter_bytes() if "content-encoding" in response.headers else response.stream
         assert isinstance(chunks, AsyncIterable)

@@ -21,6 +21,7 @@ class Network:
     def __init__(self, ca_file: Path | None) -> None:
         self._ca_file = ca_file
         self._pools: dict[Upstream, Pool] = {}
+        self._ways: dict[Upstream, tuple[ssl.SSLContext, str | None]] = {}
         if ca_file:
             tls_context(self._ca_file)  # so that a bad file is reported at start-up
 
@@ -28,6 +29,15 @@ class Network:
         if upstream not in self._pools:
             self._pools[upstream] = self._new_pool(upstream)
         return self._pools[upstream]
+
+    def way_to(self, upstream: Upstream) -> tuple[ssl.SSLContext, str | None]:
+        """What to trust, and the proxy to go through."""
+        if upstream not in self._ways:
+            proxy = proxy_for(upstream.base)
+            is_secure = upstream.base.startswith("https") or proxy
+            tls = tls_context(self._ca_file) if is_secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            self._ways[upstream] = tls, proxy
+        return self._ways[upstream]
 
     async def open_http2(self, base: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """Raises one of NETWORK_ERRORS. An `http` base means cleartext HTTP/2."""
@@ -50,8 +60,7 @@ class Network:
             await pool.close()
 
     def _new_pool(self, upstream: Upstream) -> Pool:
-        proxy, secure = proxy_for(upstream.base), upstream.base.startswith("https")
-        tls = tls_context(self._ca_file) if secure or proxy else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        (tls, proxy), secure = self.way_to(upstream), upstream.base.startswith("https")
         if upstream.http2 or upstream.kind == "cursor":
             limits = httpx.Limits(keepalive_expiry=IDLE_SECONDS)
             proxy_tls = tls_context(self._ca_file) if proxy and proxy.lower().startswith("https:") else None

@@ -1,0 +1,42 @@
+"""Writes an HTTP response as the messages of a host's WebSocket."""
+
+import contextlib
+
+from starlette.datastructures import Headers
+from starlette.types import Message, Send
+
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json
+from reknit.wire import sse
+from reknit.wire.responses.socket import Latest, as_event, is_ending
+
+
+async def say(send: Send, data: bytes) -> None:
+    with contextlib.suppress(OSError):  # the socket's reader learns of it too
+        await send({"type": "websocket.send", "text": data.decode(errors="replace")})
+
+
+class SocketReply:
+    def __init__(self, send: Send, latest: Latest) -> None:
+        self.has_ended = False  # in a way that the host takes for an end
+        self._send = send
+        self._latest = latest
+        self._status, self._headers, self._refusal = 200, Headers(), b""
+        self._events = sse.Splitter()
+
+    async def __call__(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self._status, self._headers = message["status"], Headers(raw=message["headers"])
+        elif self._status < 300:
+            for _, data in map(sse.fields, self._events.feed(message["body"])):
+                if data and (event := jsonio.object_in(data, finite=False)):
+                    await self.tell(event, data)
+        else:
+            self._refusal += message["body"]
+            if not message.get("more_body"):
+                await self.tell(as_event(self._status, self._headers, self._refusal))
+
+    async def tell(self, event: Json, data: bytes = b"") -> None:
+        self._latest.follow(event)
+        self.has_ended = self.has_ended or is_ending(event)
+        await say(self._send, data or jsonio.dumps(event))

@@ -1,0 +1,133 @@
+"""Responses over WebSocket: a request is one message, each event is one, and a step may send only what is new."""
+
+from collections.abc import Mapping
+
+from reknit.basics import jsonio
+from reknit.basics.jsonio import Json, as_object, as_objects, as_text
+from reknit.policy.facts import is_secret
+from reknit.wire.headers import is_writable, passable
+from reknit.wire.responses.history import input_items
+
+CREATE = "response.create"
+BETA = ("openai-beta", "responses_websockets")  # a header that only a handshake has, and how its value starts
+_PREVIOUS = "previous_response_id"
+_ANSWERED = ("response.completed", "response.incomplete", "response.done")
+_ABOUT_THE_SOCKET = ("previous_response_not_found", "websocket_connection_limit_reached")
+
+
+class Latest:
+    """The last whole response on one socket, with its history. The next request may go on from it."""
+
+    def __init__(self) -> None:
+        self._id = ""
+        self._history: list[Json] = []
+        self._start: object = None  # the stored response that the history goes on from, if any
+        self._request: Json = {}
+        self._output: list[Json] = []
+
+    def begin(self, whole: Json) -> None:
+        self._request, self._output = whole, []
+
+    def follow(self, event: Json) -> None:
+        if event.get("type") == "response.output_item.done":
+            self._output.append(as_object(event.get("item")))
+        elif is_answer(event):
+            response = as_object(event.get("response"))
+            self._id, self._start = as_text(response.get("id")), self._request.get(_PREVIOUS)
+            listed = as_objects(response.get("output"))  # some servers leave it empty, and some have nothing else
+            self._history = input_items(self._request) + max(self._output, listed, key=len)
+
+    def whole(self, message: Json) -> Json:
+        """The body of the POST that asks the same. Raises BadRequestError."""
+        body, entries = {name: value for name, value in message.items() if name != "type"}, input_items(message)
+        if self._id and body.get(_PREVIOUS) == self._id:
+            del body[_PREVIOUS]
+            body |= {"input": self._history + entries} | ({_PREVIOUS: self._start} if self._start else {})
+        return body | {"stream": True}
+
+    def message(self, whole: Json, asked: Json) -> Json:
+        """The reverse, in the manner of the host's message: only what is new, if this socket holds the rest."""
+        message = {"type": CREATE} | {name: value for name, value in whole.items() if name != "stream" or name in asked}
+        if not (self._id and asked.get(_PREVIOUS) and whole.get(_PREVIOUS) == self._start):
+            return message
+        entries, held = input_items(whole), len(self._history)
+        if entries[:held] != self._history:
+            return message
+        new = entries[held:]
+        return message | {_PREVIOUS: self._id, "input": asked.get("input", []) if new == input_items(asked) else new}
+
+
+def is_plain_request(message: Json) -> bool:
+    """A socket can also steer a response, fill a buffer, and run several responses side by side."""
+    return message.get("type") == CREATE and not message.get("stream_id")
+
+
+def is_warm_up(message: Json) -> bool:
+    return message.get("generate") is False
+
+
+def warmed_up(token: str) -> list[Json]:
+    response = {"id": f"resp_{token}", "object": "response", "output": []}
+    return [
+        {"type": "response.created", "sequence_number": 0, "response": response | {"status": "in_progress"}},
+        {"type": "response.completed", "sequence_number": 1, "response": response | {"status": "completed"}},
+    ]
+
+
+def headers_in(message: Json) -> dict[str, str]:
+    """A handshake's headers go stale, so each message has those that change."""
+    given = ((name.lower(), as_text(value)) for name, value in as_object(message.get("client_metadata")).items())
+    return {
+        name: value.encode(errors="replace").decode("latin-1")
+        for name, value in given
+        if name.startswith("x-") and not name.startswith("x-reknit-") and not is_secret(name)
+        if value and is_writable(name, value)
+    }
+
+
+def is_aside(event: Json) -> bool:
+    """Such as the state of a rate limit. It does not show that the request was accepted."""
+    kind = as_text(event.get("type"))
+    return bool(kind) and kind != "error" and not kind.startswith("response.")
+
+
+def is_answer(event: Json) -> bool:
+    return event.get("type") in _ANSWERED
+
+
+def is_ending(event: Json) -> bool:
+    """An `error` with no status is none: clients wait for what follows it."""
+    return is_answer(event) or event.get("type") == "response.failed" or status_of(event) is not None
+
+
+def status_of(event: Json) -> int | None:
+    """Of an event that stands for an HTTP error."""
+    status = event.get("status", event.get("status_code"))
+    return status if event.get("type") == "error" and type(status) is int and 300 <= status < 600 else None
+
+
+def as_refusal(event: Json) -> tuple[dict[str, str], bytes]:
+    """The headers and body of that HTTP error."""
+    headers = {name.lower(): str(value) for name, value in as_object(event.get("headers")).items()}
+    body = {name: value for name, value in event.items() if name not in ("type", "status", "status_code", "headers")}
+    return headers, jsonio.dumps(body)
+
+
+def as_event(status: int, headers: Mapping[str, str], body: bytes) -> Json:
+    """The reverse."""
+    said = jsonio.object_in(body) or {}
+    if not isinstance(said.get("error"), dict):
+        said = {"error": {"message": body.decode(errors="replace")} | said}
+    return said | {"type": "error", "status": status, "headers": passable(headers)}
+
+
+def needs_new_socket(event: Json, *, was_partial: bool) -> bool:
+    """Whether an error is about the socket, or counts entries from a start that only the socket knows."""
+    error = as_object(event.get("error"))
+    return error.get("code") in _ABOUT_THE_SOCKET or (was_partial and as_text(error.get("param")).startswith("input["))
+
+
+def as_sse(event: Json, data: bytes) -> bytes:
+    name = as_text(event.get("type"))
+    named = b"event: %s\n" % name.encode() if name and name.isprintable() else b""
+    return b"%sdata: %s\n\n" % (named, data.replace(b"\r", b" ").replace(b"\n", b" "))

@@ -1,0 +1,266 @@
+"""Responses over WebSocket, between a real client and a stand-in provider."""
+
+import asyncio
+import contextlib
+import json
+
+import openai
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from proxy.kit import KEY, before, until, with_routes
+from proxy.socket_kit import CUT, Provider, answer, create, error, said, socket_to, talk, user
+from reknit.core.interface.notes import Began
+from reknit.transcript.opening import open_recording
+from reknit.transcript.player import Player, policy_of
+from reknit.transcript.report import report
+
+pytestmark = pytest.mark.anyio
+
+CODEX = {"user_agent": "codex_exec/1", "thread_id": "t"}
+WARM = [answer("warm")[0], answer("warm")[-1]]
+HISTORY = [user("a"), said("one"), user("b")]
+CALL = {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "run", "arguments": "{}"}
+
+
+@pytest.fixture
+def through(tmp_path):
+    @contextlib.asynccontextmanager
+    async def through(provider, headers=CODEX, **config):
+        config = {"settings": ["budgets.transport=8"], "record": "all"} | config
+        async with provider.serving() as address, before(address, tmp_path, **config) as url:
+            async with socket_to(url, **headers) as socket:
+                yield socket
+            await until(lambda: all(each.closed for each in provider.sockets))
+
+    return through
+
+
+def replays(folder):
+    recordings = map(open_recording, sorted(folder.glob("transcripts/*.jsonl")))
+    return [list(Player(each, policy_of(each)).steps()) for each in recordings]
+
+
+async def test_healthy_steps_pass_both_ways_as_they_came(through, tmp_path):
+    steps = [WARM, [{"type": "codex.rate_limits"}, *answer("one")], answer("two")]
+    sent = [create("rules", generate=False), create("a", "warm", stream=True), create("", "one", input="b")]
+    async with through(provider := Provider(*steps)) as socket:
+        assert [await talk(socket, each) for each in sent] == steps
+        assert socket.response.headers["x-models-etag"] == "7"
+    assert [(each.socket, each.text) for each in provider.asked] == [(1, each) for each in sent]
+    assert provider.handshakes[0]["authorization"] == f"Bearer {KEY}"
+    assert [turn.status for steps in replays(tmp_path) for turn in report(steps)] == ["completed"] * 2
+
+
+async def test_each_message_names_its_own_turn(through, tmp_path):
+    def of_turn(name):
+        return {"client_metadata": {"x-codex-turn-metadata": json.dumps({"turn_id": name})}}
+
+    provider = Provider(*(answer(name, CALL | {"call_id": name}) for name in "123"))
+    async with through(provider, CODEX | {"x_codex_turn_metadata": '{"turn_id": "stale"}'}) as socket:
+        await talk(socket, create("a", **of_turn("first")))
+        for after, turn in (("1", "first"), ("2", "second")):
+            result = {"type": "function_call_output", "call_id": after, "output": "ok"}
+            await talk(socket, create("", after, input=[result], **of_turn(turn)))
+    effects = [effect for steps in replays(tmp_path) for step in steps for effect in step.effects]
+    assert [each.kind for each in effects if isinstance(each, Began)] == ["new", "step", "new"]
+    assert len(provider.sockets) == 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        [CUT],
+        [*answer("lost", CALL)[:-1], CUT],
+        ["{torn"],
+        error(503),
+        [{"type": "codex.rate_limits"}, *error(429, headers={"retry-after-ms": "1"})],
+        error(400, code="previous_response_not_found"),
+        error(400, code="websocket_connection_limit_reached"),
+        error(400, param="input[0].content"),
+    ],
+)
+async def test_a_fault_is_recovered_on_a_new_socket_with_the_whole_history(through, fault):
+    async with through(provider := Provider(answer("one"), fault, answer("two"), answer("three"))) as socket:
+        await talk(socket, create("a"))
+        assert await talk(socket, create("b", "one")) == answer("two")
+        assert await talk(socket, create("c", "two")) == answer("three")
+    assert provider.gists[1:] == [(1, "resp_one", [user("b")]), (2, None, HISTORY), (2, "resp_two", [user("c")])]
+
+
+async def test_an_idle_socket_answers_pings_and_its_end_costs_no_attempt(through):
+    async with through(provider := Provider(answer("one"), answer("two"))) as socket:
+        await talk(socket, create("a"))
+        await provider.sockets[0].send_json(aside := {"type": "codex.rate_limits"})
+        assert json.loads(await socket.recv()) == aside
+        await provider.sockets[0].close()
+        assert await talk(socket, create("b", "one")) == answer("two")
+    assert provider.gists[1:] == [(2, None, HISTORY)]
+
+
+async def test_a_mended_history_goes_up_whole_once(through):
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "x"}
+    provider = Provider(error(400, code="invalid_encrypted_content"), answer("one"), answer("two"))
+    async with through(provider) as socket:
+        await talk(socket, create("", input=[user("0"), thought, said("zero"), user("a")]))
+        assert await talk(socket, create("b", "one")) == answer("two")
+    assert thought not in provider.asked[1].json["input"]
+    assert thought not in provider.asked[2].json["input"]
+
+
+async def test_sockets_that_keep_breaking_give_way_to_post(through):
+    async with through(provider := Provider(*[[CUT]] * 5, answer("one"), answer("two"))) as socket:
+        assert await talk(socket, create("a")) == answer("one")
+        assert await talk(socket, create("b", "one")) == answer("two")
+    assert [each.socket for each in provider.asked] == [1, 2, 3, 4, 5, 0, 0]
+
+
+@pytest.mark.parametrize(("status", "handshakes"), [(404, 1), (426, 1), (307, 1), (503, 3)])
+async def test_an_upstream_without_sockets_is_asked_by_post(through, status, handshakes):
+    provider = Provider(answer("one"), answer("two"), upgrade=status)
+    async with through(provider, CODEX | {"openai_beta": "responses_websockets=2026-02-06"}) as socket:
+        warm = (await talk(socket, create("rules", generate=False)))[-1]["response"]["id"]
+        await talk(socket, create("a", previous_response_id=warm))
+        assert await talk(socket, create("b", "one")) == answer("two")
+    last = provider.asked[-1]
+    assert last.json == {"model": "m", "store": False, "stream": True, "input": [user("rules"), *HISTORY]}
+    assert not any("websocket" in name + value for name, value in last.headers.items())
+    assert len(provider.handshakes) == handshakes
+
+
+async def test_a_failed_warm_up_is_not_the_hosts_concern(through):
+    async with through(provider := Provider(error(503), answer("one"))) as socket:
+        warm = (await talk(socket, create("rules", generate=False)))[-1]["response"]["id"]
+        assert await talk(socket, create("a", previous_response_id=warm)) == answer("one")
+    assert provider.gists[1] == (2, None, [user("rules"), user("a")])
+
+
+async def test_a_fallback_gets_the_whole_history_and_not_the_hosts_key(tmp_path):
+    main, spare = Provider(answer("one"), *[error(503)] * 9), Provider(answer("two"), upgrade=404)
+    routes = "routes: [{upstream: main, failover: [{upstream: spare, model: other}]}]"
+    async with with_routes(routes, tmp_path, {"main": main, "spare": spare}) as rig, socket_to(rig.url) as socket:
+        await talk(socket, create("a"))
+        assert await talk(socket, create("b", "one")) == answer("two")
+    assert (spare.gists, spare.asked[0].json["model"]) == ([(0, None, HISTORY)], "other")
+    assert KEY not in str([spare.handshakes, spare.asked])
+
+
+async def test_routes_by_model_show_a_message_to_no_other_upstream(tmp_path):
+    first, second = Provider(), Provider(answer("one"))
+    routes = "routes: [{models: [other], upstream: first}, {upstream: second}]"
+    async with with_routes(routes, tmp_path, {"first": first, "second": second}) as rig, socket_to(rig.url) as socket:
+        await talk(socket, create("rules", generate=False))
+        assert (await talk(socket, create("a", stream_id="lane")))[0]["status"] == 400
+        assert await talk(socket, create("a")) == answer("one")
+    assert (first.handshakes, second.gists) == ([], [(1, None, [user("a")])])
+
+
+async def test_after_shown_text_codex_is_told_to_retry(through):
+    async with through(Provider([*answer("one")[:3], CUT])) as socket:
+        last = (await talk(socket, create("a")))[-1]
+    assert (last["type"], last["response"]["error"]["code"]) == ("response.failed", "server_error")
+
+
+@pytest.mark.parametrize("ending", [CUT, {"type": "error", "error": {"message": "Oops", "type": "server_error"}}])
+async def test_a_host_is_never_left_waiting(through, ending):
+    async with through(Provider([*answer("one")[:3], ending, CUT]), {}) as socket:
+        with pytest.raises(ConnectionClosed):
+            await talk(socket, create("a"))
+
+
+async def test_a_refusal_reaches_the_host_with_its_status_and_headers(through):
+    spent = error(429, type="usage_limit_reached", headers={"x-codex-primary-used-percent": "100"})
+    async with through(Provider(spent)) as socket:
+        (event,) = await talk(socket, create("a"))
+    assert (event["status"], event["error"]) == (429, spent[0]["error"])
+    assert event["headers"]["x-codex-primary-used-percent"] == "100"
+
+
+async def test_a_wait_has_keep_alives_and_takes_orders(tmp_path):
+    provider = Provider(error(429, headers={"retry-after": "100"}), answer("one"))
+    routes, settings = "routes: [{upstream: main}]", ["timeouts.keep_alive=20ms", "timeouts.headers=20ms"]
+    async with (
+        with_routes(routes, tmp_path, {"main": provider}, settings) as rig,
+        socket_to(rig.url, **CODEX) as socket,
+    ):
+        await socket.send(create("a"))
+        while json.loads(await socket.recv())["type"] != "response.in_progress":
+            pass
+        await until(lambda: provider.sockets[0].closed)
+        (flight,) = rig.proxy.registry.flights()
+        assert rig.proxy.registry.flying(flight.id).take_order("retry", flight.orders["retry"]) is None
+        while (event := json.loads(await socket.recv()))["type"] != "response.completed":
+            assert event["type"] != "error"
+
+
+async def test_the_attempt_stops_when_the_host_leaves(through):
+    async with through(provider := Provider(answer("one")[:3])) as socket:
+        await socket.send(create("a"))
+        await socket.recv()
+        socket.transport.abort()
+    assert (len(provider.asked), provider.sockets[0].closed) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("message", "status"),
+    [("{", 400), ("[]", 400), ("", 400), ("{}", 400), (create("", input=[1]), 400), (create("a" * 3000), 413)],
+    ids=range(6),
+)
+async def test_a_bad_message_gets_an_error_and_the_socket_lives_on(through, message, status):
+    async with through(provider := Provider(answer("one")), max_request=2000) as socket:
+        (event,) = await talk(socket, message)
+        assert (event["type"], event["status"], provider.asked) == ("error", status, [])
+        assert await talk(socket, create("a")) == answer("one")
+
+
+async def test_lanes_and_steering_pass_as_they_came(through, caplog):
+    steer = json.dumps({"type": "response.steer", "input": "faster"})
+    provider = Provider(answer("one")[:3], [*answer("one")[3:], *answer("two")], answer("three"))
+    async with through(provider) as socket:
+        await socket.send(create("a"))
+        await socket.recv()
+        assert await talk(socket, steer) == answer("one")[1:]
+        assert [json.loads(await socket.recv()) for _ in answer("two")] == answer("two")
+        assert await talk(socket, lane := create("c", stream_id="x")) == answer("three")
+    assert [each.text for each in provider.asked[1:]] == [steer, lane]
+    assert "no recovery" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("config", "asked", "status"),
+    [
+        ({}, {"origin": "https://page.test"}, 403),
+        ({"access_token": "a-token-of-some-length"}, {}, 401),
+        ({}, {"path": "/v1/realtime"}, 426),
+        ({"observe": True}, {}, 426),
+    ],
+)
+async def test_a_handshake_is_checked_as_any_request(through, config, asked, status):
+    with pytest.raises(InvalidStatus, match=str(status)):
+        async with through(provider := Provider(), asked, **config):
+            pass
+    assert provider.handshakes == []
+
+
+async def test_a_refused_login_is_told_in_the_handshake(through):
+    with pytest.raises(InvalidStatus, match="401") as refused:
+        async with through(Provider(upgrade=401)):
+            pass
+    assert json.loads(refused.value.response.body) == {"error": "no socket"}
+
+
+async def test_the_official_client_accepts_a_recovered_step(tmp_path):
+    provider = Provider(answer("one"), [CUT], answer("two"))
+
+    async def step(connection, **fields):
+        await connection.response.create(model="m", store=False, **fields)
+        events = [await connection.recv() for _ in answer("one")]
+        return events[2].delta, events[-1].response.id
+
+    async with provider.serving() as address, before(address, tmp_path) as url, asyncio.timeout(60):
+        client = openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=KEY)
+        async with client, client.responses.connect() as connection:
+            assert await step(connection, input="a") == ("one", "resp_one")
+            assert await step(connection, input="b", previous_response_id="resp_one") == ("two", "resp_two")
+    assert provider.gists[-1] == (2, None, HISTORY)
+    assert "stream" not in provider.asked[-1].json
