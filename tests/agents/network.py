@@ -28,6 +28,22 @@ OFFICE_PORT = 3128
 _ADDRESSES = ipaddress.ip_network("127.1.0.0/16").hosts()
 
 
+class Counting(web.Server):
+    """Counts the bytes that it is sent, as they are inside TLS."""
+
+    uploaded = 0
+
+    def __call__(self):
+        server = self
+
+        class Connection(web.RequestHandler):
+            def data_received(self, data):
+                server.uploaded += len(data)
+                super().data_received(data)
+
+        return Connection(self, loop=asyncio.get_running_loop(), auto_decompress=False)
+
+
 class Network:
     """It has an address to itself, so that trials can run side by side on port 443.
 
@@ -48,7 +64,8 @@ class Network:
 
     @contextlib.asynccontextmanager
     async def serving(self):
-        runner = web.ServerRunner(web.Server(self._answer, auto_decompress=False), shutdown_timeout=0.1)
+        self.server = Counting(self._answer)
+        runner = web.ServerRunner(self.server, shutdown_timeout=0.1)
         await runner.setup()
         office = await asyncio.start_server(self._tunnel, self.address, OFFICE_PORT)
         try:

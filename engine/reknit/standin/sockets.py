@@ -106,7 +106,7 @@ class StandIn:
 
     def _visit(self, path: str, headers: dict[str, str]) -> Visit:
         visit = Visit(0, path, headers)
-        if visit.dialect or visit.is_run:
+        if (visit.dialect or visit.is_run) and "sec-websocket-key" not in headers:
             visit.number = self._attempts = self._attempts + 1
         self.visits.append(visit)
         return visit

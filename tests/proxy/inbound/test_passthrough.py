@@ -83,7 +83,7 @@ async def test_the_upstream_is_let_go_when_the_host_leaves(tmp_path):
         await until(upstream.visits[0].hung_up.is_set)
 
 
-async def test_a_websocket_upgrade_is_sent_back_to_post(tmp_path, caplog):
+async def test_a_websocket_upgrade_without_its_key_is_refused(tmp_path, caplog):
     async with proxied(answering(200, b""), tmp_path) as rig, client(rig.url) as http:
         response = await http.get("/v1/responses", headers={"connection": "Upgrade", "upgrade": "websocket"})
-        assert (response.status_code, rig.upstream.visits, caplog.text) == (426, [], "")
+        assert (response.status_code, rig.upstream.visits, caplog.text) == (400, [], "")

@@ -178,7 +178,7 @@ async def test_a_refusal_reaches_the_host_with_its_status_and_headers(through):
 
 async def test_a_wait_has_keep_alives_and_takes_orders(tmp_path):
     provider = Provider(error(429, headers={"retry-after": "100"}), answer("one"))
-    routes, settings = "routes: [{upstream: main}]", ["timeouts.keep_alive=20ms", "timeouts.headers=20ms"]
+    routes, settings = "routes: [{upstream: main}]", ["hold.keep_alive=20ms", "hold.headers=20ms"]
     async with (
         with_routes(routes, tmp_path, {"main": provider}, settings) as rig,
         socket_to(rig.url, **CODEX) as socket,

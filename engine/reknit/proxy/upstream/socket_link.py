@@ -32,7 +32,7 @@ class SocketLink:
 
     async def run(self) -> None:
         if self._closed:
-            return
+            return None
         socket, request = self._socket, self._post.request
         self._task, is_reused = asyncio.current_task(), socket.fits(request)
         try:
