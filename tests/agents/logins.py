@@ -170,7 +170,7 @@ gemini_plan = gemini.but(
 
 LOGINS = (
     codex,
-    codex.but("codex_websocket", websockets=True, warning=UNPROTECTED),
+    codex.but("codex_websocket", websockets=True),
     codex.but("codex_beside_another_tool", variables={"OPENAI_BASE_URL": "https://another-tool.example/v1"}),
     codex.but("codex_in_a_script", files={"job.sh": f'{CODEX.command} "$@"\n'}, launcher="sh ../home/job.sh"),
     # That file beats the environment, so Codex goes straight to the office's proxy.
@@ -178,7 +178,7 @@ LOGINS = (
         "codex_in_an_office", files={".codex/.env": "HTTPS_PROXY=OFFICE\n"}, office=True, warning=".env file sets"
     ),
     codex_plan,
-    codex_plan.but("codex_plan_websocket", websockets=True, warning=UNPROTECTED),
+    codex_plan.but("codex_plan_websocket", websockets=True),
     claude,
     claude.but("claude_in_a_script", files={"job.sh": f'{CLAUDE.command} "$@"\n'}, launcher="sh ../home/job.sh"),
     claude.but("claude_in_an_office", files={".claude/settings.json": {"env": {"HTTPS_PROXY": "OFFICE"}}}, office=True),

@@ -43,6 +43,7 @@ class Relay:
         self._run, self._client = run, client
         self._server: Server | None = None
         self._upgrade: Call | None = None
+        self._has_switched = False  # the engine has the connection as a WebSocket
         self._onward: Link | None = None
         self._answering: asyncio.Task[None] | None = None
 
@@ -59,16 +60,17 @@ class Relay:
         """As to `reknit serve`, which wants no foreign Host or Origin."""
         engine = await self._reach_engine()
         self._answer_with(self._copy_back(engine))
+        self._has_switched = as_local and "upgrade" in request.headers
         changed = {b"Host": b"localhost", b"Origin": None} if as_local else {b"Upgrade": None}
         await _send(engine, request.head_with(target, FOR_THE_GATE | changed | {SENT_TO: None}), request)
 
     async def take_the_rest(self, server: Server | None) -> None:
-        """What is not HTTP/1, such as a WebSocket's frames, and the client's end. None of it is for the engine."""
-        if self._client.unread and self._upgrade:
+        """What is not HTTP/1, such as a WebSocket's frames, and the client's end."""
+        if self._client.unread and self._upgrade and not self._has_switched:
             self._run.unprotected(self._upgrade.server, self._upgrade.path, "it is a WebSocket")
-        if self._client.unread and self._server is None and server:
+        if self._client.unread and self._server is None and server and not self._has_switched:
             self._answer_with(self._copy_back(await self._reach(server, None)))
-        if self._server and self._onward and self._answering:
+        if (self._server or self._has_switched) and self._onward and self._answering:
             await self._client.pour_into(self._onward)
             self._onward.end_sending()
             await asyncio.wait([self._answering])
@@ -79,6 +81,7 @@ class Relay:
         if self._onward:
             self._onward.writer.close()
         self._server = self._onward = None
+        self._has_switched = False
 
     async def _rerouted(self, call: Call) -> str | None:
         """With --upstream or --config, the engine's path for a call to the provider that the command starts with."""
@@ -108,14 +111,14 @@ class Relay:
         is_known, is_post = matches(path, KNOWN.protected_paths), request.method == "POST"
         if "upgrade" in request.headers and is_known and not is_post:
             self._upgrade = call  # if it is refused, the agent goes on over HTTP
-            return False
+            return "sec-websocket-key" in request.headers and call.names_its_server and not _is_signed(request)
         if "upgrade" in request.headers and is_known:
             why = "it asks for another protocol"
         elif is_post and not is_known and matches(path, KNOWN.unprotected_paths):
             why = "Reknit does not know this API"
         elif not (is_post and is_known):
             return False
-        elif any(matches(f"{name}: {value}", KNOWN.signatures) for name, value in request.headers.items()):
+        elif _is_signed(request):
             why = "it is signed"
         elif not call.names_its_server:
             why = "its Host header names another server"
@@ -133,6 +136,9 @@ class Relay:
         changed = FOR_THE_GATE | {SENT_TO: call.server.url.encode(), b"Expect": None}
         await _send(engine, request.head_with(call.target, changed), request)
         engine.unread = await engine.reader.readuntil(b"\r\n\r\n")
+        if "upgrade" in request.headers:  # if the engine does not take it, the server has its own say
+            self._has_switched = engine.unread.startswith(b"HTTP/1.1 101 ")
+            return await (self._copy_back(engine) if self._has_switched else self._pass_on(call))
         if b"\r\n%s:" % DECLINED not in engine.unread:
             request.held = bytearray()
             return await self._copy_back(engine)
@@ -179,6 +185,10 @@ class Relay:
 
         self._answering = asyncio.create_task(work)
         self._answering.add_done_callback(ended)
+
+
+def _is_signed(request: Request) -> bool:
+    return any(matches(f"{name}: {value}", KNOWN.signatures) for name, value in request.headers.items())
 
 
 async def _send(onward: Link, head: bytes, request: Request) -> None:

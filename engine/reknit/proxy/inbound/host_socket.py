@@ -123,21 +123,20 @@ class HostSocket:
     async def _next_message(self, send: Send) -> bytes:
         """Meanwhile the upstream's pings are answered, its other messages passed on, and its end noticed."""
         arrival = asyncio.ensure_future(self._waiting.get())
-
-        async def relay() -> None:
-            with contextlib.suppress(*NETWORK_ERRORS):
-                while self._upstream.is_open:
-                    data = await self._upstream.receive()
-                    if not self._is_bare and not messages.is_aside(jsonio.object_in(data) or {}):
-                        break  # the host would take it for the answer to its next request
-                    await say(send, data)
-            self._upstream.drop()
-            if self._is_bare:
-                raise ConnectionAbortedError
-            await asyncio.wait([arrival])
-
-        await unless_host_leaves(relay(), arrival)
+        await unless_host_leaves(self._relay(send), arrival)
         return arrival.result()
+
+    async def _relay(self, send: Send) -> None:
+        with contextlib.suppress(*NETWORK_ERRORS):
+            while self._upstream.is_open:
+                data = await self._upstream.receive()
+                if not self._is_bare and not messages.is_aside(jsonio.object_in(data) or {}):
+                    break  # the host would take it for the answer to its next request
+                await say(send, data)
+        self._upstream.drop()
+        if self._is_bare:
+            raise ConnectionAbortedError
+        await _silence()
 
     async def _answer(self, data: bytes, reply: SocketReply) -> None:
         upload = None
@@ -222,5 +221,5 @@ class HostSocket:
 
 
 async def _silence() -> Message:
-    """When the host leaves, whatever waits here is cancelled."""
+    """Until it is cancelled."""
     return await asyncio.Future[Message]()

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections.abc import Awaitable
 from dataclasses import replace
+from typing import Any
 
 from starlette.types import Receive, Send
 
@@ -180,8 +181,8 @@ async def disconnection(receive: Receive) -> None:
         pass
 
 
-async def unless_host_leaves(work: Awaitable[None], leaving: Awaitable[None]) -> None:
-    tasks = [asyncio.ensure_future(work), asyncio.ensure_future(leaving)]
+async def unless_host_leaves(work: Awaitable[None], leaving: Awaitable[object]) -> None:
+    tasks: list[asyncio.Future[Any]] = [asyncio.ensure_future(work), asyncio.ensure_future(leaving)]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
