@@ -156,7 +156,7 @@ async def test_a_cut_is_an_error_or_else_is_continued_in_the_same_envelope(cloud
 )
 async def test_a_token_fails_over_to_another_region(url, path, other, tmp_path):
     routes = (
-        f"upstreams: {{main: {{url: '$main'}}, spare: {{url: '{url}', exact_url: true}}}}\n"
+        f"upstreams: {{main: {{url: '$main'}}, spare: {{url: '{url}'}}}}\n"
         "routes: [{upstream: main, failover: [{upstream: spare, model: small}]}]"
     )
     stand_ins = {"main": answering(503, b"down"), "spare": stand_in_for(scenario(ANSWER))}

@@ -9,6 +9,7 @@ from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.forwarding import Origin, joined
+from reknit.proxy.upstream.signature import Signature
 from reknit.wire.dialects import DIALECTS, in_every_envelope
 
 _UNDECIDED = (
@@ -81,5 +82,7 @@ def _possible_apis(upload: Upload) -> set[str]:
 
 
 def origin_on(route: Route, upload: Upload) -> Origin:
-    headers, address = joined(upload.request.headers.items()), Address.of(upload.request.scope)
-    return Origin(headers, address, route, upload.cookies, socket=upload.socket)
+    headers, address = upload.request.headers.items(), Address.of(upload.request.scope)
+    return Origin(
+        joined(headers), address, route, upload.cookies, signature=Signature.among(headers), socket=upload.socket
+    )

@@ -14,6 +14,7 @@ from reknit.policy.facts import is_secret
 from reknit.proxy.config.options import Route, Target, Upstream, is_standard
 from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.cookies import COOKIES, Cookies
+from reknit.proxy.upstream.signature import Signature
 from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.headers import HOP_BY_HOP, without_secrets
@@ -83,6 +84,13 @@ class Origin:
     cookies: Cookies
     packed: Packed | None = field(default=None, repr=False)
     is_guess: bool = False  # the request did not choose the route's first upstream, so its key is not for that one
+    signature: Signature | None = None
+
+    @property
+    def is_signed(self) -> bool:
+        """An upstream's own key takes the place of a signature."""
+        return self.signature is not None and not self.route.targets[0].upstream.key
+
     socket: "UpstreamSocket | None" = None  # if the request came on a WebSocket
 
     def only_to(self, upstream: Upstream) -> "Origin":
@@ -103,7 +111,8 @@ class Origin:
 
     @property
     def account(self) -> str:
-        identity = "\n".join([*(self.headers.get(name, "") for name in _CREDENTIALS), *self._query_secrets()])
+        headers = {**self.headers, "authorization": self.signature.key_id} if self.signature else self.headers
+        identity = "\n".join([*(headers.get(name, "") for name in _CREDENTIALS), *self._query_secrets()])
         return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:32]
 
     def secrets(self) -> list[str]:
@@ -116,6 +125,7 @@ class Origin:
             for pair in _pairs(upstream.query)
             if _is_secret_field(pair) or len(pair.partition("=")[2]) >= _KEY_LENGTH
         ]
+        in_headers += [self.signature.key_id, self.signature.value] if self.signature else []
         return [*in_headers, *self._query_secrets(), *keys, *in_urls, *self.cookies.values]
 
     @property
@@ -149,7 +159,16 @@ class Origin:
         if upstream.is_mirror and "origin" in self.headers:
             headers["origin"] = self.headers["origin"]
         headers["accept-encoding"] = "identity"  # a compressor would hold tokens back
-        return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
+        covered = self._covered_for(upstream)
+        others = (each for each in headers.items() if each[0] not in dict(covered))
+        return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in (*others, *covered)]
+
+    def _covered_for(self, upstream: Upstream) -> list[tuple[str, str]]:
+        """The headers that a signature needs as they came. Those about the body are set with it."""
+        if not (self.signature and self.is_signed and self.trusts(upstream)):
+            return []
+        ours = {*HOP_BY_HOP, "content-length", "content-encoding", *(() if upstream.is_mirror else ("host",))}
+        return [each for each in self.signature.headers if each[0] not in ours]
 
     def url_for(self, target: Target) -> str:
         address = self.address.with_model(target.model) if target.model else self.address
@@ -159,7 +178,7 @@ class Origin:
         """A path that the host chose for one provider means nothing to another, which gets the API's usual one."""
         upstream, address = target.upstream, self.address.with_model(target.model) if target.model else self.address
         path, _, query = urls.rewrite(f"{address.path}?{address.query}", request).partition("?")
-        is_known = self.trusts(upstream) or path.startswith(f"{upstream.base_path}/")
+        is_known = self.trusts(upstream) or path.startswith(f"{upstream.base_path}/") or urls.base_of(path) == ""
         if upstream.is_mirror or (is_known and not is_standard(path)):
             return self._with_query(upstream.url_for(path), upstream, query)
         return self._with_query(upstream.base + urls.write(request).partition("?")[0], upstream, query)
