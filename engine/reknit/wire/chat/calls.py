@@ -10,6 +10,7 @@ from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_text
 from reknit.wire.dialect import is_whole_json
 from reknit.wire.forms import said_once
+from reknit.wire.grammar import add_late
 from reknit.wire.sse import Event, Packed
 
 
@@ -39,8 +40,7 @@ class Fragment:
 
     @property
     def text(self) -> str:
-        given = self.inner.get("arguments") or self.inner.get("input") or ""
-        return given if isinstance(given, str) else jsonio.dumps(given).decode()
+        return as_text(self.inner.get("arguments") or self.inner.get("input"))
 
 
 @dataclass(slots=True)
@@ -81,7 +81,7 @@ class Call:
         self.plain.append(packed := Packed(event))
         return packed
 
-    def settle(self) -> bool:
+    def settle(self, spare_id: str) -> bool:
         """Put the fragments right if they need it, and say whether the call is whole."""
         arguments = self.arguments
         meant = arguments if self.takes_free_text or is_whole_json(arguments) else said_once(arguments)
@@ -89,6 +89,10 @@ class Call:
             return False
         if self.is_odd or meant != arguments:
             self._move_to_first_fragment(meant)
+        first = self.fragments[0]
+        if spare_id and first.event.json["choices"][0]["delta"].get("tool_calls"):  # a `function_call` has no id
+            self.id, kind = self.id or spare_id, "custom" if self.takes_free_text else "function"
+            add_late(first.event, first.part, {"id": self.id, "type": first.part.get("type") or kind}, "id", "type")
         return True
 
     def _move_to_first_fragment(self, arguments: str) -> None:
@@ -123,10 +127,6 @@ class Calls:
         call = self._by_index.get(index)
         is_usual = call and call.index == index and not call.takes_free_text and type(inner.get("arguments")) is str
         return call if is_usual else None
-
-    def is_placeholder(self, fragment: Fragment) -> bool:
-        """Some backends put an empty call in every chunk of text, or after the last real call."""
-        return not (fragment.id or fragment.name or fragment.text or fragment.index in self._by_index)
 
     def take(self, fragment: Fragment) -> Call:
         call = self._owner(fragment, self._by_index.get(fragment.index))

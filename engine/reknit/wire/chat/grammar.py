@@ -10,7 +10,7 @@ from reknit.wire.grammar import Grammar, IfGiven, Occasion, fitted, restated, up
 from reknit.wire.sse import Event
 
 _FUNCTION = IfGiven({"arguments": IfGiven("")})
-_CALL = {"index": IfGiven(0), "id": IfGiven(""), "function": _FUNCTION}
+_CALL = {"index": IfGiven(0), "id": IfGiven(""), "function": _FUNCTION, "custom": IfGiven({"input": IfGiven("")})}
 _DELTA = {"tool_calls": IfGiven([]), "function_call": _FUNCTION}
 _FIRST_DELTA = _DELTA | {"role": "assistant"}
 _CHOICE = {"index": 0, "delta": {}}

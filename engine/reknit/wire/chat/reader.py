@@ -20,6 +20,7 @@ from reknit.policy.settings import Reading
 from reknit.wire.chat.calls import Calls, Fragment
 from reknit.wire.dialect import Reader
 from reknit.wire.forms import states_error, without_answer
+from reknit.wire.grammar import Grammar
 from reknit.wire.sse import Event
 
 _CALL_FIELDS = ("tool_calls", "function_call")
@@ -62,7 +63,7 @@ class ChatReader(Reader):
         may_be_all = self._has_every_choice() or list(self._choices) == [0]  # a server may ignore `n`
         is_whole = self._has_final_usage or (may_be_all and all(each.finish for each in choices))
         if not self._is_finished and choices and is_whole:
-            settled = [call for each in choices if each.is_open for call in _settled_calls(each)]
+            settled = [call for each in choices if each.is_open for call in _settled_calls(each, self.grammar)]
             return [*settled, self._finishing(), Ended("finished")]
         return [Ended("finished")]
 
@@ -120,7 +121,7 @@ class ChatReader(Reader):
         self._names_limit = self._names_limit or (reason is not None and "limit" in natives)
         if not reason and _ends_audio(delta):
             return [*self._aside(event), *([] if choice.finish else self._finished(choice, finish, None, None))]
-        (kind, text), parts = _content(delta, choice), _call_parts(delta, choice)
+        (kind, text), parts = _content(delta, choice), _call_parts(delta)
         if not kind and not parts:
             return self._finished(choice, finish, reason, event) if reason else self._aside(event)
         found = self._reopen(choice, event)
@@ -184,7 +185,7 @@ class ChatReader(Reader):
             return self._aside(word)  # it is said again, as a rule with the usage
         choice.finish, choice.reason, choice.last_word, choice.is_open = finish, reason, word, False
         is_last = self._has_every_choice() and not self._has_open_choice()
-        return [*_settled_calls(choice), self._finishing() if is_last else Piece("filler")]
+        return [*_settled_calls(choice, self.grammar), self._finishing() if is_last else Piece("filler")]
 
     def _has_every_choice(self) -> bool:
         return len(self._choices) >= as_count(self._request.get("n"))
@@ -223,11 +224,11 @@ def _ends_audio(delta: Json) -> bool:
     return bool(audio.get("expires_at")) and not (audio.get("data") or audio.get("transcript") or delta.get("content"))
 
 
-def _call_parts(delta: Json, choice: _Choice) -> list[Json]:
+def _call_parts(delta: Json) -> list[Json]:
     legacy = as_object(delta.get("function_call"))
     if not (parts := as_objects(delta.get("tool_calls"))):
         return [{"index": 0, "function": legacy}] if legacy.get("name") or legacy.get("arguments") else []
-    return [part for part in parts if not choice.calls.is_placeholder(Fragment(part, Event({})))]
+    return parts
 
 
 def _carriers(event: Event, choice: Json, has_content: bool, parts: list[Json]) -> list[Event]:
@@ -249,10 +250,10 @@ def _carriers(event: Event, choice: Json, has_content: bool, parts: list[Json]) 
     ]
 
 
-def _settled_calls(choice: _Choice) -> list[AttemptEvent]:
+def _settled_calls(choice: _Choice, grammar: Grammar) -> list[AttemptEvent]:
     found: list[AttemptEvent] = []
     for call in choice.calls.all:
-        stage: CallStage = "ready" if call.settle() else "started"
+        stage: CallStage = "ready" if call.settle(grammar.new_id("call")) else "started"
         found.append(CallSeen(call.key, call.id, call.name, stage, call.arguments, choice=choice.number))
     return found
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_count, as_object, as_objects
 from reknit.wire.dialect import Whole
 from reknit.wire.sse import Event
@@ -22,7 +21,7 @@ def as_stream(whole: Whole) -> Iterator[Event]:
         choice = given | {"index": index}
         delta = {"role": "assistant"} | as_object(choice.pop("message", None))
         if calls := as_objects(delta.pop("tool_calls", None)):
-            delta["tool_calls"] = [_usual(call) | {"index": at} for at, call in enumerate(calls)]
+            delta["tool_calls"] = [call | {"index": at} for at, call in enumerate(calls)]
         yield Event(head | {"choices": [choice | {"delta": delta, "finish_reason": None}]})
         choice.pop("logprobs", None)  # clients add them up
         choice |= {"delta": {}, "finish_reason": choice.get("finish_reason") or ("tool_calls" if calls else "stop")}
@@ -44,21 +43,11 @@ def _choice(parts: list[Json], plain: Json) -> Json:
     message = _joined([as_object(part.get("delta")) for part in parts])
     message |= {"role": message.get("role") or "assistant", "content": message.get("content") or None}
     if calls := as_objects(message.pop("tool_calls", None)):
-        message["tool_calls"] = list(map(_usual, calls))
+        message["tool_calls"] = [{name: value for name, value in call.items() if name != "index"} for call in calls]
     choice = _latest([plain, *parts]) | {"message": message}
     if "logprobs" in choice:
         choice["logprobs"] = _joined([part.get("logprobs") for part in parts])
     return {name: value for name, value in choice.items() if name != "delta"}
-
-
-def _usual(call: Json) -> Json:
-    """With a type, no index, and its arguments as text."""
-    usual = {name: value for name, value in call.items() if name != "index"}
-    if function := as_object(call.get("function")):
-        given = function.get("arguments") or ""
-        arguments = given if isinstance(given, str) else jsonio.dumps(given).decode()
-        usual |= {"type": call.get("type") or "function", "function": function | {"arguments": arguments}}
-    return usual
 
 
 def _latest(objects: Iterable[Json]) -> Json:

@@ -168,4 +168,4 @@ def _call_seen(block: _Block) -> CallSeen:
     if whole and not arguments.strip():
         arguments = jsonio.dumps(block.start.get("input") or {}).decode()
     call_id, name = as_text(block.start.get("id")), as_text(block.start.get("name"))
-    return CallSeen(block.key, call_id, name, "ready" if whole else "started", arguments)
+    return CallSeen(block.key, call_id, name, "ready" if whole and name else "started", arguments)

@@ -56,6 +56,10 @@ class _Item:
     def kind(self) -> str:
         return as_text(self.head.get("type"))
 
+    @property
+    def arguments(self) -> str:
+        return "".join(text for _, said in self.parts for text in said) or as_text(self.head.get(_CALLS[self.kind]))
+
 
 class ResponsesGrammar(Grammar):
     def __init__(self, occasion: Occasion) -> None:
@@ -133,7 +137,7 @@ class ResponsesGrammar(Grammar):
 
     def _placed(self, data: Json, item: _Item, only: Container[str] = ("output_index", "item_id")) -> Json:
         """An event's data, naming the item in the ways that it was announced."""
-        item_id = None if self._rotates_ids else item.head.get("id")
+        item_id = None if self._rotates_ids else item.head.get("id") or item.head.get("call_id")
         ways = {"output_index": item.added.json.get("output_index"), "item_id": item_id}
         return updated(data, {name: way for name, way in ways.items() if way is not None and name in only})
 
@@ -154,7 +158,8 @@ class ResponsesGrammar(Grammar):
         if item := self._named(among, theirs, names):
             return item
         unfinished = [each for each in among if each.done is None]
-        is_doubtful = kind in _CALLS and (len(unfinished) > 1 or theirs is not None or any(names))
+        is_new = theirs is not None and any(names) and not self._named(self._items, theirs, names)
+        is_doubtful = kind in _CALLS and (is_new or len(unfinished) > 1)
         return unfinished[-1] if unfinished and not is_doubtful else None
 
     def _added(self, event: Event, given: Json) -> list[Event]:
@@ -196,13 +201,18 @@ class ResponsesGrammar(Grammar):
         if item is None or item.done or (kind in _CALLS and not _is_same(item, given) and item.theirs != theirs):
             found = self._announce(theirs, given | _ITEMS.get(kind, {}))
             item = self._items[-1]
-        self._learn(item, given)
-        if kind in _CALLS and not given.get(_CALLS[kind]) and item.parts:
-            given = updated(given, {_CALLS[kind]: "".join(item.parts[0][1])})
         return [*found, self._close(item, given, event)]
 
+    def _finish(self, item: _Item, given: Json | None) -> list[Event]:
+        if item.done or item.kind not in _ITEMS or not given:
+            return []
+        return [self._close(item, given, typed("response.output_item.done"))]
+
     def _close(self, item: _Item, given: Json, event: Event) -> Event:
+        self._learn(item, given)
         whole = self._fitted(given, item.head)
+        if item.kind in _CALLS and not whole[_CALLS[item.kind]]:
+            whole = updated(whole, {_CALLS[item.kind]: item.arguments})
         if item.kind in _CALLS and any(_collide(each.done, whole) for each in self._items if each.done):
             add_late(item.added, item.head, {"call_id": self.new_id("call")}, "call_id")
             whole = whole | {"call_id": item.head["call_id"]}
@@ -249,18 +259,13 @@ class ResponsesGrammar(Grammar):
         response = as_object(event.json.get("response"))
         if response.get("status") in ("failed", "cancelled", "queued", "in_progress"):
             return [event]
-        output, finals, left = list[Json](), dict[int, Json](), list(self._items)
+        output, found, left = list[Json](), list[Event](), list(self._items)
         for given in as_objects(response.get("output")):
-            same = (each for each in left if each.kind == given.get("type") and _is_same(each, given))
-            if item := next(same, None):
+            if item := next((each for each in left if each.kind == given.get("type") and _is_same(each, given)), None):
                 left.remove(item)
-                self._learn(item, given)
-                finals[item.index] = given
+                found += self._finish(item, given)
             output.append(self._fitted(given, item.head if item else None))
-        found = []
-        for item in self._items:
-            if item.kind in _ITEMS and not item.done and (whole := finals.get(item.index) or _as_streamed(item)):
-                found.append(self._close(item, whole, typed("response.output_item.done")))
+        found += [done for item in left if not item.done for done in self._finish(item, _as_streamed(item))]
         if not isinstance(response.get("output"), list):
             output = [each.done for each in self._items if each.done]
         usage = fitted(response.get("usage"), {"input_tokens": 0, "output_tokens": 0})
@@ -296,7 +301,7 @@ def _as_streamed(item: _Item) -> Json | None:
     """The item that its events add up to. None for a call that may be cut."""
     texts = [(family, "".join(said)) for family, said in item.parts]
     if item.kind in _CALLS:
-        said = "".join(text for _, text in texts)
+        said = item.arguments
         is_whole = item.is_stated or (item.kind == "function_call" and jsonio.object_in(said) is not None)
         return item.head | {_CALLS[item.kind]: said, "status": "completed"} if is_whole else None
     if item.kind == "reasoning":

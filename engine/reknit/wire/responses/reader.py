@@ -36,7 +36,6 @@ class ResponsesReader(Reader):
         self._calls: dict[str, str] = {}  # from each way of naming an item to its call's key
         self._keys = 0
         self._whole: set[str] = set()
-        self._unclosed: dict[str, Json] = {}  # calls whose arguments are done, though their item is not
         self._others: set[str] = set()
         self._streamed_text = False  # since the last finished message
         self._has_text = self._has_other = False
@@ -70,9 +69,7 @@ class ResponsesReader(Reader):
             if first_id:
                 return [Piece("filler") if first_id == self.gathered.response_id else Ended("restarted")]
         places = _places(data.get("output_index"), data.get("item_id"))
-        if key := self._key_at(places) or self._only_open_call(kind):
-            if kind == "response.function_call_arguments.done" and isinstance(data.get("arguments"), str):
-                self._unclosed[key] = self.gathered.originals[key] | {"arguments": data["arguments"]}
+        if key := self._key_at(places):
             return [Piece("call", as_text(data.get("delta")), Packed(event), size, key)]
         is_output = self._others.intersection(places) or (kind.endswith(".delta") and not places and data.get("delta"))
         return [Piece("other" if is_output else "frame", "", event, size)]
@@ -86,11 +83,6 @@ class ResponsesReader(Reader):
         """Servers use an index twice, change ids in mid-item or leave either out, so an open call comes first."""
         keys = [self._calls[place] for place in places if place in self._calls]
         return next((key for key in keys if key not in self._whole), keys[0] if keys else None)
-
-    def _only_open_call(self, kind: str) -> str | None:
-        """Arguments that name no item that we know still belong to a call, and must be held with it."""
-        is_arguments = kind.startswith(("response.function_call_arguments.", "response.custom_tool_call_input."))
-        return next(reversed(self.gathered.originals), None) if is_arguments else None
 
     def _item(self, event: Event, item: Json, *, done: bool) -> list[AttemptEvent]:
         size, places = len(event.raw), _places(event.json.get("output_index"), item.get("call_id"), item.get("id"))
@@ -126,9 +118,8 @@ class ResponsesReader(Reader):
 
     def _call(self, key: str, item: Json, *, done: bool) -> CallSeen:
         self.gathered.originals[key] = item
-        self._unclosed.pop(key, None)
         arguments = call_arguments(item)
-        parses = item.get("type") != "function_call" or is_whole_json(arguments)
+        parses = item.get("type") != "function_call" or bool(item.get("name") and is_whole_json(arguments))
         whole = done and parses and item.get("status") != "incomplete"
         if whole:
             self._whole.add(key)
@@ -142,11 +133,9 @@ class ResponsesReader(Reader):
         status = as_text(response.get("status"))
         if status in ("failed", "cancelled"):
             return [self._failed(response, None)]
-        self.gathered.response_id = as_text(response.get("id")) or self.gathered.response_id
+        self.gathered.response_id = self.grammar.upstream_id or as_text(response.get("id")) or self.gathered.response_id
         self.gathered.usage = _usage(as_object(response.get("usage")))
         found = self._only_in_the_ending(as_objects(response.get("output")))
-        left = [key for key in self.gathered.originals if key in self._unclosed and key not in self._whole]
-        found += [self._call(key, self._unclosed[key], done=True) for key in left]
         reason = as_text(as_object(response.get("incomplete_details")).get("reason")) or status or None
         if status in ("queued", "in_progress"):
             return [*found, Finishing("pause", reason)]
