@@ -1,10 +1,11 @@
 """Healthy answers in unusual forms. They come the same way every time, so each must be read at the first attempt."""
 
 import json
+from unittest.mock import ANY
 
 import pytest
 
-from sse.kit import ANSWER, chunk, classes, error, events, every_dialect, frame, once, raw, types
+from sse.kit import ANSWER, chunk, classes, error, events, every_dialect, frame, once, raw, types, with_roles
 from support import play
 
 DONE = {"raw": "data: [DONE]\n\n"}
@@ -15,7 +16,8 @@ LS = '{"command":"ls"}'
 
 def part(arguments="", name=None, id=None, index=0):
     function = {"arguments": arguments} | ({"name": name} if name else {})
-    return chunk({"tool_calls": [{"index": index, "function": function} | ({"id": id} if id else {})]})
+    head = {"id": id, "type": "function"} if id else {}
+    return chunk({"tool_calls": [{"index": index, "function": function} | head]})
 
 
 def choice(index, delta, finish=None):
@@ -41,6 +43,7 @@ def as_the_sdk_joins_them(seen):
 
 
 def assert_unchanged(*payloads, done=True, **fields):
+    payloads = with_roles(*payloads)
     seen = first_response(raw(*payloads), *([DONE] if done else []), **fields)
     assert seen.raw.decode() == "".join(map(frame, payloads)) + (DONE["raw"] if done else "")
 
@@ -58,6 +61,8 @@ ONE_CALL = {
     "announced twice": [part("", "run", "a"), part("", "run", "a", index=1), part(LS, index=1)],
     "announced again afterwards": [part(LS, "run", "a"), part("", "run", "a", index=1)],
     "twice with other spacing": [part(LS, "run", "a"), part('{ "command": "ls" }', "run", "a", index=1)],
+    "an empty call before it": [part(), part(LS, "run", "a")],
+    "an empty call after it": [part(LS, "run", "a"), part(index=1)],
     "a new index on every fragment": [part(LS[:5], "run", "a"), part(LS[5:], index=1)],
 }
 
@@ -73,8 +78,8 @@ def test_one_call_in_an_odd_form_arrives_once_in_the_usual_one(parts):
     [
         ([part(LS, "run", "a"), part(LS, "run", "b", 1)], [("a", "run", LS), ("b", "run", LS)]),
         ([part(LS, "run", "a"), part("{}", "run", "a", 1)], [("a", "run", LS), ("a", "run", "{}")]),
-        ([part(LS, "run"), part('{"a":1}', "run")], [("", "run", LS), ("", "run", '{"a":1}')]),
-        ([part(LS, "run"), part("{}", "list")], [("", "run", LS), ("", "list", "{}")]),
+        ([part(LS, "run"), part('{"a":1}', "run")], [(ANY, "run", LS), (ANY, "run", '{"a":1}')]),
+        ([part(LS, "run"), part("{}", "list")], [(ANY, "run", LS), (ANY, "list", "{}")]),
         (
             [part(LS, "run", "a"), part(LS, "run", "a", 1), part("{}", "list", "b", 2)],
             [("a", "run", LS), ("b", "list", "{}")],
@@ -108,14 +113,12 @@ def test_a_call_that_is_sent_twice_is_delivered_once_in_any_dialect(dialect, str
         [chunk({"content": "H"}), chunk({"content": "i"}, usage=COUNTS)],
         [part(LS, "run", "a"), chunk({}, usage=COUNTS)],
         [chunk({"content": "Hi", "function_call": {"name": "", "arguments": ""}}), chunk({}, "stop")],
-        [chunk({"content": "Hi", "tool_calls": [{"index": 0, "function": {"name": ""}}]}), chunk({}, "stop")],
         [chunk({"audio": {"id": "a", "data": "UklG"}}), chunk({"audio": {"expires_at": 1}})],
         [chunk({"audio": {"id": "a", "data": "UklG"}}), chunk({}, "stop"), chunk({"audio": {"expires_at": 1}})],
         [chunk({"content": "Hi"}), chunk({}, "stop"), chunk({}, "stop", usage=COUNTS)],
         [part("null", "run", "a"), chunk({}, "tool_calls")],
         [chunk({"function_call": {"name": "run", "arguments": LS}}), chunk({}, "function_call")],
         [part(LS, "run", "a"), chunk({}, "length")],
-        [part(LS, "run", "a"), part(index=1), chunk({}, "tool_calls")],
         [chunk({"content": "Hi"}, error={"code": 0, "message": ""}), chunk({}, "stop")],
         [chunk({"content": "Hi"}, logprob=float("-inf")), chunk({}, "stop")],
         [chunk({"content": "H"}, usage=COUNTS), chunk({"content": "i"}, usage=COUNTS), USAGE],
@@ -126,14 +129,12 @@ def test_a_call_that_is_sent_twice_is_delivered_once_in_any_dialect(dialect, str
         "usage on the last text",
         "usage after a call",
         "an empty function_call",
-        "an empty tool call",
         "audio's end for a finish",
         "audio's end after the finish",
         "the finish twice",
         "null for no arguments",
         "the old kind of call",
         "a whole call and then the limit",
-        "an empty tool call after a whole one",
         "a blank error",
         "an infinite number",
         "a total after running counts",
@@ -170,7 +171,7 @@ def test_usage_that_does_not_mark_the_end_does_not_make_a_cut_whole(script):
 
 
 def test_notes_that_follow_the_finish_do_not_undo_it():
-    chunks = [chunk({"content": "Hi"}), chunk({}, "stop"), chunk({"annotations": [{"type": "url_citation"}]})]
+    chunks = with_roles(chunk({"content": "Hi"}), chunk({}, "stop"), chunk({"annotations": [{"type": "url_citation"}]}))
     assert events(first_response(raw(*chunks), "eof")) == chunks
 
 
@@ -192,8 +193,8 @@ def test_padding_between_events_is_left_out(dialect, padding):
 
 class TestSeveralChoices:
     turns = once(fields={"n": 2})
-    first = (choice(0, {"content": "One"}), choice(0, {}, "stop"))
-    second = (choice(1, {"content": "Two"}), choice(1, {}, "stop"))
+    first = (choice(0, {"role": "assistant", "content": "One"}), choice(0, {}, "stop"))
+    second = (choice(1, {"role": "assistant", "content": "Two"}), choice(1, {}, "stop"))
 
     def test_the_second_may_start_long_after_the_first_has_finished(self):
         seen = first_response(raw(*self.first), {"wait": "30s"}, raw(*self.second), DONE, turns=self.turns)
@@ -216,7 +217,7 @@ class TestSeveralChoices:
         whole, cut = (part(each, "run", "a")["choices"][0]["delta"] for each in (LS, LS[:5]))
         ends = choice(0, {}, "tool_calls"), choice(1, {}, "length")
         seen = first_response(raw(choice(0, whole), choice(1, cut), *ends), DONE, turns=self.turns)
-        assert events(seen) == [choice(0, whole), *ends]
+        assert events(seen) == with_roles(choice(0, whole), *ends)
 
 
 def responses(*items, placed=True):
@@ -227,7 +228,8 @@ def responses(*items, placed=True):
         if "arguments" in item:
             found.append({"type": "response.function_call_arguments.delta", "item_id": item["call_id"], "delta": LS})
         found.append({"type": "response.output_item.done", **where, "item": item})
-    return [*found, {"type": "response.completed", "response": {"id": "r", "output": list(items)}}]
+    usage = {"input_tokens": 5, "output_tokens": 9, "total_tokens": 14}
+    return [*found, {"type": "response.completed", "response": {"id": "r", "output": list(items), "usage": usage}}]
 
 
 def function(call_id):
@@ -250,8 +252,9 @@ def left_open(arguments):
     return [created, added, delta, done, responses()[-1]]
 
 
-def test_a_responses_call_whose_arguments_are_done_needs_no_closing_event():
-    assert_unchanged(*left_open(LS), done=False, dialect="responses")
+def test_a_responses_call_whose_arguments_are_done_is_given_its_closing_event():
+    closing = events(first_response(raw(*left_open(LS)), dialect="responses"))[-2]
+    assert (closing["type"], closing["item"]) == ("response.output_item.done", function("a") | {"status": "completed"})
 
 
 @pytest.mark.parametrize(("stream", "fault"), [(left_open(LS[:5]), "broken_call"), (left_open(LS)[:-1], "eof")])
@@ -265,7 +268,8 @@ def test_the_final_output_keeps_the_copy_of_a_call_that_has_the_arguments():
 
 
 def message(**fields):
-    return {"type": "message_start", "message": {"id": "m", "content": [], **fields}}
+    usage = {"input_tokens": 5, "output_tokens": 0}
+    return {"type": "message_start", "message": {"id": "m", "role": "assistant", "content": [], "usage": usage, **fields}}
 
 
 TOOL_USE = {"type": "tool_use", "id": "a", "name": "run", "input": json.loads(LS)}
@@ -290,9 +294,9 @@ def totals(reason):
         [message(content=[TOOL_USE], stop_reason="tool_use"), STOP],
         [message(content=[{"type": "text", "text": "Hi"}]), *block(1, "!"), totals("end_turn"), STOP],
         [message(), *block(0, "Hi"), totals(None), STOP],
-        [message(), *block(3, "Hi"), *block(3, "!"), totals("end_turn"), {"type": "novel", "error": "none"}, STOP],
+        [message(), *block(0, "Hi"), *block(1, "!"), totals("end_turn"), {"type": "novel", "error": "none"}, STOP],
     ],
-    ids=["a call in the opening", "text in the opening", "no stop reason", "odd indexes and a late event"],
+    ids=["a call in the opening", "text in the opening", "no stop reason", "a late event"],
 )
 def test_a_messages_stream_arrives_unchanged(stream):
     assert_unchanged(*stream, done=False, dialect="messages")

@@ -131,6 +131,8 @@ class MessagesGrammar(Grammar):
         event = restated(event, updated(event.json, {"index": index, "content_block": content}))
         block = self._at[str(theirs)] = _Block(index, as_text(content.get("type")), given.get("id"), event)
         self._blocks.append(block)
+        if theirs is None:
+            self._at.setdefault(str(index), block)
         if block.kind in ("text", "thinking") and not any(content.get(name) for name in _BLOCKS[block.kind]):
             self._waiting = block
             return found
