@@ -30,6 +30,16 @@ def chunk(delta, finish=None, id="c1", **more):
     return {"id": id, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}], **more}
 
 
+def with_roles(*chunks):
+    """Copies, in which the first delta of each choice has the role, as the grammar asks."""
+    copies, begun = json.loads(json.dumps(chunks)), set()
+    for choice in (choice for each in copies for choice in each.get("choices", []) if choice.get("delta")):
+        if choice["index"] not in begun:
+            begun.add(choice["index"])
+            choice["delta"].setdefault("role", "assistant")
+    return copies
+
+
 def events(seen):
     """The JSON events of a response, read without the product's own parser."""
     lines = (line for line in seen.raw.decode().split("\n") if line.startswith("data: {"))
