@@ -246,6 +246,28 @@ classify:
       request.tools: {at_least: 1}
       output.text: {pattern: '<(\w+:)?(invoke|function_calls|tool_call|function)[ =>]|\[TOOL_CALLS\]|<[|｜]\S*tool'}
     class: bad_sample
+  - id: call-as-text-then-stop
+    why: The answer ends in a call to a tool on offer, which is not quoted, not shown as an example and not asked for.
+    when:
+      upstream: sse
+      finish: stop
+      tools.open: 0
+      output.names_tool: true
+      output.text:
+        - pattern: '</([\w|｜]+[:|｜])?(invoke|function_calls|tool_calls?|function|tool_use)>\s*$'
+        - pattern: '<[|｜][^<>]*(call[^<>]*end|call)[|｜]>\s*$'
+        - pattern: '(\[TOOL_CALLS\]|<tool_call>|<\|python_tag\|>|<function=[\w-]+>)\s*[\w\[\]-]*\s*\{(?s:.*)[}\]]\s*$'
+      not:
+        any:
+          - {request.field.tool_choice: none}
+          - {request.field.tool_choice.type: none}
+          - output.text:
+              - pattern: '(?i)^[^<\[]*\b(examples?|e\.g|format|syntax|markup|template|looks? like|like (this|so)|as follows|would|written|tags?)\b'
+              - pattern: '(?m)(`|^(> |    ))(<(\w+:)?(function_calls|tool_call)|\[TOOL_CALLS)'
+              - pattern: '^[^<\[]*```[^`]*$'
+          - host: unknown   # a program may have taught the model this markup, and read it itself
+            request.prompts: {pattern: '<(\w+:)?(invoke|function_calls|tool_call|tool_use|function)[ =>]|\[TOOL_CALLS\]'}
+    class: bad_sample
   - id: empty-answer
     why: It is legitimate at a limit, a refusal or a stop sequence, after tool results, and where no output was asked for.
     when:

@@ -1,6 +1,7 @@
 # How providers spell finish reasons, errors and waits.
 
 reading:
+  strict_hosts: [x-stainless-lang]   # the official SDKs
   finish_reasons:
     chat: &reasons   # one table for all, since gateways pass on the reasons of the API behind them
       tool_calls: tool_calls

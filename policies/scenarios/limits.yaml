@@ -92,6 +92,11 @@ scenarios:
       - *answer
     expect: {status: completed, attempts: 2, rule: call-as-text, tools: []}
 
+  - name: call-written-as-text-with-a-plain-stop
+    host: opencode
+    attempts: [[{text: '<tool_call>{"name": "run_command", "arguments": {}}</tool_call>'}, finish], *answer]
+    expect: {status: completed, attempts: 2, rule: call-as-text-then-stop, tools: []}
+
   - name: provider-tools-with-no-stream
     dialect: responses
     stream: false

@@ -80,7 +80,9 @@ def relayed(dialect, stream, headers=SDK, **fields):
 def as_the_sdk_reads():
     """From a stream's bytes to its text and calls. It raises where the client does."""
     body = []
-    reply = httpx2.MockTransport(lambda _: httpx2.Response(200, content=body[-1], headers={"content-type": "text/event-stream"}))
+    reply = httpx2.MockTransport(
+        lambda _: httpx2.Response(200, content=body[-1], headers={"content-type": "text/event-stream"})
+    )
     gpt = openai.OpenAI(api_key="k", http_client=httpx2.Client(transport=reply))
     claude = anthropic.Anthropic(api_key="k", http_client=httpx2.Client(transport=reply))
 
@@ -276,7 +278,7 @@ def after_a_plain_stop(text, dialect="chat", **turn):
         "<function=run_command>\n<parameter=command>ls</parameter>\n</function>",
         '[TOOL_CALLS]run_command[ARGS]{"command": "ls"}',
         '[TOOL_CALLS] [{"name": "run_command", "arguments": {}}]',
-        '<|tool_call_begin|>functions.run_command:0<|tool_call_argument_begin|>{}<|tool_call_end|>',
+        "<|tool_call_begin|>functions.run_command:0<|tool_call_argument_begin|>{}<|tool_call_end|>",
     ],
 )
 def test_a_call_written_as_text_is_a_bad_sample(dialect, text):

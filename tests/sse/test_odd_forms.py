@@ -269,7 +269,10 @@ def test_the_final_output_keeps_the_copy_of_a_call_that_has_the_arguments():
 
 def message(**fields):
     usage = {"input_tokens": 5, "output_tokens": 0}
-    return {"type": "message_start", "message": {"id": "m", "role": "assistant", "content": [], "usage": usage, **fields}}
+    return {
+        "type": "message_start",
+        "message": {"id": "m", "role": "assistant", "content": [], "usage": usage, **fields},
+    }
 
 
 TOOL_USE = {"type": "tool_use", "id": "a", "name": "run", "input": json.loads(LS)}

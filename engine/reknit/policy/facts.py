@@ -204,6 +204,7 @@ FACTS: dict[str, Fact] = {
     "headers.sent": Fact("attempt", "flag", "The host already has a 200."),
     "output.produced": Fact("attempt", "flag", "The model produced anything, even if it is held or a partial row."),
     "output.answer": Fact("attempt", "flag", "The model produced more than reasoning."),
+    "output.names_tool": Fact("attempt", "flag", "`output.text` has the name of a tool that the host offered."),
     "output.plain": Fact("attempt", "flag", "The delivered output ends in text, and holds nothing else but reasoning."),
     "output.tokens_left": Fact(
         "attempt", "number", "The request's token limit, less an estimate of what was delivered."

@@ -248,6 +248,8 @@ class Reading(Section):
     """For each dialect, what a finish reason means. Any other means `stop`, or `limit` in an incomplete response."""
     native_reasons: list[str]
     """Fields beside a Chat finish reason in which a gateway keeps the provider's own. They are read for a `limit`."""
+    strict_hosts: list[str] = []
+    """Request headers, in lower case, that mark a host which rejects even the odd forms that agents put up with."""
     errors: ErrorParts
     """Where an error's parts are."""
     echoes: list[str]

@@ -17,6 +17,7 @@ from reknit.wire.dialects import Parsed
 from reknit.wire.effects import SaveBlobs, SendBlob, SendUpstream
 from reknit.wire.failures import http_error, stream_error
 from reknit.wire.forms import Body, states_error
+from reknit.wire.grammar import Occasion
 from reknit.wire.inputs import Frame
 
 Decoded = AttemptEvent | SendUpstream | SendBlob | SaveBlobs
@@ -58,7 +59,10 @@ class SseAttempt(AttemptCodec):
     def __init__(self, parsed: Parsed, command: Open) -> None:
         self._parsed = parsed
         self._command = command
-        self._reader = parsed.dialect.new_reader(parsed.source.body, command.settings.reading)
+        reading, token = command.settings.reading, digest(parsed.source.seed, "response")[:24]
+        is_strict = any(name in parsed.source.headers for name in reading.strict_hosts)
+        self._occasion = Occasion(token, parsed.request.model, is_strict)
+        self._reader = parsed.dialect.new_reader(parsed.source.body, reading, self._occasion)
         super().__init__(self._reader.gathered)
         self.gathered.relayable = not command.is_joined
         self._names = [tuple(map(jsonio.dumps, pair)) for pair in parsed.editor.tool_names(command.plan).items()]
@@ -98,12 +102,12 @@ class SseAttempt(AttemptCodec):
         parsed = self._parsed
         if not (parsed.request.stream and self.gathered.relayable and self.status < 300):
             return None
-        trial = parsed.dialect.new_reader(parsed.source.body, self._reader.reading)
+        trial = parsed.dialect.new_reader(parsed.source.body, self._reader.reading, self._occasion)
         *found, _ = read_frame(trial, frame, self.status, self.headers, now)
         if trial.gathered.body is None or any(isinstance(each, Ended) for each in found):
             return None
         is_cut = any(isinstance(each, Finishing) and each.finish == "limit" for each in found)
-        token = digest(parsed.source.seed, "response")[:24]
+        token = self._occasion.token
         return Whole(trial.gathered.body.json, parsed.source.body, is_cut, token, now // 1000, parsed.request.model)
 
 
@@ -112,7 +116,8 @@ def read_frame(reader: Reader, frame: Frame, status: int, headers: Mapping[str, 
         return _read_body(reader, frame.data, status, headers, now)
     name, data = sse.fields(frame.data)
     if data and (payload := jsonio.object_in(data, finite=False)) is not None:
-        return reader.read(sse.Event(payload, frame.data, name))
+        events = reader.grammar.events(sse.Event(payload, frame.data, name))
+        return reader.read(events[0]) if len(events) == 1 else [each for event in events for each in reader.read(event)]
     if data is not None and data.strip() == sse.DONE:
         return reader.read_done()
     if name == "error" and data and data.strip():
@@ -136,5 +141,7 @@ def _read_body(reader: Reader, data: bytes, status: int, headers: Mapping[str, s
         return [http_error(reader.reading, status, headers, data, now, reader.request)]
     if body is None:
         return [Ended("malformed", Failure("the response is not a JSON object"))]
+    if (whole := reader.grammar.body(body)) is not body:
+        body, data = whole, jsonio.dumps(whole)
     reader.gathered.relayable, reader.gathered.body = False, Body(body, data, status=status)
     return [*reader.read_body(body), Ended("finished")]

@@ -15,6 +15,7 @@ from reknit.core.state import Tool
 from reknit.policy.settings import Reading
 from reknit.wire.failures import stream_error
 from reknit.wire.framing import SSE, Framing
+from reknit.wire.grammar import Grammar, Occasion
 from reknit.wire.pairing import PairingRules
 from reknit.wire.sse import Event
 from reknit.wire.urls import Urls
@@ -82,6 +83,7 @@ class Reader(ABC):
 
     def __init__(self, dialect: str, request: Json, reading: Reading) -> None:
         self.gathered = Gathered(relayable=True)
+        self.grammar = Grammar(Occasion())  # what is read has been through it
         self.reading = reading
         self.now = 0  # of the frame being read
         self._request = request
@@ -225,6 +227,7 @@ class Dialect:
     limit_fields: tuple[str, ...]  # the paths of those that limit the tokens of output
     shapes: Shapes
     pairing: PairingRules
+    grammar: type[Grammar] = Grammar
     reader: type[Reader]
     writer: type[Writer]
     recognises: Callable[[Json], bool]  # whether an event or a body is one of its own
@@ -255,8 +258,12 @@ class Dialect:
     def body_of(self, request: Json) -> Json:
         return self.wrap(self.urls.body_of(request))
 
-    def new_reader(self, request: Json, reading: Reading) -> Reader:
-        return self.reader(self.name, request, reading)
+    def new_reader(self, request: Json, reading: Reading, occasion: Occasion | None = None) -> Reader:
+        """With an occasion, the answer is held to the grammar. With none, it is read as it is."""
+        reader = self.reader(self.name, request, reading)
+        if occasion:
+            reader.grammar = self.grammar(occasion)
+        return reader
 
     def items_in(self, body: Json) -> list[Item]:
         """Of a body that edits may have left with no readable history."""

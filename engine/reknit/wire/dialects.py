@@ -93,6 +93,7 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
         stream=body.get("stream") is True,
         headers=source.headers,
         tools=max(len(tools), len(offered)),
+        tool_names=tuple(tool.name for tool in tools),
         tool_kinds=tuple(dict.fromkeys(map(_kind_of, offered))),
         # A Run's history is built afresh, so of all the defects only a missing result matters there.
         defects=tuple(defect for defect in pairing.defects if not duplex or defect == "orphan_call"),

@@ -22,9 +22,8 @@ class IfGiven:
 
 @dataclass(frozen=True, slots=True)
 class Occasion:
-    token: str = ""  # this and the next two are for the fields that an answer lacks
+    token: str = ""  # this and the model are for the fields that an answer lacks
     model: str = ""
-    created: int = 0
     is_strict: bool = False  # the host also rejects those habits of servers that agents put up with
 
 

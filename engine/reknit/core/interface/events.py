@@ -65,6 +65,7 @@ class Request:
     headers: Mapping[str, str] = field(default_factory=dict)
     tools: int = 0
     tool_kinds: tuple[str, ...] = ()
+    tool_names: tuple[str, ...] = ()
     defects: tuple[str, ...] = ()
     overlapping: bool = False  # its thread was busy with another request
     fallbacks: int = 0  # how many further upstreams `failover` can move to

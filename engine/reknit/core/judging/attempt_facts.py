@@ -1,5 +1,6 @@
 """What the rules are told about an attempt."""
 
+import re
 from dataclasses import replace
 
 from reknit.basics import jsonio
@@ -9,6 +10,8 @@ from reknit.core.interface.plan import Evidence
 from reknit.core.judging.quotations import Quotations
 from reknit.core.sending import mending, route
 from reknit.policy.facts import ERROR_BODY_PREFIX, RESPONSE_HEADER_PREFIX, SPENT_PREFIX, Value, as_value, bounded
+
+_WORD = re.compile(r"[\w-]+")
 
 
 def output_facts(context: Context, attempt: Attempt) -> dict[str, Value]:
@@ -32,6 +35,8 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
     failure, is_continuation = ended.failure or Failure(), attempt.mode == "continue"
     message, text, evidence = _read_error(context, ended)
     attempt.evidence = replace(evidence, text=f"{text}\n{evidence.text}")
+    output = output_facts(context, attempt)
+    words = set(_WORD.findall(str(output.get("output.text", ""))))
     facts: dict[str, Value] = {
         "attempt.number": turn.attempts,
         "attempt.mode": attempt.mode,
@@ -58,6 +63,7 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
         "headers.sent": context.response.headers_sent,
         "output.produced": attempt.produced,
         "output.answer": attempt.answered or bool(gate.text),
+        "output.names_tool": not words.isdisjoint(context.caller.request.tool_names),
         "output.plain": gate.last_output == "text" and gate.continuable,
         "output.tokens_left": context.tokens_left,
         "tools.open": len(calls),
@@ -82,7 +88,7 @@ def attempt_facts(context: Context, attempt: Attempt, ended: Ended, *, is_whole:
         facts[RESPONSE_HEADER_PREFIX + name] = attempt.headers.get(name)
     for path in context.policy.members_read(ERROR_BODY_PREFIX):
         facts[ERROR_BODY_PREFIX + path] = as_value(jsonio.at_path(ended.document, path))
-    return {name: value for name, value in facts.items() if value is not None} | output_facts(context, attempt)
+    return {name: value for name, value in facts.items() if value is not None} | output
 
 
 def _read_error(context: Context, ended: Ended) -> tuple[str, str, Evidence]:

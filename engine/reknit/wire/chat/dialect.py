@@ -3,6 +3,7 @@
 from reknit.basics.jsonio import Json, as_objects
 from reknit.core.interface.events import Item
 from reknit.wire.chat import history, rebuilding, writer
+from reknit.wire.chat.grammar import ChatGrammar
 from reknit.wire.chat.reader import ChatReader
 from reknit.wire.dialect import (
     CUT_ARGUMENTS,
@@ -101,6 +102,7 @@ DIALECT = Dialect(
     pairing=PairingRules(round_is_one_message=True),
     entries=lambda body: list_of_objects(body, "messages"),
     error_body=openai_error_body,
+    grammar=ChatGrammar,
     reader=ChatReader,
     writer=writer.ChatWriter,
     recognises=_recognises,

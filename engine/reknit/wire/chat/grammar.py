@@ -1,8 +1,8 @@
 """The grammar of Chat Completions.
 
-    stream = chunk*, each with a list of choices, and each choice with its index and a delta
-    choice = a delta with the role, then more deltas
-    call   = a fragment with the id, type and name, then more of the arguments; `calls` sees to this
+stream = chunk*, each with a list of choices, and each choice with its index and a delta
+choice = a delta with the role, then more deltas
+call   = a fragment with the id, type and name, then more of the arguments; `calls` sees to this
 """
 
 from reknit.basics.jsonio import Json, as_count, as_object, as_objects

@@ -17,6 +17,7 @@ from reknit.wire.dialect import (
 )
 from reknit.wire.messages import history, rebuilding, writer
 from reknit.wire.messages.clouds import in_the_clouds
+from reknit.wire.messages.grammar import MessagesGrammar
 from reknit.wire.messages.reader import MessagesReader
 from reknit.wire.pairing import PairingRules
 from reknit.wire.urls import Urls
@@ -116,6 +117,7 @@ _DIRECT = Dialect(
     pairing=PairingRules(),
     entries=lambda body: jsonio.as_objects(body.get("messages")),
     error_body=writer.error_body,
+    grammar=MessagesGrammar,
     reader=MessagesReader,
     writer=writer.MessagesWriter,
     recognises=_recognises,

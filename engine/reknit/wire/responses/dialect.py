@@ -14,6 +14,7 @@ from reknit.wire.dialect import (
 )
 from reknit.wire.pairing import PairingRules
 from reknit.wire.responses import history, rebuilding, writer
+from reknit.wire.responses.grammar import ResponsesGrammar
 from reknit.wire.responses.reader import ResponsesReader
 from reknit.wire.urls import Urls
 
@@ -115,6 +116,7 @@ DIALECT = Dialect(
     pairing=PairingRules(reasoning_needs_follower=True),
     entries=history.input_items,
     error_body=openai_error_body,
+    grammar=ResponsesGrammar,
     reader=ResponsesReader,
     writer=writer.ResponsesWriter,
     recognises=_recognises,

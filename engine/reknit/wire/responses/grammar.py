@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
-from reknit.wire.grammar import Grammar, IfGiven, Occasion, add_late, fitted, restated, typed, updated
+from reknit.wire.grammar import Grammar, Occasion, add_late, fitted, restated, typed, updated
 from reknit.wire.sse import Event
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.done")
@@ -96,7 +96,7 @@ class ResponsesGrammar(Grammar):
         if kind == "response.created" or (kind == "response.queued" and not occasion.is_strict):
             return []
         self._has_own_start = True
-        own = {"object": "response", "created_at": occasion.created, "model": occasion.model}
+        own = {"object": "response", "created_at": 0, "model": occasion.model}
         blank: Json = {"id": self._id, "status": "in_progress", "output": [], "usage": None}
         return [typed("response.created", response=own | given | blank)]
 
@@ -130,7 +130,9 @@ class ResponsesGrammar(Grammar):
         if kind not in _ITEMS:
             return given
         if kind == "message" and isinstance(said := given.get("content"), str):
-            given = given | {"content": [{"type": "output_text", **_PARTS["output_text"], "text": said}] if said else []}
+            given = given | {
+                "content": [{"type": "output_text", **_PARTS["output_text"], "text": said}] if said else []
+            }
         own = {"call_id": self.new_id("call"), "name": as_text(head.get("name"))} if kind in _CALLS else {}
         ids = {name: head[name] for name in ("call_id", "id") if head.get(name) and not self._rotates_ids}
         return updated(fitted(given, _ITEMS[kind] | own), ids)
@@ -177,7 +179,9 @@ class ResponsesGrammar(Grammar):
         head, taken = self._fitted(given), {each.index for each in self._items}
         is_exact = self._occasion.is_strict or not event.raw  # some servers never give an index, or a call an id
         is_used = head.get("id") and any(each.head.get("id") == head["id"] for each in self._items)
-        if head.get("type") in _ITEMS and (is_used or (not head.get("id") and (is_exact or head["type"] not in _CALLS))):
+        if as_text(head.get("type")) in _ITEMS and (
+            is_used or (not head.get("id") and (is_exact or head["type"] not in _CALLS))
+        ):
             head = head | {"id": self.new_id("item")}
         index = theirs if type(theirs) is int and theirs not in taken else max(taken, default=-1) + 1
         is_placed = is_exact or theirs is not None or any(each.theirs is not None for each in self._items)
@@ -240,7 +244,9 @@ class ResponsesGrammar(Grammar):
             if kind == "message" and step != "added":
                 item.is_mended = True
                 where = self._placed({"content_index": item.places[place]}, item)
-                found.append(typed("response.content_part.added", **where, part={"type": part_kind} | _PARTS[part_kind]))
+                found.append(
+                    typed("response.content_part.added", **where, part={"type": part_kind} | _PARTS[part_kind])
+                )
         elif kind == "message" and step == "added":
             return found
         if kind == "message":
