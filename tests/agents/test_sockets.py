@@ -53,6 +53,7 @@ async def test_a_final_refusal_ends_it_at_once(compare, script):
     assert (reknit.last.counts, CAUSE in reknit.output) == ((1, 0, 1), CAUSE in direct.output)
 
 
+@pytest.mark.short
 async def test_thirty_one_steps_upload_no_more_than_directly(compare, record_property):
     noisy = [{"call": codex.shell("head -c 6000 /dev/urandom | base64")}, "finish"]
     direct, reknit = await compare(in_order(*[noisy] * 30, DONE), kind=OnItsOwnAddress, max_requests=31)

@@ -63,10 +63,10 @@ class Provider:
         return [each.gist for each in self.asked]
 
     @contextlib.asynccontextmanager
-    async def serving(self):
+    async def serving(self, tls=None):
         runner = web.ServerRunner(web.Server(self._serve), shutdown_timeout=0.1)
         await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
         self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
         try:
             yield self.url

@@ -14,6 +14,7 @@ import httpx
 import pytest
 
 from proxy.kit import ask, body, client, path, until
+from proxy.socket_kit import Provider, answer, create, socket_to
 from reknit.standin.beats import AwaitWrites, End, Stall
 from reknit.standin.live import stand_in_for
 from reknit.standin.sockets import StandIn
@@ -119,6 +120,21 @@ async def test_sigterm_refuses_new_requests_and_lets_the_one_under_way_finish(tm
     assert "Stopping: waiting for 1 request, for up to 30s" in proxy.log
     assert "Traceback" not in proxy.log
     assert recorded(tmp_path) == [("completed", "Hello, world.")]
+
+
+async def test_sigterm_closes_a_websocket_only_after_its_answer(tmp_path):
+    provider = Provider(answer("one")[:3])
+    async with served(provider, tmp_path) as proxy, socket_to(proxy.url) as socket, socket_to(proxy.url) as idle:
+        await socket.send(create("a"))
+        await socket.recv()
+        proxy.process.terminate()
+        await idle.wait_closed()
+        for event in answer("one")[3:]:
+            await provider.sockets[0].send_json(event)
+        await socket.wait_closed()
+        await proxy.process.wait()
+    assert (socket.close_code, recorded(tmp_path)) == (1012, [("completed", "one")])
+    assert not re.search("Traceback|Unclosed", proxy.log)
 
 
 @pytest.mark.parametrize("upstream", ["sse", "cursor"])

@@ -88,7 +88,7 @@ async def test_a_fault_is_recovered_on_a_new_socket_with_the_whole_history(throu
     assert provider.gists[1:] == [(1, "resp_one", [user("b")]), (2, None, HISTORY), (2, "resp_two", [user("c")])]
 
 
-async def test_an_idle_socket_answers_pings_and_its_end_costs_no_attempt(through):
+async def test_an_idle_socket_passes_its_news_on_and_may_close(through):
     async with through(provider := Provider(answer("one"), answer("two"))) as socket:
         await talk(socket, create("a"))
         await provider.sockets[0].send_json(aside := {"type": "codex.rate_limits"})
@@ -98,14 +98,14 @@ async def test_an_idle_socket_answers_pings_and_its_end_costs_no_attempt(through
     assert provider.gists[1:] == [(2, None, HISTORY)]
 
 
-async def test_a_mended_history_goes_up_whole_once(through):
+async def test_a_refused_history_is_mended_for_later_steps_too(through):
     thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "x"}
+    bare = {"role": "assistant", "content": "zero"}
     provider = Provider(error(400, code="invalid_encrypted_content"), answer("one"), answer("two"))
     async with through(provider) as socket:
-        await talk(socket, create("", input=[user("0"), thought, said("zero"), user("a")]))
+        await talk(socket, create("", input=[user("0"), thought, bare, user("a")]))
         assert await talk(socket, create("b", "one")) == answer("two")
-    assert thought not in provider.asked[1].json["input"]
-    assert thought not in provider.asked[2].json["input"]
+    assert provider.gists[1:] == [(2, None, [user("0"), bare, user("a")]), (2, "resp_one", [user("b")])]
 
 
 async def test_sockets_that_keep_breaking_give_way_to_post(through):
@@ -177,7 +177,7 @@ async def test_a_refusal_reaches_the_host_with_its_status_and_headers(through):
 
 
 async def test_a_wait_has_keep_alives_and_takes_orders(tmp_path):
-    provider = Provider(error(429, headers={"retry-after": "100"}), answer("one"))
+    provider = Provider(error(429, headers={"retry-after": "20"}), answer("one"))
     routes, settings = "routes: [{upstream: main}]", ["hold.keep_alive=20ms", "hold.headers=20ms"]
     async with (
         with_routes(routes, tmp_path, {"main": provider}, settings) as rig,

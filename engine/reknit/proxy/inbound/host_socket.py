@@ -149,9 +149,9 @@ class HostSocket:
             else:
                 raise Refuse(400, f"here, a message must have the `type` {messages.CREATE}, and no `stream_id`")
         except Refuse as refused:
-            is_in_place = upload and upload.routes[0].targets[0].upstream.is_mirror and refused.status == 413
-            if upload and is_in_place and await self._has_passed(upload):
-                return  # Reknit's limit is not the upstream's
+            is_declined = upload and upload.routes[0].targets[0].upstream.is_mirror and refused.status < 500
+            if upload and is_declined and await self._has_passed(upload):
+                return  # what Reknit cannot read is for the upstream to judge
             await refusal(self._scope["path"], {}, refused)({"type": "http"}, _silence, reply)
         if not reply.has_ended:
             raise ConnectionAbortedError  # or the host would go on waiting

@@ -42,6 +42,7 @@ class _Connection:
     socket: "aiohttp.ClientWebSocketResponse[Any]"
     url: httpx.URL
     headers: dict[str, str]
+    renewed: dict[str, str]  # those that messages carry, which may differ from one to the next
     latest: Latest = field(default_factory=Latest)
 
     async def close(self) -> None:
@@ -74,7 +75,7 @@ class UpstreamSocket:
         """Whether the open socket leads where this POST would go, under the same headers."""
         if self._open is None or self._open.url != request.url:
             return False
-        renewed = headers_in(self._asked[0])
+        renewed = self._open.renewed | headers_in(self._asked[0])
         return self._open.headers | renewed == _handshake_headers(request) | renewed
 
     async def open(self, upstream: Upstream, request: httpx.Request) -> dict[str, str]:
@@ -161,7 +162,7 @@ class UpstreamSocket:
                     decode_text=False,
                 )
             on_failure.pop_all()
-        self._open = _Connection(session, socket, request.url, headers)
+        self._open = _Connection(session, socket, request.url, headers, headers_in(self._asked[0]))
         return answered
 
 
