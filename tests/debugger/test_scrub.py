@@ -229,3 +229,11 @@ def test_no_text_of_the_state_is_left():
 def test_a_continuation_is_joined_or_not_as_it_was(going_on):
     start = [{"text": "This is the PRIVATE start of a long answer, "}, "eof"]
     scrubs_alike(play(start, [{"text": going_on}, "finish"], profile="seamless").simulation.transcript())
+
+
+def test_a_field_that_the_error_names_gets_one_stand_in_and_is_still_mended():
+    refusal = [{"error": {"status": 400, "message": "Unknown parameter: 'messages[0].zebra_flag'."}}]
+    history = [{"role": "user", "content": "Hi", "zebra_flag": "on"}]
+    played = play(refusal, [{"text": "Hi"}, "finish"], turns=[{"history": history}])
+    assert played.turn.attempts == 2
+    assert b"zebra" not in readable(scrubs_alike(played.simulation.transcript()))

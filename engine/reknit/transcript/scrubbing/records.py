@@ -16,6 +16,7 @@ from reknit.transcript.scrubbing.frames import FrameMasker
 from reknit.transcript.scrubbing.members import MemberMasker
 from reknit.transcript.scrubbing.probes import needed_characters
 from reknit.transcript.scrubbing.requests import RequestMasker
+from reknit.transcript.scrubbing.walking import steps_in, strings_in
 from reknit.transcript.scrubbing.words import MATCHED, Words
 from reknit.wire.effects import OpenUpstream
 from reknit.wire.inputs import Closed, Frame, Head
@@ -28,7 +29,11 @@ class RecordMasker:
 
     def __init__(self, policy: Policy, words: Words, played: list[Step]) -> None:
         filler_key = secrets.token_bytes(16)
-        members = MemberMasker(policy, words, _edited_paths(played))
+        edited = set(steps_in(*_edited(played)))
+        written = set(steps_in(*strings_in(policy.resolved)))
+        found = {step for step in edited - written if not step.isdecimal()}
+        words.follow(found, edited & written, policy.document.mending.cues.model_dump().values())
+        members = MemberMasker(policy, words, edited & written)
         self._words = words
         self._requests = RequestMasker(policy, words, members, filler_key)
         self._frames = FrameMasker(words, members, ErrorMasker(policy, words), filler_key)
@@ -79,12 +84,12 @@ def _faults(step: Step) -> list[Fault]:
     return [effect for effect in step.effects if isinstance(effect, Fault)]
 
 
-def _edited_paths(played: list[Step]) -> Iterator[str]:
+def _edited(played: list[Step]) -> Iterator[str]:
+    """The paths that edits name, and the texts that they look for or write."""
     attempts = (effect for step in played for effect in step.effects if isinstance(effect, OpenUpstream))
     for attempt in attempts:
         for mend in attempt.command.plan.mends:
-            yield mend.edit.remove or ""
-            yield from mend.edit.set or mend.edit.fill or ()
+            yield from strings_in([dict(mend.edit.paths), mend.edit.was])
 
 
 def _matched_output(played: list[Step], words: Words) -> dict[int, dict[int, str]]:

@@ -13,9 +13,11 @@ from reknit.transcript.filler import Filler, JsonFiller
 from reknit.transcript.scrubbing.members import MemberMasker, opaque
 from reknit.transcript.scrubbing.walking import strings_in
 from reknit.transcript.scrubbing.words import Words
+from reknit.wire.editing.schemas import spelt_out
 from reknit.wire.inputs import HostRequest
 
 _SEED = re.compile(r"[0-9a-f]{1,32}")
+_SCHEMAS, _SPOKEN = ("parameters", "input_schema"), ("content", "text", "output", "system", "instructions", "input")
 _TEXT_FACTS = ("part.text", "result.text", "request.system", "request.prompts")
 
 
@@ -51,7 +53,7 @@ class RequestMasker:
     def _body(self, body: Json) -> Json:
         masked: Json = {}
         for name, member in body.items():
-            if placed := self._members.by_place(body, "", name):
+            if placed := self._by_place(body, "", name):
                 masked |= placed
             elif isinstance(member, list):
                 masked[name] = [self._entry(each, name) for each in member]
@@ -80,11 +82,21 @@ class RequestMasker:
     def _object(self, holder: Json, key: str, *, by_model: bool) -> Json:
         masked: Json = {}
         for name, member in holder.items():
-            if placed := self._members.by_place(holder, key, name):
+            if placed := self._by_place(holder, key, name):
                 masked |= placed
             else:
                 masked[name] = self._value(member, name, by_model=by_model)
         return masked
+
+    def _by_place(self, holder: Json, key: str, name: str) -> Json:
+        evidence, value = self._words.evidence, holder[name]
+        if name in _SCHEMAS and isinstance(value, dict):  # what mends look for stays, and the arguments do not
+            outline = {"type": "object", "properties": {}} if spelt_out(value) == value else {}
+            keywords = {evidence[each]: 1 for each in strings_in(value) if each in evidence and each not in outline}
+            return {name: keywords | opaque(value, self._words) | outline}
+        if evidence.get(name, name) != name or (name in evidence and name not in self._members.public.keys):
+            return {evidence[name]: self._value(value, name)}
+        return self._members.by_place(holder, key, name)
 
     def _text(self, text: str, key: str, *, by_model: bool) -> str:
         if key == "arguments" and text.strip():
@@ -94,6 +106,8 @@ class RequestMasker:
             return jsonio.dumps(opaque(arguments, self._words)).decode()
         if by_model and text.strip():
             return Filler(self._filler_key)(text)  # as in the answer that brought it
+        if text in self._words.evidence and key not in _SPOKEN:
+            return self._words.evidence[text]
         if key in self._members.read_by_rules:
             return self._words.said(text, FIELD_PREFIX)
         return self._words.said(text, *_TEXT_FACTS)

@@ -2,19 +2,23 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 from reknit.core.judging.quotations import Quotations
 from reknit.policy.compiled import Policy
+from reknit.policy.match import compile_pattern
 from reknit.transcript.filler import broken_unicode_in
 from reknit.transcript.scrubbing.probes import Probe, Probes, answers, readings_of, without
 from reknit.transcript.scrubbing.public import is_public_word, is_version
 from reknit.transcript.scrubbing.sentences import Echoes, private_spans
+from reknit.wire.editing.statements import names_in, paths_in
 from reknit.wire.failures import MAX_MESSAGE
 
 ERRORS, NAMES, MATCHED, POLICY = "Error text", "Names", "Text that a rule matches", "Text of the policy"
 GAP = "…"
 
 _PIECE = re.compile(r"[^._:/-]+")
+_NAME = re.compile(r"[\w$@-]+")
 _ONLY_ALIASES = re.compile(r"(?:name\d+|[._:/-])*")
 _LONGEST_NAME = 100
 _ID_PREFIX = re.compile(r"(?:(?:call|toolu|srvtoolu|msg|resp|rs|fc|chatcmpl)[_-])?")
@@ -39,6 +43,7 @@ class Words:
         self.kept: dict[str, dict[str, None]] = {kind: {} for kind in (ERRORS, MATCHED, POLICY, NAMES)}
         self.probes = Probes(policy)
         self.echoes = Echoes()
+        self.evidence: dict[str, str] = {}
         self._reading = policy.document.reading
         tables = (table for reading in readings_of(policy) for table in reading.finish_reasons.values())
         self._finish_reasons = {reason for table in tables for reason in table}
@@ -49,6 +54,12 @@ class Words:
     def keep(self, kind: str, text: str) -> str:
         self.kept[kind][text] = None
         return text
+
+    def follow(self, found: set[str], in_policy: set[str], cues: Iterable[str]) -> None:
+        """Mends were made from these names and values, so each gets one stand-in, in errors as in requests."""
+        self.evidence = {name: self._name(name) for name in sorted(found)} | {name: name for name in in_policy}
+        if self.evidence:
+            self.probes.of_errors += [self._evidence_in, *map(compile_pattern, cues)]
 
     def alias(self, text: str, kind: str) -> str:
         return f"{kind}{self._number(text, kind)}"
@@ -118,7 +129,12 @@ class Words:
     def _unquoted(self, text: str, *, is_message: bool) -> str:
         """Rules never saw a quotation, so no part of one is kept for their sake."""
         own = Quotations(list(self.echoes.heard), text, self._reading).taken_from(text, is_message=is_message)
-        return text if answers(self.probes.of_errors, own) == answers(self.probes.of_errors, text) else own
+        text = text if answers(self.probes.of_errors, own) == answers(self.probes.of_errors, text) else own
+        return _NAME.sub(lambda name: self.evidence.get(name[0], name[0]), text)
+
+    def _evidence_in(self, text: str) -> object:
+        meant = set(self.evidence.values())
+        return [name for name in names_in(text) if name in meant], [at[-1] for at in paths_in(text) if at[-1] in meant]
 
     def _name(self, text: str, *facts: str) -> str:
         masked = self.tag(text, *facts)
