@@ -35,7 +35,8 @@ def paced_answer(upstream: str) -> Scenario:
 async def stream(http: aiohttp.ClientSession, server: Server, dialect: Dialect) -> None:
     history = dialect.extended([], [Item("user", f"Thread {next(_threads)}")])
     body = {"model": "m", "stream": True, dialect.history_field: history} | dialect.host_fields([])
-    async with http.post(f"{server.url}/v1{dialect.urls.plain}", data=json.dumps(body), headers=HEADERS) as response:
+    url = f"{server.url}/v1{dialect.urls.write(body)}"
+    async with http.post(url, data=json.dumps(dialect.body_of(body)), headers=HEADERS) as response:
         if b"wordy%d" % (CHUNKS - 1) not in (received := await response.read()):
             sys.exit(f"{server.url} did not relay the answer: {received[-300:]!r}")
 

@@ -78,7 +78,9 @@ class Rig:
         self.reply = thread.next_call()
         headers = HEADERS | {"x-session-id": thread.name, "content-length": str(len(body))}
         async with self.http.post(
-            f"{self.server.url}/v1{thread.dialect.urls.plain}", data=pieces(), headers=headers
+            f"{self.server.url}/v1{thread.dialect.urls.write({'model': 'm', 'stream': True})}",
+            data=pieces(),
+            headers=headers,
         ) as got:
             if b"call_%d" % thread.rounds not in (received := await got.read()):
                 sys.exit(f"the call was not relayed: {received[-300:]!r}")

@@ -36,7 +36,7 @@ terminal:
           - outcome: final
             any:
               - {class: [refused, auth], end: error, http.status: {at_least: 300}, headers.sent: false}
-              - {class: context_overflow, host: [agent, unknown], http.status: {below: 500}, not: {http.status: 429}}
+              - {class: context_overflow, host: [agent, unknown, gemini-cli], http.status: {below: 500}, not: {http.status: 429}}
               - {class: context_overflow, host: claude-code, http.status: {below: 500}, error.message: {pattern: '(?i)prompt is too long|exceed context limit'}}
               - {class: context_overflow, host: [codex, opencode], http.status: {below: 500}, error.names: context_length_exceeded}
               - {class: [refused, auth, quota], host: [agent, unknown], http.status: {below: 300}}
@@ -56,6 +56,7 @@ terminal:
         any:
           - {class: quota, host: claude-code, http.status: [402, 429]}
           - {class: quota, host: codex, http.status: 429}
+          - {class: quota, host: gemini-cli, error.text: {pattern: 'PerDay|Daily|limit: 0\b|QUOTA_EXHAUSTED|MODEL_CAPACITY_EX|INSUFFICIENT_G1'}}
           - {class: context_overflow, host: [agent, unknown], http.status: 429}
       relay: true
       headers: &no-retry {x-should-retry: "false"}
@@ -146,6 +147,26 @@ terminal:
         before|socket hang up|getaddrinfo|enotfound|eai_again|econn|epipe|ended (without|before)|stream (was
         interrupted|disconnected)|not get a response|empty response|timed? ?out|terminated|retry delay|try your request
 
+    - id: cut-google-login
+      why: With this login Gemini CLI skips an error in the stream, and would take half an answer for all of it.
+      when: {dialect: gemini, request.field.login: {exists: true}, headers.sent: true}
+      status: 400
+      abort: true
+    - id: gemini-cli-retry
+      why: It takes a cut connection as final, and a clean end after tool results as a whole answer.
+      when: {host: gemini-cli, outcome: retry}
+      status: 503
+    - id: gemini-cli-throttled
+      why: At `limit:` and a zero it stops, and offers its user another model.
+      when: {host: gemini-cli, class: [rate_limit, quota], headers.sent: false}
+      status: 429
+      message: "Reknit gave up after {attempts} (retries left within its limit: 0): {cause}"
+    - id: gemini-cli-final
+      why: It retries a 429 and every 5xx, whatever the headers say.
+      when: {host: gemini-cli}
+      status: 400
+      message: *gave-up
+
     # A host that we do not know has its own ideas of what to retry, so it gets a fault in the form that it came in.
     - id: cut-as-it-was-cut
       why: >-
@@ -169,6 +190,11 @@ terminal:
       when: {dialect: responses, headers.sent: true}
       type: invalid_request_error
       code: invalid_prompt
+      message: *gave-up
+    - id: final-in-gemini-stream
+      why: Its errors have their status in the stream too.
+      when: {dialect: gemini, headers.sent: true}
+      status: 400
       message: *gave-up
     - id: final-in-stream
       when: {headers.sent: true}

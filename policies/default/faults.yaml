@@ -51,6 +51,16 @@ classify:
             - pattern: '(?i)used all available credits|(run|are) out of credits|余额不足'
     class: quota
     http_status: 429
+  - id: google-quota
+    why: A daily limit may state a wait of seconds. Gemini CLI takes a model's capacity as spent too, and offers another.
+    when:
+      dialect: gemini
+      error.status: [429, 503]
+      any:
+        - {error.text: {pattern: 'PerDay|Daily|limit: 0([^.\d]|\.\D|\.?$)|QUOTA_EXHAUSTED|INSUFFICIENT_G1|spending cap'}}
+        - {host: gemini-cli, error.text: {pattern: 'MODEL_CAPACITY_EX'}}
+    class: quota
+    http_status: 429
   - id: spent-window
     why: The limit resets in hours or days. If the stated wait is minutes, it is worth waiting for, as any other.
     when:
@@ -268,6 +278,10 @@ classify:
           - host: unknown   # a program may have taught the model this markup, and read it itself
             request.prompts: {pattern: '<(\w+:)?(invoke|function_calls|tool_call|tool_use|function)[ =>]|\[TOOL_CALLS\]'}
     class: bad_sample
+  - id: malformed-call
+    why: Gemini could not parse its model's call. Calls that came whole beside it can run, as with no proxy.
+    when: {dialect: gemini, end: finished, finish.raw: [MALFORMED_FUNCTION_CALL, UNEXPECTED_TOOL_CALL], tools.open: 0}
+    class: bad_sample
   - id: empty-answer
     why: It is legitimate at a limit, a refusal or a stop sequence, after tool results, and where no output was asked for.
     when:
@@ -279,6 +293,7 @@ classify:
         any:
           - {finish.raw: stop_sequence}
           - {request.field.stop: {exists: true}, not: {request.field.stop: "[]"}}   # Chat does not say when it met one
+          - {request.field.generationConfig.stopSequences.0: {exists: true}}          # nor does Gemini
           - {request.field.max_tokens: 0}
           - {request.field.max_completion_tokens: 0}
           - {request.field.max_output_tokens: 0}

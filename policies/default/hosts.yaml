@@ -12,6 +12,7 @@ identity:
   project:
     own-header: {header: x-reknit-project}
     codex: {pattern: '<cwd>\s*([^<\n]+)\s*</cwd>'}   # and pi
+    gemini-cli: {pattern: '\*\*Workspace Directories:\*\*\s+- (.+)'}
     others: {pattern: '(?m)^[ -]*(?:Primary working|Current working|Working) directory: (.+)'}
 
   hosts:           # by their headers where possible: prompts change with releases, and users replace them
@@ -33,6 +34,9 @@ identity:
     - id: claude-code
       when: {header.user-agent: {pattern: '(?i)^claude-(cli|code)/'}}
       host: claude-code
+    - id: gemini-cli
+      when: {dialect: gemini, header.user-agent: {pattern: '(?i)^GeminiCLI|proxy_client=geminicli'}}
+      host: gemini-cli
     - id: some-agent
       why: Coding agents offer tools, and tell the model where they work. Any other host counts as a plain program.
       when: {request.tools: {at_least: 1}, request.prompts: {pattern: '(?i)working (in the )?directory:|<cwd>'}}
@@ -63,6 +67,10 @@ identity:
       when:
         part.text:
           pattern: '^(\s*<system-(reminder|update)>([^<]|<+[^</]|<+/[^s]|<+/s[^y])*<*</system-(reminder|update)>)+\s*$'
+      is: reminder
+    - id: gemini-cli-context
+      why: Nothing names its threads, and all that start in one folder on one day begin with the same note.
+      when: {host: gemini-cli, part.text: {pattern: '^\s*<session_context>(?s:.*)</session_context>\s*$'}}
       is: reminder
     - id: compaction-summary
       why: What Codex, Claude Code and OpenCode say last when they go on from a summary.

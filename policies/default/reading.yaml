@@ -38,6 +38,18 @@ reading:
       insufficient_system_resource: error
     responses: *reasons
     messages: *reasons
+    gemini:          # a malformed call is not listed, so that the host can have that ending as it came
+      MAX_TOKENS: limit
+      SAFETY: filter
+      PROHIBITED_CONTENT: filter
+      RECITATION: filter
+      LANGUAGE: filter
+      BLOCKLIST: filter
+      SPII: filter
+      MODEL_ARMOR: filter
+      IMAGE_SAFETY: filter
+      IMAGE_PROHIBITED_CONTENT: filter
+      IMAGE_RECITATION: filter
   native_reasons: [native_finish_reason]
   errors:
     object: [body.error, body.detail]

@@ -134,6 +134,11 @@ recover:
     when: {upstream: sse, class: *server, output.delivered: false}
     do: resend
     budget: server
+  - id: leave-throttling-to-gemini-cli
+    why: It offers its user another model, but only after a 429, which cannot follow the headers of a long wait.
+    when: {host: gemini-cli, class: rate_limit, step.duration: {at_least: 20s}}
+    do: host_retry
+    budget: rate_limit
   - id: wait-out-rate-limit
     when: {upstream: sse, class: rate_limit, output.delivered: false}
     do: resend
@@ -157,6 +162,18 @@ recover:
     why: The model was told, and made no call.
     when: {attempt.mode: redo, end: restarted}
     do: [redo, fail]
+    budget: redo
+  - id: redo-malformed-call
+    why: Asking the same again has not helped, or would repeat shown text. Gemini CLI would end with no answer and no error.
+    when:
+      class: bad_sample
+      finish.raw: [MALFORMED_FUNCTION_CALL, UNEXPECTED_TOOL_CALL]
+      not: {host: unknown}
+      any: [{output.delivered: true}, {spent.empty: {at_least: 2}}]
+    do: [redo, fail]
+    say: >-
+      Your function call was malformed, so it was not run. Make it again: call one of the declared functions, with
+      valid JSON arguments and no code around it.
     budget: redo
   - id: retry-unusable-answer
     when: {class: [empty, broken_call, bad_sample]}

@@ -159,7 +159,7 @@ pi_openrouter = pi.but(
     variables=NO_OPENAI_KEY | {"OPENROUTER_API_KEY": CREDENTIAL},
 )
 
-gemini = Login("gemini_key", GEMINI, "generativelanguage.googleapis.com", config="gemini-api-key", warning=UNPROTECTED)
+gemini = Login("gemini_key", GEMINI, "generativelanguage.googleapis.com", config="gemini-api-key")
 gemini_plan = gemini.but(
     "gemini_plan",
     host="cloudcode-pa.googleapis.com",

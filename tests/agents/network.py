@@ -81,7 +81,7 @@ class Network:
         return self.visits[-1]
 
     async def _answer(self, request):
-        asks_a_model = request.method == "POST" and api_at(request.path)
+        asks_a_model = request.method == "POST" and api_at(request.raw_path)
         visit = self._visit(request, await request.content.read(), asks_a_model=asks_a_model)
         if self.websockets and "upgrade" in visit.headers and api_at(request.path):
             return await self._converse(request)

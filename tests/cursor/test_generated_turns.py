@@ -127,7 +127,7 @@ class Turn:
             proxy.send(listed(len(batch)))
 
 
-@pytest.mark.parametrize("dialect", ["chat", "responses", "messages"])
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_each_call_runs_exactly_once(dialect):
     met = Counter()
     for seed in range(25):

@@ -76,7 +76,7 @@ async def test_all_else_on_an_opened_host_passes_byte_for_byte_and_unrecorded(ne
         post(b"/v1/messages", b"{broken"),
         post(b"/v1/responses", b" " * 3000),
         post(b"/v1/chat/completions", headers=b"Authorization: AWS4-HMAC-SHA256 Signature=1\r\n"),
-        post(b"/v1beta/models/m:streamGenerateContent?key=secret"),
+        post(b"/v1/completions?key=secret"),
     ]
     moved = response(b"ok", "307 Moved", "location: /there\r\nSet-Cookie: a=1; Secure\r\n")
     switching = b"HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\n\r\n"
@@ -90,7 +90,7 @@ async def test_all_else_on_an_opened_host_passes_byte_for_byte_and_unrecorded(ne
         ("/v1/messages", "the request's body i"),
         ("/v1/responses", "it is larger than --"),
         ("/v1/chat/completions", "it is signed"),
-        ("/v1beta/models/m:streamGenerateContent", "Reknit does not know"),
+        ("/v1/completions", "Reknit does not know"),
         ("/v1/responses", "it is a WebSocket"),
     ]
 

@@ -37,7 +37,7 @@ def test_each_seed_and_a_mutation_of_it_pass(fuzzing, target):
 def test_sse_seeds_continue_an_answer_in_every_dialect(fuzzing):
     played = runs(fuzzing, "sse", "sse")
     continued = [run for run in played if any(each.command.mode == "continue" for each in effects(run, OpenUpstream))]
-    assert {run.agent.dialect.name for run in continued} == {"chat", "responses", "messages"}
+    assert {run.agent.dialect.name for run in continued} == {"chat", "responses", "messages", "gemini"}
 
 
 def test_connect_seeds_go_through_tool_rounds_on_one_run(fuzzing):

@@ -87,7 +87,7 @@ OUTCOMES = {
     "superseded": "a new turn began while this one waited for tool results",
     "abandoned": "a held Run ended before the host came back, or the proxy died; the turn reopens if the host returns",
 }
-DialectName = Literal["chat", "responses", "messages"]  # each has a folder of that name in `wire`
+DialectName = Literal["chat", "responses", "messages", "gemini"]  # each has a folder of that name in `wire`
 DIALECT_NAMES: tuple[str, ...] = get_args(DialectName)
 PART_KINDS = ("reasoning", "image", "call_id", "tool_name", "schema")
 CONTINUATION_METHODS = ("user_message", "prefill", "prefix")

@@ -17,6 +17,7 @@ _OPENCODE_CUES = re.compile(
     r"(?i)429|50[0234]|524|rate.limit|overloaded|server.error|connection lost|"
     r"terminated|try again later|exhausted|unavailable"
 )
+_GEMINI_CLI_FINAL = re.compile(rb"PerDay|Daily|limit: 0\b|QUOTA_EXHAUSTED|MODEL_CAPACITY_EX")
 _CODEX_FINAL = (
     "invalid_prompt",
     "cyber_policy",
@@ -74,7 +75,8 @@ def _sdk_retries(seen: Seen) -> bool:
         by_status = seen.status in (0, 408, 409, 429) or seen.status >= 500
         return {"true": True, "false": False}.get(seen.headers.get("x-should-retry", ""), by_status)
     names = {seen.error.type, seen.error.code} if seen.error else set()
-    return not names & {"invalid_request_error", "invalid_prompt", "insufficient_quota", "context_length_exceeded"}
+    own_faults = {"400", "invalid_request_error", "invalid_prompt", "insufficient_quota", "context_length_exceeded"}
+    return not names & own_faults
 
 
 def _codex_retries(seen: Seen) -> bool:
@@ -97,6 +99,14 @@ def _claude_code_retries(seen: Seen) -> bool:
     return seen.error is None or not closed_a_block or seen.error.type in ("api_error", "overloaded_error")
 
 
+def _gemini_cli_retries(seen: Seen) -> bool:
+    if seen.error is None:
+        return True
+    status = seen.error.status or 0
+    is_spent = seen.status != 200 and _GEMINI_CLI_FINAL.search(seen.raw) is not None
+    return (status in (429, 499) or status >= 500) and not is_spent
+
+
 @dataclass(frozen=True)
 class Host:
     dialect: str
@@ -110,4 +120,5 @@ HOSTS = {
     "codex": Host("responses", "codex_exec/0.177.3", "thread-id", _codex_retries),
     "opencode": Host("chat", "opencode/1.19.5", "x-session-id", _opencode_retries),
     "claude-code": Host("messages", "claude-cli/2.1.358", "x-claude-code-session-id", _claude_code_retries),
+    "gemini-cli": Host("gemini", "GeminiCLI/0.72.0", "x-gemini-api-privileged-user-id", _gemini_cli_retries),
 }

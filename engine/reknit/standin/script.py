@@ -203,7 +203,7 @@ class Scenario(Section):
     set: list[str] = []
     upstream: Literal["sse", "cursor"] = "sse"
     upstream_name: str = ""
-    host: Literal["sdk", "codex", "opencode", "claude-code"] = "sdk"
+    host: Literal["sdk", "codex", "opencode", "claude-code", "gemini-cli"] = "sdk"
     dialect: DialectName | None = None
     """By default, the host's own."""
     envelope: str = ""

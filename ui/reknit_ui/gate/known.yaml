@@ -48,7 +48,7 @@ address_names: ["*base?url*", "*baseurl*", "*api?base*", "*apibase*", "*api?url*
 
 # The engine is offered a POST to one of these.
 protected_paths: ["*/chat/completions", "*/responses", "*/messages", "*/publishers/anthropic/models/*rawPredict",
-  "*/model/*anthropic.*/invoke*", "*/model/arn*/invoke*"]
+  "*/model/*anthropic.*/invoke*", "*/model/arn*/invoke*", "*/models/*generateContent", "/v1internal:*generateContent"]
 # Any others of these are model calls too, in APIs that pass as they came. None of them is sent to an --upstream.
 unprotected_paths: ["*generateContent", "*rawPredict", "*/model/*/invoke*", "*/model/*/converse*", "*/v1/completions"]
 # With --upstream or --config, a path that holds one of these goes there too.

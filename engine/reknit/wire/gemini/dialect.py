@@ -1,0 +1,140 @@
+"""The facts of Google's Gemini API."""
+
+from dataclasses import replace
+
+from reknit.basics.jsonio import Json, as_object, as_objects
+from reknit.core.interface.events import Item
+from reknit.wire.dialect import CUT_ARGUMENTS, HALF_A_PAIR, ODD_ID, Dialect, Form, Shapes, ToolSpec
+from reknit.wire.gemini import carrying, history, writer
+from reknit.wire.gemini.carrying import GoogleUrls, answer_in
+from reknit.wire.gemini.reader import GeminiReader, parts_of
+from reknit.wire.pairing import PairingRules
+
+_PART, _FUNCTION = "contents.*.parts.*", "tools.*.functionDeclarations.*"
+_WHOLE, _STREAMED = ":generateContent", ":streamGenerateContent"
+
+
+def _form_of(payload: Json) -> Form | None:
+    """A whole answer looks like a last event, and is read alike."""
+    answer = answer_in(payload)
+    has_output = any(parts_of(each) or each.get("finishReason") for each in as_objects(answer.get("candidates")))
+    return "event" if has_output or "promptFeedback" in answer or "usageMetadata" in answer else None
+
+
+def _result(call: Json, text: str, is_error: bool) -> Json:
+    made = as_object(call.get("functionCall") or call.get("function_call"))
+    labels = {name: made[name] for name in ("id", "name") if name in made}
+    return {"functionResponse": labels | {"response": {"error" if is_error else "output": text}}}
+
+
+def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
+    role, parts = "user" if items[0].kind in ("user", "result") else "model", [_part(entries, each) for each in items]
+    if entries and entries[-1].get("role") == role:
+        return [*entries[:-1], {"role": role, "parts": entries[-1]["parts"] + parts}]
+    return [*entries, {"role": role, "parts": parts}]
+
+
+def _part(entries: list[Json], item: Item) -> Json:
+    if item.kind == "result":
+        parts = (part for entry in reversed(entries) for part in entry["parts"] if "functionCall" in part)
+        return _result(
+            next((it for it in parts if it["functionCall"].get("id", "") == item.call_id), {}), item.text, False
+        )
+    return writer.call_part(item.call_id, item.name, item.text) if item.kind == "call" else {"text": item.text}
+
+
+def _host_fields(tools: list[ToolSpec]) -> Json:
+    return {"tools": [{"functionDeclarations": [tool.as_function() for tool in tools]}] if tools else []}
+
+
+def _flawed_history() -> list[Json]:
+    call = writer.call_part(ODD_ID, "run_command", CUT_ARGUMENTS)
+    result = {"role": "user", "parts": [_result(call, HALF_A_PAIR, False)]}
+    return [
+        {"role": "user", "parts": [{"fileData": {"mimeType": "image/png", "fileUri": "old"}}, {"text": " "}]},
+        {"role": "model", "parts": [{"text": "Hm", "thought": True}, call | {"thoughtSignature": "stale"}]},
+        result,
+        {"role": "model", "parts": [call]},
+        result,
+        history.message("model", "Done"),
+        {"role": "user", "parts": [{"fileData": {"mimeType": "image/png", "fileUri": "new"}}]},
+    ]
+
+
+_USUAL = Dialect(
+    name="gemini",
+    urls=GoogleUrls(f"/models/{{model}}{_WHOLE}", f"/models/{{model}}{_STREAMED}?alt=sse"),
+    framing=carrying.EVENTS,
+    unwrap=carrying.in_usual_form,
+    marker_header="x-goog-api-key",
+    credential=("x-goog-api-key", ""),
+    history_field="contents",
+    system_field="systemInstruction",
+    limit_fields=("generationConfig.maxOutputTokens", "generationConfig.max_output_tokens"),
+    shapes=Shapes(
+        parts={
+            "reasoning": (f"{_PART}.thoughtSignature",),
+            "blank_text": (_PART,),
+            "broken_arguments": (f"{_PART}.functionCall.args",),
+            "tool_name": (
+                f"{_FUNCTION}.name",
+                f"{_PART}.functionCall.name",
+                f"{_PART}.functionResponse.name",
+                "toolConfig.functionCallingConfig.allowedFunctionNames.*",
+            ),
+            "call_id": (f"{_PART}.functionCall.id", f"{_PART}.functionResponse.id"),
+        },
+        content_field="parts",
+        text_part=lambda text: {"text": text},
+        message=history.message,
+        result=_result,
+        has_results_as_parts=True,
+        has_arguments_as_text=False,
+    ),
+    pairing=PairingRules(),
+    entries=lambda body: as_objects(body.get("contents")),
+    error_body=writer.error_body,
+    reader=GeminiReader,
+    writer=writer.GeminiWriter,
+    recognises=lambda payload: _form_of(payload) is not None,
+    form_of=_form_of,
+    is_request=lambda body: any("parts" in each for each in as_objects(body.get("contents"))),
+    history=history.history,
+    tools=history.tools,
+    offered=history.offered,
+    continuation=history.continuation,
+    with_only=writer.with_only,
+    at_limit=writer.at_limit,
+    as_stream=writer.as_stream,
+    as_body=writer.as_body,
+    extended=_extended,
+    host_fields=_host_fields,
+    flawed_history=_flawed_history(),
+    public_keys={
+        "tags": "finishReason blockReason",
+        "numbers": """maxOutputTokens candidateCount promptTokenCount candidatesTokenCount thoughtsTokenCount
+            cachedContentTokenCount totalTokenCount""",
+        "free_form": "parametersJsonSchema functionResponse.response function_response.response",
+        "other_keys": """contents parts systemInstruction generationConfig cachedContent functionDeclarations thought
+            function_declarations googleSearch urlContext functionCall functionResponse function_response partialArgs
+            willContinue stringValue thoughtSignature inlineData fileData candidates promptFeedback usageMetadata""",
+        "holds_tools": "functionCall functionResponse function_response functionDeclarations function_declarations",
+        "holds_fragments": "parts",
+        "answer_roles": "model",
+    },
+)
+_ARRAY = replace(
+    _USUAL,
+    envelope="array",
+    urls=GoogleUrls(_USUAL.urls.plain, f"/models/{{model}}{_STREAMED}", only_streams=True),
+    framing=carrying.ARRAY,
+)
+_LOGIN = replace(
+    _USUAL,
+    envelope="login",
+    urls=GoogleUrls(f"/v1internal{_WHOLE}", f"/v1internal{_STREAMED}?alt=sse"),
+    unwrap=carrying.out_of_login,
+    wrap=carrying.into_login,
+    writer=writer.LoginWriter,
+)
+DIALECT = replace(_USUAL, envelopes=(_ARRAY, _LOGIN))
