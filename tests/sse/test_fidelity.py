@@ -14,7 +14,9 @@ from support import play
 
 TEXT = "naïve 日本語 🧶\u2028"
 NOVEL = {"novel": {"big": 10**25, "small": 1.10}}
-MESSAGE = {"id": "m", "type": "message", "content": [{"type": "output_text", "text": TEXT}]}
+USAGE = {"usage": {"input_tokens": 1, "output_tokens": 2, "total_tokens": 3}}
+PLACE = {"output_index": 1, "item_id": "m", "content_index": 0}
+MESSAGE = {"id": "m", "type": "message", "role": "assistant", "content": [{"type": "output_text", "text": TEXT}]}
 EVENTS = {
     "chat": [
         {"id": "", "choices": [], "prompt_filter_results": []},
@@ -28,13 +30,14 @@ EVENTS = {
         {"type": "response.created", "response": {"id": "r", **NOVEL}},
         {"type": "response.output_item.added", "output_index": 0, "item": {"id": "w", "type": "web_search_call"}},
         {"type": "response.output_item.added", "output_index": 1, "item": MESSAGE | {"content": []}},
-        {"type": "response.output_text.delta", "output_index": 1, "delta": TEXT, **NOVEL},
+        {"type": "response.content_part.added", **PLACE, "part": {"type": "output_text", "text": ""}},
+        {"type": "response.output_text.delta", **PLACE, "delta": TEXT, **NOVEL},
         {"type": "response.novel", **NOVEL},
         {"type": "response.output_item.done", "output_index": 1, "item": MESSAGE},
-        {"type": "response.completed", "response": {"id": "r", "output": [MESSAGE], **NOVEL}},
+        {"type": "response.completed", "response": {"id": "r", "output": [MESSAGE], **USAGE, **NOVEL}},
     ],
     "messages": [
-        {"type": "message_start", "message": {"id": "m", **NOVEL}},
+        {"type": "message_start", "message": {"id": "m", "role": "assistant", "content": [], **USAGE, **NOVEL}},
         {"type": "content_block_start", "index": 0, "content_block": {"type": "novel_block"}},
         {"type": "content_block_stop", "index": 0},
         {"type": "content_block_start", "index": 1, "content_block": {"type": "text", "text": ""}},
@@ -42,7 +45,7 @@ EVENTS = {
         {"type": "ping"},
         {"type": "novel_event", **NOVEL},
         {"type": "content_block_stop", "index": 1},
-        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, **NOVEL},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, **USAGE, **NOVEL},
         {"type": "message_stop", **NOVEL},
     ],
 }
@@ -51,9 +54,20 @@ STREAMS = {
     for dialect, listed in EVENTS.items()
 }
 BODIES = {
-    "chat": {"choices": [{"message": {"content": TEXT, "tool_calls": None}, "finish_reason": "stop"}], **NOVEL},
+    "chat": {
+        "choices": [
+            {"index": 0, "message": {"role": "assistant", "content": TEXT, "tool_calls": None}, "finish_reason": "stop"}
+        ],
+        **NOVEL,
+    },
     "responses": {"id": "r", "status": "completed", "error": None, "output": [MESSAGE], **NOVEL},
-    "messages": {"content": [{"type": "text", "text": TEXT}], "stop_reason": "end_turn", **NOVEL},
+    "messages": {
+        "role": "assistant",
+        **USAGE,
+        "content": [{"type": "text", "text": TEXT}],
+        "stop_reason": "end_turn",
+        **NOVEL,
+    },
 }
 SPELLINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
@@ -107,7 +121,9 @@ def test_events_do_not_depend_on_where_the_bytes_were_split(spelling, size):
 
 
 def test_half_a_surrogate_pair_in_a_delta_is_relayed():
-    stream = 'data: {"choices":[{"delta":{"content":"\\ud83e"}}]}\n\n' + frame(chunk({}, "stop"))
+    stream = 'data: {"choices":[{"index":0,"delta":{"role":"assistant","content":"\\ud83e"}}]}\n\n' + frame(
+        chunk({}, "stop")
+    )
     assert play([{"raw": stream}]).responses[0].raw.startswith(stream.encode())
 
 

@@ -122,7 +122,7 @@ def test_a_call_that_is_sent_twice_is_delivered_once_in_any_dialect(dialect, str
         [chunk({"content": "Hi"}, error={"code": 0, "message": ""}), chunk({}, "stop")],
         [chunk({"content": "Hi"}, logprob=float("-inf")), chunk({}, "stop")],
         [chunk({"content": "H"}, usage=COUNTS), chunk({"content": "i"}, usage=COUNTS), USAGE],
-        [chunk({"video": {"frames": [1]}}), chunk({}, "eos")],
+        [chunk({"role": "assistant"}), chunk({"video": {"frames": [1]}}), chunk({}, "eos")],
     ],
     ids=[
         "usage for a finish",

@@ -37,7 +37,10 @@ def test_only_the_last_call_is_doubted_for_having_no_arguments_at_a_limit():
 
 @pytest.mark.parametrize("native", ["length", "max_tokens", "MAX_TOKENS", "max_output_tokens"])
 def test_a_limit_that_only_the_providers_own_reason_names_is_the_finish_reason(native):
-    last = {"id": "c1", "choices": [{"delta": {}, "finish_reason": "tool_calls", "native_finish_reason": native}]}
+    last = {
+        "id": "c1",
+        "choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls", "native_finish_reason": native}],
+    }
     played = play([raw(chunk(part(0, "a", "run", '{"x')), last)], ANSWER)
     (seen,) = played.responses
     assert (seen.finish, seen.calls, played.turn.attempts) == ("limit", {}, 1)

@@ -13,6 +13,7 @@ from reknit.wire.inputs import Head, HostRequest
 from sse.kit import every_dialect, frame
 from support import policy
 
+USAGE = {"input_tokens": 1, "output_tokens": 2, "total_tokens": 3}
 words = st.text(min_size=1, max_size=8)
 new_name = st.sampled_from(["x_novel", "hologram", "beta_9"])
 values = st.recursive(
@@ -49,7 +50,8 @@ def chat_stream(draw):
     for kind in draw(answers):
         if kind == "call":
             head, tail = fragments(draw)
-            first = {"index": calls, "id": f"call_{calls}", "function": {"name": "run", "arguments": head}}
+            first = {"index": calls, "id": f"call_{calls}", "type": "function"}
+            first["function"] = {"name": "run", "arguments": head}
             rest = {"index": calls, "function": {"arguments": tail}}
             found += [chunk({"tool_calls": [each | draw(extras)]}) for each in (first, rest)]
             calls += 1
@@ -77,7 +79,10 @@ def responses_stream(draw):
     for number, kind in enumerate(draw(answers)):
         pieces, novel = fragments(draw), draw(new_name)
         item, delta = {
-            "text": ({"type": "message", "content": [{"type": "output_text", "text": "".join(pieces)}]}, "output_text"),
+            "text": (
+                {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": ""}]},
+                "output_text",
+            ),
             "reasoning": ({"type": "reasoning", "summary": []}, "reasoning_summary_text"),
             "call": (
                 {"type": "function_call", "call_id": f"item_{number}", "name": "run", "arguments": "".join(pieces)},
@@ -91,7 +96,7 @@ def responses_stream(draw):
         found += [(f"{delta}.delta", where | {"item_id": f"item_{number}", "delta": each}) for each in pieces]
         found += [("output_item.done", where | {"item": item}), *([(novel, {})] if draw(st.booleans()) else [])]
         output.append(item)
-    found.append(("completed", {"response": {"id": "r", "status": "completed", "output": output} | draw(extras)}))
+    found.append(("completed", {"response": {"id": "r", "output": output, "usage": USAGE} | draw(extras)}))
     return [{"type": f"response.{kind}", **fields} | draw(extras) for kind, fields in found]
 
 
@@ -105,8 +110,10 @@ def messages_history(draw, id):
 
 
 def messages_stream(draw):
-    found = [("message_start", {"message": {"id": "m", "content": []} | draw(extras)})]
-    for index, kind in enumerate(draw(answers), draw(st.sampled_from([0, 2]))):
+    found = [
+        ("message_start", {"message": {"id": "m", "role": "assistant", "content": [], "usage": USAGE} | draw(extras)})
+    ]
+    for index, kind in enumerate(draw(answers)):
         block, key = {
             "text": ({"type": "text", "text": ""}, "text"),
             "reasoning": ({"type": "thinking", "thinking": ""}, "thinking"),
@@ -114,10 +121,15 @@ def messages_stream(draw):
             "novel": ({"type": draw(new_name)}, draw(new_name)),
         }[kind]
         found.append(("content_block_start", {"index": index, "content_block": block | draw(extras)}))
-        found += [("content_block_delta", {"index": index, "delta": {key: each}}) for each in fragments(draw)]
+        named = {"type": "input_json_delta" if kind == "call" else f"{key}_delta"}
+        found += [("content_block_delta", {"index": index, "delta": named | {key: each}}) for each in fragments(draw)]
         found += [("content_block_stop", {"index": index}), *([(draw(new_name), {})] if draw(st.booleans()) else [])]
     reason = draw(st.sampled_from(["end_turn", "tool_use", "max_tokens", "pause_turn", "x_novel", None]))
-    found += [("message_delta", {"delta": {"stop_reason": reason}}), (draw(new_name), {}), ("message_stop", {})]
+    found += [
+        ("message_delta", {"delta": {"stop_reason": reason}, "usage": USAGE}),
+        (draw(new_name), {}),
+        ("message_stop", {}),
+    ]
     return [{"type": kind, **fields} | draw(extras) for kind, fields in found]
 
 

@@ -40,7 +40,9 @@ def test_a_queued_response_keeps_its_status_and_id(status, output):
 
 
 def test_the_copy_of_a_call_that_has_the_arguments_is_the_one_that_is_kept():
-    calls = [{"id": "a", "function": {"name": "run", "arguments": each}} for each in ("", '{"a":1}')]
+    calls = [
+        {"id": "a", "type": "function", "function": {"name": "run", "arguments": each}} for each in ("", '{"a":1}')
+    ]
     body = {"choices": [{"message": {"tool_calls": calls}, "finish_reason": "tool_calls"}]}
     _, got, _ = answered(body, turns=once(rounds=[{"stop": True}]))
     assert got["choices"][0]["message"]["tool_calls"] == calls[1:]

@@ -32,7 +32,7 @@ class Grammar:
 
     def __init__(self, occasion: Occasion) -> None:
         self.upstream_id = ""  # of the answer, if the host is shown another
-        self._occasion = occasion
+        self.occasion = occasion
         self._ids = 0
 
     def events(self, event: Event) -> list[Event]:
@@ -44,7 +44,7 @@ class Grammar:
 
     def new_id(self, prefix: str) -> str:
         self._ids += 1
-        return f"{prefix}_{self._occasion.token}{self._ids}" if self._occasion.token else ""
+        return f"{prefix}_{self.occasion.token}{self._ids}" if self.occasion.token else ""
 
 
 def fitted(value: Any, shape: Any) -> Any:

@@ -10,7 +10,7 @@ from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_text
 from reknit.wire.dialect import is_whole_json
 from reknit.wire.forms import said_once
-from reknit.wire.grammar import add_late
+from reknit.wire.grammar import Grammar, add_late
 from reknit.wire.sse import Event, Packed
 
 
@@ -81,7 +81,7 @@ class Call:
         self.plain.append(packed := Packed(event))
         return packed
 
-    def settle(self, spare_id: str) -> bool:
+    def settle(self, grammar: Grammar) -> bool:
         """Put the fragments right if they need it, and say whether the call is whole."""
         arguments = self.arguments
         meant = arguments if self.takes_free_text or is_whole_json(arguments) else said_once(arguments)
@@ -90,8 +90,9 @@ class Call:
         if self.is_odd or meant != arguments:
             self._move_to_first_fragment(meant)
         first = self.fragments[0]
-        if spare_id and first.event.json["choices"][0]["delta"].get("tool_calls"):  # a `function_call` has no id
-            self.id, kind = self.id or spare_id, "custom" if self.takes_free_text else "function"
+        lacks_head = not self.id or grammar.occasion.is_strict  # agents do without the type alone
+        if lacks_head and first.event.json["choices"][0]["delta"].get("tool_calls"):  # a `function_call` has no id
+            self.id, kind = self.id or grammar.new_id("call"), "custom" if self.takes_free_text else "function"
             add_late(first.event, first.part, {"id": self.id, "type": first.part.get("type") or kind}, "id", "type")
         return True
 

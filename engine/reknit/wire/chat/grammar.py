@@ -13,6 +13,7 @@ _FUNCTION = IfGiven({"arguments": IfGiven("")})
 _CALL = {"index": IfGiven(0), "id": IfGiven(""), "function": _FUNCTION, "custom": IfGiven({"input": IfGiven("")})}
 _DELTA = {"tool_calls": IfGiven([]), "function_call": _FUNCTION}
 _FIRST_DELTA = _DELTA | {"role": "assistant"}
+_SAID = {"role", "content", "refusal", "reasoning", "reasoning_content", *_DELTA}  # the role joins the first
 _CHOICE = {"index": 0, "delta": {}}
 _OBJECT = {"object": "chat.completion.chunk"}
 
@@ -30,7 +31,7 @@ class ChatGrammar(Grammar):
         choices = [self._choice(each) for each in as_objects(fitted(chunk.get("choices"), []))]
         chunk = updated(chunk, {"choices": choices})
         is_output = any(each.get("delta") or each.get("finish_reason") for each in choices)  # notes are to be skipped
-        return [restated(event, updated(chunk, _OBJECT) if is_output and self._occasion.is_strict else chunk)]
+        return [restated(event, updated(chunk, _OBJECT) if is_output and self.occasion.is_strict else chunk)]
 
     def body(self, body: Json) -> Json:
         choices = enumerate(as_objects(fitted(body.get("choices"), [])))
@@ -42,7 +43,7 @@ class ChatGrammar(Grammar):
         try:
             (choice,) = chunk["choices"]
             is_text = len(choice["delta"]) == 1 and "content" in choice["delta"]
-            is_named = not self._occasion.is_strict or chunk["object"] == _OBJECT["object"]
+            is_named = not self.occasion.is_strict or chunk["object"] == _OBJECT["object"]
             return is_text and is_named and choice["index"] == 0 and 0 in self._begun
         except (KeyError, TypeError, ValueError):
             return False
@@ -54,10 +55,11 @@ class ChatGrammar(Grammar):
             return choice
         if is_first and not choice.get("delta") and isinstance(choice.get("message"), dict):
             choice = {name: value for name, value in choice.items() if name != "message"} | {"delta": choice["message"]}
-        choice = fitted(choice, _CHOICE)
+        choice = as_object(fitted(choice, _CHOICE))
         if not (delta := as_object(choice["delta"])):
             return choice
-        self._begun.add(index)
+        if is_first := is_first and not _SAID.isdisjoint(delta):
+            self._begun.add(index)
         delta = fitted(delta, _FIRST_DELTA if is_first else _DELTA)
         if parts := [fitted(each, _CALL) for each in as_objects(delta.get("tool_calls"))]:
             delta = updated(delta, {"tool_calls": [each for each in parts if self._is_of_a_call(index, each)]})

@@ -253,7 +253,7 @@ def _carriers(event: Event, choice: Json, has_content: bool, parts: list[Json]) 
 def _settled_calls(choice: _Choice, grammar: Grammar) -> list[AttemptEvent]:
     found: list[AttemptEvent] = []
     for call in choice.calls.all:
-        stage: CallStage = "ready" if call.settle(grammar.new_id("call")) else "started"
+        stage: CallStage = "ready" if call.settle(grammar) else "started"
         found.append(CallSeen(call.key, call.id, call.name, stage, call.arguments, choice=choice.number))
     return found
 

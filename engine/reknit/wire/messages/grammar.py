@@ -112,7 +112,7 @@ class MessagesGrammar(Grammar):
     def _message_start(self, event: Event) -> list[Event]:
         if self._first_index is not None:  # after output, the reader tells a repeat from a second answer
             return [event] if self._blocks and not self._has_own_start else []
-        own = {"id": self.new_id("msg"), "type": "message", "model": self._occasion.model}
+        own = {"id": self.new_id("msg"), "type": "message", "model": self.occasion.model}
         message = self._message(as_object(event.json.get("message")) or own)
         self._first_index = len(message["content"])
         return [restated(event, updated(event.json, {"message": message}))]
@@ -127,7 +127,7 @@ class MessagesGrammar(Grammar):
                 return [*self._flush(), restated(event, updated(event.json, {"index": earlier.index}))]
             found = self._flush() + self._stop(earlier)
         found += self._flush()
-        content, index = self._block(given, needs_input=self._occasion.is_strict), self._next_index
+        content, index = self._block(given, needs_input=self.occasion.is_strict), self._next_index
         event = restated(event, updated(event.json, {"index": index, "content_block": content}))
         block = self._at[str(theirs)] = _Block(index, as_text(content.get("type")), given.get("id"), event)
         self._blocks.append(block)

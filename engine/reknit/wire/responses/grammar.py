@@ -91,7 +91,7 @@ class ResponsesGrammar(Grammar):
     def _opening(self, kind: str, event: Event) -> list[Event]:
         if self._id is not None or not (kind in _STEPS or event.json.keys() & {"response", "item"}):
             return []
-        given, occasion = as_object(event.json.get("response")), self._occasion
+        given, occasion = as_object(event.json.get("response")), self.occasion
         self._id = as_text(given.get("id")) or self.new_id("resp")
         if kind == "response.created" or (kind == "response.queued" and not occasion.is_strict):
             return []
@@ -104,7 +104,7 @@ class ResponsesGrammar(Grammar):
         if not isinstance(response := event.json.get("response"), dict) or response.get("id") == self._id:
             return event
         if theirs := as_text(response.get("id")):
-            if kind == "response.in_progress" and not (self._has_own_start or self._occasion.is_strict):
+            if kind == "response.in_progress" and not (self._has_own_start or self.occasion.is_strict):
                 self._rotates_ids = True
             if self._rotates_ids or (kind == "response.created" and not self._has_own_start):
                 return event  # the reader takes a second `created` for a second answer
@@ -177,7 +177,7 @@ class ResponsesGrammar(Grammar):
     def _begin(self, event: Event, given: Json) -> list[Event]:
         theirs, names = event.json.get("output_index"), _names(given)
         head, taken = self._fitted(given), {each.index for each in self._items}
-        is_exact = self._occasion.is_strict or not event.raw  # some servers never give an index, or a call an id
+        is_exact = self.occasion.is_strict or not event.raw  # some servers never give an index, or a call an id
         is_used = head.get("id") and any(each.head.get("id") == head["id"] for each in self._items)
         if as_text(head.get("type")) in _ITEMS and (
             is_used or (not head.get("id") and (is_exact or head["type"] not in _CALLS))
@@ -251,7 +251,7 @@ class ResponsesGrammar(Grammar):
             return found
         if kind == "message":
             data = fitted(data, {"part": {_FAMILIES[part_kind][1]: ""}}) if step == "added" else data
-            if self._occasion.is_strict or item.is_mended:
+            if self.occasion.is_strict or item.is_mended:
                 data = updated(data, {"content_index": item.places[place]})
         if step == "delta" and whole:
             item.parts[item.places[place]][1].append(data["delta"])
@@ -288,7 +288,7 @@ def _is_same(item: _Item, given: Json) -> bool:
     """Nothing says that they differ. Two calls may share an item's id."""
     call_id = as_text(given.get("call_id"))
     if call_id and as_text(item.head.get("call_id")) in item.names:
-        return call_id == item.head["call_id"]
+        return call_id == as_text(item.head["call_id"])
     return not item.names or not _names(given) or not item.names.isdisjoint(_names(given))
 
 
