@@ -46,7 +46,10 @@ budgets:
   shutdown: 3      # Reknit's own restarts are no fault of the upstream's,
   reconnect: 1     # and nor is a connection that died in Reknit's pool
 
-limits: {step_time: unlimited, retry_tokens: unlimited}
+limits:
+  step_time: unlimited
+  retry_tokens: unlimited
+  signature_age: 4m   # AWS takes a signature for five minutes, by its own clock
 
 watching: {every: 4KB, window: 64KB}
 

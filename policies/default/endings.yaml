@@ -10,6 +10,10 @@ terminal:
     - {id: host-left, when: {outcome: host_left}, status: cancelled}
     - {id: moved-on, when: {outcome: superseded, tools.unanswered: 0, tools.stopped: 0}, status: completed}
     - {id: left-unfinished, when: {outcome: [retry, superseded, abandoned]}, status: interrupted}
+    - id: probe-refused
+      why: Nobody's work has failed. See `pass-probes-error`.
+      when: {host: claude-code, request.field.max_tokens: 1, end: error}
+      status: incomplete
     - {id: failed, status: failed}
 
   tools:           # tools that never completed share the turn's fate

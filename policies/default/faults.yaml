@@ -245,7 +245,11 @@ classify:
     class: broken_call
   - id: call-over-the-limit
     why: An agent would take an answer without the call for finished work. A program reads the finish reason.
-    when: {upstream: sse, finish: limit, tools.cut: {at_least: 1}, not: {host: unknown}}
+    when:
+      upstream: sse
+      finish: limit
+      tools.cut: {at_least: 1}
+      not: {any: [{host: unknown}, {request.signed: true}]}   # nothing can be added to a signed request
     class: call_too_long
   - id: call-as-text
     why: The provider's parser missed the call. One that is guessed from text is never run.

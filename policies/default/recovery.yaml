@@ -43,6 +43,17 @@ recover:
     wait: 0s
     budget: reconnect
 
+  - id: pass-probes-error
+    why: Claude Code asks for one token to learn which models it may use, and gives up in seconds. Any error tells it that.
+    when: {host: claude-code, request.field.max_tokens: 1, end: error}
+    do: pass
+  - id: host-signs-again
+    why: The signature was good at first. It has run out early, as it does if the host's clock is slow.
+    when: {request.signed: true, class: auth, attempt.mode: resend}
+    do: host_retry
+    wait: 0s
+    budget: server
+
   - id: retry-a-blip
     why: One fault is no outage, and a move costs the prompt cache and perhaps the model.
     when:
@@ -152,7 +163,7 @@ recover:
     budget: redo
   - id: redo-broken-call
     why: With no proxy, the agent would show the model its error.
-    when: {class: broken_call, not: {host: unknown}}
+    when: {class: broken_call, not: {any: [{host: unknown}, {request.signed: true}]}}
     do: [redo, fail]
     say: >-
       The arguments of your call to `{tool}` were not valid JSON, so none of the calls in your reply was run.

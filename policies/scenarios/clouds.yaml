@@ -40,3 +40,28 @@ scenarios:
       - [{error: {status: 424, headers: {x-amzn-errortype: "ModelErrorException:http://internal.amazon.com/coral/com.amazon.bedrock/"}, body: {message: The system encountered an unexpected error during processing.}}}]
       - *answer
     expect: {status: completed, attempts: 2, rule: model-failed}
+
+  - name: signed-request-is-resent-until-its-signature-is-old
+    host: claude-code
+    envelope: bedrock
+    signed: true
+    attempts: [&throttled [{error: {status: 429, retry_after: 55s}}], *throttled, *throttled, *throttled, *throttled, *answer]
+    expect: {status: completed, attempts: 6, rule: [wait-out-rate-limit, host-retries-rate-limit]}
+
+  - name: signature-runs-out-early
+    host: claude-code
+    envelope: bedrock
+    signed: true
+    attempts:
+      - [{error: {status: 503}}]
+      - [{error: {status: 403, headers: {x-amzn-errortype: InvalidSignatureException}, body: {message: Signature expired}}}]
+      - *answer
+    expect: {status: completed, attempts: 3, rule: host-signs-again}
+
+  - name: claude-code-tries-a-model
+    host: claude-code
+    envelope: vertex
+    stream: false
+    turns: [{tools: [], fields: {max_tokens: 1}, retries: 0}]
+    attempts: [[{error: {status: 429}}], *answer]
+    expect: {status: incomplete, attempts: 1, http_status: 429, rule: [pass-probes-error, probe-refused]}

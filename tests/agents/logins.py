@@ -106,12 +106,10 @@ claude_bedrock = claude.but(
     | {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "us-east-1"}
     | {"AWS_ACCESS_KEY_ID": CREDENTIAL, "AWS_SECRET_ACCESS_KEY": "dummy"},
     flags="--model us.anthropic.claude-sonnet-4-6",
-    warning=UNPROTECTED,
 )
 claude_bedrock_key = claude_bedrock.but(
     "claude_bedrock_key",
     variables={"AWS_BEARER_TOKEN_BEDROCK": CREDENTIAL, "AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None},
-    warning="",
 )
 claude_vertex = claude.but(
     "claude_vertex",

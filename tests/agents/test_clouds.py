@@ -3,12 +3,12 @@
 import pytest
 
 from comparison import finished
-from logins import claude_bedrock_key, claude_vertex
+from logins import claude_bedrock, claude_vertex
 from model import CAUSE, COMMAND, CUT_TEXT, always, cut_short, in_order, refusal
 from support import NO_WAITING
 from trial import OnItsOwnAddress
 
-pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("agent", [claude_vertex, claude_bedrock_key])]
+pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("agent", [claude_vertex, claude_bedrock])]
 
 SMALL_BUDGETS = (*NO_WAITING, "budgets.transport=2")
 
@@ -29,6 +29,12 @@ async def test_faults_one_after_another(compare, agent):
     assert finished(reknit.last)
     assert reknit.last.counts == (0, 1, len(faults) + 2)
     assert reknit.outcomes() == ["retry", "called_tools", "answered"]
+
+
+async def test_a_call_that_is_cut_by_the_token_limit(compare, agent):
+    _, reknit = await compare(in_order([cut_short(agent.shell(COMMAND)), {"finish": "limit"}]), kind=OnItsOwnAddress)
+    assert finished(reknit.last)
+    assert reknit.last.counts == (0, 1, 3)
 
 
 async def test_a_cut_that_never_clears(compare):

@@ -11,7 +11,7 @@ from trial import OnItsOwnAddress
 
 pytestmark = pytest.mark.anyio
 
-SHORT = {"codex_websocket", "codex_in_a_script", "claude_plan", "claude_bedrock", "pi_openrouter"}
+SHORT = {"codex_websocket", "codex_in_a_script", "claude_plan", "claude_bedrock", "claude_vertex", "pi_openrouter"}
 CASES = [pytest.param(each, marks=[pytest.mark.short] * (each.label in SHORT)) for each in LOGINS]
 
 

@@ -194,8 +194,9 @@ class Trial:
         return [(turn.status, [tool.status for tool in turn.tools]) for turn in self.turns()]
 
     def outcomes(self):
-        """How each request in the recordings ended."""
-        effects = (effect for steps in self.replays() for step in steps for effect in step.effects)
+        """How each request in the recordings ended, but for those by which Claude Code tries a cloud's models."""
+        replays = (steps for steps in map(list, self.replays()) if steps[0].given.body.get("max_tokens") != 1)
+        effects = (effect for steps in replays for step in steps for effect in step.effects)
         return [effect.outcome for effect in effects if isinstance(effect, Settled)]
 
 

@@ -76,6 +76,7 @@ def admit(policy: Policy, state: ThreadState, previous: Context | None, caller: 
     context.response.next_mode = conversation.mode_for_retry(context) if relation == "retry" else "send"
     if context.response.next_mode == "rebuild":
         conversation.mint(context)
+    turn.not_before = int(min(turn.not_before, context.signature_deadline))
     if turn.not_before <= now:
         start_attempt(context)
     return context

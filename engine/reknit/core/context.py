@@ -1,5 +1,6 @@
 """The working state that the parts of the core share. None of it is stored; see `state` for that."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -130,6 +131,13 @@ class Context:
     def step_deadline(self) -> int | None:
         limit, began = self.settings.limits.step_time, self.turn.step_began
         return None if limit is None or began is None else began + limit
+
+    @property
+    def signature_deadline(self) -> float:
+        """The last moment at which the host's request can be sent."""
+        if self.response is None or not self.caller.request.signed:
+            return math.inf
+        return self.response.opened_at + self.settings.limits.signature_age
 
     @property
     def upstream(self) -> Abilities:

@@ -297,7 +297,7 @@ def _choose(
             if reason is None and ACTIONS[action].tried_again_by:
                 spent = None if over_limit else costs.spent_budget(context, rule)
                 facts["budget.spent"] = facts["budget.spent"] or spent is not None
-                reason = over_limit or spent or costs.passed_limit(context, attempt, choice.wait)
+                reason = over_limit or spent or costs.passed_limit(context, attempt, action, choice.wait)
             if reason is None:
                 return choice
             walk.veto(f"{action}: {reason}")

@@ -104,6 +104,7 @@ def _fields(recording: Recording, steps: list[Step], policy: Policy, settings: l
         **({"envelope": first.dialect.envelope} if first.dialect.envelope else {}),
         "model": first.request.model,
         "stream": first.request.stream,
+        **({"signed": True} if first.request.signed else {}),
         **({"fallbacks": first.request.fallbacks} if first.request.fallbacks else {}),
         "turns": [_turn(turn, steps, policy) for turn in reports],
         "attempts": _attempts(steps, first, policy, verbatim=verbatim) or [["silence"]],

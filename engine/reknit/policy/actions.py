@@ -23,6 +23,7 @@ class Veto:
 _TIMING = ("wait", "backoff")
 _STOPPING = Veto("Reknit is shutting down", {"proxy.stopping": True})
 _GIVEN_UP = Veto("the user gave up", {"end": "given_up"})
+_SIGNED = Veto("the request is signed, so it can only be sent as it came", {"request.signed": True})
 _NO_RUN = Veto("this upstream keeps no conversation", {"upstream.keeps_conversation": False})
 _SEEN = Veto("the host has seen output, and a fresh answer is never appended to it", {"output.delivered": True})
 _NO_RESULT = Veto("a released call has no result, so it could run twice", {"tools.unanswered": {"at_least": 1}})
@@ -56,6 +57,7 @@ class Action:
     waits: bool
     arguments: tuple[str, ...] = ()  # the keys of a `recover` rule that it reads, besides those of timing
     own_vetoes: tuple[Veto, ...] = ()
+    keeps_signature: bool = False  # it sends the very same bytes to the same upstream
     is_a_resend: bool = False  # by another name, so whatever forbids `resend` forbids it too
 
     @cached_property
@@ -64,6 +66,7 @@ class Action:
             (self.tried_again_by == "reknit", _STOPPING),
             (self.tried_again_by is not None, _GIVEN_UP),
             (self.needs_run, _NO_RUN),
+            (self.tried_again_by == "reknit" and not self.keeps_signature, _SIGNED),
             (self.starts_fresh, _SEEN),
             (self.may_repeat_calls, _NO_RESULT),
             (self.sends_same_request, _RELEASED),
@@ -83,6 +86,7 @@ ACTIONS: dict[str, Action] = {
         sends_same_request=True,
         needs_run=False,
         waits=True,
+        keeps_signature=True,
     ),
     "amend": Action(
         effect="Sends the request again with the rule's `edits`, which the thread keeps if they help",

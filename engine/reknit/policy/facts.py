@@ -113,6 +113,7 @@ FACTS: dict[str, Fact] = {
     "dialect": Fact("arrival", "text", "The API that the host speaks.", DIALECT_NAMES),
     "model": Fact("arrival", "text", "The model that the host asked for."),
     "request.stream": Fact("arrival", "flag", "The host asked for a stream."),
+    "request.signed": Fact("arrival", "flag", "The request has an AWS signature, so it can only be sent as it came."),
     "request.tools": Fact("arrival", "number", "How many tools the host offered."),
     "request.tool_kinds": Fact(
         "arrival", "names", "The types of those tools, and where one says that it runs: `function`, `shell:local`."

@@ -151,6 +151,8 @@ class Limits(Section):
     """Then its attempt is ended. No retry is made that could not begin before then."""
     retry_tokens: Retries
     """The most tokens that retries may spend again. Each is charged for the attempt that it replaces."""
+    signature_age: Deadline
+    """How long after its arrival a signed request may still be sent. Later retries are the host's, which signs anew."""
 
 
 class Watching(Section):

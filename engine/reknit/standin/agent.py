@@ -95,6 +95,7 @@ class Agent:
             body=body | turn.fields,
             seed=digest(scenario.name, sum(map(len, self.responses))),
             headers=identity | {name.lower(): value for name, value in turn.headers.items()},
+            signed=scenario.signed,
             upstream=scenario.upstream,
             upstream_name=scenario.upstream_name,
             models=(None,) * (scenario.fallbacks + 1),

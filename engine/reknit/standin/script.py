@@ -210,6 +210,8 @@ class Scenario(Section):
     """Another way to carry that dialect, such as a cloud's."""
     model: str = "stand-in"
     stream: StrictBool = True
+    signed: StrictBool = False
+    """The host signs each request, as for AWS."""
     fallbacks: Annotated[Count, Field(le=100)] = 0
     """How many further upstreams the route has."""
     others_retrying: Count = 0

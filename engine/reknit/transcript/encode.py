@@ -144,6 +144,7 @@ class Encoder:
     def _optional(self, request: HostRequest) -> Json:
         fields = {
             "envelope": request.envelope,
+            "signed": request.signed,
             "project": self._secrets.mask_text(request.project, words=False),
             "size": request.size,
             "fallback_names": request.fallback_names,

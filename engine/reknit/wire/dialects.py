@@ -98,6 +98,7 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
         # A Run's history is built afresh, so of all the defects only a missing result matters there.
         defects=tuple(defect for defect in pairing.defects if not duplex or defect == "orphan_call"),
         overlapping=source.overlapping,
+        signed=source.signed,
         fallbacks=len(source.models) - 1,
         upstream_name=source.upstream_name,
         fields={name: value for name, value in body.items() if name not in said},

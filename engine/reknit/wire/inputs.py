@@ -21,6 +21,7 @@ class HostRequest:
     upstream: str = "sse"
     upstream_name: str = ""
     overlapping: bool = False
+    signed: bool = False
     models: tuple[str | None, ...] = (None,)  # for each upstream of the route, the model that replaces the host's
     fallback_names: tuple[str, ...] = ()
     health: tuple[Health, ...] = ()

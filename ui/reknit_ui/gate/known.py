@@ -25,6 +25,7 @@ class Known:
     unprotected_paths: list[str]
     api_paths: list[str]
     signatures: list[str]
+    kept_signatures: list[str]
     trust_variables: list[str]
     own_trust: list[str]
     variables: dict[str, str]

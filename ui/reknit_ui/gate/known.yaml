@@ -53,8 +53,10 @@ protected_paths: ["*/chat/completions", "*/responses", "*/messages", "*/publishe
 unprotected_paths: ["*generateContent", "*rawPredict", "*/model/*/invoke*", "*/model/*/converse*", "*/v1/completions"]
 # With --upstream or --config, a path that holds one of these goes there too.
 api_paths: [/chat/completions, /responses, /messages, /models, /embeddings]
-# A request with such a header is signed, and cannot be changed or sent again.
+# A request with such a header is signed, and cannot be changed or sent again,
 signatures: ["authorization: aws4-*", "authorization: *signature=*", "signature: *", "dpop: *"]
+# unless its `authorization` is one of these, which the engine keeps whole.
+kept_signatures: ["aws4-* credential=*, signedheaders=*, signature=*"]
 
 # Each names a file of certificates. The first two are always set, and the others extended if they are set: they would
 # overrule what a tool's own settings say.

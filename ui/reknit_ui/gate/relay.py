@@ -118,7 +118,7 @@ class Relay:
             why = "Reknit does not know this API"
         elif not (is_post and is_known):
             return False
-        elif _is_signed(request):
+        elif _is_signed(request) and not matches(request.headers.get("authorization", ""), KNOWN.kept_signatures):
             why = "it is signed"
         elif not call.names_its_server:
             why = "its Host header names another server"

@@ -68,6 +68,7 @@ class Request:
     tool_names: tuple[str, ...] = ()
     defects: tuple[str, ...] = ()
     overlapping: bool = False  # its thread was busy with another request
+    signed: bool = False  # so it can only be sent as it came, to the same upstream, and not for long
     fallbacks: int = 0  # how many further upstreams `failover` can move to
     upstream_name: str = ""
     fields: Mapping[str, Any] = field(default_factory=dict)  # the body, less its history

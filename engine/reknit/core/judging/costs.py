@@ -31,10 +31,12 @@ def spent_budget(context: Context, rule: RecoverRule) -> str | None:
     return f"the `{rule.budget}` budget of {limit} is spent" if is_spent else None
 
 
-def passed_limit(context: Context, attempt: Attempt, wait: int) -> str | None:
+def passed_limit(context: Context, attempt: Attempt, action: str, wait: int) -> str | None:
     limits, deadline = context.settings.limits, context.step_deadline
     if deadline is not None and context.now + wait >= deadline:
         return f"it would pass the step's limit of {show_duration(limits.step_time or 0)}"
+    if ACTIONS[action].tried_again_by == "reknit" and context.now + wait > context.signature_deadline:
+        return f"the request's signature would be more than {show_duration(limits.signature_age)} old"
     if limits.retry_tokens is not None and context.turn.retry_tokens + _tokens(context, attempt) > limits.retry_tokens:
         return f"it would pass the step's limit of {limits.retry_tokens:,} tokens for retries"
     return None

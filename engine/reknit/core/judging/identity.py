@@ -249,6 +249,7 @@ def _arrival_facts(policy: Policy, request: Request) -> dict[str, Value]:
         "dialect": request.dialect,
         "model": request.model,
         "request.stream": request.stream,
+        "request.signed": request.signed,
         "request.tools": request.tools,
         "request.tool_kinds": request.tool_kinds or None,
         "request.size": request.size,

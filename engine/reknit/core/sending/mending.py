@@ -17,6 +17,8 @@ def plan_repairs(context: Context, response: Response) -> None:
     policy, out = context.policy, context.out
     if context.facts["request.kind"] == "new":
         _forget_other_conversations(context)
+    if context.caller.request.signed:
+        return
     by_defect = Rules("repairs", tuple(entry for entry in policy.repairs if entry.rule.do))
     for defect in context.caller.request.defects:
         if defect == ORPHAN_CALL:
@@ -36,6 +38,8 @@ def plan_repairs(context: Context, response: Response) -> None:
 def current_plan(context: Context) -> Plan:
     response, key = context.response, _key(context)
     assert response is not None
+    if context.caller.request.signed:
+        return Plan(wording=context.settings.wording, target=context.target)
     for_thread = () if _has_stand_in(context, response) else context.state.mends.get(key, ())
     return Plan(
         wording=context.settings.wording,

@@ -33,11 +33,13 @@ class Matchup:
     fallbacks: int = 0
     thorough: bool = False
     envelope: str = ""
+    signed: bool = False
     _inputs: dict[tuple[int, tuple[Move, ...]], list[UpstreamInput]] = field(default_factory=dict, repr=False)
 
     def __str__(self) -> str:
         extras = ([] if self.stream else ["no stream"]) + ([] if self.model == Matchup.model else [self.model])
         extras += ["failover"] if self.fallbacks else []
+        extras += ["signed"] if self.signed else []
         return ", ".join([self.upstream, self.host, dialect_named(self.dialect, self.envelope).label, *extras])
 
     def inputs(self, script: tuple[Move, ...], label: int) -> list[UpstreamInput]:
@@ -68,7 +70,7 @@ class SteeredAgent(Agent):
     """The stand-in's host, moved by the search where it would follow a script."""
 
     def __init__(self, matchup: Matchup, policy: Policy) -> None:
-        names = ("upstream", "host", "dialect", "envelope", "stream", "model", "fallbacks")
+        names = ("upstream", "host", "dialect", "envelope", "signed", "stream", "model", "fallbacks")
         fields = {name: getattr(matchup, name) for name in names}
         super().__init__(Scenario(name="verify", attempts=[[]]).model_copy(update=fields))
         self._fields = _fields_to_remove(policy)

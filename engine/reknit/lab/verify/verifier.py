@@ -119,6 +119,7 @@ def _matchups(policy: Policy) -> Iterator[Matchup]:
         yield from (Matchup(upstream, "sdk", "chat", model=model) for model in models)
     enveloped = (each for dialect in DIALECTS.values() for each in dialect.envelopes)
     yield from (Matchup("sse", "sdk", each.name, envelope=each.envelope) for each in enveloped)
+    yield Matchup("sse", "sdk", "chat", signed=True)
 
 
 def _unbudgeted(policy: Policy, worst: WorstCase, searches: list[Search]) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from starlette.types import Receive, Send
 from reknit.basics.jsonio import Json, as_text
 from reknit.core.judging.identity import Caller
 from reknit.policy.compiled import Policy
-from reknit.proxy.config.options import Route, Upstream, is_standard
+from reknit.proxy.config.options import Route, Target, Upstream, is_standard
 from reknit.proxy.config.profiles import Profiles
 from reknit.proxy.inbound.model_names import models_named
 from reknit.proxy.inbound.refusals import Refuse
@@ -90,6 +90,8 @@ class ModelEndpoint:
         previous = await self._previous(body, asked)
         if (previous or body.get(self._dialect.conversation_field)) and not upload.setup.config.observe:
             asked = _to_holder(previous or StoredResponse(), asked)
+        if asked.is_signed:  # for one server and one model
+            asked = replace(asked, route=replace(asked.route, targets=(Target(asked.route.targets[0].upstream),)))
         headers, route = asked.headers, asked.route
         origin = replace(asked, headers={**headers, "content-type": "application/json"}, packed=upload.packed)
         policy = policy_for(upload.setup.profiles, route, headers.get("x-reknit-profile"))
@@ -97,7 +99,8 @@ class ModelEndpoint:
             dialect=self._dialect.name,
             envelope=self._dialect.envelope,
             body=body,
-            raw=upload.plain,
+            raw=upload.data if asked.is_signed and not upload.packed else upload.plain,
+            signed=asked.is_signed,
             size=len(upload.plain),
             entries=split.entries if split else None,
             seed=secrets.token_hex(8),
@@ -108,7 +111,7 @@ class ModelEndpoint:
             models=tuple(target.model for target in route.targets),
         )
         try:
-            if previous:
+            if previous and not source.signed:
                 self._go_on_from(previous, source, route.targets[0].upstream)
             earlier = recent.get(split.earlier) if split and split.earlier else None
             parsed, caller = await upload.sparing_the_loop(lambda: _read(source, earlier, policy))

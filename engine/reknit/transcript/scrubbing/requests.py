@@ -44,6 +44,7 @@ class RequestMasker:
             upstream=request.upstream,
             upstream_name=words.upstream(request.upstream_name),
             overlapping=request.overlapping,
+            signed=request.signed,
             size=request.size,
             models=tuple(model and words.model(model) for model in request.models),
             fallback_names=tuple(map(words.upstream, request.fallback_names)),
