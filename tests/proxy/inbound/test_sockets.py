@@ -11,9 +11,11 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from proxy.kit import KEY, before, until, with_routes
 from proxy.socket_kit import CUT, Provider, answer, create, error, said, socket_to, talk, user
 from reknit.core.interface.notes import Began
+from reknit.standin.live import stand_in_for
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
+from support import scenario
 
 pytestmark = pytest.mark.anyio
 
@@ -126,6 +128,15 @@ async def test_an_upstream_without_sockets_is_asked_by_post(through, status, han
     assert last.json == {"model": "m", "store": False, "stream": True, "input": [user("rules"), *HISTORY]}
     assert not any("websocket" in name + value for name, value in last.headers.items())
     assert len(provider.handshakes) == handshakes
+
+
+@pytest.mark.parametrize(("upstream", "scheme"), [("sse", ""), ("cursor", "cursor+")])
+async def test_a_scenario_can_be_played_over_a_socket(tmp_path, upstream, scheme):
+    stand_in = stand_in_for(scenario(["eof"], [{"text": "Hello"}, "finish"], upstream=upstream))
+    async with stand_in.serving() as address, before(scheme + address, tmp_path) as url, socket_to(url) as socket:
+        events = await talk(socket, create("a"))
+    assert events[-1]["response"]["output"][0]["content"][0]["text"] == "Hello"
+    assert len([each for each in stand_in.visits if each.number]) == 2
 
 
 async def test_a_failed_warm_up_is_not_the_hosts_concern(through):
