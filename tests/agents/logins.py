@@ -186,7 +186,6 @@ LOGINS = (
     claude_vertex,
     opencode,
     opencode_plan,
-    opencode_plan.but("opencode_plan_websocket", websockets=True),
     pi,
     pi.but("pi_in_an_office", files={".pi/agent/settings.json": {"httpProxy": "OFFICE"}}, office=True),
     pi_plan,

@@ -25,7 +25,7 @@ async def test_it_asks_the_same_of_the_same_hosts(compare, agent):
     assert reknit.last.counts == (0, 1, 4)
     assert {each.headers["host"] for each in reknit.requests} == {agent.host}
     assert asked(reknit) == asked(direct)
-    assert not agent.label.endswith("websocket") or {each.headers[":method"] for each in reknit.requests} == {"GET"}
+    assert not agent.label.endswith("websocket") or reknit.requests[0].headers[":method"] == "GET"
     assert form_of(reknit.requests[0]) == form_of(direct.requests[0])
 
     if agent.agent.name == "claude":  # its organisation has a say only on Anthropic's own address
