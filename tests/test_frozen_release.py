@@ -134,3 +134,9 @@ async def test_a_proxy_goes_on_from_a_stored_response(state_file):
     assert stored(state_file, "stored-response").turn.number == 2
     (recorded,) = (state_file.parent / "transcripts").iterdir()
     assert all(said in recorded.read_bytes() for said in (b"Name a colour", b"Teal."))
+
+
+def test_a_rule_that_replaces_one_that_was_merged_takes_its_place(policy_file):
+    profile = load_policy(policy_file("recover: [{id: shorten-ids, when: {class: refused}, do: fail}]"))
+    order = [each.rule.id for each in profile.recover]
+    assert order[order.index("shorten-ids") + 1] == "recode-names"

@@ -107,6 +107,8 @@ def _merge_rules(inherited: list[Node], written: list[Node], section: str, probl
             if (old := entry.text(side)) in successors and _position([*rules, *written], old) is None:
                 entry = entry.with_fields(entry.fields | {side: successors[old]})
         name = entry.text("id")
+        if name in successors and _position(rules, name) is None and entry.fields.keys().isdisjoint(_PLACEMENT):
+            entry = entry.with_fields(entry.fields | {"before": successors[name]})
         rule = entry
         for key in _PLACEMENT:
             rule = rule.without(key)

@@ -45,16 +45,18 @@ def _keeps_conversation(dialect: Dialect, edit: Edit, before: Json, after: Json)
 def _keeps_tools(dialect: Dialect, edit: Edit, before: Json, after: Json) -> bool:
     """Each has its description and its arguments, and its name unless that is mapped back in the answer."""
 
-    def outline(body: Json) -> list[tuple[str, str, set[str]]]:
+    def outline(body: Json) -> list[tuple[str, str, set[tuple[str, bool]]]]:
         tools = dialect.tools(body)
         return [(it.name * (edit.rename != "tool_name"), it.description, set(_arguments(it.schema))) for it in tools]
 
     return outline(before) == outline(after)
 
 
-def _arguments(schema: Any) -> Iterator[str]:
+def _arguments(schema: Any) -> Iterator[tuple[str, bool]]:
+    """Each name, and whether it must be given."""
     if isinstance(schema, dict):
-        yield from jsonio.as_object(schema.get(NAMED_MEMBERS[0]))
+        required = listed if isinstance(listed := schema.get("required"), list) else []
+        yield from ((name, name in required) for name in jsonio.as_object(schema.get(NAMED_MEMBERS[0])))
     for member in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
         yield from _arguments(member)
 

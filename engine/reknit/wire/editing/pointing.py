@@ -124,8 +124,9 @@ class Request:
         names = names_in(text)
         for name in dict.fromkeys(map(plain, (*names, *phrases))):
             keys = self._places_of(name)
-            yield from (self._flaw(place, statement) for place in [at for at in keys if len(at) == 1] or keys)
-            for place in self._values.get(name, ()):
+            settings = [at for at in keys if len(at) == 1]
+            yield from (self._flaw(place, statement) for place in settings or keys)
+            for place in (at for at in self._values.get(name, ()) if not settings or at[0] != "tools"):
                 members = _members(value_at(self._sent, place)) if place[0] == HEADERS else []
                 member = next((each for each in members if plain(each) == name), "")
                 yield Flaw(place, value_at(self._sent, place), statement, by_value=True, member=member)

@@ -1,8 +1,10 @@
 """Turns a general edit, such as `drop: named`, into plain ones that need no error when they are made again."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from reknit.basics import jsonio
 from reknit.basics.json_paths import Place, find, member_around, path_to, value_at
 from reknit.basics.jsonio import Json
 from reknit.policy.match import captured, compile_pattern
@@ -15,6 +17,7 @@ from reknit.wire.editing.statements import Statement, names_in, paths_in, words_
 Make = Callable[[Json], bool]
 """Makes the edit that is written so, unless it changes nothing or loses too much."""
 
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 _BLANKS: list[Any] = [None, "", [], {}]
 _SAFE_NAME, _LETTERS_AND_DIGITS = "^[a-zA-Z0-9_-]+$", "^[a-zA-Z0-9]{%d}$"
 _USUAL_LENGTHS = {"call_id": 40, "tool_name": 64}
@@ -126,4 +129,4 @@ class Remedies:
 def taken(source: str, complaint: str, thread: str) -> Any:
     """For `take`: the thread's id, or what a pattern picks out of the error. None if it picks nothing."""
     text = thread if source == "thread" else captured(source, complaint)
-    return int(text) if text.isascii() and text.isdecimal() and len(text) < 16 else text or None
+    return jsonio.loads(text) if _NUMBER.fullmatch(text) else text or None
