@@ -68,7 +68,9 @@ mending:
     usual: '^(tool_choice(\.type)?=auto|(response_format|text\.format)\.type=text|n=1|top_p=1(\.0)?|(frequency|presence)_penalty=0(\.0)?|logprobs=false|parallel_tool_calls=true|truncation=disabled|tools\S*\.strict=false)$'
   protected:
     request: '^(models?|messages|input|contents|system|instructions|prompt|tools|functions|mcp_servers|container|conversation|previous_response_id|background|n)[=.]'
-    gemini: '^(systemInstruction|cachedContent|login|generationConfig\.candidate_?[cC]ount)\b|^contents\S*(\.(role|parts|text|thought|data)=|\.(function_?([cC]all|[rR]esponse)(\.(name|args|response)\S*)?|(inline|file)_?[dD]ata\S*)=)|^tools\.\*\.(function_?[dD]eclarations(\S*\.parameters_?[jJ]son_?[sS]chema)?=|(google|url|code|file|enterprise|retrieval|computer|mcp)\S*=)'
+    gemini_request: '^(systemInstruction|cachedContent|login|generationConfig\.candidate_?[cC]ount)\b'
+    gemini_parts: '(?i)^contents\S*\.(role|parts|text|thought|function_?(call|response)(\.(name|args|response)\S*)?|(inline|file)_?data\S*)='
+    gemini_tools: '(?i)^tools\.\*\.(function_?declarations(\S*\.parameters_?json_?schema)?|(google|url|code|file|enterprise|retrieval|computer|mcp)\S*)='
     forced_tool: '^(tool_choice|function_call|allowed_tools|toolConfig)\b'
     output_format: '(?i)^[\w.]*(format|schema|grammar|guided_|structured_|modalities|mime|audio)'
     holders: '^(text|output_config|extra_body|generationConfig)='

@@ -29,7 +29,7 @@ class MemberMasker:
         if name not in self._known:
             return {words.alias(name, "field"): opaque(value, words)}
         if not isinstance(value, str):
-            return {name: opaque(value, words)} if self._is_free_form(holder_key, name) else {}
+            return {name: opaque(value, words)} if self._is_free_form(holder_key, name, value) else {}
         if name in self.public.ids:
             return {name: words.id(value)}
         if name in self.public.tags or (holder_key, name) == ("incomplete_details", "reason"):
@@ -46,9 +46,10 @@ class MemberMasker:
         """A number, a flag or null."""
         return value if key in self.public.numbers or key in self.read_by_rules else opaque(value, self._words)
 
-    def _is_free_form(self, holder_key: str, name: str) -> bool:
+    def _is_free_form(self, holder_key: str, name: str, value: Any) -> bool:
         is_history = (holder_key, name) == ("", "input")
-        is_listed = not self.public.free_form.isdisjoint([name, f"{holder_key}.{name}"])
+        is_text = isinstance(value, dict) and all(isinstance(each, str) for each in value.values())
+        is_listed = name in self.public.free_form or (f"{holder_key}.{name}" in self.public.free_form and not is_text)
         return is_listed and name not in self.read_by_rules and not is_history
 
 

@@ -5,7 +5,7 @@ numbers: >-
   index output_index content_index summary_index sequence_number created created_at expires_at n temperature top_p
   max_tokens max_completion_tokens max_output_tokens budget_tokens prompt_tokens completion_tokens total_tokens
   input_tokens output_tokens cached_tokens reasoning_tokens cache_read_input_tokens cache_creation_input_tokens
-# Their keys are chosen by users and models. `HOLDER.NAME` means that member of that holder alone.
+# Their keys are chosen by users and models. `HOLDER.NAME` is a tool's result, of which rules may read plain texts.
 free_form: input args arguments action operation parameters input_schema schema metadata
 other_keys: >-
   annotations async audio background_options cache_control choices content content_block conversation custom data
