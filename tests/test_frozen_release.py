@@ -14,7 +14,7 @@ import pytest
 from proxy.kit import ask
 from reknit.core.state import state_from_json
 from reknit.lab.testing import Coverage, run_file
-from reknit.policy.load import load_policy
+from reknit.policy.load import load_policy, policy_from_text
 from reknit.policy.yamlread import parse_yaml
 from reknit.proxy.config.options import Route, Target, Upstream
 from reknit.proxy.config.routes_file import load_routes
@@ -136,7 +136,8 @@ async def test_a_proxy_goes_on_from_a_stored_response(state_file):
     assert all(said in recorded.read_bytes() for said in (b"Name a colour", b"Teal."))
 
 
-def test_a_rule_that_replaces_one_that_was_merged_takes_its_place(policy_file):
-    profile = load_policy(policy_file("recover: [{id: shorten-ids, when: {class: refused}, do: fail}]"))
+def test_a_rule_that_replaces_one_that_was_merged_takes_its_place():
+    rule = "{id: shorten-ids, when: {class: refused}, do: fail}"
+    profile = policy_from_text(f"{{schema: reknit/v1, extends: default, recover: [{rule}]}}", "team.yaml")
     order = [each.rule.id for each in profile.recover]
     assert order[order.index("shorten-ids") + 1] == "recode-names"

@@ -213,8 +213,11 @@ def _flaws(parsed: Parsed, edited: Edited, turn: Json) -> Json:
 
 
 def _history(parsed: Parsed) -> list[Json | str]:
-    """Only as JSON text can an entry hold broken Unicode."""
+    """Without a plain last message, which is the turn's `say`. Only as JSON text can an entry hold broken Unicode."""
     entries = parsed.dialect.entries(parsed.source.body)
+    last = [item for item in parsed.request.history[-1:] if item.kind == "user"]
+    if last and entries[-1:] == parsed.dialect.extended([], last):
+        entries = entries[:-1]
     return [json.dumps(each) if broken_unicode_in(json.dumps(each, ensure_ascii=False)) else each for each in entries]
 
 
