@@ -65,3 +65,9 @@ scenarios:
     turns: [{tools: [], fields: {max_tokens: 1}, retries: 0}]
     attempts: [[{error: {status: 429}}], *answer]
     expect: {status: incomplete, attempts: 1, http_status: 429, rule: [pass-probes-error, probe-refused]}
+
+  - name: bedrock-stops-claude-code-after-text
+    host: claude-code
+    envelope: bedrock
+    attempts: [[{text: Half}, {error: {type: validationException, message: The provided request is not valid}}], *answer]
+    expect: {status: failed, attempts: 1, rule: claude-code-final}

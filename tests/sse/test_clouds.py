@@ -83,7 +83,10 @@ def events_in(data):
     return [json.loads(base64.b64decode(payload["bytes"])) for kind, payload in as_amazon_reads(data) if not kind]
 
 
-START = b'{"type":"message_start","message":{"id":"m","role":"assistant","content":[],"usage":{"input_tokens":1}}}'
+START = (
+    b'{"type":"message_start","message":{"id":"m","role":"assistant","content":[],'
+    b'"usage":{"input_tokens":1,"output_tokens":1}}}'
+)
 BEGUN = [
     START,
     b'{"type":"content_block_start","index":0,"content_block":{"type":"text","text":""}}',

@@ -18,6 +18,14 @@ _OPENCODE_CUES = re.compile(
     r"terminated|try again later|exhausted|unavailable"
 )
 _GEMINI_CLI_FINAL = re.compile(rb"PerDay|Daily|limit: 0\b|QUOTA_EXHAUSTED|MODEL_CAPACITY_EX")
+_OWN_FAULTS = (
+    "400",
+    "invalid_request_error",
+    "invalid_prompt",
+    "insufficient_quota",
+    "context_length_exceeded",
+    "validationException",
+)
 _CODEX_FINAL = (
     "invalid_prompt",
     "cyber_policy",
@@ -40,6 +48,7 @@ class Seen:
     calls: dict[str, CallSeen] = field(default_factory=dict)
     finish: str | None = None
     error: Failure | None = None
+    frames: list[bytes] = field(default_factory=list)  # spelt as in SSE, however they travelled
 
     @property
     def succeeded(self) -> bool:
@@ -49,6 +58,7 @@ class Seen:
         framer = HttpFramer(0, self.status, request.dialect.framing)
         reader = request.dialect.new_reader(request.source.body, _usual_reading())
         for frame in [*framer.feed(self.raw), *framer.close("eof")] if self.status else []:
+            self.frames += [frame.data] if isinstance(frame, Frame) else []
             for event in read_frame(reader, frame, self.status, self.headers, 0) if isinstance(frame, Frame) else []:
                 if isinstance(event, Piece) and event.kind == "text":
                     self.text += event.text
@@ -75,8 +85,7 @@ def _sdk_retries(seen: Seen) -> bool:
         by_status = seen.status in (0, 408, 409, 429) or seen.status >= 500
         return {"true": True, "false": False}.get(seen.headers.get("x-should-retry", ""), by_status)
     names = {seen.error.type, seen.error.code} if seen.error else set()
-    own_faults = {"400", "invalid_request_error", "invalid_prompt", "insufficient_quota", "context_length_exceeded"}
-    return not names & own_faults
+    return names.isdisjoint(_OWN_FAULTS)
 
 
 def _codex_retries(seen: Seen) -> bool:
@@ -95,7 +104,7 @@ def _claude_code_retries(seen: Seen) -> bool:
     if seen.status != 200:
         is_told_not_to = seen.headers.get("x-should-retry") == "false" and seen.status not in (400, 403, 404, 422)
         return not is_told_not_to and seen.status not in (402, 424)
-    closed_a_block = b"content_block_stop" in b"".join(seen.raw.strip().split(b"\n\n")[-2:])
+    closed_a_block = b"content_block_stop" in b"".join(seen.frames[-2:])
     return seen.error is None or not closed_a_block or seen.error.type in ("api_error", "overloaded_error")
 
 
