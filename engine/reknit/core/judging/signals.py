@@ -27,6 +27,8 @@ def describe(cause: Cause) -> str:
         if cause.facts.get("finish") == "limit":
             return "the model reached its output token limit inside a tool call"
         return "the answer ended with an incomplete tool call"
+    if cause.facts["end"] == "finished" and cause.facts.get("class") == "bad_sample":
+        return "the provider could not read the model's tool call"
     if cause.facts["end"] == "finished":
         return "the answer was empty" if not cause.facts.get("output.answer") else "the policy refused the answer"
     return ENDS.get(str(cause.facts["end"]), "").replace("`", "")
