@@ -23,6 +23,8 @@ from reknit.transcript.scrub import scrubbed
 from reknit.wire.framing import HttpFramer
 from reknit.wire.inputs import Frame, Pulse
 from reknit.wire.messages.event_stream import EVENT_STREAM
+from reknit_ui.view.detail import detail_of
+from reknit_ui.view.trace import Trace
 from sse.kit import ANSWER, CUT, error, once
 from support import NO_WAITING, play, policy, proxied, scenario
 
@@ -286,6 +288,16 @@ def test_any_turn_goes_as_it_would_with_no_envelope(cloud, attempts, host, profi
         ]
 
     assert course(cloud) == course("")
+
+
+def test_the_debuggers_show_both_sides_frames_as_events():
+    played = play(ANSWER, dialect="messages", envelope="bedrock")
+    trace = Trace(open_bytes("a", played.simulation.transcript()), policy())
+    details = [detail_of(trace, number) for number in range(len(trace.steps))]
+    assert details[0].title == "Host request (messages in bedrock)"
+    (token,) = [each for each in details if "world." in each.decoded]
+    assert token.host.startswith("event: content_block_delta\ndata: {")
+    assert "world." in token.host
 
 
 def test_a_capture_of_binary_frames_is_imported_and_another_publishers_is_not():

@@ -1,5 +1,6 @@
 """Everything to be said about one step. All text here is safe to print."""
 
+import contextlib
 from dataclasses import dataclass
 
 from reknit.basics.plaintext import inert, one_line
@@ -7,6 +8,8 @@ from reknit.core.interface.notes import Decision, Edited
 from reknit.policy.match import flow_yaml, show_fact
 from reknit.policy.units import show_duration
 from reknit.wire import effects as fx
+from reknit.wire.dialects import dialect_named
+from reknit.wire.inputs import HostRequest
 from reknit_ui.view.frames import Shown, show_input
 from reknit_ui.view.lines import ROUTINE
 from reknit_ui.view.trace import Trace
@@ -68,7 +71,7 @@ def detail_of(trace: Trace, number: int) -> Detail:
         title=one_line(shown.title) if shown else "The recording ends here",
         decoded=_bounded(shown.decoded if shown else step.unknown or ""),
         raw=_bounded(shown.raw) if shown else "",
-        host=_bounded("".join(map(_received, step.effects)).strip()) or "nothing",
+        host=_bounded("".join(_received(each, trace, number) for each in step.effects).strip()) or "nothing",
         state=_state(trace, number),
         rulings=[_ruling(trace, decision) for decision in decisions],
     )
@@ -79,15 +82,26 @@ def _bounded(text: str) -> str:
     return inert(text[:_LONGEST]) + (f"\n… {rest:,} more characters" if rest > 0 else "")
 
 
-def _received(effect: fx.Effect) -> str:
+def _received(effect: fx.Effect, trace: Trace, number: int) -> str:
     match effect:
         case fx.HostHead(status, headers):
             return f"HTTP {status}\n" + "".join(f"{name}: {value}\n" for name, value in headers.items()) + "\n"
         case fx.HostData(data):
-            return data[: _LONGEST * 4].decode(errors="replace")
+            return _readable(data, trace, number)[: _LONGEST * 4].decode(errors="replace")
         case fx.HostEnd(abort):
             return "\n(the connection is cut)" if abort else "\n(the response ends)"
     return ""
+
+
+def _readable(data: bytes, trace: Trace, number: int) -> bytes:
+    """Binary frames are shown as the events that they hold."""
+    if b"\0" in data[:4]:
+        earlier = (step.given for step in trace.steps[number::-1])
+        asked = next(given for given in earlier if isinstance(given, HostRequest))
+        with contextlib.suppress(ValueError):  # an error's body, which may be anything
+            events = dialect_named(asked.dialect, asked.envelope).framing.cutter().feed(data)
+            return b"".join(event + b"\n\n" for event in events) or data
+    return data
 
 
 def _state(trace: Trace, number: int) -> list[Field]:
