@@ -54,8 +54,9 @@ class Result:
     @property
     def unguarded_mends(self) -> list[str]:
         """Rules that may change a protected field. The core holds every other edit to its rule's `may_lose`."""
-        amending = (each.rule for each in self.policy.recover if each.rule.may_lose == "anything")
-        return [rule.id for rule in (*amending, *(each.rule for each in self.policy.repairs)) if rule.edits]
+        amending = [each.rule for each in self.policy.recover if each.rule.edits]
+        up_front = [each.rule.id for each in self.policy.repairs if each.rule.edits]
+        return [rule.id for rule in amending if rule.may_lose == "anything"] + up_front
 
     @property
     def variables(self) -> list[str]:

@@ -23,6 +23,7 @@ class ChatGrammar(Grammar):
         super().__init__(occasion)
         self._begun: set[int] = set()  # the choices that have their role
         self._calls: set[tuple[int, str]] = set()
+        self._first_delta = _FIRST_DELTA if occasion.is_strict else _DELTA  # only the SDKs miss a role
 
     def events(self, event: Event) -> list[Event]:
         chunk = event.json
@@ -60,7 +61,7 @@ class ChatGrammar(Grammar):
             return choice
         if is_first := is_first and not _SAID.isdisjoint(delta):
             self._begun.add(index)
-        delta = fitted(delta, _FIRST_DELTA if is_first else _DELTA)
+        delta = fitted(delta, self._first_delta if is_first else _DELTA)
         if parts := [fitted(each, _CALL) for each in as_objects(delta.get("tool_calls"))]:
             delta = updated(delta, {"tool_calls": [each for each in parts if self._is_of_a_call(index, each)]})
         return updated(choice, {"delta": delta})
@@ -75,7 +76,7 @@ class ChatGrammar(Grammar):
     def _whole_choice(self, choice: Json) -> Json:
         if not isinstance(given := choice.get("message") or choice.get("delta"), dict):
             return choice
-        message = fitted(given, _FIRST_DELTA)
+        message = fitted(given, self._first_delta)
         if calls := as_objects(message.get("tool_calls")):
             message = updated(message, {"tool_calls": list(map(self._whole_call, calls))})
         return updated(choice, {"message": message})
