@@ -141,7 +141,9 @@ def mends(*rules):
         mends(("error.code: a", "{fill: {tools.*.strict: true}}"), ("error.code: b", "{remove: tools.*.strict}")),
     ],
 )
-def test_mends_that_undo_each_other(search, witness, body):
+def test_mends_that_undo_each_other_loop_only_without_the_cores_veto(search, witness, body, monkeypatch):
+    assert search(body, depth=1).found == []
+    monkeypatch.setattr("reknit.core.sending.mending.was_refused", lambda *tried: False)
     _, (turn,) = witness(search(body, depth=1), "looping-mend")
     amended = [decision.rule for _, decision in turn.decisions if decision.result == "amend"]
     assert amended[:4] == ["m0", "m1", "m0", "m1"]

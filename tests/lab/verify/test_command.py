@@ -23,8 +23,11 @@ def test_shipped_profiles_pass(profile):
     assert (result["worst_case"]["attempts"] is None) == result["worst_case"]["declared_unbounded"]
     if profile in ("default", "patient"):
         loaded = load_policy(profile)
-        mending = [each for each in loaded.recover if each.rule.edits or each.rule.wait or each.rule.id == "fail-back"]
-        assert not {each.rule.id for each in (*loaded.watch, *loaded.rests, *mending)} & set(result["unreached_rules"])
+        waiting = [each for each in loaded.recover if each.rule.wait or each.rule.id == "fail-back"]
+        aimed = [each for each in loaded.recover if any(edit.is_chosen_once for edit in each.rule.edits)]
+        meant = {each.rule.id for each in (*loaded.watch, *loaded.rests, *waiting, *aimed)}
+        assert meant & set(result["unreached_rules"]) == set()
+    assert result["may_change_protected_fields"] == []
 
 
 @pytest.mark.slow

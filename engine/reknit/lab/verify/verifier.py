@@ -129,11 +129,12 @@ def _unbudgeted(policy: Policy, worst: WorstCase, searches: list[Search]) -> Ite
     uncounted = [entry for entry in policy.recover if entry.rule.id in worst.uncounted_rules]
     for entry in uncounted:
         rule = entry.rule
-        if rule.id in ended or any(ceiling(policy, rule, fact, repeating(rule)) is not None for fact in _ONLY_GROWING):
+        if any(ceiling(policy, rule, fact, repeating(rule)) is not None for fact in _ONLY_GROWING):
             continue
-        if repeating(rule) != ["amend"]:
+        if repeating(rule) == ["amend"]:
+            if may_be_undone(rule, [each.rule for each in uncounted]):
+                message = f"`{rule.id}` amends with no finite budget, and so does a rule that may undo its edits"
+                yield Finding("looping-mend", rule.id, message, entry.source)
+        elif rule.id not in ended:
             message = f"`{rule.id}` retries with no finite budget, and nothing else was seen to stop it"
             yield Finding("unbounded-retries", rule.id, message, entry.source)
-        elif may_be_undone(rule, [each.rule for each in uncounted]):
-            message = f"`{rule.id}` amends with no finite budget, and so does a rule that may undo its edits"
-            yield Finding("looping-mend", rule.id, message, entry.source)
