@@ -213,6 +213,16 @@ def test_a_call_that_never_gets_a_name_is_not_run(dialect):
     assert (classes(played), played.responses[0].calls) == (["broken_call"], {})
 
 
+@pytest.mark.parametrize("where", ["done", "completed"])
+def test_a_copy_of_a_call_that_has_no_id_is_not_made_a_second_call(where):
+    call = {"type": "function_call", "id": "fc1", "name": "run_command", "arguments": "{}"}
+    done = {"type": "response.output_item.done", "output_index": 0, "item": call}
+    again = [done | {"item": call | {"status": "completed"}}] if where == "done" else []
+    response = {"id": "r", "status": "completed", "output": [call | {"id": "fc1" if again else "other"}]}
+    stream = [responses()[0], done, *again, {"type": "response.completed", "response": response}]
+    assert len(relayed("responses", stream).responses[0].calls) == 1
+
+
 def test_arguments_whose_start_was_lost_are_not_given_to_another_call():
     stream = messages()
     del stream[6:10]

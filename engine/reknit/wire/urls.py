@@ -42,6 +42,12 @@ class Urls:
         endings = (_ending(path, template) for template in (self.streamed, self.plain) if template)
         return next((path[: found.start()] for found in endings if found), None)
 
+    def has_sibling(self, path: str) -> bool:
+        """Whether the whole path is one of these with another verb, as a count of tokens is."""
+        stem = re.sub(r"\w+$", "", self.plain)
+        pattern = "[^/]+".join(map(re.escape, stem.split(_MODEL)))
+        return bool(self.fields and re.fullmatch(pattern + r"[A-Za-z-]+", path))
+
     def write(self, request: Json) -> str:
         template = self.streamed if self.streamed and request.get("stream") else self.plain
         return template.replace(_MODEL, quote(as_text(request.get("model")), safe=":@", errors="replace"))

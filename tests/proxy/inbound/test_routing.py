@@ -13,6 +13,7 @@ from reknit.proxy.app import Proxy
 from reknit.proxy.config.options import Config
 from reknit.proxy.config.routes_file import load_routes
 from reknit.proxy.server import serving
+from reknit.wire.dialects import in_every_envelope
 from support import NO_WAITING
 
 pytestmark = pytest.mark.anyio
@@ -223,3 +224,15 @@ async def test_a_route_and_a_header_can_name_combined_profiles(tmp_path):
             assert (await http.post("/v1/chat/completions", json=body(), headers=headers)).status_code == 200
     recorded = "".join(each.read_text() for each in tmp_path.glob("transcripts/*.jsonl"))
     assert all(f'"name":"{name}"' in recorded for name in ("patient,mine", "patient,buffered"))
+
+
+@pytest.mark.parametrize(
+    ("path", "apis"),
+    [
+        ("/v1internal:loadCodeAssist", {"gemini"}),
+        ("/model/anthropic.claude-v2:1/count-tokens", {"messages"}),
+        ("/v1/models/ft:small:team", set()),
+    ],
+)
+def test_a_side_call_belongs_to_the_api_whose_model_calls_it_stands_beside(path, apis):
+    assert {each.name for each in in_every_envelope() if each.urls.has_sibling(path)} == apis

@@ -76,6 +76,8 @@ def _possible_apis(upload: Upload) -> set[str]:
         is_own = dialect.urls.fields and dialect.urls.base_of(path) is not None
         if is_own or re.search(f"{start}{re.escape(dialect.urls.plain)}(/|$)", path):
             return {dialect.name}
+    if beside := {each.name for each in in_every_envelope() if each.urls.has_sibling(path)}:
+        return beside
     marked = {name for name, dialect in DIALECTS.items() if dialect.marker_header in headers}
     unmarked = {name for name, dialect in DIALECTS.items() if not dialect.marker_header}
     return marked or (unmarked if "authorization" in headers else set(DIALECTS))

@@ -111,7 +111,9 @@ class Origin:
 
     @property
     def account(self) -> str:
-        headers = {**self.headers, "authorization": self.signature.key_id} if self.signature else self.headers
+        headers = self.headers
+        if self.signature:  # which differs with each request
+            headers = {**headers, "authorization": self.signature.key_id + headers.get("x-amz-security-token", "")}
         identity = "\n".join([*(headers.get(name, "") for name in _CREDENTIALS), *self._query_secrets()])
         return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:32]
 

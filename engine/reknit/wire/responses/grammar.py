@@ -200,7 +200,8 @@ class ResponsesGrammar(Grammar):
     def _done(self, event: Event, given: Json) -> list[Event]:
         theirs, kind, found = event.json.get("output_index"), as_text(given.get("type")), list[Event]()
         item = self._meant(kind, theirs, _names(given))
-        if item and item.done and _is_same(item, given) and self._fitted(given, item.head) == item.done:
+        is_again = item and item.done and _is_same(item, given) and self._fitted(given, item.head) == item.done
+        if is_again or (item and item.done and _is_a_copy(item, given)):
             return []
         if item is None or item.done or (kind in _CALLS and not _is_same(item, given) and item.theirs != theirs):
             found = self._announce(theirs, given | _ITEMS.get(kind, {}))
@@ -267,7 +268,8 @@ class ResponsesGrammar(Grammar):
             return [event]
         output, found, left = list[Json](), list[Event](), list(self._items)
         for given in as_objects(response.get("output")):
-            if item := next((each for each in left if each.kind == given.get("type") and _is_same(each, given)), None):
+            alike = (each for each in left if each.kind == given.get("type"))
+            if item := next((each for each in alike if _is_same(each, given) or _is_a_copy(each, given)), None):
                 left.remove(item)
                 found += self._finish(item, given)
             output.append(self._fitted(given, item.head if item else None))
@@ -290,6 +292,15 @@ def _is_same(item: _Item, given: Json) -> bool:
     if call_id and as_text(item.head.get("call_id")) in item.names:
         return call_id == as_text(item.head["call_id"])
     return not item.names or not _names(given) or not item.names.isdisjoint(_names(given))
+
+
+def _is_a_copy(item: _Item, given: Json) -> bool:
+    """With no id to tell them apart, an id of our own would make a second call of the same one."""
+    if item.kind not in _CALLS or given.get("call_id") or given.get("name") != item.head.get("name"):
+        return False
+    field = _CALLS[item.kind]
+    ours, theirs = as_text((item.done or {}).get(field)) or item.arguments, as_text(given.get(field))
+    return jsonio.canonical(ours) == jsonio.canonical(theirs)
 
 
 def _collide(first: Json, second: Json) -> bool:
