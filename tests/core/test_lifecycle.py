@@ -14,6 +14,12 @@ def asked():
     return machine
 
 
+def forbid(monkeypatch, table, move):
+    """In a copy, since putting an entry back would change the order that the diagrams are drawn in."""
+    moves = getattr(lifecycle, table)
+    monkeypatch.setattr(lifecycle, table, {each: why for each, why in moves.items() if each != move})
+
+
 def test_a_thread_goes_through_a_back_off_and_comes_to_rest():
     machine = asked()
     phases = [machine.phase]
@@ -24,13 +30,13 @@ def test_a_thread_goes_through_a_back_off_and_comes_to_rest():
 
 
 def test_a_thread_move_that_the_table_lacks_is_an_error(monkeypatch):
-    monkeypatch.delitem(lifecycle.THREAD_MOVES, ("attempt", "backoff"))
+    forbid(monkeypatch, "THREAD_MOVES", ("attempt", "backoff"))
     with pytest.raises(lifecycle.IllegalMoveError, match="Ended cannot take a thread from attempt to backoff"):
         asked().handle(0, ev.Ended("reset"))
 
 
 def test_a_tool_move_that_the_table_lacks_is_an_error(monkeypatch):
-    monkeypatch.delitem(lifecycle.TOOL_MOVES, ("ready", "released"))
+    forbid(monkeypatch, "TOOL_MOVES", ("ready", "released"))
     machine = asked()
     machine.handle(0, ev.CallSeen("0", "a", "run", "ready", "{}"))
     machine.handle(0, ev.Finishing("tool_calls"))

@@ -23,14 +23,18 @@ def said(text):
 
 def answer(name, item=None):
     item, response = item or said(name), {"id": f"resp_{name}", "object": "response", "output": []}
-    where = {"output_index": 0, "item_id": item["id"]}
-    delta = [{"type": "response.output_text.delta", "content_index": 0, "delta": name, **where}]
+    where = {"output_index": 0, "item_id": item["id"], "content_index": 0}
+    delta = [
+        {"type": "response.content_part.added", "part": said("")["content"][0], **where},
+        {"type": "response.output_text.delta", "delta": name, **where},
+    ]
+    usage = {"input_tokens": 5, "output_tokens": 1, "total_tokens": 6}
     return [
         {"type": "response.created", "response": response | {"status": "in_progress"}},
         {"type": "response.output_item.added", "output_index": 0, "item": item | {"content": []}},
         *delta * (item["type"] == "message"),
         {"type": "response.output_item.done", "output_index": 0, "item": item},
-        {"type": "response.completed", "response": response | {"status": "completed"}},
+        {"type": "response.completed", "response": response | {"status": "completed", "usage": usage}},
     ]
 
 

@@ -123,13 +123,13 @@ async def test_sigterm_refuses_new_requests_and_lets_the_one_under_way_finish(tm
 
 
 async def test_sigterm_closes_a_websocket_only_after_its_answer(tmp_path):
-    provider = Provider(answer("one")[:3])
+    provider = Provider(answer("one")[:4])
     async with served(provider, tmp_path) as proxy, socket_to(proxy.url) as socket, socket_to(proxy.url) as idle:
         await socket.send(create("a"))
         await socket.recv()
         proxy.process.terminate()
         await idle.wait_closed()
-        for event in answer("one")[3:]:
+        for event in answer("one")[4:]:
             await provider.sockets[0].send_json(event)
         await socket.wait_closed()
         await proxy.process.wait()

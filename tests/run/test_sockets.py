@@ -22,7 +22,7 @@ with connect(url, additional_headers={"authorization": "Bearer key"}) as socket:
 async def test_a_socket_to_the_upstream_that_was_named_is_recovered(network):
     async with (provider := Provider([CUT], answer("one"))).serving() as url:
         ended = await network.python(TALK, flags=["--upstream", url], MESSAGE=create("a"), no_proxy="127.0.0.1")
-    assert json.loads(ended.out)["response"].items() >= answer("one")[-1]["response"].items(), ended
+    assert json.loads(ended.out) == answer("one")[-1], ended
     assert ([each.socket for each in provider.asked], network.unprotected) == ([1, 2], [])
 
 

@@ -217,7 +217,7 @@ class TestSeveralChoices:
         whole, cut = (part(each, "run", "a")["choices"][0]["delta"] for each in (LS, LS[:5]))
         ends = choice(0, {}, "tool_calls"), choice(1, {}, "length")
         seen = first_response(raw(choice(0, whole), choice(1, cut), *ends), DONE, turns=self.turns)
-        assert events(seen) == with_roles(choice(0, whole), *ends)
+        assert events(seen) == [choice(0, whole), *ends]
 
 
 def responses(*items, placed=True):

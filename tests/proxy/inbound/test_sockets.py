@@ -167,14 +167,14 @@ async def test_routes_by_model_show_a_message_to_no_other_upstream(tmp_path):
 
 
 async def test_after_shown_text_codex_is_told_to_retry(through):
-    async with through(Provider([*answer("one")[:3], CUT])) as socket:
+    async with through(Provider([*answer("one")[:4], CUT])) as socket:
         last = (await talk(socket, create("a")))[-1]
     assert (last["type"], last["response"]["error"]["code"]) == ("response.failed", "server_error")
 
 
 @pytest.mark.parametrize("ending", [CUT, {"type": "error", "error": {"message": "Oops", "type": "server_error"}}])
 async def test_a_host_is_never_left_waiting(through, ending):
-    async with through(Provider([*answer("one")[:3], ending, CUT]), {}) as socket:
+    async with through(Provider([*answer("one")[:4], ending, CUT]), {}) as socket:
         with pytest.raises(ConnectionClosed):
             await talk(socket, create("a"))
 
@@ -205,7 +205,7 @@ async def test_a_wait_has_keep_alives_and_takes_orders(tmp_path):
 
 
 async def test_the_attempt_stops_when_the_host_leaves(through):
-    async with through(provider := Provider(answer("one")[:3])) as socket:
+    async with through(provider := Provider(answer("one")[:4])) as socket:
         await socket.send(create("a"))
         await socket.recv()
         socket.transport.abort()
@@ -226,7 +226,7 @@ async def test_a_bad_message_gets_an_error_and_the_socket_lives_on(through, mess
 
 async def test_lanes_and_steering_pass_as_they_came(through, caplog):
     steer = json.dumps({"type": "response.steer", "input": "faster"})
-    provider = Provider(answer("one")[:3], [*answer("one")[3:], *answer("two")], answer("three"))
+    provider = Provider(answer("one")[:4], [*answer("one")[4:], *answer("two")], answer("three"))
     async with through(provider) as socket:
         await socket.send(create("a"))
         await socket.recv()
@@ -266,7 +266,7 @@ async def test_the_official_client_accepts_a_recovered_step(tmp_path):
     async def step(connection, **fields):
         await connection.response.create(model="m", store=False, **fields)
         events = [await connection.recv() for _ in answer("one")]
-        return events[2].delta, events[-1].response.id
+        return events[3].delta, events[-1].response.id
 
     async with provider.serving() as address, before(address, tmp_path) as url, asyncio.timeout(60):
         client = openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=KEY)
