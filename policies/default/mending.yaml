@@ -26,6 +26,7 @@ mending:
   aliases:         # a gateway may have translated the request
     tool_use: tool_calls
     tool_use_id: tool_call_id
+    call_id: tool_call_id
     input_schema: parameters
     max_output_tokens: max_tokens
     max_new_tokens: max_tokens

@@ -2,6 +2,24 @@
 # `sent` has paths into the mended request, and what they hold.
 
 for_any_host:
+  a call's id in the words of Responses, for Chat:
+    dialect: chat
+    asked:
+      history:
+        - {role: user, content: Fix it}
+        - {role: assistant, content: On it, tool_calls: [{id: &long-id run-01234567890123456789012345678901234567890123456789, type: function, function: {name: run, arguments: '{}'}}]}
+        - {role: tool, tool_call_id: *long-id, content: ok}
+    error: &too-long "Invalid 'input[3].call_id': string too long."
+    sent: {"messages[tool_call_id=run-01234567890123456789012345678901234567890123456789]": (gone), messages.2.content: ok}
+  a call's id in the words of Responses, for Messages:
+    dialect: messages
+    asked:
+      history:
+        - {role: user, content: Fix it}
+        - {role: assistant, content: [{type: tool_use, id: *long-id, name: run, input: {}}]}
+        - {role: user, content: [{type: tool_result, tool_use_id: *long-id, content: ok}]}
+    error: *too-long
+    sent: {"messages.1.content[id=run-01234567890123456789012345678901234567890123456789]": (gone), messages.2.content.0.content: ok}
   a stated successor:
     dialect: chat
     asked: {max_tokens: 900}

@@ -146,7 +146,8 @@ class Request:
         """Behind a gateway, a path is into the provider's own form of the request, where only its end is sure."""
         steps = [plain(step) for step in path]
         names = [step for step in steps if not step.isdecimal()]
-        tries = [self._walk(each) for each in ([steps] if may_be_absent else [steps, names, names[-2:]])]
+        translated = [name for name in names[-1:] if name in self._aliases and name not in self._keys]
+        tries = [self._walk(each) for each in ([steps] if may_be_absent else [steps, names, names[-2:], translated])]
         return next((places for places, is_whole in tries if is_whole), tries[0][0])
 
     def _walk(self, steps: list[str]) -> tuple[list[Place], bool]:
@@ -166,12 +167,17 @@ class Request:
         return (places, is_whole) if tops or is_whole else ([], False)
 
     def _places_of(self, name: str) -> list[Place]:
-        return self._keys.get(name) or self._keys.get(self._aliases.get(name, ""), [])
+        return next((self._keys[each] for each in self._namesakes(name) if self._keys.get(each)), [])
+
+    def _namesakes(self, name: str) -> list[str]:
+        """Itself, its alias, and the others that have that alias."""
+        alias = self._aliases.get(name)
+        return [name, alias, *(each for each, its in self._aliases.items() if its == alias)] if alias else [name]
 
     def _step(self, place: Place, step: str) -> Iterator[Place]:
         value = value_at(self._sent, place)
         if isinstance(value, dict):
-            yield from ((*place, name) for name in value if plain(name) in (step, self._aliases.get(step)))
+            yield from ((*place, name) for name in value if plain(name) in self._namesakes(step))
         elif isinstance(value, list) and step.isdecimal() and len(step) < 9 and int(step) < len(value):
             yield *place, int(step)
         elif isinstance(value, list):  # the path has no index, or counts in the provider's own form of the request
