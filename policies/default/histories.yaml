@@ -334,6 +334,7 @@ recover:
       - {mend: broken_arguments}
       - {mend: broken_unicode}
       - {mend: result_id}
+      - {rename: call_id, fit: '^[a-zA-Z0-9_-]+$', length: 40}
       - {mend: tool_schemas}
     may_lose: nothing
     budget: mend

@@ -2,6 +2,15 @@
 # `sent` has paths into the mended request, and what they hold.
 
 for_any_host:
+  a call's id at a path that leads nowhere:
+    dialect: responses
+    asked:
+      history:
+        - {role: user, content: Fix it}
+        - {type: function_call, call_id: run-98765432109876543210987654321098765432109876543210, name: run, arguments: '{}'}
+        - {type: function_call_output, call_id: run-98765432109876543210987654321098765432109876543210, output: ok}
+    error: "messages.1.content.0.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'"
+    sent: {"input[call_id=run-98765432109876543210987654321098765432109876543210]": (gone), input.2.output: ok}
   a call's id in the words of Responses, for Chat:
     dialect: chat
     asked:
