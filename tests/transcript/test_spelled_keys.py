@@ -93,6 +93,26 @@ def test_a_runs_partial_arguments_lose_the_key(packed):
     assert "".join(deltas) == f"It is sk{STARS[2:]}, yes"
 
 
+def likelihoods(*tokens):
+    spelt = [{"token": each, "bytes": list(each.encode())} for each in tokens]
+    return {"content": [each | {"top_logprobs": [each]} for each in spelt]}
+
+
+def test_logprobs_go_only_from_the_frames_that_spell_the_key():
+    choices = [{"index": 0, "delta": {"content": each}, "logprobs": likelihoods(each)} for each in ["**So**", *TOKENS]]
+    frames = [frame({"choices": [each]}).encode() for each in choices]
+    written = through(frames)
+    assert written[:2] == frames[:2]
+    assert [json.loads(each.removeprefix(b"data:"))["choices"][0]["logprobs"] for each in written[2:]] == [{}] * 5
+
+
+async def test_a_whole_answers_logprobs_do_not_spell_the_key(tmp_path):
+    message = {"role": "assistant", "content": "é" * 200_000 + "".join(TOKENS)}
+    body = {"choices": [{"index": 0, "message": message, "logprobs": likelihoods(*TOKENS), "finish_reason": "stop"}]}
+    seen, data = await recorded(scenario([{"error": {"status": 200, "body": body}}], stream=False), tmp_path)
+    assert (json.loads(seen.raw), leaked(data)) == (body, [])
+
+
 def test_text_that_only_begins_like_the_key_is_recorded_as_it_came():
     frames = [frame(chunk({"content": token})).encode() for token in ("Keys", " like sk-Zebr", "/Quar", "ts", " sk-Z")]
     assert through(frames) == frames

@@ -1,5 +1,7 @@
 """Blanks a credential that an answer spells over several frames, none of which holds all of it."""
 
+import contextlib
+import json
 import re
 import zlib
 from collections.abc import Hashable, Iterator
@@ -20,6 +22,7 @@ _PATIENCE = 64  # steps; a text that gains nothing for so long is over
 _LABELS = b"id model object type role name status reason fingerprint tier obfuscation".split()  # never in pieces
 _NO_LABEL = b"".join(rb'(?<![_"]%s)' % label for label in _LABELS)
 _TEXT_FIELD = re.compile(rb'"(\w++)%s"\s*:\s*"((?:[^"\\]++|\\.)++)"' % _NO_LABEL)
+_LOGPROBS = re.compile(r'"logprobs\w*"\s*:\s*(?=[\[{])')
 _INDEX = re.compile(rb'index"\s*:\s*(\d+)')
 
 
@@ -41,7 +44,7 @@ class Speller:
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
-        self._held: list[Step] = []
+        self._held: list[tuple[Step, Input | None]] = []  # each with its input as it came
         self._count = 0  # of all steps so far
         self._endings: dict[Hashable, list[_Piece]] = {}  # of each text that may be spelling one
 
@@ -51,14 +54,23 @@ class Speller:
             if type(given) is HostRequest:
                 self._blank_unfinished()
                 self._endings.clear()
-            self._held.append((now, self._followed(given) if type(given) is Frame else given, effects))
+            self._held.append(((now, self._followed(given) if type(given) is Frame else given, effects), given))
             self._count += 1
         if all_of_them:
             self._blank_unfinished()
         waiting = 0 if all_of_them else max(map(self._steps_to_hold, self._endings.values()), default=0)
         split = max(len(self._held) - waiting, 0)
         ready, self._held = self._held[:split], self._held[split:]
-        return ready
+        return [self._finished(step, original) for step, original in ready]
+
+    def _finished(self, step: Step, original: Input | None) -> Step:
+        """`logprobs` spell a text once more, in tokens and in bytes, so they go from a frame that held a credential."""
+        now, given, effects = step
+        if type(given) is not Frame or type(original) is not Frame or b'"logprobs' not in given.data:
+            return step
+        if self._secrets.mask(given.data, words=False) == original.data:
+            return step
+        return now, Frame(given.attempt, given.kind, _without_logprobs(given.data)), effects
 
     def _followed(self, frame: Frame) -> Frame:
         if frame.kind != "connect" and not self._endings and not self._secrets.may_begin_in(frame.data):
@@ -93,6 +105,16 @@ class Speller:
         """The pieces keep their text, since the next attempt may spell the rest."""
         for piece, share in _shares(pieces, self._secrets.mask_begun(_joined(pieces))):
             piece.overwrite(share)
+
+
+def _without_logprobs(data: bytes) -> bytes:
+    text, at = data.decode("latin-1"), 0
+    while found := _LOGPROBS.search(text, at):
+        at = found.end()
+        with contextlib.suppress(ValueError, RecursionError):
+            value, end = json.JSONDecoder().raw_decode(text, at)
+            text = text[:at] + json.dumps(type(value)()) + text[end:]
+    return text.encode("latin-1")
 
 
 def _joined(pieces: list[_Piece]) -> bytes:
