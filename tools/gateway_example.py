@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from reknit.standin.script import Scenario
-from reknit_ui.cli.trying.demo_turns import recorded
+from reknit_ui.cli.trying.demo import recorded
 
 TARGET = Path(__file__).resolve().parents[1] / "examples" / "gateway-restart.jsonl"
 SCENARIO = {

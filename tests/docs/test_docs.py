@@ -16,7 +16,7 @@ import reknit
 from reknit.proxy.config.routes_file import load_routes
 from reknit.proxy.telemetry.metrics import Metrics
 from reknit.standin.script import load_scenarios
-from reknit_ui.cli.main import app
+from reknit_ui.cli.main import app, load_command
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -102,7 +102,7 @@ def test_every_command_and_flag_that_is_mentioned_exists() -> None:
         command, words = root, line.partition(" -- ")[0].split()
         while words and hasattr(command, "commands"):
             assert words[0] in command.commands, line
-            command = command.commands[words.pop(0)]
+            command = load_command(words.pop(0)) if command is root else command.commands[words.pop(0)]
         flags = {"--help", *(flag for option in command.params for flag in option.opts)}
         assert {word.partition("=")[0] for word in words if word.startswith("--")} <= flags, line
 
@@ -125,7 +125,7 @@ def test_every_public_name_is_described() -> None:
 
 
 def test_every_flag_of_serve_is_described() -> None:
-    flags = {flag for option in typer.main.get_command(app).commands["serve"].params for flag in option.opts}
+    flags = {flag for option in load_command("serve").params for flag in option.opts}
     assert set(re.findall(r"(?m)^\| `(--[\w-]+)`", text_of("docs/proxy.md"))) == flags
 
 

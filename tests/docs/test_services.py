@@ -10,10 +10,9 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer.main
 
 from docs.test_docs import PAGES, blocks
-from reknit_ui.cli.main import app
+from reknit_ui.cli.main import load_command
 
 UNITS = [text for page in PAGES for text in blocks(page, r"\w*") if "[Service]" in text]
 PLISTS = [text for page in PAGES for text in blocks(page, "xml")]
@@ -36,7 +35,7 @@ def complaints(unit, folder):
 def serve_flags(words):
     """Raises if `serve` would not take them."""
     assert (Path(words[0]).name, words[1]) == ("reknit", "serve")
-    return typer.main.get_command(app).commands["serve"].make_context("serve", words[2:]).params
+    return load_command("serve").make_context("serve", words[2:]).params
 
 
 def test_there_is_a_service_for_each_kind_of_machine():

@@ -3,8 +3,6 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
@@ -53,29 +51,6 @@ def warn(message: str) -> None:
 def stop(message: str, code: int = FINDINGS) -> NoReturn:
     print(inert(message if message.startswith("error") else f"error: {message}"), file=sys.stderr)
     raise typer.Exit(code)
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """Bad input gets its message, and no traceback."""
-    try:
-        yield
-    except (BrokenPipeError, typer.Exit):
-        raise
-    except OSError as error:
-        stop(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except Exception as error:
-        # Imported only now, since they bring the whole engine with them.
-        from reknit.policy.diagnostics import PolicyError
-        from reknit.proxy.config.options import ConfigError
-        from reknit.transcript.filters import FilterError
-        from reknit.transcript.records import RecordingError
-
-        if isinstance(error, PolicyError | RecordingError):
-            stop(str(error))
-        if isinstance(error, ConfigError | FilterError):
-            stop(str(error), WRONG_USAGE)
-        raise
 
 
 def refuse_to_overwrite(*targets: Path | None) -> None:

@@ -1,25 +1,85 @@
-"""Gathers the commands."""
+"""Gathers the commands. Only the one that is run is imported, so that none waits for what the others need."""
 
+import inspect
 import io
 import os
+import pkgutil
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
-from reknit_ui.cli.authoring import diff, draft, policies, scenarios, verify
-from reknit_ui.cli.common import plain_errors
-from reknit_ui.cli.inspecting import debuggers, export, listing, replay, stats
-from reknit_ui.cli.proxying import connect, run, serve, status
-from reknit_ui.cli.trying import demo, mock
+from reknit_ui.cli.common import WRONG_USAGE, stop
+
+# Where each is, and what it is for. Its own help goes on with its docstring.
+_COMMANDS = {
+    "demo": ("trying.demo:demo", "Break streams on purpose, with and without Reknit."),
+    "run": ("proxying.run:run", "Run an agent with a proxy of its own in front of it."),
+    "serve": ("proxying.serve:serve", "Run the proxy."),
+    "connect": ("proxying.connect:connect", "Print the settings that point an agent at `reknit serve`."),
+    "status": ("proxying.status:status", "Show what each turn in flight is doing now."),
+    "retry": ("proxying.status:retry", "End a turn's wait or silence, and try again now."),
+    "give-up": ("proxying.status:give_up", "End a turn, and tell its agent to stop."),
+    "mock": ("trying.mock:mock", "Serve a scenario or recording as an upstream."),
+    "list": ("inspecting.listing:list_recordings", "List turns by thread, newest first."),
+    "replay": ("inspecting.replay:replay", "Replay a recording, and show which rule decided what."),
+    "draft": ("authoring.draft:draft", "Draft a rule for a recorded fault, in a short policy."),
+    "tui": ("inspecting.tui:tui", "Step through recordings in the terminal."),
+    "web": ("inspecting.web:web", "Step through recordings in the browser."),
+    "export": ("inspecting.export:export", "Make a recording fit to attach to a bug report."),
+    "check": ("authoring.policies:check", "Report every problem in a policy."),
+    "verify": ("authoring.verify:verify", "Find what a valid policy can still get wrong."),
+    "test": ("authoring.scenarios:test", "Run scenarios on a virtual clock."),
+    "diff": ("authoring.diff:diff", "Show the recorded turns on which two policies differ."),
+    "stats": ("inspecting.stats:stats", "Show the turns saved and lost, and what retries cost."),
+    "policy": ("authoring.policies:app", "List, show and start policies."),
+}
+
+
+def load_command(name: str) -> Any:
+    place, purpose = _COMMANDS[name]
+    alone = found = pkgutil.resolve_name(f"reknit_ui.cli.{place}")
+    if not isinstance(found, typer.Typer):
+        alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+        alone.command(name, context_settings={"allow_interspersed_args": name != "run"})(found)
+    command = typer.main.get_command(alone)
+    command.help = inspect.cleandoc(f"{purpose}\n\n{command.help or ''}")
+    return command
 
 
 class _Commands(TyperGroup):
+    """It holds only names and purposes, which is enough for the help and for suggesting a name."""
+
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**given)
+        self.commands = {name: TyperCommand(name, help=purpose) for name, (_, purpose) in _COMMANDS.items()}
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, name and load_command(name), rest
+
     def invoke(self, ctx: Any) -> Any:
-        with plain_errors():
+        """Bad input gets its message, and no traceback."""
+        try:
             return super().invoke(ctx)
+        except (BrokenPipeError, typer.Exit):
+            raise
+        except OSError as error:
+            stop(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        except Exception as error:
+            # Imported only now, since they bring the whole engine with them.
+            from reknit.policy.diagnostics import PolicyError
+            from reknit.proxy.config.options import ConfigError
+            from reknit.transcript.filters import FilterError
+            from reknit.transcript.records import RecordingError
+
+            if isinstance(error, PolicyError | RecordingError):
+                stop(str(error))
+            if isinstance(error, ConfigError | FilterError):
+                stop(str(error), WRONG_USAGE)
+            raise
 
 
 app = typer.Typer(
@@ -31,26 +91,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, and with them keys
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(demo.demo)
-app.command(context_settings={"allow_interspersed_args": False})(run.run)
-app.command()(serve.serve)
-app.command()(connect.connect)
-app.command()(status.status)
-app.command()(status.retry)
-app.command()(status.give_up)
-app.command()(mock.mock)
-app.command("list")(listing.list_recordings)
-app.command()(replay.replay)
-app.command()(draft.draft)
-app.command()(debuggers.tui)
-app.command()(debuggers.web)
-app.command()(export.export)
-app.command()(policies.check)
-app.command()(verify.verify)
-app.command()(scenarios.test)
-app.command()(diff.diff)
-app.command()(stats.stats)
-app.add_typer(policies.app, name="policy")
 
 
 def _show_version(wanted: bool) -> None:
@@ -73,8 +113,10 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):  # what is printed may be saved, and Reknit's files are UTF-8
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
     if sys.argv[1:] == ["status", "--line"]:
-        # It runs at every prompt, and most of a start is Typer building the commands.
+        # It runs at every prompt, and most of a start is Typer building the command.
+        from reknit_ui.cli.proxying.status import status
+
         given = os.environ.get("REKNIT_DATA_DIR")
-        status.status(Path(given) if given else None, line=True)
+        status(Path(given) if given else None, line=True)
     else:
         app()

@@ -5,10 +5,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from reknit.transcript.records import Recording
+from reknit.transcript.opening import open_recording
+from reknit.transcript.records import Recording
 
 _QUIET_SECONDS = 0.5
 
@@ -44,10 +43,8 @@ def progress(label: str, unit: str, total: int | None = None) -> Iterator[Callab
 
 
 @contextmanager
-def replaying(file: Path) -> Iterator["Recording"]:
+def replaying(file: Path) -> Iterator[Recording]:
     """Opens it, and counts its events as they are read. Raises RecordingError."""
-    from reknit.transcript.opening import open_recording
-
     with progress("Replaying", "events") as advance:
         recording = open_recording(file)
         with recording.watched(lambda _: advance(1)):

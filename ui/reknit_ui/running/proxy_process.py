@@ -97,7 +97,7 @@ class ProxyProcess:
         try:
             setup = watch_setup(self._config)
             parent.send(None)  # nothing is wrong with it
-            from reknit_ui.cli.proxying.serving import Serving  # the slower half, which loads while the command starts
+            from reknit_ui.cli.proxying.serve import Serving  # the slower half, which loads while the command starts
 
             serving = Serving(self._config, setup)
         except Exception as error:

@@ -3,11 +3,13 @@
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reknit.basics.plaintext import counted, inert, one_line
+from reknit.lab.diff import Diff, Group, compare
+from reknit.transcript.summary import recordings_under
 from reknit_ui.cli.common import (
     FINDINGS,
     WRONG_USAGE,
@@ -21,9 +23,7 @@ from reknit_ui.cli.reading.finding import (
     check_read,
     find_recordings,
 )
-
-if TYPE_CHECKING:
-    from reknit.lab.diff import Group
+from reknit_ui.cli.reading.in_parallel import in_parallel
 
 _EXAMPLES_SHOWN = 5
 
@@ -36,11 +36,6 @@ def diff(
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the recorded turns on which two policies differ."""
-    from reknit.lab.diff import Diff, compare
-    from reknit.transcript.summary import recordings_under
-    from reknit_ui.cli.reading.in_parallel import in_parallel
-
     comparing = partial(compare, chosen_policy(a, settings), chosen_policy(b, settings))
     path = find_recordings(path, data_dir, missing=WRONG_USAGE)
     found = Diff()
@@ -67,7 +62,7 @@ def diff(
     raise typer.Exit(FINDINGS if any(differing) else 0)
 
 
-def _print_groups(title: str, groups: list["Group"]) -> None:
+def _print_groups(title: str, groups: list[Group]) -> None:
     if groups:
         print(title)
     for group in groups:

@@ -2,11 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reknit.basics.plaintext import inert
+from reknit.lab.baseline import DRAFT_FILE
+from reknit.lab.drafting import DraftError, draft_rule
+from reknit.policy.load import policy_from_text
 from reknit_ui.cli.common import (
     WRONG_USAGE,
     AsJson,
@@ -19,9 +22,9 @@ from reknit_ui.cli.common import (
 )
 from reknit_ui.cli.progress import replaying
 from reknit_ui.cli.reading.finding import find_recording
-
-if TYPE_CHECKING:
-    from reknit_ui.view.trace import Trace
+from reknit_ui.view.consequences import pin
+from reknit_ui.view.library import trace_of
+from reknit_ui.view.trace import Trace
 
 
 def draft(
@@ -36,13 +39,6 @@ def draft(
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Draft a rule for a recorded fault, in a short policy."""
-    from reknit.lab.baseline import DRAFT_FILE
-    from reknit.lab.drafting import DraftError, draft_rule
-    from reknit.policy.load import policy_from_text
-    from reknit_ui.view.consequences import pin
-    from reknit_ui.view.library import trace_of
-
     if scenario and (not output or scenario.absolute() == output.absolute()):
         stop("a scenario names its policy's file, so --scenario needs -o with another name", WRONG_USAGE)
     refuse_to_overwrite(output, scenario)
@@ -66,7 +62,7 @@ def draft(
         warn(warning)
 
 
-def _step(trace: "Trace", turn: int | None, step: int | None) -> int:
+def _step(trace: Trace, turn: int | None, step: int | None) -> int:
     if turn is not None and step is not None:
         stop("give --turn or --step, not both", WRONG_USAGE)
     if step is not None:

@@ -10,6 +10,12 @@ from typing import Annotated
 import typer
 
 from reknit.basics.plaintext import counted, inert
+from reknit.lab.warnings import warnings_for
+from reknit.policy.diagnostics import PolicyError
+from reknit.policy.load import load_policy, profile_names, with_paths
+from reknit.policy.match import flow_yaml
+from reknit.policy.schema import json_schema
+from reknit.policy.yamlwrite import policy_yaml
 from reknit_ui.cli.common import (
     FINDINGS,
     WRONG_USAGE,
@@ -21,7 +27,7 @@ from reknit_ui.cli.common import (
     write_text,
 )
 
-app = typer.Typer(help="List, show and start policies.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
 PolicyName = Annotated[str, typer.Argument(metavar="POLICY", help="A profile's name or a file.")]
 
 _SCHEMA_FILE = "reknit.schema.json"
@@ -47,10 +53,6 @@ extends: {parent}
 
 
 def check(policy: PolicyName, settings: Settings = None, as_json: AsJson = False) -> None:
-    """Report every problem in a policy."""
-    from reknit.lab.warnings import warnings_for
-    from reknit.policy.diagnostics import PolicyError
-
     try:
         loaded = chosen_policy(policy, settings)
     except PolicyError as error:
@@ -74,8 +76,6 @@ def check(policy: PolicyName, settings: Settings = None, as_json: AsJson = False
 @app.command("list")
 def list_profiles(as_json: AsJson = False) -> None:
     """List the shipped profiles."""
-    from reknit.policy.load import load_policy, profile_names
-
     documents = [load_policy(name).document for name in profile_names()]
     if as_json:
         print_json([each.model_dump(include={"name", "version", "extends", "description"}) for each in documents])
@@ -87,8 +87,6 @@ def list_profiles(as_json: AsJson = False) -> None:
 @app.command()
 def show(policy: PolicyName = "default", settings: Settings = None, as_json: AsJson = False) -> None:
     """Print a policy with all that it inherits, and where each value came from."""
-    from reknit.policy.yamlwrite import policy_yaml
-
     loaded = chosen_policy(policy, settings)
     if as_json:
         origins = {".".join(path): str(node.label) for path, node in loaded.tree.leaves() if not node.members}
@@ -103,10 +101,6 @@ def new(
     extends: Annotated[str, typer.Option(metavar="NAME|FILE", help="The policy to start from.")] = "default",
 ) -> None:
     """Start a policy, with a JSON Schema beside it for your editor."""
-    from reknit.policy.load import with_paths
-    from reknit.policy.match import flow_yaml
-    from reknit.policy.schema import json_schema
-
     if file.name in ("", ".."):
         stop(f"{file} is a folder; name the file to write, such as team.yaml", WRONG_USAGE)
     file = file if file.suffix else file.with_name(f"{file.name}.yaml")
@@ -124,6 +118,4 @@ def new(
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of the policy language."""
-    from reknit.policy.schema import json_schema
-
     print(json.dumps(json_schema(), indent=1))

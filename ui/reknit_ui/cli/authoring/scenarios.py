@@ -7,11 +7,19 @@ import shlex
 import unicodedata
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+from platformdirs import user_cache_path
 
+from reknit.basics.bundled import bundled
 from reknit.basics.plaintext import counted, inert, one_line
+from reknit.core.digests import digest
+from reknit.lab.incident import scenario_from
+from reknit.lab.testing import Coverage, Result, run_file, scenario_files
+from reknit.policy.diagnostics import Diagnostic, PolicyError
+from reknit.policy.load import with_paths
+from reknit.policy.match import flow_yaml
 from reknit_ui.cli.common import (
     FINDINGS,
     WRONG_USAGE,
@@ -26,9 +34,6 @@ from reknit_ui.cli.common import (
 )
 from reknit_ui.cli.progress import progress, replaying
 from reknit_ui.cli.reading.finding import find_recording
-
-if TYPE_CHECKING:
-    from reknit.lab.testing import Coverage, Result
 
 
 def test(
@@ -46,11 +51,6 @@ def test(
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run scenarios on a virtual clock."""
-    from reknit.basics.bundled import bundled
-    from reknit.lab.testing import Coverage, run_file, scenario_files
-    from reknit.policy.diagnostics import Diagnostic, PolicyError
-
     if recording:
         _write_scenario(find_recording(recording, data_dir), path, profile, as_json)
         return
@@ -59,7 +59,7 @@ def test(
     files = scenario_files(path or bundled("policies"))
     if not files:
         stop(f"{path} holds no scenario files; `reknit test --from RECORDING FILE` makes one", WRONG_USAGE)
-    covered, results, problems = Coverage(), list["Result"](), list[Diagnostic]()
+    covered, results, problems = Coverage(), list[Result](), list[Diagnostic]()
     with progress("Testing", "files", len(files)) as advance:
         for file in files:
             try:
@@ -89,12 +89,8 @@ def test(
     raise typer.Exit(FINDINGS if failures or problems else 0)
 
 
-def _opening_command(result: "Result") -> str:
+def _opening_command(result: Result) -> str:
     """Saves the failing run where the debugger can open it."""
-    from platformdirs import user_cache_path
-
-    from reknit.core.digests import digest
-
     folder = user_cache_path("reknit") / "failures"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     saved = folder / f"{re.sub(r'[^A-Za-z0-9]+', '-', result.name)[:60]}-{digest(result.place)[:6]}.jsonl"
@@ -103,9 +99,7 @@ def _opening_command(result: "Result") -> str:
     return f"reknit tui {shlex.quote(str(saved))} --step {result.mismatches[0].step}"
 
 
-def _print_failure(result: "Result", command: str) -> None:
-    from reknit.policy.match import flow_yaml
-
+def _print_failure(result: Result, command: str) -> None:
     print(one_line(f"✗ {result.name}  {result.place}  under {result.policy.name}", 400))
     rows = [("", "expected", "actual")]
     for each in result.mismatches:
@@ -118,7 +112,7 @@ def _print_failure(result: "Result", command: str) -> None:
     print(inert(f"    {command}\n"))
 
 
-def _print_coverage(covered: "Coverage") -> None:
+def _print_coverage(covered: Coverage) -> None:
     for section, rule, source in covered.unused:
         print(inert(f"never decided: {section} {rule}  {source}"))
     total = len(covered.written)
@@ -126,9 +120,6 @@ def _print_coverage(covered: "Coverage") -> None:
 
 
 def _write_scenario(recording: Path, target: Path | None, profile: str | None, as_json: bool) -> None:
-    from reknit.lab.incident import scenario_from
-    from reknit.policy.load import with_paths
-
     refuse_to_overwrite(target)
     if profile and target:
         profile = with_paths(profile, lambda path: os.path.relpath(path, target.parent))

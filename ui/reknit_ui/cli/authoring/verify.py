@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from reknit.basics.plaintext import counted, inert
+from reknit.lab.verify import verifier
+from reknit.lab.verify.verifier import ABSTRACTIONS, Result
+from reknit.lab.verify.witness import write_witness
+from reknit.policy.diagnostics import PolicyError
 from reknit_ui.cli.authoring.policies import PolicyName
 from reknit_ui.cli.common import (
     FINDINGS,
@@ -22,9 +26,6 @@ from reknit_ui.cli.common import (
     print_json,
 )
 from reknit_ui.cli.progress import progress
-
-if TYPE_CHECKING:
-    from reknit.lab.verify.verifier import Result
 
 _MOVES_SHOWN = 10
 
@@ -39,13 +40,7 @@ def verify(
     ] = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Find what a valid policy can still get wrong.
-
-    Explores sequences of faults against the real core.
-    """
-    from reknit.lab.verify import verifier
-    from reknit.policy.diagnostics import PolicyError
-
+    """Explores sequences of faults against the real core."""
     try:
         loaded = chosen_policy(policy, settings)
     except PolicyError as error:
@@ -66,9 +61,7 @@ def verify(
         raise typer.Exit(FINDINGS)
 
 
-def _with_transcripts(result: "Result", folder: Path) -> Iterator[dict[str, Any]]:
-    from reknit.lab.verify.witness import write_witness
-
+def _with_transcripts(result: Result, folder: Path) -> Iterator[dict[str, Any]]:
     for finding, trace in result.findings:
         shown: dict[str, Any] = dict.fromkeys(("stage", "moves", "transcript", "step", "command"))
         if trace:
@@ -97,9 +90,7 @@ def _finding_lines(finding: dict[str, Any]) -> Iterator[str]:
     yield ""
 
 
-def _summary_lines(result: "Result") -> Iterator[str]:
-    from reknit.lab.verify.verifier import ABSTRACTIONS
-
+def _summary_lines(result: Result) -> Iterator[str]:
     worst = result.worst_case
     yield "Worst case, from the budgets"
     if worst.attempts is None or worst.backoff_ms is None:

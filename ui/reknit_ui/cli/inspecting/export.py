@@ -7,9 +7,12 @@ from typing import Annotated
 import typer
 
 from reknit.basics.plaintext import inert
+from reknit.transcript.scrub import scrub as scrub_recording
 from reknit_ui.cli.common import WRONG_USAGE, DataDir, stop, warn
 from reknit_ui.cli.progress import replaying
 from reknit_ui.cli.reading.finding import find_recording
+from reknit_ui.view.library import trace_of
+from reknit_ui.web.export import as_page
 
 
 def export(
@@ -21,11 +24,6 @@ def export(
     ] = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Make a recording fit to attach to a bug report."""
-    from reknit.transcript.scrub import scrub as scrub_recording
-    from reknit_ui.view.library import trace_of
-    from reknit_ui.web.export import as_page
-
     if not html and not scrub:
         stop("say what to make: --html, --scrub or both", WRONG_USAGE)
     file = find_recording(file, data_dir)

@@ -2,17 +2,21 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+from rich.cells import cell_len
+from rich.text import Text
 
 from reknit.basics.plaintext import counted, inert, one_line
+from reknit.transcript.filters import Found, find
+from reknit.transcript.index import Index
+from reknit.transcript.threads import ListedTurn
 from reknit_ui.cli.common import AsJson, DataDir, console, print_json, warn
 from reknit_ui.cli.reading.finding import NONE_YET, Terms, none_matches, path_and_filter, recordings_folder
-
-if TYPE_CHECKING:
-    from reknit.transcript.filters import Found
-    from reknit.transcript.threads import ListedTurn
+from reknit_ui.cli.reading.in_parallel import in_parallel
+from reknit_ui.view.columns import fitted, styled
+from reknit_ui.view.rows import rows_of
 
 
 def list_recordings(
@@ -21,11 +25,6 @@ def list_recordings(
     limit: Annotated[int, typer.Option(min=0, help="The most rows to show; 0 shows all.")] = 50,
     as_json: AsJson = False,
 ) -> None:
-    """List turns by thread, newest first."""
-    from reknit.transcript.filters import find
-    from reknit.transcript.index import Index
-    from reknit_ui.cli.reading.in_parallel import in_parallel
-
     path, words = path_and_filter(terms, data_dir)
     folder = path or recordings_folder(data_dir)
     everything = Index(folder).turns(in_parallel("Listing"))
@@ -47,11 +46,11 @@ def list_recordings(
                 warn(turn.recording.error)
 
 
-def _paths(turns: list["ListedTurn"]) -> set[str]:
+def _paths(turns: list[ListedTurn]) -> set[str]:
     return {recording.path for turn in turns for recording, _ in turn.parts}
 
 
-def _as_json(everything: list["ListedTurn"], found: "Found", limit: int) -> dict[str, Any]:
+def _as_json(everything: list[ListedTurn], found: Found, limit: int) -> dict[str, Any]:
     """The recordings that hold a matching turn, each with all of its turns."""
     matching = {recording.path: recording for turn in found.turns for recording, _ in turn.parts}
     whole = {(recording.path, part.position): turn for turn in everything for recording, part in turn.parts}
@@ -63,15 +62,10 @@ def _as_json(everything: list["ListedTurn"], found: "Found", limit: int) -> dict
     return {"recordings": shown, "matching": len(matching), "matching_turns": len(matches), "hints": found.hints}
 
 
-def _print_rows(turns: list["ListedTurn"], folder: Path) -> None:
+def _print_rows(turns: list[ListedTurn], folder: Path) -> None:
     """A name is there to be copied, so it is never cut or folded."""
-    from rich.cells import cell_len
-    from rich.text import Text
 
-    from reknit_ui.view.columns import fitted, styled
-    from reknit_ui.view.rows import rows_of
-
-    def place_of(turn: "ListedTurn") -> tuple[str, str]:
+    def place_of(turn: ListedTurn) -> tuple[str, str]:
         name = Path(turn.recording.path).relative_to(folder) if folder.is_dir() else folder.name
         return one_line(str(name), 4096), ""
 

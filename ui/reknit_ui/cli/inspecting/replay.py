@@ -3,18 +3,22 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from reknit.basics.jsonio import Json, as_object
 from reknit.basics.plaintext import inert, one_line
+from reknit.lab.baseline import settings_left_out
+from reknit.lab.supposing import SupposingPlayer
+from reknit.policy.compiled import Policy
+from reknit.transcript.player import Player, policy_of
+from reknit.transcript.records import Noted, Record, Recording, RecordingError
+from reknit.transcript.report import report
 from reknit_ui.cli.common import AsJson, DataDir, Settings, chosen_policy, print_json, warn
+from reknit_ui.cli.inspecting.timeline import print_timeline
 from reknit_ui.cli.progress import replaying
 from reknit_ui.cli.reading.finding import find_recording
-
-if TYPE_CHECKING:
-    from reknit.policy.compiled import Policy
-    from reknit.transcript.records import Recording
 
 
 def replay(
@@ -33,14 +37,6 @@ def replay(
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Replay a recording, and show which rule decided what."""
-    from reknit.basics.jsonio import Json, as_object
-    from reknit.lab.supposing import SupposingPlayer
-    from reknit.transcript.player import Player, policy_of
-    from reknit.transcript.records import Noted, Record
-    from reknit.transcript.report import report
-    from reknit_ui.cli.inspecting.timeline import print_timeline
-
     notes: list[Json] = []
 
     def keep_note(record: Record) -> None:
@@ -67,11 +63,7 @@ def replay(
         print(inert(f"note: {profile} was replayed without these recorded settings: {flags}"), file=sys.stderr)
 
 
-def _flags_left_out(recording: "Recording", chosen: "Policy") -> str:
-    from reknit.lab.baseline import settings_left_out
-    from reknit.transcript.player import policy_of
-    from reknit.transcript.records import RecordingError
-
+def _flags_left_out(recording: Recording, chosen: Policy) -> str:
     try:
         settings = settings_left_out(policy_of(recording), chosen)
     except RecordingError:  # --profile is the way to replay a recording whose own policy is damaged

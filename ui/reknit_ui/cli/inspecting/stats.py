@@ -8,6 +8,10 @@ from typing import Annotated
 import typer
 
 from reknit.basics.plaintext import counted, inert
+from reknit.lab.stats import gather
+from reknit.transcript.filters import find
+from reknit.transcript.index import Index
+from reknit.transcript.threads import chains_of
 from reknit_ui.cli.common import (
     WRONG_USAGE,
     AsJson,
@@ -17,6 +21,7 @@ from reknit_ui.cli.common import (
     print_json,
     stop,
 )
+from reknit_ui.cli.inspecting.stats_report import print_stats, stats_as_json
 from reknit_ui.cli.reading.finding import (
     NONE_YET,
     Terms,
@@ -26,6 +31,7 @@ from reknit_ui.cli.reading.finding import (
     path_and_filter,
     recordings_folder,
 )
+from reknit_ui.cli.reading.in_parallel import in_parallel
 
 
 def stats(
@@ -35,14 +41,7 @@ def stats(
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the turns saved and lost, and what retries cost.
-
-    Also counts faults and recoveries, and sets the longest silences beside your deadlines.
-    """
-    from reknit.lab.stats import gather
-    from reknit_ui.cli.inspecting.stats_report import print_stats, stats_as_json
-    from reknit_ui.cli.reading.in_parallel import in_parallel
-
+    """Also counts faults and recoveries, and sets the longest silences beside your deadlines."""
     path, words = path_and_filter(terms, data_dir, missing=WRONG_USAGE)
     root = path or recordings_folder(data_dir)
     current = chosen_policy(profile, settings)
@@ -71,11 +70,6 @@ def stats(
 
 def _matching(root: Path, words: list[str]) -> tuple[list[tuple[str, ...]], set[tuple[str, int]] | None, list[str]]:
     """All the files, in chains; the parts of the matching turns, if there is a filter; and any hints."""
-    from reknit.transcript.filters import find
-    from reknit.transcript.index import Index
-    from reknit.transcript.threads import chains_of
-    from reknit_ui.cli.reading.in_parallel import in_parallel
-
     if not words and root.exists() and not root.is_dir():
         return [(str(root),)], None, []  # it may be a pipe, which can be read only once
     index = Index(root)

@@ -8,7 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
+import tomli_w
 import typer
+from ruamel.yaml import YAML
 
 from reknit.basics.plaintext import one_line
 from reknit.proxy.config.options import split_address
@@ -29,10 +31,6 @@ def connect(
     stored_key: Annotated[bool, typer.Option("--stored-key", help="Use the API key of `codex login`.")] = False,
     shell: Annotated[bool, typer.Option("--shell", help="Print `export` lines, not a file's settings.")] = False,
 ) -> None:
-    """Print the settings that point an agent at `reknit serve`."""
-    import tomli_w
-    from ruamel.yaml import YAML
-
     agents = YAML(typ="safe").load(Path(__file__).with_suffix(".yaml"))
     if (agent := agents.get(Path(host).name)) is None:
         stop(f"there are settings for {', '.join(sorted(agents))}, but none for `{one_line(host)}`", WRONG_USAGE)

@@ -7,14 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from reknit.policy.units import parse_duration, parse_size
+from reknit.proxy.config.options import LOOPBACK_NAMES, Config, Route, Target, Upstream, secret_in
 from reknit_ui.cli.common import WRONG_USAGE, DataDir, Settings, data_folder, stop
-
-if TYPE_CHECKING:
-    from reknit.proxy.config.options import Config, Route
 
 _SHORTEST_TOKEN = 16
 
@@ -76,11 +75,8 @@ class ProxyFlags:
     ] = None
     json_logs: Annotated[bool, typer.Option("--json-logs", help="Log one JSON object to a line.")] = False
 
-    def config(self, *, needs_routes: bool = True) -> "Config":
+    def config(self, *, needs_routes: bool = True) -> Config:
         """Wrong usage ends the command."""
-        from reknit.policy.units import parse_duration, parse_size
-        from reknit.proxy.config.options import LOOPBACK_NAMES, Config
-
         token = _secret("--token-env", self.token_env)
         if self.host not in LOOPBACK_NAMES and token is None:
             stop(f"listening on {self.host} needs an access token: name its variable with --token-env", WRONG_USAGE)
@@ -112,9 +108,7 @@ class ProxyFlags:
     def key(self) -> str | None:
         return _secret("--key-env", self.key_env)
 
-    def _routes(self) -> "tuple[Route, ...]":
-        from reknit.proxy.config.options import Route, Target, Upstream
-
+    def _routes(self) -> tuple[Route, ...]:
         if self.routes_file and not (self.upstream or self.key_env or self.http2 or self.exact_url):
             return ()
         if self.routes_file or self.upstream is None:
@@ -146,8 +140,6 @@ def _amount(flag: str, given: str, parse: Callable[[str], int]) -> int:
 
 
 def _secret(flag: str, variable: str | None) -> str | None:
-    from reknit.proxy.config.options import secret_in
-
     if variable is None:
         return None
     return secret_in(os.environ, variable) or stop(

@@ -25,10 +25,7 @@ def run(
         list[str] | None, typer.Option(metavar="HOST", help="Also open and protect model calls to this host.")
     ] = None,
 ) -> None:
-    """Run an agent with a proxy of its own in front of it.
-
-    Its model calls go where it sends them, unless --upstream or --config says otherwise.
-    """
+    """Its model calls go where it sends them, unless --upstream or --config says otherwise."""
     if os.name != "posix":
         stop("`run` needs Linux or macOS; use `reknit serve` and `reknit connect`", WRONG_USAGE)
     from reknit_ui.running.command import exit_like

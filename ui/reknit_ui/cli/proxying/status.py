@@ -29,7 +29,6 @@ def status(
     line: Annotated[bool, typer.Option("--line", help="Print one line for a status line, or nothing.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it up to date, until Ctrl-C.")] = False,
 ) -> None:
-    """Show what each turn in flight is doing now."""
     folder = data_folder(data_dir)
     if as_json and line:
         stop("give either --json or --line", WRONG_USAGE)
@@ -45,12 +44,10 @@ def status(
 
 
 def retry(turn: Turn = None, data_dir: DataDir = None) -> None:
-    """End a turn's wait or silence, and try again now."""
     print(f"Retrying now: {_order(data_folder(data_dir), turn, 'retry')}")
 
 
 def give_up(turn: Turn = None, data_dir: DataDir = None) -> None:
-    """End a turn, and tell its agent to stop."""
     print(f"Gave up: {_order(data_folder(data_dir), turn, 'give_up')}")
 
 

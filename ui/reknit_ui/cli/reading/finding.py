@@ -12,6 +12,9 @@ from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, data_folder, stop, warn
 
 NONE_YET = "No recordings in {}. `reknit run` and `reknit serve` make them, and `reknit demo` makes a few to look at."
 
+Where = Annotated[
+    Path | None, typer.Argument(help="A recording or a folder. Default: your recordings, or else the examples.")
+]
 Terms = Annotated[
     list[str] | None,
     typer.Argument(
@@ -43,6 +46,10 @@ def find_recordings(given: Path, data_dir: Path | None, *, missing: int = FINDIN
     """For a command that also takes a folder, and would take a missing one for an empty one."""
     path = find_recording(given, data_dir, missing=missing)
     return path if os.path.lexists(path) else stop(f"there is no file or folder {path}", missing)
+
+
+def recordings_at(path: Path | None, data_dir: Path | None) -> Path:
+    return find_recordings(path, data_dir) if path else recordings_folder(data_dir)
 
 
 def path_and_filter(

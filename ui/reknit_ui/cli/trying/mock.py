@@ -1,5 +1,7 @@
 """`reknit mock`."""
 
+import asyncio
+import contextlib
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +9,8 @@ from typing import Annotated
 import typer
 
 from reknit.basics.plaintext import counted, inert
+from reknit.proxy.listening import address_of, listen
+from reknit.standin.mock import ChoiceError, open_mock
 from reknit_ui.cli.common import WRONG_USAGE, DataDir, stop, warn
 from reknit_ui.cli.reading.finding import find_recording
 
@@ -17,16 +21,7 @@ def mock(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8788,
     data_dir: DataDir = None,
 ) -> None:
-    """Serve a scenario or recording as an upstream.
-
-    It keeps the timing and the faults.
-    """
-    import asyncio
-    import contextlib
-
-    from reknit.proxy.listening import address_of, listen
-    from reknit.standin.mock import ChoiceError, open_mock
-
+    """It keeps the timing and the faults."""
     file = find_recording(file, data_dir)
     try:
         opened = open_mock(file, scenario)
