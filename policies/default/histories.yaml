@@ -55,6 +55,7 @@ classify:
               error.text:
                 - pattern: '(?i)image (dimensions )?exceeds?\b|could not process image|unsupported image|image\.source\.'
                 - pattern: '(?i)image does not match the provided media type|(not|only) support\w* (image|vision|multi.?modal)|(image|vision)\w*( \w+)? (is|are) (not|only) support|support image input'
+                - pattern: '(?i)unable to process input image|image is not valid|unsupported mime type: image/|image input modality is not'
                 - pattern: '(?m)^(invalid_(base64_)?image|image_(too|file|parse)_)'
     class: server_error
     http_status: 503
@@ -146,7 +147,7 @@ recover:
     why: The provider names the first block that it cannot verify. Those before it are sound.
     when: &refused-reasoning {class: refused, any: [*stale-reasoning, {error.about: reasoning}]}
     do: amend
-    edits: [{drop: reasoning, from: &named-part '((?:messages|input)\.?[.\[]\d+[\w.\[\]]*)'}]
+    edits: [{drop: reasoning, from: &named-part '((?:messages|input|contents)\.?[.\[]\d+[\w.\[\]]*)'}]
     may_lose: nothing
     budget: mend
   - id: drop-stale-reasoning
@@ -183,7 +184,7 @@ recover:
     may_lose: nothing
     budget: mend
   - id: alternate-turns
-    when: {all: [*refused-for-its-form], error.text: {pattern: '(?i)alternat|consecutive|successive|after role|followed by|order|(one|single|multiple) system'}}
+    when: {all: [*refused-for-its-form], error.text: {pattern: '(?i)alternat|consecutive|successive|after role|followed by|turn comes immediately|number of function response parts|order|(one|single|multiple) system'}}
     do: amend
     edits: [{mend: turn_order}]
     may_lose: nothing
@@ -346,3 +347,10 @@ recover:
     may_lose: nothing
     budget: mend
   - {id: try-with-a-question, when: {all: [*unexplained, *agent], request.field.previous_response_id: {exists: false}}, do: amend, edits: [{mend: missing_question}], may_lose: settings, budget: mend}
+  - id: try-without-new-images
+    why: Google often says no more than this of an image that it cannot read, and the agent's thread would be stuck on it.
+    when: {all: [*unexplained, *agent], error.message: {pattern: '^Request contains an invalid argument'}}
+    do: amend
+    edits: [{as_text: new_image}]
+    may_lose: settings
+    budget: mend

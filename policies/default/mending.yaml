@@ -68,7 +68,8 @@ mending:
     blank: '=(null|\[\]|\{\}|)$'
     usual: '^(tool_choice(\.type)?=auto|(response_format|text\.format)\.type=text|n=1|top_p=1(\.0)?|(frequency|presence)_penalty=0(\.0)?|logprobs=false|parallel_tool_calls=true|truncation=disabled|tools\S*\.strict=false)$'
   protected:
-    request: '^(models?|messages|input|contents|system|instructions|prompt|tools|functions|mcp_servers|container|conversation|previous_response_id|background|n)[=.]'
+    request: '^(models?|messages|input|contents|system|instructions|prompt|functions|mcp_servers|container|conversation|previous_response_id|background|n)[=.]'
+    whole_tools: '^tools(\.\*)?='
     gemini_request: '^(systemInstruction|cachedContent|login|generationConfig\.candidate_?[cC]ount)\b'
     gemini_parts: '(?i)^contents\S*\.(role|parts|text|thought|function_?(call|response)(\.(name|args|response)\S*)?|(inline|file)_?data\S*)='
     gemini_tools: '(?i)^tools\.\*\.(function_?declarations(\S*\.parameters_?json_?schema)?|(google|url|code|file|enterprise|retrieval|computer|mcp)\S*)='
@@ -86,7 +87,7 @@ mending:
     flags: '^header\.[\w-]*beta'
   bookkeeping:
     history: '^(messages|input|system)[.\[]'
-    signatures: '^contents\S*\.thoughtSignature='
+    signatures: '(?i)^contents\S*\.(thought_?signature|function_?(call|response)\.id)='
     caching: '(?i)cache'
     labels: '(?i)^(user|metadata|client_metadata|[\w.]*(session|thread|conversation|request|trace)_?id|usage)\b'
     transport: '^(stream|stream_options\S*|header\.content-encoding)='

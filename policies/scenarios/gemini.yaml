@@ -78,3 +78,9 @@ scenarios:
     attempts: [[{text: Let me}, eof]]
     turns: [{retries: 20}]
     expect: {status: failed, attempts: 13, rule: final-in-gemini-stream}
+
+  - name: an image that Google refuses without saying so does not end the thread
+    host: gemini-cli
+    turns: [{history: [{role: user, parts: [{inlineData: {mimeType: image/bmp, data: Qk0=}}]}]}]
+    attempts: [[{error: {status: 400, message: Request contains an invalid argument.}}], *answer]
+    expect: {status: completed, attempts: 2, rule: try-without-new-images}

@@ -2,6 +2,79 @@
 # `sent` has paths into the mended request, and what they hold.
 
 for_any_host:
+  an array with no items, in Google's own schema:
+    dialect: gemini
+    asked: {tools: [{function_declarations: [{name: stop}, {name: add, parameters: {type: OBJECT, properties: {rows: {type: ARRAY}}}}]}]}
+    error: "* GenerateContentRequest.tools[0].function_declarations[1].parameters.properties[rows].items: missing field.\n"
+    sent:
+      tools.0.function_declarations: [{name: stop}, {name: add, parameters: {type: OBJECT, properties: {rows: {type: ARRAY, items: {}}}}}]
+  a reference in a schema for Google:
+    dialect: gemini
+    asked: {tools: [{functionDeclarations: [{name: add, parameters: {type: object, properties: {row: {$ref: "#/$defs/Row"}}, $defs: {Row: {type: string}}}}]}]}
+    error: |-
+      Invalid JSON payload received. Unknown name "$defs" at 'tools[0].function_declarations[0].parameters': Cannot find field.
+      Invalid JSON payload received. Unknown name "$ref" at 'tools[0].function_declarations[0].parameters.properties[0].value': Cannot find field.
+    sent: {tools.0.functionDeclarations.0.parameters: {type: object, properties: {row: {type: string}}}}
+  a function's name for Google:
+    dialect: gemini
+    asked: {tools: [{function_declarations: [{name: files/read}]}]}
+    error: "* GenerateContentRequest.tools[0].function_declarations[0].name: Invalid function name. Must start with a letter or an underscore. Must be alphameric (a-z, A-Z, 0-9), underscores (_), dots (.) or dashes (-), with a maximum length of 64.\n"
+    sent: {tools.0.function_declarations.0.name: files_read_2b733164}
+  an empty part beside a call:
+    dialect: gemini
+    asked:
+      history:
+        - &google-asked {role: user, parts: [{text: Fix it}]}
+        - {role: model, parts: [{}, &google-code {executableCode: {code: "1"}}, &google-call {functionCall: {name: run, args: {}}}]}
+        - &google-told {role: user, parts: [&google-result {functionResponse: {name: run, response: {output: ok}}}]}
+    error: "* GenerateContentRequest.contents[1].parts[0].data: required oneof field 'data' must have one initialized field\n"
+    sent: {contents.1.parts: [*google-code, *google-call], contents.2.parts.0: *google-result}
+  an empty text at Vertex:
+    dialect: gemini
+    asked: {history: [*google-asked, {role: model, parts: [{text: ""}, *google-call]}, *google-told]}
+    error: Unable to submit request because it must have a text parameter. Add a text parameter and try again.
+    sent: {contents.1.parts: [*google-call]}
+  a message with no parts:
+    dialect: gemini
+    asked: {history: [*google-asked, {role: model, parts: []}]}
+    error: "* GenerateContentRequest.contents[1].parts: contents.parts must not be empty.\n"
+    sent: {"contents[role=model]": (gone), contents.0.parts.0.text: Fix it}
+  a call's id at Vertex:
+    dialect: gemini
+    asked:
+      history:
+        - *google-asked
+        - {role: model, parts: [{functionCall: {id: c1, name: run, args: {}}}]}
+        - {role: user, parts: [{functionResponse: {id: c1, name: run, response: {output: ok}}}]}
+    error: |-
+      Invalid JSON payload received. Unknown name "id" at 'contents[1].parts[0].function_call': Cannot find field.
+      Invalid JSON payload received. Unknown name "id" at 'contents[2].parts[0].function_response': Cannot find field.
+    sent: {contents.1.parts: [*google-call], contents.2.parts.0: *google-result}
+  a call that follows the model's own turn:
+    dialect: gemini
+    asked: {history: [*google-asked, {role: model, parts: [{text: On it}]}, {role: model, parts: [*google-call]}, *google-told]}
+    error: &google-order Please ensure that function call turn comes immediately after a user turn or after a function response turn.
+    sent: {contents.1.parts: [{text: On it}, *google-call]}
+  the results of one round in two turns:
+    dialect: gemini
+    asked: {history: [*google-asked, {role: model, parts: [*google-call, *google-call]}, *google-told, *google-told]}
+    error: Please ensure that the number of function response parts is equal to the number of function call parts of the function call turn.
+    sent: {contents.2.parts: [*google-result, *google-result, {text: Hello}]}
+  a signature that Google cannot verify:
+    dialect: gemini
+    asked: {history: [*google-asked, {role: model, parts: [{text: Hm, thought: true}, {text: Done, thought_signature: c3RhbGU=}]}]}
+    error: Corrupted thought signature.
+    sent: {contents.1.parts: [{text: Done}]}
+  a call that Google did not sign:
+    dialect: gemini
+    asked: {history: [*google-asked, {role: model, parts: [*google-call]}, *google-told]}
+    error: Function call is missing a thought_signature in functionCall parts. This is required for tools to work correctly.
+    sent: {contents.1.parts.0.thoughtSignature: skip_thought_signature_validator}
+  arguments that are no object for Google:
+    dialect: gemini
+    asked: {history: [*google-asked, {role: model, parts: [{function_call: {name: run, args: ls}}]}, *google-told]}
+    error: "Invalid value at 'contents[1].parts[0].function_call.args' (type.googleapis.com/google.protobuf.Struct), \"ls\""
+    sent: {contents.1.parts.0.function_call.args: {unparsed_arguments: ls}}
   a call's id at a path that leads nowhere:
     dialect: responses
     asked:
@@ -226,6 +299,62 @@ for_any_host:
     sent: {input.1: {type: image_generation_call, id: ig_1}}
 
 for_agents:
+  keywords that Google's schemas lack:
+    dialect: gemini
+    asked:
+      tools:
+        - functionDeclarations:
+            - {name: add, parameters: {$schema: draft-07, type: object, properties: {const: {type: string}, mode: {anyOf: [{type: string, const: a}]}}}}
+    error:
+      error:
+        message: |-
+          Invalid JSON payload received. Unknown name "$schema" at 'tools[0].function_declarations[0].parameters': Cannot find field.
+          Invalid JSON payload received. Unknown name "const" at 'tools[0].function_declarations[0].parameters.properties[1].value.any_of[0]': Cannot find field.
+        details:
+          - fieldViolations:
+              - field: tools[0].function_declarations[0].parameters.properties[1].value.any_of[0]
+                description: "Invalid JSON payload received. Unknown name \"const\" at 'tools[0].function_declarations[0].parameters.properties[1].value.any_of[0]': Cannot find field."
+    sent: {tools.0.functionDeclarations.0.parameters: {type: object, properties: {const: {type: string}, mode: {anyOf: [{type: string}]}}}}
+  a format that Google lacks:
+    dialect: gemini
+    asked: {tools: [{functionDeclarations: [{name: get, parameters: {type: object, properties: {url: {type: string, format: uri}}}}]}]}
+    error: "* GenerateContentRequest.tools[0].function_declarations[0].parameters.properties[url].format: only 'enum' and 'date-time' are supported for STRING type\n"
+    sent: {tools.0.functionDeclarations.0.parameters.properties.url: {type: string}}
+  an image that Google cannot read, beside a document:
+    dialect: gemini
+    asked: {history: [{role: user, parts: [&google-image {inlineData: {mime_type: image/bmp, data: Qk0=}}, &google-pdf {inlineData: {mimeType: application/pdf, data: JQ==}}]}]}
+    error: Unable to process input image. Please retry or report in https://developers.generativeai.google/guide/troubleshooting
+    sent: {contents.0.parts.0: &google-note {text: "[An image was removed here, because the provider refused it.]"}, contents.0.parts.1: *google-pdf}
+  an image that Google names:
+    dialect: gemini
+    asked: {history: [{role: user, parts: [&google-file {fileData: {mimeType: image/png, fileUri: files/a}}, *google-image]}]}
+    error: "* GenerateContentRequest.contents[0].parts[1].inline_data.mime_type: MIME type must be image/png, image/jpeg, image/webp, image/heic, or image/heif.\n"
+    sent: {contents.0.parts.0: *google-file, contents.0.parts.1: *google-note}
+  an image in a function's response, which can hold no text:
+    dialect: gemini
+    asked:
+      history:
+        - *google-asked
+        - {role: model, parts: [*google-call]}
+        - {role: user, parts: [{functionResponse: {name: run, response: {output: ok}, parts: [*google-image]}}]}
+        - {role: model, parts: [{text: Seen}]}
+    error: Provided image is not valid.
+    sent: {contents.2.parts: [{functionResponse: {name: run, response: {output: ok}, parts: []}}, *google-note]}
+  a thinking level:
+    dialect: gemini
+    asked: {generationConfig: {thinkingConfig: {thinkingLevel: HIGH, includeThoughts: true}}}
+    error: Thinking level is not supported for this model.
+    sent: {generationConfig.thinkingConfig: {includeThoughts: true}}
+  a token limit at Vertex:
+    dialect: gemini
+    asked: {generationConfig: {maxOutputTokens: 100000}}
+    error: Unable to submit request because it has a maxOutputTokens value of 100000 but the supported range is from 1 (inclusive) to 65537 (exclusive). Update the value and try again.
+    sent: {generationConfig.maxOutputTokens: 65536}
+  a history that opens with a call:
+    dialect: gemini
+    asked: {history: [{role: model, parts: [*google-call]}, *google-told, {role: model, parts: [{text: Done}]}]}
+    error: *google-order
+    sent: {contents.0.parts: [{text: Continue.}]}
   a field that is only spelt like another:
     dialect: chat
     asked: {min_p: 0.05}
@@ -398,6 +527,14 @@ for_agents:
     sent: {header.anthropic-beta: oauth-2025-04-20}
 
 for_nobody:
+  an argument's type for Google:
+    dialect: gemini
+    asked: {tools: [{functionDeclarations: [{name: add, parameters: {type: object, properties: {row: {type: [string, "null"]}}}}]}]}
+    error: "Invalid JSON payload received. Unknown name \"type\" at 'tools[0].function_declarations[0].parameters.properties[0].value': Proto field is not repeating, cannot start list."
+  an output format beside functions for Google:
+    dialect: gemini
+    asked: {tools: [{functionDeclarations: [{name: add}]}], generationConfig: {responseMimeType: application/json}}
+    error: "Function calling with a response mime type: 'application/json' is unsupported"
   a reference to a stored item:
     dialect: responses
     asked: {history: [{role: user, content: Fix it}, {type: item_reference, id: msg_1}]}

@@ -10,7 +10,7 @@ from reknit.wire.effects import OpenUpstream
 from sse.kit import ANSWER
 from support import play
 
-AGENTS = {"chat": "opencode", "responses": "codex", "messages": "claude-code"}
+AGENTS = {"chat": "opencode", "responses": "codex", "messages": "claude-code", "gemini": "gemini-cli"}
 WORDS = "Keep `temperature` as it is, and say why"
 SCHEMA = {"type": "object", "properties": {"seed": {"type": "string"}}, "required": ["seed"]}
 TOOL = {"name": "find", "description": "Finds a file"}
@@ -27,6 +27,12 @@ PROTECTED = {
         "prompt_cache_retention": "in_memory",
     },
     "messages": {"tools": [TOOL | {"input_schema": SCHEMA}], "tool_choice": {"type": "any"}, "inference_geo": "eu"},
+    "gemini": {
+        "tools": [{"functionDeclarations": [TOOL | {"parametersJsonSchema": SCHEMA}]}],
+        "toolConfig": {"functionCallingConfig": {"mode": "ANY"}},
+        "generationConfig": {"responseMimeType": "application/json"},
+        "safetySettings": [{"category": "HARM_CATEGORY_HARASSMENT", "threshold": "BLOCK_NONE"}],
+    },
 }
 EVERYWHERE = {"model": "big-1", "store": False, "provider": {"zdr": True}, "safety_identifier": "u1"}
 SETTINGS = {"temperature": 0.3, "seed": 7, "top_k": 5, "frobnicate": "high"}
@@ -51,7 +57,7 @@ ADVICE = [
 def sent_after(dialect, host, fields, errors):
     refusals = ([{"error": {"status": 400, "body": body}}] for body in errors)
     played = play(*refusals, ANSWER, dialect=dialect, host=host, turns=[{"say": WORDS, "fields": fields, "retries": 0}])
-    return played, [json.loads(each.body()) for each in played.effects(OpenUpstream)]
+    return played, [each.request() for each in played.effects(OpenUpstream)]
 
 
 @settings(max_examples=150)
@@ -60,6 +66,7 @@ def test_nothing_protected_changes_and_no_request_is_sent_twice(dialect, is_agen
     protected = EVERYWHERE | PROTECTED[dialect]
     fields = protected | SETTINGS
     inner = ["tools.0", "tools.0.name", "tools[0].function.parameters", "messages.0.content", "input[0]", "required"]
+    inner += ["tools[0].function_declarations[0].parameters_json_schema.required", "contents[0].parts[0]"]
     blamed = st.tuples(st.sampled_from(STYLES + ADVICE), st.sampled_from([*fields, *inner]))
     errors = [word(name, fields.get(name)) for word, name in data.draw(st.lists(blamed, min_size=1, max_size=4))]
 

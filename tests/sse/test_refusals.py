@@ -13,7 +13,7 @@ from sse.kit import ANSWER
 from support import play
 
 GONE = "(gone)"
-AGENTS = {"chat": "opencode", "responses": "codex", "messages": "claude-code"}
+AGENTS = {"chat": "opencode", "responses": "codex", "messages": "claude-code", "gemini": "gemini-cli"}
 CASES = YAML(typ="safe").load(Path(__file__).with_name("refusals.yaml"))
 
 

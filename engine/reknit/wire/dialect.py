@@ -194,16 +194,18 @@ class Shapes:
     """Where the parts of a request are, and how a new one is written. Edits know nothing else of its form."""
 
     parts: Mapping[str, tuple[str, ...]]  # for each kind that an edit can name, the paths at which it may be
+    is_a: Callable[[str, Any], bool] = lambda kind, part: True  # for an API whose parts have no type to select them by
     content_field: str = "content"
     text_part: Callable[[str], Json] = lambda text: {"type": "text", "text": text}
     message: Callable[[str, str], Json] = lambda role, text: {"role": role, "content": text}
     result: Callable[[Json, str, bool], Json]  # for this call, with this text, and whether it is an error
     has_results_as_parts: bool = False  # of the user's message; otherwise each is an entry of the history
     has_arguments_as_text: bool = True
+    has_text_among_results_images: bool = True
 
     def places(self, body: Json, kind: str) -> dict[Place, Any]:
         found = (each for path in self.parts.get(kind, ()) for each in find(body, path))
-        return {place: part for place, part in found if part is not ABSENT}
+        return {place: part for place, part in found if part is not ABSENT and self.is_a(kind, part)}
 
 
 @dataclass(frozen=True, kw_only=True)

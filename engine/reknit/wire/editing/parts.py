@@ -43,14 +43,18 @@ class Parts:
         if self._edit.mend in _SCHEMA_EDITS:
             yield from self._new_schemas(_SCHEMA_EDITS[self._edit.mend])
         for place in self._found if mends[0].parts is None else self._chosen(mends):
-            if (new := self._new_part(self._found[place], wording)) is not self._found[place]:
+            new, is_in_result = self._new_part(self._found[place], wording), len(indexes_in(place)) > 2
+            if self._edit.as_text and is_in_result and not self._dialect.shapes.has_text_among_results_images:
+                yield place, ABSENT
+                yield (*place[:3], len(value_at(self._body, place[:3]))), new  # at the end of the message
+            elif new is not self._found[place]:
                 yield place, new
 
     def _new_schemas(self, respelt: Callable[[Any], Any]) -> Iterator[tuple[Place, Any]]:
         for path in self._dialect.shapes.parts.get("schema", ()):
             for place, schema in find(self._body, path):
                 is_hosts = value_at(self._body, place[:-1]).get("type", "function") in ("function", "custom")
-                if is_hosts and (new := respelt(schema)) != schema:
+                if is_hosts and self._dialect.shapes.is_a("schema", schema) and (new := respelt(schema)) != schema:
                     yield place, new
 
     def _marks(self) -> dict[Place, str]:

@@ -25,7 +25,7 @@ def _spelt_out(schema: Any) -> Any:
             full[name] = {key: _spelt_out(each) for key, each in value.items()}
         elif name in _VALUES or value is not None:
             full[name] = value if name in _VALUES else _spelt_out(value)
-    needed = _NEEDED.get(str(full.get("type")))
+    needed = _NEEDED.get(str(full.get("type")).lower())
     return full | {needed: {}} if needed and needed not in full else full
 
 

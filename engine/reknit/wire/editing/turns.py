@@ -44,11 +44,13 @@ class Turns:
         """Neighbours of one speaker become one message, and the model gets a word between a result and the user."""
         content, merged = self._shapes.content_field, list(self._entries)
         interjections = self._interjections()
+        with_results = {it.at[0] for it in self._items if it.kind == "result" and self._shapes.has_results_as_parts}
         moved = {at for places in interjections.values() for at in places}
         for (before, first), (at, second) in pairwise(each for each in self._speakers.items() if each[0] not in moved):
             one, other = merged[before], merged[at]
             is_plain = all(name == content or not value or other.get(name) == value for name, value in one.items())
-            if first == second != "result" and before + 1 == at and content in one and is_plain:
+            may_join = at in with_results if first == "result" else first == second
+            if may_join and before + 1 == at and content in one and is_plain:
                 merged[at] = other | {content: self._joined(one[content], other.get(content))}
                 yield from (((self._field, before), ABSENT), ((self._field, at), merged[at]))
             elif (first, second) == ("result", "user"):

@@ -1,6 +1,9 @@
 """The facts of Google's Gemini API."""
 
 from dataclasses import replace
+from itertools import product
+
+from pydantic.alias_generators import to_snake
 
 from reknit.basics.jsonio import Json, as_object, as_objects
 from reknit.core.interface.events import Item
@@ -12,6 +15,12 @@ from reknit.wire.pairing import PairingRules
 
 _PART, _FUNCTION = "contents.*.parts.*", "tools.*.functionDeclarations.*"
 _WHOLE, _STREAMED = ":generateContent", ":streamGenerateContent"
+
+
+def _spellings(*paths: str) -> tuple[str, ...]:
+    """Google takes each name in either style, and its own clients mix them."""
+    styles = ([dict.fromkeys((step, to_snake(step))) for step in path.split(".")] for path in paths)
+    return tuple(".".join(steps) for each in styles for steps in product(*each))
 
 
 def _form_of(payload: Json) -> Form | None:
@@ -73,23 +82,27 @@ _USUAL = Dialect(
     limit_fields=("generationConfig.maxOutputTokens", "generationConfig.max_output_tokens"),
     shapes=Shapes(
         parts={
-            "reasoning": (f"{_PART}.thoughtSignature",),
-            "blank_text": (_PART,),
-            "broken_arguments": (f"{_PART}.functionCall.args",),
-            "tool_name": (
+            "reasoning": _spellings(_PART, f"{_PART}.thoughtSignature"),
+            "blank_text": ("contents.*.parts", _PART, "systemInstruction.parts.*"),
+            "image": _spellings(_PART, f"{_PART}.functionResponse.parts.*"),
+            "broken_arguments": _spellings(f"{_PART}.functionCall.args"),
+            "tool_name": _spellings(
                 f"{_FUNCTION}.name",
                 f"{_PART}.functionCall.name",
                 f"{_PART}.functionResponse.name",
                 "toolConfig.functionCallingConfig.allowedFunctionNames.*",
             ),
-            "call_id": (f"{_PART}.functionCall.id", f"{_PART}.functionResponse.id"),
+            "schema": _spellings(f"{_FUNCTION}.parameters", f"{_FUNCTION}.parametersJsonSchema"),
+            "call_id": _spellings(f"{_PART}.functionCall.id", f"{_PART}.functionResponse.id"),
         },
+        is_a=history.is_a,
         content_field="parts",
         text_part=lambda text: {"text": text},
         message=history.message,
         result=_result,
         has_results_as_parts=True,
         has_arguments_as_text=False,
+        has_text_among_results_images=False,
     ),
     pairing=PairingRules(),
     entries=lambda body: as_objects(body.get("contents")),

@@ -66,6 +66,19 @@ def message(role: str, text: str) -> Json:
     return {"role": "model" if role == "assistant" else role, "parts": [{"text": text}]}
 
 
+def is_a(kind: str, part: Any) -> bool:
+    """A part's fields say what it is."""
+    fields = _spelt(as_object(part))
+    if kind == "image":
+        files = (_spelt(as_object(fields.get(name))) for name in _USERS_MEDIA)
+        return any(as_text(each.get("mimeType")).startswith("image/") for each in files)
+    if kind == "blank_text":
+        return fields.keys() <= {"text", "thought"}
+    if kind == "reasoning":  # a signature, or a thought
+        return isinstance(part, str) or bool(fields.get("thought") and "text" in fields)
+    return kind != "schema" or isinstance(part, dict)  # a function may have only one of the two
+
+
 def id_of(call: Json) -> str:
     """Gemini CLI puts the tool's name before the id that it was given."""
     return as_text(call.get("id")).removeprefix(f"{call.get('name')}__")
