@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 from reknit.proxy.config.options import Route, Target, Upstream
 from reknit.proxy.config.setup import Setup
 from reknit.proxy.inbound.dispatch import Dispatch
+from reknit.proxy.inbound.model_names import is_at_a_models_url
 from reknit.proxy.inbound.refusals import Refuse, refusal
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.listening import DECLINED
@@ -24,6 +25,7 @@ async def serve_addressed(dispatch: Dispatch, setup: Setup, scope: Scope, receiv
     try:
         if endpoint := await dispatch.endpoint_for(upload):
             return await endpoint.serve(upload, upload.cookies.passing_on(send))
+        why = "Reknit does not know this API" if is_at_a_models_url(upload) else ""
     except ClientDisconnect:
         return None
     except Refuse as refused:

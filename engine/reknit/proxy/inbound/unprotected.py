@@ -3,7 +3,7 @@
 import logging
 
 from reknit.basics.plaintext import one_line
-from reknit.proxy.inbound.model_names import models_named
+from reknit.proxy.inbound.model_names import is_at_a_models_url, models_named
 from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.upstream.forwarding import Origin
@@ -23,7 +23,7 @@ class Unprotected:
         if origin.address.method != "POST" or path in self._told or len(self._told) >= _MAX_PATHS:
             return
         try:
-            if not models_named(upload):
+            if not (is_at_a_models_url(upload) or models_named(upload)):
                 return
         except Refuse:
             return  # it cannot be read, which is for the upstream to say
