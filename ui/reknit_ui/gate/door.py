@@ -10,6 +10,7 @@ from typing import cast
 
 import h11
 
+from reknit.proxy.upstream.tunnel import TunnelRefusedError, basic, head_of
 from reknit_ui.gate.callers import Caller
 from reknit_ui.gate.hello import Hello, peek
 from reknit_ui.gate.opening import Opening
@@ -17,7 +18,7 @@ from reknit_ui.gate.relay import FOR_THE_GATE, Call, Relay
 from reknit_ui.gate.requests import Request
 from reknit_ui.gate.servers import Server
 from reknit_ui.gate.state import Run
-from reknit_ui.gate.streams import BROKEN, Link, OfficeRefusalError, basic, head_of, splice, tunnel_to
+from reknit_ui.gate.streams import BROKEN, Link, splice, tunnel_to
 
 ROUTES = "routes"  # in a base URL, in place of a server's scheme and name
 _ABSOLUTE = re.compile(r"(?P<server>https?://[^/?]*)(?P<target>.*)", re.IGNORECASE)
@@ -111,7 +112,7 @@ class Door:
             onward = await self._tunnel(server)
         except BROKEN as error:
             raise TurnedAwayError(
-                error.status if isinstance(error, OfficeRefusalError) else "502 Bad Gateway"
+                error.status if isinstance(error, TunnelRefusedError) else "502 Bad Gateway"
             ) from None
         client.writer.write(_ESTABLISHED)
         return await splice(client, onward)

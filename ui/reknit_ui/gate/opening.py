@@ -5,11 +5,12 @@ import contextlib
 import ssl
 
 from reknit.proxy.upstream.trust import tls_context
+from reknit.proxy.upstream.tunnel import TunnelRefusedError
 from reknit_ui.gate.callers import Caller
 from reknit_ui.gate.hello import Hello
 from reknit_ui.gate.servers import Server
 from reknit_ui.gate.state import Run
-from reknit_ui.gate.streams import BROKEN, OfficeRefusalError, tunnel_to
+from reknit_ui.gate.streams import BROKEN, tunnel_to
 
 _TRIAL_SECONDS = 3  # the command's own handshake is waiting
 _CERTIFICATE_REQUEST = (22, 13)  # the kinds of its record and its message
@@ -54,7 +55,7 @@ class Opening:
                 return f"Reknit does not trust its certificate ({failure.verify_message}); --ca-file adds an issuer"
             case ssl.SSLError() if not isinstance(failure, ssl.SSLEOFError):
                 return f"it refused Reknit's handshake ({failure.reason})"
-            case OfficeRefusalError() if failure.status.startswith("4"):
+            case TunnelRefusedError() if failure.status.startswith("4"):
                 return str(failure)
         return None
 

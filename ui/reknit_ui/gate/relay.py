@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reknit.proxy.listening import DECLINED, SENT_TO
+from reknit.proxy.upstream.tunnel import login_for
 from reknit_ui.gate.known import KNOWN, matches
 from reknit_ui.gate.requests import Request
 from reknit_ui.gate.servers import Server
 from reknit_ui.gate.state import Run
-from reknit_ui.gate.streams import BROKEN, Link, connect, login_for, office_for, tunnel_to
+from reknit_ui.gate.streams import BROKEN, Link, connect, office_for, tunnel_to
 
 FOR_THE_GATE: dict[bytes, bytes | None] = {b"Proxy-Authorization": None, b"Proxy-Connection": None}
 _MAX_HEAD = 1 << 20

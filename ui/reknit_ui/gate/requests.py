@@ -4,7 +4,8 @@ from collections.abc import AsyncIterator, Mapping
 
 import h11
 
-from reknit_ui.gate.streams import Link, head_of
+from reknit.proxy.upstream.tunnel import head_of
+from reknit_ui.gate.streams import Link
 
 _MAX_HEAD = 1 << 20
 

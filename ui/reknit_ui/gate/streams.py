@@ -1,15 +1,14 @@
 """Connections: making them as the command would have, and copying between them."""
 
 import asyncio
-import base64
 import contextlib
 import socket
 import ssl
 import struct
-from dataclasses import dataclass, replace
-from urllib.parse import unquote, urlsplit
+from dataclasses import dataclass
 
 from reknit.proxy.config.outbound import proxy_for
+from reknit.proxy.upstream.tunnel import tunnel
 from reknit_ui.gate.servers import Server
 
 CHUNK = 256 << 10
@@ -50,28 +49,8 @@ class Link:
             self.writer.transport.abort()
 
 
-class OfficeRefusalError(OSError):
-    def __init__(self, head: bytes) -> None:
-        self.status = head.partition(b"\r\n")[0].partition(b" ")[2].decode("latin-1")
-        super().__init__(f"the proxy refused the tunnel: {self.status}")
-
-
-def basic(login: str) -> bytes:
-    return b"Basic " + base64.b64encode(login.encode())
-
-
 def office_for(server: Server) -> str | None:
     return None if server.is_loopback else proxy_for(server.url)
-
-
-def login_for(office: str) -> list[tuple[bytes, bytes]]:
-    url = urlsplit(office)
-    login = f"{unquote(url.username or '')}:{unquote(url.password or '')}"
-    return [(b"Proxy-Authorization", basic(login))] if url.username else []
-
-
-def head_of(first_line: bytes, headers: list[tuple[bytes, bytes]]) -> bytes:
-    return b"\r\n".join([first_line, *(b"%s: %s" % each for each in headers), b"", b""])
 
 
 async def connect(server: Server, tls: ssl.SSLContext) -> Link:
@@ -82,18 +61,7 @@ async def connect(server: Server, tls: ssl.SSLContext) -> Link:
 
 async def tunnel_to(server: Server, tls: ssl.SSLContext) -> Link:
     """Bare bytes, through the office's proxy if one applies. `tls` is for that proxy."""
-    if (office := office_for(server)) is None:
-        return await connect(replace(server, scheme="http"), tls)
-    link, authority = await connect(Server.at(office), tls), server.authority.encode()
-    try:
-        await link.send(head_of(b"CONNECT %s HTTP/1.1" % authority, [(b"Host", authority), *login_for(office)]))
-        head = await link.reader.readuntil(b"\r\n\r\n")
-        if not head.partition(b" ")[2].startswith(b"2"):
-            raise OfficeRefusalError(head)
-    except BaseException:
-        link.writer.close()
-        raise
-    return link
+    return Link(*await tunnel(office_for(server), server.host, server.port, tls))
 
 
 async def splice(one: Link, other: Link) -> None:

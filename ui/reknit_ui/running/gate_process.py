@@ -8,7 +8,6 @@ import resource
 import shutil
 import signal
 import socket
-from typing import IO
 
 import psutil
 import uvloop
@@ -22,9 +21,8 @@ _LOOK_AGAIN_SECONDS = 0.2, 5  # at first, and at the most
 
 
 class GateProcess:
-    def __init__(self, run: Run, listener: socket.socket, log: LogFile, events: IO[str], *, json_logs: bool) -> None:
-        self._run, self._listener = run, listener
-        self._log, self._events, self._json_logs = log, events, json_logs
+    def __init__(self, run: Run, listener: socket.socket, log: LogFile) -> None:
+        self._run, self._listener, self._log = run, listener, log
         self._began = psutil.Process().create_time()
         self._start()
 
@@ -43,8 +41,8 @@ class GateProcess:
         self._pid = os.fork()
         if self._pid == 0:
             try:
-                self._detach(keeping={theirs.fileno(), self._listener.fileno(), self._events.fileno()})
-                self._log.take_over(self._events, as_json=self._json_logs)
+                self._detach(keeping={theirs.fileno(), self._listener.fileno(), self._log.events.fileno()})
+                self._log.take_over()
                 uvloop.run(self._serve(theirs))
             except Exception:
                 logging.getLogger("reknit").exception("the gate failed")

@@ -15,19 +15,20 @@ from reknit_ui.cli.proxying.logs import JsonLines, start_logging
 class LogFile(logging.Handler):
     """It is opened for each line, so that it comes back with a data folder that was deleted."""
 
-    def __init__(self, data_dir: Path) -> None:
+    def __init__(self, data_dir: Path, events: IO[str], *, as_json: bool) -> None:
         super().__init__()
+        self.events, self._as_json = events, as_json
         self.path = data_dir / "logs" / f"run-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.getpid()}.log"
 
     def emit(self, record: logging.LogRecord) -> None:
         with contextlib.suppress(OSError), self.opened() as file:
             print(self.format(record), file=file)
 
-    def take_over(self, events: IO[str], *, as_json: bool) -> None:
+    def take_over(self) -> None:
         """This process's log comes here from now on, and goes to `events` as JSON."""
-        copy = logging.StreamHandler(events)
+        copy = logging.StreamHandler(self.events)
         copy.setFormatter(JsonLines())
-        start_logging(as_json=as_json, handler=self).addHandler(copy)
+        start_logging(as_json=self._as_json, handler=self).addHandler(copy)
 
     def opened(self) -> IO[str]:
         """A full disk must not keep the command from running."""

@@ -9,7 +9,6 @@ import socket
 import threading
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import IO
 
 from reknit.proxy.config.options import Config, ConfigError
 from reknit_ui.running.log_file import LogFile
@@ -20,12 +19,9 @@ _FORK = multiprocessing.get_context("fork")  # it inherits the sockets and files
 class ProxyProcess:
     """Its socket listens from the first moment, so a request that comes while it loads just waits."""
 
-    def __init__(
-        self, config: Config, listener: socket.socket, gate: str, log: LogFile, events: IO[str], *, json_logs: bool
-    ) -> None:
+    def __init__(self, config: Config, listener: socket.socket, gate: str, log: LogFile) -> None:
         self.failure: str | None = None  # why it could not start
-        self._config, self._listener, self._gate = config, listener, gate
-        self._log, self._events, self._json_logs = log, events, json_logs
+        self._config, self._listener, self._gate, self._log = config, listener, gate, log
         self._command: int | None = None
         self._start()
 
@@ -88,7 +84,7 @@ class ProxyProcess:
             for standard, ours in enumerate([nothing, log, log]):
                 os.dup2(ours.fileno(), standard)
         threading.Thread(target=_follow, args=(parent,), daemon=True).start()
-        self._log.take_over(self._events, as_json=self._json_logs)
+        self._log.take_over()
         gc.disable()  # while it loads, which makes no garbage and which a request may be waiting for
 
         from reknit.policy.diagnostics import PolicyError

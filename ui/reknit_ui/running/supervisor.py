@@ -35,21 +35,22 @@ def supervise(words: Sequence[str], flags: ProxyFlags, port: int, intercept: Seq
     also = [server for each in intercept for server in intercepted(each)]
     for upstream in config.upstreams:
         check_proxy(upstream)
-    listener, log = listen(flags.host, port), LogFile(config.data_dir)
+    listener = listen(flags.host, port)
     with ExitStack() as stack, ExitStack() as until_the_gate_has_it:
         folder = _private_folder()
         until_the_gate_has_it.callback(shutil.rmtree, folder)
         front, address, engine = Front(words, config, folder), address_of(listener), folder / "engine"
         events = stack.enter_context(tempfile.TemporaryFile("a+", encoding="utf-8"))
+        log = LogFile(config.data_dir, events, as_json=flags.json_logs)
         inner = stack.enter_context(socket.create_server(str(engine), family=socket.AF_UNIX, backlog=4096))
-        proxy = ProxyProcess(front.config, inner, address, log, events, json_logs=flags.json_logs)
+        proxy = ProxyProcess(front.config, inner, address, log)
         stack.callback(proxy.stop)
         run = front.open(engine, also)
         if _names_own_files(flags):
             proxy.await_check()
         if proxy.failure:
             stop(proxy.failure)
-        gate = GateProcess(run, listener, log, events, json_logs=flags.json_logs)
+        gate = GateProcess(run, listener, log)
         until_the_gate_has_it.pop_all()
         if why := front.bypass:
             print(f"reknit: the command runs unprotected: {why}", file=sys.stderr)

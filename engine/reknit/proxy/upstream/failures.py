@@ -9,6 +9,8 @@ from collections.abc import Iterator
 
 import httpx
 
+from reknit.proxy.upstream.tunnel import TunnelRefusedError
+
 NETWORK_ERRORS = (httpx.HTTPError, httpx.InvalidURL, OSError)
 _LOGIN_OR_QUERY = re.compile(r"(?<=://)[^/\s]*@|\?\S+")
 _TUNNEL_REFUSALS = {"401": "proxy_login", "407": "proxy_login", "403": "proxy_ban", "405": "proxy_ban"}
@@ -40,6 +42,8 @@ def why_unreachable(error: Exception) -> str:
         match cause:
             case httpx.ProxyError():  # its text begins with the status
                 return _TUNNEL_REFUSALS.get(str(cause)[:3], "other")
+            case TunnelRefusedError():
+                return _TUNNEL_REFUSALS.get(cause.status[:3], "other")
             case ssl.SSLCertVerificationError():
                 return "certificate"
             case NoHttp2Error():

@@ -1,11 +1,10 @@
 """Connections to upstreams: pooled HTTP clients, and plain sockets for Cursor's Runs."""
 
 import asyncio
-import base64
 import ssl
 from functools import cached_property, partial
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import httpx
 
@@ -15,6 +14,7 @@ from reknit.proxy.upstream.aiohttp_transport import AiohttpTransport
 from reknit.proxy.upstream.failures import NoHttp2Error
 from reknit.proxy.upstream.pool import IDLE_SECONDS, Pool
 from reknit.proxy.upstream.trust import tls_context
+from reknit.proxy.upstream.tunnel import tunnel
 
 
 class Network:
@@ -43,8 +43,9 @@ class Network:
         """Raises one of NETWORK_ERRORS. An `http` base means cleartext HTTP/2."""
         url = urlsplit(base)
         host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
-        proxy = proxy_for(base)
-        reader, writer = await (_tunnel(proxy, host, port) if proxy else asyncio.open_connection(host, port))
+        if (proxy := proxy_for(base)) and (scheme := urlsplit(proxy).scheme) != "http":
+            raise NoHttp2Error(f"only an http:// proxy can carry a Run, not {scheme}://")
+        reader, writer = await tunnel(proxy, host, port)
         try:
             if url.scheme == "https":
                 await writer.start_tls(self._http2_tls, server_hostname=host)
@@ -74,25 +75,3 @@ class Network:
         context = tls_context(self._ca_file)
         context.set_alpn_protocols(["h2"])
         return context
-
-
-async def _tunnel(proxy: str, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    url = urlsplit(proxy)
-    if url.scheme != "http":
-        raise NoHttp2Error(f"only an http:// proxy can carry a Run, not {url.scheme}://")
-    reader, writer = await asyncio.open_connection(url.hostname, url.port or 80)
-    lines = [f"CONNECT {host}:{port} HTTP/1.1", f"Host: {host}:{port}"]
-    if url.username:
-        login = f"{unquote(url.username)}:{unquote(url.password or '')}"
-        lines.append(f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}")
-    try:
-        writer.write("\r\n".join([*lines, "", ""]).encode())
-        status = (await reader.readline()).decode(errors="replace").strip()
-        while (await reader.readline()).strip():
-            pass
-        if status.split()[1:2] != ["200"]:
-            raise httpx.ProxyError(status.partition(" ")[2] or "it hung up")
-    except BaseException:
-        writer.close()
-        raise
-    return reader, writer

@@ -1,0 +1,50 @@
+"""Tunnels through an HTTP proxy, for Cursor's Runs and for `run`'s gate."""
+
+import asyncio
+import base64
+import ssl
+from urllib.parse import unquote, urlsplit
+
+
+class TunnelRefusedError(OSError):
+    def __init__(self, status: str) -> None:
+        super().__init__(f"the proxy refused the tunnel: {status}")
+        self.status = status
+
+
+def basic(login: str) -> bytes:
+    return b"Basic " + base64.b64encode(login.encode())
+
+
+def login_for(proxy: str) -> list[tuple[bytes, bytes]]:
+    url = urlsplit(proxy)
+    login = f"{unquote(url.username or '')}:{unquote(url.password or '')}"
+    return [(b"Proxy-Authorization", basic(login))] if url.username else []
+
+
+def head_of(first_line: bytes, headers: list[tuple[bytes, bytes]]) -> bytes:
+    return b"\r\n".join([first_line, *(b"%s: %s" % each for each in headers), b"", b""])
+
+
+async def tunnel(
+    proxy: str | None, host: str, port: int, tls: ssl.SSLContext | None = None
+) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    """Bare bytes, directly if there is no proxy. `tls` is for an https:// one. Raises OSError."""
+    if proxy is None:
+        return await asyncio.open_connection(host, port)
+    url, authority = urlsplit(proxy), (f"[{host}]:{port}" if ":" in host else f"{host}:{port}").encode()
+    usual_port, secure = (443, tls) if url.scheme == "https" else (80, None)
+    reader, writer = await asyncio.open_connection(url.hostname, url.port or usual_port, ssl=secure)
+    try:
+        writer.write(head_of(b"CONNECT %s HTTP/1.1" % authority, [(b"Host", authority), *login_for(proxy)]))
+        status = (await reader.readline()).decode("latin-1").strip().partition(" ")[2]
+        if not status.startswith("2"):
+            raise TunnelRefusedError(status) if status else ConnectionAbortedError("the proxy hung up")
+        while (await reader.readline()).strip():
+            pass
+    except BaseException as error:
+        writer.close()
+        if isinstance(error, ValueError):
+            raise OSError("a line of the proxy's answer is too long") from None
+        raise
+    return reader, writer
