@@ -50,6 +50,7 @@ limits:
   step_time: unlimited
   retry_tokens: unlimited
   signature_age: 4m   # AWS takes a signature for five minutes, by its own clock
+  socket_failures: 4  # something on the way may break every WebSocket, and yet let a POST through
 
 watching: {every: 4KB, window: 64KB}
 

@@ -63,6 +63,7 @@ reading:
       - body.error_type
       - body.error.status
     retryable: [header.x-should-retry, body.error.availability.retryable]
+  socket_errors: [previous_response_not_found, websocket_connection_limit_reached]
   echoes: [input, failed_generation, prompt, messages]
   waits:
     retry-after-ms: {at: header.retry-after-ms, unit: ms}

@@ -1,5 +1,6 @@
 """A provider that speaks Responses over WebSocket and POST, and remembers only what a real one would."""
 
+import asyncio
 import contextlib
 import json
 from dataclasses import dataclass
@@ -9,7 +10,8 @@ from websockets.asyncio.client import connect
 
 from proxy.kit import KEY
 
-CUT = "cut"  # among a step's events: the connection breaks here
+CUT = "cut"  # among a step's events: the connection breaks here. A number closes it with that code
+DEAF = "deaf"  # from here on nothing is read, so no ping is answered
 
 
 def user(text):
@@ -95,7 +97,14 @@ class Provider:
                 if event == CUT:
                     request.transport.close()
                     break
-                await socket.send_str(event if isinstance(event, str) else json.dumps(event))
+                if event == DEAF:
+                    await asyncio.Event().wait()
+                elif isinstance(event, int):
+                    await socket.close(code=event, message=b"why")
+                elif isinstance(event, bytes):
+                    await socket.send_bytes(event)
+                else:
+                    await socket.send_str(event if isinstance(event, str) else json.dumps(event))
         return socket
 
 

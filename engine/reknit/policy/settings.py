@@ -153,6 +153,8 @@ class Limits(Section):
     """The most tokens that retries may spend again. Each is charged for the attempt that it replaces."""
     signature_age: Deadline
     """How long after its arrival a signed request may still be sent. Later retries are the host's, which signs anew."""
+    socket_failures: Retries = None
+    """After this many of an upstream's WebSockets have failed in a row, it is asked by POST."""
 
 
 class Watching(Section):
@@ -254,6 +256,8 @@ class Reading(Section):
     """Request headers, in lower case, that mark a host which rejects even the odd forms that agents put up with."""
     errors: ErrorParts
     """Where an error's parts are."""
+    socket_errors: list[str] = []
+    """Error codes which say that a used WebSocket has expired or lost its history. They count as its breaking."""
     echoes: list[str]
     """Fields of an error that quote the request or the answer. `error.text` leaves them out."""
     waits: dict[str, StatedWait]

@@ -25,6 +25,7 @@ from reknit.proxy.inbound.refusals import Refuse, refusal
 from reknit.proxy.listening import SENT_TO
 from reknit.proxy.observe.endpoint import ObservedEndpoint
 from reknit.proxy.observe.session import ObservedSession
+from reknit.proxy.observe.socket import ObservedSocket
 from reknit.proxy.state.data_folder import DataFolder
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.services import Services
@@ -45,6 +46,7 @@ class Proxy:
         self._data_folder = DataFolder(config, self.services.storage)
         self._viewer = viewer
         self._dispatch = Dispatch(self.services, self.registry, ObservedEndpoint if config.observe else ModelEndpoint)
+        self._socket = ObservedSocket if config.observe else HostSocket
         self._own = FastAPI(openapi_url=None, lifespan=self._lifespan, redirect_slashes=False)
         self._own.api_route("/healthz", methods=["GET", "HEAD"])(self._health)
         self._own.api_route("/metrics", methods=["GET", "HEAD"])(self._metrics)
@@ -52,7 +54,7 @@ class Proxy:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app: ASGIApp = self._own
         if scope["type"] == "websocket":
-            app = HostSocket(self.services, self.registry, partial(self._admitted, Headers(scope=scope)))
+            app = self._socket(self.services, self.registry, partial(self._admitted, Headers(scope=scope)))
         elif scope["type"] == "http":
             # Read once: whether the token may stand in for a key depends on the routes that the request will take.
             setup = self.services.setup.current
@@ -78,7 +80,7 @@ class Proxy:
             return addressed_to(server.decode(), self.services.setup.current)
 
         if scope["type"] == "websocket":
-            return await HostSocket(self.services, self.registry, setup)(scope, receive, send)
+            return await self._socket(self.services, self.registry, setup)(scope, receive, send)
         return await serve_addressed(self._dispatch, setup(), scope, receive, send)
 
     def _admitted(self, headers: Headers) -> Setup:

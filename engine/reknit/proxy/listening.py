@@ -10,6 +10,7 @@ DECLINED = b"x-reknit-declined"  # the response only says that the engine leaves
 # Between the server and the application, in the `state` of a WebSocket's scope:
 IS_ANSWERING = "is_answering"  # so a server that is stopping leaves the socket open,
 IS_STOPPING = "is_stopping"  # and the application closes it after that answer
+ON_PING = "on_ping"  # the server calls it for each of the host's pings
 
 
 def listen(host: str, port: int) -> socket.socket:

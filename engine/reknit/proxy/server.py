@@ -18,7 +18,7 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 
 from reknit.basics.plaintext import counted
 from reknit.policy.units import show_duration
-from reknit.proxy.listening import IS_ANSWERING, IS_STOPPING, address_of, listen
+from reknit.proxy.listening import IS_ANSWERING, IS_STOPPING, ON_PING, address_of, listen
 
 _LAST_WORDS_SECONDS = 3
 _OPEN_FILES = 65_536
@@ -76,7 +76,12 @@ class _Connection(HttpToolsProtocol):
 
 
 class _Socket(WebSocketsSansIOProtocol):
-    """Left to itself, uvicorn closes a WebSocket as soon as it is told to stop."""
+    """Left to itself, uvicorn closes a WebSocket as soon as it is told to stop, and keeps pings to itself."""
+
+    def handle_ping(self) -> None:
+        super().handle_ping()
+        if self.handshake_complete and (on_ping := self.scope["state"].get(ON_PING)):
+            on_ping()
 
     def shutdown(self) -> None:
         if self.handshake_complete and not self.close_sent and self.scope["state"].get(IS_ANSWERING):

@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import json
 
+import httpx
 import openai
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from proxy.kit import KEY, before, until, with_routes
-from proxy.socket_kit import CUT, Provider, answer, create, error, said, socket_to, talk, user
+from proxy.socket_kit import CUT, DEAF, Provider, answer, create, error, said, socket_to, talk, user
 from reknit.core.interface.notes import Began
 from reknit.standin.live import stand_in_for
 from reknit.transcript.opening import open_recording
@@ -36,6 +37,14 @@ def through(tmp_path):
             await until(lambda: all(each.closed for each in provider.sockets))
 
     return through
+
+
+def steering(name):
+    return json.dumps({"type": "response.steer", "previous_response_id": f"resp_{name}", "input": "faster"})
+
+
+async def heard(socket, count):
+    return [json.loads(await asyncio.wait_for(socket.recv(), 20)) for _ in range(count)]
 
 
 def replays(folder):
@@ -75,6 +84,11 @@ async def test_each_message_names_its_own_turn(through, tmp_path):
         [CUT],
         [*answer("lost", CALL)[:-1], CUT],
         ["{torn"],
+        [b"\xff\x00"],
+        [1000],
+        [1008],
+        [answer("lost")[0], *error(400, code="websocket_connection_limit_reached")],
+        [{"type": "error", "error": {"code": "previous_response_not_found"}}],
         error(503),
         [{"type": "codex.rate_limits"}, *error(429, headers={"retry-after-ms": "1"})],
         error(400, code="previous_response_not_found"),
@@ -117,7 +131,7 @@ async def test_sockets_that_keep_breaking_give_way_to_post(through):
     assert [each.socket for each in provider.asked] == [1, 2, 3, 4, 5, 0, 0]
 
 
-@pytest.mark.parametrize(("status", "handshakes"), [(404, 1), (426, 1), (307, 1), (503, 3)])
+@pytest.mark.parametrize(("status", "handshakes"), [(404, 1), (426, 1), (403, 1), (307, 1), (429, 3), (503, 3)])
 async def test_an_upstream_without_sockets_is_asked_by_post(through, status, handshakes):
     provider = Provider(answer("one"), answer("two"), upgrade=status)
     async with through(provider, CODEX | {"openai_beta": "responses_websockets=2026-02-06"}) as socket:
@@ -225,7 +239,7 @@ async def test_a_bad_message_gets_an_error_and_the_socket_lives_on(through, mess
 
 
 async def test_lanes_and_steering_pass_as_they_came(through, caplog):
-    steer = json.dumps({"type": "response.steer", "input": "faster"})
+    steer = steering("one")
     provider = Provider(answer("one")[:4], [*answer("one")[4:], *answer("two")], answer("three"))
     async with through(provider) as socket:
         await socket.send(create("a"))
@@ -237,13 +251,143 @@ async def test_lanes_and_steering_pass_as_they_came(through, caplog):
     assert "no recovery" in caplog.text
 
 
+async def test_a_steer_during_a_wait_is_given_back_and_recovery_goes_on(tmp_path):
+    provider = Provider(error(429, headers={"retry-after": "20"}), answer("one"), [CUT], answer("two"))
+    async with (
+        with_routes("routes: [{upstream: main}]", tmp_path, {"main": provider}) as rig,
+        socket_to(rig.url) as socket,
+    ):
+        await socket.send(create("a"))
+        await until(lambda: provider.sockets[0].closed)
+        await socket.send(steering("one"))
+        (failed,) = await heard(socket, 1)
+        assert (failed["type"], failed["steer"]["input"]) == ("response.steer.failed", "faster")
+        (flight,) = rig.proxy.registry.flights()
+        assert rig.proxy.registry.flying(flight.id).take_order("retry", flight.orders["retry"]) is None
+        assert await heard(socket, 6) == answer("one")
+        assert await talk(socket, create("b", "one")) == answer("two")
+
+
+async def test_a_steer_leaves_a_fallbacks_socket_alone(tmp_path):
+    main, spare = Provider(*[error(503)] * 9), Provider(answer("one")[:4])
+    routes = "routes: [{upstream: main, failover: [{upstream: spare, model: other}]}]"
+    async with with_routes(routes, tmp_path, {"main": main, "spare": spare}) as rig, socket_to(rig.url) as socket:
+        await socket.send(create("a"))
+        await heard(socket, 4)
+        await socket.send(steering("one"))
+        assert (await heard(socket, 1))[0]["type"] == "response.steer.failed"
+        for event in answer("one")[4:]:
+            await spare.sockets[0].send_json(event)
+        assert await heard(socket, 2) == answer("one")[4:]
+
+
+@pytest.mark.parametrize(("fault", "code"), [(CUT, None), (1013, 1013)])
+async def test_a_steered_response_is_not_asked_for_again(through, fault, code):
+    """The new socket would not have the steer, which the host takes to be in the upstream's hands."""
+    provider = Provider(answer("one")[:4], [fault], answer("two"))
+    async with through(provider, {}, profile="seamless") as socket:
+        await socket.send(create("a"))
+        await heard(socket, 4)
+        with pytest.raises(ConnectionClosed) as closed:
+            await talk(socket, steering("one"))
+    assert (len(provider.asked), closed.value.rcvd and closed.value.rcvd.code) == (2, code)
+
+
+async def test_a_steered_response_may_fail_and_its_socket_live_on(through):
+    failed = {"type": "response.failed", "response": {"id": "resp_one", "error": {"code": "server_error"}}}
+    events = [{"type": "response.steer.accepted"}, failed, {"type": "response.steer.failed"}]
+    async with through(
+        provider := Provider(answer("one")[:4], events, answer("two")), {}, profile="seamless"
+    ) as socket:
+        await socket.send(create("a"))
+        await heard(socket, 4)
+        await socket.send(steering("one"))
+        assert await heard(socket, 3) == events
+        assert await talk(socket, create("b")) == answer("two")
+    assert len(provider.sockets) == 1
+
+
+async def test_a_hosts_ping_finds_a_dead_socket(tmp_path, monkeypatch):
+    monkeypatch.setattr("reknit.proxy.upstream.socket._PONG_SECONDS", 0.3)
+    provider = Provider([], [DEAF], answer("two"))
+    async with provider.serving() as address, before(address, tmp_path) as url, socket_to(url) as socket:
+        await socket.send(create("a"))
+        await until(lambda: provider.asked)
+        await socket.ping()
+        await asyncio.sleep(0.5)
+        for event in answer("one"):  # slow, but alive
+            await provider.sockets[0].send_json(event)
+        assert await heard(socket, 6) == answer("one")
+        await socket.send(create("b", "one"))
+        await until(lambda: provider.asked[1:])
+        await socket.ping()
+        assert await heard(socket, 6) == answer("two")
+
+
+async def test_the_policy_says_which_errors_are_the_sockets_and_when_to_give_sockets_up(through):
+    provider = Provider(error(400, code="too_old"), [CUT], answer("one"))
+    settings = ["budgets.transport=8", "reading.socket_errors=[too_old]", "limits.socket_failures=1"]
+    async with through(provider, settings=settings) as socket:
+        assert await talk(socket, create("a")) == answer("one")
+    assert [each.socket for each in provider.asked] == [1, 2, 0]
+
+
+async def test_a_response_that_nobody_holds_is_the_hosts_to_replace(through):
+    lost = error(400, code="previous_response_not_found", param="previous_response_id")
+    async with through(provider := Provider(lost, lost)) as socket:
+        (event,) = await talk(socket, create("b", "long_ago"))
+    assert (event["status"], event["error"], len(provider.asked)) == (400, lost[0]["error"], 2)
+
+
+@pytest.mark.parametrize("history", [[], [user("rules")]])
+async def test_a_warm_up_gets_the_policys_edits(through, tmp_path, history):
+    (file := tmp_path / "team.yaml").write_text(
+        "{schema: reknit/v1, extends: default, repairs: [{id: cheaper, when: {model: m}, edits: [{set: {model: n}}]}]}"
+    )
+    async with through(provider := Provider(WARM, answer("one")), profile=str(file)) as socket:
+        assert await talk(socket, create("", input=history, generate=False)) == WARM
+        await talk(socket, create("a", "warm"))
+    assert [each.json["model"] for each in provider.asked] == ["n", "n"]
+    assert provider.gists == [(1, None, history), (1, "resp_warm", [user("a")])]
+
+
+async def test_an_observed_socket_is_carried_unchanged_and_its_turns_are_recorded(through, tmp_path):
+    steps = [WARM, answer("one"), error(503), answer("two"), [b"\xff", "{torn", 4001]]
+    sent = [create("rules", generate=False), create("a", "warm"), *[create("b", "one")] * 2, b"\xfe"]
+    async with through(provider := Provider(*steps), observe=True) as socket:
+        assert [await talk(socket, each) for each in sent[:-1]] == steps[:-1]
+        await socket.send(sent[-1])
+        assert [await socket.recv(), await socket.recv()] == [b"\xff", "{torn"]
+        await socket.wait_closed()
+    assert (socket.close_code, socket.close_reason) == (4001, "why")
+    assert [(each.socket, each.text) for each in provider.asked] == [(1, each) for each in sent]
+    turns = [turn for steps in replays(tmp_path) for turn in report(steps)]
+    assert [(turn.text, len(turn.faults)) for turn in turns] == [("one", 0), ("two", 1)]
+
+
+async def test_an_observed_cut_stays_a_cut(through, tmp_path):
+    async with through(Provider([*answer("one")[:4], CUT]), observe=True) as socket:
+        with pytest.raises(ConnectionClosed, match="no close frame"):
+            await talk(socket, create("a"))
+    ((turn,),) = map(report, replays(tmp_path))
+    assert turn.faults[0][1].fault_class == "connection"
+
+
+@pytest.mark.parametrize("status", [307, 403, 426, 429, 503])
+async def test_an_observed_refusal_reaches_the_host(tmp_path, status):
+    async with Provider(upgrade=status).serving() as address, before(address, tmp_path, observe=True) as url:
+        handshake = {"connection": "upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
+        async with httpx.AsyncClient(trust_env=False) as http:
+            got = await http.get(f"{url}/v1/responses", headers=handshake | {"sec-websocket-key": "A" * 22 + "=="})
+    assert (got.status_code, got.json(), got.headers["location"]) == (status, {"error": "no socket"}, "/moved")
+
+
 @pytest.mark.parametrize(
     ("config", "asked", "status"),
     [
         ({}, {"origin": "https://page.test"}, 403),
         ({"access_token": "a-token-of-some-length"}, {}, 401),
         ({}, {"path": "/v1/realtime"}, 426),
-        ({"observe": True}, {}, 426),
     ],
 )
 async def test_a_handshake_is_checked_as_any_request(through, config, asked, status):

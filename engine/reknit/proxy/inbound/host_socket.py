@@ -4,12 +4,9 @@ import asyncio
 import contextlib
 import logging
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import httpx
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.types import Message, Receive, Scope, Send
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_text
@@ -18,69 +15,44 @@ from reknit.proxy.config.setup import Setup
 from reknit.proxy.inbound.model_endpoint import ModelEndpoint, unless_host_leaves
 from reknit.proxy.inbound.refusals import Refuse, refusal
 from reknit.proxy.inbound.routing import Router
-from reknit.proxy.inbound.socket_reply import SocketReply, say
+from reknit.proxy.inbound.socket_relay import SocketRelay, silence
+from reknit.proxy.inbound.socket_reply import SocketReply
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.listening import IS_ANSWERING, IS_STOPPING
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.services import Services
 from reknit.proxy.upstream.failures import NETWORK_ERRORS
-from reknit.proxy.upstream.socket import NoUpgradeError, UpstreamSocket
+from reknit.proxy.upstream.socket import NoUpgradeError, Payload
 from reknit.wire.dialect import BadRequestError
-from reknit.wire.headers import passable
 from reknit.wire.responses import socket as messages
 from reknit.wire.responses.dialect import DIALECT
 
 _OPENING_SECONDS, _WARM_UP_SECONDS = 5, 15
-_MAX_WAITING, _MAX_WARM_UP_EVENTS = 8, 32
-_BROKEN, _RESTARTING = 1011, 1012  # codes of a close
+_MAX_WARM_UP_EVENTS = 32
+_BROKEN = 1011  # the code of a close
 _log = logging.getLogger("reknit")
 
 
-class HostSocket:
-    """An ASGI app for one socket. `setup` is asked again for each message, and raises Refuse to keep the host out."""
+class HostSocket(SocketRelay):
+    """It becomes a plain relay once it has carried a message that Reknit cannot follow."""
 
     def __init__(self, services: Services, registry: Registry, setup: Callable[[], Setup]) -> None:
+        super().__init__(services, setup)
         self._endpoint = ModelEndpoint(DIALECT, services, registry)
-        self._setup = setup
-        self._scope: Scope = {}
-        self._upstream = UpstreamSocket(services.network, services.spawn)
         self._latest = messages.Latest()
-        self._waiting = asyncio.Queue[bytes](_MAX_WAITING)
-        self._is_bare = False  # it carries what Reknit does not understand, so all now passes as it comes
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self._scope = scope
-        await receive()
-        try:
-            if refused := await self._shake_hands(send):
-                return await refused(scope, receive, send)
-            return await unless_host_leaves(self._converse(send), self._listen(receive))
-        finally:
-            self._upstream.drop()
-
-    async def _shake_hands(self, send: Send) -> Response | None:
-        """The upstream is asked first, since a host acts on its answer. One that fails is left to the policy."""
-        scope, headers = self._scope, dict[str, str]()
-        try:
-            upload = await self._upload(b"")
-            if DIALECT.urls.read(scope["path"]) is None or scope["subprotocols"] or upload.setup.config.observe:
-                raise Refuse(426, "this WebSocket is not proxied; use POST")
-        except Refuse as refused:
-            return refusal(scope["path"], {}, refused)
+    async def _reach(self, upload: Upload) -> httpx.Response:
+        """An upstream that fails is left to the policy."""
         if way := self._only_way(upload):
             try:
-                headers = await asyncio.wait_for(self._upstream.open(*way), _OPENING_SECONDS)
+                return await asyncio.wait_for(self._upstream.open(*way), _OPENING_SECONDS)
             except NoUpgradeError as error:
-                status = error.response.status_code
                 # At the upstream's own address the host knows what to do. Elsewhere, only about its login.
-                if (way[0].is_mirror and error.is_lasting) or (status == 401 and not way[0].key):
-                    return Response(error.response.content, status, media_type="application/json")
+                if (way[0].is_mirror and error.is_lasting) or (error.response.status_code == 401 and not way[0].key):
+                    return error.response
             except NETWORK_ERRORS:
                 pass
-        kept = [(name, value) for name, value in passable(headers).items() if not name.startswith("sec-websocket-")]
-        raw = [(name.encode(), value.encode("latin-1")) for name, value in kept]
-        await upload.cookies.passing_on(send)({"type": "websocket.accept", "headers": raw})
-        return None
+        return httpx.Response(101)
 
     def _only_way(self, upload: Upload, model: str = "") -> tuple[Upstream, httpx.Request] | None:
         """Where a message can go as it came: nowhere, if the routes choose by its model or replace that."""
@@ -94,57 +66,53 @@ class HostSocket:
         is_usable = not router.needs_body and self._upstream.is_worth_trying(target.upstream, request)
         return (target.upstream, request) if is_usable else None
 
-    async def _listen(self, receive: Receive) -> None:
-        while (message := await receive())["type"] == "websocket.receive":
-            data = message.get("bytes") or message.get("text", "").encode()
-            if not (self._scope["state"].get(IS_ANSWERING) and await self._has_cut_in(data)):
-                await self._waiting.put(data)
+    async def _take(self, payload: Payload) -> None:
+        """A message about the response under way cannot wait for its end."""
+        if self._state.get(IS_ANSWERING):
+            with contextlib.suppress(Refuse):
+                upload = await self._upload(payload.data)
+                if upload.document.get("type") not in (None, messages.CREATE) and await self._has_cut_in(upload):
+                    return
+        await super()._take(payload)
 
-    async def _has_cut_in(self, data: bytes) -> bool:
-        """A message that steers the response under way cannot wait for its end."""
-        with contextlib.suppress(Refuse):
-            upload = await self._upload(data)
-            if upload.document.get("type") not in (None, messages.CREATE) and self._upstream.is_open:
-                return await self._has_passed(upload)
-        return False
+    async def _has_cut_in(self, upload: Upload) -> bool:
+        """Only the socket that has a response can steer it. Otherwise the host gets its input back, to send again."""
+        message, way = upload.document, self._only_way(upload)
+        is_steer = message.get("type") == messages.STEER
+        if way and self._upstream.fits(way[1]) and (not is_steer or self._upstream.has_response_for(message)):
+            return await self._has_passed(upload)
+        if is_steer:
+            await self._tell(Payload(jsonio.dumps(messages.not_steered(message))))
+        return is_steer
 
-    async def _converse(self, send: Send) -> None:
-        state, code = self._scope["state"], _BROKEN
-        with contextlib.suppress(ConnectionAbortedError):
-            while not state.get(IS_STOPPING):
-                data = await self._next_message(send)
-                state[IS_ANSWERING] = True
-                await self._answer(data, SocketReply(send, self._latest))
-                state[IS_ANSWERING] = False
-            code = _RESTARTING
-        with contextlib.suppress(OSError):
-            await send({"type": "websocket.close", "code": code})
+    async def _converse(self) -> None:
+        try:
+            while not (self._upstream.is_bare or self._state.get(IS_STOPPING)):
+                arrival = asyncio.ensure_future(self._waiting.get())
+                await unless_host_leaves(self._stand_by(), arrival)
+                self._state[IS_ANSWERING] = True
+                await self._answer(arrival.result().data, SocketReply(self._send, self._latest))
+                self._state[IS_ANSWERING] = False
+        except ConnectionAbortedError:
+            return await self._close(_BROKEN)
+        return await super()._converse()
 
-    async def _next_message(self, send: Send) -> bytes:
-        """Meanwhile the upstream's pings are answered, its other messages passed on, and its end noticed."""
-        arrival = asyncio.ensure_future(self._waiting.get())
-        await unless_host_leaves(self._relay(send), arrival)
-        return arrival.result()
-
-    async def _relay(self, send: Send) -> None:
+    async def _stand_by(self) -> None:
+        """Between requests the upstream's pings are answered, its news passed on, and its end noticed."""
         with contextlib.suppress(*NETWORK_ERRORS):
-            while self._upstream.is_open:
-                data = await self._upstream.receive()
-                if not self._is_bare and not messages.is_aside(jsonio.object_in(data) or {}):
-                    break  # the host would take it for the answer to its next request
-                await say(send, data)
+            # The host would take anything else for the answer to its next request.
+            while messages.is_aside(messages.event_in((payload := await self._upstream.receive()).data)):
+                await self._tell(payload)
         self._upstream.drop()
-        if self._is_bare:
-            raise ConnectionAbortedError
-        await _silence()
+        await silence()
 
     async def _answer(self, data: bytes, reply: SocketReply) -> None:
         upload = None
         try:
             upload = await self._upload(data)
-            if not self._is_bare and messages.is_plain_request(upload.document):
-                await self._serve_request(upload, reply)
-            elif "type" in upload.document and await self._has_passed(upload):
+            if messages.is_plain_request(upload.document):
+                await unless_host_leaves(self._serve_request(upload, reply), self._upstream.handed_back.wait())
+            elif "type" in upload.document and (await self._has_cut_in(upload) or await self._has_passed(upload)):
                 return
             else:
                 raise Refuse(400, f"here, a message must have the `type` {messages.CREATE}, and no `stream_id`")
@@ -152,9 +120,13 @@ class HostSocket:
             is_declined = upload and upload.routes[0].targets[0].upstream.is_mirror and refused.status < 500
             if upload and is_declined and await self._has_passed(upload):
                 return  # what Reknit cannot read is for the upstream to judge
-            await refusal(self._scope["path"], {}, refused)({"type": "http"}, _silence, reply)
-        if not reply.has_ended:
+            await refusal(self._scope["path"], {}, refused)({"type": "http"}, silence, reply)
+        if reply.has_ended:
+            return
+        if not self._upstream.is_bare:
             raise ConnectionAbortedError  # or the host would go on waiting
+        if self._upstream.ending:
+            await self._tell(Payload(self._upstream.ending))
 
     async def _serve_request(self, asked: Upload, reply: SocketReply) -> None:
         message = asked.document
@@ -174,12 +146,13 @@ class HostSocket:
         return None
 
     async def _warm_up(self, upload: Upload, whole: Json) -> list[tuple[Json, bytes]]:
-        """It asks for no answer, so it is no turn. If it fails, the first request goes up whole."""
+        """It is no turn, but the upstream gets it only as a turn would send it. If it fails, the next goes whole."""
         way, events = self._only_way(upload, as_text(whole.get("model"))), list[tuple[Json, bytes]]()
-        if way and self._upstream.fits(way[1]):
+        edited = way and await self._endpoint.as_first_sent(upload)
+        if edited and self._upstream.fits(edited[1]):
             with contextlib.suppress(*NETWORK_ERRORS):
                 async with asyncio.timeout(_WARM_UP_SECONDS):
-                    await self._upstream.ask(whole)
+                    await self._upstream.ask(edited[0])
                     while len(events) < _MAX_WARM_UP_EVENTS and not (events and messages.is_ending(events[-1][0])):
                         events.append(await self._upstream.next_event())
             if events and messages.is_answer(events[-1][0]):
@@ -193,33 +166,11 @@ class HostSocket:
         try:
             if not self._upstream.fits(way[1]):
                 await self._upstream.open(*way)
-            await self._upstream.send(upload.data)
+            await self._upstream.send(Payload(upload.data))
         except NETWORK_ERRORS:
             return False
-        if not self._is_bare:
-            self._is_bare, why = True, "its WebSocket carries a message that Reknit cannot follow"
+        if not self._upstream.is_bare:
+            self._upstream.is_bare, why = True, "its WebSocket carries a message that Reknit cannot follow"
             fields = {"event": "unprotected", "host": way[1].url.host, "path": DIALECT.urls.plain, "why": why}
             _log.warning("A call passes with no recovery: %s", why, extra={"fields": fields})
         return True
-
-    async def _upload(self, data: bytes, renewed: Mapping[str, str] = {}) -> Upload:
-        """A POST of these bytes, with the handshake's headers."""
-        own = {**renewed, "content-type": "application/json", "content-length": str(len(data))}
-        gone = ("sec-websocket-", "content-", "transfer-")
-        given = ((name.decode().lower(), value) for name, value in self._scope["headers"])
-        headers = [(name.encode(), value) for name, value in given if name not in own and not name.startswith(gone)]
-        headers += [(name.encode(), value.encode("latin-1")) for name, value in own.items()]
-        unread = [{"type": "http.request", "body": data}] if data else []
-
-        async def receive() -> Message:
-            return unread.pop() if unread else await _silence()
-
-        scope = {**self._scope, "type": "http", "method": "POST", "headers": headers}
-        upload = Upload(Request(scope, receive), self._setup(), self._upstream)
-        await upload.look()
-        return upload
-
-
-async def _silence() -> Message:
-    """Until it is cancelled."""
-    return await asyncio.Future[Message]()

@@ -6,6 +6,7 @@ from collections.abc import Awaitable
 from dataclasses import replace
 from typing import Any
 
+import httpx
 from starlette.types import Receive, Send
 
 from reknit.basics.jsonio import Json, as_text
@@ -27,6 +28,8 @@ from reknit.proxy.upstream.forwarding import Origin
 from reknit.wire.bodies import Entries
 from reknit.wire.dialect import BadRequestError, Dialect
 from reknit.wire.dialects import Parsed, parse
+from reknit.wire.effects import OpenUpstream
+from reknit.wire.engine import Engine
 from reknit.wire.headers import without_secrets
 from reknit.wire.inputs import HostRequest
 
@@ -60,6 +63,18 @@ class ModelEndpoint:
         except Exception as error:
             failure = reported(error)
             raise ConnectionAbortedError if to_host.has_begun else Refuse(500, str(failure)) from None
+
+    async def as_first_sent(self, upload: Upload) -> tuple[Json, httpx.Request] | None:
+        """The request as the policy would send it in a new thread. Nothing is sent, stored or recorded."""
+        try:
+            parsed, origin, caller, _ = await self._understand(upload)
+        except Refuse:
+            return None
+        for effect in Engine(caller.policy).feed(0, parsed):
+            if isinstance(effect, OpenUpstream):
+                target, body = origin.route.targets[effect.command.target], effect.request()
+                return body, origin.with_headers(effect.headers).model_request(target, self._dialect, body, b"")
+        return None
 
     async def _answer(self, upload: Upload, to_host: ResponseQueue) -> None:
         parsed, origin, caller, earlier_thread = await self._understand(upload)

@@ -7,13 +7,15 @@ from starlette.types import Message, Send
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json
+from reknit.proxy.upstream.socket import Payload
 from reknit.wire import sse
 from reknit.wire.responses.socket import Latest, as_event, is_ending
 
 
-async def say(send: Send, data: bytes) -> None:
+async def say(send: Send, payload: Payload) -> None:
+    content = {"bytes": payload.data} if payload.is_binary else {"text": payload.data.decode(errors="replace")}
     with contextlib.suppress(OSError):  # the socket's reader learns of it too
-        await send({"type": "websocket.send", "text": data.decode(errors="replace")})
+        await send({"type": "websocket.send", **content})
 
 
 class SocketReply:
@@ -39,4 +41,4 @@ class SocketReply:
     async def tell(self, event: Json, data: bytes = b"") -> None:
         self._latest.follow(event)
         self.has_ended = self.has_ended or is_ending(event)
-        await say(self._send, data or jsonio.dumps(event))
+        await say(self._send, Payload(data or jsonio.dumps(event)))

@@ -30,40 +30,40 @@ class Tap:
     def __init__(self, session: ObservedSession | None, framing: Framing) -> None:
         self._framing = framing
         self._session = session
-        self._attempt = session.attempt if session else 0
+        self.attempt = session.attempt if session else 0
         self._framer: HttpFramer | None = None
         self._inflater: zlib._Decompress | None = None
         self._is_open = True
 
     def head(self, response: httpx.Response) -> None:
-        self._framer = HttpFramer(self._attempt, response.status_code, self._framing)
+        self._framer = HttpFramer(self.attempt, response.status_code, self._framing)
         if response.headers.get("content-encoding", "identity").lower() != "identity":
             self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
-        self._tell(Head(self._attempt, response.status_code, headers_of(response)))
+        self.tell(Head(self.attempt, response.status_code, headers_of(response)))
 
     def data(self, chunk: bytes) -> None:
         if not (self._session and self._is_open and self._framer):
             return
         try:
-            self._tell(*self._framer.feed(self._inflater.decompress(chunk, MAX_FRAME + 1) if self._inflater else chunk))
+            self.tell(*self._framer.feed(self._inflater.decompress(chunk, MAX_FRAME + 1) if self._inflater else chunk))
         except zlib.error:
-            self._tell(Closed(self._attempt, "malformed", "the response's encoding cannot be read"))
+            self.tell(Closed(self.attempt, "malformed", "the response's encoding cannot be read"))
 
     def end(self, error: Exception | None = None) -> None:
         if self._framer:
             how, detail = ("reset", "the connection was cut in mid-response") if error else ("eof", "")
-            self._tell(*self._framer.close(how, detail))
+            self.tell(*self._framer.close(how, detail))
         elif error:
-            self._tell(unanswered(self._attempt, error))
+            self.tell(unanswered(self.attempt, error))
         self.finish()  # before the host sees the end, or a prompt retry would find the thread busy
 
     def finish(self) -> None:
-        self._tell(HostLeft())  # unless the upstream's side has ended
+        self.tell(HostLeft())  # unless the upstream's side has ended
         session, self._session = self._session, None
         if session:
             session.finish()
 
-    def _tell(self, *inputs: Input) -> None:
+    def tell(self, *inputs: Input) -> None:
         for given in inputs:
             if self._session and self._is_open:
                 self._is_open = not isinstance(given, Closed)
@@ -85,13 +85,13 @@ class ObservedEndpoint(ModelEndpoint):
 
     async def serve(self, upload: Upload, send: Send) -> None:
         await upload.read_whole()
-        tap = Tap(await self._watching(upload), self._dialect.framing)
+        tap = await self.tap_for(upload)
         try:
             await unless_host_leaves(self._relay(upload, send, tap), disconnection(upload.request.receive))
         finally:
             tap.finish()
 
-    async def _watching(self, upload: Upload) -> ObservedSession | None:
+    async def tap_for(self, upload: Upload) -> Tap:
         session = None
         try:
             parsed, origin, caller, earlier_thread = await self._understand(upload)
@@ -106,8 +106,8 @@ class ObservedEndpoint(ModelEndpoint):
             if session:
                 self._registry.discard(session)
         else:
-            return session
-        return None
+            return Tap(session, self._dialect.framing)
+        return Tap(None, self._dialect.framing)
 
     async def _relay(self, upload: Upload, send: Send, tap: Tap) -> None:
         origin = origin_on(upload.routes[0], upload)

@@ -341,7 +341,9 @@ class Session:
             origin, dialect = origin.with_headers(effect.headers), parsed.dialect
             request = origin.model_request(target, dialect, effect.request(), effect.body())
             post = HttpLink(self, command.attempt, services.network.pool_for(upstream), request, dialect.framing)
-            return SocketLink(self, origin.socket, upstream, post, effect.request()) if origin.socket else post
+            if origin.socket is None:
+                return post
+            return SocketLink(self, origin.socket, upstream, post, effect.request(), command.settings)
 
         async def token() -> str:
             self._secrets.add(found := await services.accounts.token(upstream, origin.credential_for(upstream)))

@@ -9,6 +9,8 @@ from reknit.wire.inputs import UpstreamInput
 class Listener(Protocol):
     readable: asyncio.Event
     """Clear while the host is behind, or its first output has yet to leave. A link then stops reading."""
+    claimed: bool
+    """Until the host's request has its ending."""
 
     def feed(self, given: UpstreamInput) -> None: ...
 

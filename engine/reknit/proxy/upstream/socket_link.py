@@ -1,54 +1,43 @@
 """One attempt over an upstream's WebSocket. The engine hears of it as of a POST, which it becomes if need be."""
 
 import asyncio
-from collections.abc import Iterable
 
-import httpx
-
-from reknit.basics.jsonio import Json, as_object, as_text
+from reknit.basics.jsonio import Json
+from reknit.policy.settings import Settings
 from reknit.proxy.config.options import Upstream
-from reknit.proxy.upstream.failures import NETWORK_ERRORS, how_it_failed
+from reknit.proxy.upstream.failures import NETWORK_ERRORS, explain, how_it_failed
 from reknit.proxy.upstream.http_link import HttpLink, unanswered
 from reknit.proxy.upstream.link import Listener
 from reknit.proxy.upstream.socket import UpstreamSocket
-from reknit.wire.framing import HttpFramer
-from reknit.wire.inputs import Head, Pulse, UpstreamInput
+from reknit.wire.inputs import UpstreamInput
 from reknit.wire.responses import socket as messages
-
-_MAX_EARLY = 64 << 10
 
 
 class SocketLink:
     def __init__(
-        self, listener: Listener, socket: UpstreamSocket, upstream: Upstream, post: HttpLink, whole: Json
+        self,
+        listener: Listener,
+        socket: UpstreamSocket,
+        upstream: Upstream,
+        post: HttpLink,
+        whole: Json,
+        settings: Settings,
     ) -> None:
         self._listener, self._attempt = listener, post.attempt
         self._socket = socket
         self._upstream = upstream
         self._post = post
-        self._whole = whole
+        self._whole, self._settings = whole, settings
         self._task: asyncio.Task[object] | None = None  # while it has the socket
-        self._has_begun = self._closed = False
+        self._closed = False
 
     async def run(self) -> None:
-        if self._closed:
-            return None
-        socket, request = self._socket, self._post.request
-        self._task, is_reused = asyncio.current_task(), socket.fits(request)
         try:
-            if is_reused or await self._opened():
-                return await self._converse(is_reused=is_reused)
-        except NETWORK_ERRORS as error:
-            is_stale = is_reused and not self._has_begun and how_it_failed(error) == "reset"
-            self._let_go(has_failed=not is_stale)
-            closed = unanswered(self._attempt, error)
-            closed.stale = is_stale
-            return await self._tell([closed])
-        self._task = None
-        name, mark = messages.BETA
-        if request.headers.get(name, "").startswith(mark):
-            del request.headers[name]
-        return await self._post.run()
+            if not (self._closed or self._socket.is_bare):
+                await self._attempt_once()
+        finally:
+            if self._socket.is_bare and self._listener.claimed:
+                self._socket.handed_back.set()
 
     def send(self, data: bytes, *, tracked: bool) -> None:
         raise RuntimeError("a request takes nothing once it is sent")
@@ -65,46 +54,42 @@ class SocketLink:
         self._task = None
         self._socket.drop(has_failed=has_failed)
 
-    async def _opened(self) -> bool:
-        if not self._socket.is_worth_trying(self._upstream, self._post.request):
-            return False
+    async def _attempt_once(self) -> None:
+        socket, request = self._socket, self._post.request
+        self._task, is_reused = asyncio.current_task(), socket.fits(request)
         try:
-            await self._socket.open(self._upstream, self._post.request)
+            if not is_reused and socket.is_worth_trying(self._upstream, request, self._settings.limits.socket_failures):
+                await socket.open(self._upstream, request)
         except NETWORK_ERRORS as error:
             if how_it_failed(error) == "unreachable":
-                raise
-        return self._socket.is_open
+                self._task = None
+                return await self._tell([unanswered(self._attempt, error)])
+        if socket.fits(request):
+            return await self._converse(is_reused=is_reused)
+        self._task = None
+        name, mark = messages.BETA
+        if request.headers.get(name, "").startswith(mark):
+            del request.headers[name]
+        return await self._post.run()
 
     async def _converse(self, *, is_reused: bool) -> None:
-        was_partial = await self._socket.ask(self._whole)
-        framer, early = HttpFramer(self._attempt, 200), b""
-        while not self._closed:
-            event, data = await self._socket.next_event()
-            status, is_last = messages.status_of(event), messages.is_ending(event)
-            if not self._has_begun and is_reused and messages.needs_new_socket(event, was_partial=was_partial):
-                raise httpx.ReadError(as_text(as_object(event.get("error")).get("message")))
-            if messages.is_answer(event):
-                self._task = None
-            elif is_last:
-                self._let_go(has_failed=(status or 0) >= 500)
-            if status and not self._has_begun:
-                return await self._refused(status, event)
-            early += messages.as_sse(event, data)
-            if not self._has_begun and messages.is_aside(event) and len(early) < _MAX_EARLY:
-                await self._tell([Pulse(self._attempt)])  # a refusal may yet follow
-                continue
-            head = [] if self._has_begun else [Head(self._attempt, 200)]
-            frames, early, self._has_begun = framer.feed(early), b"", True
-            await self._tell([*head, *frames, *(framer.close("eof") if is_last else ())])
-            if is_last:
-                break
-        return None
+        framer = messages.SocketFramer(self._attempt, self._settings.reading.socket_errors, is_reused=is_reused)
+        try:
+            framer.was_partial = await self._socket.ask(self._whole)
+            while not (self._closed or framer.has_ended):
+                event, data = await self._socket.next_event()
+                inputs = framer.feed(data, event)
+                if messages.is_answer(event) or (framer.has_ended and self._socket.is_bare):
+                    self._task = None
+                elif framer.has_ended:
+                    self._let_go(has_failed=(messages.status_of(event) or 0) >= 500)
+                await self._tell(inputs)
+        except NETWORK_ERRORS as error:
+            closed = framer.cut(how_it_failed(error), explain(error))
+            self._let_go(has_failed=not closed.stale)
+            await self._tell([closed])
 
-    async def _refused(self, status: int, event: Json) -> None:
-        (headers, body), framer = messages.as_refusal(event), HttpFramer(self._attempt, status)
-        await self._tell([Head(self._attempt, status, headers), *framer.feed(body), *framer.close("eof")])
-
-    async def _tell(self, inputs: Iterable[UpstreamInput]) -> None:
+    async def _tell(self, inputs: list[UpstreamInput]) -> None:
         for given in inputs:
             if not self._closed:
                 self._listener.feed(given)

@@ -1,25 +1,28 @@
 """Responses over WebSocket: a request is one message, each event is one, and a step may send only what is new."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from reknit.basics import jsonio
+from reknit.basics.json_values import has_too_many_values
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.policy.facts import is_secret
+from reknit.wire.framing import HttpFramer
 from reknit.wire.headers import is_writable, passable
+from reknit.wire.inputs import Closed, Head, Pulse, UpstreamInput
 from reknit.wire.responses.history import input_items
 
-CREATE = "response.create"
+CREATE, STEER = "response.create", "response.steer"
 BETA = ("openai-beta", "responses_websockets")  # a header that only a handshake has, and how its value starts
 _PREVIOUS = "previous_response_id"
 _ANSWERED = ("response.completed", "response.incomplete", "response.done")
-_ABOUT_THE_SOCKET = ("previous_response_not_found", "websocket_connection_limit_reached")
+_MAX_EARLY = 64 << 10
 
 
 class Latest:
     """The last whole response on one socket, with its history. The next request may go on from it."""
 
     def __init__(self) -> None:
-        self._id = ""
+        self._id = self._begun_id = ""
         self._history: list[Json] = []
         self._start: object = None  # the stored response that the history goes on from, if any
         self._request: Json = {}
@@ -29,13 +32,19 @@ class Latest:
         self._request, self._output = whole, []
 
     def follow(self, event: Json) -> None:
-        if event.get("type") == "response.output_item.done":
+        if event.get("type") == "response.created":
+            self._begun_id = as_text(as_object(event.get("response")).get("id"))
+        elif event.get("type") == "response.output_item.done":
             self._output.append(as_object(event.get("item")))
         elif is_answer(event):
             response = as_object(event.get("response"))
             self._id, self._start = as_text(response.get("id")), self._request.get(_PREVIOUS)
             listed = as_objects(response.get("output"))  # some servers leave it empty, and some have nothing else
             self._history = input_items(self._request) + max(self._output, listed, key=len)
+
+    def is_named_by(self, message: Json) -> bool:
+        """It, or the response that is under way."""
+        return bool(named := message.get(_PREVIOUS)) and named in (self._id, self._begun_id)
 
     def whole(self, message: Json) -> Json:
         """The body of the POST that asks the same. Raises BadRequestError."""
@@ -57,6 +66,47 @@ class Latest:
         return message | {_PREVIOUS: self._id, "input": asked.get("input", []) if new == input_items(asked) else new}
 
 
+class SocketFramer:
+    """From the messages of one response to what a POST would have brought.
+
+    On a socket that `is_reused`, an error with one of the `stale_codes` is about the socket, and counts as its end.
+    """
+
+    def __init__(self, attempt: int, stale_codes: Collection[str] = (), *, is_reused: bool = False) -> None:
+        self.has_ended = self._has_begun = False
+        self.was_partial = False  # the request left out what the socket holds
+        self._attempt, self._stale_codes, self._is_reused = attempt, stale_codes, is_reused
+        self._events, self._early = HttpFramer(attempt, 200), b""
+
+    def feed(self, data: bytes, event: Json | None = None) -> list[UpstreamInput]:
+        event = event_in(data) if event is None else event
+        error, status = as_object(event.get("error")), status_of(event)
+        # Such an error counts entries from a start that only the socket knows, so no mend could use it.
+        is_unplaced = self.was_partial and not self._has_begun and as_text(error.get("param")).startswith("input[")
+        if self._is_reused and (is_unplaced or as_text(error.get("code")) in self._stale_codes):
+            return [self.cut("reset", as_text(error.get("message")))]
+        self.has_ended = is_ending(event)
+        if status and not self._has_begun:
+            (headers, body), framer = _as_refusal(event), HttpFramer(self._attempt, status)
+            return [Head(self._attempt, status, headers), *framer.feed(body), *framer.close("eof")]
+        self._early += _as_sse(event, data)
+        if not self._has_begun and is_aside(event) and len(self._early) < _MAX_EARLY:
+            return [Pulse(self._attempt)]  # a refusal may yet follow
+        head = [] if self._has_begun else [Head(self._attempt, 200)]
+        frames, self._early, self._has_begun = self._events.feed(self._early), b"", True
+        return [*head, *frames, *(self._events.close("eof") if self.has_ended else ())]
+
+    def cut(self, how: str, detail: str = "") -> Closed:
+        """The socket has ended."""
+        self.has_ended = True
+        return Closed(self._attempt, how, detail, stale=self._is_reused and not self._has_begun and how == "reset")
+
+
+def event_in(data: bytes) -> Json:
+    """Empty if the message cannot be read."""
+    return {} if has_too_many_values(data) else jsonio.object_in(data, finite=False) or {}
+
+
 def is_plain_request(message: Json) -> bool:
     """A socket can also steer a response, fill a buffer, and run several responses side by side."""
     return message.get("type") == CREATE and not message.get("stream_id")
@@ -72,6 +122,16 @@ def warmed_up(token: str) -> list[Json]:
         {"type": "response.created", "sequence_number": 0, "response": response | {"status": "in_progress"}},
         {"type": "response.completed", "sequence_number": 1, "response": response | {"status": "completed"}},
     ]
+
+
+def not_steered(message: Json) -> Json:
+    why = "the upstream's socket that had this response is gone"
+    return {
+        "type": "response.steer.failed",
+        "sequence_number": 0,
+        "error": {"type": "invalid_request_error", "code": "response_not_found", "message": why},
+        "steer": {name: message.get(name) for name in ("input", _PREVIOUS)},
+    }
 
 
 def headers_in(message: Json) -> dict[str, str]:
@@ -106,7 +166,7 @@ def status_of(event: Json) -> int | None:
     return status if event.get("type") == "error" and type(status) is int and 300 <= status < 600 else None
 
 
-def as_refusal(event: Json) -> tuple[dict[str, str], bytes]:
+def _as_refusal(event: Json) -> tuple[dict[str, str], bytes]:
     """The headers and body of that HTTP error."""
     headers = {name.lower(): str(value) for name, value in as_object(event.get("headers")).items()}
     body = {name: value for name, value in event.items() if name not in ("type", "status", "status_code", "headers")}
@@ -121,13 +181,7 @@ def as_event(status: int, headers: Mapping[str, str], body: bytes) -> Json:
     return said | {"type": "error", "status": status, "headers": passable(headers)}
 
 
-def needs_new_socket(event: Json, *, was_partial: bool) -> bool:
-    """Whether an error is about the socket, or counts entries from a start that only the socket knows."""
-    error = as_object(event.get("error"))
-    return error.get("code") in _ABOUT_THE_SOCKET or (was_partial and as_text(error.get("param")).startswith("input["))
-
-
-def as_sse(event: Json, data: bytes) -> bytes:
+def _as_sse(event: Json, data: bytes) -> bytes:
     name = as_text(event.get("type"))
     named = b"event: %s\n" % name.encode() if name and name.isprintable() else b""
     return b"%sdata: %s\n\n" % (named, data.replace(b"\r", b" ").replace(b"\n", b" "))
