@@ -15,7 +15,18 @@ MARK = "Zqmark"
 NUMBER = 987654321
 # A marker in one of these changes what the exchange means, and so may end it before the rest is reached.
 STRUCTURE = frozenset(
-    ["type", "role", "object", "status", "finish_reason", "stop_reason", "arguments", "partial_json", "delta"]
+    [
+        "type",
+        "role",
+        "object",
+        "status",
+        "finish_reason",
+        "stop_reason",
+        "finishReason",
+        "arguments",
+        "partial_json",
+        "delta",
+    ]
 )
 
 

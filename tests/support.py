@@ -14,7 +14,7 @@ from reknit.standin.sockets import StandIn
 from reknit.standin.virtual import Simulation
 from reknit.transcript.report import report
 
-DIALECTS = ("chat", "responses", "messages")
+DIALECTS = ("chat", "responses", "messages", "gemini")
 NO_WAITING = ("backoff.initial=1ms", "backoff.max=1ms")
 
 

@@ -140,6 +140,12 @@ opencode_plan = Login(
     variables=NO_OPENAI_KEY | {"OPENCODE_DISABLE_DEFAULT_PLUGINS": None},
     websockets=False,
 )
+opencode_gemini = opencode.but(
+    "opencode_gemini",
+    host="generativelanguage.googleapis.com",
+    config=json.dumps({"model": "google/gemini-2.5-pro", "provider": {"google": {"options": {}}}}),
+    variables={"ANTHROPIC_API_KEY": None, "GOOGLE_GENERATIVE_AI_API_KEY": CREDENTIAL},
+)
 
 pi = Login("pi_key", PI, "api.openai.com", flags="--model openai/gpt-5.5")
 pi_plan = pi.but(
@@ -156,6 +162,12 @@ pi_openrouter = pi.but(
     flags="--provider openrouter --model anthropic/claude-sonnet-4.6",
     variables=NO_OPENAI_KEY | {"OPENROUTER_API_KEY": CREDENTIAL},
 )
+pi_gemini = pi.but(
+    "pi_gemini",
+    host=opencode_gemini.host,
+    flags="--model google/gemini-2.5-pro",
+    variables=NO_OPENAI_KEY | {"GEMINI_API_KEY": CREDENTIAL},
+)
 
 gemini = Login("gemini_key", GEMINI, "generativelanguage.googleapis.com", config="gemini-api-key")
 gemini_plan = gemini.but(
@@ -164,6 +176,14 @@ gemini_plan = gemini.but(
     config="oauth-personal",
     files={".gemini/oauth_creds.json": {"access_token": CREDENTIAL, "refresh_token": "dummy", "expiry_date": NEVER}},
     variables={"GEMINI_API_KEY": None},
+)
+gemini_vertex = gemini.but(
+    "gemini_vertex",
+    host=claude_vertex.host,
+    config="vertex-ai",
+    files=claude_vertex.files,
+    variables={"GEMINI_API_KEY": None, "GOOGLE_APPLICATION_CREDENTIALS": "~/google.json"}
+    | {"GOOGLE_CLOUD_PROJECT": "dummy", "GOOGLE_CLOUD_LOCATION": "global"},
 )
 
 LOGINS = (
@@ -186,12 +206,15 @@ LOGINS = (
     claude_vertex,
     opencode,
     opencode_plan,
+    opencode_gemini,
     pi,
     pi.but("pi_in_an_office", files={".pi/agent/settings.json": {"httpProxy": "OFFICE"}}, office=True),
     pi_plan,
     pi_plan.but("pi_plan_websocket", websockets=True),
     pi_openrouter,
+    pi_gemini,
     pi.but("old_pi_key", agent=OLD_PI),
     gemini,
     gemini_plan,
+    gemini_vertex,
 )

@@ -6,6 +6,7 @@ import sys
 
 from agents import ACCOUNT, CREDENTIAL
 from apis import api_at, whole
+from network import FIN
 from reknit.standin.beats import End, Respond, Wait
 from reknit.standin.cursor_beats import cursor_beats, framed
 from reknit.standin.live import NOT_FOUND
@@ -87,6 +88,8 @@ class Model:
         yield from itertools.islice(self._beats(script, visit), self.cursor, None)  # a Run has its headers
 
     def _beats(self, script, visit):
+        if script[-1] is FIN:
+            return [*self._beats([*script[:-1], "eof"], visit), FIN]
         cues = scenario(script).script_for(1)
         if self.cursor:
             return cursor_beats(cues, visit.number)

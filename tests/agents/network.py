@@ -25,6 +25,7 @@ NAMES = (
     *("openrouter.ai", "opencode.ai", "models.dev", "pi.dev", "another-tool.example"),
 )
 OFFICE_PORT = 3128
+FIN = object()  # ends a script: the connection closes in good order, but before the response's last chunk
 _ADDRESSES = ipaddress.ip_network("127.1.0.0/16").hosts()
 
 
@@ -137,6 +138,8 @@ async def played(beats, request):
                 reset(request.transport)
             case Respond() | bytes():
                 yield beat
+            case _ if beat is FIN:
+                request.transport.close()
 
 
 async def copy(reader, writer):

@@ -6,8 +6,10 @@ import pytest
 
 from agents import GEMINI
 from comparison import finished, shows
-from logins import gemini_plan
+from logins import gemini, gemini_plan, gemini_vertex
 from model import CAUSE, COMMAND, CUT_TEXT, RESET_TEXT, always, in_order, refusal
+from network import FIN
+from support import NO_WAITING
 from trial import OnItsOwnAddress
 
 pytestmark = pytest.mark.anyio
@@ -50,6 +52,27 @@ async def test_cuts_before_and_after_the_tool(compare, how):
     _, reknit = await compare(in_order(RESET_TEXT, None, CUT_TEXT), **how)
     assert finished(reknit.last)
     assert reknit.outcomes() == ["retry", "called_tools", "retry", "answered"]
+
+
+@pytest.mark.parametrize("agent", [gemini, gemini_vertex])
+async def test_an_early_close_in_text_and_after_a_call(compare):
+    direct, reknit = await compare(
+        in_order([*CUT_TEXT[:-1], FIN], [CALL, {"wait": "200ms"}, FIN]), kind=OnItsOwnAddress
+    )
+    assert (direct.last.counts, shows(direct.last, "terminated")) == ((1, 0, 1), True)
+    assert (reknit.last.counts, finished(reknit.last)) == ((0, 1, 4), True)
+
+
+@pytest.mark.parametrize("agent", [gemini_plan])
+@pytest.mark.parametrize("fault", [CUT_TEXT[-1], {"error": {"status": 400, "message": CAUSE}}], ids=["cut", "refusal"])
+async def test_a_login_is_told_why_its_answer_stops(compare, fault):
+    _, reknit = await compare(
+        lambda requests: requests[1:] and [*CUT_TEXT[:-1], fault],
+        kind=OnItsOwnAddress,
+        settings=(*NO_WAITING, "budgets.transport=1"),
+    )
+    assert reknit.last.counts[:2] == (1, 1)
+    assert shows(reknit.last, f"Reknit gave up|{CAUSE}")
 
 
 async def test_a_daily_quota(compare):

@@ -16,7 +16,7 @@ from reknit.policy.match import compile_pattern
 from reknit_ui.tui.app import Debugger
 from reknit_ui.view.library import Library
 from reknit_ui.view.what_if import compare, replayed, starting_text
-from support import play
+from support import DIALECTS, play
 
 ROOT = Path(__file__).parents[2]
 DEMOS = bundled("transcripts")
@@ -51,7 +51,7 @@ def refusing(path, word, message, host, dialect="chat", **turn):
 TEMPERATURE = ("temperature", "Unsupported parameter: 'temperature' is not supported with this model.")
 
 
-@pytest.mark.parametrize("dialect", ["chat", "responses", "messages"])
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_refusal_gets_the_edit_that_default_keeps_for_agents(dialect, tmp_path):
     path, asked = refusing(tmp_path / "a.jsonl", *TEMPERATURE, "sdk", dialect, fields={"temperature": 0.2})
     edited = assert_is_pinned(path, tmp_path)

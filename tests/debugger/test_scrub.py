@@ -23,7 +23,7 @@ NOTICE = "The previous response was interrupted. Continue from where you left of
 
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.parametrize("upstream", ["sse", "cursor"])
-@pytest.mark.parametrize("dialect", [*DIALECTS, "gemini"])
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_private_text_is_gone_and_the_decisions_stay(dialect, upstream, stream):
     arguments = {"PRIVATE key": 'a "PRIVATE" \\ é', "name": "PRIVATE", "pin": 987654321}
     said = [{"reasoning": "PRIVATE thought"}, {"text": "PRIVATE answer"}]

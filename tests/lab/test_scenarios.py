@@ -120,7 +120,7 @@ def test_each_example_becomes_a_scenario_that_passes(recording, tmp_path):
     assert run("--from", recording, tmp_path / "made.yaml").exit_code == 2
 
 
-@pytest.mark.parametrize("dialect", [*DIALECTS, "gemini"])
+@pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize(
     ("fault", "fields"),
     [

@@ -17,7 +17,7 @@ from reknit.proxy.server import serving
 from reknit.standin.beats import End, Respond
 from reknit.standin.sockets import StandIn
 from reknit.wire.dialects import DIALECTS
-from sse.kit import chunk, frame
+from sse.kit import HISTORY, chunk, frame, spoken
 from support import NO_WAITING
 
 KEY = "sk-host-0123456789abcdef"
@@ -74,17 +74,18 @@ def client(url, key=KEY):
 
 
 def path(dialect="chat"):
-    return f"/v1{DIALECTS[dialect].urls.plain}"
+    return f"/v1{DIALECTS[dialect].urls.write(body(dialect))}"
 
 
 def body(dialect="chat", say="Hello", **more):
-    history = [{"role": "user", "content": say}]
-    return {"model": "m", "stream": True, "input" if dialect == "responses" else "messages": history, **more}
+    history = spoken(dialect, [{"role": "user", "content": say}])
+    return {"model": "m", "stream": True, HISTORY[dialect]: history, **more}
 
 
 async def ask(url, dialect="chat", *, key=KEY, headers=None, query="", **fields):
     async with client(url, key) as http:
-        return await http.post(path(dialect) + query, json=body(dialect, **fields), headers=headers)
+        url = path(dialect) + (query.replace("?", "&") if "?" in path(dialect) else query)
+        return await http.post(url, json=body(dialect, **fields), headers=headers)
 
 
 def answering(status, data, headers=None):

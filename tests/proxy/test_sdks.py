@@ -3,7 +3,9 @@
 import anthropic
 import openai
 import pytest
+from google.genai import errors as google
 
+from proxy.test_google_sdk import client as googles_client
 from sse.kit import error, every_dialect
 from support import NO_WAITING, proxied, scenario
 
@@ -24,6 +26,12 @@ STREAMS = {
 
 async def read(url, dialect):
     """The final text, and the arguments of each call."""
+    if dialect == "gemini":
+        async with googles_client(url, vertex=False) as sdk:
+            chunks = [each async for each in await sdk.models.generate_content_stream(model="m", contents="Hello")]
+        parts = [part for each in chunks for part in each.parts]
+        calls = [f'{{"command":"{part.function_call.args["command"]}"}}' for part in parts if part.function_call]
+        return "".join(part.text or "" for part in parts if not part.thought), calls
     if dialect == "messages":
         async with (
             anthropic.AsyncAnthropic(base_url=url, api_key="key") as sdk,
@@ -62,14 +70,16 @@ async def test_an_sdk_reads_an_answer_that_was_resent_after_keep_alives(dialect,
 @pytest.mark.parametrize("budget", [0, 3], ids=["final", "retryable"])
 async def test_an_sdk_raises_on_a_cut_stream(dialect, budget, tmp_path):
     async with proxied(scenario([START, "eof"]), tmp_path, settings=[f"budgets.transport={budget}"]) as rig:
-        with pytest.raises((openai.APIError, anthropic.APIError)):
+        with pytest.raises((openai.APIError, anthropic.APIError, google.APIError)):
             await read(rig.url, dialect)
 
 
 @every_dialect
 async def test_an_sdk_adds_no_retries_to_a_spent_budget(dialect, tmp_path):
     async with proxied(scenario([error(500)]), tmp_path, settings=[*NO_WAITING, "budgets.server=2"]) as rig:
-        with pytest.raises((openai.InternalServerError, anthropic.InternalServerError), match="500"):
+        with pytest.raises(
+            (openai.InternalServerError, anthropic.InternalServerError, google.ServerError), match="500"
+        ):
             await read(rig.url, dialect)
         assert len(rig.upstream.visits) == 3
 

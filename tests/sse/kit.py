@@ -1,4 +1,4 @@
-"""Cues and readers that the tests of the three SSE dialects share."""
+"""Cues and readers that the tests of the SSE dialects share."""
 
 import json
 
@@ -8,6 +8,7 @@ from reknit.wire.effects import OpenUpstream
 from support import DIALECTS
 
 every_dialect = pytest.mark.parametrize("dialect", DIALECTS)
+HISTORY = {"chat": "messages", "responses": "input", "messages": "messages", "gemini": "contents"}
 
 ANSWER = [{"text": "Hello, "}, {"text": "world."}, "finish"]
 CUT = [{"text": "Hello, "}, "eof"]
@@ -28,6 +29,22 @@ def raw(*payloads):
 
 def chunk(delta, finish=None, id="c1", **more):
     return {"id": id, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}], **more}
+
+
+def candidate(*parts, finish=None, **more):
+    """An event of Gemini's."""
+    ending = {"finishReason": finish} if finish else {}
+    return {"candidates": [{"content": {"role": "model", "parts": list(parts)}, **ending, **more}]}
+
+
+def spoken(dialect, history):
+    """Gemini has other names for the fields of a plain message."""
+
+    def content(entry):
+        parts = [{"text": said}] if isinstance(said := entry["content"], str) else said
+        return {"role": "model" if entry["role"] == "assistant" else entry["role"], "parts": parts}
+
+    return [content(each) if dialect == "gemini" and "content" in each else each for each in history]
 
 
 def with_roles(*chunks):

@@ -7,7 +7,8 @@ from sse.kit import ANSWER, CUT, chunk, classes, error, events, every_dialect, o
 from support import play
 
 OPENINGS = {"chat": b'"role"', "responses": b"event: response.created", "messages": b"event: message_start"}
-SUCCESS = {"chat": b"[DONE]", "responses": b"response.completed", "messages": b"message_stop"}
+OPENINGS["gemini"] = b'"Hello, "'  # it has none, so its first event stands for one
+SUCCESS = {"chat": b"[DONE]", "responses": b"response.completed", "messages": b"message_stop", "gemini": b"STOP"}
 PAGE = "<!DOCTYPE html><html><body>Origin is unreachable</body></html>"
 UNSEEN_FAULTS = {
     "no events": (["eof"], "eof"),
@@ -41,6 +42,8 @@ UNSEEN_FAULTS = {
 @pytest.mark.parametrize("fault", UNSEEN_FAULTS)
 def test_a_fault_before_output_is_retried_without_the_host_knowing(dialect, fault):
     script, fault_class = UNSEEN_FAULTS[fault]
+    if (dialect, fault) == ("gemini", "a plain-text error event"):
+        pytest.skip("its events have no names")
     played = play(script, ANSWER, dialect=dialect)
     (seen,) = played.responses
     assert (seen.status, seen.text, seen.succeeded, seen.calls) == (200, "Hello, world.", True, {})
@@ -114,7 +117,7 @@ def test_empty_and_role_only_deltas_are_not_progress():
 def test_nine_silent_minutes_of_reasoning_are_waited_for(dialect, before):
     played = play([*before, {"wait": "9m"}, *ANSWER], dialect=dialect)
     assert (played.turn.attempts, played.turn.text) == (1, "Hello, world.")
-    assert played.responses[0].raw.count(b": keep-alive") >= 48
+    assert played.responses[0].raw.count(b'{"text":""}' if dialect == "gemini" else b": keep-alive") >= 48
 
 
 @pytest.mark.parametrize(

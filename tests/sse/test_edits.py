@@ -10,7 +10,7 @@ from reknit.policy.load import policy_from_text
 from reknit.standin.virtual import Simulation
 from reknit.wire.effects import OpenUpstream
 from reknit.wire.engine import Engine
-from sse.kit import ANSWER, every_dialect
+from sse.kit import ANSWER, HISTORY, every_dialect, spoken
 from support import play, scenario
 
 REFUSED = [{"error": {"status": 400, "message": "No"}}]
@@ -18,6 +18,7 @@ IMAGES = {
     "chat": lambda url: {"type": "image_url", "image_url": {"url": url}},
     "responses": lambda url: {"type": "input_image", "image_url": url},
     "messages": lambda url: {"type": "image", "source": {"type": "url", "url": url}},
+    "gemini": lambda url: {"fileData": {"mimeType": "image/png", "fileUri": url}},
 }
 THOUGHTS = {
     "chat": lambda mark: [{"role": "assistant", "content": "Said", "reasoning_content": mark}],
@@ -28,6 +29,7 @@ THOUGHTS = {
     "messages": lambda mark: [
         {"role": "assistant", "content": [{"type": "thinking", "signature": mark}, {"type": "text", "text": "Said"}]}
     ],
+    "gemini": lambda mark: [{"role": "model", "parts": [{"text": "Said", "thoughtSignature": mark}]}],
 }
 ASKED, SAID = {"role": "user", "content": "Asked"}, {"role": "assistant", "content": "Said"}
 
@@ -97,7 +99,7 @@ def test_a_change_is_noted_with_its_before_and_after():
 
 @every_dialect
 def test_reasoning_that_came_after_the_mend_is_left_alone(dialect):
-    turns = [{"history": [ASKED, *THOUGHTS[dialect]("stale")]}, {"history": [ASKED, *THOUGHTS[dialect]("fresh")]}]
+    turns = [{"history": spoken(dialect, [ASKED, *THOUGHTS[dialect](mark)])} for mark in ("stale", "fresh")]
     played = play(REFUSED, ANSWER, profile=amending({"drop": "reasoning"}), dialect=dialect, turns=turns)
     assert [("stale" in each, "fresh" in each, each.count("Said")) for each in sent(played)] == [
         (True, False, 1),
@@ -108,11 +110,11 @@ def test_reasoning_that_came_after_the_mend_is_left_alone(dialect):
 
 @every_dialect
 def test_only_the_image_that_the_error_names_is_replaced(dialect):
-    field = "input" if dialect == "responses" else "messages"
-    shown = {"role": "user", "content": [IMAGES[dialect]("small"), IMAGES[dialect]("tall")]}
-    refusal = [{"error": {"status": 400, "message": f"at {field}[0].content[1].image.data: too tall"}}]
+    field, content = HISTORY[dialect], "parts" if dialect == "gemini" else "content"
+    shown = {"role": "user", content: [IMAGES[dialect]("small"), IMAGES[dialect]("tall")]}
+    refusal = [{"error": {"status": 400, "message": f"at {field}[0].{content}[1].image.data: too tall"}}]
     played = amended({"as_text": "image", "at": r"at (\S+):"}, refusal=refusal, dialect=dialect, history=[shown])
-    kept, note = json.loads(sent(played)[1])[field][0]["content"][:2]
+    kept, note = json.loads(sent(played)[1])[field][0][content][:2]
     assert (kept, note["text"]) == (
         IMAGES[dialect]("small"),
         "[An image was removed here, because the provider refused it.]",
@@ -149,12 +151,12 @@ def test_a_renamed_call_keeps_its_result_and_its_new_id(dialect):
 
 @every_dialect
 def test_blank_text_goes_with_a_message_that_held_nothing_else(dialect):
-    kind = "output_text" if dialect == "responses" else "text"
-    blank, said = {"type": kind, "text": "\n"}, {"type": kind, "text": "Said"}
+    kind = {"responses": {"type": "output_text"}, "gemini": {}}.get(dialect, {"type": "text"})
+    blank, said = kind | {"text": "\n"}, kind | {"text": "Said"}
     history = [ASKED, *({"role": "assistant", "content": each} for each in ([blank], "", [blank, said]))]
-    played = amended({"drop": "blank_text"}, dialect=dialect, history=history)
-    body = json.loads(sent(played)[1])
-    assert (body.get("messages") or body["input"])[:-1] == [ASKED, {"role": "assistant", "content": [said]}]
+    played = amended({"drop": "blank_text"}, dialect=dialect, history=spoken(dialect, history))
+    left = json.loads(sent(played)[1])[HISTORY[dialect]]
+    assert left[:-1] == spoken(dialect, [ASKED, {"role": "assistant", "content": [said]}])
 
 
 def test_a_blank_message_that_holds_calls_stays():

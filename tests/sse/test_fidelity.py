@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reknit.wire import framing
 from reknit.wire.inputs import Closed, Frame
 from reknit.wire.sse import fields
-from sse.kit import chunk, error, every_dialect, frame
+from sse.kit import candidate, chunk, error, every_dialect, frame
 from support import play
 
 TEXT = "naïve 日本語 🧶\u2028"
@@ -48,6 +48,7 @@ EVENTS = {
         {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, **USAGE, **NOVEL},
         {"type": "message_stop", **NOVEL},
     ],
+    "gemini": [candidate(NOVEL), candidate({"text": TEXT}, **NOVEL), NOVEL, candidate(finish="STOP") | NOVEL],
 }
 STREAMS = {
     dialect: "".join(map(frame, listed)) + ("data: [DONE]\n\n" if dialect == "chat" else "")
@@ -68,7 +69,9 @@ BODIES = {
         "stop_reason": "end_turn",
         **NOVEL,
     },
+    "gemini": candidate({"text": TEXT}, finish="STOP") | NOVEL,
 }
+EVENT_STREAM = {"content-type": "text/event-stream"}
 SPELLINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
@@ -89,6 +92,7 @@ def framed(*reads):
 @pytest.mark.parametrize("profile", ["default", "buffered"])
 def test_unknown_fields_and_events_pass_byte_for_byte(dialect, profile):
     expected = STREAMS[dialect].replace(frame({"type": "ping"}), "") if profile == "buffered" else STREAMS[dialect]
+    expected = expected.replace("\n", "\r\n") if dialect == "gemini" else expected  # as its stand-in sends it
     assert play([{"raw": STREAMS[dialect]}], dialect=dialect, profile=profile).responses[0].raw.decode() == expected
 
 
@@ -101,13 +105,13 @@ def test_a_whole_body_passes_byte_for_byte(dialect):
 @every_dialect
 def test_a_whole_body_in_answer_to_a_streaming_request_becomes_a_stream(dialect):
     (seen,) = play([error(200, body=json.dumps(BODIES[dialect]))], dialect=dialect).responses
-    assert (seen.text, seen.succeeded, seen.raw.endswith(b"\n\n")) == (TEXT, True, True)
+    assert (seen.text, seen.succeeded, seen.raw.endswith((b"\n\n", b"\r\n\r\n"))) == (TEXT, True, True)
 
 
 @every_dialect
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_every_valid_spelling_of_a_stream_gives_the_same_answer(dialect, spelling):
-    played = play([{"raw": SPELLINGS[spelling](STREAMS[dialect])}], dialect=dialect)
+    played = play([error(200, body=SPELLINGS[spelling](STREAMS[dialect]), headers=EVENT_STREAM)], dialect=dialect)
     assert (played.responses[0].text, played.turn.status, played.turn.attempts) == (TEXT, "completed", 1)
 
 

@@ -18,6 +18,7 @@ from reknit.wire.dialects import dialect_at, parse
 from reknit.wire.gemini.carrying import ARRAY, EVENTS
 from reknit.wire.inputs import HostRequest
 from sse.kit import ANSWER, classes, error, events, once, raw, sent, waits
+from sse.kit import candidate as event
 from support import play, policy, proxied, scenario
 
 pytestmark = pytest.mark.anyio
@@ -29,11 +30,6 @@ ASKED = {"contents": [{"role": "user", "parts": [{"text": "Count the zebras"}]}]
 CALL = {"functionCall": {"name": "run_command", "args": {"command": "feed okapis"}}, "thoughtSignature": "c2lnbmVk"}
 RESULT = {"functionResponse": {"name": "run_command", "response": {"temperature": 39.625}}}
 CANCELLED = {"error": {"code": 499, "message": "The operation was cancelled.", "status": "CANCELLED"}}
-
-
-def event(*parts, finish=None, **more):
-    ending = {"finishReason": finish} if finish else {}
-    return {"candidates": [{"content": {"role": "model", "parts": list(parts)}, **ending, **more}]}
 
 
 def gemini(*attempts, **fields):

@@ -12,6 +12,7 @@ import pytest
 from sse.kit import ANSWER, classes, events, every_dialect, frame, once, raw
 from support import play
 
+every_grammar = pytest.mark.parametrize("dialect", ["chat", "responses", "messages"])  # Gemini's events stand alone
 SDK = {"x-stainless-lang": "python"}
 TEXT, CALLS = ("Let me ", "look."), {"a": ('{"command"', ':"ls"}'), "b": ('{"command"', ':"pwd"}')}
 MEANT = ("Let me look.", [("run_command", {"command": "ls"}), ("run_command", {"command": "pwd"})])
@@ -163,7 +164,7 @@ def mutated(dialect, chosen):
     return [each for event in stream for each in [event] * event.pop("times", 1)]
 
 
-@every_dialect
+@every_grammar
 @pytest.mark.parametrize("headers", [SDK, {}], ids=["strict", "lenient"])
 def test_a_well_formed_stream_keeps_its_bytes(dialect, headers, as_the_sdk_reads):
     stream = HEALTHY[dialect]()
@@ -174,7 +175,7 @@ def test_a_well_formed_stream_keeps_its_bytes(dialect, headers, as_the_sdk_reads
     assert events(seen) == stream
 
 
-@every_dialect
+@every_grammar
 def test_any_one_oddity_is_put_right_at_the_first_attempt(dialect, as_the_sdk_reads):
     for mutation in mutations(HEALTHY[dialect]()):
         played = relayed(dialect, mutated(dialect, [mutation]))
@@ -182,7 +183,7 @@ def test_any_one_oddity_is_put_right_at_the_first_attempt(dialect, as_the_sdk_re
         assert as_the_sdk_reads(dialect, played.responses[0].raw) == MEANT, mutation[0]
 
 
-@every_dialect
+@every_grammar
 def test_several_oddities_give_the_answer_or_a_fault_but_never_another_answer(dialect, as_the_sdk_reads):
     choices, draw, mended = list(mutations(HEALTHY[dialect]())), random.Random(5), 0
     for _ in range(50):
@@ -196,7 +197,7 @@ def test_several_oddities_give_the_answer_or_a_fault_but_never_another_answer(di
     assert mended >= 45
 
 
-@every_dialect
+@every_grammar
 def test_no_cut_is_made_whole(dialect):
     stream = HEALTHY[dialect]()[1:]
     for length in range(1, len(stream) - 1):
@@ -204,7 +205,7 @@ def test_no_cut_is_made_whole(dialect):
         assert (classes(played)[:1], played.responses[0].calls) == (["eof"], {})
 
 
-@every_dialect
+@every_grammar
 def test_a_call_that_never_gets_a_name_is_not_run(dialect):
     stream = HEALTHY[dialect]()
     for holder in list(holders(stream, "name")):
@@ -261,7 +262,7 @@ BODIES = {
 }
 
 
-@every_dialect
+@every_grammar
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_whole_body_is_held_to_the_same_shapes(dialect, stream):
     script = [{"error": {"status": 200, "body": BODIES[dialect]}}]

@@ -7,7 +7,7 @@ import pytest
 from reknit.wire.effects import OpenUpstream
 from reknit.wire.engine import Engine
 from reknit.wire.inputs import HostRequest
-from sse.kit import ANSWER, error, every_dialect, once, sent
+from sse.kit import ANSWER, HISTORY, error, every_dialect, once, sent, spoken
 from support import play, policy
 
 UNKNOWN = "[no result was recorded for this call; whether it ran is unknown]"
@@ -24,6 +24,8 @@ def calls(dialect, *ids):
     if dialect == "messages":
         blocks = [{"type": "tool_use", "id": id, "name": "run", "input": {}} for id in ids]
         return [{"role": "assistant", "content": blocks}]
+    if dialect == "gemini":
+        return [{"role": "model", "parts": [{"functionCall": {"id": id, "name": "run", "args": {}}} for id in ids]}]
     listed = [{"id": id, "type": "function", "function": {"name": "run", "arguments": "{}"}} for id in ids]
     return [{"role": "assistant", "tool_calls": listed}]
 
@@ -33,6 +35,7 @@ def result(dialect, id, text):
         "chat": {"role": "tool", "tool_call_id": id, "content": text},
         "responses": {"type": "function_call_output", "call_id": id, "output": text},
         "messages": user([{"type": "tool_result", "tool_use_id": id, "content": text}]),
+        "gemini": user([{"functionResponse": {"id": id, "name": "run", "response": {"output": text}}}]),
     }[dialect]
 
 
@@ -42,8 +45,8 @@ def upstream_body(dialect, body, raw=None, to=""):
 
 
 def mended(dialect, history, to="", **more):
-    key = "input" if dialect == "responses" else "messages"
-    first = json.loads(upstream_body(dialect, {key: history, **more}, to=to))
+    key = HISTORY[dialect]
+    first = json.loads(upstream_body(dialect, {key: spoken(dialect, history), **more}, to=to))
     assert json.loads(upstream_body(dialect, first, to=to)) == first, "mending twice must change nothing more"
     return first[key]
 
@@ -53,8 +56,10 @@ def outline(history):
     found = []
     for entry in history:
         blocks = entry["content"] if isinstance(entry.get("content"), list) else entry.get("tool_calls") or [entry]
-        for block in blocks:
+        for part in entry.get("parts", blocks):
+            block = part.get("functionCall") or part.get("functionResponse") or part
             said = block.get("output") or block.get("content") or block.get("text")
+            said = said or next(iter(block.get("response", {}).values()), None)
             id = block.get("tool_use_id") or block.get("tool_call_id") or block.get("call_id") or block.get("id")
             found.append((id, said) if id and said else id or said)
     return found
@@ -63,7 +68,7 @@ def outline(history):
 @every_dialect
 def test_a_sound_request_goes_up_byte_for_byte(dialect):
     history = [user("Go"), *calls(dialect, "a"), result(dialect, "a", "ok")]
-    body = {"input" if dialect == "responses" else "messages": history, "novel": 10**30}
+    body = {HISTORY[dialect]: spoken(dialect, history), "novel": 10**30}
     spelt = json.dumps(body, indent=3).encode()
     assert upstream_body(dialect, body, spelt) == spelt
 
@@ -92,7 +97,7 @@ def test_a_result_whose_call_is_gone_becomes_text(dialect):
     assert outline(mended(dialect, history)) == ["Summary", "[Output of an earlier tool call]\n42 files"]
 
 
-@pytest.mark.parametrize("dialect", ["chat", "messages"])
+@pytest.mark.parametrize("dialect", ["chat", "messages", "gemini"])
 def test_a_second_result_for_one_call_becomes_text(dialect):
     history = [user("Go"), *calls(dialect, "a"), result(dialect, "a", "one"), result(dialect, "a", "two")]
     assert outline(mended(dialect, history))[2:] == [("a", "one"), "[Output of an earlier tool call]\ntwo"]
@@ -104,7 +109,7 @@ def test_a_result_whose_call_may_be_on_the_server_is_left_alone(kept):
     assert mended("responses", history, **kept) == history
 
 
-@pytest.mark.parametrize("dialect", ["chat", "messages"])
+@pytest.mark.parametrize("dialect", ["chat", "messages", "gemini"])
 def test_a_result_that_comes_after_text_is_moved_to_its_call(dialect):
     history = [user("Go"), *calls(dialect, "a"), user("Wait"), result(dialect, "a", "late")]
     assert outline(mended(dialect, history)) == ["Go", "a", ("a", "late"), "Wait"]

@@ -7,7 +7,7 @@ import pytest
 
 from reknit.basics.json_paths import ABSENT, differences
 from reknit.policy.load import policy_from_text
-from sse.kit import ANSWER, every_dialect
+from sse.kit import ANSWER, HISTORY, every_dialect, spoken
 from sse.test_edits import ASKED, IMAGES, REFUSED, amending, sent
 from support import play
 
@@ -20,8 +20,7 @@ def shown(*names, dialect="chat"):
 
 
 def asking(*histories, dialect="chat", **fields):
-    field = "input" if dialect == "responses" else "messages"
-    return [{"fields": {field: history, **fields}, "retries": 0} for history in histories]
+    return [{"fields": {HISTORY[dialect]: spoken(dialect, history), **fields}, "retries": 0} for history in histories]
 
 
 def images_sent(*histories, message="Unsupported image", dialect="chat", host="opencode", **more):

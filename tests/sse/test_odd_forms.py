@@ -187,6 +187,8 @@ def test_usage_and_done_do_not_make_a_cut_call_whole():
 @every_dialect
 @pytest.mark.parametrize("padding", ["data: null", "data: : keep-alive", "data: []", "event: ping\ndata: alive"])
 def test_padding_between_events_is_left_out(dialect, padding):
+    if dialect == "gemini" and padding.startswith("event:"):
+        pytest.skip("its events have no names")
     seen = first_response({"text": "Hello, "}, {"raw": f"{padding}\n\n"}, *ANSWER[1:], dialect=dialect)
     assert (seen.text, padding.encode() in seen.raw) == ("Hello, world.", False)
 

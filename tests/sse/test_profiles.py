@@ -2,7 +2,7 @@
 
 import pytest
 
-from sse.kit import ANSWER, CUT, error, events, every_dialect, once, sent
+from sse.kit import ANSWER, CUT, HISTORY, error, events, every_dialect, once, sent, spoken
 from support import play
 
 START = {"text": "The quick brown fox jumps "}
@@ -25,8 +25,9 @@ def test_a_continuation_is_spliced_in_without_its_overlap(dialect, fault, rest):
 def test_a_second_cut_is_continued_from_all_the_delivered_text(dialect):
     attempts = [START, "eof"], [{"text": "over the "}, "eof"], [{"text": "dog."}, "finish"]
     played = play(*attempts, dialect=dialect, profile="seamless")
-    _, said, asked = sent(played)[2]["input" if dialect == "responses" else "messages"]
-    assert (said["content"], asked["role"]) == ("The quick brown fox jumps over the ", "user")
+    _, said, asked = sent(played)[2][HISTORY[dialect]]
+    delivered = {"role": "assistant", "content": "The quick brown fox jumps over the "}
+    assert ([said], asked["role"]) == (spoken(dialect, [delivered]), "user")
     assert played.responses[0].text == WHOLE
 
 

@@ -20,6 +20,7 @@ IN_STREAM = {
         {"type": "response.failed", "response": {"id": "r", "output": [], "error": {"code": "invalid_image"}}},
     ],
     "messages": [{"type": "error", "error": {"type": "invalid_request_error", "message": "No"}, "request_id": "r"}],
+    "gemini": [{"error": {"code": 400, "message": "No", "status": "INVALID_ARGUMENT", "novel": 1}}],
 }
 
 

@@ -7,7 +7,7 @@ import pytest
 from anthropic import Anthropic
 from openai import OpenAI
 
-from sse.kit import ANSWER, chunk, classes, error, events, every_dialect, once, raw
+from sse.kit import ANSWER, candidate, chunk, classes, error, events, every_dialect, once, raw
 from support import play
 
 pytestmark = pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")  # of the unknown items
@@ -50,6 +50,14 @@ BODIES = {
         "usage": {"input_tokens": 1, "output_tokens": 2, "total_tokens": 3, **X},
     },
 }
+BODIES["gemini"] = candidate(
+    {"text": "Hm", "thought": True},
+    {"text": "Hi", "thoughtSignature": "c2ln"},
+    X,
+    {"functionCall": {"id": "a", "name": "run", "args": {"a": 1}, **X}, **X},
+    finish="STOP",
+    **X,
+)
 BODIES = {dialect: {"id": "theirs", "model": "theirs", **body, **X} for dialect, body in BODIES.items()}
 
 
@@ -74,6 +82,13 @@ def within(part, whole):
 
 
 def as_the_sdk_reads(data, dialect):
+    """Google's joins no events, and drops the fields that it does not know."""
+    if dialect == "gemini":
+        return json.loads(data.removeprefix(b"data: "))
+    return final_answer(data, dialect).model_dump(warnings=False)
+
+
+def final_answer(data, dialect):
     response = httpx2.Response(200, content=data, headers={"content-type": "text/event-stream"})
     client = {"api_key": "k", "http_client": httpx2.Client(transport=httpx2.MockTransport(lambda _: response))}
     if dialect == "chat":
@@ -90,7 +105,7 @@ def as_the_sdk_reads(data, dialect):
 @pytest.mark.parametrize("fields", [{}, {"stream_options": {"include_usage": True}}], ids=["plain", "usage"])
 def test_a_body_that_is_made_a_stream(dialect, fields):
     body = BODIES[dialect]
-    read = as_the_sdk_reads(streamed(body, dialect, **fields).raw, dialect).model_dump(warnings=False)
+    read = as_the_sdk_reads(streamed(body, dialect, **fields).raw, dialect)
     assert within(body, read) == body
 
 
@@ -105,10 +120,12 @@ def test_a_stream_that_is_made_a_body(dialect):
 def test_an_answer_from_which_a_repeated_call_is_withheld(dialect, stream):
     body = BODIES[dialect]
     doubled = json.loads(json.dumps(body))
-    calls = doubled.get("content") or doubled.get("output") or doubled["choices"][0]["message"]["tool_calls"]
+    holder = doubled["candidates"][0]["content"] if dialect == "gemini" else doubled
+    calls = holder.get("parts") or holder.get("content") or holder.get("output")
+    calls = calls or doubled["choices"][0]["message"]["tool_calls"]
     calls.append(calls[-1])
     data = answer([error(200, body=json.dumps(doubled))], dialect, stream).raw
-    read = as_the_sdk_reads(data, dialect).model_dump(warnings=False) if stream else json.loads(data)
+    read = as_the_sdk_reads(data, dialect) if stream else json.loads(data)
     assert within(body, read) == body
 
 

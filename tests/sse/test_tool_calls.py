@@ -53,8 +53,8 @@ def test_a_limit_that_only_the_providers_own_reason_names_is_the_finish_reason(n
 @every_dialect
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_cut_call_in_an_answer_that_used_all_its_tokens_was_cut_by_the_limit(dialect, stream):
-    limit = "max_output_tokens" if dialect == "responses" else "max_tokens"
-    turns = [{"fields": {limit: 7, "stream_options": {"include_usage": True}}}]
+    limits = {"responses": {"max_output_tokens": 7}, "gemini": {"generationConfig": {"maxOutputTokens": 7}}}
+    turns = [{"fields": limits.get(dialect, {"max_tokens": 7, "stream_options": {"include_usage": True}})}]
     played = play(["cut_call", "finish"], ANSWER, dialect=dialect, stream=stream, turns=turns)
     (seen,) = played.responses
     assert (seen.finish, seen.calls, played.turn.attempts) == ("limit", {}, 1)

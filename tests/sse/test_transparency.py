@@ -10,7 +10,7 @@ from reknit.wire.effects import HostData, HostEnd, HostHead, OpenUpstream
 from reknit.wire.engine import Engine
 from reknit.wire.framing import HttpFramer
 from reknit.wire.inputs import Head, HostRequest
-from sse.kit import every_dialect, frame
+from sse.kit import candidate, every_dialect, frame, spoken
 from support import policy
 
 USAGE = {"input_tokens": 1, "output_tokens": 2, "total_tokens": 3}
@@ -133,7 +133,33 @@ def messages_stream(draw):
     return [{"type": kind, **fields} | draw(extras) for kind, fields in found]
 
 
+def gemini_history(draw, id):
+    call, result = ({"name": "run"} | draw(st.sampled_from([{}, {"id": id}])) for _ in range(2))
+    novel, said = {draw(new_name): {}}, [{"text": "Hm", "thought": True}, {"functionCall": call} | draw(extras)]
+    return [
+        {"role": "model", "parts": draw(st.permutations([novel, *said]))},
+        {"role": "user", "parts": draw(st.permutations([novel, {"functionResponse": result}]))},
+    ]
+
+
+def gemini_stream(draw):
+    found = [[]]
+    for kind in draw(answers):
+        part = {
+            "text": {"text": draw(words)},
+            "reasoning": {"text": draw(words), "thought": True},
+            "call": {"functionCall": {"name": "run", "args": {"path": draw(words)}} | draw(extras)},
+            "novel": {draw(new_name): {"on": True}},
+        }[kind]
+        found[-1].append(part | draw(st.sampled_from([{}, {"thoughtSignature": "c2ln"}])))
+        found += [[]] * draw(st.booleans())
+    reasons = [None] * (len(found) - 1) + [draw(st.sampled_from(["STOP", "X_NOVEL"]))]
+    listed = [candidate(*each, finish=reason, **draw(extras)) for each, reason in zip(found, reasons, strict=True)]
+    return [each | draw(extras) for each in listed + draw(st.sampled_from([[], [{"usageMetadata": {}}]]))]
+
+
 GENERATORS = {
+    "gemini": ("contents", gemini_history, gemini_stream),
     "chat": ("messages", chat_history, chat_stream),
     "responses": ("input", responses_history, responses_stream),
     "messages": ("messages", messages_history, messages_stream),
@@ -146,12 +172,13 @@ GENERATORS = {
 @given(data=st.data())
 def test_a_healthy_exchange_is_unchanged_after_one_attempt(dialect, profile, data):
     draw, (key, history_round, stream) = data.draw, GENERATORS[dialect]
-    history = [{"role": "user", "content": "Go"}]
+    history = spoken(dialect, [{"role": "user", "content": "Go"}])
     for id in draw(st.lists(st.sampled_from(["a", "b"]), max_size=3)):
         history += [entry | draw(extras) for entry in history_round(draw, id)]
     body = {"model": "m", "stream": True, key: history} | draw(extras)
     asked = json.dumps(body, indent=1).encode()
     answered = ("".join(map(frame, stream(draw))) + ("data: [DONE]\n\n" if dialect == "chat" else "")).encode()
+    answered = answered.replace(b"\n", b"\r\n") if dialect == "gemini" else answered
 
     engine, framer = Engine(policy(profile)), HttpFramer(1, 200)
     request = HostRequest(dialect=dialect, body=body, raw=asked, seed="seed")

@@ -24,6 +24,7 @@ from reknit.wire import bodies
 from reknit.wire.bodies import split
 from reknit.wire.dialects import DIALECTS, parse, parse_after
 from reknit.wire.inputs import HostRequest
+from sse.kit import spoken
 from support import policy, proxied
 
 pytestmark = pytest.mark.anyio
@@ -33,9 +34,10 @@ REMINDER = "<system-reminder>Mind</system-reminder>"
 SAID = [[{"role": role, "content": text}] for role in ("user", "assistant", "system") for text in ("é😀]}", REMINDER)]
 
 
-def pieces(rounds, others):
+def pieces(rounds, others, dialect=""):
     """Whole rounds, their halves, and odd entries."""
-    return [*SAID, *rounds, *rounds, *([entry] for each in (*rounds, others) for entry in each)]
+    said = [spoken(dialect, each) for each in SAID]
+    return [*said, *rounds, *rounds, *([entry] for each in (*rounds, others) for entry in each)]
 
 
 def block(role, kind, **fields):
@@ -66,6 +68,14 @@ PIECES = {
             {"role": "user", "content": []},
         ],
     ),
+    "gemini": pieces(
+        [
+            [{"role": "model", "parts": [{"functionCall": named}]}, {"parts": [{"functionResponse": named}]}]
+            for named in ({"name": "f"}, {"name": "g"}, {"name": "f", "id": "a"})
+        ],
+        [{"role": "model", "parts": [{"text": "Hm", "thought": True}]}, {"parts": {"text": "Alone"}}, {"parts": []}],
+        "gemini",
+    ),
     "responses": pieces(
         [
             [{"type": "function_call", "call_id": id_}, {"type": "function_call_output", "call_id": id_, "output": "1"}]
@@ -80,6 +90,7 @@ PIECES = {
     ),
 }
 FIELDS = [{}, {}, {}, {"system": "Be brief", "instructions": "Be brief"}, {"conversation": "c", "resumption": "r"}]
+FIELDS += [{"cachedContent": "c", "systemInstruction": {"parts": [{"text": "Be brief"}]}}]
 
 
 def findings(parsed):

@@ -9,7 +9,7 @@ import pytest
 from proxy.kit import KEY, answering, ask, body, client, path, zstd
 from reknit.proxy.config.options import ConfigError, Upstream
 from reknit.standin.live import play_host
-from sse.kit import ANSWER, CUT, chunk, every_dialect, frame
+from sse.kit import ANSWER, CUT, HISTORY, chunk, every_dialect, frame
 from support import proxied, scenario
 
 pytestmark = pytest.mark.anyio
@@ -17,14 +17,17 @@ pytestmark = pytest.mark.anyio
 
 @every_dialect
 async def test_a_malformed_request_gets_a_400_in_its_dialect(dialect, tmp_path):
-    key = "input" if dialect == "responses" else "messages"
-    wrong = [
-        *([] if dialect == "responses" else [({}, key), ({key: []}, key)]),
-        ({key: [7]}, f"{key}[0]"),
+    key = HISTORY[dialect]
+    typed_fields = [
         ({key: [{"role": "user", "content": 7}]}, f"{key}[0].content"),
         (body(dialect, stream="yes"), "stream"),
         (body(dialect, model=7), "model"),
         (body(dialect, tools={}), "tools"),
+    ]
+    wrong = [
+        *([] if dialect == "responses" else [({}, key), ({key: []}, key)]),
+        ({key: [7]}, f"{key}[0]"),
+        *([(body(dialect, tools=7), "tools")] if dialect == "gemini" else typed_fields),
         ([], "JSON object"),
     ]
     unreadable = [
@@ -37,7 +40,8 @@ async def test_a_malformed_request_gets_a_400_in_its_dialect(dialect, tmp_path):
         for data, named in [*((json.dumps(each).encode(), named) for each, named in wrong), *unreadable]:
             response = await http.post(path(dialect), content=data)
             refusal = response.json()
-            assert (response.status_code, refusal["error"]["type"]) == (400, "invalid_request_error")
+            kind = ("status", "INVALID_ARGUMENT") if dialect == "gemini" else ("type", "invalid_request_error")
+            assert (response.status_code, refusal["error"][kind[0]]) == (400, kind[1])
             assert named in refusal["error"]["message"]
             assert (refusal.get("type") == "error") == (dialect == "messages")
         assert not rig.upstream.visits
@@ -156,8 +160,9 @@ async def test_a_configured_key_replaces_every_credential_of_the_host(dialect, t
     async with proxied(scenario(ANSWER), tmp_path, key="sk-configured") as rig:
         await ask(rig.url, dialect, headers={"x-api-key": KEY, "x-goog-api-key": KEY}, query=f"?key={KEY}&beta=true")
         (visit,) = rig.upstream.visits
-    name, value = ("x-api-key", "sk-configured") if dialect == "messages" else ("authorization", "Bearer sk-configured")
-    assert (visit.headers[name], visit.path) == (value, f"{path(dialect)}?beta=true")
+    name = {"messages": "x-api-key", "gemini": "x-goog-api-key"}.get(dialect, "authorization")
+    assert visit.headers[name] == "Bearer " * (name == "authorization") + "sk-configured"
+    assert visit.path == f"{path(dialect)}{'&' if dialect == 'gemini' else '?'}beta=true"
     assert KEY not in str(visit.headers)
 
 
