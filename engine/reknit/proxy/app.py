@@ -15,7 +15,6 @@ from reknit.proxy.config.options import Config
 from reknit.proxy.config.reloading import Watched
 from reknit.proxy.config.setup import Setup
 from reknit.proxy.housekeeping import keep_house, tidy
-from reknit.proxy.inbound.addressed import addressed_to, serve_addressed
 from reknit.proxy.inbound.control import Control
 from reknit.proxy.inbound.dispatch import Dispatch
 from reknit.proxy.inbound.guard import browser_objection, has_access
@@ -77,11 +76,11 @@ class Proxy:
             return await self(scope, receive, send)
 
         def setup() -> Setup:
-            return addressed_to(server.decode(), self.services.setup.current)
+            return self.services.setup.current.addressed_to(server.decode())
 
         if scope["type"] == "websocket":
             return await self._socket(self.services, self.registry, setup)(scope, receive, send)
-        return await serve_addressed(self._dispatch, setup(), scope, receive, send)
+        return await self._dispatch(setup(), scope, receive, send, gated=True)
 
     def _admitted(self, headers: Headers) -> Setup:
         setup = self.services.setup.current

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from reknit.core.digests import digest
 from reknit.policy.compiled import Policy
 from reknit.policy.yamlread import read_text
-from reknit.proxy.config.options import Config
+from reknit.proxy.config.options import Config, Route, Target, Upstream
 from reknit.proxy.config.outbound import check_proxy
 from reknit.proxy.config.profiles import Profiles
 from reknit.proxy.config.reloading import Watched
@@ -22,6 +22,10 @@ class Setup:
     config: Config
     profiles: Profiles
     files: Mapping[str, str]
+
+    def addressed_to(self, server: str) -> "Setup":
+        """For a call that `run`'s gate has taken off its way to a server. It goes on to that server and no other."""
+        return replace(self, config=replace(self.config, routes=(Route((Target(Upstream.mirror(server)),)),)))
 
 
 def watch_setup(given: Config) -> Watched[Setup]:
