@@ -5,9 +5,8 @@ import inspect
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -16,12 +15,6 @@ from reknit.proxy.config.options import LOOPBACK_NAMES, Config, Route, Target, U
 from reknit_ui.cli.common import WRONG_USAGE, DataDir, Settings, data_folder, stop
 
 _SHORTEST_TOKEN = 16
-
-
-class Record(StrEnum):
-    all = "all"
-    faults = "faults"
-    off = "off"
 
 
 @dataclass(kw_only=True)
@@ -56,7 +49,7 @@ class ProxyFlags:
         str | None, typer.Option(metavar="COMMAND", help="Run this when Reknit gives up or starts a long wait.")
     ] = None
     notify_after: Annotated[str, typer.Option(metavar="DURATION", help="What counts as a long wait.")] = "1m"
-    record: Annotated[Record, typer.Option(help="Which turns to record.")] = Record.all
+    record: Annotated[Literal["all", "faults", "off"], typer.Option(help="Which turns to record.")] = "all"
     keep_size: Annotated[str, typer.Option(metavar="SIZE", help="Prune recordings beyond this total.")] = "1GB"
     keep_for: Annotated[str, typer.Option(metavar="DURATION", help="Prune recordings older than this.")] = "14d"
     max_request: Annotated[str, typer.Option(metavar="SIZE", help="Refuse larger requests.")] = "64MB"
@@ -97,7 +90,7 @@ class ProxyFlags:
             observe=self.observe,
             settings=tuple(self.settings or ()),
             notify=self.notify,
-            record=self.record.value,
+            record=self.record,
             max_held_runs=self.max_held_runs,
             ca_file=self.ca_file,
             store=self.store,
