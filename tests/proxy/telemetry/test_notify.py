@@ -13,6 +13,7 @@ from proxy.kit import KEY, ask, until
 from proxy.test_process import served
 from reknit.proxy.telemetry import notify_command
 from reknit.proxy.telemetry.notify_command import NotifyCommand
+from reknit.proxy.telemetry.story import Story
 from reknit.proxy.telemetry.thread_notices import ThreadNotices
 from reknit.standin.live import stand_in_for
 from reknit.transcript.secrets import Secrets
@@ -29,10 +30,13 @@ def spent(seconds):
 
 def events_of(*attempts, **fields):
     events = []
-    notices = ThreadNotices("thread", Secrets(), 60_000, events.append)
+    story = Story("thread", Secrets())
+    notices = ThreadNotices(story, 60_000, events.append)
     for step in play(*attempts, **{"host": "codex", **fields}).simulation.steps:
+        story.now = step.at
         for effect in step.effects:
-            notices.note(step.at, effect, None)
+            story.note(effect)
+            notices.note(effect, None)
     return events
 
 

@@ -9,8 +9,8 @@ import pytest
 from proxy.files import outcomes, recordings
 from proxy.kit import ask, body, client, metric, path, until
 from reknit.proxy.telemetry.thread_log import ThreadLog
-from reknit.proxy.telemetry.thread_telemetry import ThreadTelemetry
 from reknit.proxy.threads.session import Session
+from reknit.proxy.threads.telemetry import ThreadTelemetry
 from reknit.proxy.upstream.http_link import HttpLink
 from reknit.standin.live import play_host
 from reknit.store.sqlite import SqliteStore
@@ -47,7 +47,7 @@ PLACES = {
     "a frame": (Engine, "feed", lambda _, given: isinstance(given, Frame)),
     "a timer": (Engine, "feed", lambda _, given: type(given).__name__ == "Tick"),
     "the link": (HttpLink, "run"),
-    "the log": (ThreadLog, "note", lambda _, effect, *__: type(effect).__name__ == "Fault"),
+    "the log": (ThreadLog, "note", lambda effect, _: type(effect).__name__ == "Fault"),
     "the recorder": (Encoder, "step"),
     "the recorder's timer": (ThreadTelemetry, "catch_up"),
     "reading the store": (SqliteStore, "load"),

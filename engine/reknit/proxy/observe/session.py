@@ -38,7 +38,9 @@ class ObservedSession(Session):
     def flight(self, now: int) -> Flight | None:
         snapshot = self.engine.machine.snapshot() if self._is_following else None
         return (
-            self.flight_log.flight(now, snapshot, self.telemetry.recording, is_relayed=True) if self.claimed else None
+            self.telemetry.story.flight(now, snapshot, self.telemetry.recording, is_relayed=True)
+            if self.claimed
+            else None
         )
 
     def take_order(self, name: OrderName, seen: str) -> str:
@@ -88,5 +90,4 @@ class ObservedSession(Session):
             if isinstance(effect, fx.SaveResponse):
                 self._save(effect)  # so that `previous_response_id` finds the thread
             elif type(effect) is not fx.HostData:
-                self.flight_log.note(self.engine.now, effect)
                 self.telemetry.announce(effect)

@@ -126,7 +126,7 @@ class Registry:
         return [flight for each in self._all.values() if (flight := each.flight(each.clock()))]
 
     def flying(self, turn: str) -> Session | None:
-        return next((each for each in self._all.values() if each.flight_log.id == turn), None)
+        return next((each for each in self._all.values() if each.telemetry.story.id == turn), None)
 
     def end_requests(self) -> None:
         self.is_stopping = True

@@ -19,10 +19,9 @@ from reknit.policy.compiled import Policy
 from reknit.proxy.clock import Alarm, Clock, ThreadClock
 from reknit.proxy.state.stored_responses import Holder, StoredResponse
 from reknit.proxy.state.stored_thread import StoredThread
-from reknit.proxy.telemetry.thread_telemetry import ThreadTelemetry
-from reknit.proxy.threads.flight_log import FlightLog
 from reknit.proxy.threads.response_queue import ResponseQueue
 from reknit.proxy.threads.services import Services
+from reknit.proxy.threads.telemetry import ThreadTelemetry
 from reknit.proxy.upstream.cursor.run_link import RunLink
 from reknit.proxy.upstream.forwarding import Origin
 from reknit.proxy.upstream.http_link import HttpLink
@@ -75,7 +74,6 @@ class Session:
         self._on_rest = on_rest
         self._secrets = Secrets()
         self.telemetry = ThreadTelemetry(services, key, self._secrets, self._write_telemetry)
-        self.flight_log = FlightLog(self._secrets)
         self.clock = ThreadClock(services.running_time, self._end_of_wait)
         self._alarm = Alarm(self._ring)
         self._stored = StoredThread(services.storage, services.unsaved, key)
@@ -121,7 +119,7 @@ class Session:
             self.feed(Stopping())
 
     def flight(self, now: int) -> Flight | None:
-        return self.flight_log.flight(now, self.engine.machine.snapshot(), self.telemetry.recording)
+        return self.telemetry.story.flight(now, self.engine.machine.snapshot(), self.telemetry.recording)
 
     def take_order(self, name: OrderName, seen: str) -> str | None:
         """Returns why not, if it is refused. Only an order that is carried out becomes an input."""
@@ -213,7 +211,7 @@ class Session:
         ]
         # Read in the same turn of the loop as the attempt starts, so that only one request becomes the probe.
         parsed.request.health = parsed.source.health = self._services.health.of(self._route)
-        self.flight_log.project = parsed.source.project
+        self.telemetry.story.project = parsed.source.project
         effects = engine.feed(now, parsed)
         if before is not None:
             self.telemetry.start(engine.now, engine.machine.policy, before, effects)
@@ -266,7 +264,6 @@ class Session:
     def _apply(self, effect: fx.Effect) -> None:
         services = self._services
         services.health.note(self._route, effect, self.engine.now)
-        self.flight_log.note(self.engine.now, effect)
         match effect:
             case fx.OpenUpstream():
                 self._link = self._connect(effect)

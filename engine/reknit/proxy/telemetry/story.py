@@ -1,4 +1,4 @@
-"""Follows a thread's turn, to be able to say at any moment what it is doing."""
+"""Follows a thread's turn. The log, the notices and `reknit status` all tell of it from this one account."""
 
 import secrets
 from pathlib import Path
@@ -14,40 +14,47 @@ from reknit.wire.effects import Effect, OpenUpstream
 _SILENT_AFTER = 2000  # ms; shorter gaps are a model's usual pace
 
 
-class FlightLog:
-    def __init__(self, known_secrets: Secrets) -> None:
-        self.id = ""
-        self.project = ""
-        self._secrets = known_secrets
-        self._began: Began | None = None
-        self._model = self._budget = ""
-        self._fault: Fault | None = None
-        self._attempts = 0  # of the step: a long turn makes hundreds with no fault
-        self._started = self._changed = 0
+class Story:
+    def __init__(self, thread: str, known_secrets: Secrets) -> None:
+        self.thread = thread[:8]
+        self.mask = known_secrets.mask_text
+        self.id = self.project = self.destination = ""
+        self.now = self.started = self.attempts = 0
+        self.began: Began | None = None
+        self.model = self.upstream = ""  # of the latest attempt
+        self.fault: Fault | None = None  # the turn's latest
+        self._step_attempts = self._changed = 0  # a long turn makes hundreds of attempts with no fault
+        self._step_fault: Fault | None = None
+        self._budget = ""
 
-    def note(self, now: int, effect: Effect) -> None:
+    @property
+    def turn(self) -> int:
+        return self.began.turn if self.began else 0
+
+    def note(self, effect: Effect) -> None:
         match effect:
             case Began():
-                if self._began is None or self._began.turn != effect.turn:
-                    self.id, self._started = secrets.token_hex(3), now
+                if effect.turn != self.turn:
+                    self.id, self.started, self.attempts, self.fault = secrets.token_hex(3), self.now, 0, None
                 if effect.kind != "retry":
-                    self._attempts, self._fault, self._budget = 0, None, ""
-                self._began, self._model = effect, effect.model
+                    self._step_attempts, self._step_fault, self._budget = 0, None, ""
+                self.began, self.destination = effect, effect.model
             case OpenUpstream():
-                self._attempts, self._model = self._attempts + 1, effect.destination
+                self.attempts, self._step_attempts = self.attempts + 1, self._step_attempts + 1
+                self.model, self.upstream, self.destination = effect.model, effect.upstream, effect.destination
             case Fault():
-                self._fault = effect
+                self.fault = self._step_fault = effect
             case Decision(section="recover"):
                 self._budget = effect.paid
             case _:
                 return
-        self._changed = now
+        self._changed = self.now
 
     def flight(
         self, now: int, snapshot: Snapshot | None, recording: Path | None, *, is_relayed: bool = False
     ) -> Flight | None:
         """`is_relayed` is for a request that goes on whatever the engine makes of it."""
-        state, began, fault = _state(now, snapshot), self._began, self._fault
+        state, began, fault = _state(now, snapshot), self.began, self._step_fault
         if is_relayed and state in (None, "waiting"):
             state = "relaying"
         if state is None or began is None:
@@ -57,16 +64,16 @@ class FlightLog:
         return Flight(
             id=self.id,
             agent=began.host,
-            project=self._secrets.mask_text(self.project),
-            model=self._secrets.mask_text(self._model),
+            project=self.mask(self.project),
+            model=self.mask(self.destination),
             is_helper=began.isolated,
             state=state,
-            attempt=self._attempts + (state == "waiting"),
-            started=self._started + lag,
+            attempt=self._step_attempts + (state == "waiting"),
+            started=self.started + lag,
             since=(quiet_since or self._changed) + lag,
             until=snapshot.not_before + lag if snapshot and state == "waiting" else None,
             fault=fault.fault_class if fault else "",
-            cause=one_line(self._secrets.mask_text(fault.cause)) if fault else "",
+            cause=one_line(self.mask(fault.cause)) if fault else "",
             budget="" if is_relayed else self._budget,
             recording=str(recording.absolute()) if recording else None,
             orders={} if is_relayed else self._orders(state, began.step),
@@ -76,7 +83,7 @@ class FlightLog:
         """Giving up on a wait holds for the next one too, but not for an answer that has begun to flow since."""
         orders: dict[OrderName, str] = {}
         if state in ("waiting", "silent"):
-            orders["retry"] = f"{step} {self._attempts} {state}"
+            orders["retry"] = f"{step} {self._step_attempts} {state}"
         if state != "tools":
             orders["give_up"] = f"{step} {'answering' if state == 'answering' else 'stuck'}"
         return orders

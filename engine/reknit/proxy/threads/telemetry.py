@@ -1,21 +1,18 @@
 """All that is written down about a thread: its recording, log lines, metrics and shadow. None of it affects traffic."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
 
 from reknit.basics.jsonio import Json
 from reknit.core.interface.notes import Began
 from reknit.policy.compiled import Policy
 from reknit.proxy.clock import Alarm, Clock
-from reknit.proxy.config.options import Config
-from reknit.proxy.config.profiles import Profiles
 from reknit.proxy.shadow.evaluation import Shadow
-from reknit.proxy.telemetry.metrics import Metrics
-from reknit.proxy.telemetry.notify_command import NotifyCommand
+from reknit.proxy.telemetry.story import Story
 from reknit.proxy.telemetry.thread_log import ThreadLog
 from reknit.proxy.telemetry.thread_notices import ThreadNotices
+from reknit.proxy.threads.services import Services
 from reknit.transcript.player import Step
 from reknit.transcript.recorder import Recorder
 from reknit.transcript.secrets import Secrets
@@ -26,31 +23,18 @@ _REQUEST_DELAY = 5  # ms; it is written while the upstream thinks, not before th
 _TOKEN_DELAY = 100  # ms; a write for each token would be a seventh of the proxy's work
 
 
-class Shared(Protocol):
-    metrics: Metrics
-    notify: NotifyCommand | None
-
-    @property
-    def config(self) -> Config: ...
-
-    @property
-    def profiles(self) -> Profiles: ...
-
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None: ...
-
-
 class ThreadTelemetry:
-    def __init__(self, services: Shared, thread: str, secrets: Secrets, on_due: Callable[[], None]) -> None:
+    def __init__(self, services: Services, thread: str, secrets: Secrets, on_due: Callable[[], None]) -> None:
         """`on_due` is called from a timer, when it is time to `catch_up`."""
         config = services.config
-        self.log = ThreadLog(thread, secrets, observing=config.observe, quotes_errors=config.record != "off")
+        self.story = Story(thread, secrets)
+        self.log = ThreadLog(self.story, observing=config.observe, quotes_errors=config.record != "off")
         self._services = services
         on_failure = services.metrics.record_failures.inc
         self._recorder = Recorder(config.transcripts, config.record, secrets, on_failure, thread)
         self._clock, self._alarm = Clock(), Alarm(on_due)
         self._shadow = Shadow(self._note_difference) if config.shadow else None
-        self._notices = services.notify and ThreadNotices(thread, secrets, config.notify_after, services.notify.send)
-        self._now = 0  # of the last step
+        self._notices = services.notify and ThreadNotices(self.story, config.notify_after, services.notify.send)
         self._continuous = False  # the recorder has seen everything that led to the engine's state
         self._is_answered = False
 
@@ -91,20 +75,21 @@ class ThreadTelemetry:
             await asyncio.wait([asyncio.wrap_future(self._recorder.writing)])
 
     def record(self, now: int, given: Input | None, effects: list[Effect]) -> None:
-        self._now = now
+        self.story.now = now
         if self._recorder.record(now, given, effects):
             self._alarm.set(self._clock() + _TOKEN_DELAY, self._clock)
         if self._shadow:
             self._shadow.add(Step(now, given, effects))
 
     def note(self, kind: str, fields: Json) -> None:
-        self._recorder.note(self._now, kind, fields)
+        self._recorder.note(self.story.now, kind, fields)
 
     def announce(self, effect: Effect) -> None:
+        self.story.note(effect)
         self._services.metrics.count(effect)
-        self.log.note(self._now, effect, self.recording)
+        self.log.note(effect, self.recording)
         if self._notices:
-            self._notices.note(self._now, effect, self.recording)
+            self._notices.note(effect, self.recording)
 
     def rest(self, *, is_answered: bool) -> None:
         self.close()
