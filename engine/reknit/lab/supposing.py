@@ -3,15 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reknit.standin.beats import End, Respond
-from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.script import Cue
-from reknit.standin.sse_beats import sse_beats
+from reknit.standin.upstream import inputs_of, upstream_dialect
 from reknit.transcript.player import Player, Step
-from reknit.wire.dialects import dialect_named
 from reknit.wire.effects import Effect, OpenUpstream
-from reknit.wire.framing import ConnectFramer, HttpFramer
-from reknit.wire.inputs import Head, HostRequest, Input, UpstreamInput
+from reknit.wire.inputs import HostRequest, Input
 
 _SUCCESS = [Cue(text="[an assumed answer]"), Cue(finish="stop")]
 
@@ -52,21 +48,7 @@ class SupposingPlayer(Player):
         opened = self._unanswered
         if opened is None or (self._matched and self._matched[1] == opened.command.attempt):
             return
-        for given in _success(asked, opened):
+        dialect = upstream_dialect(asked)
+        for given in inputs_of(_SUCCESS, dialect, opened.request() if dialect else {}, opened.command.attempt):
             if machine.open_attempt == given.attempt:
                 yield self._step(given, self.engine.feed(self.engine.now, given))
-
-
-def _success(asked: HostRequest, opened: OpenUpstream) -> Iterator[UpstreamInput]:
-    number, is_run = opened.command.attempt, asked.upstream == "cursor"
-    dialect = dialect_named(asked.dialect, asked.envelope)
-    framer = ConnectFramer(number) if is_run else HttpFramer(number, 200, dialect.framing)
-    beats = cursor_beats(_SUCCESS, number) if is_run else sse_beats(_SUCCESS, dialect, opened.request(), number)
-    for beat in beats:
-        match beat:
-            case Respond(status, headers):
-                yield Head(number, status, headers)
-            case bytes():
-                yield from framer.feed(beat)
-            case End(how):
-                yield from framer.close(how)

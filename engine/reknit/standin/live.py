@@ -10,11 +10,10 @@ import httpx
 from reknit.basics import jsonio
 from reknit.standin.agent import Agent, Ask
 from reknit.standin.beats import Beat, End, Respond
-from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.hosts import Seen
-from reknit.standin.script import Provider, Scenario
+from reknit.standin.script import Scenario
 from reknit.standin.sockets import StandIn, Visit
-from reknit.standin.sse_beats import sse_beats
+from reknit.standin.upstream import Provider
 from reknit.wire.dialects import dialect_named
 
 NOT_FOUND: list[Beat] = [Respond(404, {}), b'{"error": {"message": "the stand-in has no such route"}}', End("eof")]
@@ -27,12 +26,7 @@ def stand_in_for(scenario: Scenario) -> StandIn:
     provider = Provider(scenario)
 
     def perform(visit: Visit) -> Iterable[Beat]:
-        if not visit.number:
-            return NOT_FOUND
-        if visit.api:
-            script = provider.script_for(visit.number, visit.json)
-            return sse_beats(script, visit.api, visit.json, visit.number)
-        return cursor_beats(scenario.script_for(visit.number), visit.number)
+        return provider.beats(visit.api, visit.json, visit.number) if visit.number else NOT_FOUND
 
     return StandIn(perform, http2=scenario.upstream == "cursor")
 

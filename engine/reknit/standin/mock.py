@@ -9,12 +9,11 @@ from reknit.basics import jsonio
 from reknit.policy.diagnostics import suggest
 from reknit.policy.yamlread import MAX_BYTES
 from reknit.standin.beats import Beat, End, Respond
-from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.live import NOT_FOUND
 from reknit.standin.recorded import recorded_attempts
-from reknit.standin.script import Provider, Scenario, load_scenarios
+from reknit.standin.script import Scenario, load_scenarios
 from reknit.standin.sockets import StandIn, Visit
-from reknit.standin.sse_beats import sse_beats
+from reknit.standin.upstream import Provider
 from reknit.transcript.opening import open_recording
 from reknit.transcript.records import RecordingError
 from reknit.wire.dialect import Dialect
@@ -90,10 +89,8 @@ def _chosen(scenarios: list[Scenario], name: str | None, path: Path) -> Scenario
 
 def _scripted(scenario: Scenario) -> Mock:
     provider = Provider(scenario)
-
-    def beats(visit: Visit, number: int) -> Iterable[Beat]:
-        if visit.api:
-            return sse_beats(provider.script_for(number, visit.json), visit.api, visit.json, number)
-        return cursor_beats(scenario.script_for(number), number)
-
-    return Mock([None] * len(scenario.attempts), scenario.upstream == "cursor", beats)
+    return Mock(
+        [None] * len(scenario.attempts),
+        scenario.upstream == "cursor",
+        lambda visit, number: provider.beats(visit.api, visit.json, number),
+    )

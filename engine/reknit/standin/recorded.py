@@ -12,11 +12,11 @@ from reknit.core.interface.events import Ended, Finishing, HostLeft, Order, Piec
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, Wait
 from reknit.standin.cursor_beats import cursor_beats
 from reknit.standin.script import Cue, Error
+from reknit.standin.upstream import upstream_dialect
 from reknit.transcript.records import Asked, HungUp, Noted, Opened, Recording
 from reknit.wire.cursor.run import LAST
 from reknit.wire.cursor.sdk_events import read_sdk_event
 from reknit.wire.dialect import Dialect
-from reknit.wire.dialects import dialect_named
 from reknit.wire.framing import SSE, Packer, envelope
 from reknit.wire.headers import passable
 from reknit.wire.inputs import Closed, Frame, Head, Pulse, UpstreamInput, Wrote
@@ -33,9 +33,7 @@ class RecordedAttempt:
     opened_at: int
     inputs: list[tuple[int, UpstreamInput]] = field(default_factory=list)
     hung_up: bool = False
-    left_waiting: bool = (
-        False  # by a deadline, the host, a person or a shutdown, so the upstream's own end was never seen
-    )
+    left_waiting: bool = False  # by a deadline, the host, a person or a shutdown, so its own end was never seen
 
     def beats(self) -> Iterator[Beat]:
         frames = [given for _, given in self.inputs if isinstance(given, Frame)]
@@ -94,8 +92,7 @@ def recorded_attempts(recording: Recording) -> list[RecordedAttempt]:
     dialect, number = None, None
     for time, entry in recording.records():
         if isinstance(entry, Asked):
-            request = entry.request
-            dialect = None if request.upstream == "cursor" else dialect_named(request.dialect, request.envelope)
+            dialect = upstream_dialect(entry.request)
         elif isinstance(entry, Opened):
             number = entry.attempt
             attempts.append(RecordedAttempt(dialect, time))

@@ -234,19 +234,6 @@ class Scenario(Section):
         return [each for cue in self.attempts[min(attempt, len(self.attempts)) - 1] for each in cue.repeated()]
 
 
-class Provider:
-    """Picks the script for each request that a scenario's upstream gets."""
-
-    def __init__(self, scenario: Scenario) -> None:
-        self._scenario = scenario
-        self._refused = 0
-
-    def script_for(self, attempt: int, body: Any) -> list[Cue]:
-        refusal = next((each for each in self._scenario.refuses if each.applies_to(body)), None)
-        self._refused += refusal is not None
-        return [Cue(error=refusal.error)] if refusal else self._scenario.script_for(attempt - self._refused)
-
-
 class ScenarioFile(Section):
     schema_: Literal["reknit-scenarios/v1"] = Field(alias="schema")
     profile: str = "default"

@@ -21,8 +21,9 @@ from reknit.core.state import state_from_json
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import load_policy, recorded_policy
-from reknit.transcript.encode import tracked_writes
+from reknit.transcript.encode import Encoder, tracked_writes
 from reknit.transcript.records import Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
+from reknit.transcript.secrets import Secrets
 from reknit.wire.dialect import BadRequestError
 from reknit.wire.dialects import Parsed, parse_after
 from reknit.wire.effects import Effect, OpenUpstream
@@ -47,6 +48,13 @@ class Step:
     effects: list[Effect]
     unknown: str | None = None
     assumed: str | None = None  # why the recording could not supply this step, which was supposed instead
+
+
+def transcript_of(policy: Policy, steps: Iterable[Step]) -> bytes:
+    """Of a thread that was played from its start, with no real credential in it."""
+    encoder = Encoder(0, Secrets())
+    lines = (encoder.step(step.at, step.given, step.effects) for step in steps)
+    return encoder.header(policy, {"version": 1}) + b"".join(lines)
 
 
 def policy_of(recording: Recording, settings: Iterable[str] = ()) -> Policy:

@@ -1,7 +1,6 @@
 """One kind of upstream with one host, and what each side puts on the wire."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from reknit.basics.json_paths import steps_of
@@ -10,17 +9,12 @@ from reknit.lab.verify.moves import Move
 from reknit.policy.compiled import Policy
 from reknit.policy.settings import overlay
 from reknit.standin.agent import Agent
-from reknit.standin.beats import End, Respond
-from reknit.standin.cursor_beats import cursor_beats
-from reknit.standin.hosts import Seen
-from reknit.standin.script import Cue, HostTurn, Scenario
-from reknit.standin.sse_beats import sse_beats
+from reknit.standin.script import Cue, Scenario
+from reknit.standin.upstream import inputs_of
 from reknit.wire.dialects import dialect_named
-from reknit.wire.framing import ConnectFramer, HttpFramer
-from reknit.wire.inputs import Head, HostRequest, UpstreamInput
+from reknit.wire.inputs import UpstreamInput
 
 _GO_QUIET = Cue(end="silence")
-_TURN = HostTurn()
 
 
 @dataclass(eq=False)
@@ -45,53 +39,22 @@ class Matchup:
     def inputs(self, script: tuple[Move, ...], label: int) -> list[UpstreamInput]:
         """All that an attempt has sent after these moves. `label` keeps the call ids of tool rounds apart."""
         if (label, script) not in self._inputs:
-            self._inputs[label, script] = list(self._perform(script, label)) if script else []
+            cues = [cue for move in script for cue in move.cues] + ([] if script[-1].kind == "finish" else [_GO_QUIET])
+            dialect = dialect_named(self.dialect, self.envelope) if self.upstream == "sse" else None
+            self._inputs[label, script] = inputs_of(cues, dialect, {"model": self.model, "stream": self.stream}, label)
         return self._inputs[label, script]
 
-    def _perform(self, script: tuple[Move, ...], label: int) -> Iterable[UpstreamInput]:
-        cues = [cue for move in script for cue in move.cues] + ([] if script[-1].kind == "finish" else [_GO_QUIET])
-        framer: HttpFramer | ConnectFramer
-        if self.upstream == "cursor":
-            beats, framer = cursor_beats(cues, label), ConnectFramer(0)
-        else:
-            request, dialect = {"model": self.model, "stream": self.stream}, dialect_named(self.dialect, self.envelope)
-            beats, framer = sse_beats(cues, dialect, request, label), HttpFramer(0, 200, dialect.framing)
-        for beat in beats:
-            if isinstance(beat, Respond):
-                framer = framer if beat.status == 200 else HttpFramer(0, beat.status)
-                yield Head(0, beat.status, beat.headers)
-            elif isinstance(beat, bytes):
-                yield from framer.feed(beat)
-            elif isinstance(beat, End):
-                yield from framer.close(beat.how)
-
-
-class SteeredAgent(Agent):
-    """The stand-in's host, moved by the search where it would follow a script."""
-
-    def __init__(self, matchup: Matchup, policy: Policy) -> None:
+    def agent(self) -> Agent:
+        """The stand-in's host, for the search to move where it would follow a script."""
         names = ("upstream", "host", "dialect", "envelope", "signed", "stream", "model", "fallbacks")
-        fields = {name: getattr(matchup, name) for name in names}
-        super().__init__(Scenario(name="verify", attempts=[[]]).model_copy(update=fields))
-        self._fields = _fields_to_remove(policy)
-        if matchup.upstream == "sse":  # a Run is not sent the host's history, so no edit changes it
-            self._history = list(self.dialect.flawed_history)
-
-    def request(self) -> HostRequest:
-        request = self._request(_TURN)
-        return replace(request, body=self._fields | request.body)
-
-    def say(self, text: str) -> None:
-        self._say([text])
-
-    def hear(self, seen: Seen, result: str | None) -> None:
-        self._hear(seen.text, list(seen.calls.values()))
-        if result is not None:
-            for call in seen.calls.values():
-                self._result(call, result)
+        fields = {name: getattr(self, name) for name in names}
+        agent = Agent(Scenario(name="verify", attempts=[[]]).model_copy(update=fields))
+        if self.upstream == "sse":  # a Run is not sent the host's history, so no edit changes it
+            agent.history = list(agent.dialect.flawed_history)
+        return agent
 
 
-def _fields_to_remove(policy: Policy) -> Json:
+def fields_to_remove(policy: Policy) -> Json:
     """One for each `remove` whose path is plain names, so that it finds something to change."""
     fields: Json = {}
     for steps in (steps_of(edit.remove) for entry in policy.recover for edit in entry.rule.edits if edit.remove):

@@ -5,10 +5,8 @@ from pathlib import Path
 from reknit.lab.verify.search import Trace
 from reknit.lab.verify.world import World
 from reknit.policy.compiled import Policy
-from reknit.transcript.encode import Encoder
 from reknit.transcript.opening import open_recording
-from reknit.transcript.player import Player
-from reknit.transcript.secrets import Secrets
+from reknit.transcript.player import Player, transcript_of
 
 
 def write_witness(policy: Policy, trace: Trace, file: Path) -> int:
@@ -16,12 +14,8 @@ def write_witness(policy: Policy, trace: Trace, file: Path) -> int:
     world = World(policy, trace.matchup, record=True)
     for move in trace.path:
         world.play(move)
-    encoder = Encoder(0, Secrets())
-    lines = [encoder.step(step.at, step.given, step.effects) for step in world.steps or []]
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(encoder.header(policy, {"version": 1}) + b"".join(lines))
-    if not lines:
-        return 0
+    file.write_bytes(transcript_of(policy, world.steps or []))
     # A replay numbers its own steps.
     steps = Player(open_recording(file), policy).steps()
     return max((number for number, step in enumerate(steps) if step.effects and step.at <= world.engine.now), default=0)

@@ -17,10 +17,11 @@ from reknit.core.judging.identity import Caller
 from reknit.core.state import Turn
 from reknit.lab.verify import moves
 from reknit.lab.verify.invariants import InvariantChecker
-from reknit.lab.verify.matchup import Matchup, SteeredAgent
+from reknit.lab.verify.matchup import Matchup, fields_to_remove
 from reknit.lab.verify.moves import Move
 from reknit.policy.compiled import Policy
 from reknit.standin.hosts import Host
+from reknit.standin.script import HostTurn
 from reknit.transcript.player import Step
 from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import Parsed, parse
@@ -35,6 +36,7 @@ _STOPPED_BY_USER = {
     "claude-code": "[Request interrupted by user for tool use]",
     "opencode": "Tool execution aborted",
 }
+_TURN = HostTurn()
 _A_YEAR = 365 * 86_400_000
 
 
@@ -50,8 +52,8 @@ class World:
         self.turns = 1
         self.mends: tuple[Mend, ...] = ()  # of the latest attempt
         self._health, self._route = HealthBook(), range(matchup.fallbacks + 1)
-        self._agent = SteeredAgent(matchup, policy)
-        self._agent.say("Hello")
+        self._agent, self._fields = matchup.agent(), fields_to_remove(policy)
+        self._agent.say(["Hello"])
         self._guarded(self._ask)
 
     @property
@@ -148,11 +150,13 @@ class World:
             checker.stopped |= {call.id for call in checker.seen.calls.values()}
         results = {moves.RESULTS: "ok", moves.STOPPED: _STOPPED_BY_USER.get(self.matchup.host, "aborted by user")}
         if move != moves.RETRY and checker.seen.succeeded:
-            agent.hear(checker.seen, results.get(move))
-            self.rounds += bool(checker.seen.calls)
+            agent.hear(checker.seen.text, calls := list(checker.seen.calls.values()))
+            for call in calls if move in results else ():
+                agent.result(call, results[move])
+            self.rounds += bool(calls)
         if move in (moves.INTERRUPT, moves.NEXT_TURN):
             self.turns += 1
-            agent.say(f"Message {self.turns}")
+            agent.say([f"Message {self.turns}"])
         self._ask()
 
     def _pass_time(self, goes_on: Callable[[], bool], move: Move) -> None:
@@ -175,7 +179,8 @@ class World:
         return min(due.values(), default=None)
 
     def _ask(self) -> None:
-        request = replace(self._agent.request(), health=self.health)
+        request = self._agent.request(_TURN)
+        request.body, request.health = self._fields | request.body, self.health
         self.checker.asked(parsed := parse(request))
         self._take(request, self.engine.feed(self.engine.now, parsed))
 
