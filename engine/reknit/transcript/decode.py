@@ -13,27 +13,13 @@ from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_count, as_object, as_text
 from reknit.basics.locks import is_let_go
 from reknit.basics.plaintext import one_line
-from reknit.core.interface.events import Died, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
+from reknit.core.interface.events import Died
 from reknit.migrations.recordings import upgraded_policy
-from reknit.transcript.records import VERSION, Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
+from reknit.transcript.records import PLAIN_TYPES, VERSION, Asked, Entry, Noted, Record, Recording, RecordingError
 from reknit.wire.dialects import dialect_named
-from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Pulse, Wrote
+from reknit.wire.inputs import Frame, HostRequest
 
-_PLAIN: dict[str, TypeAdapter[Any]] = {
-    "attempt": TypeAdapter(Opened),
-    "hangup": TypeAdapter(HungUp),
-    "head": TypeAdapter(Head),
-    "pulse": TypeAdapter(Pulse),
-    "wrote": TypeAdapter(Wrote),
-    "closed": TypeAdapter(Closed),
-    "host_left": TypeAdapter(HostLeft),
-    "host_blocked": TypeAdapter(HostBlocked),
-    "load": TypeAdapter(Load),
-    "stopping": TypeAdapter(Stopping),
-    "retry_now": TypeAdapter(RetryNow),
-    "give_up": TypeAdapter(GiveUp),
-    "died": TypeAdapter(Died),
-}
+_PLAIN = {name: TypeAdapter[Entry](kind) for kind, name in PLAIN_TYPES.items()}
 _NOTES = ("fault", "decision", "status", "edit", "shadow", "observed")
 _MAX_UNKNOWN = 5  # types to warn about
 _REQUEST = TypeAdapter(HostRequest)
@@ -135,10 +121,7 @@ def _entry(record: Json, content: dict[int, Any]) -> Entry:
             raise ValueError("no route")
         turn, model = as_count(record.get("turn")), as_text(record.get("model"))
         return Asked(request, record["kind"], tuple(record["writes"]), str(record["host"]), turn, model)
-    if kind in _PLAIN:
-        entry: Entry = _PLAIN[kind].validate_python(record)
-        return entry
-    return Noted(record)
+    return _PLAIN[kind].validate_python(record) if kind in _PLAIN else Noted(record)
 
 
 def _restored(stored: Json, content: dict[int, Any]) -> Any:

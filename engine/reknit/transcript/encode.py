@@ -10,16 +10,15 @@ from typing import Any
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json
 from reknit.core.interface.commands import Close
-from reknit.core.interface.events import Died, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
 from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import is_secret
-from reknit.transcript.records import FORMAT, VERSION
+from reknit.transcript.records import FORMAT, PLAIN_TYPES, VERSION
 from reknit.transcript.secrets import Secrets
 from reknit.wire.bodies import Entries, fingerprint
 from reknit.wire.effects import Effect, HostData, OpenUpstream, SendUpstream
 from reknit.wire.headers import without_secrets
-from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, Wrote
+from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input
 
 _INLINE_TEXT = 200
 _SSE_FRAME = b'{"type":"frame","t":%d,"attempt":%d,"kind":"sse","text":%s}\n'
@@ -71,28 +70,11 @@ class Encoder:
             case Head(attempt, status, headers):
                 kept = self._secrets.mask_json(without_secrets(headers))
                 return "head", {"attempt": attempt, "status": status, "headers": kept}
-            case Pulse(attempt, on_stream):
-                return "pulse", {"attempt": attempt, "on_stream": on_stream}
-            case Wrote(attempt):
-                return "wrote", {"attempt": attempt}
             case Closed(attempt, how, detail, unsent, stale, why):
                 fields = {"attempt": attempt, "how": how, "detail": self._secrets.mask_text(detail), "unsent": unsent}
                 return "closed", fields | ({"stale": True} if stale else {}) | ({"why": why} if why else {})
-            case HostLeft():
-                return "host_left", {}
-            case HostBlocked(blocked):
-                return "host_blocked", {"blocked": blocked}
-            case Load(retrying, active):
-                return "load", {"retrying": retrying, "active": active}
-            case Stopping():
-                return "stopping", {}
-            case RetryNow():
-                return "retry_now", {}
-            case GiveUp():
-                return "give_up", {}
-            case Died():
-                return "died", {}
-        return None
+        name = PLAIN_TYPES.get(type(given))
+        return (name, self._secrets.mask_json(asdict(given))) if name else None
 
     def _effect(self, effect: Effect) -> tuple[str, Json] | None:
         match effect:

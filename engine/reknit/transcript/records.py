@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from reknit.basics.jsonio import Json
-from reknit.core.interface.events import DriverEvent
-from reknit.wire.inputs import HostRequest, UpstreamInput
+from reknit.core.interface.events import Died, DriverEvent, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
+from reknit.wire.inputs import Closed, Head, HostRequest, Pulse, UpstreamInput, Wrote
 
 FORMAT = "reknit-transcript"
 VERSION = 1
@@ -62,6 +62,22 @@ class Noted:
 
 Entry = Asked | Opened | HungUp | Noted | UpstreamInput | DriverEvent
 Record = tuple[int, Entry]  # the time is in milliseconds since the epoch
+
+PLAIN_TYPES: dict[type, str] = {  # a line of such a type has the entry's own fields
+    Opened: "attempt",
+    HungUp: "hangup",
+    Head: "head",
+    Pulse: "pulse",
+    Wrote: "wrote",
+    Closed: "closed",
+    HostLeft: "host_left",
+    HostBlocked: "host_blocked",
+    Load: "load",
+    Stopping: "stopping",
+    RetryNow: "retry_now",
+    GiveUp: "give_up",
+    Died: "died",
+}
 
 
 @dataclass
