@@ -1,6 +1,7 @@
 """Drafts a rule from the facts of one fault."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, count
 
@@ -8,15 +9,14 @@ from reknit.basics.jsonio import Json
 from reknit.core.interface.notes import Decision
 from reknit.core.judging.vetoes import invariant_veto
 from reknit.lab.baseline import DRAFT_FILE, Baseline
-from reknit.lab.suggesting import Suggestion, suggested_by, that_worked
+from reknit.lab.suggesting import Suggestion, setbacks_under, suggested_by, that_worked
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import suggest
 from reknit.policy.facts import Facts
 from reknit.policy.load import policy_from_text
-from reknit.transcript.player import Player
 from reknit.transcript.records import Recording
-from reknit.transcript.report import Reporter, TurnReport
+from reknit.transcript.report import Setback, TurnReport
 
 REPAIR = "repair"
 EFFECTS = {REPAIR: "Makes the edits that worked before the request is first sent"} | {
@@ -62,14 +62,15 @@ def draft_rule(recording: Recording, baseline: Baseline, turns: list[TurnReport]
         raise DraftError(f"turn {turn.number} has no fault to draft a rule from")
     step, fault = min(turn.faults, key=lambda each: abs(each[0] - step))
     # The rule must suit the policy that it joins, which may class the fault otherwise than an older one did.
-    recovery = (_recoveries(turn) | _recoveries(_replayed(recording, baseline.policy, turn))).get(fault.attempt)
+    today = setbacks_under(baseline.policy, recording, turn)
+    recovery = _recoveries([*turn.setbacks, *today.values()]).get(fault.attempt)
     if recovery is None:
         raise DraftError(f"no `recover` rule is asked about the fault at step {step}")
 
     facts, is_error = recovery.facts, recovery.facts["end"] == "error"
     edits = {
         REPAIR: that_worked(recording, baseline, turn, fault.attempt),
-        "amend": suggested_by(recording, baseline, fault.attempt, _condition(facts)) if is_error else None,
+        "amend": suggested_by(recording, baseline, turn, fault.attempt, _condition(facts)) if is_error else None,
     }
     rules = {name: _rule(baseline.policy, facts, name, edits.get(name)) for name in EFFECTS}
     vetoed, acting = {}, []
@@ -82,7 +83,7 @@ def draft_rule(recording: Recording, baseline: Baseline, turns: list[TurnReport]
             continue
         # Barriers, guards and limits are the engine's to judge, so the rule is tried, with retries to spare.
         trial = policy_from_text(_text(baseline, rule, [], retries=len(turn.faults)), DRAFT_FILE)
-        tried = _recoveries(_replayed(recording, trial, turn))
+        tried = _recoveries(setbacks_under(trial, recording, turn).values())
         if reason := _veto_of(rule["id"], tried.get(fault.attempt)):
             vetoed[name] = reason
         elif any(each.rule == rule["id"] for each in tried.values()):
@@ -115,19 +116,9 @@ def pattern_for(message: str) -> str:
     return ".*".join(re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", part) for part in parts if re.search(r"\w", part))
 
 
-def _replayed(recording: Recording, policy: Policy, turn: TurnReport) -> TurnReport:
-    """That turn under another policy. Later turns are not read."""
-    reporter = Reporter()
-    for step in Player(recording, policy).steps():
-        reporter.add(step)
-        if reporter.turns and reporter.turns[-1].number > turn.number:
-            break
-    return next((each for each in reporter.turns if each.number == turn.number), turn)
-
-
-def _recoveries(turn: TurnReport) -> dict[int, Decision]:
+def _recoveries(setbacks: Iterable[Setback]) -> dict[int, Decision]:
     """By the attempt whose fault each one answered."""
-    return {each.fault.attempt: each.decision for each in turn.setbacks if each.decision}
+    return {each.fault.attempt: each.decision for each in setbacks if each.decision}
 
 
 def _known_veto(action: str, facts: Facts, edits: Suggestion | None) -> str | None:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from itertools import product
 
 from reknit.basics.jsonio import Json
-from reknit.core.interface.commands import Open
-from reknit.core.interface.notes import Decision
 from reknit.core.interface.plan import Mend
 from reknit.lab.baseline import DRAFT_FILE, Baseline
 from reknit.policy.compiled import Policy
@@ -14,8 +12,7 @@ from reknit.policy.edits import LOSSES, Loss
 from reknit.policy.load import policy_from_text
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.records import Recording
-from reknit.transcript.report import TurnReport
-from reknit.wire.effects import OpenUpstream
+from reknit.transcript.report import Reporter, Setback, TurnReport
 
 _GENERAL = ({"mend": "as_stated"}, {"mend": "missing"}, {"rename": "named"}, {"as_text": "named"}, {"drop": "named"})
 _THREAD_ID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
@@ -27,7 +24,9 @@ class Suggestion:
     loses: Loss
 
 
-def suggested_by(recording: Recording, baseline: Baseline, attempt: int, when: Json) -> Suggestion | None:
+def suggested_by(
+    recording: Recording, baseline: Baseline, turn: TurnReport, attempt: int, when: Json
+) -> Suggestion | None:
     """What the policy would do for an agent, or else the general edit that loses least."""
     identity, own = baseline.fields.get("identity", {}), baseline.fields.get("recover", [])
     as_agent = {"identity": identity | {"hosts": [{"id": "any-host", "host": "agent"}, *identity.get("hosts", [])]}}
@@ -37,7 +36,8 @@ def suggested_by(recording: Recording, baseline: Baseline, attempt: int, when: J
     ]
     for changes in (as_agent, *[{"recover": general + own}] * (when["class"] == "refused")):
         policy = policy_from_text(baseline.text(changes), DRAFT_FILE)
-        refused, decision, amended = _what_followed(recording, policy, attempt)
+        setback = setbacks_under(policy, recording, turn).get(attempt)
+        refused, decision, amended = (setback.sent, setback.decision, setback.sent_next) if setback else (None,) * 3
         if refused and amended and decision and decision.result == "amend":
             mends = [mend for mend in amended.mends if mend.rule == decision.rule and mend not in refused.mends]
             written = next(rule for rule in policy.resolved["recover"] if rule["id"] == decision.rule)
@@ -52,27 +52,22 @@ def that_worked(recording: Recording, baseline: Baseline, turn: TurnReport, atte
     last = next((each for each in setbacks if each.is_made_up_for), None)
     if last is None or not (decision := setbacks[0].decision) or decision.result != "amend":
         return None
-    policy = policy_of(recording)
-    taken, amenders = _what_followed(recording, policy, last.fault.attempt)[2], policy.document.recover
+    taken, amenders = last.sent_next, policy_of(recording).document.recover
     if taken is None or taken.target:  # a repair is for the route's first upstream
         return None
     mends = [mend for mend in taken.mends if _always_holds(mend) and any(mend.rule == each.id for each in amenders)]
     return _suggestion(mends, baseline)
 
 
-def _what_followed(
-    recording: Recording, policy: Policy, attempt: int
-) -> tuple[Open | None, Decision | None, Open | None]:
-    """That attempt, the decision on its fault, and the next attempt."""
-    opened, decision = None, None
-    for effect in (effect for step in Player(recording, policy).steps() for effect in step.effects):
-        if isinstance(effect, OpenUpstream) and effect.command.attempt > attempt:
-            return opened, decision, effect.command
-        if isinstance(effect, OpenUpstream) and effect.command.attempt == attempt:
-            opened = effect.command
-        elif opened and isinstance(effect, Decision) and effect.section == "recover":
-            decision = effect
-    return opened, decision, None
+def setbacks_under(policy: Policy, recording: Recording, turn: TurnReport) -> dict[int, Setback]:
+    """Those of that turn under another policy, by attempt. Later turns are not read."""
+    reporter = Reporter()
+    for step in Player(recording, policy).steps():
+        reporter.add(step)
+        if reporter.turns and reporter.turns[-1].number > turn.number:
+            break
+    replayed = (each for each in reporter.turns if each.number == turn.number)
+    return {setback.fault.attempt: setback for each in replayed for setback in each.setbacks}
 
 
 def _always_holds(mend: Mend) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise, starmap
 
 from reknit.basics.jsonio import Json, as_count, as_objects, as_text
+from reknit.core.interface.commands import Open
 from reknit.core.interface.events import Died, Order
 from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
 from reknit.core.interface.plan import Change, Mended
@@ -26,6 +27,8 @@ class Setback:
     step: int
     at: int
     asked: Opened
+    sent: Open | None  # only a replay knows this, and `sent_next`
+    sent_next: Open | None = None
     decision: Decision | None = None
     waited: int | None = None  # until the next attempt or the end, once either has come
     was_tried_again: bool = False
@@ -192,6 +195,8 @@ class Reporter:
     def _note(self, turn: TurnReport, effect: Effect, now: int) -> None:
         if isinstance(effect, OpenUpstream):
             command, turn.last_opened = effect.command, effect
+            if setback := turn.open_setback:
+                setback.sent_next = setback.sent_next or command
             self._open(turn, Opened(command.attempt, command.mode, command.target, effect.model, effect.upstream), now)
         elif isinstance(effect, Edited):
             turn.edits.append(effect)
@@ -204,7 +209,8 @@ class Reporter:
         elif isinstance(effect, Fault):
             if setback := turn.open_setback:
                 setback.stop_waiting(now)  # a stop can end a back-off
-            turn.setbacks.append(Setback(effect, self._steps, now, turn.asked[-1]))
+            sent = turn.last_opened.command if turn.last_opened else None
+            turn.setbacks.append(Setback(effect, self._steps, now, turn.asked[-1], sent))
             turn.waited, self._is_answering = turn.waited + effect.silence, False
         elif isinstance(effect, ToolChanged):
             turn._tools[effect.serial] = effect
