@@ -5,6 +5,8 @@ from typer.testing import CliRunner
 
 from reknit.policy.load import policy_from_text
 from reknit_ui.cli.main import app
+from reknit_ui.view.consequences import survey
+from reknit_ui.view.library import Library
 from support import play
 
 ANSWER, DOWN = [{"text": "Done."}, "finish"], [{"error": {"status": 503}}]
@@ -74,6 +76,15 @@ def test_what_the_recording_cannot_answer_is_counted_apart(folder):
     assert (result.exit_code, found["changed"], found["unknown"]) == (1, 0, 1)
     assert found["unknown_by_rule"][0]["rule"] == "continue-after-cut"
     assert "1 unknown" in CliRunner().invoke(app, ["diff", "default", "seamless", str(folder)]).stdout
+
+
+def test_a_turn_that_neither_policy_can_finish_is_unknown_to_diff_and_to_the_survey(tmp_path):
+    (tmp_path / "cut.sse").write_text('data: {"choices": [{"index": 0, "delta": {"role": "assistant"}}]}\n\n')
+    result, found = run("diff", "default", "default", tmp_path)
+    assert (result.exit_code, found["changed"], found["unknown"]) == (0, 0, 1)
+    trace = Library(tmp_path).trace("cut.sse")
+    *_, findings = survey(trace, trace.baseline.policy, tmp_path)
+    assert findings == ["1 turn in 1 recording: 1 unknown."]
 
 
 def test_a_path_with_nothing_to_read_is_wrong_usage(folder):

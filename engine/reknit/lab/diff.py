@@ -47,6 +47,13 @@ class Diff:
     changed: dict[str, Group] = field(default_factory=dict)
     unanswered: dict[str, Group] = field(default_factory=dict)
 
+    @property
+    def tally(self) -> dict[str, int]:
+        """A turn whose recording runs out is unknown, even if the policies agree that far."""
+        changed, parted = (sum(group.turns for group in each.values()) for each in (self.changed, self.unanswered))
+        unknown = parted + self.beyond_both
+        return {"the same": self.turns - changed - unknown, "changed": changed, "unknown": unknown}
+
     def add(self, other: "Diff") -> None:
         self.files += other.files
         self.turns += other.turns

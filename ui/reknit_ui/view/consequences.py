@@ -30,9 +30,7 @@ def pin(trace: Trace, edited: Policy, step: int, policy_file: str = DRAFT_FILE) 
 
 
 def _findings(found: Diff, root: Path) -> list[str]:
-    changed, unknown = (sum(group.turns for group in each.values()) for each in (found.changed, found.unanswered))
-    counts = {"the same": found.turns - changed - unknown, "changed": changed, "changed, outcome unknown": unknown}
-    tally = "; ".join(f"{number:,} {what}" for what, number in counts.items() if number)
+    tally = "; ".join(f"{number:,} {what}" for what, number in found.tally.items() if number)
     lines = [f"{counted(found.turns, 'turn')} in {counted(found.files, 'recording')}: {tally or 'nothing to compare'}."]
     if found.skipped:
         lines.append(f"{counted(len(found.skipped), 'file')} could not be read.")

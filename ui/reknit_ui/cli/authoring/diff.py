@@ -45,21 +45,16 @@ def diff(
     changed, unanswered = (
         sorted(each.values(), key=lambda group: -group.turns) for each in (found.changed, found.unanswered)
     )
-    differing = [sum(group.turns for group in groups) for groups in (changed, unanswered)]
-    unknown = differing[1] + found.beyond_both
-    counts = {"files": found.files, "skipped": len(found.skipped), "turns": found.turns}
-    counts |= {"changed": differing[0], "unknown": unknown}
+    tally, counts = found.tally, {"files": found.files, "skipped": len(found.skipped), "turns": found.turns}
+    counts |= {"changed": tally["changed"], "unknown": tally["unknown"]}
     if as_json:
         print_json(counts | {"by_rule": list(map(asdict, changed)), "unknown_by_rule": list(map(asdict, unanswered))})
     else:
         _print_groups("Changed", changed)
         _print_groups("Unknown: the policies part, and the recording cannot say what would have followed", unanswered)
-        same = found.turns - differing[0] - unknown
-        print(
-            f"{counted(found.turns, 'turn')} in {counted(found.files, 'file')}: "
-            f"{same} the same, {differing[0]} changed, {unknown} unknown"
-        )
-    raise typer.Exit(FINDINGS if any(differing) else 0)
+        said = ", ".join(f"{number} {what}" for what, number in tally.items())
+        print(f"{counted(found.turns, 'turn')} in {counted(found.files, 'file')}: {said}")
+    raise typer.Exit(FINDINGS if changed or unanswered else 0)
 
 
 def _print_groups(title: str, groups: list[Group]) -> None:
