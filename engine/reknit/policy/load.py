@@ -13,8 +13,7 @@ from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import Diagnostic, PolicyError, Span, in_file_order, suggest
 from reknit.policy.merge import Layer, combine, inheritable, lay_over, settings_of, yield_to
 from reknit.policy.names import Names, defined_names, joined, retired_names, used_names, with_retired
-from reknit.policy.rules import RULE_SECTIONS, SCHEMA, Document
-from reknit.policy.settings import Section
+from reknit.policy.rules import RULE_SECTIONS, SCHEMA, Document, keys_of
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
 from reknit.policy.versions import refuse_newer
@@ -78,17 +77,9 @@ def recorded_policy(resolved: Any, sources: Mapping[str, list[str]], settings: I
         rules = tree.rules(section)
         rules[: len(places)] = [replace(rule, span=Span(place)) for rule, place in zip(rules, places, strict=False)]
     # Its names were checked when it was loaded, and not every recording lists the retired ones.
-    loader = _Loader(used_names(tree), whole_tables=[path for path in _tables_in(Document) if tree.at(path)])
+    tables = [path for path, kind in keys_of(Document) if get_origin(kind) is dict and tree.at(path)]
+    loader = _Loader(used_names(tree), whole_tables=tables)
     return loader.finish(loader.layer(tree.without("extends"), None).tree, settings, {})
-
-
-def _tables_in(section: type[Section], prefix: str = "") -> Iterator[str]:
-    """The paths of the settings whose keys are the author's to choose."""
-    for name, field in section.model_fields.items():
-        if get_origin(kind := field.annotation) is dict:
-            yield prefix + name
-        elif isinstance(kind, type) and issubclass(kind, Section):
-            yield from _tables_in(kind, f"{prefix}{name}.")
 
 
 @dataclass(frozen=True)

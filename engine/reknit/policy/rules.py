@@ -1,7 +1,8 @@
 """The kinds of rule that a policy holds, and the document that holds them."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BeforeValidator, Field, GetPydanticSchema, StrictBool
 from pydantic_core import core_schema
@@ -238,12 +239,12 @@ class Identity(Section):
 
 
 class Terminal(Section):
+    signals: list[SignalRule] = []
+    """How "retry" and "final" are said to each host."""
     turn: list[StatusRule] = []
     """The status of a turn."""
     tools: list[StatusRule] = []
     """The status of tools that are still open when the turn ends."""
-    signals: list[SignalRule] = []
-    """How "retry" and "final" are said to each host."""
 
 
 def _one_or_more_names(given: object) -> object:
@@ -274,49 +275,38 @@ class Document(Settings):
     """Settings for some upstreams, models or hosts."""
     environment: list[EnvironmentRule] = []
     """Settings that an environment variable switches on."""
-    watch: list[WatchRule] = []
-    """Judged while an answer streams, each time `watching.every` more of it has come. A match ends the attempt."""
-    classify: list[ClassifyRule] = []
-    """Gives the end of an attempt a class. A whole answer that matches no rule is a success."""
-    barriers: list[BarrierRule] = []
-    """Activity in an attempt that makes repeating it unsafe."""
-    guards: list[GuardRule] = []
-    """Limits that hold whatever the budgets say. Every matching guard applies."""
-    remint: list[RemintRule] = []
-    """Faults after which the thread gets a new conversation id."""
-    rests: list[RestRule] = []
-    """Faults after which a route's upstream is passed over for a time, for that account."""
-    recover: list[RecoverRule] = []
-    """What to do about a fault."""
     placeholders: list[PlaceholderRule] = []
     """Results for calls in the history that have none."""
     repairs: list[RepairRule] = []
     """Other changes to the request before it is sent, on SSE upstreams."""
     interrupts: list[InterruptRule] = []
     """What a user message in mid-turn does to running calls."""
+    barriers: list[BarrierRule] = []
+    """Activity in an attempt that makes repeating it unsafe."""
+    watch: list[WatchRule] = []
+    """Judged while an answer streams, each time `watching.every` more of it has come. A match ends the attempt."""
+    classify: list[ClassifyRule] = []
+    """Gives the end of an attempt a class. A whole answer that matches no rule is a success."""
+    remint: list[RemintRule] = []
+    """Faults after which the thread gets a new conversation id."""
+    rests: list[RestRule] = []
+    """Faults after which a route's upstream is passed over for a time, for that account."""
+    guards: list[GuardRule] = []
+    """Limits that hold whatever the budgets say. Every matching guard applies."""
+    recover: list[RecoverRule] = []
+    """What to do about a fault."""
     terminal: Terminal = Terminal()
 
 
-RULE_SECTIONS: dict[str, type[Section]] = {
-    "identity.hosts": HostRule,
-    "identity.isolated": Rule,
-    "identity.parts": PartRule,
-    "identity.stopped": StoppedRule,
-    "overrides": OverrideRule,
-    "environment": EnvironmentRule,
-    "placeholders": PlaceholderRule,
-    "repairs": RepairRule,
-    "interrupts": InterruptRule,
-    "barriers": BarrierRule,
-    "watch": WatchRule,
-    "classify": ClassifyRule,
-    "remint": RemintRule,
-    "rests": RestRule,
-    "guards": GuardRule,
-    "recover": RecoverRule,
-    "terminal.signals": SignalRule,
-    "terminal.turn": StatusRule,
-    "terminal.tools": StatusRule,
-}
+def keys_of(section: type[Section], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The path and type of each key, in the section and in those that it holds."""
+    for name, field in section.model_fields.items():
+        if isinstance(kind := field.annotation, type) and issubclass(kind, Section):
+            yield from keys_of(kind, f"{prefix}{name}.")
+        else:
+            yield prefix + name, kind
 
+
+_LISTS = {path: get_args(kind)[0] for path, kind in keys_of(Document) if get_origin(kind) is list}
+RULE_SECTIONS = {path: each for path, each in _LISTS.items() if isinstance(each, type) and issubclass(each, Section)}
 MESSAGE_FIELDS = ("cause", "class", "rule", "attempts", "wait")
