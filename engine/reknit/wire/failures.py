@@ -35,7 +35,11 @@ class Refusal:
 
 def stream_error(reading: Reading, request: Json, document: Json, event: Event | None, now: int = 0) -> Ended:
     """Without the `event`, the error cannot be relayed: a host would not take it for one."""
-    failure = _read(reading, request, document, 200, {}, now)
+    # On a WebSocket an event stands for an HTTP error, and has its status and headers.
+    status = stated if type(stated := document.get("status")) is int and 400 <= stated < 600 else None
+    headers = {name.lower(): str(value) for name, value in as_object(status and document.get("headers")).items()}
+    failure = _read(reading, request, document, status or 200, headers, now)
+    failure.status = status or failure.status
     failure.outer_fields = {}  # they are the stream's, not the error's
     refusal = event and Refusal(200, failure.message, events=[event])
     return Ended("error", failure, refusal, document=document)

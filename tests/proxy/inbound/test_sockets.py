@@ -186,11 +186,26 @@ async def test_after_shown_text_codex_is_told_to_retry(through):
     assert (last["type"], last["response"]["error"]["code"]) == ("response.failed", "server_error")
 
 
-@pytest.mark.parametrize("ending", [CUT, {"type": "error", "error": {"message": "Oops", "type": "server_error"}}])
-async def test_a_host_is_never_left_waiting(through, ending):
-    async with through(Provider([*answer("one")[:4], ending, CUT]), {}) as socket:
+@pytest.mark.parametrize(
+    ("ending", "code"),
+    [(CUT, 1011), (1000, 1011), (1008, 1008), ({"type": "error", "error": {"type": "server_error"}}, 1011)],
+)
+async def test_a_host_is_never_left_waiting(through, ending, code):
+    async with through(Provider([*answer("one")[:4], ending]), {}, settings=["timeouts.linger=50ms"]) as socket:
         with pytest.raises(ConnectionClosed):
             await talk(socket, create("a"))
+    assert socket.close_code == code
+
+
+async def test_an_errors_status_counts_after_the_response_has_opened(through):
+    async with through(provider := Provider([answer("one")[0], *error(400, code="bad")])) as socket:
+        last = (await talk(socket, create("a")))[-1]
+    assert (last["status"], len(provider.asked)) == (400, 1)
+
+
+async def test_a_bare_word_between_events_is_no_fault(through):
+    async with through(Provider(["ping", *answer("one")[:4], "keepalive", *answer("one")[4:]])) as socket:
+        assert await talk(socket, create("a")) == answer("one")
 
 
 async def test_a_refusal_reaches_the_host_with_its_status_and_headers(through):

@@ -29,7 +29,7 @@ from reknit.wire.responses.dialect import DIALECT
 
 _OPENING_SECONDS, _WARM_UP_SECONDS = 5, 15
 _MAX_WARM_UP_EVENTS = 32
-_BROKEN = 1011  # the code of a close
+_NORMAL, _LEAVING, _BROKEN = 1000, 1001, 1011  # codes of a close. Clients take the first two for a success
 _log = logging.getLogger("reknit")
 
 
@@ -94,7 +94,8 @@ class HostSocket(SocketRelay):
                 await self._answer(arrival.result().data, SocketReply(self._send, self._latest))
                 self._state[IS_ANSWERING] = False
         except ConnectionAbortedError:
-            return await self._close(_BROKEN)
+            code, reason = self._upstream.farewell or (_NORMAL, "")
+            return await self._close(_BROKEN if code in (_NORMAL, _LEAVING) else code, reason)
         return await super()._converse()
 
     async def _stand_by(self) -> None:

@@ -62,7 +62,7 @@ class ObservedSocket(SocketRelay):
 
     async def _carry_down(self) -> None:
         await super()._carry_down()
-        self._tap.tell(self._framer.cut("reset", "the upstream's socket has ended"))
+        self._tap.tell(*self._framer.close("reset", "the upstream's socket has ended"))
         self._tap.finish()
 
     async def _tell(self, payload: Payload) -> None:

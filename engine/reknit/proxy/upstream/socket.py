@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import aiohttp
 import httpx
 import yarl
-from websockets.frames import EXTERNAL_CLOSE_CODES
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json
@@ -21,7 +20,7 @@ from reknit.proxy.upstream.failures import how_it_failed
 from reknit.proxy.upstream.network import Network
 from reknit.proxy.upstream.pool import CONNECT_SECONDS
 from reknit.wire.framing import MAX_FRAME
-from reknit.wire.responses.socket import Latest, event_in, headers_in, is_answer, is_ending, is_warm_up
+from reknit.wire.responses.socket import Latest, event_in, headers_in, is_answer, is_close_code, is_ending, is_warm_up
 
 _HANDSHAKE_SECONDS, _PONG_SECONDS, _FAREWELL_SECONDS = 10, 20, 1
 _MAX_REFUSAL = 64 << 10
@@ -215,7 +214,7 @@ class UpstreamSocket:
 
 
 def _sendable(code: int) -> int:
-    return code if code in EXTERNAL_CLOSE_CODES or 3000 <= code < 5000 else 1000
+    return code if is_close_code(code) else 1000
 
 
 def _handshake_headers(request: httpx.Request) -> dict[str, str]:

@@ -79,15 +79,14 @@ class SocketLink:
             while not (self._closed or framer.has_ended):
                 event, data = await self._socket.next_event()
                 inputs = framer.feed(data, event)
-                if messages.is_answer(event) or (framer.has_ended and self._socket.is_bare):
+                if framer.is_answered or (framer.has_ended and self._socket.is_bare):
                     self._task = None
                 elif framer.has_ended:
                     self._let_go(has_failed=(messages.status_of(event) or 0) >= 500)
                 await self._tell(inputs)
         except NETWORK_ERRORS as error:
-            closed = framer.cut(how_it_failed(error), explain(error))
-            self._let_go(has_failed=not closed.stale)
-            await self._tell([closed])
+            self._let_go(has_failed=not framer.is_stale)
+            await self._tell(framer.close(how_it_failed(error), explain(error)))
 
     async def _tell(self, inputs: list[UpstreamInput]) -> None:
         for given in inputs:

@@ -73,19 +73,21 @@ class SocketFramer:
     """
 
     def __init__(self, attempt: int, stale_codes: Collection[str] = (), *, is_reused: bool = False) -> None:
-        self.has_ended = self._has_begun = False
+        self.has_ended = self.is_answered = self._has_begun = False
         self.was_partial = False  # the request left out what the socket holds
         self._attempt, self._stale_codes, self._is_reused = attempt, stale_codes, is_reused
         self._events, self._early = HttpFramer(attempt, 200), b""
 
     def feed(self, data: bytes, event: Json | None = None) -> list[UpstreamInput]:
         event = event_in(data) if event is None else event
+        if not event and data.isascii() and data.strip(b"[] \r\n").isalpha():
+            return [Pulse(self._attempt)]  # a gateway's word, such as `ping`, and no part of an event
         error, status = as_object(event.get("error")), status_of(event)
         # Such an error counts entries from a start that only the socket knows, so no mend could use it.
         is_unplaced = self.was_partial and not self._has_begun and as_text(error.get("param")).startswith("input[")
         if self._is_reused and (is_unplaced or as_text(error.get("code")) in self._stale_codes):
-            return [self.cut("reset", as_text(error.get("message")))]
-        self.has_ended = is_ending(event)
+            return self.close("reset", as_text(error.get("message")))
+        self.has_ended, self.is_answered = is_ending(event), is_answer(event)
         if status and not self._has_begun:
             (headers, body), framer = _as_refusal(event), HttpFramer(self._attempt, status)
             return [Head(self._attempt, status, headers), *framer.feed(body), *framer.close("eof")]
@@ -96,15 +98,25 @@ class SocketFramer:
         frames, self._early, self._has_begun = self._events.feed(self._early), b"", True
         return [*head, *frames, *(self._events.close("eof") if self.has_ended else ())]
 
-    def cut(self, how: str, detail: str = "") -> Closed:
-        """The socket has ended."""
-        self.has_ended = True
-        return Closed(self._attempt, how, detail, stale=self._is_reused and not self._has_begun and how == "reset")
+    @property
+    def is_stale(self) -> bool:
+        """Whether the socket's end, now, would say nothing of the upstream."""
+        return self._is_reused and not self._has_begun
+
+    def close(self, how: str, detail: str = "") -> list[UpstreamInput]:
+        """The socket has ended. However cleanly, that cuts its response."""
+        self.has_ended, how = True, "reset" if how == "eof" else how
+        return [Closed(self._attempt, how, detail, stale=self.is_stale and how == "reset")]
 
 
 def event_in(data: bytes) -> Json:
     """Empty if the message cannot be read."""
     return {} if has_too_many_values(data) else jsonio.object_in(data, finite=False) or {}
+
+
+def is_close_code(code: int) -> bool:
+    """The others only tell an application how a socket ended."""
+    return (1000 <= code <= 1014 and code not in (1004, 1005, 1006)) or 3000 <= code < 5000
 
 
 def is_plain_request(message: Json) -> bool:
