@@ -1,6 +1,6 @@
 """Fuzz a parser through the engine. Needs atheris, which is not a dependency.
 
-Usage: fuzz.py sse|connect|transcript [libFuzzer flags, such as -max_total_time=600]
+Usage: fuzz.py sse|socket|connect|transcript [libFuzzer flags, such as -max_total_time=600]
 """
 
 import importlib
@@ -29,6 +29,6 @@ def main(target: str, flags: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or sys.argv[1] not in ("sse", "connect", "transcript"):
+    if len(sys.argv) < 2 or sys.argv[1] not in ("sse", "socket", "connect", "transcript"):
         sys.exit(__doc__)
     main(sys.argv[1], sys.argv[2:])

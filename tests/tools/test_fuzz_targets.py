@@ -27,7 +27,7 @@ def effects(run, kind):
     return [each for step in run.steps for each in step.effects if isinstance(each, kind)]
 
 
-@pytest.mark.parametrize("target", ["sse", "connect", "transcript"])
+@pytest.mark.parametrize("target", ["sse", "socket", "connect", "transcript"])
 def test_each_seed_and_a_mutation_of_it_pass(fuzzing, target):
     for number, seed in enumerate(fuzzing.seeds.seeds(target)):
         fuzzing.targets.TARGETS[target](seed)
@@ -38,6 +38,12 @@ def test_sse_seeds_continue_an_answer_in_every_dialect(fuzzing):
     played = runs(fuzzing, "sse", "sse")
     continued = [run for run in played if any(each.command.mode == "continue" for each in effects(run, OpenUpstream))]
     assert {run.agent.dialect.name for run in continued} == {"chat", "responses", "messages", "gemini"}
+
+
+def test_socket_seeds_reach_an_answer_after_each_kind_of_fault(fuzzing):
+    played = [fuzzing.targets.FuzzedSocket("sse", seed).run() for seed in fuzzing.seeds.seeds("socket")]
+    answered = [turn for run in played for turn in report(run.steps) if turn.text.endswith("world.")]
+    assert {fault.fault_class for turn in answered for _, fault in turn.faults} >= {"connection", "rate_limit"}
 
 
 def test_connect_seeds_go_through_tool_rounds_on_one_run(fuzzing):

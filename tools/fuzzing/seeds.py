@@ -13,11 +13,13 @@ from reknit.basics.jsonio import Json
 from reknit.core.state import state_as_json
 from reknit.standin.beats import AwaitWrites
 from reknit.standin.cursor_beats import cursor_beats
+from reknit.standin.socket_beats import socket_beats
 from reknit.standin.sse_beats import sse_beats
 from reknit.standin.virtual import Simulation
 from reknit.wire.dialect import Dialect
 from reknit.wire.framing import SSE
 from reknit.wire.inputs import HostRequest
+from reknit.wire.responses.dialect import DIALECT as RESPONSES
 
 Script = Sequence[object]
 
@@ -27,6 +29,9 @@ ERROR: Script = ["ping", {"text": "Hel"}, "cut_call", {"error": {"code": "unavai
 CUT: Script = [{"text": "Hello, "}, "eof"]
 TWO_CALLS: Script = [{"batch": 2}, "call", {"call": {"name": "Task"}}, {"results": 2}]
 SSE_PLAYS: list[list[Script]] = [[ANSWER], [CALL, ANSWER], [ERROR, ANSWER], [CUT, ANSWER], [CUT, CALL, CUT, ANSWER]]
+LOST: Script = [{"error": {"status": 400, "code": "previous_response_not_found"}}]
+BUSY: Script = [{"error": {"status": 429, "retry_after": "1s"}}]
+SOCKET_PLAYS: list[list[Script]] = [*SSE_PLAYS, [CALL, LOST, ANSWER], [BUSY, ANSWER]]
 CURSOR_PLAYS: list[list[Script]] = [
     [ERROR, ANSWER],
     [["call", "results", {"checkpoint": "one"}, "call", "results", *ANSWER, {"checkpoint": "two"}], ANSWER],
@@ -38,7 +43,12 @@ CURSOR_PLAYS: list[list[Script]] = [
 
 def seeds(target: str) -> Iterator[bytes]:
     if target == "transcript":
-        yield from (*_transcripts(), *_captures(), *_t3code())
+        yield from (*_transcripts(), *_captures(), *_captured_sockets(), *_t3code())
+        return
+    if target == "socket":
+        for number, play in enumerate(SOCKET_PLAYS * 4):
+            answers = (b"\n".join(_messages(script, attempt)) for attempt, script in enumerate(play, 1))
+            yield bytes([number, number // 2]) + _create() + b"\n" + NEXT_ATTEMPT.join(answers)
         return
     ways = count()
     for number, (framed, stream) in enumerate(SHAPES):
@@ -60,6 +70,28 @@ def _request(dialect: Dialect, stream: bool) -> Json:
 def _response(script: Script, dialect: Dialect, stream: bool, attempt: int = 1) -> bytes:
     beats = sse_beats(scenario(script).script_for(1), dialect, _request(dialect, stream), attempt)
     return b"".join(beat for beat in beats if isinstance(beat, bytes))
+
+
+def _create() -> bytes:
+    metadata = {"client_metadata": {"x-codex-turn-metadata": '{"turn_id": "1"}'}}
+    return jsonio.dumps({"type": "response.create"} | _request(RESPONSES, True) | metadata)
+
+
+def _messages(script: Script, attempt: int) -> list[bytes]:
+    beats = sse_beats(scenario(script).script_for(1), RESPONSES, _request(RESPONSES, True), attempt)
+    return [beat for beat in socket_beats(beats) if isinstance(beat, bytes)]
+
+
+def _captured_sockets() -> Iterator[bytes]:
+    for play in ([CALL, ANSWER], [BUSY, CUT]):
+        captured = [
+            {"type": "receive" if at else "send", "opcode": 1, "data": data.decode()}
+            for attempt, script in enumerate(play, 1)
+            for at, data in enumerate([_create(), *_messages(script, attempt)])
+        ]
+        request = {"method": "GET", "url": "wss://provider.example/v1/responses"}
+        entry = {"request": request, "response": {"status": 101}, "_webSocketMessages": captured}
+        yield jsonio.dumps({"log": {"entries": [entry]}})
 
 
 def _run(script: Script, attempt: int) -> bytes:

@@ -1,7 +1,8 @@
 """What each input is put through, and what must hold afterwards.
 
-An input for `sse` or `connect` starts with two bytes, which pick the request, the profile and the host's ways. The rest
-is what the upstream sends, divided by the marks below.
+An input for `sse`, `socket` or `connect` starts with two bytes, which pick the request, the profile and the host's
+ways. The rest is what the upstream sends, divided by the marks below. For `socket` it is one message on each line, and
+the first is the host's.
 """
 
 import contextlib
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from reknit import load_policy
+from reknit.basics.jsonio import as_object
 from reknit.policy.compiled import Policy
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond
 from reknit.standin.script import Scenario
@@ -17,11 +19,13 @@ from reknit.transcript.opening import open_bytes
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.records import RecordingError
 from reknit.transcript.report import report
-from reknit.wire.dialect import Dialect
+from reknit.wire.dialect import BadRequestError, Dialect
 from reknit.wire.dialects import in_every_envelope
 from reknit.wire.effects import HostEnd, HostHead, OpenUpstream
 from reknit.wire.framing import Packer
 from reknit.wire.inputs import HostRequest
+from reknit.wire.responses import socket as messages
+from reknit.wire.responses.history import input_items
 
 NEXT_ATTEMPT = b"\n#attempt\n"
 AWAIT_RESULT = b"\n#result\n"
@@ -49,13 +53,15 @@ class Fuzzed(Simulation):
 
     def __init__(self, upstream: str, data: bytes) -> None:
         first, second = data[:2].ljust(2, b"\0")
-        dialect, stream = SHAPES[first % len(SHAPES)]
         plan = ROUNDS[second // len(PROFILES) % len(ROUNDS)]
         turns = [{"retries": 1, "rounds": [plan]}, *([{"say": "Again", "retries": 0}] if "stop" in plan else [])]
-        played = scenario([], upstream=upstream, **shaped(dialect, stream), turns=turns)
+        played = scenario([], upstream=upstream, **self._shape(first), turns=turns)
         super().__init__(played, policy(PROFILES[second % len(PROFILES)]))
         self._answers = data[2:].split(NEXT_ATTEMPT)[:8]
         self._read_size = (1 << 16, 197)[first >> 7]
+
+    def _shape(self, first: int) -> dict[str, object]:
+        return shaped(*SHAPES[first % len(SHAPES)])
 
     def beats(self, request: HostRequest, opened: OpenUpstream, attempt: int) -> Iterator[Beat]:
         assert attempt < 100, "the attempts have no end"
@@ -71,9 +77,33 @@ class Fuzzed(Simulation):
         yield End("eof")
 
 
-def respond(upstream: str, data: bytes) -> None:
+class FuzzedSocket(Fuzzed):
+    def _shape(self, first: int) -> dict[str, object]:
+        return {"dialect": "responses", "socket": True, "host": ("sdk", "codex")[first % 2]}
+
+    def beats(self, request: HostRequest, opened: OpenUpstream, attempt: int) -> Iterator[Beat]:
+        assert attempt < 100, "the attempts have no end"
+        yield from self._answers[attempt - 1].split(b"\n")[attempt == 1 :] if attempt <= len(self._answers) else ()
+        yield End("eof")
+
+
+def converse(data: bytes) -> None:
+    """As `respond`. And whatever is left out of a message, an upstream that heard the same puts back."""
+    respond(FuzzedSocket("sse", data))
+    message, *events = map(messages.event_in, data[2:].split(b"\n"))
+    messages.headers_in(message)
+    with contextlib.suppress(BadRequestError):
+        (latest := messages.Latest()).begin(latest.whole(message))
+        for event in events:
+            latest.follow(event)
+            step = message | {"previous_response_id": as_object(event.get("response")).get("id")}
+            whole = latest.whole(step)
+            assert input_items(latest.whole(latest.message(whole, step))) == input_items(whole)
+
+
+def respond(played: Fuzzed) -> None:
     """Each request gets one head and one ending, and the recording replays to the same turns."""
-    played = Fuzzed(upstream, data).run()
+    played.run()
     requests = sum(isinstance(step.given, HostRequest) for step in played.steps)
     marks = [type(each) for step in played.steps for each in step.effects if isinstance(each, HostHead | HostEnd)]
     assert marks == [HostHead, HostEnd] * requests
@@ -91,7 +121,8 @@ def replay(data: bytes) -> None:
 
 
 TARGETS: dict[str, Callable[[bytes], None]] = {
-    "sse": lambda data: respond("sse", data),
-    "connect": lambda data: respond("cursor", data),
+    "sse": lambda data: respond(Fuzzed("sse", data)),
+    "socket": converse,
+    "connect": lambda data: respond(Fuzzed("cursor", data)),
     "transcript": replay,
 }

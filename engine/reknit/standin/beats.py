@@ -36,6 +36,7 @@ class End:
     how: Literal["eof", "reset"]
     stale: bool = False  # only the virtual clock can say that a connection came from the pool
     unreachable: str = ""  # or that none was made, and why
+    code: int | None = None  # that a WebSocket is closed with
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def cursor_beats(script: list[Cue], attempt: int) -> Iterator[Beat]:
     heartbeat, last, execs = update(pb.Update(heartbeat=b"")), dict[str, Json](), 0
     for cue in script:
         execs += cue.call is not None or cue.send == "native_exec"
-        if cue.error or cue.end == "eof":
+        if cue.error or cue.end == "eof" or cue.close:
             last = {"error": _error(cue.error)} if cue.error else {}
             break
         if cue.end:

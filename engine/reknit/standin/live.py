@@ -28,7 +28,7 @@ def stand_in_for(scenario: Scenario) -> StandIn:
     def perform(visit: Visit) -> Iterable[Beat]:
         return provider.beats(visit.api, visit.json, visit.number) if visit.number else NOT_FOUND
 
-    return StandIn(perform, http2=scenario.upstream == "cursor")
+    return StandIn(perform, http2=scenario.upstream == "cursor", upgrade=scenario.upgrade)
 
 
 async def play_host(scenario: Scenario, url: str, *, key: str = "stand-in-key") -> Agent:

@@ -31,6 +31,7 @@ class Mock:
     is_cursor: bool
     beats: Callable[[Visit, int], Iterable[Beat]]
     warnings: list[str] = field(default_factory=list)
+    upgrade: int = 101
 
     def stand_in(self, on_attempt: Callable[[int], None] = lambda _: None) -> StandIn:
         """Each model request gets the next attempt, and the last one repeats."""
@@ -49,7 +50,7 @@ class Mock:
             on_attempt(played)
             return self.beats(visit, played)
 
-        server = StandIn(perform, http2=self.is_cursor)
+        server = StandIn(perform, http2=self.is_cursor, upgrade=self.upgrade)
         return server
 
 
@@ -93,4 +94,5 @@ def _scripted(scenario: Scenario) -> Mock:
         [None] * len(scenario.attempts),
         scenario.upstream == "cursor",
         lambda visit, number: provider.beats(visit.api, visit.json, number),
+        upgrade=scenario.upgrade,
     )

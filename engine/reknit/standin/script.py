@@ -18,6 +18,7 @@ from reknit.policy.versions import refuse_newer
 from reknit.policy.yamlread import parse_yaml, read_text
 from reknit.standin.hosts import HOSTS
 from reknit.wire.dialects import DIALECTS
+from reknit.wire.responses.socket import is_close_code
 
 SCHEMA = "reknit-scenarios/v1"
 
@@ -46,6 +47,12 @@ class Error(Section):
         return self.body.encode() if isinstance(self.body, str) else jsonio.dumps(self.body or usual)
 
 
+def _close_code(code: int) -> int:
+    if not is_close_code(code):
+        raise ValueError("expected a code that a WebSocket may be closed with, such as 1011; for a cut, write `reset`")
+    return code
+
+
 class Cue(Section):
     """One thing that the upstream does. An attempt that runs out of cues ends its stream cleanly."""
 
@@ -58,6 +65,8 @@ class Cue(Section):
     finish: Literal["stop", "limit", "filter"] | None = None
     end: Literal["eof", "reset", "stale", "silence", "pings"] | None = None
     """`silence` and `pings` go on until the proxy hangs up. `stale` resets a connection that came from the pool."""
+    close: Annotated[int, Field(strict=True), AfterValidator(_close_code)] | None = None
+    """A WebSocket is closed with this code. Any other stream ends cleanly."""
     unreachable: (
         Literal["refused", "unresolved", "timeout", "certificate", "tls", "proxy_login", "proxy_ban", "other"] | None
     ) = None
@@ -212,6 +221,10 @@ class Scenario(Section):
     stream: StrictBool = True
     signed: StrictBool = False
     """The host signs each request, as for AWS."""
+    socket: StrictBool = False
+    """The host asks on a WebSocket. A stand-in on a real port takes one whatever this says."""
+    upgrade: Literal[101] | Annotated[int, Field(strict=True, ge=200, le=599)] = 101
+    """The upstream's answer to a WebSocket's handshake."""
     fallbacks: Annotated[Count, Field(le=100)] = 0
     """How many further upstreams the route has."""
     others_retrying: Count = 0
@@ -224,10 +237,12 @@ class Scenario(Section):
     """For the last turn."""
 
     @model_validator(mode="after")
-    def _has_that_envelope(self) -> Self:
+    def _can_be_carried(self) -> Self:
         dialect = DIALECTS[self.dialect or HOSTS[self.host].dialect]
         if self.envelope not in (known := [each.envelope for each in dialect.envelopes]) and self.envelope:
             raise ValueError(f"`{dialect.name}` has no envelope `{self.envelope}`; it has {', '.join(known) or 'none'}")
+        if self.socket and not (dialect.name == "responses" and self.stream):
+            raise ValueError("`socket` needs `dialect: responses`, and a stream")
         return self
 
     def script_for(self, attempt: int) -> list[Cue]:

@@ -1,4 +1,4 @@
-"""Stand-in upstreams on real sockets: HTTP/1.1 for the SSE dialects, HTTP/2 for Cursor."""
+"""Stand-in upstreams on real sockets: HTTP/1.1 for the SSE dialects, a WebSocket for Responses, HTTP/2 for Cursor."""
 
 import asyncio
 import contextlib
@@ -14,10 +14,18 @@ import h2.connection
 import h2.events
 import h2.exceptions
 import h11
+from websockets.datastructures import Headers
+from websockets.exceptions import InvalidState
+from websockets.frames import DATA_OPCODES
+from websockets.frames import Frame as SocketFrame
+from websockets.http11 import Request
+from websockets.protocol import State
+from websockets.server import ServerProtocol
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait
+from reknit.standin.socket_beats import Conversation
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import dialect_at
@@ -66,14 +74,16 @@ class Visit:
 
 
 Performer = Callable[[Visit], Iterable[Beat]]
+_Write = Callable[[Respond | bytes | End], None]
 
 
 class StandIn:
-    def __init__(self, perform: Performer, *, http2: bool = False) -> None:
+    def __init__(self, perform: Performer, *, http2: bool = False, upgrade: int | None = None) -> None:
+        """`upgrade` is the status for a WebSocket's handshake. Without it, that is a request like any other."""
         self.visits: list[Visit] = []
         self.url = ""
         self._perform = perform
-        self._http2 = http2
+        self._http2, self._upgrade = http2, upgrade
         self._attempts = 0
         self._connections: set[asyncio.Task[object]] = set()
 
@@ -114,11 +124,11 @@ class StandIn:
     async def _serve_http1(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         http, visit, method = h11.Connection(h11.SERVER), None, b""
 
-        def write(beat: Respond | bytes | None) -> None:
+        def write(beat: Respond | bytes | End) -> None:
             if isinstance(beat, Respond):
                 writer.write(http.send(h11.Response(status_code=beat.status, headers=list(beat.headers.items()))))
-            elif beat is None or method != b"HEAD":
-                writer.write(http.send(h11.EndOfMessage() if beat is None else h11.Data(data=beat)))
+            elif isinstance(beat, End) or method != b"HEAD":
+                writer.write(http.send(h11.EndOfMessage() if isinstance(beat, End) else h11.Data(data=beat)))
 
         while not isinstance(event := http.next_event(), h11.ConnectionClosed):
             if event is h11.NEED_DATA:
@@ -132,6 +142,9 @@ class StandIn:
             elif isinstance(event, h11.Data) and visit:
                 visit.body += event.data
             elif isinstance(event, h11.EndOfMessage) and visit:
+                if self._upgrade and "sec-websocket-key" in visit.headers and visit.dialect == "responses":
+                    await self._serve_socket(visit, self._upgrade, reader, writer)
+                    return
                 playing = asyncio.create_task(self._play(visit, write, writer))
                 try:
                     data = await reader.read(1 << 20)  # the next request, or the end of the connection
@@ -142,6 +155,41 @@ class StandIn:
                     return
                 http.start_next_cycle()
                 http.receive_data(data)
+
+    async def _serve_socket(
+        self, handshake: Visit, status: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        link, request = ServerProtocol(state=State.OPEN, max_size=None), Request("", Headers(handshake.headers))
+        answer = link.accept(request) if status == 101 else link.reject(status, "the stand-in takes no WebSocket")
+        writer.write(answer.serialize())
+        headers = {name: value for name, value in handshake.headers.items() if not name.startswith("sec-websocket-")}
+        conversation, message, playing = Conversation(), b"", list[asyncio.Task[None]]()
+
+        def write(beat: Respond | bytes | End) -> None:
+            with contextlib.suppress(InvalidState):
+                link.send_close(beat.code or 1000) if isinstance(beat, End) else link.send_text(cast(bytes, beat))
+            writer.write(b"".join(link.data_to_send()))
+
+        def perform(body: bytes) -> Iterable[Beat]:
+            visit = self._visit(handshake.path, headers)
+            visit.body, visit.hung_up = body, handshake.hung_up
+            return self._perform(visit)
+
+        try:
+            while answer.status_code == 101 and not link.close_expected() and (data := await reader.read(1 << 20)):
+                link.receive_data(data)
+                for frame in link.events_received():
+                    if isinstance(frame, SocketFrame) and frame.opcode in DATA_OPCODES:
+                        message += frame.data
+                        if frame.fin:
+                            beats, message = conversation.answer(message, perform), b""
+                            playing = [each for each in playing if not each.done()]
+                            playing.append(asyncio.create_task(self._play(handshake, write, writer, beats)))
+                writer.write(b"".join(link.data_to_send()))
+        finally:
+            for task in playing:
+                task.cancel()
+            handshake.hung_up.set()
 
     async def _serve_http2(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         link = _Http2(writer)
@@ -174,11 +222,11 @@ class StandIn:
                 visit.hung_up.set()
 
     async def _play(
-        self, visit: Visit, write: Callable[[Respond | bytes | None], None], writer: asyncio.StreamWriter
+        self, visit: Visit, write: _Write, writer: asyncio.StreamWriter, beats: Iterable[Beat] | None = None
     ) -> None:
         awaited = 0
         with contextlib.suppress(OSError, RuntimeError, h2.exceptions.H2Error):
-            for beat in self._perform(visit):
+            for beat in beats or self._perform(visit):
                 match beat:
                     case Respond() | bytes():
                         write(beat)
@@ -205,7 +253,7 @@ class StandIn:
                         writer.transport.abort()
                         return
                     case End():
-                        write(None)
+                        write(beat)
                         return
 
 
@@ -218,12 +266,12 @@ class _Http2:
         self._waiting: list[tuple[int, bytes | None]] = []
         self.h2.initiate_connection()
 
-    def writer_for(self, stream: int) -> Callable[[Respond | bytes | None], None]:
-        def write(beat: Respond | bytes | None) -> None:
+    def writer_for(self, stream: int) -> _Write:
+        def write(beat: Respond | bytes | End) -> None:
             if isinstance(beat, Respond):
                 self.h2.send_headers(stream, [(":status", str(beat.status)), *beat.headers.items()])
             else:
-                self._waiting.append((stream, beat))
+                self._waiting.append((stream, None if isinstance(beat, End) else beat))
             self.flush()
 
         return write

@@ -19,7 +19,7 @@ _JSON = {"content-type": "application/json"}
 
 def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) -> Iterator[Beat]:
     writer = dialect.writer(request, [], f"standin{attempt}", 1)
-    streaming, responded = request.get("stream") is True, False
+    streaming, responded, code = request.get("stream") is True, False, None
     answer = Answer("", "", [], "stop", _USAGE)
     headers = {name: value for cue in script for name, value in (cue.headers or {}).items()}
     head = Respond(200, ({"content-type": dialect.framing.media_type} if streaming else _JSON) | headers)
@@ -36,7 +36,8 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
         if cue.unreachable:
             yield End("reset", unreachable=cue.unreachable)
             return
-        if cue.end == "eof":
+        if cue.end == "eof" or cue.close:
+            code = cue.close
             break
         if cue.end in ("reset", "stale", "silence") or (cue.end and not streaming):
             yield End("reset", cue.end == "stale") if cue.end in ("reset", "stale") else Stall()
@@ -53,7 +54,7 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
     yield from () if responded else [head]
     if streaming and (closing := packer.close()):
         yield closing
-    yield End("eof")
+    yield End("eof", code=code)
 
 
 def _perform(cue: Cue, writer: Writer, answer: Answer, attempt: int) -> bytes:

@@ -12,6 +12,7 @@ from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import dialect_named
 from reknit.wire.framing import ConnectFramer, HttpFramer
 from reknit.wire.inputs import Closed, Head, HostRequest, UpstreamInput
+from reknit.wire.responses.socket import SocketFramer
 
 
 def upstream_dialect(request: HostRequest) -> Dialect | None:
@@ -45,9 +46,9 @@ class Provider:
 class Receiver:
     """Turns one attempt's beats into an engine's inputs, as the proxy does with what comes from a socket."""
 
-    def __init__(self, dialect: Dialect | None, attempt: int) -> None:
+    def __init__(self, dialect: Dialect | None, attempt: int, socket: SocketFramer | None = None) -> None:
         self.attempt = attempt
-        self._framer = HttpFramer(attempt, 200, dialect.framing) if dialect else ConnectFramer(attempt)
+        self._framer = socket or (HttpFramer(attempt, 200, dialect.framing) if dialect else ConnectFramer(attempt))
 
     def take(self, beat: Beat) -> list[UpstreamInput]:
         match beat:

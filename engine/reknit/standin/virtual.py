@@ -4,19 +4,21 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from reknit.core.interface.commands import Close
+from reknit.core.interface.commands import Close, Open
 from reknit.core.interface.events import HostLeft, Load, Order, Stopping
 from reknit.policy.compiled import Policy
 from reknit.standin.agent import Agent, Ask
 from reknit.standin.beats import AwaitWrites, Beat, End, Stall, StopReading, Wait
 from reknit.standin.hosts import Seen
 from reknit.standin.script import Scenario
+from reknit.standin.socket_beats import socket_beats
 from reknit.standin.upstream import Provider, Receiver, upstream_dialect
 from reknit.transcript.player import Step, transcript_of
 from reknit.wire import effects as fx
 from reknit.wire.engine import Engine
 from reknit.wire.health import HealthBook
 from reknit.wire.inputs import Closed, HostRequest, Input, Pulse, UpstreamInput, Wrote
+from reknit.wire.responses.socket import SocketFramer
 
 MAX_ATTEMPTS = 500  # where a policy that never gives up is cut off, with its turn still running
 _PING_INTERVAL = 5000
@@ -44,6 +46,8 @@ class Simulation:
         self._health, self._route = HealthBook(), range(scenario.fallbacks + 1)
         self._now = self._attempts = 0
         self._upstream: _Upstream | None = None
+        self._has_socket = scenario.socket and scenario.upgrade == 101 and scenario.upstream == "sse"
+        self._last_socket: tuple[int, SocketFramer] | None = None  # with the upstream that it led to
         self._timed: list[tuple[int, Stopping | Order]] = []  # the next is first
         self._request: HostRequest | None = None
         self._seen: Seen | None = None
@@ -63,7 +67,8 @@ class Simulation:
     def beats(self, request: HostRequest, opened: fx.OpenUpstream, attempt: int) -> Iterator[Beat]:
         """What the upstream does in one attempt. The fuzzer replaces it."""
         dialect = upstream_dialect(request)
-        return self._provider.beats(dialect, opened.request() if dialect else {}, attempt)
+        beats = self._provider.beats(dialect, opened.request() if dialect else {}, attempt)
+        return socket_beats(beats) if self._has_socket else beats
 
     def _ask(self, ask: Ask) -> Seen | None:
         until = self._now + ask.after
@@ -162,4 +167,13 @@ class Simulation:
         self._attempts += 1
         dialect, beats = upstream_dialect(self._request), self.beats(self._request, opened, self._attempts)
         pulse_at = None if dialect else self._now + 2 * _PING_INTERVAL
-        self._upstream = _Upstream(Receiver(dialect, opened.command.attempt), beats, self._now, pulse_at)
+        receiver = Receiver(dialect, opened.command.attempt, self._socket(opened.command) if self._has_socket else None)
+        self._upstream = _Upstream(receiver, beats, self._now, pulse_at)
+
+    def _socket(self, command: Open) -> SocketFramer:
+        """One is open from the host's handshake, and stays so for as long as it brings answers."""
+        target, last = self._last_socket or (0, None)
+        is_reused = target == command.target and (last is None or last.is_answered)
+        framer = SocketFramer(command.attempt, command.settings.reading.socket_errors, is_reused=is_reused)
+        self._last_socket = command.target, framer
+        return framer

@@ -12,6 +12,7 @@ from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.transcript.importers.exchanges import Exchange
 from reknit.transcript.importers.model_calls import is_only_an_error
+from reknit.transcript.importers.socket_messages import socket_exchanges
 from reknit.wire.dialects import form_of
 from reknit.wire.framing import MAX_FRAME
 
@@ -23,7 +24,7 @@ def har_exchanges(document: Json) -> Iterator[Exchange]:
     for entry in as_objects(as_object(document.get("log")).get("entries")):
         request, response = as_object(entry.get("request")), as_object(entry.get("response"))
         body, damage = _decoded(_har_body, as_object(response.get("content")))
-        yield Exchange(
+        exchange = Exchange(
             response=body,
             status=_status(response.get("status")),
             url=as_text(request.get("url")),
@@ -33,6 +34,7 @@ def har_exchanges(document: Json) -> Iterator[Exchange]:
             method=str(request.get("method", "POST")).upper(),
             gap=damage or _har_gap(response),
         )
+        yield from socket_exchanges(exchange, map(_har_message, as_objects(entry.get("_webSocketMessages"))))
 
 
 def vcr_exchanges(document: Json) -> Iterator[Exchange]:
@@ -113,6 +115,11 @@ def _har_body(content: Json) -> bytes:
         return text.encode(errors="replace")
     chunks = jsonio.loads(text) if text.startswith("[") else [text]  # Polly.JS keeps a list of chunks
     return b"".join(map(base64.b64decode, chunks))
+
+
+def _har_message(message: Json) -> tuple[bool, bytes]:
+    content = {"text": message.get("data"), "encoding": "base64" if message.get("opcode") == 2 else ""}
+    return message.get("type") == "send", _decoded(_har_body, content)[0]
 
 
 def _har_headers(message: Json) -> dict[str, str]:
