@@ -1,9 +1,11 @@
 """The sockets that a server listens on."""
 
+import contextlib
 import socket
 
 from reknit.proxy.config.options import ConfigError
 
+_OPEN_FILES = 65_536
 # Between `run`'s gate and its engine, on a socket that only they can reach:
 SENT_TO = b"x-reknit-sent-to"  # the server that a request was on its way to
 DECLINED = b"x-reknit-declined"  # the response only says that the engine leaves this request alone
@@ -29,3 +31,13 @@ def address_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def allow_many_files() -> None:
+    """A stream takes two sockets and a recording, and the usual soft limit is 1,024 or less."""
+    with contextlib.suppress(ImportError, ValueError, OSError):  # Windows has no such limit
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

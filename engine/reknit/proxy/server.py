@@ -18,10 +18,9 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 
 from reknit.basics.plaintext import counted
 from reknit.policy.units import show_duration
-from reknit.proxy.listening import IS_ANSWERING, IS_STOPPING, ON_PING, address_of, listen
+from reknit.proxy.listening import IS_ANSWERING, IS_STOPPING, ON_PING, address_of, allow_many_files, listen
 
 _LAST_WORDS_SECONDS = 3
-_OPEN_FILES = 65_536
 _MAX_MESSAGE = 256 << 20  # a larger one ends its WebSocket
 _NO_LINGER = struct.pack("ii", 1, 0)  # closing then sends a reset
 _log = logging.getLogger("reknit")
@@ -31,7 +30,7 @@ def serve(
     app: ASGIApp, listeners: Sequence[socket.socket], drain: float, end_requests: Callable[[], None] | None = None
 ) -> None:
     """Until SIGINT or SIGTERM. Requests under way get `drain` seconds to finish, and are then told to end."""
-    _allow_many_files()
+    allow_many_files()
     gc.freeze()  # what is loaded by now stays for good, so the collector need not keep looking at it
     with contextlib.suppress(KeyboardInterrupt):
         if end_requests:
@@ -128,16 +127,6 @@ class _Embedded(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield
-
-
-def _allow_many_files() -> None:
-    """A stream takes two sockets and a recording, and the usual soft limit is 1,024 or less."""
-    with contextlib.suppress(ImportError, ValueError, OSError):  # Windows has no such limit
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _config(app: ASGIApp, drain: float, *, takes_sockets: bool = True) -> uvicorn.Config:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import os
-import resource
 import shutil
 import signal
 import socket
@@ -12,6 +11,7 @@ import socket
 import psutil
 import uvloop
 
+from reknit.proxy.listening import allow_many_files
 from reknit_ui.gate.callers import is_in_use
 from reknit_ui.gate.door import Door
 from reknit_ui.gate.state import Run
@@ -43,6 +43,7 @@ class GateProcess:
             try:
                 self._detach(keeping={theirs.fileno(), self._listener.fileno(), self._log.events.fileno()})
                 self._log.take_over()
+                allow_many_files()
                 uvloop.run(self._serve(theirs))
             except Exception:
                 logging.getLogger("reknit").exception("the gate failed")
@@ -58,9 +59,6 @@ class GateProcess:
         nothing = os.open(os.devnull, os.O_RDWR)
         for number in {int(each) for each in os.listdir("/dev/fd")} - keeping - {nothing}:  # noqa: PTH208
             os.dup2(nothing, number)
-        with contextlib.suppress(ValueError, OSError):
-            hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-            resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
     async def _serve(self, lifeline: socket.socket) -> None:
         run, door = self._run, Door(self._run)
