@@ -83,7 +83,8 @@ class Planter:
         if isinstance(value, list):
             return [self.value(member, key) for member in value]
         if isinstance(value, dict):
-            return self.unknown() | {name: self.value(member, name) for name, member in value.items()}
+            added = {} if "functionDeclarations" in value else self.unknown()  # each would be a tool of Google's own
+            return added | {name: self.value(member, name) for name, member in value.items()}
         return value + MARK if isinstance(value, str) and key not in self.spared else value
 
     def member_of_body(self, stored):

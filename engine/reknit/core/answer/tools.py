@@ -155,7 +155,8 @@ def take_results(context: Context, *, interrupting: bool = False) -> None:
             waiting[tool.id].append(tool)
     _recall_arguments(context)
     for result in caller.results_on_offer():
-        if same_id := waiting.get(result.call_id) or waiting.get(""):  # calls with no id are answered in order
+        by_name = (each for each in waiting.values() if result.has_made_up_id and each and each[0].name == result.name)
+        if same_id := waiting.get(result.call_id) or waiting.get("") or next(by_name, None):  # with no id, in order
             turn.tools.remove(tool := same_id.popleft())
             pairs += [] if tool.muted else [(tool, result)]
     notes = () if interrupting else tuple(item.text for item in caller.said_after_tools())

@@ -27,6 +27,7 @@ class Item:
     at: tuple[int, int] = field(default=(-1, -1), compare=False)  # message and part, for codecs that edit
     is_exempt: bool = False  # from the pairing rules: Reknit does not know that they hold for it
     is_unsigned: bool = False  # reasoning that a provider may refuse to take back
+    has_made_up_id: bool = False  # the host gave this call or result none, though the model may have
 
 
 @dataclass(frozen=True, slots=True)

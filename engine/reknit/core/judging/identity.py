@@ -161,11 +161,11 @@ class Caller:
             is_same_model = bool(self.named_thread) or turn.model == self.request.model
             return self.anchor == turn.anchor and is_same_model and waited <= identity.retry_window
         # Nobody asked for this retry, and where no thread is named, another caller's request can look just the same.
-        if not self.named_thread and count in ("", "0"):
-            return False
-        if turn.outcome == "final":
-            return self.exact == turn.exact and waited <= identity.verdict_window and turn.verdict is not None
-        return self.exact == turn.exact and waited <= identity.retry_window
+        is_known = bool(self.named_thread) or count not in ("", "0")
+        if turn.outcome == "final":  # an agent's request holds its folder and all that it has done
+            is_same = self.exact == turn.exact and (is_known or self.host != "unknown")
+            return is_same and waited <= identity.verdict_window and turn.verdict is not None
+        return is_known and self.exact == turn.exact and waited <= identity.retry_window
 
     def _relation_to_tools(self, turn: Turn, run_is_held: bool) -> Relation:
         released = _released(turn)
@@ -228,8 +228,8 @@ def _released(turn: Turn) -> set[str]:
 
 
 def _is_among(item: Item, call_ids: set[str]) -> bool:
-    """A call that came with no id may have been given any by the host."""
-    return item.call_id in call_ids or "" in call_ids
+    """A call that came with no id may have been given any by the host, and one with an id may have lost it."""
+    return item.call_id in call_ids or "" in call_ids or (item.has_made_up_id and bool(call_ids))
 
 
 def _print_of(item: Item) -> str:

@@ -30,7 +30,8 @@ def history(body: Json, known: Known = NOTHING_KNOWN) -> Iterator[Item]:
         if item.kind == "call":
             waiting.append(item)
         elif item.kind == "result" and waiting:
-            item.call_id = waiting.pop(_answered_by(item, waiting)).call_id
+            call = waiting.pop(_answered_by(item, waiting))
+            item.call_id, item.has_made_up_id = call.call_id, call.has_made_up_id
         yield item
 
 
@@ -96,7 +97,8 @@ def _items(contents: list[Json], start: int, *, is_partial: bool) -> Iterator[It
 def _item(part: Json, at: tuple[int, int], *, is_models: bool) -> Item:
     if call := as_object(part.get("functionCall")):
         name, arguments = as_text(call.get("name")), jsonio.dumps(call.get("args") or {}).decode()
-        return Item("call", arguments, id_of(call) or f"{name}@{at[0]}.{at[1]}", name, at=at)
+        call_id = id_of(call)
+        return Item("call", arguments, call_id or f"{name}@{at[0]}.{at[1]}", name, at=at, has_made_up_id=not call_id)
     if result := as_object(part.get("functionResponse")):
         name, response = as_text(result.get("name")), as_object(result.get("response"))
         said = response.get("output", response.get("error")) if len(response) == 1 else None

@@ -37,16 +37,16 @@ class Calls:
 
     def __init__(self) -> None:
         self.count = 0
-        self._latest: dict[int, Call] = {}  # by candidate
+        self.latest: dict[int, Call] = {}  # by candidate
 
     def take(self, candidate: Json, part: Json) -> Call | None:
         """The call that the part belongs to."""
         if not isinstance(part.get("functionCall"), dict):
             return None
-        call = self._latest.get(number := as_count(candidate.get("index")))
+        call = self.latest.get(number := as_count(candidate.get("index")))
         if call is None or not call.is_open or part["functionCall"].get("name"):
             self.count += 1
-            call = self._latest[number] = Call(str(self.count))
+            call = self.latest[number] = Call(str(self.count))
         call.parts.append(part)
         return call
 
@@ -112,7 +112,9 @@ class GeminiReader(Reader):
     def _finishing(self) -> Finishing:
         if not self._reasons or not all(self._reasons.values()):
             return Finishing(None)
-        meanings: dict[str, Finish] = {each: self._meaning(each) or "stop" for each in self._reasons.values()}
+        # A filter that stopped one candidate casts no doubt on another's calls.
+        reasons = [self._reasons[number] for number in self._calls.latest or self._reasons]
+        meanings: dict[str, Finish] = {each: self._meaning(each) or "stop" for each in reasons}
         reason = min(meanings, key=lambda each: _WORST_FIRST.index(meanings[each]))
         return Finishing("tool_calls" if meanings[reason] == "stop" and self._calls.count else meanings[reason], reason)
 
