@@ -8,7 +8,7 @@ import time
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from debugger.kit import FINE, RESTARTING, run_apart
+from debugger.kit import CLOUDS, FINE, RESTARTING, run_apart, saved
 from flying import REKNIT
 from reknit.basics.bundled import bundled
 from reknit.standin.live import play_host
@@ -116,3 +116,13 @@ def gateway(tmp_path_factory):
     run_apart(record(FINE, said=["Before the restart"]))
     run_apart(record(FINE, refusal, FINE, said=["Hello", "Migrate", "Again"]))
     return next(path for path in folder.rglob("*.jsonl") if b"Migrate" in path.read_bytes())
+
+
+@pytest.fixture
+def clouds(tmp_path):
+    """A recovered turn in each API that has its model in the URL. Its prompt and its answer name it."""
+    (folder := tmp_path / "clouds").mkdir()
+    for name, (dialect, envelope) in CLOUDS.items():
+        answer, turns = [{"text": f"Answer from {name}"}, "finish"], [{"say": f"Ask {name}"}]
+        saved(folder / f"{name}.jsonl", ["call", "reset"], answer, dialect=dialect, envelope=envelope, turns=turns)
+    return folder

@@ -12,6 +12,11 @@ from support import play
 
 RESTARTING = 'Gateway "eu" (a|b) is restarting: #[x], request id req_8f3a91 <img src=x onerror=alert()>'
 FINE = [{"text": "Fine."}, "finish"]
+CLOUDS = {
+    "gemini": ("gemini", ""),
+    **{envelope: ("gemini", envelope) for envelope in ("array", "login")},
+    **{envelope: ("messages", envelope) for envelope in ("vertex", "bedrock")},
+}
 
 
 def run_apart(coroutine):

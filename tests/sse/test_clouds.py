@@ -4,6 +4,7 @@ import base64
 import json
 import struct
 import zlib
+from urllib.parse import quote
 
 import anthropic
 import httpx2
@@ -35,6 +36,7 @@ MODEL = "arn:aws:bedrock:us-east-1:1:application-inference-profile/a1"
 ASKED = {"max_tokens": 900, "messages": [{"role": "user", "content": "Count the zebras"}]}
 BODY = ASKED | {"anthropic_version": "bedrock-2023-05-31"}
 STREAMED = "/model/m/invoke-with-response-stream"
+AT_AN_ARN = f"/model/{quote(MODEL, safe=':')}/invoke"
 CALL = {"call": {"id": "c1", "arguments": {"command": "feed okapis"}}}
 
 
@@ -189,6 +191,12 @@ async def test_other_apis_and_publishers_pass_through(path, body, tmp_path):
     assert recordings(tmp_path) == []
 
 
+async def test_another_publishers_model_behind_an_arn_is_said_to_be_unprotected(tmp_path, caplog):
+    async with proxied(answering(200, b"{}"), tmp_path) as rig, client(rig.url) as http:
+        await http.post(AT_AN_ARN, json=ASKED)
+    assert f"POST {AT_AN_ARN} names a model, and passes through with no recovery" in caplog.messages
+
+
 async def bedrock_says(data, tmp_path):
     settings = (*NO_WAITING, "budgets.transport=1")
     async with proxied(answering(200, data), tmp_path, settings=settings) as rig, client(rig.url) as http:
@@ -310,3 +318,8 @@ def test_a_capture_of_binary_frames_is_imported_and_another_publishers_is_not():
     recording = open_bytes("a.har", json.dumps({"log": {"entries": entries}}).encode())
     (turn,) = report(Player(recording, policy()).steps())
     assert (turn.status, turn.text, turn.model) == ("completed", "Grüße", "m")
+
+
+def test_the_frames_that_curl_saves_are_imported():
+    (turn,) = report(Player(open_bytes("out.bin", b"".join(map(chunk, WHOLE))), policy()).steps())
+    assert (turn.status, turn.text) == ("completed", "Grüße")

@@ -2,6 +2,7 @@
 
 import json
 
+import httpx
 import pytest
 from hypothesis import given, seed
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from proxy.files import outcomes, recordings
 from proxy.kit import KEY, client
 from reknit.standin.beats import End, Respond
+from reknit.standin.mock import open_mock
 from reknit.standin.sockets import StandIn
 from reknit.transcript.opening import open_bytes, open_recording
 from reknit.transcript.player import Player
@@ -17,7 +19,7 @@ from reknit.transcript.scrub import scrubbed
 from reknit.wire.dialects import dialect_at, parse
 from reknit.wire.gemini.carrying import ARRAY, EVENTS
 from reknit.wire.inputs import HostRequest
-from sse.kit import ANSWER, classes, error, events, once, raw, sent, waits
+from sse.kit import ANSWER, CUT, classes, error, events, once, raw, sent, waits
 from sse.kit import candidate as event
 from support import play, policy, proxied, scenario
 
@@ -60,6 +62,7 @@ def as_sse(*documents):
         [event({"text": "One"}), event({"text": "Uno"}, index=1, finish="STOP"), event(finish="MAX_TOKENS")],
         [event({"text": "One"}), {"candidates": [{"finishReason": "RECITATION"}]}],
         [{"candidates": [{"finishReason": "SAFETY"}]}],
+        [event(CALL, finish="STOP"), event({"text": "Uno"}, index=1, finish="SAFETY")],
         [{"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}],
         [event(CALL), event(finish="MALFORMED_FUNCTION_CALL")],
         [
@@ -119,6 +122,26 @@ def test_calls_with_no_ids_are_steps_of_one_turn():
     assert [(turn.status, [tool.status for tool in turn.tools]) for turn in played.turns] == [
         ("completed", ["completed", "completed"])
     ]
+
+
+async def test_a_host_that_drops_the_ids_of_its_calls_still_makes_steps_of_one_turn(tmp_path):
+    contents = [*ASKED["contents"], {"role": "model", "parts": [CALL]}, {"role": "user", "parts": [RESULT]}]
+    async with proxied(scenario([{"call": {"id": "a"}}, "finish"], ANSWER), tmp_path) as rig, client(rig.url) as http:
+        for asked in (ASKED, {"contents": contents}):
+            await http.post(STREAMED, json=asked)
+    (turn,) = report(Player(open_recording(*recordings(tmp_path)), policy()).steps())
+    assert (turn.status, [tool.status for tool in turn.tools]) == ("completed", ["completed"])
+
+
+async def test_a_login_that_was_cut_for_good_is_told_why_when_it_asks_again(tmp_path):
+    settings = ("budgets.transport=0", "identity.verdict_window=1h")
+    asking = {"json": {"model": "m", "request": ASKED}, "headers": {"user-agent": "GeminiCLI/0.72.0"}}
+    async with proxied(scenario(CUT), tmp_path, settings=settings) as rig, client(rig.url) as http:
+        with pytest.raises(httpx.TransportError):
+            await http.post(LOGIN, **asking)
+        again = await http.post(LOGIN, **asking)
+    assert (again.status_code, len(rig.upstream.visits)) == (400, 1)
+    assert again.json()["error"]["message"].startswith("Reknit gave up after 1 attempt: the stream closed")
 
 
 @pytest.mark.parametrize(("call_id", "result_id"), [({}, {}), ({"id": "a"}, {}), ({}, {"id": "a"})])
@@ -224,6 +247,17 @@ async def test_a_call_before_a_reset_is_hidden_and_the_recording_replays_even_wh
     assert [word for word in ("zebras", "quaggas", "okapis", "savannah", "c2ln") if word in clean.read_text()] == []
 
 
+@pytest.mark.parametrize(
+    ("envelope", "url"), [("", VERTEX), ("array", f"{MODEL}:streamGenerateContent"), ("login", LOGIN)]
+)
+async def test_a_recording_is_served_by_the_mock(envelope, url, tmp_path):
+    played = gemini([error(503)], ANSWER, envelope=envelope)
+    (file := tmp_path / "a.jsonl").write_bytes(played.simulation.transcript())
+    async with open_mock(file).stand_in().serving() as address, client(address) as http:
+        busy, answered = [await http.post(url, json=sent(played)[0]) for _ in range(2)]
+    assert (busy.status_code, answered.content) == (503, played.responses[0].raw)
+
+
 async def test_scrubbing_keeps_nothing_of_a_tools_result(tmp_path):
     contents = [*ASKED["contents"], {"role": "model", "parts": [CALL]}, {"role": "user", "parts": [RESULT]}]
     async with proxied(scenario(ANSWER), tmp_path) as rig, client(rig.url) as http:
@@ -249,7 +283,14 @@ async def test_an_edited_request_goes_back_into_its_login(tmp_path):
     assert went == {"model": "m", "project": "p", "request": {"session_id": "s"}}
 
 
-@pytest.mark.parametrize("url", [STREAMED, f"{MODEL}:streamGenerateContent", f"{MODEL}:generateContent", LOGIN])
+@pytest.mark.parametrize("form", [as_sse, lambda *each: json.dumps(each, indent=2).encode()], ids=["sse", "array"])
+def test_what_curl_prints_is_imported(form):
+    printed = form(event({"text": "Eleven "}), event({"text": "quaggas"}, finish="STOP"))
+    (turn,) = report(Player(open_bytes("out.txt", printed), policy()).steps())
+    assert (turn.status, turn.text) == ("completed", "Eleven quaggas")
+
+
+@pytest.mark.parametrize("url", [STREAMED, VERTEX, f"{MODEL}:streamGenerateContent", f"{MODEL}:generateContent", LOGIN])
 def test_a_capture_is_imported_without_its_key(url):
     answer, asked = event({"text": "Eleven"}, finish="STOP"), ASKED
     if url == LOGIN:

@@ -1,6 +1,7 @@
 """A request with an AWS signature is only ever sent as it came, and only while the signature holds."""
 
 import json
+import re
 
 import pytest
 from botocore.auth import SigV4Auth
@@ -10,13 +11,15 @@ from botocore.credentials import Credentials
 from proxy.files import outcomes, recordings
 from proxy.kit import client, with_routes
 from reknit.standin.live import stand_in_for
+from reknit.standin.sockets import StandIn
+from reknit.standin.sse_beats import sse_beats
 from reknit.transcript.opening import open_bytes
 from reknit.transcript.player import Player
 from reknit.transcript.report import report
 from reknit.transcript.scrub import scrubbed
 from reknit.wire.effects import OpenUpstream
 from sse.kit import ANSWER, CUT, error, once, sent
-from sse.test_clouds import BODY, STREAMED, content_from
+from sse.test_clouds import AT_AN_ARN, BODY, STREAMED, content_from
 from support import NO_WAITING, play, policy, proxied, scenario
 
 pytestmark = pytest.mark.anyio
@@ -31,6 +34,16 @@ def signed(url, data, **headers):
     request = AWSRequest("POST", url, headers, data)
     SigV4Auth(Credentials(KEY_ID, "dummy", TOKEN), "bedrock", "us-east-1").add_auth(request)
     return dict(request.headers)
+
+
+def verifies(target, headers, data):
+    """As AWS does, from nothing but what has arrived. The headers' names are in lower case."""
+    covered, signature = re.search(r"SignedHeaders=(\S+), Signature=(\w+)", headers["authorization"]).groups()
+    named = {name: headers.get(name, "") for name in covered.split(";")}
+    request = AWSRequest("POST", f"https://{headers['host']}{target}", named, data)
+    request.context["timestamp"] = headers["x-amz-date"]
+    signer = SigV4Auth(Credentials(KEY_ID, "dummy", TOKEN), "bedrock", "us-east-1")
+    return signer.signature(signer.string_to_sign(request, signer.canonical_request(request)), request) == signature
 
 
 def opened_at(played):
@@ -95,6 +108,24 @@ async def test_the_official_client_signs_once_and_no_credential_is_written(tmp_p
     signature = first[1]["authorization"].rpartition("=")[2]
     assert b"No room for" in written
     assert [each for each in (KEY_ID, TOKEN, signature) if each.encode() in written] == []
+
+
+async def test_each_attempt_verifies_and_a_wait_that_outlasts_the_signature_is_the_hosts(tmp_path):
+    script, data = scenario([error(503)], THROTTLED, ANSWER), json.dumps(BODY).encode()
+
+    def perform(visit):
+        is_sound = verifies(visit.path, visit.headers, visit.body)
+        cues = script.script_for(visit.number) if is_sound else scenario([error(403)]).script_for(1)
+        return sse_beats(cues, visit.api, visit.json, visit.number)
+
+    settings = (*NO_WAITING, "limits.signature_age=50s")
+    async with proxied(StandIn(perform), tmp_path, settings=settings) as rig, client(rig.url) as http:
+        told = await http.post(AT_AN_ARN, content=data, headers=signed(rig.upstream.url + AT_AN_ARN, data))
+        assert (told.status_code, told.headers["retry-after"], len(rig.upstream.visits)) == (429, "55", 2)
+        for_the_proxy = await http.post(
+            AT_AN_ARN, content=data + b" ", headers=signed(rig.url + AT_AN_ARN, data + b" ")
+        )
+        assert (for_the_proxy.status_code, len(rig.upstream.visits)) == (403, 3)
 
 
 async def test_a_route_neither_renames_nor_moves_it_and_a_new_signature_is_the_same_account(tmp_path):

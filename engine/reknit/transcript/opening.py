@@ -60,7 +60,7 @@ def _open(name: str, opener: Callable[[], BinaryIO]) -> Recording:
                 file.seek(0)
                 if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
                     yield from io.BytesIO(file.read(MAX_IMPORT + 1).decode("utf-16", "replace").encode())
-                elif b"\r" in start and not start.endswith(b"\n"):  # lines that end in CR alone
+                elif b"\r" in start and not start.endswith(b"\n") and b"\0" not in start:  # text lines end in CR alone
                     yield from io.BytesIO(_with_newlines(file.read(MAX_IMPORT + 1).removeprefix(codecs.BOM_UTF8)))
                 else:
                     file.seek(3 if start.startswith(codecs.BOM_UTF8) else 0)
@@ -115,7 +115,7 @@ def _imported(name: str, data: bytes, *, first_is_json: bool) -> Recording:
         raise RecordingError(f"{name} cannot be read: {' '.join(str(error).split())[:300]}") from None
     exchanges, warnings = model_calls(exchanges)
     if not exchanges and kind in ("har", "vcr"):
-        nothing = f"{name} holds no Chat Completions, Responses or Messages exchange that can be replayed"
+        nothing = f"{name} holds no Chat Completions, Responses, Messages or Gemini exchange that can be replayed"
         raise RecordingError("; ".join([nothing, *warnings]))
     if not exchanges:
         raise RecordingError(f"{name} is not a recording of a model's answer. Reknit opens {_FORMATS}")
@@ -134,6 +134,8 @@ def _exchanges(data: bytes, *, first_is_json: bool) -> tuple[str, list[Exchange]
         if document and (not first_is_json or form_of(document) == "body"):
             return "body", [Exchange(data)]
         return "events", captures.event_lines_exchanges(data)
+    if enveloped := captures.enveloped_exchanges(start):
+        return "events", enveloped
     if re.search(rb"(?m)^(http_)?interactions:", data):
         if len(data) > MAX_CASSETTE:
             raise ValueError(f"cassettes are limited to {MAX_CASSETTE >> 20} MB")

@@ -6,6 +6,7 @@ from starlette.types import Receive, Scope, Send
 
 from reknit.proxy.config.setup import Setup
 from reknit.proxy.inbound.model_endpoint import ModelEndpoint
+from reknit.proxy.inbound.model_names import is_at_a_models_url
 from reknit.proxy.inbound.passthrough import Passthrough
 from reknit.proxy.inbound.refusals import Refuse, refusal
 from reknit.proxy.inbound.upload import Upload
@@ -28,7 +29,7 @@ class Dispatch:
         try:
             endpoint = await self._endpoint_for(upload)
             if gated and endpoint is None:
-                raise Refuse(421, "")
+                raise Refuse(421, "Reknit does not know this API" if is_at_a_models_url(upload) else "")
             await (endpoint or self._passthrough).serve(upload, upload.cookies.passing_on(send))
         except Refuse as refused:
             if gated and refused.status < 500:  # after any other failure it may have been sent already

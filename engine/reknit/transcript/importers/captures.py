@@ -3,6 +3,7 @@
 import base64
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -13,7 +14,7 @@ from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.transcript.importers.exchanges import Exchange
 from reknit.transcript.importers.model_calls import is_only_an_error
 from reknit.transcript.importers.socket_messages import socket_exchanges
-from reknit.wire.dialects import form_of
+from reknit.wire.dialects import DIALECTS, form_of
 from reknit.wire.framing import MAX_FRAME
 
 _MAX_YAML_VALUES = 2_000_000
@@ -67,6 +68,13 @@ def event_lines_exchanges(data: bytes) -> list[Exchange]:
             streams.append([])
         streams[-1].append(line)
     return [Exchange(b"\n\n".join(b"data: " + line for line in stream)) for stream in streams]
+
+
+def enveloped_exchanges(data: bytes) -> list[Exchange]:
+    """A saved stream has no URL, so it is given that of the first envelope whose own framing can read it."""
+    framed = (each for api in DIALECTS.values() for each in api.envelopes if each.framing is not api.framing)
+    guesses = (Exchange(data, url=each.urls.write({"model": "unknown", "stream": True})) for each in framed)
+    return list(islice((each for each in guesses if any(map(form_of, each.payloads()))), 1))
 
 
 def load_cassette(text: str) -> Any:
