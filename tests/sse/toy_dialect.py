@@ -10,9 +10,9 @@ from reknit.basics import jsonio
 from reknit.basics.jsonio import as_object, as_objects, as_text
 from reknit.core.interface.events import CallSeen, Finishing, Item, Piece
 from reknit.wire import dialect as api
+from reknit.wire.forms import once_each, openai_error_body
 from reknit.wire.framing import Framing
-from reknit.wire.pairing import PairingRules
-from reknit.wire.sse import Event, encode
+from reknit.wire.sse import encode
 from reknit.wire.urls import Urls
 
 
@@ -94,11 +94,13 @@ class ToyWriter(api.Writer):
         return encode({"why": "length" if finish == "limit" else "stop"})
 
     def error(self, fail):
-        return encode(api.openai_error_body(fail))
+        return encode(openai_error_body(fail))
 
-    def whole(self, answer):
-        calls = [invoke(call.id, call.name, call.arguments) for call in answer.calls]
-        return {"bits": [{"text": answer.text}, *calls], "why": "length" if answer.finish == "limit" else "stop"}
+    def as_stream(self, body, *, is_cut):
+        return b"".join(map(encode, [*({"bits": [bit]} for bit in body["bits"]), {"why": body["why"]}]))
+
+    def as_body(self, events, finish):
+        return {"bits": [bit for event in events for bit in event.get("bits", [])], "why": events[-1]["why"]}
 
 
 def invoke(call_id, name, arguments):
@@ -131,13 +133,10 @@ def bit_of(item):
     return outcome(item.call_id, item.text) if item.kind == "result" else item.text
 
 
-def continuation(body, command):
-    return body | {"turns": [*body["turns"], said("model", command.delivered), said("user", command.prompt)]}
-
-
 def with_only(body, calls):
-    is_released = api.once_each(calls)
-    return body | {"bits": [bit for bit in body["bits"] if "invoke" not in bit or is_released(bit["invoke"]["id"])]}
+    is_released = once_each(calls)
+    kept = [bit for bit in body["bits"] if "invoke" not in bit or is_released(bit["invoke"]["id"], "{}")]
+    return body | {"bits": kept}
 
 
 _USUAL = api.Dialect(
@@ -160,7 +159,6 @@ _USUAL = api.Dialect(
         has_results_as_parts=True,
         has_arguments_as_text=False,
     ),
-    pairing=PairingRules(),
     reader=ToyReader,
     writer=ToyWriter,
     recognises=lambda payload: "bits" in payload,
@@ -169,12 +167,10 @@ _USUAL = api.Dialect(
     entries=lambda body: body["turns"],
     history=history,
     tools=lambda body: (api.ToolSpec(tool["name"], "", {}) for tool in as_objects(body.get("tools"))),
-    continuation=continuation,
+    as_entry=lambda plain: said("model" if plain["role"] == "assistant" else "user", plain["content"]),
     with_only=with_only,
     at_limit=lambda document: document | {"why": "length"},
-    as_stream=lambda whole: map(Event, [*({"bits": [bit]} for bit in whole.body["bits"]), {"why": whole.body["why"]}]),
-    as_body=lambda _, plain: plain,
-    error_body=api.openai_error_body,
+    error_body=openai_error_body,
     extended=lambda turns, items: [
         *turns,
         said("user" if items[0].kind in ("user", "result") else "model", *map(bit_of, items)),

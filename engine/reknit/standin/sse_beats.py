@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from reknit.basics import jsonio
 from reknit.basics.jsonio import Json
 from reknit.core.interface.commands import Fail
 from reknit.core.interface.events import Finish, Usage
 from reknit.core.state import Tool
 from reknit.standin.beats import Beat, End, Respond, Stall, Wait, arguments_of
 from reknit.standin.script import Cue, Error
-from reknit.wire.dialect import Answer, Dialect, Writer
+from reknit.wire.dialect import Dialect, Writer
 from reknit.wire.framing import Packer
 
 _PING = b": ping\n\n"
@@ -20,7 +19,7 @@ _JSON = {"content-type": "application/json"}
 def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) -> Iterator[Beat]:
     writer = dialect.writer(request, [], f"standin{attempt}", 1)
     streaming, responded, code = request.get("stream") is True, False, None
-    answer = Answer("", "", [], "stop", _USAGE)
+    calls: list[Tool] = []
     headers = {name: value for cue in script for name, value in (cue.headers or {}).items()}
     head = Respond(200, ({"content-type": dialect.framing.media_type} if streaming else _JSON) | headers)
     packer, ping = Packer(dialect.framing), _PING if dialect.framing.has_comments else writer.keep_alive_event()
@@ -42,14 +41,13 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
         if cue.end in ("reset", "stale", "silence") or (cue.end and not streaming):
             yield End("reset", cue.end == "stale") if cue.end in ("reset", "stale") else Stall()
             return
-        data = ping if cue.send == "ping" else _perform(cue, writer, answer, attempt)
+        data = ping if cue.send == "ping" else _perform(cue, writer, calls, attempt)
         if streaming:
             yield from () if responded else [head]
             responded = True
             yield Stall(packer.write(ping)) if cue.end else packer.write(data)
         elif cue.finish:
-            whole = dialect.writer(request, [], f"standin{attempt}", 1).whole(answer)
-            yield from (head, jsonio.dumps(whole))
+            yield from (head, _whole(script, dialect.writer(request, [], f"standin{attempt}", 1), calls, cue.finish))
             responded = True
     yield from () if responded else [head]
     if streaming and (closing := packer.close()):
@@ -57,27 +55,33 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
     yield End("eof", code=code)
 
 
-def _perform(cue: Cue, writer: Writer, answer: Answer, attempt: int) -> bytes:
+def _perform(cue: Cue, writer: Writer, calls: list[Tool], attempt: int) -> bytes:
     if cue.text is not None:
-        answer.text += cue.text
         return writer.text(cue.text)
     if cue.reasoning is not None:
-        answer.reasoning += cue.reasoning
         return writer.reasoning(cue.reasoning)
     if call := cue.call or cue.cut_call:
-        number = len(answer.calls) + 1
+        number = len(calls) + 1
         tool = Tool(number, "", call.id or f"call_{attempt}_{number}", call.name, "ready", arguments_of(call))
-        answer.calls.append(tool)
+        calls.append(tool)
         return writer.call(tool, whole=cue.call is not None)
     if cue.finish:
-        finish: Finish = "tool_calls" if cue.finish == "stop" and answer.calls else cue.finish
-        answer.finish = finish
-        return writer.ending(finish, _USAGE)
+        return writer.ending(_stated(cue.finish, calls), _USAGE)
     if cue.error:
         return writer.error(_fail(cue.error))
     if cue.raw is not None:
         return cue.raw.encode()
     return writer.opening() if cue.send == "opening" else _PING
+
+
+def _whole(script: list[Cue], writer: Writer, calls: list[Tool], finish: Finish) -> bytes:
+    thought, text = "".join(cue.reasoning or "" for cue in script), "".join(cue.text or "" for cue in script)
+    said = [writer.reasoning(thought) if thought else b"", writer.text(text) if text else b"", *map(writer.call, calls)]
+    return writer.whole(b"".join(said) + writer.ending(_stated(finish, calls), _USAGE), finish)
+
+
+def _stated(finish: Finish, calls: list[Tool]) -> Finish:
+    return "tool_calls" if finish == "stop" and calls else finish
 
 
 def _refusal(error: Error, dialect: Dialect) -> Iterator[Beat]:
@@ -89,6 +93,4 @@ def _refusal(error: Error, dialect: Dialect) -> Iterator[Beat]:
 
 
 def _fail(error: Error) -> Fail:
-    return Fail(
-        final=False, status=error.status or 500, message=error.message, type=error.type or error.code, code=error.code
-    )
+    return Fail(status=error.status or 500, message=error.message, type=error.type or error.code, code=error.code)

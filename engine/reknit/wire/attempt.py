@@ -12,11 +12,11 @@ from reknit.core.digests import digest
 from reknit.core.interface.commands import FollowUp, Open, SendResult
 from reknit.core.interface.events import AttemptEvent, Ended, Failure, Finishing, Piece
 from reknit.wire import sse
-from reknit.wire.dialect import Gathered, Reader, Whole
+from reknit.wire.dialect import Gathered, Reader
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import SaveBlobs, SendBlob, SendUpstream
 from reknit.wire.failures import http_error, stream_error
-from reknit.wire.forms import Body, states_error
+from reknit.wire.forms import states_error
 from reknit.wire.grammar import Occasion
 from reknit.wire.inputs import Frame
 
@@ -89,15 +89,12 @@ class SseAttempt(AttemptCodec):
         self._reader.now = now
         for theirs, hosts in self._names:  # a recoded name ends in a digest, so nothing else spells it
             frame = replace(frame, data=frame.data.replace(theirs, hosts))
-        if frame.kind == "body" and (whole := self._in_place_of_stream(frame, now)):
-            found: list[AttemptEvent] = []
-            for event in self._parsed.dialect.as_stream(whole):
-                event.raw = sse.encode(event.json, event.name).removesuffix(b"\n\n")
-                found += self._reader.read(event)
+        if frame.kind == "body" and (stream := self._in_place_of_stream(frame, now)):
+            found = [each for event in sse.events_in(stream) for each in self._reader.read(event)]
             return [*found, *self._reader.read_done()]
         return read_frame(self._reader, frame, self.status, self.headers, now)
 
-    def _in_place_of_stream(self, frame: Frame, now: int) -> Whole | None:
+    def _in_place_of_stream(self, frame: Frame, now: int) -> bytes | None:
         """A body that holds a fault is not made a stream, so that the host sees none of it."""
         parsed = self._parsed
         if not (parsed.request.stream and self.gathered.relayable and self.status < 300):
@@ -107,8 +104,8 @@ class SseAttempt(AttemptCodec):
         if trial.gathered.body is None or any(isinstance(each, Ended) for each in found):
             return None
         is_cut = any(isinstance(each, Finishing) and each.finish == "limit" for each in found)
-        token = self._occasion.token
-        return Whole(trial.gathered.body.json, parsed.source.body, is_cut, token, now // 1000, parsed.request.model)
+        writer = parsed.dialect.writer(parsed.source.body, parsed.tools, self._occasion.token, now // 1000)
+        return writer.as_stream(trial.gathered.body.json, is_cut=is_cut)
 
 
 def read_frame(reader: Reader, frame: Frame, status: int, headers: Mapping[str, str], now: int) -> list[AttemptEvent]:
@@ -143,5 +140,5 @@ def _read_body(reader: Reader, data: bytes, status: int, headers: Mapping[str, s
         return [Ended("malformed", Failure("the response is not a JSON object"))]
     if (whole := reader.grammar.body(body)) is not body:
         body, data = whole, jsonio.dumps(whole)
-    reader.gathered.relayable, reader.gathered.body = False, Body(body, data, status=status)
+    reader.gathered.relayable, reader.gathered.body, reader.gathered.status = False, sse.Event(body, data), status
     return [*reader.read_body(body), Ended("finished")]

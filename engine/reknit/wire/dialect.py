@@ -1,7 +1,6 @@
 """What each host API has to provide."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -16,8 +15,7 @@ from reknit.policy.settings import Reading
 from reknit.wire.failures import stream_error
 from reknit.wire.framing import SSE, Framing
 from reknit.wire.grammar import Grammar, Occasion
-from reknit.wire.pairing import PairingRules
-from reknit.wire.sse import Event
+from reknit.wire.sse import Event, events_in
 from reknit.wire.urls import Urls
 
 Form = Literal["event", "body"]
@@ -46,33 +44,13 @@ class ToolSpec:
 
 
 @dataclass(slots=True)
-class Answer:
-    reasoning: str
-    text: str
-    calls: list[Tool]
-    finish: Finish
-    usage: Usage
-
-
-@dataclass(frozen=True, slots=True)
-class Whole:
-    """An answer that came as one body, though the request asked for a stream."""
-
-    body: Json
-    request: Json
-    is_cut: bool  # by a token limit
-    token: str  # this and what follows are for the fields that the body lacks
-    created: int
-    model: str
-
-
-@dataclass(slots=True)
 class Gathered:
     """What a reader has gathered for the end of the response."""
 
     relayable: bool = False  # the pieces carry events of the host's own dialect
     closing: list[Event] = field(default_factory=list)
-    body: Event | None = None
+    body: Event | None = None  # an answer that came whole
+    status: int = 200  # of that
     usage: Usage = field(default_factory=Usage)
     originals: dict[str, Json] = field(default_factory=dict)  # each call as the upstream spelt it, by key
     response_id: str = ""
@@ -86,12 +64,8 @@ class Reader(ABC):
         self.grammar = Grammar(Occasion())  # what is read has been through it
         self.reading = reading
         self.now = 0  # of the frame being read
-        self._request = request
+        self.request = request
         self._meanings = reading.finish_reasons.get(dialect, {})
-
-    @property
-    def request(self) -> Json:
-        return self._request
 
     @abstractmethod
     def read(self, event: Event) -> list[AttemptEvent]: ...
@@ -161,8 +135,17 @@ class Writer(ABC):
     def keep_alive_event(self) -> bytes: ...
 
     @abstractmethod
-    def whole(self, answer: Answer) -> Json:
-        """The answer to a request that asked for no stream."""
+    def as_stream(self, body: Json, *, is_cut: bool) -> bytes:
+        """An answer that came as one body, with every field. `is_cut` says that a token limit ended it."""
+
+    @abstractmethod
+    def as_body(self, events: list[Json], finish: Finish) -> Json:
+        """The reverse, for events that this writer has written or relayed."""
+
+    def whole(self, stream: bytes, finish: Finish) -> bytes:
+        """What it has written, as the answer to a request that asked for no stream."""
+        events = [{"type": event.name} | event.json if event.name else event.json for event in events_in(stream)]
+        return jsonio.dumps(self.as_body(events, finish))
 
     def stored_response(self, whole: Json | None) -> tuple[str, list[Json]] | None:
         """The id and output of what was written, or of a `whole` answer, if a later request may refer to it."""
@@ -201,6 +184,8 @@ class Shapes:
     result: Callable[[Json, str, bool], Json]  # for this call, with this text, and whether it is an error
     has_results_as_parts: bool = False  # of the user's message; otherwise each is an entry of the history
     has_arguments_as_text: bool = True
+    round_is_one_message: bool = False  # so any other message, even the model's or a system one, closes it
+    reasoning_needs_follower: bool = False
     has_text_among_results_images: bool = True
 
     def places(self, body: Json, kind: str) -> dict[Place, Any]:
@@ -228,7 +213,6 @@ class Dialect:
     conversation_field: str = ""  # names a history that the upstream keeps
     limit_fields: tuple[str, ...]  # the paths of those that limit the tokens of output
     shapes: Shapes
-    pairing: PairingRules
     grammar: type[Grammar] = Grammar
     reader: type[Reader]
     writer: type[Writer]
@@ -239,11 +223,9 @@ class Dialect:
     history: ReadHistory
     tools: Callable[[Json], Iterator[ToolSpec]]
     offered: Callable[[Json], list[Json]] = lambda body: jsonio.as_objects(body.get("tools"))  # the provider's too
-    continuation: Callable[[Json, Open], Json]
+    as_entry: Callable[[Json], Json] = dict  # of the history, from a plain message with `role` and `content`
     with_only: Callable[[Json, list[Tool]], Json]  # a whole answer, less the calls that are not among these
     at_limit: Callable[[Json], Json]  # a closing event or a whole answer, with the token limit as its finish reason
-    as_stream: Callable[[Whole], Iterator[Event]]
-    as_body: Callable[[list[Json], Json], Json]  # from a stream's events; what they lack is taken from a plain answer
     error_body: Callable[[Fail], Json]
     extended: Callable[[list[Json], list[Item]], list[Json]]  # a stand-in host's history, with one speaker's items
     host_fields: Callable[[list[ToolSpec]], Json]  # the rest of what a stand-in host sends
@@ -273,6 +255,16 @@ class Dialect:
             return list(self.history(body))
         except BadRequestError:
             return []
+
+    def continuation(self, body: Json, command: Open) -> Json:
+        """With the messages that ask the model to go on."""
+        said: list[Json]
+        if command.method == "user_message":
+            said = [{"role": "assistant", "content": command.delivered}, {"role": "user", "content": command.prompt}]
+        else:  # providers refuse a prefill that ends in whitespace
+            marker = {"prefix": True} if command.method == "prefix" else {}
+            said = [{"role": "assistant", "content": command.delivered.rstrip(), **marker}]
+        return body | {self.history_field: self.entries(body) + list(map(self.as_entry, said))}
 
     def limits_in(self, body: Json) -> dict[Place, int]:
         found = (each for path in self.limit_fields for each in find(body, path))
@@ -313,31 +305,3 @@ def is_whole_json(arguments: str) -> bool:
         return not arguments.strip() or not isinstance(jsonio.loads(arguments), int | float)
     except ValueError:
         return False
-
-
-def once_each(calls: list[Tool]) -> Callable[[object], bool]:
-    """Says yes to an id as often as the calls have it."""
-    left = Counter(call.id for call in calls)
-
-    def is_released(call_id: object) -> bool:
-        left[jsonio.as_text(call_id)] -= 1
-        return left[jsonio.as_text(call_id)] >= 0
-
-    return is_released
-
-
-def continuing(command: Open) -> list[Json]:
-    """The messages that ask the model to go on."""
-    if command.method == "user_message":
-        return [{"role": "assistant", "content": command.delivered}, {"role": "user", "content": command.prompt}]
-    # Providers refuse a prefill that ends in whitespace.
-    marker = {"prefix": True} if command.method == "prefix" else {}
-    return [{"role": "assistant", "content": command.delivered.rstrip(), **marker}]
-
-
-def openai_error_body(fail: Fail) -> Json:
-    kind = fail.type or ("server_error" if fail.status >= 500 else "invalid_request_error")
-    if fail.type is None and fail.status == 429:
-        kind = "rate_limit_error"
-    error = {"message": fail.message, "type": kind, "param": None, "code": fail.code or kind}
-    return {"error": error | dict(fail.fields), **fail.outer_fields}

@@ -77,7 +77,7 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
         known = Known(earlier.source.body, items_before(earlier.request.history, entries.repeated))
         running_digest = earlier.request.running_digest
     history, tools, offered = list(dialect.history(body, known)), list(dialect.tools(body)), dialect.offered(body)
-    pairing = Pairing(history, dialect.pairing, earlier.pairing if earlier else None)
+    pairing = Pairing(history, dialect.shapes, earlier.pairing if earlier else None)
     said = (dialect.history_field, dialect.system_field)
     duplex = BY_KIND[source.upstream].waits_for_results
     if duplex and not history:  # a Run is built from the history, so nobody else could refuse this

@@ -7,12 +7,7 @@ from dataclasses import dataclass
 from reknit.core.interface.events import Item
 from reknit.core.judging.identity import MODEL_SIDE
 from reknit.policy.edits import ORPHAN_CALL
-
-
-@dataclass(frozen=True)
-class PairingRules:
-    round_is_one_message: bool = False  # so any other message, even the model's or a system one, closes it
-    reasoning_needs_follower: bool = False
+from reknit.wire.dialect import Shapes
 
 
 @dataclass(slots=True)
@@ -39,7 +34,7 @@ class Pairing:
     An exempt item is paired if it can be, and is never a flaw. One with no id might be anything, even a result.
     """
 
-    def __init__(self, history: list[Item], rules: PairingRules, earlier: "Pairing | None" = None) -> None:
+    def __init__(self, history: list[Item], shapes: Shapes, earlier: "Pairing | None" = None) -> None:
         self.pairs: list[Pair] = []
         self.flawed: dict[str, list[Item]] = {"stray_result": [], "unsigned_thinking": [], "dangling_reasoning": []}
         self._items = items_before(history, None)
@@ -47,14 +42,14 @@ class Pairing:
         self._waiting: dict[str, list[Pair]] = {}
         self._round = 0
         self._previous: Item | None = None
-        self._pair(self._take_over(earlier) if earlier and earlier._leads_to(self._items) else history, rules)
+        self._pair(self._take_over(earlier) if earlier and earlier._leads_to(self._items) else history, shapes)
         followed = False
         for item in reversed(history):
             if item.kind != "reasoning":
                 followed = item.kind in MODEL_SIDE or item.is_exempt
             elif item.is_unsigned:
                 self.flawed["unsigned_thinking"].append(item)
-            elif rules.reasoning_needs_follower and not followed:
+            elif shapes.reasoning_needs_follower and not followed:
                 self.flawed["dangling_reasoning"].append(item)
 
     @property
@@ -79,7 +74,7 @@ class Pairing:
         self.flawed["stray_result"] += earlier.flawed["stray_result"]
         return self._items[len(earlier._items) :]
 
-    def _pair(self, history: list[Item], rules: PairingRules) -> None:
+    def _pair(self, history: list[Item], shapes: Shapes) -> None:
         waiting, seen = self._waiting, self._seen
         round_number, this_round, previous = self._round, list[Pair](), self._previous
         for item in history:
@@ -88,7 +83,7 @@ class Pairing:
                     pair.is_unclear = True
                 this_round = []
                 continue
-            if previous and _closes_round(previous, item, rules):
+            if previous and _closes_round(previous, item, shapes):
                 round_number, this_round = round_number + 1, []
             previous = item
             if item.kind == "call":
@@ -117,7 +112,7 @@ def _entry_of(item: Item) -> int:
     return item.at[0]
 
 
-def _closes_round(previous: Item, item: Item, rules: PairingRules) -> bool:
+def _closes_round(previous: Item, item: Item, shapes: Shapes) -> bool:
     if item.kind in MODEL_SIDE:
-        return previous.kind == "result" or (rules.round_is_one_message and previous.at[0] != item.at[0])
-    return item.kind in ("user", "attachment") or (item.kind == "system" and rules.round_is_one_message)
+        return previous.kind == "result" or (shapes.round_is_one_message and previous.at[0] != item.at[0])
+    return item.kind in ("user", "attachment") or (item.kind == "system" and shapes.round_is_one_message)

@@ -3,19 +3,15 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
 from reknit.basics import jsonio
-from reknit.basics.jsonio import Json
 from reknit.core.digests import digest
 from reknit.core.interface.commands import Complete, Fail, Open, Withhold
 from reknit.core.interface.events import Piece
-from reknit.wire import sse
-from reknit.wire.dialect import Answer, Gathered
+from reknit.wire.dialect import Gathered
 from reknit.wire.dialects import Parsed
 from reknit.wire.effects import Effect, HostData, HostEnd, HostHead, SaveResponse
 from reknit.wire.failures import Refusal
-from reknit.wire.forms import Body
 from reknit.wire.framing import Packer
 from reknit.wire.headers import MENDED, mended_value, passable
 
@@ -32,8 +28,7 @@ class Reply:
         self._framing = parsed.dialect.framing
         self._packer = Packer(self._framing)
         token = digest(parsed.source.seed, "response")[:24]
-        self._new_writer = partial(parsed.dialect.writer, parsed.source.body, parsed.tools, token, now // 1000)
-        self._writer = self._new_writer()
+        self._writer = parsed.dialect.writer(parsed.source.body, parsed.tools, token, now // 1000)
         self._started = False
         self._kept: list[Piece] = []  # for a response that is not streamed
 
@@ -52,17 +47,7 @@ class Reply:
         writer, piece = self._writer, pieces[0]
         if len(pieces) == 1 and piece.kind == "text" and gathered.relayable and self._started:  # a token, as it came
             return [HostData(self._packer.write(writer.relay(piece.payload)), piece.text)]
-        data, text = [], ""
-        for piece in pieces:
-            if piece.kind == "text":
-                text += piece.text
-            if type(piece.payload) is bytes:
-                data.append(piece.payload + b"\n\n")
-            elif gathered.relayable:
-                data.append(writer.relay(piece.payload) if piece.payload else b"")
-            elif piece.text and piece.kind in ("text", "reasoning"):
-                data.append(writer.text(piece.text) if piece.kind == "text" else writer.reasoning(piece.text))
-        return self._write(b"".join(data), text)
+        return self._write(self._spelt(pieces, gathered), _said(pieces, "text"))
 
     def withhold(self, command: Withhold, gathered: Gathered) -> None:
         self._writer.has_gaps = True
@@ -75,15 +60,11 @@ class Reply:
         return self._write(self._writer.keep_alive_event() if as_event else b": keep-alive\n\n")
 
     def complete(self, command: Complete, gathered: Gathered) -> list[Effect]:
-        writer = self._writer
-        if not self._stream:
-            effects = self._whole(command, gathered)
-        elif gathered.relayable:
-            effects = self._write(writer.relay_ending(gathered.closing, command.calls), is_last=True)
+        if self._stream:
+            effects = self._write(self._ending(command, gathered), is_last=True)
         else:
-            calls = b"".join(writer.call(call, gathered.originals.get(call.key)) for call in command.calls)
-            ending = writer.ending(command.finish, gathered.usage, gathered.response_id)
-            effects = self._write(calls + ending, is_last=True)
+            data = self._whole(command, gathered)
+            effects = [self._head(gathered.status, _JSON), HostData(data, _said(self._kept, "text"))]
         return [*self._remember(gathered), *effects, HostEnd()]
 
     def fail(self, fail: Fail) -> list[Effect]:
@@ -120,30 +101,32 @@ class Reply:
             return [self._head(200, {"content-type": self._framing.content_type} | _STREAM), HostData(data, text)]
         return [HostData(data, text)] if data or text else []
 
-    def _whole(self, command: Complete, gathered: Gathered) -> list[Effect]:
-        said = {kind: "".join(each.text for each in self._kept if each.kind == kind) for kind in ("text", "reasoning")}
-        answer = Answer(said["reasoning"], said["text"], command.calls, command.finish, gathered.usage)
-        if gathered.relayable:
-            events, plain = self._as_relayed(command, gathered), self._new_writer().whole(answer)
-            data = jsonio.dumps(self._parsed.dialect.as_body(events, plain))
-        elif gathered.body is None:
-            data = jsonio.dumps(self._writer.whole(answer))
-        elif self._writer.has_gaps:
-            data = jsonio.dumps(self._parsed.dialect.with_only(gathered.body.json, command.calls))
-        else:
-            data = gathered.body.raw
-        status = gathered.body.status if isinstance(gathered.body, Body) else 200
-        return [self._head(status, _JSON), HostData(data, said["text"])]
+    def _spelt(self, pieces: list[Piece], gathered: Gathered) -> bytes:
+        writer, data = self._writer, []
+        for piece in pieces:
+            if type(piece.payload) is bytes:
+                data.append(piece.payload + b"\n\n")
+            elif gathered.relayable:
+                data.append(writer.relay(piece.payload) if piece.payload else b"")
+            elif piece.text and piece.kind in ("text", "reasoning"):
+                data.append(writer.text(piece.text) if piece.kind == "text" else writer.reasoning(piece.text))
+        return b"".join(data)
 
-    def _as_relayed(self, command: Complete, gathered: Gathered) -> list[Json]:
-        """The events that the host would have got, had it asked for the stream that the upstream sent."""
-        relayed = [self._writer.relay(each.payload) for each in self._kept if isinstance(each.payload, sse.Event)]
-        stream = b"".join([*relayed, self._writer.relay_ending(gathered.closing, command.calls)])
-        return [
-            {"type": name} | event if name else event
-            for name, data in map(sse.fields, sse.Splitter().feed(stream))
-            if (event := jsonio.object_in(data or b"", finite=False))
-        ]
+    def _ending(self, command: Complete, gathered: Gathered) -> bytes:
+        if gathered.relayable:
+            return self._writer.relay_ending(gathered.closing, command.calls)
+        calls = b"".join(self._writer.call(call, gathered.originals.get(call.key)) for call in command.calls)
+        return calls + self._writer.ending(command.finish, gathered.usage, gathered.response_id)
+
+    def _whole(self, command: Complete, gathered: Gathered) -> bytes:
+        """The upstream's own body, or else what the stream that the host might have asked for adds up to."""
+        if gathered.body and self._writer.has_gaps:
+            return jsonio.dumps(self._parsed.dialect.with_only(gathered.body.json, command.calls))
+        if gathered.body:
+            return gathered.body.raw
+        joined = [Piece("reasoning", _said(self._kept, "reasoning")), Piece("text", _said(self._kept, "text"))]
+        stream = self._spelt(self._kept if gathered.relayable else joined, gathered) + self._ending(command, gathered)
+        return self._writer.whole(stream, command.finish)
 
     def _remember(self, gathered: Gathered) -> list[Effect]:
         body, dialect = self._parsed.source.body, self._parsed.dialect
@@ -155,3 +138,7 @@ class Reply:
         added = dialect.entries(body) + stored[1] if stored and not body.get(dialect.conversation_field) else None
         upstream_id = gathered.response_id if shown != gathered.response_id else ""
         return [SaveResponse(shown, upstream_id, jsonio.as_text(body.get(dialect.previous_field)), added)]
+
+
+def _said(pieces: list[Piece], kind: str) -> str:
+    return "".join(piece.text for piece in pieces if piece.kind == kind)

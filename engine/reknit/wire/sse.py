@@ -1,5 +1,6 @@
 """Server-sent events, as the WHATWG HTML standard defines them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reknit.basics import jsonio
@@ -81,6 +82,14 @@ def fields(raw: bytes) -> tuple[str, bytes | None]:
         elif field == b"event":
             name = value.removeprefix(b" ")
     return name.decode(errors="replace"), b"\n".join(data) if data else None
+
+
+def events_in(stream: bytes) -> Iterator[Event]:
+    """Those of a whole stream that hold a JSON object."""
+    for raw in Splitter().feed(stream):
+        name, data = fields(raw)
+        if payload := jsonio.object_in(data or b"", finite=False, any_size=True):
+            yield Event(payload, raw, name)
 
 
 def encode(payload: Json, name: str = "") -> bytes:

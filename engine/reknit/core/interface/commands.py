@@ -93,7 +93,6 @@ class Complete:
 class Fail:
     """End the request with an error. If `relay` is set, it is the upstream's own error, to pass on as it is."""
 
-    final: bool
     status: int
     message: str
     type: str | None = None

@@ -54,7 +54,6 @@ def word(context: Context, facts: Facts, cause: Cause, deciding_rule: str | None
         not facts["headers.sent"] and failure.status is not None and failure.status == facts.get("http.status")
     )
     fail = Fail(
-        final=facts["outcome"] == "final",
         status=rule.status or cause.status or _BAD_GATEWAY,
         message=fill(rule.message, **{name: _LEFT_OUT if is_trigger(text) else text for name, text in parts.items()}),
         type=rule.type or own_type,
@@ -77,7 +76,6 @@ def word(context: Context, facts: Facts, cause: Cause, deciding_rule: str | None
 def as_it_came(cause: Cause) -> Fail:
     failure = cause.failure
     return Fail(
-        final=True,
         status=cause.status or _BAD_GATEWAY,
         message=failure.message,
         type=failure.type,

@@ -17,6 +17,6 @@ class Refuse(Exception):
 
 def refusal(path: str, headers: Mapping[str, str], refused: Refuse) -> Response:
     dialect = dialect_of(path, headers)
-    body = dialect.error_body(Fail(final=True, status=refused.status, message=str(refused), code=refused.code))
+    body = dialect.error_body(Fail(status=refused.status, message=str(refused), code=refused.code))
     advice = {"x-should-retry": "false"} if refused.status < 500 else {}
     return Response(jsonio.dumps(body), refused.status, advice, "application/json")

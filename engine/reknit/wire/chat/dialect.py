@@ -2,7 +2,7 @@
 
 from reknit.basics.jsonio import Json, as_objects
 from reknit.core.interface.events import Item
-from reknit.wire.chat import history, rebuilding, writer
+from reknit.wire.chat import history, writer
 from reknit.wire.chat.grammar import ChatGrammar
 from reknit.wire.chat.reader import ChatReader
 from reknit.wire.dialect import (
@@ -15,9 +15,8 @@ from reknit.wire.dialect import (
     ToolSpec,
     has_model_and_messages,
     list_of_objects,
-    openai_error_body,
 )
-from reknit.wire.pairing import PairingRules
+from reknit.wire.forms import openai_error_body
 from reknit.wire.urls import Urls
 
 
@@ -98,8 +97,8 @@ DIALECT = Dialect(
             "call_id": ("messages.*.tool_calls.*.id", "messages.*.tool_call_id"),
         },
         result=lambda call, text, _: {"role": "tool", "content": text, "tool_call_id": call["id"]},
+        round_is_one_message=True,
     ),
-    pairing=PairingRules(round_is_one_message=True),
     entries=lambda body: list_of_objects(body, "messages"),
     error_body=openai_error_body,
     grammar=ChatGrammar,
@@ -110,11 +109,8 @@ DIALECT = Dialect(
     is_request=has_model_and_messages,
     history=history.history,
     tools=history.tools,
-    continuation=history.continuation,
     with_only=writer.with_only,
     at_limit=writer.at_limit,
-    as_stream=rebuilding.as_stream,
-    as_body=rebuilding.as_body,
     extended=_extended,
     host_fields=_host_fields,
     flawed_history=_flawed_history(),

@@ -1,20 +1,11 @@
-"""Reading and editing a Chat Completions request."""
+"""Reading a Chat Completions request."""
 
 from collections.abc import Iterator
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
-from reknit.core.interface.commands import Open
 from reknit.core.interface.events import Item, ItemKind
-from reknit.wire.dialect import (
-    NOTHING_KNOWN,
-    BadRequestError,
-    Known,
-    ToolSpec,
-    content_parts,
-    continuing,
-    list_of_objects,
-)
+from reknit.wire.dialect import NOTHING_KNOWN, BadRequestError, Known, ToolSpec, content_parts, list_of_objects
 
 _PLAIN_KINDS: dict[str, ItemKind] = {"user": "user", "assistant": "assistant"}
 
@@ -58,10 +49,6 @@ def tools(body: Json) -> Iterator[ToolSpec]:
         if function := as_object(tool.get("function")):
             name, description = as_text(function.get("name")), as_text(function.get("description"))
             yield ToolSpec(name, description, as_object(function.get("parameters")))
-
-
-def continuation(body: Json, command: Open) -> Json:
-    return body | {"messages": body["messages"] + continuing(command)}
 
 
 def _address(part: Json) -> str:

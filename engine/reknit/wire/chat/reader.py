@@ -14,12 +14,11 @@ from reknit.core.interface.events import (
     Finishing,
     Piece,
     PieceKind,
-    Usage,
 )
 from reknit.policy.settings import Reading
 from reknit.wire.chat.calls import Calls, Fragment
 from reknit.wire.dialect import Reader
-from reknit.wire.forms import states_error, without_answer
+from reknit.wire.forms import read_usage, states_error, without_answer
 from reknit.wire.grammar import Grammar
 from reknit.wire.sse import Event
 
@@ -73,7 +72,7 @@ class ChatReader(Reader):
             for number, choice in enumerate(as_objects(body.get("choices")))
         ]
         if not choices:
-            return without_answer(self._request, "choices")
+            return without_answer(self.request, "choices")
         found = self.read(Event(body | {"choices": choices}))
         self._has_final_usage = True  # a body that parses is whole, whether or not it says why it stopped
         return [*found, *self.read_done()[:-1]]
@@ -97,7 +96,7 @@ class ChatReader(Reader):
             has_call = any(as_object(each.get("delta")).get(key) for each in choices for key in _CALL_FIELDS)
             return [self._error(chunk, Event(chunk | {"choices": []}) if has_call else event)]
         if usage := chunk.get("usage"):
-            self.gathered.usage = _usage(as_object(usage))
+            self.gathered.usage = read_usage(as_object(usage), "prompt", "completion")
             self._has_final_usage = not choices or self._counts_as_it_goes is False
         if len(choices) == 1:
             return self._choice(event, choices[0])
@@ -188,7 +187,7 @@ class ChatReader(Reader):
         return [*_settled_calls(choice, self.grammar), self._finishing() if is_last else Piece("filler")]
 
     def _has_every_choice(self) -> bool:
-        return len(self._choices) >= as_count(self._request.get("n"))
+        return len(self._choices) >= as_count(self.request.get("n"))
 
     def _has_open_choice(self) -> bool:
         return any(each.is_open for each in self._choices.values())
@@ -261,12 +260,3 @@ def _settled_calls(choice: _Choice, grammar: Grammar) -> list[AttemptEvent]:
 def _numbered(message: Json) -> Json:
     calls = [call | {"index": index} for index, call in enumerate(as_objects(message.get("tool_calls")))]
     return message | {"tool_calls": calls}
-
-
-def _usage(usage: Json) -> Usage:
-    return Usage(
-        input=as_count(usage.get("prompt_tokens")),
-        output=as_count(usage.get("completion_tokens")),
-        cache_read=as_count(as_object(usage.get("prompt_tokens_details")).get("cached_tokens")),
-        reasoning=as_count(as_object(usage.get("completion_tokens_details")).get("reasoning_tokens")),
-    )

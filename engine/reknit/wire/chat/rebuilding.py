@@ -4,47 +4,43 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from reknit.basics.jsonio import Json, as_count, as_object, as_objects
-from reknit.wire.dialect import Whole
-from reknit.wire.sse import Event
 
 _TEXTS = ("content", "refusal", "reasoning", "reasoning_content", "arguments", "input", "text", "data", "transcript")
 _LABELS = ("id", "role", "type")
 
 
-def as_stream(whole: Whole) -> Iterator[Event]:
-    own = {"id": f"chatcmpl-{whole.token}", "created": whole.created, "model": whole.model}
-    head = own | whole.body | {"object": "chat.completion.chunk"}
+def chunks_of(body: Json, *, has_usage_apart: bool) -> Iterator[Json]:
+    head = body | {"object": "chat.completion.chunk"}
     usage = {"usage": head.pop("usage")} if "usage" in head else {}
-    is_apart = as_object(whole.request.get("stream_options")).get("include_usage")
-    choices = as_objects(whole.body.get("choices"))
+    choices = as_objects(body.get("choices"))
     for index, given in enumerate(choices):
         choice = given | {"index": index}
         delta = {"role": "assistant"} | as_object(choice.pop("message", None))
         if calls := as_objects(delta.pop("tool_calls", None)):
             delta["tool_calls"] = [call | {"index": at} for at, call in enumerate(calls)]
-        yield Event(head | {"choices": [choice | {"delta": delta, "finish_reason": None}]})
+        yield head | {"choices": [choice | {"delta": delta, "finish_reason": None}]}
         choice.pop("logprobs", None)  # clients add them up
         choice |= {"delta": {}, "finish_reason": choice.get("finish_reason") or ("tool_calls" if calls else "stop")}
-        yield Event(head | {"choices": [choice]} | (usage if index == len(choices) - 1 and not is_apart else {}))
-    if is_apart:
-        yield Event(head | {"choices": []} | usage)
+        yield head | {"choices": [choice]} | (usage if index == len(choices) - 1 and not has_usage_apart else {})
+    if has_usage_apart:
+        yield head | {"choices": []} | usage
 
 
-def as_body(chunks: list[Json], plain: Json) -> Json:
+def completion_of(chunks: list[Json], unstated_reason: str) -> Json:
     by_index: dict[int, list[Json]] = {}
     for chunk in chunks:
         for choice in as_objects(chunk.get("choices")):
             by_index.setdefault(as_count(choice.get("index")), []).append(choice)
-    choices = [_choice(parts, plain["choices"][0]) | {"index": index} for index, parts in sorted(by_index.items())]
-    return _latest([plain, *chunks]) | {"object": plain["object"], "choices": choices}
+    choices = [_choice(parts, unstated_reason) | {"index": index} for index, parts in sorted(by_index.items())]
+    return _latest(chunks) | {"object": "chat.completion", "choices": choices}
 
 
-def _choice(parts: list[Json], plain: Json) -> Json:
+def _choice(parts: list[Json], unstated_reason: str) -> Json:
     message = _joined([as_object(part.get("delta")) for part in parts])
     message |= {"role": message.get("role") or "assistant", "content": message.get("content") or None}
     if calls := as_objects(message.pop("tool_calls", None)):
         message["tool_calls"] = [{name: value for name, value in call.items() if name != "index"} for call in calls]
-    choice = _latest([plain, *parts]) | {"message": message}
+    choice = _latest([{"finish_reason": unstated_reason}, *parts]) | {"message": message}
     if "logprobs" in choice:
         choice["logprobs"] = _joined([part.get("logprobs") for part in parts])
     return {name: value for name, value in choice.items() if name != "delta"}

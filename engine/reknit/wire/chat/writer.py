@@ -5,8 +5,9 @@ from reknit.core.interface.commands import Fail
 from reknit.core.interface.events import Finish, Usage
 from reknit.core.state import Tool
 from reknit.wire.chat.calls import Fragment
-from reknit.wire.dialect import Answer, ToolSpec, Writer, openai_error_body
-from reknit.wire.forms import among
+from reknit.wire.chat.rebuilding import chunks_of, completion_of
+from reknit.wire.dialect import ToolSpec, Writer
+from reknit.wire.forms import once_each, openai_error_body, written_usage
 from reknit.wire.sse import Event, encode
 
 _REASONS = {"tool_calls": "tool_calls", "limit": "length", "filter": "content_filter", "refusal": "content_filter"}
@@ -16,6 +17,8 @@ _DONE = b"data: [DONE]\n\n"
 class ChatWriter(Writer):
     def __init__(self, request: Json, tools: list[ToolSpec], token: str, created: int) -> None:
         super().__init__(request, tools, token, created)
+        self._own = {"id": f"chatcmpl-{token}", "created": created, "model": self._model}
+        self._asks_for_usage = bool(as_object(request.get("stream_options")).get("include_usage"))
         self._last: Json | None = None
         self._calls = 0
         self._indexes: dict[str, dict[str, int]] = {}  # by choice: from the upstream's to the host's
@@ -40,13 +43,14 @@ class ChatWriter(Writer):
 
     def call(self, call: Tool, original: Json | None = None, *, whole: bool = True) -> bytes:
         self._calls += 1
-        part = (original or {}) | _call(call) | {"index": self._calls - 1}
+        made = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        part = (original or {}) | made | {"index": self._calls - 1}
         return self.opening() + self._chunk({"tool_calls": [part]})
 
     def ending(self, finish: Finish, usage: Usage, response_id: str = "") -> bytes:
         out = self.opening() + self._chunk({}, _REASONS.get(finish, "stop"))
-        if as_object(self._request.get("stream_options")).get("include_usage"):
-            out += encode(self._envelope() | {"choices": [], "usage": _usage(usage)})
+        if self._asks_for_usage or not self._request.get("stream"):
+            out += encode(self._envelope() | {"choices": [], "usage": written_usage(usage, "prompt", "completion")})
         return out + _DONE
 
     def error(self, fail: Fail) -> bytes:
@@ -55,14 +59,12 @@ class ChatWriter(Writer):
     def keep_alive_event(self) -> bytes:
         return self.opening() or self._chunk({})
 
-    def whole(self, answer: Answer) -> Json:
-        message: Json = {"role": "assistant", "content": answer.text or None}
-        if answer.reasoning:
-            message["reasoning_content"] = answer.reasoning
-        if answer.calls:
-            message["tool_calls"] = [_call(call) for call in answer.calls]
-        choice = {"index": 0, "message": message, "finish_reason": _REASONS.get(answer.finish, "stop")}
-        return self._envelope() | {"object": "chat.completion", "choices": [choice], "usage": _usage(answer.usage)}
+    def as_stream(self, body: Json, *, is_cut: bool) -> bytes:
+        return b"".join(map(encode, chunks_of(self._own | body, has_usage_apart=self._asks_for_usage)))
+
+    def as_body(self, events: list[Json], finish: Finish) -> Json:
+        blank = self._own | {"usage": written_usage(Usage(), "prompt", "completion")}
+        return completion_of([blank, *events], _REASONS.get(finish, "stop"))
 
     def _renumber_calls(self, event: Event) -> None:
         for choice in as_objects(event.json.get("choices")):
@@ -71,10 +73,8 @@ class ChatWriter(Writer):
                 part["index"], event.raw = indexes.setdefault(str(part.get("index")), len(indexes)), b""
 
     def _envelope(self) -> Json:
-        own = {"id": f"chatcmpl-{self._token}", "created": self._created, "model": self._model}
-        return {key: (self._last or {}).get(key, value) for key, value in own.items()} | {
-            "object": "chat.completion.chunk"
-        }
+        last = self._last or {}
+        return {key: last.get(key, value) for key, value in self._own.items()} | {"object": "chat.completion.chunk"}
 
     def _chunk(self, delta: Json, reason: str | None = None) -> bytes:
         return self.relay(
@@ -84,7 +84,7 @@ class ChatWriter(Writer):
 
 def with_only(body: Json, calls: list[Tool]) -> Json:
     def stripped(message: Json, number: int) -> Json:
-        is_released = among([call for call in calls if call.choice == number])
+        is_released = once_each([call for call in calls if call.choice == number])
 
         def is_kept(part: Json) -> bool:
             return is_released(part.get("id"), Fragment(part, Event({})).text)
@@ -104,17 +104,3 @@ def at_limit(chunk: Json) -> Json:
     stopped = {"finish_reason": _REASONS["limit"]}
     choices = [each | stopped if each.get("finish_reason") else each for each in as_objects(chunk.get("choices"))]
     return chunk | {"choices": choices}
-
-
-def _call(call: Tool) -> Json:
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-
-
-def _usage(usage: Usage) -> Json:
-    return {
-        "prompt_tokens": usage.input,
-        "completion_tokens": usage.output,
-        "total_tokens": usage.input + usage.output,
-        "prompt_tokens_details": {"cached_tokens": usage.cache_read},
-        "completion_tokens_details": {"reasoning_tokens": usage.reasoning},
-    }

@@ -20,7 +20,7 @@ class Rounds:
     def __init__(self, dialect: Dialect, body: Json, pairing: Pairing | None) -> None:
         self._body = body
         self._field, self._shapes = dialect.history_field, dialect.shapes
-        self._pairing = pairing or Pairing(dialect.items_in(body), dialect.pairing)
+        self._pairing = pairing or Pairing(dialect.items_in(body), dialect.shapes)
         self._ids = {indexes_in(place): place for place in self._shapes.places(body, "call_id")}
 
     def changes(self, edit: Edit, wording: Wording) -> Iterable[tuple[Place, Any]]:

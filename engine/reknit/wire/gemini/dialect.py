@@ -11,7 +11,6 @@ from reknit.wire.dialect import CUT_ARGUMENTS, HALF_A_PAIR, ODD_ID, Dialect, For
 from reknit.wire.gemini import carrying, history, writer
 from reknit.wire.gemini.carrying import GoogleUrls, answer_in
 from reknit.wire.gemini.reader import GeminiReader, parts_of
-from reknit.wire.pairing import PairingRules
 
 _PART, _FUNCTION = "contents.*.parts.*", "tools.*.functionDeclarations.*"
 _WHOLE, _STREAMED = ":generateContent", ":streamGenerateContent"
@@ -104,7 +103,6 @@ _USUAL = Dialect(
         has_arguments_as_text=False,
         has_text_among_results_images=False,
     ),
-    pairing=PairingRules(),
     entries=lambda body: as_objects(body.get("contents")),
     error_body=writer.error_body,
     reader=GeminiReader,
@@ -115,11 +113,9 @@ _USUAL = Dialect(
     history=history.history,
     tools=history.tools,
     offered=history.offered,
-    continuation=history.continuation,
+    as_entry=lambda said: history.message(said["role"], said["content"]),
     with_only=writer.with_only,
     at_limit=writer.at_limit,
-    as_stream=writer.as_stream,
-    as_body=writer.as_body,
     extended=_extended,
     host_fields=_host_fields,
     flawed_history=_flawed_history(),

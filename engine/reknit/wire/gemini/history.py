@@ -1,4 +1,4 @@
-"""Reading and editing a Gemini request."""
+"""Reading a Gemini request."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -6,10 +6,9 @@ from typing import Any
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
-from reknit.core.interface.commands import Open
 from reknit.core.interface.events import Item
 from reknit.core.judging.identity import MODEL_SIDE
-from reknit.wire.dialect import NOTHING_KNOWN, Known, ToolSpec, continuing, list_of_objects
+from reknit.wire.dialect import NOTHING_KNOWN, Known, ToolSpec, list_of_objects
 from reknit.wire.gemini.carrying import camel
 
 _USERS_MEDIA = ("inlineData", "fileData")
@@ -56,11 +55,6 @@ def tools(body: Json) -> Iterator[ToolSpec]:
     for tool in (_spelt(each) for each in offered(body) if "name" in each):
         schema = as_object(tool.get("parametersJsonSchema") or tool.get("parameters"))
         yield ToolSpec(as_text(tool["name"]), as_text(tool.get("description")), schema)
-
-
-def continuation(body: Json, command: Open) -> Json:
-    added = [message(each["role"], each["content"]) for each in continuing(command)]
-    return body | {"contents": as_objects(body.get("contents")) + added}
 
 
 def message(role: str, text: str) -> Json:

@@ -78,7 +78,7 @@ class GeminiReader(Reader):
         found = self.read(Event(body))
         if self._is_finished:
             return found
-        return [*found, Finishing("stop")] if self._reasons else without_answer(self._request, "candidates")
+        return [*found, Finishing("stop")] if self._reasons else without_answer(self.request, "candidates")
 
     def _candidate(self, candidate: Json) -> list[AttemptEvent]:
         number, found = as_count(candidate.get("index")), list[AttemptEvent]()

@@ -7,7 +7,7 @@ from reknit.basics.jsonio import Json, as_count, as_object, as_objects
 from reknit.core.interface.commands import Fail
 from reknit.core.interface.events import Finish, Usage
 from reknit.core.state import Tool
-from reknit.wire.dialect import Answer, Whole, Writer, is_whole_json
+from reknit.wire.dialect import Writer, is_whole_json
 from reknit.wire.gemini.carrying import answer_in, with_fields
 from reknit.wire.gemini.reader import Calls, parts_of
 from reknit.wire.sse import Event, encode
@@ -52,16 +52,26 @@ class GeminiWriter(Writer):
         return b"".join(encode(self._document([each])) for each in (original["parts"] if original else [part]))
 
     def ending(self, finish: Finish, usage: Usage, response_id: str = "") -> bytes:
-        return encode(self._last([{"text": ""}], finish, usage))
+        return encode(self._last([{"text": ""}] if self._request.get("stream") else [], finish, usage))
 
     def error(self, fail: Fail) -> bytes:
         return encode(error_body(fail), "error")
 
-    def whole(self, answer: Answer) -> Json:
-        parts: list[Json] = [{"text": answer.reasoning, "thought": True}] if answer.reasoning else []
-        parts += [{"text": answer.text}] if answer.text else []
-        parts += [call_part(call.id, call.name, call.arguments) for call in answer.calls]
-        return self._last(parts, answer.finish, answer.usage)
+    def as_stream(self, body: Json, *, is_cut: bool) -> bytes:
+        """A whole answer has the form of an event."""
+        finished = [each | {"finishReason": each.get("finishReason") or "STOP"} for each in _candidates(body)]
+        return encode(_with_candidates(body, finished))
+
+    def as_body(self, events: list[Json], finish: Finish) -> Json:
+        fields, candidates, parts = Json(), dict[int, Json](), dict[int, list[Json]]()
+        for event in events:
+            fields |= answer_in(event)
+            for candidate in _candidates(event):
+                number = as_count(candidate.get("index"))
+                candidates.setdefault(number, {}).update(candidate)
+                parts.setdefault(number, []).extend(parts_of(candidate))
+        whole = [_with_parts(candidate, parts[number]) for number, candidate in sorted(candidates.items())]
+        return with_fields(self._last([], finish, Usage()), fields | {"candidates": whole})
 
     def _last(self, parts: list[Json], finish: Finish, usage: Usage) -> Json:
         counts = {
@@ -116,24 +126,6 @@ def _with_only(documents: list[Json], calls: list[Tool]) -> Iterator[Json]:
 def at_limit(document: Json) -> Json:
     stopped = {"finishReason": _REASONS["limit"]}
     return _with_candidates(document, [it | stopped if it.get("finishReason") else it for it in _candidates(document)])
-
-
-def as_stream(whole: Whole) -> Iterator[Event]:
-    """A whole answer has the form of an event."""
-    finished = [each | {"finishReason": each.get("finishReason") or "STOP"} for each in _candidates(whole.body)]
-    yield Event(_with_candidates(whole.body, finished))
-
-
-def as_body(events: list[Json], plain: Json) -> Json:
-    fields, candidates, parts = Json(), dict[int, Json](), dict[int, list[Json]]()
-    for event in events:
-        fields |= answer_in(event)
-        for candidate in _candidates(event):
-            number = as_count(candidate.get("index"))
-            candidates.setdefault(number, {}).update(candidate)
-            parts.setdefault(number, []).extend(parts_of(candidate))
-    whole = [_with_parts(candidate, parts[number]) for number, candidate in sorted(candidates.items())]
-    return with_fields(plain, fields | {"candidates": whole})
 
 
 def _candidates(document: Json) -> list[Json]:

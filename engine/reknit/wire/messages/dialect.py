@@ -15,11 +15,10 @@ from reknit.wire.dialect import (
     ToolSpec,
     has_model_and_messages,
 )
-from reknit.wire.messages import history, rebuilding, writer
+from reknit.wire.messages import history, writer
 from reknit.wire.messages.clouds import in_the_clouds
 from reknit.wire.messages.grammar import MessagesGrammar
 from reknit.wire.messages.reader import MessagesReader
-from reknit.wire.pairing import PairingRules
 from reknit.wire.urls import Urls
 
 _HOLDERS = {  # for each type of event, the member that holds its object
@@ -105,16 +104,10 @@ _DIRECT = Dialect(
             "content": ("messages.*.content[type=tool_result].content", "system", "messages.*.content"),
             "call_id": ("messages.*.content[type=tool_use].id", "messages.*.content[type=tool_result].tool_use_id"),
         },
-        result=lambda call, text, is_error: {
-            "type": "tool_result",
-            "content": text,
-            "is_error": is_error,
-            "tool_use_id": call.get("id", ""),
-        },
+        result=_result,
         has_results_as_parts=True,
         has_arguments_as_text=False,
     ),
-    pairing=PairingRules(),
     entries=lambda body: jsonio.as_objects(body.get("messages")),
     error_body=writer.error_body,
     grammar=MessagesGrammar,
@@ -125,11 +118,8 @@ _DIRECT = Dialect(
     is_request=has_model_and_messages,
     history=history.history,
     tools=history.tools,
-    continuation=history.continuation,
     with_only=writer.with_only,
     at_limit=writer.at_limit,
-    as_stream=rebuilding.as_stream,
-    as_body=rebuilding.as_body,
     extended=_extended,
     host_fields=_host_fields,
     flawed_history=_flawed_history(),

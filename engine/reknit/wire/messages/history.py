@@ -1,20 +1,11 @@
-"""Reading and editing a Messages request."""
+"""Reading a Messages request."""
 
 from collections.abc import Iterator
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
-from reknit.core.interface.commands import Open
 from reknit.core.interface.events import Item
-from reknit.wire.dialect import (
-    NOTHING_KNOWN,
-    BadRequestError,
-    Known,
-    ToolSpec,
-    content_parts,
-    continuing,
-    list_of_objects,
-)
+from reknit.wire.dialect import NOTHING_KNOWN, BadRequestError, Known, ToolSpec, content_parts, list_of_objects
 
 _PLAIN_BLOCKS = ("text", "image", "document", "search_result")
 
@@ -48,10 +39,6 @@ def tools(body: Json) -> Iterator[ToolSpec]:
         if tool.get("type") in (None, "custom"):
             name, description = as_text(tool.get("name")), as_text(tool.get("description"))
             yield ToolSpec(name, description, as_object(tool.get("input_schema")))
-
-
-def continuation(body: Json, command: Open) -> Json:
-    return body | {"messages": as_objects(body.get("messages")) + continuing(command)}
 
 
 def _is_partial(body: Json) -> bool:

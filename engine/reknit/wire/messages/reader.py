@@ -65,7 +65,7 @@ class MessagesReader(Reader):
 
     def read_body(self, body: Json) -> list[AttemptEvent]:
         if not isinstance(body.get("content"), list):
-            return without_answer(self._request, "content")
+            return without_answer(self.request, "content")
         reason, found = as_text(body.get("stop_reason")) or None, self._whole_blocks(body)
         if self._meaning(reason) == "limit" and self._all and self._all[-1].kind == "call":
             self._all[-1].closed = False  # its input is an object even so, with only the members that were finished

@@ -1,37 +1,15 @@
-"""Turns a whole message into its events and back, with every field."""
+"""Takes a block apart into its deltas, and puts a message together from its events, with every field."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
-from reknit.wire.dialect import Whole
-from reknit.wire.sse import Event
 
 _STREAMED = {"text": ("text",), "thinking": ("thinking", "signature")}
 
 
-def as_stream(whole: Whole) -> Iterator[Event]:
-    body, blocks = whole.body, as_objects(whole.body.get("content"))
-    usage = {"input_tokens": 0, "output_tokens": 0} | as_object(body.get("usage"))
-    own = {"id": f"msg_{whole.token}", "type": "message", "role": "assistant", "model": whole.model}
-    blank: Json = {"content": [], "stop_reason": None, "stop_sequence": None, "usage": usage}
-    yield _event("message_start", message=own | body | blank)
-    for index, block in enumerate(blocks):
-        start, deltas = _taken_apart(block)
-        yield _event("content_block_start", index=index, content_block=start)
-        if whole.is_cut and index == len(blocks) - 1 and block.get("type") == "tool_use":
-            break  # its input is an object even so, with only the members that were finished
-        yield from (_event("content_block_delta", index=index, delta=delta) for delta in deltas)
-        yield _event("content_block_stop", index=index)
-    unstated = "tool_use" if any(block.get("type") == "tool_use" for block in blocks) else "end_turn"
-    stop = {"stop_sequence": None} | {name: value for name, value in body.items() if name.startswith("stop_")}
-    yield _event("message_delta", delta=stop | {"stop_reason": body.get("stop_reason") or unstated}, usage=usage)
-    yield _event("message_stop")
-
-
-def as_body(events: list[Json], plain: Json) -> Json:
-    message, usage = Json(), dict(plain["usage"])
+def message_of(blank: Json, events: list[Json]) -> Json:
+    message, usage = dict(blank), dict(blank["usage"])
     blocks: list[tuple[Json, list[Json]]] = []
     deltas: dict[int, list[Json]] = {}
     for event in events:
@@ -46,11 +24,10 @@ def as_body(events: list[Json], plain: Json) -> Json:
             usage |= {name: value for name, value in as_object(said.get("usage")).items() if value is not None}
             message |= said
     content = as_objects(message.get("content")) + [_put_together(*block) for block in blocks]
-    reason = message.get("stop_reason") or plain["stop_reason"]
-    return plain | message | {"content": content, "stop_reason": reason, "usage": usage}
+    return message | {"content": content, "usage": usage}
 
 
-def _taken_apart(block: Json) -> tuple[Json, list[Json]]:
+def taken_apart(block: Json) -> tuple[Json, list[Json]]:
     kind = as_text(block.get("type"))
     if kind.endswith("tool_use"):
         arguments = jsonio.dumps(block.get("input") or {}).decode()
@@ -77,7 +54,3 @@ def _put_together(start: Json, deltas: list[Json]) -> Json:
 
 def _without(fields: Json, *names: str) -> Json:
     return {name: value for name, value in fields.items() if name not in names}
-
-
-def _event(kind: str, **fields: object) -> Event:
-    return Event({"type": kind, **fields}, name=kind)

@@ -1,11 +1,12 @@
 """Writes a Messages response."""
 
-from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.core.interface.commands import Fail
 from reknit.core.interface.events import Finish, Usage
 from reknit.core.state import Tool
-from reknit.wire.dialect import Answer, ToolSpec, Writer, once_each
+from reknit.wire.dialect import ToolSpec, Writer
+from reknit.wire.forms import once_each
+from reknit.wire.messages.rebuilding import message_of, taken_apart
 from reknit.wire.sse import Event, encode
 
 _REASONS = {
@@ -68,7 +69,7 @@ class MessagesWriter(Writer):
         if self._opened:
             return b""
         self._opened = True
-        return _event("message_start", message=self._message([], None, Usage()))
+        return _event("message_start", message=self._blank())
 
     def text(self, text: str) -> bytes:
         return self._delta({"type": "text", "text": ""}, {"type": "text_delta", "text": text})
@@ -108,20 +109,30 @@ class MessagesWriter(Writer):
     def keep_alive_event(self) -> bytes:
         return _event("ping")
 
-    def whole(self, answer: Answer) -> Json:
-        content: list[Json] = (
-            [{"type": "thinking", "thinking": answer.reasoning, "signature": ""}] if answer.reasoning else []
-        )
-        content += [{"type": "text", "text": answer.text}] if answer.text else []
-        content += [
-            {"type": "tool_use", "id": call.id, "name": call.name, "input": jsonio.object_in(call.arguments) or {}}
-            for call in answer.calls
-        ]
-        return self._message(content, _REASONS.get(answer.finish, "end_turn"), answer.usage)
+    def as_stream(self, body: Json, *, is_cut: bool) -> bytes:
+        blocks = as_objects(body.get("content"))
+        usage = {"input_tokens": 0, "output_tokens": 0} | as_object(body.get("usage"))
+        unfinished: Json = {"content": [], "stop_reason": None, "stop_sequence": None, "usage": usage}
+        out = [_event("message_start", message=self._blank() | body | unfinished)]
+        for index, block in enumerate(blocks):
+            start, deltas = taken_apart(block)
+            out.append(_event("content_block_start", index=index, content_block=start))
+            if is_cut and index == len(blocks) - 1 and block.get("type") == "tool_use":
+                break  # its input is an object even so, with only the members that were finished
+            out += (_event("content_block_delta", index=index, delta=delta) for delta in deltas)
+            out.append(_event("content_block_stop", index=index))
+        unstated = "tool_use" if any(block.get("type") == "tool_use" for block in blocks) else "end_turn"
+        stop = {"stop_sequence": None} | {name: value for name, value in body.items() if name.startswith("stop_")}
+        stop |= {"stop_reason": body.get("stop_reason") or unstated}
+        return b"".join([*out, _event("message_delta", delta=stop, usage=usage), _event("message_stop")])
 
-    def _message(self, content: list[Json], reason: str | None, usage: Usage) -> Json:
+    def as_body(self, events: list[Json], finish: Finish) -> Json:
+        message = message_of(self._blank(), events)
+        return message | {"stop_reason": message["stop_reason"] or _REASONS.get(finish, "end_turn")}
+
+    def _blank(self) -> Json:
         head = {"id": f"msg_{self._token}", "type": "message", "role": "assistant", "model": self._model}
-        return head | {"content": content, "stop_reason": reason, "stop_sequence": None, "usage": _usage(usage)}
+        return head | {"content": [], "stop_reason": None, "stop_sequence": None, "usage": _usage(Usage())}
 
     def _begin(self, kind: str) -> int:
         self._open[self._blocks] = kind
@@ -147,7 +158,7 @@ def error_body(fail: Fail) -> Json:
 def with_only(body: Json, calls: list[Tool]) -> Json:
     is_released, blocks = once_each(calls), as_objects(body.get("content"))
     return body | {
-        "content": [each for each in blocks if each.get("type") != "tool_use" or is_released(each.get("id"))]
+        "content": [each for each in blocks if each.get("type") != "tool_use" or is_released(each.get("id"), "{}")]
     }
 
 

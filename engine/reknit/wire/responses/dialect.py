@@ -2,18 +2,9 @@
 
 from reknit.basics.jsonio import Json, as_object, as_text
 from reknit.core.interface.events import Item
-from reknit.wire.dialect import (
-    CUT_ARGUMENTS,
-    HALF_A_PAIR,
-    ODD_ID,
-    Dialect,
-    Form,
-    Shapes,
-    ToolSpec,
-    openai_error_body,
-)
-from reknit.wire.pairing import PairingRules
-from reknit.wire.responses import history, rebuilding, writer
+from reknit.wire.dialect import CUT_ARGUMENTS, HALF_A_PAIR, ODD_ID, Dialect, Form, Shapes, ToolSpec
+from reknit.wire.forms import openai_error_body
+from reknit.wire.responses import history, writer
 from reknit.wire.responses.grammar import ResponsesGrammar
 from reknit.wire.responses.reader import ResponsesReader
 from reknit.wire.urls import Urls
@@ -112,8 +103,8 @@ DIALECT = Dialect(
         text_part=_text_part,
         message=_message,
         result=lambda call, text, _: {"type": f"{call['type']}_output", "call_id": call["call_id"], "output": text},
+        reasoning_needs_follower=True,
     ),
-    pairing=PairingRules(reasoning_needs_follower=True),
     entries=history.input_items,
     error_body=openai_error_body,
     grammar=ResponsesGrammar,
@@ -125,11 +116,9 @@ DIALECT = Dialect(
     history=history.history,
     tools=history.tools,
     offered=history.offered,
-    continuation=history.continuation,
+    as_entry=lambda said: {"type": "message", **said},
     with_only=writer.with_only,
     at_limit=writer.at_limit,
-    as_stream=rebuilding.as_stream,
-    as_body=rebuilding.as_body,
     extended=_extended,
     host_fields=_host_fields,
     flawed_history=_flawed_history(),

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.wire.grammar import Grammar, Occasion, add_late, fitted, restated, typed, updated
+from reknit.wire.responses.items import ENDINGS
 from reknit.wire.sse import Event
 
-_ENDINGS = ("response.completed", "response.incomplete", "response.done")
 _CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
 _ITEMS: dict[str, Json] = {
     "message": {"role": "assistant", "content": []},
@@ -116,7 +116,7 @@ class ResponsesGrammar(Grammar):
             return self._within(event, *_STEPS[kind])
         if kind == "response.created":
             return [] if self._has_own_start else [event]
-        if kind in _ENDINGS:
+        if kind in ENDINGS:
             return self._ending(event)
         data = event.json
         if kind.startswith("response.output_item.") and (given := as_object(data.get("item"))):

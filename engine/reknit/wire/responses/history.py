@@ -1,13 +1,12 @@
-"""Reading and editing a Responses request."""
+"""Reading a Responses request."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
-from reknit.core.interface.commands import Open
 from reknit.core.interface.events import Item
-from reknit.wire.dialect import NOTHING_KNOWN, Known, ToolSpec, content_parts, continuing, list_of_objects
+from reknit.wire.dialect import NOTHING_KNOWN, Known, ToolSpec, content_parts, list_of_objects
 
 _SERVER_SIDE = ("previous_response_id", "conversation", "prompt", "background_options")
 _OUTPUT_OF = {"function_call": "function_call_output", "custom_tool_call": "custom_tool_call_output"}
@@ -90,10 +89,6 @@ def offered(body: Json) -> list[Json]:
 
 def tools(body: Json) -> Iterator[ToolSpec]:
     return _specs(offered(body), "")
-
-
-def continuation(body: Json, command: Open) -> Json:
-    return body | {"input": input_items(body) + [{"type": "message", **each} for each in continuing(command)]}
 
 
 def _is_server_side(body: Json) -> bool:

@@ -1,6 +1,6 @@
 """From Responses events to the core's events."""
 
-from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.core.interface.events import (
     Activity,
     AttemptEvent,
@@ -11,12 +11,12 @@ from reknit.core.interface.events import (
     Finishing,
     Piece,
     PieceKind,
-    Usage,
 )
 from reknit.policy.settings import Reading
 from reknit.wire.dialect import Reader, is_whole_json
-from reknit.wire.forms import without_answer
+from reknit.wire.forms import read_usage, without_answer
 from reknit.wire.responses.history import call_arguments, call_name, is_host_call
+from reknit.wire.responses.items import ENDINGS
 from reknit.wire.sse import Event, Packed
 
 _DELTAS: dict[str, PieceKind] = {
@@ -26,7 +26,6 @@ _DELTAS: dict[str, PieceKind] = {
     "response.reasoning_text.delta": "reasoning",
     "response.reasoning.delta": "reasoning",
 }
-_ENDINGS = ("response.completed", "response.incomplete", "response.done")
 _UNSEEN = Event({})  # output found only in the final event has nothing of its own to relay
 
 
@@ -54,7 +53,7 @@ class ResponsesReader(Reader):
             return [Piece(piece_kind if said else "frame", said, event, size)]
         if kind in ("response.output_item.added", "response.output_item.done"):
             return self._item(event, as_object(data.get("item")), done=kind.endswith(".done"))
-        if kind in _ENDINGS:
+        if kind in ENDINGS:
             self.gathered.closing = [event]
             status = "incomplete" if kind == "response.incomplete" else "completed"
             return [*self._ending({"status": status} | as_object(data.get("response"))), Ended("finished")]
@@ -76,7 +75,7 @@ class ResponsesReader(Reader):
 
     def read_body(self, body: Json) -> list[AttemptEvent]:
         if not isinstance(body.get("output"), list) and not (body.get("id") and body.get("status")):
-            return without_answer(self._request, "output")
+            return without_answer(self.request, "output")
         return self._ending(body)
 
     def _key_at(self, places: list[str]) -> str | None:
@@ -86,7 +85,7 @@ class ResponsesReader(Reader):
 
     def _item(self, event: Event, item: Json, *, done: bool) -> list[AttemptEvent]:
         size, places = len(event.raw), _places(event.json.get("output_index"), item.get("call_id"), item.get("id"))
-        if is_host_call(item, self._request):
+        if is_host_call(item, self.request):
             key = self._key_at(places[::-1]) if done else None
             key = key if key and key not in self._whole else self._new_key()
             self._calls.update(dict.fromkeys(places, key))
@@ -134,7 +133,7 @@ class ResponsesReader(Reader):
         if status in ("failed", "cancelled"):
             return [self._failed(response, None)]
         self.gathered.response_id = self.grammar.upstream_id or as_text(response.get("id")) or self.gathered.response_id
-        self.gathered.usage = _usage(as_object(response.get("usage")))
+        self.gathered.usage = read_usage(as_object(response.get("usage")), "input", "output")
         found = self._only_in_the_ending(as_objects(response.get("output")))
         reason = as_text(as_object(response.get("incomplete_details")).get("reason")) or status or None
         if status in ("queued", "in_progress"):
@@ -150,7 +149,7 @@ class ResponsesReader(Reader):
         announced = {_call_id(item): key for key, item in self.gathered.originals.items()}
         had_text, had_other = self._has_text, self._has_other
         for item in output:
-            if is_host_call(item, self._request) and _call_id(item) not in answered - {""}:
+            if is_host_call(item, self.request) and _call_id(item) not in answered - {""}:
                 key = announced.get(_call_id(item)) or self._new_key()
                 found += [] if key in self._whole else [self._call(key, item, done=True)]
             elif item.get("type") == "message":
@@ -171,12 +170,3 @@ def _call_id(item: Json) -> str:
 
 def _text_of(item: Json) -> str:
     return "".join(as_text(part.get("text") or part.get("refusal")) for part in as_objects(item.get("content")))
-
-
-def _usage(usage: Json) -> Usage:
-    return Usage(
-        input=as_count(usage.get("input_tokens")),
-        output=as_count(usage.get("output_tokens")),
-        cache_read=as_count(as_object(usage.get("input_tokens_details")).get("cached_tokens")),
-        reasoning=as_count(as_object(usage.get("output_tokens_details")).get("reasoning_tokens")),
-    )

@@ -1,6 +1,8 @@
 """Writes a Responses response."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
@@ -8,9 +10,10 @@ from reknit.core.interface.commands import Fail
 from reknit.core.interface.events import Finish, Usage
 from reknit.core.state import Tool
 from reknit.policy.match import compile_pattern
-from reknit.wire.dialect import Answer, ToolSpec, Writer, openai_error_body
-from reknit.wire.forms import among
+from reknit.wire.dialect import ToolSpec, Writer
+from reknit.wire.forms import once_each, openai_error_body, written_usage
 from reknit.wire.responses.history import call_arguments, is_host_call
+from reknit.wire.responses.items import item_events, part_events
 from reknit.wire.sse import Event, encode
 
 _INCOMPLETE = {"limit": "max_output_tokens", "filter": "content_filter", "refusal": "content_filter"}
@@ -24,6 +27,16 @@ class _OpenItem:
     item: Json
     parts: list[Json] = field(default_factory=list)  # those that have closed
     text: list[str] | None = None  # of the part that is open
+
+    def part(self, text: str) -> Json:
+        if self.item["type"] == "message":
+            return {"type": "output_text", "text": text, "annotations": []}
+        return {"type": "summary_text", "text": text}
+
+    def finished(self) -> Json:
+        parts = self.parts if self.text is None else [*self.parts, self.part("".join(self.text))]
+        is_message = self.item["type"] == "message"
+        return self.item | ({"status": "completed", "content": parts} if is_message else {"summary": parts})
 
 
 class ResponsesWriter(Writer):
@@ -75,20 +88,10 @@ class ResponsesWriter(Writer):
         return self._event("created", response=self._response)
 
     def text(self, text: str) -> bytes:
-        out, item = self._open_item("message", "msg", {"role": "assistant", "status": "in_progress", "content": []})
-        if item.text is None:
-            out += self._part_event("content_part.added", item, part=_output_text(""))
-        item.text = item.text or []
-        item.text.append(text)
-        return out + self._part_event("output_text.delta", item, delta=text, logprobs=[])
+        return self._say(text, "msg", {"type": "message", "role": "assistant", "status": "in_progress", "content": []})
 
     def reasoning(self, text: str) -> bytes:
-        out, item = self._open_item("reasoning", "rs", {"summary": []})
-        if item.text is None:
-            out += self._part_event("reasoning_summary_part.added", item, part=_summary_text(""))
-        item.text = item.text or []
-        item.text.append(text)
-        return out + self._part_event("reasoning_summary_text.delta", item, delta=text)
+        return self._say(text, "rs", {"type": "reasoning", "summary": []})
 
     def call(self, call: Tool, original: Json | None = None, *, whole: bool = True) -> bytes:
         out = self.opening() + self._close()
@@ -98,25 +101,12 @@ class ResponsesWriter(Writer):
             # The provider ties its own id to a reasoning item that the host never got, and would refuse it later.
             item = original | {"id": f"{theirs.partition('_')[0]}_{self._token}_{index}"}
         self._output += [item] if whole else []
-        key, family = (
-            ("input", "custom_tool_call_input") if "input" in item else ("arguments", "function_call_arguments")
-        )
-        if not isinstance(item.get(key), str):
-            return out + b"".join(
-                self._event(f"output_item.{end}", output_index=index, item=item) for end in ("added", "done")
-            )
-        where = {"item_id": item.get("id"), "output_index": index}
-        out += self._event("output_item.added", output_index=index, item=item | {key: "", "status": "in_progress"})
-        out += self._event(f"{family}.delta", **where, delta=item[key])
-        if whole:
-            out += self._event(f"{family}.done", **where, **{key: item[key]}, name=item.get("name"))
-            out += self._event("output_item.done", output_index=index, item=item)
-        return out
+        return out + self._events(islice(item_events(item, index), None if whole else 2))
 
     def ending(self, finish: Finish, usage: Usage, response_id: str = "") -> bytes:
         self._id = response_id or self._id
         out = self.opening() + self._close()
-        self._response = self._final(finish, usage)
+        self._response = as_object(self._response) | self._outcome(finish, usage)
         return out + self._event(self._response["status"], response=self._response)
 
     def error(self, fail: Fail) -> bytes:
@@ -140,15 +130,32 @@ class ResponsesWriter(Writer):
             "in_progress", response=self._own_response() | {"id": as_object(self._response).get("id")}
         )
 
-    def whole(self, answer: Answer) -> Json:
-        if answer.reasoning:
-            self.reasoning(answer.reasoning)
-        if answer.text:
-            self.text(answer.text)
-        for call in answer.calls:
-            self.call(call)
-        self.ending(answer.finish, answer.usage)
-        return as_object(self._response)
+    def as_stream(self, body: Json, *, is_cut: bool) -> bytes:
+        response = self._head() | {"status": "completed"} | body
+        output = [
+            {"id": f"msg_{self._token}_{index}"} | item if item.get("type") == "message" else item
+            for index, item in enumerate(as_objects(response.get("output")))
+        ]
+        usage = as_object(response.get("usage"))
+        counts = {name: as_count(usage.get(name)) for name in ("input_tokens", "output_tokens")}
+        usage = counts | {"total_tokens": sum(counts.values())} | usage  # agents refuse an ending without these
+        out = self._event("created", response=response | {"status": "in_progress", "output": [], "usage": None})
+        out += self._events(event for index, item in enumerate(output) for event in item_events(item, index))
+        ending = "incomplete" if response["status"] == "incomplete" else "completed"
+        return out + self._event(ending, response=response | {"output": output, "usage": usage})
+
+    def as_body(self, events: list[Json], finish: Finish) -> Json:
+        """Some servers leave the output, or a part of it, out of the last event."""
+        response = self._own_response() | (outcome := self._outcome(finish, Usage()))
+        for event in events:
+            response |= as_object(event.get("response"))
+        last = as_object(events[-1].get("response"))
+        output = as_objects(last.get("output")) or self._output
+        present = {_label(item) for item in output if item.get("type") != "message" or item.get("content")}
+        missing = [item for item in self._output if _label(item) not in present and item not in output]
+        thoughts = [item for item in missing if item.get("type") == "reasoning"]
+        output = [*thoughts, *output, *(item for item in missing if item not in thoughts)]
+        return response | {"status": last.get("status") or outcome["status"], "output": output}
 
     def stored_response(self, whole: Json | None) -> tuple[str, list[Json]] | None:
         response_id = as_text(as_object(self._response or whole).get("id"))
@@ -167,6 +174,8 @@ class ResponsesWriter(Writer):
             item.text.append(as_text(data.get("delta")))
         elif kind in ("response.output_item.added", "response.output_item.done"):
             given = as_object(data.get("item"))
+            if item and item.index == index and kind.endswith(".done") and not given.get("content"):
+                given = given | {"content": item.finished()["content"]}  # only its deltas have said it
             self._output[index : index + 1] = [given]
             is_open = kind.endswith(".added") and given.get("type") == "message"
             self._open = _OpenItem(index, given) if is_open else None
@@ -176,35 +185,29 @@ class ResponsesWriter(Writer):
             item.parts.append(as_object(data.get("part")))
             item.text = None
 
-    def _open_item(self, kind: str, prefix: str, fields: Json) -> tuple[bytes, _OpenItem]:
+    def _say(self, text: str, prefix: str, blank: Json) -> bytes:
         out = self.opening()
-        if self._open is None or self._open.item.get("type") != kind:
+        if self._open is None or self._open.item["type"] != blank["type"]:
             out += self._close()
             index = len(self._output)
-            self._open = _OpenItem(index, {"id": f"{prefix}_{self._token}_{index}", "type": kind, **fields})
+            self._open = _OpenItem(index, {"id": f"{prefix}_{self._token}_{index}"} | blank)
             self._output.append(self._open.item)
             out += self._event("output_item.added", output_index=index, item=self._open.item)
-        return out, self._open
+        item = self._open
+        added, delta = islice(part_events(item.item, item.index, item.part(text), len(item.parts)), 2)
+        out += self._events([added, delta] if item.text is None else [delta])
+        item.text = item.text or []
+        item.text.append(text)
+        return out
 
     def _close(self) -> bytes:
         item, self._open = self._open, None
         if item is None:
             return b""
-        out, is_message = b"", item.item.get("type") == "message"
-        if item.text is not None:
-            text = "".join(item.text)
-            part = _output_text(text) if is_message else _summary_text(text)
-            if is_message:
-                out += self._part_event("output_text.done", item, text=text, logprobs=[])
-            else:
-                out += self._part_event("reasoning_summary_text.done", item, text=text)
-            out += self._part_event(
-                "content_part.done" if is_message else "reasoning_summary_part.done", item, part=part
-            )
-            item.parts.append(part)
-        done = item.item | ({"status": "completed", "content": item.parts} if is_message else {"summary": item.parts})
-        self._output[item.index] = done
-        return out + self._event("output_item.done", output_index=item.index, item=done)
+        events = part_events(item.item, item.index, item.part("".join(item.text or ())), len(item.parts))
+        out = b"" if item.text is None else self._events(islice(events, 2, None))
+        self._output[item.index] = item.finished()
+        return out + self._event("output_item.done", output_index=item.index, item=self._output[item.index])
 
     def _call_item(self, call: Tool, index: int) -> Json:
         spec = next((tool for tool in self._tools if tool.flat_name == call.name), ToolSpec(call.name, "", {}))
@@ -215,34 +218,24 @@ class ResponsesWriter(Writer):
             return item | {"type": "custom_tool_call", "input": text if isinstance(text, str) else call.arguments}
         return item | {"type": "function_call", "arguments": call.arguments}
 
-    def _own_response(self) -> Json:
-        head = {"id": self._id, "object": "response", "created_at": self._created, "model": self._model}
-        return head | {
-            "status": "in_progress",
-            "output": [],
-            "tools": [],
-            "tool_choice": "auto",
-            "parallel_tool_calls": True,
-        }
+    def _head(self) -> Json:
+        return {"id": self._id, "object": "response", "created_at": self._created, "model": self._model}
 
-    def _final(self, finish: Finish, usage: Usage) -> Json:
+    def _own_response(self) -> Json:
+        settings = {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
+        return self._head() | {"status": "in_progress", "output": []} | settings
+
+    def _outcome(self, finish: Finish, usage: Usage) -> Json:
         reason = _INCOMPLETE.get(finish)
-        return as_object(self._response) | {
+        return {
             "status": "incomplete" if reason else "completed",
             "incomplete_details": {"reason": reason} if reason else None,
             "output": self._output,
-            "usage": {
-                "input_tokens": usage.input,
-                "input_tokens_details": {"cached_tokens": usage.cache_read},
-                "output_tokens": usage.output,
-                "output_tokens_details": {"reasoning_tokens": usage.reasoning},
-                "total_tokens": usage.input + usage.output,
-            },
+            "usage": written_usage(usage, "input", "output"),
         }
 
-    def _part_event(self, kind: str, item: _OpenItem, /, **fields: object) -> bytes:
-        position = {"summary_index" if kind.startswith("reasoning") else "content_index": len(item.parts)}
-        return self._event(kind, item_id=item.item.get("id"), output_index=item.index, **position, **fields)
+    def _events(self, events: Iterable[tuple[str, Json]]) -> bytes:
+        return b"".join(self._event(kind, **fields) for kind, fields in events)
 
     def _event(self, kind: str, /, **fields: object) -> bytes:
         self._renumbering, self._sequence = True, self._sequence + 1
@@ -250,7 +243,7 @@ class ResponsesWriter(Writer):
 
 
 def with_only(response: Json, calls: list[Tool]) -> Json:
-    output, is_released = as_objects(response.get("output")), among(calls)
+    output, is_released = as_objects(response.get("output")), once_each(calls)
     answered = {as_text(item.get("call_id")) for item in output if str(item.get("type")).endswith("_output")}
     kept: list[Json] = []
     for item in output:
@@ -278,9 +271,5 @@ def _item_named_in(data: Json) -> str | None:
     return None if name is None else str(name)
 
 
-def _output_text(text: str) -> Json:
-    return {"type": "output_text", "text": text, "annotations": []}
-
-
-def _summary_text(text: str) -> Json:
-    return {"type": "summary_text", "text": text}
+def _label(item: Json) -> str:
+    return as_text(item.get("call_id")) or ("call" if "name" in item else as_text(item.get("type")))
