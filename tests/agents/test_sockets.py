@@ -62,3 +62,22 @@ async def test_thirty_one_steps_upload_no_more_than_directly(compare, record_pro
     assert (transports(reknit), len(reknit.outcomes())) == ("w" * 31, 31)
     assert all("previous_response_id" in each.json for each in reknit.requests)
     assert through <= 1.1 * alone
+
+
+@pytest.mark.parametrize("code", ["previous_response_not_found", "websocket_connection_limit_reached"])
+async def test_it_does_not_notice_a_socket_that_has_aged(compare, code):
+    _, reknit = await compare(in_order([CALL, "finish"], refusal(400, code=code)), kind=OnItsOwnAddress)
+    assert (finished(reknit.last), reknit.tool_runs, transports(reknit)) == (True, ["ran"], "www")
+    assert reknit.outcomes() == ["called_tools", "answered"]
+
+
+class Observed(OnItsOwnAddress):
+    async def _play(self, play, settings):
+        self.prefix[2:2] = ["--observe"] * bool(self.prefix)
+        await super()._play(play, settings)
+
+
+async def test_it_does_the_same_when_it_is_only_observed(compare):
+    direct, reknit = await compare(in_order([CALL, "finish"], RESET_TEXT), kind=Observed)
+    assert (finished(reknit.last), transports(direct), transports(reknit)) == (True, "www", "www")
+    assert reknit.statuses() == [("completed", ["completed"])]

@@ -434,3 +434,14 @@ async def test_the_official_client_accepts_a_recovered_step(tmp_path):
             assert await step(connection, input="b", previous_response_id="resp_one") == ("two", "resp_two")
     assert provider.gists[-1] == (2, None, HISTORY)
     assert "stream" not in provider.asked[-1].json
+
+
+async def test_giving_up_ends_the_request_and_not_the_socket(tmp_path):
+    provider, routes = Provider(error(429, headers={"retry-after": "20"}), answer("one")), "routes: [{upstream: main}]"
+    async with with_routes(routes, tmp_path, {"main": provider}) as rig, socket_to(rig.url, **CODEX) as socket:
+        await socket.send(create("a"))
+        await until(lambda: provider.sockets[0].closed)
+        (flight,) = rig.proxy.registry.flights()
+        assert rig.proxy.registry.flying(flight.id).take_order("give_up", flight.orders["give_up"]) is None
+        assert (await heard(socket, 1))[0]["status"] == 400
+        assert await talk(socket, create("b")) == answer("one")
