@@ -27,6 +27,7 @@ def test_a_second_cut_is_continued_from_all_the_delivered_text(dialect):
     played = play(*attempts, dialect=dialect, profile="seamless")
     _, said, asked = sent(played)[2][HISTORY[dialect]]
     delivered = {"role": "assistant", "content": "The quick brown fox jumps over the "}
+    delivered |= {"type": "message"} if dialect == "responses" else {}
     assert ([said], asked["role"]) == (spoken(dialect, [delivered]), "user")
     assert played.responses[0].text == WHOLE
 
