@@ -263,8 +263,11 @@ def test_frames_are_the_same_however_the_bytes_are_cut(cuts):
     assert [type(each) for each in frames(data)] == [Frame] * len(WHOLE)
 
 
-@on_both_clouds
+@pytest.mark.parametrize(
+    ("dialect", "envelopes"), [("messages", ["vertex", "bedrock"]), ("gemini", ["array", "login"])]
+)
 @given(
+    which=st.integers(0, 1),
     attempts=st.lists(
         st.lists(
             st.sampled_from(["opening", {"text": "a"}, {"reasoning": "b"}, "ping", {"wait": "70s"}]), max_size=3
@@ -286,16 +289,14 @@ def test_frames_are_the_same_however_the_bytes_are_cut(cuts):
     host=st.sampled_from(["sdk", "claude-code"]),
     profile=st.sampled_from(["default", "seamless", "buffered"]),
 )
-def test_any_turn_goes_as_it_would_with_no_envelope(cloud, attempts, host, profile):
+def test_any_turn_goes_as_it_would_with_no_envelope(dialect, envelopes, which, attempts, host, profile):
     def course(envelope):
-        played = play(
-            *attempts, ANSWER, dialect="messages", envelope=envelope, host=host, profile=profile, turns=once()
-        )
+        played = play(*attempts, ANSWER, dialect=dialect, envelope=envelope, host=host, profile=profile, turns=once())
         return [each.rule for each in played.decided("recover")], [
             (each.text, each.finish) for each in played.responses
         ]
 
-    assert course(cloud) == course("")
+    assert course(envelopes[which]) == course("")
 
 
 def test_the_debuggers_show_both_sides_frames_as_events():
