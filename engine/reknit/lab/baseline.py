@@ -2,14 +2,14 @@
 
 import contextlib
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from reknit.basics.jsonio import Json
 from reknit.basics.plaintext import one_line
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError, Span
-from reknit.policy.load import is_shipped, load_policy, policy_from_text, profile_names
+from reknit.policy.load import is_shipped, policy_from_text, profile_names, shipped_policy
 from reknit.policy.match import flow_yaml
 from reknit.policy.merge import settings_of
 from reknit.policy.rules import RULE_SECTIONS, SCHEMA
@@ -18,7 +18,6 @@ from reknit.policy.yamlwrite import policy_yaml
 
 DRAFT_FILE = "what-if.yaml"
 _LABELS = ("schema", "name", "version", "description", "extends")
-_shipped = cache(load_policy)
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def baseline_of(recorded: Policy) -> Baseline:
 
 def recorded_settings(recorded: Policy) -> list[str]:
     """As `--set` values: those in which the recorded policy departs from the profile under it."""
-    profile = _shipped(profile_name_under(recorded))
+    profile = shipped_policy(profile_name_under(recorded))
     known = dict(settings_of(profile.tree).leaves())
     changed = _changed_settings(recorded, profile, is_older=_is_older(recorded, profile))
     return [_as_setting(path, value) for path, value in changed.items() if path in known]
@@ -79,9 +78,9 @@ def _profile_under(recorded: Policy) -> Policy | None:
     if not used:
         return None
     if is_shipped(recorded.name):
-        return _shipped(recorded.name)
-    ancestors = [_shipped(name).document.extends for name in used]
-    return _shipped(",".join(name for name in used if name not in ancestors))
+        return shipped_policy(recorded.name)
+    ancestors = [shipped_policy(name).document.extends for name in used]
+    return shipped_policy(",".join(name for name in used if name not in ancestors))
 
 
 def _file_of(source: str) -> str:

@@ -89,14 +89,16 @@ def _check_operators(name: str, fact: Fact, operators: Node) -> Iterator[Diagnos
 
 
 def _check_value(name: str, fact: Fact, given: Node, choices: Sequence[str] | None) -> Iterator[Diagnostic]:
-    shown = flow_yaml(given.plain())[:60]
     if expected := _type_complaint(fact, given.value):
-        yield Diagnostic(
-            "wrong-type", f"`{name}` cannot be `{shown}`", given.span, with_quotes_hint(expected, given.value)
-        )
+        fix = with_quotes_hint(expected, given.value)
+        yield Diagnostic("wrong-type", f"`{name}` cannot be `{_shown(given)}`", given.span, fix)
     elif choices is not None and given.value not in choices:
         code = _UNKNOWN_NAME_CODES.get(name, "unknown-value")
-        yield Diagnostic(code, f"`{name}` is never `{shown}`", given.span, suggest(given.value, choices))
+        yield Diagnostic(code, f"`{name}` is never `{_shown(given)}`", given.span, suggest(given.value, choices))
+
+
+def _shown(given: Node) -> str:
+    return flow_yaml(given.plain())[:60]
 
 
 def _type_complaint(fact: Fact, value: object) -> str | None:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -22,7 +23,8 @@ from reknit.policy.yamlread import MAX_DEPTH, parse_yaml, read_text
 _MAX_EXTENDS = 32
 
 
-def profile_names() -> list[str]:
+@cache
+def profile_names() -> Sequence[str]:
     names = (path.stem for path in bundled("policies").glob("*.yaml"))
     return sorted(names, key=lambda name: (name != "default", name))
 
@@ -62,6 +64,12 @@ def load_policy(
     loader = _Loader()
     parts = [loader.file(*loader.locate(part, Path(), Span(part))) for part in parts_of(os.fspath(source))]
     return loader.finish(loader.combined(parts).tree, settings, environment or {})
+
+
+@lru_cache(maxsize=32)
+def shipped_policy(name: str, *settings: str) -> Policy:
+    """For those that ask for the same profile again and again. It is shared, so do not change it."""
+    return load_policy(name, settings=settings)
 
 
 def policy_from_text(text: str, label: str) -> Policy:

@@ -10,7 +10,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import re2
@@ -34,11 +34,16 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Clause:
-    text: str
+    key: str
+    expected: Any
     reads: tuple[str, ...]
     holds: Callable[[Facts], bool]
+
+    @cached_property
+    def text(self) -> str:
+        return f"{self.key}: {flow_yaml(self.expected)}"
 
     def actual(self, facts: Facts) -> str:
         return ", ".join(f"{name} is {show_fact(name, facts.get(name))}" for name in self.reads)
@@ -125,37 +130,36 @@ def _number_in(text: str | None) -> float:
 
 def _clauses(when: Mapping[str, Any]) -> Iterator[Clause]:
     for key, expected in when.items():
-        text = f"{key}: {flow_yaml(expected)}"
         if key == "all":
             for member in expected:
                 yield from _clauses(member)
-        elif key == "any":
-            yield _either(text, [compile_condition(member) for member in expected], wanted=True)
-        elif key == "not":
-            yield _either(text, [compile_condition(expected)], wanted=False)
         else:
-            yield _fact_clause(text, canonical(key), expected)
+            yield _either(key, expected) if key in COMBINATORS else _fact_clause(key, expected)
 
 
-def _either(text: str, options: list[Condition], *, wanted: bool) -> Clause:
+def _either(key: str, expected: Any) -> Clause:
+    wanted = key == "any"
+    options = [compile_condition(member) for member in (expected if wanted else [expected])]
     reads = dict.fromkeys(name for option in options for clause in option.clauses for name in clause.reads)
-    return Clause(
-        text, tuple(reads), lambda facts: any(option.failing_clause(facts) is None for option in options) is wanted
-    )
+
+    def holds(facts: Facts) -> bool:
+        return any(option.failing_clause(facts) is None for option in options) is wanted
+
+    return Clause(key, expected, tuple(reads), holds)
 
 
-def _fact_clause(text: str, name: str, expected: Any) -> Clause:
-    fact = find_fact(name)
+def _fact_clause(key: str, expected: Any) -> Clause:
+    fact = find_fact(name := canonical(key))
     assert fact is not None
     test = _test(expected, _CONVERSIONS[fact.type])
     if fact.type != "names":
-        return Clause(text, (name,), lambda facts: test(facts.get(name)))
+        return Clause(key, expected, (name,), lambda facts: test(facts.get(name)))
 
     def any_name(facts: Facts) -> bool:
         names = facts.get(name)
         return any(map(test, names)) if names and isinstance(names, tuple) else test(None)
 
-    return Clause(text, (name,), any_name)
+    return Clause(key, expected, (name,), any_name)
 
 
 def _test(expected: Any, convert: Callable[[Any], Any]) -> _Test:

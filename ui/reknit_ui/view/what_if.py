@@ -7,7 +7,7 @@ from reknit.basics.plaintext import one_line
 from reknit.lab.baseline import recorded_settings, settings_left_out
 from reknit.lab.supposing import SupposingPlayer
 from reknit.policy.compiled import Policy
-from reknit.policy.load import load_policy
+from reknit.policy.load import shipped_policy
 from reknit.transcript.comparison import difference
 from reknit.transcript.report import TurnReport, report
 from reknit_ui.view.lines import Line
@@ -44,7 +44,7 @@ def under_profile(trace: Trace, name: str) -> tuple[Policy, str]:
     """The profile with the recorded settings laid over it, and a sentence that says so."""
     settings = recorded_settings(trace.policy)
     said = f"{name} is replayed with the recorded settings: {', '.join(settings)}." if settings else ""
-    return load_policy(name, settings=settings), one_line(said, 600)
+    return shipped_policy(name, *settings), one_line(said, 600)
 
 
 def note_on_edit(trace: Trace, edited: Policy) -> str:
