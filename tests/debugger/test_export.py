@@ -37,6 +37,7 @@ def export(*arguments):
     return CliRunner().invoke(app, ["export", *map(str, arguments)])
 
 
+@pytest.mark.slow
 def test_the_command_shows_the_text_that_stays(failed):
     result = export(failed, "--scrub", "--html", "-o", "-")
     assert MARK not in result.stdout

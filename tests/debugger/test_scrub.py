@@ -158,6 +158,7 @@ def written(kind, text):
     return [{kind: text[at : at + 500]} for at in range(0, len(text), 500)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["text", "reasoning", "arguments"])
 @pytest.mark.parametrize(("dialect", "upstream"), [*((each, "sse") for each in DIALECTS), ("chat", "cursor")])
 @pytest.mark.parametrize("loops", [True, False])
@@ -171,6 +172,7 @@ def test_a_loop_stays_a_loop_and_a_long_answer_does_not_become_one(kind, dialect
 MENDS = load_scenarios(bundled("policies") / "scenarios/mends.yaml")[0].scenarios
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mend", MENDS, ids=lambda each: each.name)
 def test_a_mended_history_keeps_its_decisions(mend):
     scrubs_alike(Simulation(mend, load_policy()).run().transcript())

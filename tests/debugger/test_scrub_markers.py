@@ -47,6 +47,7 @@ def exchange(*arguments, **fields):
     return Simulation(eventful(*arguments, **fields), policy()).run().transcript()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("upstream", ["sse", "cursor"])
 @pytest.mark.parametrize("dialect", DIALECTS)
 @settings(max_examples=4, phases=[Phase.generate])  # shrinking would take minutes
@@ -65,6 +66,7 @@ def test_a_planted_exchange_is_still_played_to_its_end(dialect, upstream):
     assert (status, attempts >= 3) == ("completed", True)
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 @pytest.mark.parametrize("upstream", ["sse", "cursor"])
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -74,6 +74,7 @@ def runnable(page: Path) -> list[str]:
     return re.findall(r"(?m)^reknit (?!serve|run)(.*)", "".join(blocks(page, "sh")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [

@@ -120,6 +120,7 @@ def test_each_example_becomes_a_scenario_that_passes(recording, tmp_path):
     assert run("--from", recording, tmp_path / "made.yaml").exit_code == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize(
     ("fault", "fields"),
@@ -154,6 +155,7 @@ SHIPPED = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shipped", SHIPPED, ids=lambda each: each.name)
 def test_mends_loops_failovers_and_odd_finishes_are_reproduced(tmp_path, shipped):
     policy = load_policy(shipped.profile or "default", settings=shipped.set)

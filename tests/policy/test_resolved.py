@@ -63,6 +63,7 @@ def child(request, write):
     return write(request.param, extends="parent.yaml")
 
 
+@pytest.mark.slow
 def test_what_show_prints_is_the_same_policy_and_can_be_extended(child, write):
     original, copy = load_policy(child), child.with_name("shown.yaml")
     copy.write_text(shown(child), "utf-8")
@@ -87,6 +88,7 @@ def test_a_recording_that_does_not_list_its_retired_names_gets_them_back(child):
     assert conduct(draft_of(json.dumps(header).encode() + b"\n" + rest)) == conduct(policy)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", profile_names())
 @pytest.mark.parametrize("settings", [[], ["timeouts.read_idle=7s"], ["hold.output=reasoning"]], ids=str)
 def test_the_draft_of_a_profile_keeps_its_overrides_and_settings(name, settings):

@@ -263,6 +263,7 @@ def test_frames_are_the_same_however_the_bytes_are_cut(cuts):
     assert [type(each) for each in frames(data)] == [Frame] * len(WHOLE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dialect", "envelopes"), [("messages", ["vertex", "bedrock"]), ("gemini", ["array", "login"])]
 )

@@ -127,6 +127,7 @@ async def test_bytes_of_another_framing_are_a_fault(tmp_path):
     assert (response.is_error, "not a toy stream" in response.text) == (True, True)
 
 
+@pytest.mark.slow
 def test_the_verifier_plays_it(monkeypatch):
 
     mine = [each for each in verifier._matchups(policy()) if each.dialect == "toy"]

@@ -166,6 +166,7 @@ GENERATORS = {
 }
 
 
+@pytest.mark.slow
 @every_dialect
 @pytest.mark.parametrize("profile", ["default", "buffered", "seamless"])
 @settings(max_examples=60, suppress_health_check=list(HealthCheck))

@@ -44,6 +44,7 @@ def test_a_spoilt_request_is_refused_or_sent_on(dialect):
         assert json.loads(next(each for each in effects if isinstance(each, OpenUpstream)).body()).keys() == body.keys()
 
 
+@pytest.mark.slow
 @every_dialect
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_spoilt_answer_gets_exactly_one_ending(dialect, stream):

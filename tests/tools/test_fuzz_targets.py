@@ -27,6 +27,7 @@ def effects(run, kind):
     return [each for step in run.steps for each in step.effects if isinstance(each, kind)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["sse", "socket", "connect", "transcript"])
 def test_each_seed_and_a_mutation_of_it_pass(fuzzing, target):
     for number, seed in enumerate(fuzzing.seeds.seeds(target)):

@@ -48,6 +48,7 @@ def test_the_examples_were_recorded_under_todays_profiles(path):
     assert recorded.digest == policy(recorded.name, *recorded_settings(recorded)).digest, "run `make examples`"
 
 
+@pytest.mark.slow
 def test_a_recording_cut_at_any_byte_after_its_header_opens_as_far_as_it_goes():
     data = play(ANSWER, turns=[{"tools": []}]).simulation.transcript()
     for end in range(data.index(b"\n"), len(data) + 1):

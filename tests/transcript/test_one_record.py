@@ -39,6 +39,7 @@ def opened(library):
         yield turn
 
 
+@pytest.mark.slow
 def test_the_list_the_statistics_and_a_replay_agree(tmp_path):
     for file in bundled("transcripts").glob("*.jsonl"):
         (tmp_path / file.name).write_bytes(file.read_bytes())

@@ -48,6 +48,7 @@ def outcome(turn):
     return turn.status, turn.attempts, turn.text, [(tool.name, tool.status) for tool in turn.tools], decided
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("played", SCENARIOS, ids=lambda each: each.name)
 def test_every_pair_of_policies_replays_right_or_says_unknown(replay, played):
     runs = {chosen: Simulation(played, policy(*chosen)).run() for chosen in POLICIES}

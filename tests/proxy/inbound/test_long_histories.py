@@ -100,6 +100,7 @@ def findings(parsed):
     return jsonio.dumps(parsed.source.body), facts, [*map(astuple, request.history)], pairs, caller.anchor, caller.exact
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", PIECES)
 @settings(max_examples=150)
 @given(data=st.data())
@@ -117,6 +118,7 @@ def test_taking_over_changes_no_result(dialect, data):
         assert [findings(each) for each, _ in read] == [afresh for _, afresh in read]  # the earlier ones too
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", PIECES)
 @settings(max_examples=100)
 @given(data=st.data())

@@ -87,6 +87,7 @@ async def line_in(file):
     return file.read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_an_event_just_before_a_stop_arrives_without_credentials_or_noise(tmp_path):
     said = f"Bad key {KEY}; $(touch {tmp_path}/ran)"
@@ -102,6 +103,7 @@ async def test_an_event_just_before_a_stop_arrives_without_credentials_or_noise(
     assert (KEY in text, (tmp_path / "ran").exists(), "NOISE" in proxy.log) == (False, False, False)
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_a_command_that_hangs_holds_up_no_turn_and_is_gone_after_a_stop(tmp_path):
     command = f"trap '' TERM; sleep 600 & echo $! > {shlex.quote(str(tmp_path))}/pid; wait"

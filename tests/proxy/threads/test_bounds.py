@@ -13,6 +13,7 @@ from sse.kit import ANSWER, CUT
 from support import play, proxied, scenario
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("upstream", ["sse", "cursor"])
 def test_a_threads_state_stops_growing(upstream):
     def largest_state(turns):
