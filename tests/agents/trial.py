@@ -79,7 +79,7 @@ class Trial:
         write(self.work / "runs", "")
 
     @contextlib.asynccontextmanager
-    async def _upstream(self):
+    async def upstream(self):
         async def serve(listener):
             await asyncio.sleep(self.case.outage)
             async with self.model.serving(listener):
@@ -93,12 +93,12 @@ class Trial:
                 server.cancel()
 
     async def directly(self, play):
-        async with self._upstream() as address:
+        async with self.upstream() as address:
             await self._play(play, self.agent.settings(address))
 
     async def through_reknit(self, play):
         case = self.case
-        async with self._upstream() as address:
+        async with self.upstream() as address:
             upstream = f"cursor+{address}" if case.cursor else address
             if case.connect:
                 routes = (Route((Target(Upstream.parse(upstream)),)),)
@@ -204,7 +204,7 @@ class OnItsOwnAddress(Trial):
     """Its agent is a `Login`, which is told of no stand-in."""
 
     @contextlib.asynccontextmanager
-    async def _upstream(self):
+    async def upstream(self):
         self.network = Network(
             self.folder, self.model.perform, websockets=self.agent.websockets, office=self.agent.office
         )
