@@ -193,7 +193,8 @@ def _recover(
 ) -> None:
     response, end = context.response, str(cause.facts["end"])
     assert response is not None
-    context.out += [Fault(attempt.number, classified.result, end, describe(cause), silence), classified]
+    fault = Fault(attempt.number, classified.result, end, describe(cause), silence, attempt.evidence.places)
+    context.out += [fault, classified]
     over_limit = _remint(context, cause)
     if end != "given_up":  # which says nothing of the upstream
         route.note_fault(context, cause)

@@ -69,6 +69,7 @@ class HostHead:
 class HostData:
     data: bytes
     text: str = ""  # the answer's text among those bytes
+    reasoning: str = ""
 
 
 @dataclass(slots=True)

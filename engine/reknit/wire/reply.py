@@ -1,7 +1,7 @@
 """Turns the core's commands into the bytes of one response to the host."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from reknit.basics import jsonio
@@ -47,7 +47,7 @@ class Reply:
         writer, piece = self._writer, pieces[0]
         if len(pieces) == 1 and piece.kind == "text" and gathered.relayable and self._started:  # a token, as it came
             return [HostData(self._packer.write(writer.relay(piece.payload)), piece.text)]
-        return self._write(self._spelt(pieces, gathered), _said(pieces, "text"))
+        return self._write(self._spelt(pieces, gathered), pieces)
 
     def withhold(self, command: Withhold, gathered: Gathered) -> None:
         self._writer.has_gaps = True
@@ -64,7 +64,7 @@ class Reply:
             effects = self._write(self._ending(command, gathered), is_last=True)
         else:
             data = self._whole(command, gathered)
-            effects = [self._head(gathered.status, _JSON), HostData(data, _said(self._kept, "text"))]
+            effects = [self._head(gathered.status, _JSON), _holding(data, self._kept)]
         return [*self._remember(gathered), *effects, HostEnd()]
 
     def fail(self, fail: Fail) -> list[Effect]:
@@ -95,11 +95,11 @@ class Reply:
         self._started = True
         return HostHead(status, passable(self.upstream_headers) | self._own_headers | dict(headers))
 
-    def _write(self, data: bytes, text: str = "", *, is_last: bool = False) -> list[Effect]:
-        data = self._packer.write(data) + (self._packer.close() if is_last else b"")
+    def _write(self, data: bytes, pieces: Sequence[Piece] = (), *, is_last: bool = False) -> list[Effect]:
+        written = _holding(self._packer.write(data) + (self._packer.close() if is_last else b""), pieces)
         if not self._started:
-            return [self._head(200, {"content-type": self._framing.content_type} | _STREAM), HostData(data, text)]
-        return [HostData(data, text)] if data or text else []
+            return [self._head(200, {"content-type": self._framing.content_type} | _STREAM), written]
+        return [written] if written.data or written.text or written.reasoning else []
 
     def _spelt(self, pieces: list[Piece], gathered: Gathered) -> bytes:
         writer, data = self._writer, []
@@ -140,5 +140,9 @@ class Reply:
         return [SaveResponse(shown, upstream_id, jsonio.as_text(body.get(dialect.previous_field)), added)]
 
 
-def _said(pieces: list[Piece], kind: str) -> str:
+def _holding(data: bytes, pieces: Sequence[Piece]) -> HostData:
+    return HostData(data, _said(pieces, "text"), _said(pieces, "reasoning"))
+
+
+def _said(pieces: Sequence[Piece], kind: str) -> str:
     return "".join(piece.text for piece in pieces if piece.kind == kind)

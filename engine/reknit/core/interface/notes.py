@@ -1,7 +1,8 @@
 """What the core reports. Logs, metrics, replays and the debugger are all made from these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from reknit.basics.json_paths import Place
 from reknit.core.interface.events import Health
 from reknit.core.interface.plan import Change, Mended
 from reknit.policy.facts import Facts
@@ -53,6 +54,7 @@ class Fault:
     end: str
     cause: str
     silence: int = 0
+    points_at: tuple[Place, ...] = field(default=(), compare=False, repr=False)  # in the request that was sent
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
+from reknit.basics.json_paths import Place
 from reknit.policy.edits import Edit, Loss
 from reknit.policy.facts import Value
 from reknit.policy.settings import Mending, Settings, Wording
@@ -77,6 +78,7 @@ class Evidence:
 
     text: str = ""
     facts: Mapping[str, Value] = field(default_factory=dict)
+    places: tuple[Place, ...] = ()
     is_of_the_hosts_request: bool = False  # it points at something that the host wrote, and not at an edit of ours
     findings: Any = None  # the editor's own
 

@@ -90,7 +90,10 @@ class BodyEditor:
         }
         paths = "\n".join(".".join(path) for each in statements for path in each.pointers)
         is_hosts = any(_has(own, path) for path in islice(specific, _MOST_SHOWN))
-        return Evidence(text=paths, facts=findings.facts, is_of_the_hosts_request=is_hosts, findings=findings)
+        places = tuple(dict.fromkeys(findings.places))
+        return Evidence(
+            text=paths, facts=findings.facts, places=places, is_of_the_hosts_request=is_hosts, findings=findings
+        )
 
     def try_edit(self, plan: Plan, edit: Edit, trial: Trial) -> list[Mend]:
         made: list[Mend] = []
