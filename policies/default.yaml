@@ -14,6 +14,7 @@ include:
   - default/hosts.yaml       # who is asking
   - default/reading.yaml     # how providers spell things
   - default/faults.yaml      # what went wrong
+  - default/classes.yaml     # what each kind of fault means
   - default/safety.yaml      # what must not be retried
   - default/recovery.yaml    # what to do about it
   - default/mending.yaml     # what a refusal points at, and what each field is worth

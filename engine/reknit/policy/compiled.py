@@ -47,7 +47,7 @@ class Policy:
         self.name = document.name
         self.version = document.version
         self.resolved: dict[str, Any] = tree.without("extends").plain()
-        deciding = {key: value for key, value in self.resolved.items() if key != "retired"}
+        deciding = {key: value for key, value in self.resolved.items() if key not in ("retired", "classes")}
         self.digest = hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:16]
         self.document = document
         self.tree = tree

@@ -270,6 +270,8 @@ class Document(Settings):
     """Declares that retries without a bound are intended."""
     retired: dict[Literal["class", "host", "barriers", "budgets"], list[str]] = {}
     """Names that are still mentioned after their rule was removed. `reknit policy show` writes it."""
+    classes: dict[str, str] = {}
+    """What each class of fault means, in a sentence. The debuggers show it where the class appears."""
     identity: Identity
     overrides: list[OverrideRule] = []
     """Settings for some upstreams, models or hosts."""

@@ -6,34 +6,45 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from reknit.basics.plaintext import counted
 from reknit_ui.view.detail import Detail, Ruling
+from reknit_ui.view.glossary import Term
 
 TABS = ("rule", "wire", "state")
 _SIDE_BY_SIDE_FROM = 64
 
 
-def render_detail(detail: Detail, tab: str, width: int) -> RenderableType:
+def render_detail(detail: Detail, tab: str, width: int, *, is_unfolded: bool = False) -> RenderableType:
     if tab == "state":
         return _state(detail)
     if tab == "wire":
         return _wire(detail, width)
     if not detail.rulings:
         return Text("No rule ran at this step. Press d for the next decision.", "dim")
-    return Group(*(part for ruling in detail.rulings for part in _ruling(ruling)))
+    return Group(*(part for ruling in detail.rulings for part in _ruling(ruling, is_unfolded)))
 
 
-def _ruling(ruling: Ruling) -> Iterator[RenderableType]:
+def terms_text(terms: list[Term]) -> Text:
+    return Text("\n").join(Text.assemble((f"{each.word}: ", "bold"), each.meaning, style="dim") for each in terms)
+
+
+def _ruling(ruling: Ruling, is_unfolded: bool) -> Iterator[RenderableType]:
     yield Text.assemble((f"{ruling.section} ", "dim"), (ruling.rule, "bold cyan"), (f" → {ruling.outcome}", "bold"))
     if ruling.yaml:
         yaml = Text(ruling.yaml)
         yaml.highlight_regex(r"(?m)^[- ]+[\w.-]+:", "blue")
         yield from (Text(f"# {ruling.source}", "dim"), yaml)
-    if ruling.passed_over:
-        yield Text("\nWhy not the rules before it", "bold")
-    for each in ruling.passed_over:
-        reason = (f" wants {each.wanted}", "dim") if each.wanted else (" vetoed", "yellow")
+    shown = [each for each in ruling.passed_over if each.is_near or is_unfolded]
+    if shown:
+        yield Text("\nWhy not the rules before it" if is_unfolded else "\nVetoed, or nearly acted", "bold")
+    for each in shown:
+        reason = (f" wants {each.wanted}", "dim") if each.wanted else ""
         yield Text.assemble(each.rule, reason, no_wrap=True, overflow="ellipsis")
-        yield _grid([Text(" "), Text(each.found)])
+        yield _grid([Text(" "), Text(each.found, "" if each.wanted else "yellow")])
+    if folded := len(ruling.passed_over) - len(shown):
+        yield Text(f"▸ {counted(folded, 'other rule')} did not match: press 1", "dim")
+    if ruling.terms:
+        yield from (Text(), terms_text(ruling.terms))
     yield Text()
 
 
@@ -59,7 +70,7 @@ def _state(detail: Detail) -> RenderableType:
         ]
         for each in detail.state
     ]
-    return Group(_grid(*rows), Text("\n● changed at this step", "dim"))
+    return Group(_grid(*rows), Text("\n● changed at this step\n", "dim"), terms_text(detail.state_terms))
 
 
 def _grid(*rows: list[Text]) -> Table:

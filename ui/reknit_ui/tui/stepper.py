@@ -8,7 +8,7 @@ from textual.widgets import Input, Static
 
 from reknit.transcript.records import RecordingError
 from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, status_text
-from reknit_ui.tui.detail import TABS, render_detail
+from reknit_ui.tui.detail import TABS, render_detail, terms_text
 from reknit_ui.tui.events import Events
 from reknit_ui.tui.flights import Flights
 from reknit_ui.tui.lanes import Lanes
@@ -20,10 +20,11 @@ from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lanes import Timeline, timeline_of
 from reknit_ui.view.library import Library
 from reknit_ui.view.trace import Trace, breakpoints_in
-from reknit_ui.view.verdict import verdict
+from reknit_ui.view.verdict import verdict, verdict_terms
 
 _ACTIONS = [key.action for key in KEYS if key.action not in ("open", "suppose", "survey", "pin")]
 _PLAY_SECONDS = 0.35
+_TERMS_FROM = 30  # lines; on a lower screen, only the Rule tab explains the verdict's words
 _PROMPTS = {"search": "Search", "breakpoints": "Break on: kind:tool class:eof rule:give-up"}
 
 
@@ -40,6 +41,8 @@ class StepScreen(Screen[None]):
         self._library = library
         self._recording = name
         self._tab: str | None = None  # until one is chosen, whichever has something to say
+        self._is_unfolded = False
+        self._told = ""  # the verdict on screen
         self._timelines: dict[int, Timeline] = {}
         self._events = Events(self.trace)
         self._prompt = Input(id="prompt")
@@ -90,6 +93,7 @@ class StepScreen(Screen[None]):
         if way in ("next", "previous"):
             self.go_to(self._neighbour(1 if way == "next" else -1, unit))
         elif way == "show":
+            self._is_unfolded = unit == "rule" == (self._tab or "rule") and not self._is_unfolded
             self._tab = unit
             self.go_to(self.step)
         elif action in ("first", "last"):
@@ -118,7 +122,10 @@ class StepScreen(Screen[None]):
         trace = self.trace
         self.step = min(max(wanted, 0), len(trace.steps) - 1)
         turn, detail = trace.turn_at(self.step), detail_of(trace, self.step)
-        heading = Text.assemble(status_text(turn.status), (f"  {trace.about(turn)}", "dim"), "\n", verdict(turn))
+        self._told = verdict(turn)
+        heading = Text.assemble(status_text(turn.status), (f"  {trace.about(turn)}", "dim"), "\n", self._told)
+        if self.app.size.height >= _TERMS_FROM and (terms := verdict_terms(turn, trace.policy)):
+            heading += Text("\n") + terms_text(terms)
         self.query_one("#heading", Static).update(heading)
         self._draw_lanes()
         self._events.select(self.step)
@@ -129,7 +136,8 @@ class StepScreen(Screen[None]):
         tab, pane = self._tab or ("rule" if detail.rulings else "wire"), self.query_one("#detail", VerticalScroll)
         names = (Text(f" {number} {name} ", "reverse" if name == tab else "") for number, name in enumerate(TABS, 1))
         pane.border_title = Text("").join(names)
-        self.query_one("#step", Static).update(render_detail(detail, tab, self.app.size.width // 2))
+        shown = render_detail(detail, tab, self.app.size.width // 2, is_unfolded=self._is_unfolded)
+        self.query_one("#step", Static).update(shown)
         pane.scroll_home(animate=False)
 
     async def follow(self) -> None:
@@ -143,6 +151,8 @@ class StepScreen(Screen[None]):
             self.trace, self._timelines = trace, {}
             self._events.load(trace)
             self.go_to(len(trace.steps) if at_end else self.step)
+        elif verdict(trace.turn_at(self.step)) != self._told:  # another file has gone on with the turn
+            self.go_to(self.step)
         elif trace.is_live:
             self._timelines.pop(trace.turns[-1].first_step, None)
             self._draw_lanes()

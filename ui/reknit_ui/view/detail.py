@@ -11,18 +11,13 @@ from reknit.wire import effects as fx
 from reknit.wire.dialects import dialect_named
 from reknit.wire.inputs import HostRequest
 from reknit_ui.view.frames import Shown, show_input
+from reknit_ui.view.glossary import Term, terms_in
 from reknit_ui.view.lines import ROUTINE
+from reknit_ui.view.reasons import PassedOver, passed_over
 from reknit_ui.view.trace import Trace
 
 _LONGEST = 20_000
 _FIRST = ("recover", "watch", "classify", "rests", "remint", "guards", "terminal.signals")  # what people come to see
-
-
-@dataclass(frozen=True)
-class PassedOver:
-    rule: str
-    wanted: str  # empty for a veto
-    found: str
 
 
 @dataclass(frozen=True)
@@ -34,6 +29,7 @@ class Ruling:
     yaml: str
     passed_over: list[PassedOver]
     facts: str
+    terms: list[Term]  # that no ruling before it has explained
 
 
 @dataclass(frozen=True)
@@ -52,6 +48,7 @@ class Detail:
     raw: str
     host: str
     state: list[Field]
+    state_terms: list[Term]
     rulings: list[Ruling]
 
 
@@ -65,6 +62,7 @@ def detail_of(trace: Trace, number: int) -> Detail:
         shown = Shown("The request was changed", "\n\n".join(said), shown.decoded if shown and step.given else "")
     decisions = [effect for effect in step.effects if isinstance(effect, Decision)]
     decisions.sort(key=lambda each: (each.section in ROUTINE, (*_FIRST, each.section).index(each.section)))
+    state = _state(trace, number)
     return Detail(
         step=number,
         time=step.at - trace.steps[trace.turn_at(number).first_step].at,
@@ -72,8 +70,9 @@ def detail_of(trace: Trace, number: int) -> Detail:
         decoded=_bounded(shown.decoded if shown else step.unknown or ""),
         raw=_bounded(shown.raw) if shown else "",
         host=_bounded("".join(_received(each, trace, number) for each in step.effects).strip()) or "nothing",
-        state=_state(trace, number),
-        rulings=[_ruling(trace, decision) for decision in decisions],
+        state=state,
+        state_terms=terms_in((f"{each.name} {each.value}" for each in state), trace.policy),
+        rulings=_rulings(trace, decisions),
     )
 
 
@@ -115,20 +114,33 @@ def _state(trace: Trace, number: int) -> list[Field]:
     return fields
 
 
-def _ruling(trace: Trace, decision: Decision) -> Ruling:
+def _rulings(trace: Trace, decisions: list[Decision]) -> list[Ruling]:
+    rulings: list[Ruling] = []
+    for decision in decisions:
+        rulings.append(_ruling(trace, decision, [term for each in rulings for term in each.terms]))
+    return rulings
+
+
+def _ruling(trace: Trace, decision: Decision, explained: list[Term]) -> Ruling:
     written = trace.policy.rule_as_written(decision.section, decision.rule or "") or {}
-    nearest_first = reversed(decision.skipped)  # rules that stand together are the most alike
-    skipped = sorted(nearest_first, key=lambda each: not each.vetoed)
+    yaml, others = inert("\n".join(_yaml_lines(written))), passed_over(trace.policy, decision)
+    said = [
+        decision.section,
+        decision.result,
+        yaml,
+        *(f"{each.wanted} {each.found}" for each in others if each.is_near),
+    ]
+    named = decision.result if decision.section in ("classify", "watch") else decision.facts.get("class")
+    terms = terms_in(said, trace.policy, [named] if isinstance(named, str) else [])
     return Ruling(
         section=decision.section,
         rule=one_line(decision.rule or "no rule matched"),
         source=one_line(decision.source),
         outcome=one_line(f"{decision.result} {decision.detail}".strip()),
-        yaml=inert("\n".join(_yaml_lines(written))),
-        passed_over=[
-            PassedOver(each.rule, one_line(each.clause or "", 160), one_line(each.reason, 240)) for each in skipped
-        ],
+        yaml=yaml,
+        passed_over=others,
         facts=one_line(", ".join(f"{name}: {show_fact(name, value)}" for name, value in decision.facts.items()), 4000),
+        terms=[term for term in terms if term not in explained],
     )
 
 

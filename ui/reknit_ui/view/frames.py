@@ -7,11 +7,13 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 from reknit.basics import jsonio
+from reknit.core.interface.events import Tick
 from reknit.wire import sse
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.run import LAST, unpack
 from reknit.wire.dialects import DIALECTS, dialect_named
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, Wrote
+from reknit_ui.view.lines import driver_line
 
 _HISTORY_SHOWN = 4
 _BYTES_SHOWN = 1024
@@ -41,9 +43,10 @@ def show_input(given: Input | None) -> Shown:
             return Shown("Upstream", "a sign of life, but no whole frame")
         case Wrote():
             return Shown("Upstream", "a write left through the socket")
-        case None:
+        case None | Tick():
             return Shown("Upstream", "nothing; a deadline passed")
-    return Shown("Host", repr(given))
+    line = driver_line(given)
+    return Shown(line.kind.capitalize(), line.text)
 
 
 def _pretty(data: bytes) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from reknit.basics import jsonio
 from reknit.basics.plaintext import one_line
-from reknit.core.interface.events import Died, GiveUp, HostBlocked, HostLeft, Load, Order
+from reknit.core.interface.events import Died, DriverEvent, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
 from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
 from reknit.core.interface.plan import Change
 from reknit.transcript.player import Step
@@ -17,7 +17,13 @@ from reknit_ui.view.tones import STATUS_TONES, Tone
 # Sections whose decisions are made on every request, and so are shown only on demand.
 ROUTINE = ("identity.hosts", "identity.parts", "overrides", "terminal.turn", "terminal.tools")
 _REQUESTS = {"new": "asks", "step": "returns results", "retry": "retries", "follow_up": "adds a message"}
-_STAGES = {"row": "announced", "started": "started", "ready": "is whole", "released": "given to the host"}
+STAGES = {
+    "row": "announced",
+    "started": "began to arrive",
+    "ready": "arrived whole",
+    "released": "given to the host",
+    "answered": "answered",
+}
 _OUTCOMES = {
     "called_tools": "waiting for tool results",
     "retry": "until the host retries",
@@ -44,16 +50,8 @@ def lines_of(step: Step) -> Iterator[Line]:
         yield Line("upstream", f"HTTP {given.status}", "quiet")
     elif isinstance(given, Wrote):
         yield Line("upstream", "a result or message was written to the Run", "quiet")
-    elif isinstance(given, HostLeft):
-        yield Line("host", "hung up", "warn")
-    elif isinstance(given, Order):
-        yield Line("user", "said to give up" if isinstance(given, GiveUp) else "said to retry now", "warn")
-    elif isinstance(given, Died):
-        yield Line("proxy", "gone before the turn had ended", "bad")
-    elif isinstance(given, HostBlocked):
-        yield Line("host", "stopped reading" if given.blocked else "caught up", "quiet")
-    elif isinstance(given, Load):
-        yield Line("load", f"requests retrying: {given.retrying} of {given.active}", "quiet")
+    elif isinstance(given, DriverEvent):
+        yield driver_line(given)
     for effect in step.effects:
         if isinstance(effect, Began) and isinstance(given, HostRequest):
             yield _request(effect, given)
@@ -63,6 +61,24 @@ def lines_of(step: Step) -> Iterator[Line]:
             yield Line("turn", effect.status, STATUS_TONES[effect.status])
         elif line := _effect(effect):
             yield line
+
+
+def driver_line(event: DriverEvent) -> Line:
+    match event:
+        case HostLeft():
+            return Line("host", "hung up", "warn")
+        case HostBlocked(blocked):
+            return Line("host", "stopped reading" if blocked else "caught up", "quiet")
+        case GiveUp():
+            return Line("user", "said to give up", "warn")
+        case RetryNow():
+            return Line("user", "said to retry now", "warn")
+        case Stopping():
+            return Line("proxy", "was told to stop", "warn")
+        case Died():
+            return Line("proxy", "gone before the turn had ended", "bad")
+        case Load(retrying, active):
+            return Line("load", f"requests retrying: {retrying} of {active}", "quiet")
 
 
 def decision_text(decision: Decision) -> str:
@@ -100,7 +116,7 @@ def _effect(effect: fx.Effect) -> Line | None:
         case ToolChanged(stage="released", status="completed"):
             return None  # only its status if the recording ends here; the host has yet to run it
         case ToolChanged():
-            state = _STAGES.get(effect.stage, "") if effect.status == "running" else effect.status
+            state = _tool_state(effect)
             arguments = one_line(effect.arguments, 60) if effect.stage in ("ready", "released") else ""
             return Line("tool", f"{one_line(effect.name, 60) or 'a call'} {arguments}".rstrip() + f" {state}", "tool")
         case Settled(_, status, outcome):
@@ -108,6 +124,15 @@ def _effect(effect: fx.Effect) -> Line | None:
                 return Line("turn", _OUTCOMES[outcome], "quiet")
             return Line("turn", ", ".join(filter(None, [status, _OUTCOMES.get(outcome)])), STATUS_TONES[status])
     return None
+
+
+def _tool_state(tool: ToolChanged) -> str:
+    """A call that is still on its way has run nowhere, so it is not said to start or to complete."""
+    if tool.native and tool.stage != "row":
+        return "began at the upstream" if tool.status == "running" else tool.status
+    if tool.status == "running":
+        return STAGES[tool.stage]
+    return tool.status if tool.stage in ("released", "answered") else "dropped, and never reached the host"
 
 
 def _change(change: Change) -> str:

@@ -1,12 +1,61 @@
 """Why a rule did or did not act in a turn."""
 
+from dataclasses import dataclass
+
 from reknit.basics.plaintext import one_line
 from reknit.core.interface.notes import Decision, Skipped
+from reknit.core.judging.decisions import BULKY
 from reknit.lab.baseline import DRAFT_FILE
 from reknit.policy.compiled import Policy
+from reknit.policy.facts import Facts
+from reknit.policy.match import Clause
 from reknit.transcript.report import TurnReport
 from reknit_ui.view.lines import Line
 from reknit_ui.view.tones import Tone
+
+_NEAREST = 3
+_SUBJECT = {"class", "upstream", "host"}  # a rule that wants other values of these was written for another case
+
+
+@dataclass(frozen=True)
+class PassedOver:
+    rule: str
+    wanted: str  # empty for a veto
+    found: str
+    is_near: bool  # it was vetoed, or nearly acted
+
+
+def passed_over(policy: Policy, decision: Decision) -> list[PassedOver]:
+    """The rules that were vetoed, then those that nearly acted, then the rest from the deciding rule upwards."""
+    vetoes: dict[str, list[str]] = {}
+    for each in (each for each in decision.skipped if each.vetoed):
+        vetoes.setdefault(each.rule, []).append(_objection(each))
+    clauses = {entry.rule.id: entry.condition.clauses for entry in policy.sections[decision.section]}
+    unmatched = [each for each in reversed(decision.skipped) if not each.vetoed]
+    nearness = {each.rule: _nearness(clauses.get(each.rule, ()), each, decision.facts) for each in unmatched}
+    unmatched.sort(key=lambda each: -nearness[each.rule])
+    return [PassedOver(rule, "", one_line("; ".join(said), 600), True) for rule, said in reversed(vetoes.items())] + [
+        PassedOver(
+            each.rule,
+            one_line(each.clause or "", 160),
+            one_line(each.reason, 240),
+            place < _NEAREST and nearness[each.rule] > 0,
+        )
+        for place, each in enumerate(unmatched)
+    ]
+
+
+def _nearness(clauses: tuple[Clause, ...], skipped: Skipped, facts: Facts) -> int:
+    """How much of a rule held, if one clause alone stopped it. One clause that holds is chance, but for the class."""
+    at = next((place for place, clause in enumerate(clauses) if clause.text == skipped.clause), None)
+    if at is None or _SUBJECT.issuperset(clauses[at].reads):
+        return 0
+    # A decision keeps no long text that it did not read, so a later clause about one counts neither way.
+    later = [each for each in clauses[at + 1 :] if all(n in facts or not n.startswith(BULKY) for n in each.reads)]
+    if not all(clause.holds(facts) for clause in later):
+        return 0
+    weight = sum(2 if "class" in clause.reads else 1 for clause in (*clauses[:at], *later))
+    return weight if weight > 1 else 0
 
 
 def fates_of_rules(unedited: Policy, edited: Policy, turn: TurnReport) -> list[Line]:
@@ -20,12 +69,11 @@ def fates_of_rules(unedited: Policy, edited: Policy, turn: TurnReport) -> list[L
     return lines
 
 
-def why_not(turn: TurnReport, start: int) -> list[str]:
-    """The rules that the first recovery from that step on passed over: the vetoed ones, then the nearest."""
-    recoveries = (each for step, each in turn.decisions if each.section == "recover" and step >= start)
-    nearest_first = reversed(next((each.skipped for each in recoveries), ()))
-    ordered = sorted(nearest_first, key=lambda each: not each.vetoed)
-    return [one_line(f"{each.rule}: {_objection(each)}", 400) for each in ordered]
+def why_not(policy: Policy, turn: TurnReport, start: int) -> list[str]:
+    """The rules that were vetoed, or nearly acted, in the first recovery from that step on."""
+    recovery = next((each for step, each in turn.decisions if each.section == "recover" and step >= start), None)
+    near = [each for each in passed_over(policy, recovery) if each.is_near] if recovery else []
+    return [f"{each.rule}: {f'it wants {each.wanted}, but ' if each.wanted else ''}{each.found}" for each in near]
 
 
 def _fate(name: str, section: str, decisions: list[tuple[int, Decision]]) -> tuple[str, Tone]:

@@ -4,6 +4,7 @@ from reknit.basics.plaintext import one_line
 from reknit.core.digests import digest
 from reknit.core.machine import Machine
 from reknit.core.state import Checkpoint
+from reknit_ui.view.lines import STAGES
 
 ShownState = dict[str, str]
 
@@ -23,7 +24,7 @@ def show_state(machine: Machine) -> ShownState:
             for name, limit in limits.items()
         },
         "tools": ", ".join(
-            f"{one_line(tool.name, 40)} ({'muted' if tool.muted else tool.stage})" for tool in turn.tools
+            f"{one_line(tool.name, 40)} ({'muted' if tool.muted else STAGES[tool.stage]})" for tool in turn.tools
         ),
         "barriers": ", ".join(turn.barriers),
     }

@@ -4,20 +4,24 @@ from collections import Counter
 
 from reknit.basics.plaintext import counted, one_line
 from reknit.core.interface.notes import ToolChanged
-from reknit.transcript.report import TurnReport
+from reknit.policy.actions import ACTIONS
+from reknit.policy.compiled import Policy
+from reknit.transcript.report import Setback, TurnReport
+from reknit_ui.view.glossary import Term, terms_in
 
+# Each as a plan, and as a deed.
 _ACTIONS = {
-    "resend": "sent the request again",
-    "amend": "amended the request",
-    "resume": "resumed from a checkpoint",
-    "rebuild": "rebuilt the conversation",
-    "continue": "continued the answer",
-    "redo": "had the model make the call again",
-    "failover": "moved to the next upstream",
-    "failback": "went back to an earlier upstream",
-    "host_retry": "asked the host to retry",
-    "pass": "passed the upstream's ending on",
-    "fail": "ended the turn",
+    "resend": ("send the request again", "sent the request again"),
+    "amend": ("amend the request", "amended the request"),
+    "resume": ("resume from a checkpoint", "resumed from a checkpoint"),
+    "rebuild": ("rebuild the conversation", "rebuilt the conversation"),
+    "continue": ("continue the answer", "continued the answer"),
+    "redo": ("ask the model to make the call again", "asked the model to make the call again"),
+    "failover": ("move to the next upstream", "moved to the next upstream"),
+    "failback": ("go back to an earlier upstream", "went back to an earlier upstream"),
+    "host_retry": ("ask the host to retry", "asked the host to retry"),
+    "pass": ("pass the upstream's ending on", "passed the upstream's ending on"),
+    "fail": ("end the turn", "ended the turn"),
 }
 _ENDINGS = {
     "completed": "Completed",
@@ -31,19 +35,41 @@ _ENDINGS = {
 
 
 def verdict(turn: TurnReport) -> str:
-    opening = f"{_ENDINGS[turn.status]} after {counted(turn.attempts, 'attempt')}"
-    opening += f": {turn.reason}." if turn.reason else "." if turn.faults else ", with no fault."
+    is_open = turn.status == "running" or _awaits_tools(turn)
+    ending = "Waiting for tool results where the recording ends" if _awaits_tools(turn) else _ENDINGS[turn.status]
+    opening = f"{ending}{',' if is_open else ''} after {counted(turn.attempts, 'attempt')}"
+    faultless = ", with no fault so far." if is_open else ", with no fault."
+    opening += f": {turn.reason}." if turn.reason else "." if turn.faults else faultless
     assumed = f"Success of the next attempt is assumed, since {turn.assumed}." if turn.assumed else ""
     return " ".join(filter(None, [assumed, opening, _what_broke(turn), _what_ran(turn)]))
 
 
+def verdict_terms(turn: TurnReport, policy: Policy) -> list[Term]:
+    """What a newcomer may not know of the verdict's words."""
+    return terms_in([verdict(turn)], policy, [fault.fault_class for _, fault in turn.faults[-1:]])
+
+
+def _awaits_tools(turn: TurnReport) -> bool:
+    """Its status is then only what it will be if the host never comes back."""
+    return (turn.status, turn.outcome, turn.reason) == ("completed", "called_tools", "")
+
+
+def _what_was_done(turn: TurnReport, setback: Setback, action: str) -> str:
+    plan, deed = _ACTIONS[action]
+    # Where a recording runs out, the attempt that the policy wanted was opened but never made.
+    is_made = setback.was_tried_again and (turn.status != "unknown" or turn.attempts == len(turn.asked) - 1)
+    if is_made or ACTIONS[action].tried_again_by != "reknit":
+        return deed
+    return f"is waiting to {plan}" if turn.status == "running" else f"chose to {plan}"
+
+
 def _what_broke(turn: TurnReport) -> str:
-    last = next((each.decision for each in reversed(turn.setbacks) if each.decision), None)
-    if last is None:
+    setback = next((each for each in reversed(turn.setbacks) if each.decision), None)
+    if setback is None or setback.decision is None:
         return ""
-    fault = turn.setbacks[-1].fault
+    last, fault = setback.decision, setback.fault
     which = "The fault" if len(turn.faults) == 1 else f"The last of {len(turn.faults)} faults"
-    action = f"rule {last.rule} {_ACTIONS.get(last.result, last.result)}" if last.rule else "no rule matched"
+    action = f"rule {last.rule} {_what_was_done(turn, setback, last.result)}" if last.rule else "no rule matched"
     vetoes = [each.reason.partition(": ")[2] for each in last.skipped if each.vetoed]
     because = f" because {vetoes[-1]}".replace("`", "") if last.result == "fail" and vetoes else ""
     reminted = ", and the conversation was reminted" if last.facts.get("reminted") and last.result == "fail" else ""
@@ -53,14 +79,19 @@ def _what_broke(turn: TurnReport) -> str:
 
 
 def _what_ran(turn: TurnReport) -> str:
-    tools = [*turn.tools, *turn.discarded_tools]
-    fates = Counter(map(_fate, tools))
+    fates = Counter(_fate(tool, turn) for tool in (*turn.tools, *turn.discarded_tools))
     parts = [f"{counted(number, 'tool call')} {fate}" for fate, number in fates.items()]
-    return "; ".join(parts) + "." if parts else "No tool was called." if turn.status != "completed" else ""
+    if parts:
+        return "; ".join(parts) + "."
+    is_told_whole = not turn.began_earlier and turn.status not in ("completed", "running", "unknown")
+    return "No tool was called." if is_told_whole else ""
 
 
-def _fate(tool: ToolChanged) -> str:
+def _fate(tool: ToolChanged, turn: TurnReport) -> str:
+    is_open = tool.status == turn.status == "running"
     if tool.stage == "answered" or (tool.native and tool.stage != "row"):
+        if is_open:
+            return "began at the upstream"
         return "ran" if tool.status == "completed" else "began but did not complete"
     if tool.stage == "released":
         return (
@@ -68,4 +99,4 @@ def _fate(tool: ToolChanged) -> str:
             if tool.status == "cancelled"
             else "reached the host, with no result seen"
         )
-    return "never reached the host"
+    return "held back so far" if is_open else "never reached the host"

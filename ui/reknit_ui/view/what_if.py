@@ -118,5 +118,5 @@ def _conduct(row: Row) -> list[tuple[str, str]]:
 def _side(trace: Trace, turn: TurnReport, rows: list[Row]) -> Side:
     mark = Line("assumed", "this step was never recorded", "warn")
     shown = [(row.first, [mark, *row.lines] if trace.steps[row.last].assumed else row.lines) for row in rows]
-    reasons = why_not(turn, rows[0].first if rows else turn.first_step)
+    reasons = why_not(trace.policy, turn, rows[0].first if rows else turn.first_step)
     return Side(one_line(trace.policy.name), turn.status, bool(turn.assumed), verdict(turn), reasons, shown)

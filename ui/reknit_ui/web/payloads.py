@@ -15,7 +15,7 @@ from reknit_ui.view.lines import Line
 from reknit_ui.view.search import AFTER, BEFORE
 from reknit_ui.view.tones import badge
 from reknit_ui.view.trace import Trace
-from reknit_ui.view.verdict import verdict
+from reknit_ui.view.verdict import verdict, verdict_terms
 from reknit_ui.view.what_if import Side, compare, note_on_edit, replayed, under_profile
 
 
@@ -64,6 +64,7 @@ def overview(trace: Trace, *, searchable: bool = True) -> Json:
                 "about": trace.about(turn),
                 "hasFault": bool(turn.faults),
                 "verdict": verdict(turn),
+                "terms": list(map(asdict, verdict_terms(turn, trace.policy))),
                 "timeline": asdict(timeline_of(trace, turn)),
             }
             for position, turn in enumerate(trace.turns, 1)

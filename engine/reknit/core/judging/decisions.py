@@ -9,7 +9,7 @@ from reknit.policy.compiled import Compiled, R, Rules
 from reknit.policy.facts import HEADER_PREFIX, Facts
 
 Output = Command | Note
-_BULKY = (HEADER_PREFIX, "request.system", "request.prompts", "output.text", "error.text")
+BULKY = (HEADER_PREFIX, "request.system", "request.prompts", "output.text", "error.text")
 
 
 class RuleWalk(Generic[R]):
@@ -43,7 +43,7 @@ class RuleWalk(Generic[R]):
         facts = {
             name: value
             for name, value in self._facts.items()
-            if value is not None and (name in read or not name.startswith(_BULKY))
+            if value is not None and (name in read or not name.startswith(BULKY))
         }
         return Decision(
             section=self._section,

@@ -21,7 +21,8 @@ def masked_policy(policy: Policy, words: Words) -> Policy:
     rules = [rule for section in policy.sections for rule in at_path(resolved, section) or ()]
     for part in (resolved, *rules):
         _drop_unshipped(part, ["why", "description"])
-    for table in (resolved["cursor"].get("headers", {}), resolved["identity"].get("project", {})):
+    tables = resolved["cursor"].get("headers"), resolved["identity"].get("project"), resolved.get("classes")
+    for table in filter(None, tables):
         _drop_unshipped(table, list(table))
     keep_own_texts(resolved | {"name": "default"}, words)
     resolved["name"] = policy.name if is_shipped(policy.name) else "custom"

@@ -16,7 +16,7 @@ from reknit.transcript.report import report
 from reknit_ui.cli.common import console
 from reknit_ui.view.lines import ROUTINE, Line, lines_of
 from reknit_ui.view.tones import STYLES, badge
-from reknit_ui.view.verdict import verdict
+from reknit_ui.view.verdict import verdict, verdict_terms
 
 _TEXT_SHOWN = 600
 
@@ -37,7 +37,8 @@ def print_timeline(recording: Recording, policy: Policy, steps: list[Step], *, e
         label, tone = badge(turn.status, is_assumed=bool(turn.assumed))
         status = (label, f"bold {STYLES[tone]}")
         out.print(Text.assemble(f"\nTurn {turn.number}  ", status, one_line(f"  {turn.host}  {turn.answered_by}")))
-        out.print(inert(verdict(turn)) + "\n")
+        meanings = (f"\n{term.word}: {term.meaning}" for term in verdict_terms(turn, policy))
+        out.print(Text.assemble(inert(verdict(turn)), ("".join(meanings), "dim"), "\n"))
         table = Table.grid(padding=(0, 2))
         table.add_column(justify="right", style="dim", min_width=4, no_wrap=True)
         table.add_column(justify="right", style="dim", no_wrap=True)

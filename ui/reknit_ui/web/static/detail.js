@@ -13,26 +13,39 @@ export function drawDetail(detail, chosen) {
 
 function ruleTab(detail) {
   if (!detail.rulings.length) return [h("p.empty", "No rule ran at this step. Press d for the next decision.")];
-  return detail.rulings.map((ruling, index) =>
+  return detail.rulings.map((ruling) =>
     h(
       "article",
       h("h3", h("span.quiet", `${ruling.section} `), h("span.rule", ruling.rule), ` → ${ruling.outcome}`, h("span.source", ruling.source)),
       ruling.yaml && h("pre", ruling.yaml),
-      ruling.passed_over.length > 0 && fold(`Why not the earlier rules (${ruling.passed_over.length})`, whyNot(ruling), index === 0),
-      fold("Facts", h("p.facts", ruling.facts), false),
+      whyNot(ruling.passed_over),
+      termsElement(ruling.terms),
+      fold("Facts", h("p.facts", ruling.facts)),
     ),
   );
 }
 
-function whyNot(ruling) {
-  const rows = ruling.passed_over.map(({ rule, wanted, found }) =>
-    h("tr", h("td", rule), h("td", wanted ? h(".quiet", `wants ${wanted}`) : h("b.warn", "vetoed "), found)),
+export function termsElement(terms) {
+  return terms.length > 0 && h("dl.terms", terms.map(({ word, meaning }) => h("div", h("dt", word), h("dd", meaning))));
+}
+
+function whyNot(passedOver) {
+  const [near, rest] = [true, false].map((isNear) => passedOver.filter((each) => each.is_near === isNear));
+  return [
+    near.length > 0 && h(".near", h("h3", "Vetoed, or nearly acted"), reasonsTable(near)),
+    rest.length > 0 && fold(`${rest.length} other ${rest.length > 1 ? "rules" : "rule"} did not match`, reasonsTable(rest)),
+  ];
+}
+
+function reasonsTable(passedOver) {
+  const rows = passedOver.map(({ rule, wanted, found }) =>
+    h("tr", h("td", rule), h(wanted ? "td" : "td.warn", wanted && h(".quiet", `wants ${wanted}`), found)),
   );
   return h("table.why-not", rows);
 }
 
-function fold(summary, content, open) {
-  return Object.assign(h("details", h("summary", summary), content), { open });
+function fold(summary, content) {
+  return h("details", h("summary", summary), content);
 }
 
 function wireTab(detail) {
@@ -44,5 +57,5 @@ function stateTab(detail) {
   const rows = detail.state.map(({ name, value, changed }) =>
     h(changed ? "tr.changed" : "tr", h("td.quiet", name), h("td", value), h("td.warn", changed && "● changed")),
   );
-  return [h("article", h("table.state", rows))];
+  return [h("article", h("table.state", rows), termsElement(detail.state_terms))];
 }

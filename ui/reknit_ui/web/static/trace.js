@@ -1,4 +1,4 @@
-import { drawDetail } from "./detail.js";
+import { drawDetail, termsElement } from "./detail.js";
 import { byId, h, notify, seconds } from "./dom.js";
 import { drawLanes, moveCursor } from "./lanes.js";
 import { linkTo, place, remember } from "./place.js";
@@ -208,6 +208,7 @@ export class TraceView {
     byId("verdict").replaceChildren(
       h("p", h(`span.badge.${turn.status.tone}`, turn.status.text), h("span.quiet", turn.about)),
       h("p.sentence", turn.verdict),
+      termsElement(turn.terms) || "",
     );
     this.#drawLanes();
   }
