@@ -84,7 +84,7 @@ def test_rows_name_the_upstream_that_had_the_fault_and_filters_choose_recordings
     save(DOWN, DOWN, ANSWER, model="big", upstream_name="openai", fallbacks=1)
     save(ANSWER, model="small")
     rows = [figures(row, "model", "upstream", "turns", "saved") for row in stats()["by_model"]]
-    assert rows == [("big", "openai", 1, 1), ("small", "sse", 1, 0)]
+    assert rows == [("big", "failover 1", 0, 0), ("big", "openai", 1, 1), ("small", "sse", 1, 0)]
     assert figures(stats("model:small"), "files", "saved") == (1, 0)
     assert "No turn in 2 recordings matches" in printed("stats", "since:7d", "host:codex")
     assert "no filter `sinse:`" in printed("stats", "sinse:7d", exits=2)

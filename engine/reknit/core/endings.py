@@ -6,7 +6,7 @@ from reknit.core.context import Attempt, Cause, Context
 from reknit.core.interface.commands import Close, Command, Commit, Complete, Deliver, Drop, Fail
 from reknit.core.interface.events import Piece
 from reknit.core.interface.notes import Settled
-from reknit.core.judging import signals
+from reknit.core.judging import costs, signals
 from reknit.core.judging.decisions import RuleWalk, decide
 from reknit.core.sending import conversation, mending, route
 from reknit.core.state import Run, Tools, Verdict
@@ -28,7 +28,8 @@ def close_attempt(context: Context) -> None:
         tools.join_fragments(context, attempt, list(attempt.fragments))
         if context.response and (attempt.produced or attempt.finish):
             mending.remember(context, context.response)
-        context.out.append(Close(attempt.number, attempt.produced and not attempt.is_lingering))
+        in_mid_answer = attempt.produced and not attempt.is_lingering
+        context.out.append(Close(attempt.number, in_mid_answer, costs.cost_of(context, attempt)))
         context.attempt = None
 
 

@@ -1,15 +1,16 @@
 """What recovery did for each turn and what it cost, as plain data to cache and sum. docs/tuning.md has the figures."""
 
-import math
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from operator import add
 from pathlib import Path
 from typing import NamedTuple
 
-from reknit.basics.jsonio import as_count
-from reknit.core.interface.notes import Began, Decision, Fault, Settled
+from reknit.core.interface.commands import Close
+from reknit.core.interface.notes import Began, Fault, Settled
 from reknit.core.interface.snapshot import Snapshot
+from reknit.core.interface.tokens import UNKNOWN_COST, Cost
 from reknit.policy.compiled import Policy
 from reknit.transcript.file_cache import Files
 from reknit.transcript.losses import is_users_wish, why_not_retried
@@ -36,9 +37,19 @@ class Figures:
     saved: int = 0
     lost: int = 0
     waited_ms: int = 0
-    reported_tokens: int = 0
+    reported_tokens: int = 0  # this and the next two are of attempts that were retried
     estimated_tokens: int = 0
     unmeasured_attempts: int = 0  # they got no response, so nothing says whether the model ran
+    all_reported_tokens: int = 0
+    all_estimated_tokens: int = 0
+
+    @property
+    def retry_tokens(self) -> int:
+        return self.reported_tokens + self.estimated_tokens
+
+    @property
+    def tokens_in_all(self) -> int:
+        return self.all_reported_tokens + self.all_estimated_tokens
 
     def __add__(self, other: "Figures") -> "Figures":
         return Figures(*map(add, vars(self).values(), vars(other).values()))
@@ -75,6 +86,13 @@ class CountedTurn:
     why_lost: str
     faults: list[CountedFault]
     silences: list[tuple[str, str, Silence]]  # with the model and the deadline
+    tokens: list[tuple[Place, Figures]]  # in all
+
+    @property
+    def outcome(self) -> str:
+        if self.is_saved or self.why_lost:
+            return "saved" if self.is_saved else "lost"
+        return "healthy" if self.status in _ENDED_WELL and not self.faults else "other"
 
 
 @dataclass
@@ -129,7 +147,9 @@ class _Meter:
         self.positions: dict[str, int] = {}  # by file
         overrides = [entry.rule for entry in current.overrides.matching(snapshot.facts)]
         self._timeouts = current.settings_with(overrides).timeouts
-        self._wasted: list[tuple[str, Figures]] = []  # for each fault, with its file
+        self._costs: dict[int, Cost] = {}  # by attempt
+        self._tokens = defaultdict[Place, Figures](Figures)
+        self._files: list[str] = []  # of each fault
         self._longest: dict[tuple[str, str], Silence] = {}  # by model and deadline
         self._gaps: dict[str, int] = {}  # of the attempt under way; they count only if it ends well
         self._since: Mapping[str, int] = {}
@@ -139,11 +159,12 @@ class _Meter:
             for name, since in self._since.items():
                 self._gaps[name] = max(self._gaps.get(name, 0), step.at - since)
         self._since = snapshot.silent_since
-        for setback in self.turn.setbacks[len(self._wasted) :]:
-            self._wasted.append((file, _tokens_wasted(setback.decision, snapshot) if setback.decision else Figures()))
+        self._files += [file] * (len(self.turn.setbacks) - len(self._files))
         for effect in step.effects:
             if isinstance(effect, Fault | OpenUpstream):
                 self._gaps = {}
+            elif isinstance(effect, Close):
+                self._spend(effect)
             elif isinstance(effect, Settled) and effect.outcome in ANSWERED:
                 for name, gap in self._gaps.items():
                     silence = Silence(gap, getattr(self._timeouts, name), file)
@@ -152,19 +173,27 @@ class _Meter:
 
     def counted(self) -> CountedTurn:
         turn, ended_well = self.turn, self.turn.status in _ENDED_WELL
-        faults = [self._fault(each, *wasted) for each, wasted in zip(turn.setbacks, self._wasted, strict=False)]
+        faults = [self._fault(each, file) for each, file in zip(turn.setbacks, self._files, strict=False)]
         made_up_for = [each for each in turn.setbacks if each.is_made_up_for]
         is_saved = ended_well and self.is_real and bool(made_up_for) and made_up_for[-1].is_retried
         place = faults[-1].place if faults else self._place(turn.asked[-1])
         silences = [(*key, silence) for key, silence in self._longest.items() if ended_well]
-        parts = list(self.positions.items())
-        return CountedTurn(parts, turn.status, turn.protocol, place, is_saved, self._why_lost(), faults, silences)
+        parts, why_lost, tokens = list(self.positions.items()), self._why_lost(), list(self._tokens.items())
+        return CountedTurn(parts, turn.status, turn.protocol, place, is_saved, why_lost, faults, silences, tokens)
 
-    def _fault(self, setback: Setback, file: str, tokens: Figures) -> CountedFault:
+    def _spend(self, closed: Close) -> None:
+        asked = next((each for each in self.turn.asked[::-1] if each.attempt == closed.attempt), self.turn.asked[-1])
+        self._costs[closed.attempt], (reported, estimated) = closed.cost, closed.cost.in_all
+        self._tokens[self._place(asked)] += Figures(all_reported_tokens=reported, all_estimated_tokens=estimated)
+
+    def _fault(self, setback: Setback, file: str) -> CountedFault:
         decision, is_retried = setback.decision, setback.is_retried
         is_given_up = decision is not None and not is_retried and not is_users_wish(decision)
         cost = Figures(waited_ms=setback.fault.silence + ((setback.waited or 0) if is_retried else 0))
-        cost += tokens if is_retried and setback.was_tried_again else Figures()
+        if decision and is_retried and setback.was_tried_again:
+            spent = self._costs.get(setback.fault.attempt, UNKNOWN_COST)
+            cost.reported_tokens, cost.estimated_tokens = spent.wasted_by(decision.result)
+            cost.unmeasured_attempts = int(not spent.is_known)
         return CountedFault(
             setback.fault,
             self._place(setback.asked),
@@ -193,19 +222,3 @@ class _Meter:
     def _place(self, asked: Opened) -> Place:
         unnamed = f"failover {asked.target}" if asked.target else self.turn.protocol
         return Place(asked.model, asked.upstream or unnamed)
-
-
-def _tokens_wasted(retry: Decision, snapshot: Snapshot) -> Figures:
-    """By the attempt that failed. A cut stream has seldom said what it cost, so the rest is estimated from sizes."""
-    facts, each = retry.facts, snapshot.settings.continuation.characters_per_token
-    if "http.status" not in facts:
-        return Figures(unmeasured_attempts=1)
-    if as_count(facts["http.status"]) >= 300:
-        return Figures()
-    read, written = as_count(facts.get("usage.input")), as_count(facts.get("usage.output"))
-    estimated = 0 if read else math.ceil(snapshot.request.size / each)
-    if retry.result == "continue":
-        written = 0  # the host keeps that text
-    elif not (written and "finish" in facts):  # a count from before the finish may be far behind
-        estimated += max(0, math.ceil(as_count(facts.get("output.size")) / each) - written)
-    return Figures(reported_tokens=read + written, estimated_tokens=estimated)

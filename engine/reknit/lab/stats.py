@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -46,19 +46,34 @@ class Stats:
     def total(self) -> Figures:
         return sum(self.places.values(), Figures())
 
+    @property
+    def busiest_places(self) -> list[tuple[Place, Figures]]:
+        return sorted(self.places.items(), key=lambda row: (-row[1].turns, row[0]))
+
+    @property
+    def busiest_rules(self) -> list[tuple[str, Tally]]:
+        return sorted(self.by_rule.items(), key=lambda row: (-row[1].retries, row[0]))
+
+    @property
+    def commonest_unrecovered(self) -> list[tuple[int, CountedFault]]:
+        """How often each kind came, and its latest."""
+        kinds = sorted(self.unrecovered.values(), key=lambda each: (-each.count, -each.latest.at))
+        return [(each.count, each.latest) for each in kinds]
+
     def add(self, turn: CountedTurn) -> None:
         self.statuses[turn.status] += 1
         self.places[turn.place] += Figures(turns=1, saved=int(turn.is_saved), lost=int(bool(turn.why_lost)))
         if turn.why_lost:
             self.losses[turn.faults[-1].fault.fault_class, turn.place, turn.why_lost] += 1
-        in_a_row = 0
+        for place, spent in turn.tokens:
+            if spent.tokens_in_all:
+                self.places[place] += spent
         for each in turn.faults:
             self._add_fault(each, turn.protocol)
-            if each.retried_by:
-                for tally in self.by_rule[each.retried_by], self.by_retry[in_a_row + 1]:
-                    tally.retries += 1
-                    tally.recovered += each.is_made_up_for
-            in_a_row = in_a_row + 1 if each.retried_by and not each.is_made_up_for else 0
+        for rule, in_a_row, has_helped in retries_in(turn):
+            for tally in self.by_rule[rule], self.by_retry[in_a_row]:
+                tally.retries += 1
+                tally.recovered += has_helped
         for model, deadline, silence in turn.silences:
             known = self.silences.get((model, turn.protocol, deadline))
             if known is None or silence.longest_ms > known.longest_ms:
@@ -70,9 +85,21 @@ class Stats:
         self.faults[name, counted.destination, protocol] += 1
         self.faults_by_place[name, place] += 1
         if counted.is_unrecovered:
-            wording = _VARYING.sub("", counted.fault.cause[:200])
-            known = self.unrecovered.setdefault((name, place, wording), Unrecovered(0, counted))
+            known = self.unrecovered.setdefault((name, place, wording_of(counted)), Unrecovered(0, counted))
             known.count, known.latest = known.count + 1, max(counted, known.latest, key=lambda each: each.at)
+
+
+def wording_of(counted: CountedFault) -> str:
+    return _VARYING.sub("", counted.fault.cause[:200])
+
+
+def retries_in(turn: CountedTurn) -> Iterator[tuple[str, int, bool]]:
+    """The rule of each, its place in a row of retries, and whether it brought an answer."""
+    in_a_row = 0
+    for each in turn.faults:
+        if each.retried_by:
+            yield each.retried_by, in_a_row + 1, each.is_made_up_for
+        in_a_row = in_a_row + 1 if each.retried_by and not each.is_made_up_for else 0
 
 
 def gather(

@@ -5,7 +5,7 @@ import difflib
 import fnmatch
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -15,6 +15,7 @@ from reknit.policy.units import parse_duration
 from reknit.transcript.threads import ListedTurn, folded
 
 _Test = Callable[[ListedTurn], bool]
+PartsIn = Callable[[str], Container[tuple[str, int]]]  # the files and positions of the turns behind a figure
 
 _FIELDS: dict[str, Callable[[ListedTurn], list[str]]] = {
     "status": lambda turn: [turn.facts.status],
@@ -26,7 +27,7 @@ _FIELDS: dict[str, Callable[[ListedTurn], list[str]]] = {
     "profile": lambda turn: [recording.profile for recording, _ in turn.parts],
     "project": lambda turn: [last_name(turn.facts.project), turn.facts.project],
 }
-_KEYS = (*_FIELDS, "attempts", "since", "until")
+_KEYS = (*_FIELDS, "attempts", "since", "until", "began", "counted")
 _STATUSES = (*TURN_STATUSES, "running", "unknown", "unreadable")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt, "": operator.eq}
 _WORD = re.compile(
@@ -56,10 +57,10 @@ class _Term:
     value: str = ""
 
 
-def find(query: str, turns: Sequence[ListedTurn], now: int) -> Found:
+def find(query: str, turns: Sequence[ListedTurn], now: int, parts_in: PartsIn = lambda _: ()) -> Found:
     """The turns of which every term holds. Raises FilterError."""
     query = folded(query)
-    terms = [_term(word, turns, now) for word in _WORD.finditer(query) if word[0]]
+    terms = [_term(word, turns, now, parts_in) for word in _WORD.finditer(query) if word[0]]
     # In a pasted `rm -rf build`, the dash excludes nothing.
     may_be_pasted = not any(term.key for term in terms) and any(term.is_wanted for term in terms)
     matching = [
@@ -76,13 +77,13 @@ def last_name(project: str) -> str:
     return re.split(r"[/\\]", project.rstrip("/\\"))[-1]
 
 
-def _term(word: re.Match[str], turns: Sequence[ListedTurn], now: int) -> _Term:
+def _term(word: re.Match[str], turns: Sequence[ListedTurn], now: int, parts_in: PartsIn) -> _Term:
     """What is not a well-formed term is text. It is taken for a mistake only if no turn holds that text."""
     key, value, is_wanted = word["key"] or "", word["quoted"] or word["bare"] or "", not word["minus"]
     text, mistake = word["body"] if key else value, ""
     if key in _KEYS:
         try:
-            return _Term(_test(key, value, now), is_wanted, key, value)
+            return _Term(_test(key, value, now, parts_in), is_wanted, key, value)
         except FilterError as error:
             mistake = str(error)
     elif key and value and not value.startswith("/") and (near := difflib.get_close_matches(key, _KEYS, 1, 0.75)):
@@ -94,7 +95,7 @@ def _term(word: re.Match[str], turns: Sequence[ListedTurn], now: int) -> _Term:
     return _Term(lambda turn: text in turn.text, is_wanted)
 
 
-def _test(key: str, value: str, now: int) -> _Test:
+def _test(key: str, value: str, now: int, parts_in: PartsIn) -> _Test:
     if not value:
         raise FilterError(f"`{key}:` needs a value")
     if value.count('"') % 2:
@@ -103,8 +104,17 @@ def _test(key: str, value: str, now: int) -> _Test:
         earliest = _moment(key, value, now)
         return lambda turn: turn.facts.ended >= earliest
     if key == "until":
-        latest = _moment(key, value, now)
+        latest = _moment(key, value, now, is_end=True)
         return lambda turn: turn.facts.started < latest
+    if key == "began":
+        start, dots, end = value.partition("..")
+        span = range(_moment(key, start, now), _moment(key, end if dots else start, now, is_end=True))
+        if not span:
+            raise FilterError("`began:` takes a day, or two times in order, such as 2026-01-31T14:00..2026-01-31T15:00")
+        return lambda turn: turn.facts.started in span
+    if key == "counted":
+        parts = parts_in(value)
+        return lambda turn: (turn.parts[0][0].path, turn.parts[0][1].position) in parts
     if key == "attempts":
         if not (found := re.fullmatch(r"([<>]=?|)([0-9]{1,9})", value)):
             raise FilterError("`attempts:` takes a number or a bound, such as 3 or >1")
@@ -122,12 +132,12 @@ def _fits(name: str, option: str) -> bool:
     return (name := folded(name)) == option or fnmatch.fnmatchcase(name, option)
 
 
-def _moment(key: str, value: str, now: int) -> int:
+def _moment(key: str, value: str, now: int, *, is_end: bool = False) -> int:
     """A day with no time counts whole, at either end."""
     with contextlib.suppress(ValueError, OverflowError):
         return now - parse_duration(value)
     with contextlib.suppress(ValueError, OverflowError, OSError):
-        is_whole_day = key == "until" and len(value) <= len("2026-01-31")
+        is_whole_day = is_end and len(value) <= len("2026-01-31")
         return int((datetime.fromisoformat(value.upper()) + timedelta(days=is_whole_day)).timestamp() * 1000)
     raise FilterError(f"`{key}:` takes a duration or a date, such as 30m, 7d, 2026-01-31 or 2026-01-31T14:00")
 

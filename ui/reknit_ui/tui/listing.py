@@ -1,5 +1,6 @@
 """The list of turns."""
 
+import re
 import sys
 
 from rich.text import Text
@@ -13,12 +14,14 @@ from reknit.transcript.records import RecordingError
 from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, refill
 from reknit_ui.tui.flights import Flights
 from reknit_ui.tui.opening import screen_for
+from reknit_ui.tui.overview import OverviewScreen
 from reknit_ui.view.columns import fitted, styled
 from reknit_ui.view.flights import ORDERS
 from reknit_ui.view.library import Library
 from reknit_ui.view.rows import Row
 
-_ACTIONS = ("next_row", "previous_row", "first", "last", "search", "back", "help", *ORDERS)
+_ACTIONS = ("next_row", "previous_row", "first", "last", "search", "overview", "back", "help", *ORDERS)
+_FIGURE = re.compile(r"(^| )counted:\S+( began:\S+)?$")  # without it, a filter is that of the figure's overview
 
 
 class ListScreen(Screen[None]):
@@ -39,7 +42,7 @@ class ListScreen(Screen[None]):
         yield Static(id="message")
         yield self._table
         yield self._flights
-        yield Static(hints(["search", "help"], ("enter", "open")), id="hints")
+        yield Static(hints(["search", "help"], ("enter", "open"), ("o", "overview")), id="hints")
 
     def on_mount(self) -> None:
         self._load()
@@ -74,10 +77,15 @@ class ListScreen(Screen[None]):
             table.move_cursor(row=rows[action])
         elif action in ORDERS:
             self._flights.give(action)
+        elif action == "overview":
+            self.app.push_screen(OverviewScreen(self._library, _FIGURE.sub("", self._filter.value)), self._show_figure)
         elif action == "help":
             self.app.push_screen(HelpScreen())
         else:
             (self._filter if action == "search" else self._table).focus()
+
+    def _show_figure(self, query: str | None) -> None:
+        self._filter.value = _FIGURE.sub("", self._filter.value) if query is None else query
 
     def _load(self) -> None:
         heading, message = self.query_one("#heading", Static), self.query_one("#message", Static)

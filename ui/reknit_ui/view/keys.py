@@ -42,6 +42,7 @@ KEYS = (
     Key("pin", ("p",), "In what if: get the scenario that pins the edit"),
     Key("retry", ("r",), "Retry now, for a turn in flight that waits or is silent"),
     Key("give_up", ("X",), "Give up on a turn in flight"),
+    Key("overview", ("o",), "From the list: the overview of what was saved and lost"),
     Key("open", ("enter",), "Open the selected turn"),
     Key("back", ("escape",), "Go back"),
     Key("help", ("?",), "These keys", "help"),

@@ -4,11 +4,13 @@ import contextlib
 import time
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reknit.basics.bundled import bundled
 from reknit.basics.locks import is_let_go
+from reknit.basics.plaintext import counted
+from reknit.lab.ledger import Ledger, term_for
 from reknit.status import Flight, OrderName, entries, folder_of_entries, give_order, survey
 from reknit.transcript.filters import Found, find
 from reknit.transcript.index import Index, look_for_endings
@@ -18,12 +20,14 @@ from reknit.transcript.records import Record, Recording, RecordingError
 from reknit.transcript.threads import ListedTurn, tell_endings, turns_of
 from reknit_ui.view.dropped_files import DroppedFiles, file_name_of, name_for
 from reknit_ui.view.flights import flights_of, hung_notices
+from reknit_ui.view.overview import Overview, overview_of
 from reknit_ui.view.rows import Row, rows_of
 from reknit_ui.view.trace import Trace
 
 RECORDINGS = "transcripts"  # their folder, in a data folder
 _ROWS_SHOWN = 500
 _TRACES_KEPT = 4
+_COUNTS_FOR = 0.15  # seconds at a time, so that nothing else waits for long
 _EXAMPLES = "These are examples. Your own turns replace them as they pass through `reknit run` or `reknit serve`."
 _NONE_YET = "No recordings yet. Turns appear here as they pass through `reknit run` or `reknit serve`."
 
@@ -52,6 +56,7 @@ class Library:
         self.is_one_file = root.is_file()
         self._index = Index(root)
         self._examples = Index(bundled(RECORDINGS)) if root.name == RECORDINGS else None
+        self._ledger = Ledger(self._index, patience=_COUNTS_FOR)
         self._dropped = DroppedFiles()
         self._traces: OrderedDict[str, tuple[int, Trace]] = OrderedDict()
 
@@ -61,7 +66,7 @@ class Library:
         for _, trace in self._traces.values():  # another file may have ended its turn since
             tell_endings(trace.recording, trace.turns, turns)
         label = "example" if index is self._examples else ""
-        found = find(query, [*turns_of(self._dropped.summaries()), *turns], int(time.time() * 1000))
+        found = self._find(query, [*turns_of(self._dropped.summaries()), *turns])
 
         def place_of(turn: ListedTurn) -> tuple[str, str]:
             path = turn.recording.path
@@ -70,7 +75,22 @@ class Library:
             return self.root.name if self.is_one_file else Path(path).relative_to(index.root).as_posix(), label
 
         rows = rows_of(found.turns[:_ROWS_SHOWN], place_of)
-        return Listing(rows, len(found.turns), found.total, label and _EXAMPLES, _message(found))
+        notice = ("counted:" in query.lower() and self._still_counting()) or (label and _EXAMPLES)
+        return Listing(rows, len(found.turns), found.total, notice, _message(found))
+
+    def overview(self, query: str, most_periods: int) -> Overview:
+        """While it `is_counting`, ask again. Raises FilterError."""
+        if self._ledger.files_left:
+            self._ledger.catch_up()  # without a look at every file, which would take longer than the counting
+        if not self._ledger.files_left:
+            index, turns = self._shown()
+            found = self._find(f"{query} {term_for('turns')}", turns)
+        if self._ledger.files_left:
+            return Overview(self._still_counting(), is_counting=True)
+        if not found.turns:
+            return Overview(_message(found))
+        shown = overview_of(self._ledger, found.turns, most_periods)
+        return replace(shown, notice=_EXAMPLES if index is self._examples else "")
 
     def shown_root(self) -> Path:
         """Where the recordings of the list are."""
@@ -119,10 +139,19 @@ class Library:
         return name
 
     def _shown(self) -> tuple[Index, list[ListedTurn]]:
-        turns = self._index.turns()
+        index, turns = self._index, self._index.turns()
         if self._examples and not turns and not entries(self.root.parent):
-            return self._examples, self._examples.turns()
-        return self._index, turns
+            index, turns = self._examples, self._examples.turns()
+        if self._ledger.index is not index:
+            self._ledger = Ledger(index, patience=_COUNTS_FOR)
+        return index, turns
+
+    def _find(self, query: str, turns: list[ListedTurn]) -> Found:
+        return find(query, turns, int(time.time() * 1000), self._ledger.parts_in)
+
+    def _still_counting(self) -> str:
+        left = self._ledger.files_left
+        return f"Counting: {counted(left, 'recording')} to go. Each is counted only once." if left else ""
 
     def _keep(self, name: str, size: int, trace: Trace) -> Trace:
         self._traces[name] = size, trace

@@ -25,6 +25,7 @@ from reknit_ui.view import consequences
 from reknit_ui.view.detail import detail_of
 from reknit_ui.view.lanes import timeline_of
 from reknit_ui.view.library import Library, trace_of
+from reknit_ui.view.overview import MEANINGS
 from reknit_ui.view.rows import COLUMNS
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.what_if import starting_text
@@ -78,6 +79,12 @@ def setup(library: Served) -> Response:
 def recordings(library: Served, query: str = "") -> Response:
     with _reading:
         return answer({"columns": COLUMNS} | asdict(library.listing(query)))
+
+
+@router.get("/overview")
+def figures(library: Served, query: str = "") -> Response:
+    with _reading:
+        return answer({"meanings": MEANINGS} | asdict(library.overview(query, most_periods=54)))
 
 
 @router.get("/flights")

@@ -6,6 +6,7 @@ from typing import Any
 
 from reknit.core.interface.events import Finish, Item, Piece
 from reknit.core.interface.plan import Mend, Mended, Plan
+from reknit.core.interface.tokens import UNKNOWN_COST, Cost
 from reknit.core.state import ThreadState, Tool
 from reknit.policy.settings import Settings
 
@@ -39,6 +40,7 @@ class Open:
 class Close:
     attempt: int
     in_mid_answer: bool = field(default=False, compare=False, repr=False)  # the model may still be writing
+    cost: Cost = field(default=UNKNOWN_COST, compare=False, repr=False)
 
 
 @dataclass(slots=True)

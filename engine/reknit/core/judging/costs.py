@@ -5,6 +5,7 @@ import math
 from reknit.core.context import Attempt, Context
 from reknit.core.digests import fraction
 from reknit.core.interface.events import Failure
+from reknit.core.interface.tokens import UNKNOWN_COST, Cost, Tokens
 from reknit.core.sending import route
 from reknit.policy.actions import ACTIONS
 from reknit.policy.rules import RecoverRule
@@ -48,6 +49,17 @@ def spend(context: Context, attempt: Attempt, rule: RecoverRule) -> str:
     count = turn.spent[_account(rule)] = turn.spent.get(_account(rule), 0) + 1
     turn.retry_tokens += _tokens(context, attempt)
     return f"{rule.budget} {count}/{'∞' if limit is None else limit}" if rule.budget else ""
+
+
+def cost_of(context: Context, attempt: Attempt) -> Cost:
+    """For the statistics. What the upstream did not report is estimated from sizes."""
+    if attempt.status is None or attempt.status >= 300:
+        return UNKNOWN_COST if attempt.status is None else Cost()
+    each, usage = context.settings.continuation.characters_per_token, attempt.usage
+    read = Tokens(usage.input, 0 if usage.input else math.ceil(context.caller.request.size / each))
+    is_final = usage.output and attempt.finish  # a count from before the finish may be far behind
+    unreported = 0 if is_final else max(0, math.ceil(attempt.written.size / each) - usage.output)
+    return Cost(read, Tokens(usage.output, unreported))
 
 
 def _account(rule: RecoverRule) -> str:

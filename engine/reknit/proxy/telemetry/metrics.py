@@ -2,14 +2,18 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
+from reknit.basics.plaintext import one_line
 from reknit.core.interface.notes import Began, Decision, Fault, Settled
+from reknit.core.interface.tokens import Tokens
 from reknit.wire.effects import Effect, OpenUpstream
 
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
+_MOST_MODELS = _LONGEST_NAME = 100
+_OTHER = "(other)"
 
 
 class Metrics:
-    """Labels hold only names from policies. A host's own text, such as a model name, would have no bound."""
+    """Labels hold names from policies and routes. A model's name is the host's own text, so it is given a bound."""
 
     def __init__(self) -> None:
         self._registry = CollectorRegistry()
@@ -20,6 +24,10 @@ class Metrics:
         self._recoveries = self._counter("recoveries", "Decisions about faults.", "action", "rule")
         self._guards = self._counter("guards", "Faults at which a guard held.", "rule")
         self._spent = self._counter("budgets_spent", "Turns that failed with a spent budget.", "class")
+        by_place = "model", "upstream", "source"
+        self._tokens = self._counter("tokens", "Input and output tokens of all attempts.", *by_place)
+        self._retry_tokens = self._counter("retry_tokens", "Those of failed attempts that were retried.", *by_place)
+        self._models: set[str] = set()
         self.store_failures = self._counter("store_failures", "Store operations that failed.")
         self.record_failures = self._counter("record_failures", "Recordings that could not be written.")
         self.shadow_differences = self._counter("shadow_differences", "Times that the shadow policy differed.")
@@ -45,6 +53,18 @@ class Metrics:
                 self._recoveries.labels(effect.result, effect.rule or "").inc()
                 if effect.result == "fail" and effect.facts.get("budget.spent"):
                     self._spent.labels(effect.facts.get("class")).inc()
+
+    def count_tokens(self, model: str, upstream: str, tokens: Tokens, *, on_retries: bool = False) -> None:
+        """A name that the upstream refuses costs no tokens, and so takes no label from a real model."""
+        if not any(tokens):
+            return
+        model = one_line(model, _LONGEST_NAME)
+        if len(self._models) < _MOST_MODELS:
+            self._models.add(model)
+        for source, number in tokens._asdict().items():
+            labels = model if model in self._models else _OTHER, upstream, source
+            self._tokens.labels(*labels).inc(0 if on_retries else number)
+            self._retry_tokens.labels(*labels).inc(number if on_retries else 0)
 
     def render(self) -> bytes:
         return generate_latest(self._registry)

@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from reknit.basics.plaintext import counted, inert, one_line
+from reknit.lab.ledger import Ledger
 from reknit.transcript.filters import Found, find
 from reknit.transcript.index import Index
 from reknit.transcript.threads import ListedTurn
@@ -27,8 +28,9 @@ def list_recordings(
 ) -> None:
     path, words = path_and_filter(terms, data_dir)
     folder = path or recordings_folder(data_dir)
-    everything = Index(folder).turns(in_parallel("Listing"))
-    found = find(" ".join(words), everything, int(time.time() * 1000))
+    index = Index(folder)
+    everything, ledger = index.turns(in_parallel("Listing")), Ledger(index, mapper=in_parallel("Replaying"))
+    found = find(" ".join(words), everything, int(time.time() * 1000), ledger.parts_in)
     recordings = counted(len(_paths(everything)), "recording")
     if as_json:
         print_json(_as_json(everything, found, limit))

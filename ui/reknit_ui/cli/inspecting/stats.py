@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 from reknit.basics.plaintext import counted, inert
+from reknit.lab.ledger import Ledger
 from reknit.lab.stats import gather
+from reknit.policy.compiled import Policy
 from reknit.transcript.filters import find
 from reknit.transcript.index import Index
 from reknit.transcript.threads import chains_of
@@ -45,7 +47,7 @@ def stats(
     path, words = path_and_filter(terms, data_dir, missing=WRONG_USAGE)
     root = path or recordings_folder(data_dir)
     current = chosen_policy(profile, settings)
-    chains, parts, hints = _matching(root, words)
+    chains, parts, hints = _matching(root, words, current)
     if not (parts or path) and words and is_plain_word(words[0]):
         stop(f"there is no file or folder {words[0]}, and no recording matches `{' '.join(words)}`", WRONG_USAGE)
     found, total = gather(root, current, chains, parts, in_parallel("Replaying")), sum(map(len, chains))
@@ -68,11 +70,14 @@ def stats(
         print_stats(found, command_for)
 
 
-def _matching(root: Path, words: list[str]) -> tuple[list[tuple[str, ...]], set[tuple[str, int]] | None, list[str]]:
+def _matching(
+    root: Path, words: list[str], current: Policy
+) -> tuple[list[tuple[str, ...]], set[tuple[str, int]] | None, list[str]]:
     """All the files, in chains; the parts of the matching turns, if there is a filter; and any hints."""
     if not words and root.exists() and not root.is_dir():
         return [(str(root),)], None, []  # it may be a pipe, which can be read only once
     index = Index(root)
-    found = find(" ".join(words), index.turns(in_parallel("Listing")), int(time.time() * 1000))
+    ledger = Ledger(index, current, in_parallel("Replaying"))
+    found = find(" ".join(words), index.turns(in_parallel("Listing")), int(time.time() * 1000), ledger.parts_in)
     parts = {(recording.path, part.position) for turn in found.turns for recording, part in turn.parts}
     return chains_of(index.summaries), parts if words else None, found.hints

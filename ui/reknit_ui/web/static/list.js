@@ -57,6 +57,7 @@ export class ListView {
     first: () => this.#select(0),
     last: () => this.#select(this.#rows.length - 1),
     search: () => byId("filter").focus(),
+    overview: () => (location.hash = linkTo({ filter: withoutFigure(place().filter), view: "overview" })),
     open: () => this.#rows.length && this.#open(this.#rows[this.#position()]),
   };
 
@@ -91,6 +92,9 @@ export class ListView {
     return element;
   }
 }
+
+/** From a figure's turns, the overview that had the figure is the one to go back to. */
+const withoutFigure = (filter = "") => filter.replace(/(^| )counted:\S+( began:\S+)?$/, "");
 
 function withCode(message) {
   return message.split("`").map((part, at) => (at % 2 ? h("code", part) : part));

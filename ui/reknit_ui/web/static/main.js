@@ -1,6 +1,7 @@
 import { byId, h, notify } from "./dom.js";
 import { Flights } from "./flights.js";
 import { ListView } from "./list.js";
+import { OverviewView } from "./overview.js";
 import { linkTo, place } from "./place.js";
 import { offerExport } from "./sharing.js";
 import { source } from "./source.js";
@@ -13,7 +14,7 @@ const KEY_NAMES = { ArrowDown: "down", ArrowUp: "up", ArrowLeft: "left", ArrowRi
 if (source.live) history.replaceState(null, "", location.pathname + location.hash);
 
 const setup = await source.setup();
-const views = { list: new ListView(setup), trace: new TraceView(setup) };
+const views = { list: new ListView(setup), overview: new OverviewView(setup), trace: new TraceView(setup) };
 const flights = new Flights(setup);
 let current = null;
 
@@ -24,12 +25,12 @@ async function route() {
   views.trace.pause();
   const opened = Boolean(name) && (await views.trace.show(name));
   flights.follow(opened ? name : undefined);
-  byId("trace").hidden = !opened;
-  byId("list").hidden = opened;
+  const shown = opened ? "trace" : place().view === "overview" ? "overview" : "list";
+  for (const id of Object.keys(views)) byId(id).hidden = id !== shown;
   byId("home").href = linkTo({ filter: place().filter });
   byId("export").hidden = !opened || !source.live;
-  if (!opened) await views.list.show();
-  current = opened ? views.trace : views.list;
+  if (!opened) await views[shown].show();
+  current = views[shown];
   const hints = setup.keys.filter((key) => key.hint && (key.action in current.actions || key.action === "help"));
   byId("hints").replaceChildren(...hints.map((key) => h("span", h("kbd", key.keys[0]), ` ${key.hint}`)));
 }

@@ -26,6 +26,7 @@ const served = {
   live: true,
   setup: () => call("setup"),
   recordings: (query) => call("recordings", { query }),
+  overview: (query) => call("overview", { query }),
   trace: (name, known, searchable) => call("trace", { name, known, searchable }),
   flights: (name = "") => call("flights", { name }),
   order: (turn, order, seen) => call("order", { turn, order, seen }, { method: "POST" }),
