@@ -17,9 +17,9 @@ from reknit.transcript.decode import header_in, open_transcript
 from reknit.transcript.importers import captures
 from reknit.transcript.importers.exchanges import Exchange, exchange_records
 from reknit.transcript.importers.model_calls import model_calls
+from reknit.transcript.importers.saved_output import saved_exchanges
 from reknit.transcript.importers.t3code import t3code_records
 from reknit.transcript.records import FORMAT, Record, Recording, RecordingError
-from reknit.wire.dialects import form_of
 
 MAX_IMPORT = 128 << 20
 MAX_CASSETTE = 16 << 20  # YAML is parsed at about a megabyte a second
@@ -27,7 +27,7 @@ _SNIFFED = 64 << 10
 # The YAML parser lets several kinds out besides its own.
 _DAMAGE = (ValueError, TypeError, KeyError, OverflowError, AssertionError, RecursionError, YAMLError, zlib.error)
 _HEADER_MARK = re.compile(rb'"type":\s*"%s"' % FORMAT.encode())
-_FORMATS = "a Reknit transcript, raw SSE, one JSON event per line, HAR, a VCR cassette or a t3code transcript"
+_FORMATS = "a Reknit transcript, raw SSE, JSON, what curl prints, HAR, a VCR cassette or a t3code transcript"
 
 
 def open_recording(path: Path) -> Recording:
@@ -119,27 +119,26 @@ def _imported(name: str, data: bytes, *, first_is_json: bool) -> Recording:
         raise RecordingError("; ".join([nothing, *warnings]))
     if not exchanges:
         raise RecordingError(f"{name} is not a recording of a model's answer. Reknit opens {_FORMATS}")
-    return Recording(name, kind, lambda: exchange_records(exchanges), warnings=warnings)
+    are_apart = kind not in ("har", "vcr") and len(exchanges) > 1
+    return Recording(name, kind, lambda: exchange_records(exchanges, are_apart=are_apart), warnings=warnings)
 
 
 def _exchanges(data: bytes, *, first_is_json: bool) -> tuple[str, list[Exchange]]:
     start = data.lstrip()
     if start.startswith(b"{"):
-        document = jsonio.object_in(data, any_size=True) if first_is_json else jsonio.loads(data)
-        if document and "entries" in jsonio.as_object(document.get("log")):
+        document = jsonio.object_in(data, any_size=True) or {}
+        if "entries" in jsonio.as_object(document.get("log")):
             return "har", list(captures.har_exchanges(document))
-        if document and ("interactions" in document or "http_interactions" in document):
+        if "interactions" in document or "http_interactions" in document:
             return "vcr", list(captures.vcr_exchanges(document))
-        # Saved on one line, a whole answer looks like a single event.
-        if document and (not first_is_json or form_of(document) == "body"):
-            return "body", [Exchange(data)]
-        return "events", captures.event_lines_exchanges(data)
-    if enveloped := captures.enveloped_exchanges(start):
-        return "events", enveloped
-    if re.search(rb"(?m)^(http_)?interactions:", data):
+    elif not start.startswith(b"[") and (enveloped := captures.enveloped_exchanges(start)):
+        several = saved_exchanges(enveloped[0].as_sse())[1]
+        return "events", several if len(several) > 1 else enveloped
+    elif re.search(rb"(?m)^(http_)?interactions:", data):
         if len(data) > MAX_CASSETTE:
             raise ValueError(f"cassettes are limited to {MAX_CASSETTE >> 20} MB")
         return "vcr", list(captures.vcr_exchanges(jsonio.as_object(captures.load_cassette(data.decode()))))
-    # Editors and terminals lose or add blank lines, so here every line of JSON data ends an event.
-    spaced = re.sub(rb"(?m)^(data: ?(?:\{.*\}|\[DONE\]))[ \t]*\n(?=data:|event:)", rb"\1\n\n", _with_newlines(start))
-    return "sse", [Exchange(spaced)]
+    kind, exchanges = saved_exchanges(start)
+    if not exchanges and start.startswith(b"{") and not first_is_json:
+        jsonio.loads(data)  # if it is damaged, this says where
+    return kind, exchanges

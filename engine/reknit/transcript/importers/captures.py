@@ -1,4 +1,4 @@
-"""Reads HAR files, VCR cassettes and files of one JSON event per line."""
+"""Reads HAR files, VCR cassettes and streams that are not framed as SSE."""
 
 import base64
 import zlib
@@ -12,7 +12,6 @@ from ruamel.yaml.constructor import SafeConstructor
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.transcript.importers.exchanges import Exchange
-from reknit.transcript.importers.model_calls import is_only_an_error
 from reknit.transcript.importers.socket_messages import socket_exchanges
 from reknit.wire.dialects import DIALECTS, form_of
 from reknit.wire.framing import MAX_FRAME
@@ -55,21 +54,6 @@ def vcr_exchanges(document: Json) -> Iterator[Exchange]:
         )
 
 
-def event_lines_exchanges(data: bytes) -> list[Exchange]:
-    """Fixtures of this kind hold the responses of a tool loop one after another. An ordinary log holds none."""
-    lines = [line.strip() for line in data.splitlines() if line.strip()]
-    events = (jsonio.object_in(line) or {} for line in lines)
-    is_lone_error = len(lines) == 1 and is_only_an_error(jsonio.object_in(lines[0]) or {})
-    if not is_lone_error and "event" not in map(form_of, events):
-        return []
-    streams: list[list[bytes]] = [[]]
-    for line in lines:
-        if streams[-1] and _kind(streams[-1][-1]) in (b"response.completed", b"message_stop", b"[DONE]"):
-            streams.append([])
-        streams[-1].append(line)
-    return [Exchange(b"\n\n".join(b"data: " + line for line in stream)) for stream in streams]
-
-
 def enveloped_exchanges(data: bytes) -> list[Exchange]:
     """A saved stream has no URL, so it is given that of the first envelope whose own framing can read it."""
     framed = (each for api in DIALECTS.values() for each in api.envelopes if each.framing is not api.framing)
@@ -104,10 +88,6 @@ def _status(given: Any) -> int:
     """Some tools write it as text, or with a decimal point."""
     digits = str(given).removesuffix(".0")
     return int(digits) if digits.isdecimal() else 0
-
-
-def _kind(line: bytes) -> bytes:
-    return str((jsonio.object_in(line) or {"type": line.decode(errors="replace")}).get("type")).encode(errors="replace")
 
 
 def _har_gap(response: Json) -> str:

@@ -16,8 +16,12 @@ def model_calls(exchanges: list[Exchange]) -> tuple[list[Exchange], list[str]]:
     """Those that can be replayed, each with its dialect, and the warnings."""
     calls, others = list[Exchange](), 0
     flawed: defaultdict[str, list[int]] = defaultdict(list)  # the requests' numbers, by what is wrong with them
-    for number, exchange in enumerate(exchanges, 1):
-        dialect = _dialect_of(exchange)
+    dialects = list(map(_dialect_of, exchanges))
+    usual = next(
+        (dialect for dialect, each in zip(dialects, exchanges, strict=True) if dialect and not _failed(each)), None
+    )
+    for number, (exchange, own) in enumerate(zip(exchanges, dialects, strict=True), 1):
+        dialect = (usual or own) if _failed(exchange) else own
         if dialect is None:
             others += 1
         elif gap := _gap(exchange):
@@ -30,6 +34,13 @@ def model_calls(exchanges: list[Exchange]) -> tuple[list[Exchange], list[str]]:
     if others:
         warnings.append(f"skipped {others} of {len(exchanges)} requests, which are not model calls")
     return calls, warnings
+
+
+def _failed(exchange: Exchange) -> bool:
+    """With no URL and no output, it is taken for a call to the same API as the others in its file."""
+    if exchange.url:
+        return False
+    return exchange.status >= 400 or all(not each or is_only_an_error(each) for each in exchange.payloads())
 
 
 def _dialect_of(exchange: Exchange) -> Dialect | None:
@@ -81,7 +92,7 @@ def _losses(exchange: Exchange) -> list[str]:
     losses = []
     if exchange.status and not exchange.response.strip():
         losses.append("the error's body was not saved, so only its status is known")
-    if exchange.url and exchange.request is None:
+    if "://" in exchange.url and exchange.request is None:  # curl never prints one
         losses.append("the request's body was not saved as JSON, so its prompt is missing")
     return losses
 
