@@ -29,7 +29,7 @@ _COMMANDS = {
     "tui": ("inspecting.tui:tui", "Step through recordings in the terminal."),
     "web": ("inspecting.web:web", "Step through recordings in the browser."),
     "export": ("inspecting.export:export", "Make a recording fit to attach to a bug report."),
-    "check": ("authoring.policies:check", "Report every problem in a policy."),
+    "check": ("authoring.check:check", "Report every problem in a policy or a routes file."),
     "verify": ("authoring.verify:verify", "Find what a valid policy can still get wrong."),
     "test": ("authoring.scenarios:test", "Run scenarios on a virtual clock."),
     "diff": ("authoring.diff:diff", "Show the recorded turns on which two policies differ."),

@@ -1,7 +1,8 @@
-"""Shows on a terminal that a slow command is at work. Print nothing meanwhile."""
+"""Shows on standard error that a slow command is at work. Print nothing meanwhile."""
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,13 +11,14 @@ from reknit.transcript.opening import open_recording
 from reknit.transcript.records import Recording
 
 _QUIET_SECONDS = 0.5
+_SECONDS_BETWEEN_LINES = 15
 
 
 @contextmanager
 def progress(label: str, unit: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Yields the function that adds to the count."""
     if not (sys.stderr and sys.stderr.isatty()):
-        yield lambda _: None
+        yield _in_lines(label, f"of {total:,} {unit}" if total else unit)
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -40,6 +42,20 @@ def progress(label: str, unit: str, total: int | None = None) -> Iterator[Callab
         delay.cancel()
         delay.join()
         bar.live.stop()
+
+
+def _in_lines(label: str, unit: str) -> Callable[[int], None]:
+    """For a log or a pipe, where a bar cannot be redrawn."""
+    count, last_line = 0, time.monotonic()
+
+    def advance(more: int) -> None:
+        nonlocal count, last_line
+        count += more
+        if sys.stderr and time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            print(f"{label}: {count:,} {unit} so far", file=sys.stderr, flush=True)
+
+    return advance
 
 
 @contextmanager

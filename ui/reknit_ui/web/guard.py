@@ -19,7 +19,14 @@ _HEADERS = {
     "referrer-policy": "no-referrer",
     "cache-control": "no-store",
 }
-_NO_TOKEN = "Open the address that Reknit printed when it started: it holds the token that this page needs."
+_NO_TOKEN = """\
+This page opens only from an address that holds its token.
+
+`reknit web` and `reknit serve` print that address when they start.
+
+`reknit run` prints none. To see its turns, start `reknit web` in another terminal,
+with the same --data-dir if you gave one.
+"""
 
 
 class Guarded:

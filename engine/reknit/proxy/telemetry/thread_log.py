@@ -77,9 +77,8 @@ class ThreadLog:
         if self._observing and settled.outcome in ("observed", "final"):
             what = "relayed as it came"
         took = f"{counted(story.attempts, 'attempt')}, {show_duration(story.now - story.started)}"
-        text = f"{what}  {began.host} {story.destination}  {took}" + (
-            f"  {recording}" if recording and story.fault else ""
-        )
+        who = "model" if began.host == "unknown" else began.host  # which would read as a status
+        text = f"{what}  {who} {story.destination}  {took}" + (f"  {recording}" if recording and story.fault else "")
         fields = {"status": settled.status, "outcome": settled.outcome, "host": began.host, "attempts": story.attempts}
         fields |= {"answered_by": story.mask(story.destination), "recording": recording and recording.name}
         self.say(logging.INFO, text, event="turn", **fields)

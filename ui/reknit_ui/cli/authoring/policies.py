@@ -1,23 +1,19 @@
-"""`reknit check` and `reknit policy`."""
+"""`reknit policy`."""
 
 import json
 import os
 import re
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from reknit.basics.plaintext import counted, inert
-from reknit.lab.warnings import warnings_for
-from reknit.policy.diagnostics import PolicyError
+from reknit.basics.plaintext import inert
 from reknit.policy.load import load_policy, profile_names, with_paths
 from reknit.policy.match import flow_yaml
 from reknit.policy.schema import json_schema
 from reknit.policy.yamlwrite import policy_yaml
 from reknit_ui.cli.common import (
-    FINDINGS,
     WRONG_USAGE,
     AsJson,
     Settings,
@@ -50,27 +46,6 @@ extends: {parent}
 #     when: {{http.status: 403, error.message: {{pattern: restarting}}}}
 #     class: server_error
 """
-
-
-def check(policy: PolicyName, settings: Settings = None, as_json: AsJson = False) -> None:
-    try:
-        loaded = chosen_policy(policy, settings)
-    except PolicyError as error:
-        if as_json:
-            print_json({"ok": False, "problems": [each.as_json() for each in error.diagnostics], "warnings": []})
-        else:
-            print(inert(f"{error}\n\n{counted(len(error.diagnostics), 'problem')} in {policy}"))
-        raise typer.Exit(FINDINGS) from None
-    warnings = list(warnings_for(loaded))
-    if as_json:
-        named = {"name": loaded.name, "version": loaded.version, "digest": loaded.digest}
-        print_json({"ok": True, "problems": [], "warnings": [each.as_json() for each in warnings], **named})
-        return
-    for warning in warnings:
-        print(inert(f"{warning}\n"), file=sys.stderr)
-    rules = sum(len(section.entries) for section in loaded.sections.values())
-    verdict = f"no problems, but {counted(len(warnings), 'warning')}" if warnings else "no problems"
-    print(inert(f"{policy}: {verdict} ({loaded.name} {loaded.version}, {counted(rules, 'rule')})"))
 
 
 @app.command("list")

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import groupby
@@ -48,6 +49,8 @@ def verify(
             raise
         print_json({"ok": False, "problems": [each.as_json() for each in error.diagnostics], "findings": []})
         raise typer.Exit(FINDINGS) from None
+    if not as_json:
+        print(inert(f"Verifying {policy}. This can take a minute or more."), file=sys.stderr, flush=True)
     with progress("Verifying", "states") as advance:
         result = verifier.verify(loaded, on_searched=advance)
     findings = list(_with_transcripts(result, out or data_folder(data_dir) / "verify" / loaded.digest))

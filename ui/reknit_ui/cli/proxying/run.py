@@ -18,7 +18,7 @@ _CANNOT_RUN, _NOT_FOUND = 126, 127  # as a shell has them
 def run(
     flags: ProxyFlags,
     command: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="codex, claude, opencode, pi, or any other command.")
+        list[str], typer.Argument(metavar="-- COMMAND...", help="codex, claude, gemini, opencode, pi, or any other.")
     ],
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
     intercept: Annotated[
