@@ -70,7 +70,7 @@ ARGUMENTS = {
 
 
 @given(
-    dialect=st.sampled_from(DIALECTS),
+    dialect=st.sampled_from(list(ARGUMENTS)),
     spelt=st.sampled_from([KEY, KEY.replace("/", "\\/"), KEY.replace("+", "\\u002B"), KEY.replace("/", "%2F")]),
     cuts=st.sets(st.integers(1, 50)),
 )

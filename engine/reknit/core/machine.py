@@ -56,6 +56,19 @@ class Machine:
         """Why `RetryNow` would do nothing."""
         return objection_to_retry(self._context) if self._context else "no request is under way"
 
+    def room_for_text(self) -> int:
+        """How many more characters of the output under way would go to the host unjudged, until `wake_at`."""
+        if not (context := self._context) or not (attempt := context.attempt) or not context.response:
+            return 0
+        is_free = context.gate.flowing and not (context.gate.held or attempt.splice or attempt.is_lingering)
+        unjudged = attempt.written.size - attempt.written.judged_at
+        return context.settings.watching.every - unjudged - 1 if is_free else 0
+
+    def count_tokens(self, more: int) -> None:
+        """The last piece of text was a batch, and stood for this many more."""
+        if self._context:
+            self._context.gate.joined += more
+
     def would_begin_turn(self, now: int, request: ev.Request) -> bool:
         return not self.is_awaiting(now, Caller(self.policy, request))
 

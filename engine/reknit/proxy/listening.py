@@ -13,6 +13,8 @@ DECLINED = b"x-reknit-declined"  # the response only says that the engine leaves
 IS_ANSWERING = "is_answering"  # so a server that is stopping leaves the socket open,
 IS_STOPPING = "is_stopping"  # and the application closes it after that answer
 ON_PING = "on_ping"  # the server calls it for each of the host's pings
+# And in that of an HTTP request's:
+WRITE_NOW = "write_now"  # adds to the response's body, if that needs no waiting
 
 
 def listen(host: str, port: int) -> socket.socket:

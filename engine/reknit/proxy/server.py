@@ -18,7 +18,7 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 
 from reknit.basics.plaintext import counted
 from reknit.policy.units import show_duration
-from reknit.proxy.listening import IS_ANSWERING, IS_STOPPING, ON_PING, address_of, allow_many_files, listen
+from reknit.proxy.listening import IS_ANSWERING, IS_STOPPING, ON_PING, WRITE_NOW, address_of, allow_many_files, listen
 
 _LAST_WORDS_SECONDS = 3
 _MAX_MESSAGE = 256 << 20  # a larger one ends its WebSocket
@@ -63,7 +63,15 @@ class _Connection(HttpToolsProtocol):
         super().connection_lost(exc)
         self._lost.set()
 
+    def _write_now(self, data: bytes) -> bool:
+        """More of a chunked body, with no task to wake. Returns whether it was written."""
+        if self.flow.write_paused or not self.cycle.chunked_encoding or self.transport.is_closing():
+            return False
+        self.transport.write(b"%x\r\n%s\r\n" % (len(data), data))
+        return True
+
     async def _run_app(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["state"][WRITE_NOW] = self._write_now
         try:
             await self.config.loaded_app(scope, receive, send)
         except (ConnectionAbortedError, ConnectionResetError) as cut:

@@ -19,6 +19,7 @@ from reknit.wire.bodies import Entries, fingerprint
 from reknit.wire.effects import Effect, HostData, OpenUpstream, SendUpstream
 from reknit.wire.headers import without_secrets
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input
+from reknit.wire.lane import Batch
 
 _INLINE_TEXT = 200
 _SSE_FRAME = b'{"type":"frame","t":%d,"attempt":%d,"kind":"sse","text":%s}\n'
@@ -58,6 +59,11 @@ class Encoder:
             if type(effect) is not HostData and (fields := self._effect(effect)):
                 lines.append(_line({"type": fields[0], "t": time, **fields[1]}))
         return b"".join(lines)
+
+    def batch(self, batch: Batch) -> bytes:
+        """Of tokens that hold no credential."""
+        timed = zip(batch.times, map(jsonio.dumps, batch.events), strict=True)
+        return b"".join([_SSE_FRAME % (now - self._started, batch.attempt, event) for now, event in timed])
 
     def note(self, now: int, kind: str, fields: Json) -> bytes:
         return _line({"type": kind, "t": now - self._started, **self._secrets.mask_json(fields)})

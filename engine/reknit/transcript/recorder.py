@@ -21,6 +21,7 @@ from reknit.transcript.secrets import Secrets
 from reknit.transcript.spelling import Speller, Step
 from reknit.wire.effects import Effect, HostData
 from reknit.wire.inputs import HostRequest, Input
+from reknit.wire.lane import Batch
 
 Mode = Literal["all", "faults", "off"]
 
@@ -91,6 +92,13 @@ class Recorder:
             return len(self._backlog) == 1
         self.catch_up(wholly=not {Fault, Settled}.isdisjoint(map(type, effects)))
         return False
+
+    def record_batch(self, batch: Batch) -> None:
+        self.catch_up()
+        if self._encoder and self._speller.is_clear_of(batch):
+            self._append(self._encoder.batch(batch), worth_keeping=False)
+        elif self._encoder:
+            self._write(list(batch.steps()))
 
     def catch_up(self, *, wholly: bool = False) -> None:
         """Unless `wholly`, tokens that may be the start of a key wait for those that follow."""

@@ -14,6 +14,7 @@ from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.run import LAST, unpack
 from reknit.wire.effects import Effect
 from reknit.wire.inputs import Frame, HostRequest, Input
+from reknit.wire.lane import Batch
 
 Step = tuple[int, Input | None, list[Effect]]
 
@@ -62,6 +63,13 @@ class Speller:
         split = max(len(self._held) - waiting, 0)
         ready, self._held = self._held[:split], self._held[split:]
         return [self._finished(step, original) for step, original in ready]
+
+    def is_clear_of(self, batch: Batch) -> bool:
+        """Whether it can be written as it is: no credential is in it, goes on in it, or may begin at its end."""
+        text = "".join(batch.texts).encode()
+        data = "".join(batch.events).encode() + text
+        is_open = self._held or self._endings or self._secrets.begun_in(text)
+        return not is_open and self._secrets.mask(data, words=False) == data
 
     def _finished(self, step: Step, original: Input | None) -> Step:
         """`logprobs` spell a text once more, in tokens and in bytes, so they go from a frame that held a credential."""

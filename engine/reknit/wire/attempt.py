@@ -32,6 +32,7 @@ class AttemptCodec(ABC):
         self.status = 200
         self.headers: Mapping[str, str] = {}
         self.has_succeeded = False  # however the connection now ends
+        self.unread_fields: tuple[str, ...] | None = None  # as the dialect's; None if tokens cannot go in a batch
 
     def request(self) -> Json:
         """In the host's dialect, with the fields that go in the URL."""
@@ -66,6 +67,7 @@ class SseAttempt(AttemptCodec):
         super().__init__(self._reader.gathered)
         self.gathered.relayable = not command.is_joined
         self._names = [tuple(map(jsonio.dumps, pair)) for pair in parsed.editor.tool_names(command.plan).items()]
+        self.unread_fields = None if self._names else parsed.dialect.unread_fields
 
     def request(self) -> Json:
         return self._edited

@@ -57,7 +57,10 @@ class Gathered:
 
 
 class Reader(ABC):
-    """Reads one attempt of an upstream that speaks the dialect."""
+    """Reads one attempt of an upstream that speaks the dialect.
+
+    A run of tokens may come to it, and to the grammar and writer, as one event that holds all of their text.
+    """
 
     def __init__(self, dialect: str, request: Json, reading: Reading) -> None:
         self.gathered = Gathered(relayable=True)
@@ -212,6 +215,7 @@ class Dialect:
     previous_field: str = ""  # names a stored response that the request goes on from
     conversation_field: str = ""  # names a history that the upstream keeps
     limit_fields: tuple[str, ...]  # the paths of those that limit the tokens of output
+    unread_fields: tuple[str, ...] = ()  # in a token's event: they vary, and only the latest value is of any use
     shapes: Shapes
     grammar: type[Grammar] = Grammar
     reader: type[Reader]

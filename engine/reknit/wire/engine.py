@@ -43,6 +43,10 @@ class Engine:
     def pending_execs(self) -> list[int]:
         return self._upstream.pending_execs if self._upstream else []
 
+    @property
+    def unread_fields(self) -> tuple[str, ...] | None:
+        return self._upstream.unread_fields if self._upstream else None
+
     def advance(self, now: int) -> Iterator[list[Effect]]:
         """Fire the deadlines up to `now`, each at its own due time, so that a late timer changes nothing."""
         while (due := self.machine.wake_at) is not None and due <= now:

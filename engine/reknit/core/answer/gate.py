@@ -22,6 +22,7 @@ class Gate:
     delivered: bool = False
     text: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
+    joined: int = 0  # tokens that came in one piece with others
     continuable: bool = True
     last_output: str = ""
     checkpoint_at: int = 0  # how many held pieces the latest checkpoint covers
@@ -88,7 +89,7 @@ class Gate:
     def tokens(self, characters_each: int) -> int:
         """An estimate for what was delivered, since a cut stream reports no usage. A piece is at least a token."""
         said = [*self.text, *self.reasoning]
-        return max(len(said), math.ceil(sum(map(len, said)) / characters_each))
+        return max(len(said) + self.joined, math.ceil(sum(map(len, said)) / characters_each))
 
     def mark_checkpoint(self) -> None:
         self.checkpoint_at, self.output_since_checkpoint = len(self.held), False

@@ -18,6 +18,7 @@ from reknit.proxy.inbound.model_names import models_named
 from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.routing import Router, origin_on
 from reknit.proxy.inbound.upload import Upload
+from reknit.proxy.listening import WRITE_NOW
 from reknit.proxy.state.stored_responses import StoredResponse
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.response_queue import ResponseQueue
@@ -55,7 +56,7 @@ class ModelEndpoint:
 
     async def serve(self, upload: Upload, send: Send) -> None:
         await upload.read_whole()
-        to_host = ResponseQueue(send)
+        to_host = ResponseQueue(send, upload.request.scope.get("state", {}).get(WRITE_NOW))
         try:
             await self._answer(upload, to_host)
         except (Refuse, ConnectionAbortedError):

@@ -14,10 +14,11 @@ _Item = HostHead | HostData | HostEnd | asyncio.Future[Any] | Exception
 
 
 class ResponseQueue:
-    def __init__(self, send: Send) -> None:
+    def __init__(self, send: Send, write_now: Callable[[bytes], bool] | None = None) -> None:
         self.on_caught_up: Callable[[], None] | None = None
         self.has_begun = False
         self._send = send
+        self._write_now = write_now
         self._queue: deque[_Item] = deque()
         self._size = 0
         self._wake: asyncio.Future[None] | None = None
@@ -36,6 +37,12 @@ class ResponseQueue:
             self._size += len(item.data)
         if self._wake is not None and not self._wake.done():
             self._wake.set_result(None)
+
+    def put_token(self, data: bytes) -> None:
+        """If the writer has nothing to do, it is left asleep."""
+        is_idle = self._wake is not None and not self._wake.done()
+        if not (is_idle and self._write_now and self._write_now(data)):
+            self.put(HostData(data))
 
     def fail(self, error: Exception) -> None:
         """Have `run` raise it, in place of all that has yet to be written."""

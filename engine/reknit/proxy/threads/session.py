@@ -33,7 +33,8 @@ from reknit.wire import effects as fx
 from reknit.wire.cursor import replies
 from reknit.wire.dialects import Parsed
 from reknit.wire.engine import Engine
-from reknit.wire.inputs import Closed, Head, Input
+from reknit.wire.inputs import Closed, Frame, Head, Input
+from reknit.wire.lane import Lane
 
 _log = logging.getLogger("reknit")
 _NOT_ON_OFFER = {"retry": "the turn is neither waiting nor silent", "give_up": "the agent is running its tools"}
@@ -70,6 +71,7 @@ class Session:
         self.readable = asyncio.Event()
         self.readable.set()
         self.engine = Engine(policy)
+        self._lane = Lane(self.engine)
         self._services = services
         self._on_rest = on_rest
         self._secrets = Secrets()
@@ -108,7 +110,11 @@ class Session:
 
     @_entry_point
     def feed(self, given: Input) -> None:
-        self._feed(given)
+        to_host = self._to_host
+        if type(given) is Frame and to_host and not to_host.is_full and (data := self._lane.take(self.clock(), given)):
+            to_host.put_token(data)
+        else:
+            self._feed(given)
 
     def host_left(self, to_host: ResponseQueue) -> None:
         if self._to_host is to_host:
@@ -119,6 +125,7 @@ class Session:
             self.feed(Stopping())
 
     def flight(self, now: int) -> Flight | None:
+        self._write_telemetry()  # which has the engine catch up with the lane
         return self.telemetry.story.flight(now, self.engine.machine.snapshot(), self.telemetry.recording)
 
     def take_order(self, name: OrderName, seen: str) -> str | None:
@@ -154,6 +161,7 @@ class Session:
                 _log.exception("a failed session could not be closed")
 
     def _feed(self, given: Input) -> None:
+        self._hear_lane()
         if type(given) in (Head, Closed):
             self._report_load()
         now, engine = self.clock(), self.engine
@@ -235,12 +243,18 @@ class Session:
         self.engine.start_from(policy, state)
         self.telemetry.break_off()
 
+    def _hear_lane(self) -> None:
+        if batch := self._lane.catch_up():
+            self.telemetry.record_batch(batch)
+
     def _catch_up(self, now: int) -> None:
+        self._hear_lane()
         for effects in self.engine.advance(now):
             self._carry_out(None, effects)
 
     def _carry_out(self, given: Input | None, effects: list[fx.Effect]) -> None:
         self.telemetry.record(self.engine.now, given, effects)
+        self._lane.follow(given, effects)
         for effect in effects:
             if type(effect) is fx.HostData and self._to_host:
                 self._to_host.put(effect)
@@ -298,7 +312,7 @@ class Session:
 
     @_entry_point
     def _after_first_output(self, waited: int) -> None:
-        self.telemetry.catch_up()
+        self._write_telemetry()
         self._services.metrics.first_byte.observe(waited / 1000)
         if not (self._to_host and self._to_host.on_caught_up):
             self.readable.set()
@@ -385,6 +399,7 @@ class Session:
 
     @_entry_point
     def _write_telemetry(self) -> None:
+        self._hear_lane()
         self.telemetry.catch_up()
 
     @_entry_point

@@ -18,9 +18,10 @@ from reknit.transcript.recorder import Recorder
 from reknit.transcript.secrets import Secrets
 from reknit.wire.effects import Effect
 from reknit.wire.inputs import Input
+from reknit.wire.lane import Batch
 
 _REQUEST_DELAY = 5  # ms; it is written while the upstream thinks, not before the upstream is asked
-_TOKEN_DELAY = 100  # ms; a write for each token would be a seventh of the proxy's work
+_TOKEN_DELAY = 500  # ms; a batch of tokens costs little more than one
 
 
 class ThreadTelemetry:
@@ -80,6 +81,15 @@ class ThreadTelemetry:
             self._alarm.set(self._clock() + _TOKEN_DELAY, self._clock)
         if self._shadow:
             self._shadow.add(Step(now, given, effects))
+
+    def record_batch(self, batch: Batch) -> None:
+        """More may pass unseen, so it is soon time to look again."""
+        self.story.now = batch.times[-1]
+        self._recorder.record_batch(batch)
+        self._alarm.set(self._clock() + _TOKEN_DELAY, self._clock)
+        if self._shadow:
+            for step in batch.steps():
+                self._shadow.add(Step(*step))
 
     def note(self, kind: str, fields: Json) -> None:
         self._recorder.note(self.story.now, kind, fields)

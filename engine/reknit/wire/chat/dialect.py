@@ -74,6 +74,7 @@ DIALECT = Dialect(
     urls=Urls("/chat/completions"),
     history_field="messages",
     limit_fields=("max_completion_tokens", "max_tokens"),
+    unread_fields=("created", "obfuscation", "p"),
     shapes=Shapes(
         parts={
             "reasoning": (

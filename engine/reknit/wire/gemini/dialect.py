@@ -79,6 +79,7 @@ _USUAL = Dialect(
     history_field="contents",
     system_field="systemInstruction",
     limit_fields=("generationConfig.maxOutputTokens", "generationConfig.max_output_tokens"),
+    unread_fields=("candidatesTokenCount", "thoughtsTokenCount", "totalTokenCount"),
     shapes=Shapes(
         parts={
             "reasoning": _spellings(_PART, f"{_PART}.thoughtSignature"),

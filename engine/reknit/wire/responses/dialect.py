@@ -77,6 +77,7 @@ DIALECT = Dialect(
     previous_field="previous_response_id",
     conversation_field="conversation",
     limit_fields=("max_output_tokens",),
+    unread_fields=("sequence_number", "obfuscation"),
     shapes=Shapes(
         parts={
             "reasoning": ("input[type=reasoning]",),

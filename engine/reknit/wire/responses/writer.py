@@ -69,7 +69,8 @@ class ResponsesWriter(Writer):
             changes["sequence_number"] = self._sequence
             if response := as_object(data.get("response")):
                 changes["response"] = self._under_first_id(response)
-        self._sequence = as_count(changes.get("sequence_number", data.get("sequence_number", self._sequence))) + 1
+        if (number := changes.get("sequence_number", data.get("sequence_number"))) is not None:
+            self._sequence = as_count(number) + 1
         return event.raw + b"\n\n" if event.raw and not changes else encode(data | changes, kind)
 
     def relay_ending(self, closing: list[Event], calls: list[Tool]) -> bytes:

@@ -1,0 +1,123 @@
+"""Lets tokens go straight to the host, and has the engine catch up with them in batches.
+
+The evidence is the engine's own conduct. Once it has relayed two events in a row as they came, and they differ only in
+their text, more of the same form need not wait for it. The core says how much text may pass, and until when. The engine
+later reads a batch as one event that holds all of its text. A recording keeps each token, with its time.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from reknit.basics import jsonio
+from reknit.core.interface.events import Piece
+from reknit.wire.effects import Effect, HostData
+from reknit.wire.engine import Engine
+from reknit.wire.inputs import Frame, Input
+
+# Half of a surrogate pair is left to the engine, since a batch would join it to the other half.
+_PAIR = r"u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
+_ESCAPE = rf'\\(?:["\\/bfnrt]|u(?![dD][89a-fA-F])[0-9a-fA-F]{{4}}|{_PAIR})'
+_STRING = rf'"(?:[^"\\\x00-\x1f]++|{_ESCAPE})*+"'
+_MEMBER = re.compile(rf'"(\w+)": ?({_STRING})')
+_LARGEST = 8192  # bytes of a token's event
+
+
+@dataclass(slots=True)
+class Batch:
+    """Tokens that the host has, and the engine has not seen."""
+
+    attempt: int
+    is_answer: bool  # and not reasoning
+    ending: bytes = b""  # what follows an event on its way to the host
+    times: list[int] = field(default_factory=list)
+    events: list[str] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)  # as JSON spells them, less the quotes
+
+    def steps(self) -> Iterator[tuple[int, Frame, list[Effect]]]:
+        """As the engine would have taken them one by one."""
+        for now, event, text in zip(self.times, self.events, self.texts, strict=True):
+            frame, said = Frame(self.attempt, "sse", event.encode()), jsonio.loads(f'"{text}"')
+            yield now, frame, [HostData(frame.data + self.ending, said if self.is_answer else "")]
+
+
+@dataclass(frozen=True, slots=True)
+class _Form:
+    """What the events of one run of tokens have in common."""
+
+    varying: re.Pattern[str]  # cuts an event into what is fixed, a name, its value, what is fixed, and so on
+    fixed: list[str]
+    text_at: int
+
+
+class Lane:
+    """A driver offers each frame to `take`, and calls `catch_up` before it asks or tells the engine anything."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._form: _Form | None = None  # of the engine's last input, if that was a token which it relayed as it came
+        self._batch = Batch(0, is_answer=False)
+        self._room = self._until = 0
+
+    def take(self, now: int, frame: Frame) -> bytes | None:
+        """What to send to the host, if the frame need not go to the engine."""
+        form, batch = self._form, self._batch
+        if now >= self._until or form is None or frame.attempt != batch.attempt or len(frame.data) > _LARGEST:
+            return None
+        try:
+            parts = form.varying.split(event := frame.data.decode())
+            text = parts[form.text_at]
+        except (UnicodeDecodeError, IndexError):
+            return None
+        del parts[2::3]
+        if parts != form.fixed or text[0] != '"' or not 0 < len(text) - 2 <= self._room:
+            return None
+        self._room -= len(text) - 2
+        batch.times.append(now)
+        batch.events.append(event)
+        batch.texts.append(text[1:-1])
+        return frame.data + batch.ending
+
+    def catch_up(self) -> Batch | None:
+        """Feeds the engine what has passed, and returns that for the record."""
+        batch, form = self._batch, self._form
+        if not batch.times:
+            self._until = 0  # the driver has no batch to come back for, so it must see the next token
+            return None
+        assert form is not None
+        self._batch = Batch(batch.attempt, batch.is_answer, batch.ending)
+        parts = form.varying.split(batch.events[-1])
+        parts[form.text_at] = f'"{"".join(batch.texts)}"'
+        self._engine.feed(batch.times[-1], Frame(batch.attempt, "sse", "".join(parts).encode()))
+        self._engine.machine.count_tokens(len(batch.times) - 1)
+        return batch
+
+    def follow(self, given: Input | None, effects: list[Effect]) -> None:
+        """Sees every other step of the engine. Each closes the lane, unless it shows that the lane may be open."""
+        earlier, self._form, self._until, engine = self._form, None, 0, self._engine
+        if type(given) is not Frame or engine.unread_fields is None or len(given.data) > _LARGEST:
+            return
+        match engine.heard, effects:
+            case [Piece("text" | "reasoning" as kind, said)], [HostData(data)] if data.rstrip(b"\r\n") == given.data:
+                self._form = _form_of(given.data.decode(errors="replace"), said, engine.unread_fields)
+                if self._form and self._form == earlier:
+                    self._batch = Batch(given.attempt, kind == "text", data.removeprefix(given.data))
+                    self._room, self._until = engine.machine.room_for_text(), engine.machine.wake_at or 0
+
+
+def _form_of(event: str, said: str, unread: tuple[str, ...]) -> _Form | None:
+    """None while it is unclear which member holds the text, as when a token is also the name of the model."""
+    members = [name for name, value in _MEMBER.findall(event) if jsonio.loads(value) == said]
+    if len(members) != 1 or members[0] in unread:
+        return None
+    varying = _cutter(members[0], unread)
+    parts = varying.split(event)
+    places = [at + 1 for at in range(1, len(parts), 3) if parts[at].startswith(f'"{members[0]}"')]
+    del parts[2::3]
+    return _Form(varying, parts, places[0]) if len(places) == 1 else None
+
+
+@lru_cache(maxsize=32)
+def _cutter(text_name: str, unread: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile(rf'("(?:{"|".join((text_name, *unread))})": ?)({_STRING}|0|[1-9][0-9]{{,17}})')
