@@ -18,7 +18,7 @@ from reknit.policy.rules import RULE_SECTIONS, SCHEMA, Document, keys_of
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
 from reknit.policy.versions import refuse_newer
-from reknit.policy.yamlread import MAX_DEPTH, parse_yaml, read_text
+from reknit.policy.yamlread import MAX_DEPTH, parse_yaml, read_text, traced_to_slips
 
 _MAX_EXTENDS = 32
 
@@ -103,6 +103,7 @@ class _Loader:
         self._whole_tables = whole_tables  # those that take no entry from `default`
         self._problems: list[Diagnostic] = []
         self._files: dict[str, str] = {}
+        self._parsed: dict[str, str] = {}  # each text, by its label
         self._chain: dict[str, str] = {}
         self._loaded: dict[str, _Lineage] = {}
         self._names = names or {}  # those that may be used though no rule defines them
@@ -150,6 +151,7 @@ class _Loader:
         except PolicyError as error:
             raise self._failure(*error.diagnostics) from None
         self._problems += problems
+        self._parsed[label] = text
         if isinstance(tree.value, dict) and "name" not in tree.value:
             name = re.sub(r"[^A-Za-z0-9_.]+", "-", Path(label).stem).strip("-._")[:100] or "policy"
             tree = tree.with_fields(tree.value | {"name": Node(name, Span(label))})
@@ -271,4 +273,7 @@ class _Loader:
         return node
 
     def _failure(self, *last: Diagnostic) -> PolicyError:
-        return PolicyError(*in_file_order([*self._problems, *last]))
+        problems = [*self._problems, *last]
+        for label, text in self._parsed.items():
+            problems = traced_to_slips(problems, text, label)
+        return PolicyError(*in_file_order(problems))

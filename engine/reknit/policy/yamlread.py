@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.reader import ReaderError
 
 from reknit.policy.diagnostics import ODD_SPACE, Diagnostic, PolicyError, Span, odd_space_fix
 from reknit.policy.tree import Node
+from reknit.policy.yamlslips import PARSER_ERRORS, find_slip, in_plain_words, slips_behind
 
 MAX_BYTES = 512 * 1024
 MAX_DEPTH = 32
@@ -45,20 +46,40 @@ def read_text(path: Path, label: str) -> str:
 @lru_cache(maxsize=64)
 def parse_yaml(text: str, label: str) -> tuple[Node, tuple[Diagnostic, ...]]:
     """The tree, with the problems that did not stop the parse. Any other raises PolicyError."""
-    builder = _Builder(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), label)
+    builder = _Builder(normalised(text), label)
+    fix = "indent with spaces, close every bracket, and quote text that holds `: `, `#` or starts with `*` or `{`"
     try:
         return builder.document(), tuple(builder.problems)
     except MarkedYAMLError as error:
-        message = ", ".join(filter(None, [error.context, error.problem]))
         span = builder.span(error.problem_mark, error.problem_mark)
-        if pasted := builder.paste_damage(span):
-            raise PolicyError(pasted) from None
+        if found := builder.paste_damage(span) or builder.missing_character(span):
+            raise PolicyError(found) from None
+        message = ", ".join(filter(None, [error.context, error.problem]))
+        message, fix = in_plain_words(message) or (message, fix)
+        if re.search("simple key|quoted scalar", error.context or "") and "escape" not in str(error.problem):
+            span = builder.span(error.context_mark, error.context_mark)  # where it began
     except ReaderError as error:
         message, span = f"it holds the control character U+{error.character:04X}", builder.span_at(error.position)
-    except (YAMLError, ValueError, OverflowError, AssertionError) as error:  # the parser lets these out too
+    except PARSER_ERRORS as error:
         message, span = str(error).partition("\n")[0], Span(label)
-    fix = "indent with spaces, close every bracket, and quote text that holds `: `, `#` or starts with `*` or `{`"
     raise PolicyError(Diagnostic("syntax", f"this is not valid YAML: {message}", span, fix))
+
+
+def normalised(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def traced_to_slips(problems: list[Diagnostic], text: str, label: str) -> list[Diagnostic]:
+    """Where one missing character explains the problems of an entry in that text, it is named in their place."""
+
+    def line_of(problem: Diagnostic) -> int:
+        return problem.span.line - 1 if problem.span.file == label and problem.code != "syntax" else -1
+
+    lines = normalised(text).split("\n")
+    if refused := set(map(line_of, problems)) - {-1}:
+        for stretch, slip in slips_behind(lines, refused):
+            problems = [*(each for each in problems if line_of(each) not in stretch), slip.diagnostic(lines, label)]
+    return problems
 
 
 class _Builder:
@@ -102,6 +123,12 @@ class _Builder:
                 span = Span(self._label, line, found.end(), 1, text)
                 return Diagnostic("syntax", "this is not a plain space", span, odd_space_fix(found[1]))
         return None
+
+    def missing_character(self, stop: Span) -> Diagnostic | None:
+        if (slip := find_slip(self._lines, stop.line - 1)) is None:
+            return None
+        found = slip.diagnostic(self._lines, self._label)
+        return replace(found, message=f"this is not valid YAML: {found.message}")
 
     def _node(self, event: Any, depth: int) -> Node:
         if isinstance(event, events.AliasEvent):
