@@ -84,7 +84,11 @@ def test_a_turn_that_neither_policy_can_finish_is_unknown_to_diff_and_to_the_sur
     assert (result.exit_code, found["changed"], found["unknown"]) == (0, 0, 1)
     trace = Library(tmp_path).trace("cut.sse")
     *_, findings = survey(trace, trace.baseline.policy, tmp_path)
-    assert findings == ["1 turn in 1 recording: 1 unknown."]
+    (turn,) = found["unknown_under_both"]
+    assert turn["reason"] == "the policy makes an attempt that the recording does not hold"
+    named = f"cut.sse, turn 1: {turn['reason']}"
+    assert (findings[0], findings[-1].strip()) == ("1 turn in 1 recording: 1 unknown.", named)
+    assert named in CliRunner().invoke(app, ["diff", "default", "default", str(tmp_path)]).stdout
 
 
 def test_a_path_with_nothing_to_read_is_wrong_usage(folder):

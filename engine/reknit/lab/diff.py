@@ -14,6 +14,7 @@ from reknit.transcript.records import RecordingError
 from reknit.transcript.report import TurnReport, report
 
 EXAMPLES_KEPT = 100  # for each rule, so that memory does not grow with the number of files
+UNFINISHED = "Unknown under both policies: they act alike, but the recording cannot say how the turn would have ended"
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,23 @@ class Group:
     examples: list[Change] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Unfinished:
+    """A turn that both policies treat alike until the recording runs out."""
+
+    file: str
+    turn: int
+    reason: str
+
+
 @dataclass
 class Diff:
     """Of some files, as plain data that another process can hand over."""
 
     files: int = 0
     turns: int = 0
-    beyond_both: int = 0  # turns that both policies treat alike until the recording runs out
+    beyond_both: int = 0
+    unfinished: list[Unfinished] = field(default_factory=list)  # the first of those
     warnings: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # why, for each file that could not be read
     changed: dict[str, Group] = field(default_factory=dict)
@@ -58,6 +69,7 @@ class Diff:
         self.files += other.files
         self.turns += other.turns
         self.beyond_both += other.beyond_both
+        self.unfinished += other.unfinished[: EXAMPLES_KEPT - len(self.unfinished)]
         self.warnings += other.warnings
         self.skipped += other.skipped
         for group in (*other.changed.values(), *other.unanswered.values()):
@@ -91,8 +103,8 @@ def compare(policy_a: Policy, policy_b: Policy, files: Files) -> Diff:
                 blamed = _blamed(differs.first, policy_b)
                 rule = (blamed.rule or "(no rule matched)") if blamed else "(a deadline or an identity setting)"
                 found.add_group(Group(rule, blamed.source if blamed else "", 1, [change]))
-            else:
-                found.beyond_both += bool(b.reason or a.reason)
+            elif reason := b.reason or a.reason:
+                found.add(Diff(beyond_both=1, unfinished=[Unfinished(file, a.number, reason)]))
     return found
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from reknit.basics.plaintext import counted, one_line
 from reknit.lab.baseline import DRAFT_FILE
-from reknit.lab.diff import Diff, compare
+from reknit.lab.diff import UNFINISHED, Diff, compare
 from reknit.lab.incident import pinning_scenario
 from reknit.policy.compiled import Policy
 from reknit.transcript.summary import recordings_under
@@ -36,9 +36,15 @@ def _findings(found: Diff, root: Path) -> list[str]:
         lines.append(f"{counted(len(found.skipped), 'file')} could not be read.")
     for group in (*found.changed.values(), *found.unanswered.values()):
         lines.append(f"{group.rule}: {counted(group.turns, 'turn')}")
-        for change in group.examples[:_EXAMPLES_SHOWN]:
-            name = Path(change.file).relative_to(root) if root.is_dir() else root.name
-            lines.append(f"  {name}, turn {change.turn}: {change.text}")
-        if group.turns > _EXAMPLES_SHOWN:
-            lines.append(f"  and {group.turns - _EXAMPLES_SHOWN:,} more")
+        lines += _named([(each.file, each.turn, each.text) for each in group.examples], group.turns, root)
+    if found.unfinished:
+        lines.append(UNFINISHED)
+        lines += _named([(each.file, each.turn, each.reason) for each in found.unfinished], found.beyond_both, root)
     return [one_line(line, 400) for line in lines]
+
+
+def _named(examples: list[tuple[str, int, str]], in_all: int, root: Path) -> Iterator[str]:
+    for file, turn, text in examples[:_EXAMPLES_SHOWN]:
+        yield f"  {Path(file).relative_to(root) if root.is_dir() else root.name}, turn {turn}: {text}"
+    if in_all > _EXAMPLES_SHOWN:
+        yield f"  and {in_all - _EXAMPLES_SHOWN:,} more"

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from reknit.basics.plaintext import counted, inert, one_line
-from reknit.lab.diff import Diff, Group, compare
+from reknit.lab.diff import UNFINISHED, Diff, Group, compare
 from reknit.transcript.summary import recordings_under
 from reknit_ui.cli.common import (
     FINDINGS,
@@ -48,10 +48,14 @@ def diff(
     tally, counts = found.tally, {"files": found.files, "skipped": len(found.skipped), "turns": found.turns}
     counts |= {"changed": tally["changed"], "unknown": tally["unknown"]}
     if as_json:
-        print_json(counts | {"by_rule": list(map(asdict, changed)), "unknown_by_rule": list(map(asdict, unanswered))})
+        listed = {"by_rule": changed, "unknown_by_rule": unanswered, "unknown_under_both": found.unfinished}
+        print_json(counts | {key: list(map(asdict, each)) for key, each in listed.items()})
     else:
         _print_groups("Changed", changed)
         _print_groups("Unknown: the policies part, and the recording cannot say what would have followed", unanswered)
+        if found.unfinished:
+            print(UNFINISHED)
+            _print_turns([(each.file, each.turn, each.reason) for each in found.unfinished], found.beyond_both)
         said = ", ".join(f"{number} {what}" for what, number in tally.items())
         print(f"{counted(found.turns, 'turn')} in {counted(found.files, 'file')}: {said}")
     raise typer.Exit(FINDINGS if changed or unanswered else 0)
@@ -62,6 +66,10 @@ def _print_groups(title: str, groups: list[Group]) -> None:
         print(title)
     for group in groups:
         print(inert(f"  {group.rule}  {group.source}  {counted(group.turns, 'turn')}"))
-        for change in group.examples[:_EXAMPLES_SHOWN]:
-            print(one_line(f"    {change.file}, turn {change.turn}: {change.text}", 600))
-        print(f"    and {group.turns - _EXAMPLES_SHOWN:,} more\n" if group.turns > _EXAMPLES_SHOWN else "")
+        _print_turns([(each.file, each.turn, each.text) for each in group.examples], group.turns)
+
+
+def _print_turns(examples: list[tuple[str, int, str]], in_all: int) -> None:
+    for file, turn, text in examples[:_EXAMPLES_SHOWN]:
+        print(one_line(f"    {file}, turn {turn}: {text}", 600))
+    print(f"    and {in_all - _EXAMPLES_SHOWN:,} more\n" if in_all > _EXAMPLES_SHOWN else "")
