@@ -105,6 +105,6 @@ def test_nothing_outside_the_folder_is_read(examples, hostile, name):
 def test_an_edit_is_shown_as_a_before_and_after(examples):
     trace = Library(examples).trace("refused-history.jsonl")
     row = next(row for row in trace.rows if "kind:edit" in row.marks)
-    place, before, after = detail_of(trace, row.first).decoded.splitlines()
+    place, *before, after = detail_of(trace, row.first).decoded.splitlines()
     assert (place, after) == ("messages.1.content.0", "after: nothing")
-    assert before.startswith('before: {"type":"thinking"')
+    assert before[:2] == ["before: {", '  "type": "thinking",']

@@ -224,6 +224,7 @@ class Dialect:
     form_of: Callable[[Json], Form | None]  # stricter: None for all but a model's output, whatever else a file holds
     is_request: Callable[[Json], bool]  # for a captured body whose URL leaves a doubt
     entries: Callable[[Json], list[Json]]  # the history field, as a list
+    answer_entries: Callable[[Json], list[Json]] = lambda body: []  # of a whole answer, if its reader skips reasoning
     history: ReadHistory
     tools: Callable[[Json], Iterator[ToolSpec]]
     offered: Callable[[Json], list[Json]] = lambda body: jsonio.as_objects(body.get("tools"))  # the provider's too

@@ -14,6 +14,7 @@ from reknit_ui.view.frames import Shown, show_input
 from reknit_ui.view.glossary import Term, terms_in
 from reknit_ui.view.lines import ROUTINE
 from reknit_ui.view.reasons import PassedOver, passed_over
+from reknit_ui.view.sent import sent_at
 from reknit_ui.view.trace import Trace
 
 _LONGEST = 20_000
@@ -55,7 +56,8 @@ class Detail:
 def detail_of(trace: Trace, number: int) -> Detail:
     step = trace.steps[number]
     shown = show_input(step.given) if not step.unknown else None
-    if changes := [change for effect in step.effects if isinstance(effect, Edited) for change in effect.changes]:
+    if any(isinstance(effect, Edited) for effect in step.effects) and (sent := sent_at(trace.steps, number)):
+        changes = sent.differences()
         said = (
             f"{each.path}\nbefore: {each.before or 'nothing'}\nafter: {each.after or 'nothing'}" for each in changes
         )

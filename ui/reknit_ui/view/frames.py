@@ -77,7 +77,7 @@ def _request(request: HostRequest) -> str:
     """What is new in a request is at the end of its history."""
     body, key = dict(request.body), DIALECTS[request.dialect].history_field
     if isinstance(history := body.get(key), list) and (earlier := len(history) - _HISTORY_SHOWN) > 0:
-        body[key] = [f"… {earlier} earlier", *history[earlier:]]
+        body[key] = [f"… {earlier} earlier: see the Request tab", *history[earlier:]]
     if isinstance(body.get("tools"), list):
         body["tools"] = f"… {len(body['tools'])} tools"
     return _pretty(jsonio.dumps(body))

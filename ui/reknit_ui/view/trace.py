@@ -17,6 +17,7 @@ from reknit.transcript.records import Recording
 from reknit.transcript.report import Reporter, TurnReport
 from reknit.wire.effects import HostData
 from reknit.wire.inputs import Frame, HostRequest, Pulse
+from reknit_ui.view.conversation import Conversation
 from reknit_ui.view.lines import ROUTINE, Line, lines_of
 from reknit_ui.view.search import Text, match_in, noted_in, said_in, written_in
 from reknit_ui.view.state import ShownState, show_state
@@ -58,6 +59,11 @@ class Trace:
     def baseline(self) -> Baseline:
         """What an edit starts from."""
         return baseline_of(self.policy)
+
+    @cached_property
+    def conversation(self) -> Conversation:
+        """It takes a replay of its own, which only those who read it wait for."""
+        return Conversation(Player(self.recording, self.policy), is_live=self.is_live)
 
     def opening_step_of(self, position: int) -> int:
         """The first fault of the turn in that place, counted from 1, or else its request."""

@@ -27,9 +27,10 @@ from reknit_ui.view.lanes import timeline_of
 from reknit_ui.view.library import Library, trace_of
 from reknit_ui.view.overview import MEANINGS
 from reknit_ui.view.rows import COLUMNS
+from reknit_ui.view.sent import sent_at
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.what_if import starting_text
-from reknit_ui.web import payloads
+from reknit_ui.web import payloads, reading
 from reknit_ui.web.export import as_page
 
 router = APIRouter(prefix="/api")
@@ -134,6 +135,23 @@ def overview(trace: Opened, known: str = "", searchable: bool = False) -> Respon
 @router.get("/step")
 def step(trace: Opened, number: int) -> Response:
     return answer(asdict(detail_of(trace, min(max(number, 0), len(trace.steps) - 1))))
+
+
+@router.get("/outline")
+def outline(trace: Opened) -> Response:
+    return answer(reading.outline(trace))
+
+
+@router.get("/conversation")
+def conversation(trace: Opened, start: int, end: int) -> Response:
+    return answer(reading.window(trace.conversation.blocks, start, end))
+
+
+@router.get("/request")
+def request_as_sent(trace: Opened, step: int, start: int, end: int) -> Response:
+    if (sent := sent_at(trace.steps, min(step, len(trace.steps) - 1))) is None:
+        raise RefusedError("Nothing has been sent yet.")
+    return answer({"about": sent.about} | reading.window(sent.blocks(), start, end))
 
 
 @router.post("/what-if")

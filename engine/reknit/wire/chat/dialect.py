@@ -101,6 +101,7 @@ DIALECT = Dialect(
         round_is_one_message=True,
     ),
     entries=lambda body: list_of_objects(body, "messages"),
+    answer_entries=lambda body: as_objects([each.get("message") for each in as_objects(body.get("choices"))[:1]]),
     error_body=openai_error_body,
     grammar=ChatGrammar,
     reader=ChatReader,

@@ -1,6 +1,6 @@
 """The facts of the Responses API."""
 
-from reknit.basics.jsonio import Json, as_object, as_text
+from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.core.interface.events import Item
 from reknit.wire.dialect import CUT_ARGUMENTS, HALF_A_PAIR, ODD_ID, Dialect, Form, Shapes, ToolSpec
 from reknit.wire.forms import openai_error_body
@@ -107,6 +107,7 @@ DIALECT = Dialect(
         reasoning_needs_follower=True,
     ),
     entries=history.input_items,
+    answer_entries=lambda body: as_objects(body.get("output")),
     error_body=openai_error_body,
     grammar=ResponsesGrammar,
     reader=ResponsesReader,

@@ -31,6 +31,9 @@ const served = {
   flights: (name = "") => call("flights", { name }),
   order: (turn, order, seen) => call("order", { turn, order, seen }, { method: "POST" }),
   step: (name, number) => call("step", { name, number }),
+  outline: (name) => call("outline", { name }),
+  conversation: (name, start, end) => call("conversation", { name, start, end }),
+  request: (name, _, step, start, end) => call("request", { name, step, start, end }),
   drop: sendFile,
   draft: (name) => call("draft", { name }),
   rule: (name, step, action) => call("rule", { name, step, action }),
@@ -39,11 +42,27 @@ const served = {
   pin: (name, step, text) => call("pin", { name, step }, withPolicy(text)),
 };
 
+function windowOf(blocks, start, end) {
+  const from = start < 0 ? Math.max(0, blocks.length + start) : start;
+  return { total: blocks.length, start: from, blocks: blocks.slice(from, from + end - start) };
+}
+
+/** Each is spelt as stretches of the one before it. */
+function requestOf(attempt) {
+  const requests = embedded.reading.requests.slice(0, attempt + 1);
+  const blocks = requests.reduce((before, { parts }) => parts.flatMap((part) => (Array.isArray(part) ? before.slice(...part) : part)), []);
+  const titles = requests.at(-1).fields.flatMap(([name, length]) => (length ? Array.from({ length }, (_, at) => `${name}.${at}`) : name));
+  return blocks.map((block, at) => ({ ...block, title: titles[at] }));
+}
+
 const exported = {
   live: false,
   setup: async () => ({ ...embedded.setup, only: embedded.trace.name }),
   trace: async () => embedded.trace,
   step: async (_, number) => embedded.details[number] ?? { error: "This page keeps only the ends of long runs of tokens." },
+  outline: async () => embedded.reading.outline,
+  conversation: async (_, start, end) => windowOf(embedded.reading.blocks, start, end),
+  request: async (_, attempt, __, start, end) => ({ about: embedded.reading.requests[attempt].about, ...windowOf(requestOf(attempt), start, end) }),
   whatIf: async (_, profile) => (Object.hasOwn(embedded.whatIf, profile) ? embedded.whatIf[profile] : { error: `This page holds no profile named \`${profile}\`.` }),
 };
 

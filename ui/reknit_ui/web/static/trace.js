@@ -2,6 +2,7 @@ import { drawDetail, termsElement } from "./detail.js";
 import { byId, h, notify, seconds } from "./dom.js";
 import { drawLanes, moveCursor } from "./lanes.js";
 import { linkTo, place, remember } from "./place.js";
+import { Reading } from "./reading.js";
 import { Rows } from "./rows.js";
 import { breakpointsIn, idleBreakpoint, matchIn, patternOf, showMatch, stopsAt } from "./search.js";
 import { source } from "./source.js";
@@ -22,6 +23,7 @@ export class TraceView {
   constructor(setup) {
     this.setup = setup;
     this.whatIf = new WhatIf(setup);
+    this.reading = new Reading((step) => this.goTo(step));
     this.rows = new Rows((step) => this.goTo(step), (element, row) => this.#decorate(element, row));
     byId("search").addEventListener("input", () => this.#search());
     byId("breakpoints").addEventListener("input", () => {
@@ -61,7 +63,7 @@ export class TraceView {
     const following = this.#step === this.#trace.steps - 1;
     this.#load(trace, { isSameRecording: true });
     if (following || this.#step >= trace.steps) await this.goTo(trace.steps - 1);
-    else this.#drawTurn();
+    else await this.#stay();
     await this.whatIf.replay();
   }
 
@@ -70,12 +72,13 @@ export class TraceView {
     remember({ recording: this.#name, step, turn: null });
     this.whatIf.select(step, this.#turnIndex());
     this.#drawTurn();
+    this.reading.show(place().tab, step);
     this.rows.select(step);
     const detail = await source.step(this.#name, step);
     if (step !== this.#step) return;
     this.#time = detail.time ?? 0;
     this.#drawTurn();
-    drawDetail(detail, place().tab);
+    if (!byId("detail").hidden) drawDetail(detail, place().tab);
   }
 
   pause() {
@@ -102,6 +105,9 @@ export class TraceView {
     show_rule: () => this.#showTab("rule"),
     show_wire: () => this.#showTab("wire"),
     show_state: () => this.#showTab("state"),
+    show_conversation: () => this.#showTab("conversation"),
+    show_request: () => this.#showTab("request"),
+    unfold: () => this.reading.unfoldAll(),
     what_if: () => {
       if (!this.whatIf.isOpen) this.whatIf.choose(this.setup.profiles.find((name) => name !== this.#trace.policy));
       byId("profile").focus();
@@ -122,6 +128,13 @@ export class TraceView {
     this.#find();
     this.#checkBreakpoints();
     this.rows.load(trace.rows, options);
+    this.reading.load(this.#name, options);
+  }
+
+  /** The recording has grown beyond the selected step. */
+  async #stay() {
+    this.#drawTurn();
+    await this.reading.show(place().tab, this.#step);
   }
 
   /** A live turn gets longer even when nothing is recorded. */

@@ -1,0 +1,116 @@
+"""The pieces that a conversation is read in, and how they fold."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from reknit.basics import jsonio
+from reknit.basics.plaintext import counted, inert, one_line
+from reknit_ui.view.tones import Tone
+
+WINDOW = 40  # how many blocks are drawn at a time, on each side of the selected one
+
+# Not SVG, which can hold scripts and addresses.
+_RASTER = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/]+={0,2}")
+_DATA = re.compile(r"data:([^;,]*)[^,]*,")
+_ASIDES = ("system", "reasoning", "call", "result")
+_LINES_OF_AN_ASIDE, _LINES, _LINE_LENGTH, _DEEPEST = 7, 14, 90, 8
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    label: str
+    image: str = ""  # its data, if that is safe to draw
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """All text here is safe to print. The whole of it is `head`, `folded` and `tail`, in a row."""
+
+    kind: str
+    step: int
+    title: str
+    tone: Tone
+    note: str
+    head: str
+    folded: str
+    tail: str
+    more: str  # how much is folded
+    attachments: tuple[Attachment, ...]
+    is_unseen: bool
+    pointed_at: str
+    leads_to: int | None
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    kind: str
+    step: int  # at which it was first sent or heard
+    title: str
+    text: str = ""
+    tone: Tone = "quiet"
+    note: str = ""
+    media: tuple[str, ...] = ()
+    is_unseen: bool = False  # by the host
+    pointed_at: str = ""  # by an error
+    leads_to: int | None = None  # the place of the block that this one speaks of
+
+    def shown(self) -> Shown:
+        text = self.text.replace("\r\n", "\n").strip("\n")
+        head, folded, tail = map(inert, _folded(text, _LINES_OF_AN_ASIDE if self.kind in _ASIDES else _LINES))
+        lines = folded.count("\n")
+        return Shown(
+            kind=self.kind,
+            step=self.step,
+            title=one_line(self.title),
+            tone=self.tone,
+            note=one_line(self.note, 400),
+            head=head,
+            folded=folded,
+            tail=tail,
+            more=counted(lines, "more line") if lines > 1 else counted(len(folded), "more character"),
+            attachments=tuple(map(_attachment, self.media)),
+            is_unseen=self.is_unseen,
+            pointed_at=one_line(self.pointed_at),
+            leads_to=self.leads_to,
+        )
+
+
+def readable_arguments(text: str) -> str:
+    """Without JSON's escapes, which would put a file's whole content on one line."""
+    given = jsonio.object_in(text)
+    return text if given is None or jsonio.is_deeper_than(given, _DEEPEST) else "\n".join(_outline(given))
+
+
+def _outline(value: Any) -> Iterator[str]:
+    if not isinstance(value, dict | list):
+        yield from (value if value and isinstance(value, str) else jsonio.dumps(value).decode()).split("\n")
+    elif isinstance(value, list):
+        for member in value:
+            yield from (("  " if at else "- ") + line for at, line in enumerate([*_outline(member)] or [str(member)]))
+    else:
+        for name, member in value.items():
+            lines = [*_outline(member)] or [str(member)]
+            is_short = len(lines) == 1 and not (member and isinstance(member, dict | list))
+            yield from [f"{name}: {lines[0]}"] if is_short else [f"{name}:", *(f"  {line}" for line in lines)]
+
+
+def _folded(text: str, lines: int) -> tuple[str, str, str]:
+    """The end stays in sight, since that is where a command fails and an answer is cut."""
+    if text.count("\n") < lines + 3 and len(text) < (lines + 3) * _LINE_LENGTH:
+        return text, "", ""
+    last = lines // 3
+    first = lines - last
+    head = "".join(text[: first * _LINE_LENGTH].splitlines(keepends=True)[:first])
+    tail = "".join(text[-last * _LINE_LENGTH :].splitlines(keepends=True)[-last:])
+    return head, text[len(head) : -len(tail)], tail
+
+
+def _attachment(address: str) -> Attachment:
+    if data := _DATA.match(address):
+        label = (
+            f"{one_line(data[1], 60) or 'data'}, {counted((len(address.rstrip('=')) - data.end()) * 3 // 4, 'byte')}"
+        )
+        return Attachment(label, address if _RASTER.fullmatch(address) else "")
+    return Attachment(one_line(address, 400))
