@@ -15,7 +15,7 @@ from reknit.wire.engine import Engine
 from reknit.wire.inputs import Frame
 from reknit.wire.lane import Lane
 from sse.kit import chunk, error, every_dialect, raw
-from support import play
+from support import play, policy
 
 
 @dataclass
@@ -55,9 +55,9 @@ class Run:
             self.lane.follow(given, effects)
 
 
-def passed_with_no_difference(played, *, every=0):
+def passed_with_no_difference(played, *, every=0, under=None):
     """No timer rings here but for the next input, so the lane itself must know when a deadline has come."""
-    engines = [Engine(played.simulation.engine.machine.policy) for _ in range(2)]
+    engines = [Engine(under or played.simulation.engine.machine.policy) for _ in range(2)]
     plain, quick = Run(engines[0], None), Run(engines[1], Lane(engines[1]))
     inputs = [step for step in played.simulation.steps if step.given is not None]
     for number, step in enumerate([*inputs, played.simulation.steps[-1]], 1):
@@ -112,7 +112,9 @@ def test_a_continuation_is_allowed_the_same_tokens():
 
 def test_a_deadline_and_a_watch_rule_act_at_the_same_token():
     slow = [cue for _ in range(30) for cue in ({"text": "a "}, {"wait": "1s"})]
-    assert 0 < passed_with_no_difference(play([*slow, "finish"], settings=("limits.step_time=5500ms",))) < 6
+    assert (
+        0 < passed_with_no_difference(play([*slow, "finish"]), under=policy("default", "limits.step_time=5500ms")) < 6
+    )
     looping = play([{"text": "again and again, ", "times": 4000}, "finish"], host="opencode")
     assert looping.decided("watch")
     assert passed_with_no_difference(looping) > 1000
