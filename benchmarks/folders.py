@@ -45,6 +45,7 @@ def main(scratch: Path) -> None:
     measure("stats, the first time", "stats", folder)
     measure("stats again", "stats", folder)
     measure("list, with a filter", "list", folder, "class:eof")
+    measure("list, of a figure", "list", folder, "counted:saved")
     measure("diff", "diff", "default", "buffered", folder)
 
 

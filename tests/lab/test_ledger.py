@@ -80,6 +80,33 @@ def test_tokens_that_nobody_reported_are_estimated_and_labelled(save):
     assert ("are estimated" in shown, "the cost is not known" in shown) == (True, True)
 
 
+def test_tokens_in_all_are_those_of_every_attempt_where_it_was_made(save):
+    def costing(read, written, *text):
+        usage = {"usage": {"prompt_tokens": read, "completion_tokens": written}}
+        return [{"raw": "".join(frame(chunk({"content": each})) for each in text) + frame(chunk({}, "stop") | usage)}]
+
+    save(costing(900, 7), costing(900, 30, "Done."), model="big")
+    save(DOWN, DOWN, costing(50, 5, "Done."), model="small", fallbacks=1)
+    names = "model", "upstream", "reported_tokens", "all_reported_tokens", "all_estimated_tokens"
+    assert [figures(row, *names) for row in stats()["by_model"]] == [
+        ("big", "sse", 907, 1837, 0),
+        ("small", "failover 1", 0, 55, 0),
+        ("small", "sse", 0, 0, 0),
+    ]
+    assert printed("stats").splitlines()[0].endswith("907 tokens spent on retries, 1,892 tokens in all")
+
+
+def test_rare_models_share_a_row(save):
+    first = save(ANSWER, model="model-0", host="codex")
+    for number in range(1, 103):
+        first.with_stem(f"copy-{number}").write_text(first.read_text().replace("model-0", f"{number}" + "x" * 5000))
+    found, shown = stats(), printed("stats")
+    assert [figures(row, "model", "turns") for row in found["by_model"][100:]] == [("(other)", 3)]
+    assert sum(row["all_reported_tokens"] for row in found["by_model"]) == found["all_reported_tokens"] == 103 * 19
+    assert max(len(row["model"]) for row in found["by_model"]) == 200
+    assert "and 73 more" in shown
+
+
 def test_rows_name_the_upstream_that_had_the_fault_and_filters_choose_recordings(save):
     save(DOWN, DOWN, ANSWER, model="big", upstream_name="openai", fallbacks=1)
     save(ANSWER, model="small")

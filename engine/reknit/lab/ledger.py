@@ -11,7 +11,7 @@ from operator import is_
 from pathlib import Path
 
 from reknit.lab.counting import CountedTurn, Counts, count
-from reknit.lab.stats import retries_in, wording_of
+from reknit.lab.stats import kind_of, retries_in
 from reknit.policy.compiled import Policy
 from reknit.policy.load import shipped_policy
 from reknit.transcript.file_cache import FileCache, Files, Mapper
@@ -123,7 +123,8 @@ def _figures_of(turn: CountedTurn) -> Iterator[Iterable[object]]:
         if each.cost.retry_tokens or each.cost.unmeasured_attempts:
             yield "retry-tokens", *each.place
         if each.is_unrecovered:
-            yield "unrecovered", each.fault.fault_class, *each.place, wording_of(each)
+            name, place, wording = kind_of(each)
+            yield "unrecovered", name, *place, wording
     for rule, in_a_row, has_helped in retries_in(turn):
         yield "retry", rule, in_a_row
         if has_helped:

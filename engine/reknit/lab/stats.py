@@ -18,6 +18,7 @@ _VARYING = re.compile(r"(?<!HTTP )\b[\w.-]*\d[\w.-]*")  # ids, counts and times,
 class Unrecovered:
     count: int
     latest: CountedFault
+    turns: int = 0  # a host may send a refused request several times
 
 
 @dataclass
@@ -55,10 +56,8 @@ class Stats:
         return sorted(self.by_rule.items(), key=lambda row: (-row[1].retries, row[0]))
 
     @property
-    def commonest_unrecovered(self) -> list[tuple[int, CountedFault]]:
-        """How often each kind came, and its latest."""
-        kinds = sorted(self.unrecovered.values(), key=lambda each: (-each.count, -each.latest.at))
-        return [(each.count, each.latest) for each in kinds]
+    def commonest_unrecovered(self) -> list[Unrecovered]:
+        return sorted(self.unrecovered.values(), key=lambda each: (-each.count, -each.latest.at))
 
     def add(self, turn: CountedTurn) -> None:
         self.statuses[turn.status] += 1
@@ -70,6 +69,8 @@ class Stats:
                 self.places[place] += spent
         for each in turn.faults:
             self._add_fault(each, turn.protocol)
+        for kind in {kind_of(each) for each in turn.faults if each.is_unrecovered}:
+            self.unrecovered[kind].turns += 1
         for rule, in_a_row, has_helped in retries_in(turn):
             for tally in self.by_rule[rule], self.by_retry[in_a_row]:
                 tally.retries += 1
@@ -85,12 +86,12 @@ class Stats:
         self.faults[name, counted.destination, protocol] += 1
         self.faults_by_place[name, place] += 1
         if counted.is_unrecovered:
-            known = self.unrecovered.setdefault((name, place, wording_of(counted)), Unrecovered(0, counted))
+            known = self.unrecovered.setdefault(kind_of(counted), Unrecovered(0, counted))
             known.count, known.latest = known.count + 1, max(counted, known.latest, key=lambda each: each.at)
 
 
-def wording_of(counted: CountedFault) -> str:
-    return _VARYING.sub("", counted.fault.cause[:200])
+def kind_of(counted: CountedFault) -> tuple[str, Place, str]:
+    return counted.fault.fault_class, counted.place, _VARYING.sub("", counted.fault.cause[:200])
 
 
 def retries_in(turn: CountedTurn) -> Iterator[tuple[str, int, bool]]:

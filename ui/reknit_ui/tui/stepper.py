@@ -22,7 +22,7 @@ from reknit_ui.view.library import Library
 from reknit_ui.view.trace import Trace, breakpoints_in
 from reknit_ui.view.verdict import verdict, verdict_terms
 
-_ACTIONS = [key.action for key in KEYS if key.action not in ("open", "suppose", "survey", "pin")]
+_ACTIONS = [key.action for key in KEYS if key.action not in ("open", "overview", "suppose", "survey", "pin")]
 _PLAY_SECONDS = 0.35
 _TERMS_FROM = 30  # lines; on a lower screen, only the Rule tab explains the verdict's words
 _PROMPTS = {"search": "Search", "breakpoints": "Break on: kind:tool class:eof rule:give-up"}

@@ -7,7 +7,7 @@ from itertools import islice
 from reknit.basics.plaintext import counted, one_line
 from reknit.lab.counting import Figures, Place
 from reknit.lab.ledger import term_for
-from reknit.lab.stats import Stats, Tally, wording_of
+from reknit.lab.stats import Stats, Tally, Unrecovered, kind_of
 from reknit.policy.units import show_duration
 
 _ROWS_SHOWN = 30
@@ -58,12 +58,8 @@ def tables(found: Stats) -> list[Table]:
         ),
         _table(
             UNRECOVERED,
-            ("times", "class", "model", "upstream", "latest"),
-            (
-                (figure(count, "unrecovered", name, *each.place, wording_of(each)), name, *each.place, each.fault.cause)
-                for count, each in found.commonest_unrecovered
-                for name in [each.fault.fault_class]
-            ),
+            ("turns", "times", "class", "model", "upstream", "latest"),
+            map(_unrecovered, found.commonest_unrecovered),
         ),
         _table(
             "Faults",
@@ -120,6 +116,12 @@ def _ledger(each: Figures, place: Place | tuple[()] = ()) -> list[Cell]:
         figure(each.retry_tokens + each.unmeasured_attempts, "retry-tokens", *place, text=retried),
         figure(each.tokens_in_all, "tokens", *place, text=in_all),
     ]
+
+
+def _unrecovered(kind: Unrecovered) -> tuple[Cell | str, ...]:
+    name, place, wording = kind_of(kind.latest)
+    turns, times = (figure(number, "unrecovered", name, *place, wording) for number in (kind.turns, kind.count))
+    return turns, times, name, *place, kind.latest.fault.cause
 
 
 def _tallied(tally: Tally, *names: object) -> tuple[Cell, Cell]:

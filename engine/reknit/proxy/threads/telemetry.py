@@ -12,6 +12,7 @@ from reknit.proxy.shadow.evaluation import Shadow
 from reknit.proxy.telemetry.story import Story
 from reknit.proxy.telemetry.thread_log import ThreadLog
 from reknit.proxy.telemetry.thread_notices import ThreadNotices
+from reknit.proxy.telemetry.thread_tokens import ThreadTokens
 from reknit.proxy.threads.services import Services
 from reknit.transcript.player import Step
 from reknit.transcript.recorder import Recorder
@@ -31,6 +32,7 @@ class ThreadTelemetry:
         self.story = Story(thread, secrets)
         self.log = ThreadLog(self.story, observing=config.observe, quotes_errors=config.record != "off")
         self._services = services
+        self._tokens = ThreadTokens(self.story, services.metrics, observing=config.observe)
         on_failure = services.metrics.record_failures.inc
         self._recorder = Recorder(config.transcripts, config.record, secrets, on_failure, thread)
         self._clock, self._alarm = Clock(), Alarm(on_due)
@@ -97,6 +99,7 @@ class ThreadTelemetry:
     def announce(self, effect: Effect) -> None:
         self.story.note(effect)
         self._services.metrics.count(effect)
+        self._tokens.note(effect)
         self.log.note(effect, self.recording)
         if self._notices:
             self._notices.note(effect, self.recording)

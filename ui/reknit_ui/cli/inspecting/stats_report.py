@@ -42,15 +42,16 @@ def stats_as_json(found: Stats, command_for: Callable[[str], str]) -> dict[str, 
         ],
         "unrecovered": [
             {
-                "class": latest.fault.fault_class,
-                **latest.place._asdict(),
-                "cause": latest.fault.cause,
-                "count": count,
-                "file": latest.file,
-                "turn": latest.turn,
-                "open": command_for(latest.file),
+                "class": each.latest.fault.fault_class,
+                **each.latest.place._asdict(),
+                "cause": each.latest.fault.cause,
+                "count": each.count,
+                "turns": each.turns,
+                "file": each.latest.file,
+                "turn": each.latest.turn,
+                "open": command_for(each.latest.file),
             }
-            for count, latest in found.commonest_unrecovered
+            for each in found.commonest_unrecovered
         ],
         "statuses": found.statuses,
         "faults": [
@@ -78,9 +79,10 @@ def _print_unrecovered(found: Stats, command_for: Callable[[str], str]) -> None:
     """Not as a table, so that each command can be copied."""
     console().print(f"\n{figures.UNRECOVERED}", style="bold")
     commonest = found.commonest_unrecovered
-    for count, latest in commonest[:_UNRECOVERED_SHOWN]:
+    for each in commonest[:_UNRECOVERED_SHOWN]:
+        latest = each.latest
         where = f"{latest.place.model} at {latest.place.upstream}"
-        print(one_line(f"  {latest.fault.fault_class} from {where}, {counted(count, 'time')}"))
+        print(one_line(f"  {latest.fault.fault_class} from {where}, {counted(each.count, 'time')}"))
         print(f"      {one_line(latest.fault.cause, 120)}")
         print(inert(f"      {command_for(latest.file)}    # turn {latest.turn}"))
     if commonest[_UNRECOVERED_SHOWN:]:
