@@ -54,4 +54,5 @@ def test_the_list_tells_of_it_in_later_turns_too(tmp_path):
     told = "temperature (drop-refused-setting, loses settings)"
     listed = json.loads(reknit("list", path, "--json").stdout)["recordings"][0]["turns"]
     assert [turn["mended"] for turn in listed] == [[told], [told], []]
-    assert [reknit("list", path).stdout.count(each) for each in (told, "[mended]")] == [2, 2]
+    assert [reknit("list", path).stdout.count(each) for each in (told, "[mended]")] == [0, 2]
+    assert [reknit("list", path, f'"{told}"').stdout.count(each) for each in (told, "[mended]")] == [2, 0]

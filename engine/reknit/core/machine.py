@@ -14,6 +14,7 @@ from reknit.core.interface.snapshot import Snapshot, take_snapshot
 from reknit.core.judging.barriers import lift_barriers, note_activity
 from reknit.core.judging.decisions import Output
 from reknit.core.judging.identity import Caller
+from reknit.core.judging.trail import ANSWER_READ
 from reknit.core.lifecycle import Phase, check_thread_move
 from reknit.core.recovery import NOT_JOINED, end_attempt, end_silence, objection_to_retry, watch
 from reknit.core.sending import conversation
@@ -31,6 +32,8 @@ class Machine:
         """When to send a `Tick`. It may come early, in which case the tick does nothing."""
         self.policy = policy
         self.state = state or ThreadState()
+        self.last_answer = ""
+        """How the text of a forgotten request's answer began. A history that goes on from it repeats that."""
         self._context: Context | None = None
 
     @property
@@ -98,6 +101,8 @@ class Machine:
 
     def forget_request(self) -> None:
         """A thread at rest needs only its state, and a history can take megabytes."""
+        if self._context:
+            self.last_answer = "".join(self._context.gate.text[:ANSWER_READ])[:ANSWER_READ]
         self._context = self.wake_at = None
 
     def leave_to_host(self) -> None:

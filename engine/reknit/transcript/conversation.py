@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 
 from reknit.core.digests import digest
 from reknit.core.judging.identity import Caller
+from reknit.core.judging.trail import ENDS_READ, Trail
 from reknit.policy.compiled import Policy
 from reknit.transcript.player import policy_of
 from reknit.transcript.records import Recording, RecordingError
@@ -26,6 +27,17 @@ class Conversation:
         self.project = caller.project
         known_as = caller.named_thread or recording.thread or caller.opening
         self.thread = known_as if recording.kind == "reknit" else digest(recording.name)
+        self._goes_by_history = not caller.named_thread and recording.kind in ("reknit", "har", "vcr")
+
+    def trail_of(self, request: HostRequest) -> Trail | None:
+        """None if something else than its history says which conversation it is of."""
+        dialect, body = DIALECTS[request.dialect], request.body
+        if not self._goes_by_history or body.get(dialect.previous_field) or body.get(dialect.conversation_field):
+            return None
+        entries = dialect.entries(body)
+        return Trail.of(
+            dialect.items_in({dialect.history_field: entries[:ENDS_READ] + entries[ENDS_READ:][-ENDS_READ:]})
+        )
 
     def typed_in(self, request: HostRequest) -> list[str]:
         """The parts of the last message that is the user's own. Any just before it were left by earlier turns."""

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from reknit.basics.plaintext import one_line
 from reknit.policy.facts import TURN_STATUSES
 from reknit.policy.units import parse_duration
-from reknit.transcript.threads import ListedTurn, folded
+from reknit.transcript.threads import ListedTurn, folded, last_name
 
 _Test = Callable[[ListedTurn], bool]
 PartsIn = Callable[[str], Container[tuple[str, int]]]  # the files and positions of the turns behind a figure
@@ -26,6 +26,7 @@ _FIELDS: dict[str, Callable[[ListedTurn], list[str]]] = {
     "upstream": lambda turn: turn.facts.upstreams,
     "profile": lambda turn: [recording.profile for recording, _ in turn.parts],
     "project": lambda turn: [last_name(turn.facts.project), turn.facts.project],
+    "file": lambda turn: [last_name(recording.path) for recording, _ in turn.parts],
 }
 _KEYS = (*_FIELDS, "attempts", "since", "until", "began", "counted")
 _STATUSES = (*TURN_STATUSES, "running", "unknown", "unreadable")
@@ -47,6 +48,7 @@ class Found:
     turns: list[ListedTurn]
     total: int
     hints: list[str]  # about values that no turn has; safe to print
+    words: list[str]  # that were looked for as text
 
 
 @dataclass
@@ -69,12 +71,9 @@ def find(query: str, turns: Sequence[ListedTurn], now: int, parts_in: PartsIn = 
         if all(term.test(turn) is term.is_wanted for term in terms) or (may_be_pasted and query in turn.text)
     ]
     hints = [one_line(hint, 400) for term in terms if term.key in _FIELDS for hint in _hints(term, turns)]
-    return Found(matching, len(turns), hints)
-
-
-def last_name(project: str) -> str:
-    """Of a path from any system."""
-    return re.split(r"[/\\]", project.rstrip("/\\"))[-1]
+    words = [term.value for term in terms if term.is_wanted and not term.key and term.value]
+    hints += [] if matching else [one_line(hint, 400) for word in words for hint in _terms_for(word, turns)]
+    return Found(matching, len(turns), hints, words)
 
 
 def _term(word: re.Match[str], turns: Sequence[ListedTurn], now: int, parts_in: PartsIn) -> _Term:
@@ -92,7 +91,7 @@ def _term(word: re.Match[str], turns: Sequence[ListedTurn], now: int, parts_in: 
         mistake = "a quote is not closed"
     if mistake and not any(text in turn.text for turn in turns):
         raise FilterError(mistake)
-    return _Term(lambda turn: text in turn.text, is_wanted)
+    return _Term(lambda turn: text in turn.text or text in map(folded, _FIELDS["file"](turn)), is_wanted, value=text)
 
 
 def _test(key: str, value: str, now: int, parts_in: PartsIn) -> _Test:
@@ -158,6 +157,16 @@ def _hints(term: _Term, turns: Sequence[ListedTurn]) -> Iterator[str]:
         else:
             advice = f"Try {_some(known)}." if known else ""
         yield f"No turn has the {key} `{option}`. {advice}".strip()
+
+
+def _terms_for(word: str, turns: Sequence[ListedTurn]) -> Iterator[str]:
+    """For a word that only fields outside the list hold."""
+    if not any(word in turn.text for turn in turns):
+        for key, field in _FIELDS.items():
+            if names := {name for turn in turns for name in map(folded, field(turn)) if word in name}:
+                value = word if word in names else f"*{word}*"
+                term = f'{key}:"{value}"' if " " in value else f"{key}:{value}"
+                yield f"Did you mean `{term}`?"
 
 
 def _some(names: Sequence[str]) -> str:

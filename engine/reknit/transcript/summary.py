@@ -8,6 +8,7 @@ from pathlib import Path
 from reknit.basics.jsonio import Json, as_object, as_text
 from reknit.basics.plaintext import one_line
 from reknit.core.interface.notes import Settled
+from reknit.core.judging.trail import Trail
 from reknit.transcript.conversation import Conversation
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
@@ -31,6 +32,7 @@ class TurnSummary:
     began_earlier: bool = False  # than the recording did
     is_helper: bool = False
     said: list[str] = field(default_factory=list)  # the parts of the user's message
+    trail: Trail | None = None  # of its first request
     project: str = ""
     host: str = ""
     models: list[str] = field(default_factory=list)  # the host's first, then any that stood in for it
@@ -158,6 +160,7 @@ def summary_of(recording: Recording, saved_at: int) -> Summary:
         summary.thread, summary.state_key = conversation.thread, recording.thread or conversation.thread
         if len(summary.turns) < len(reporter.turns):
             summary.turns.append(TurnSummary(len(reporter.turns), said=conversation.typed_in(request)))
+            summary.turns[-1].trail = conversation.trail_of(request)
         elif is_follow_up:
             summary.turns[-1].said += conversation.typed_in(request)
         summary.turns[-1].project = summary.turns[-1].project or request.project or conversation.project

@@ -1,14 +1,21 @@
 """Puts the turns of many recordings together. A thread can span several files, and after a restart so can a turn."""
 
+import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import PurePath
 
+from reknit.core.digests import digest
+from reknit.core.judging.trail import Trail
 from reknit.transcript.records import Recording
 from reknit.transcript.report import TurnReport
 from reknit.transcript.summary import Summary, TurnSummary, distinct
+
+_RIVALS = 16  # the latest conversations of a thread, which a turn may go on with
 
 
 @dataclass(eq=False)
@@ -17,6 +24,7 @@ class ListedTurn:
 
     facts: TurnSummary  # of all its parts together
     parts: list[tuple[Summary, TurnSummary]]
+    thread: str = ""  # its recording's, unless that holds several conversations
 
     @property
     def opening(self) -> tuple[Summary, TurnSummary]:
@@ -27,14 +35,29 @@ class ListedTurn:
     def recording(self) -> Summary:
         return self.opening[0]
 
+    @property
+    def shown(self) -> dict[str, str]:
+        """The text that a list has for it, uncut, by column."""
+        facts = self.facts
+        return {
+            "status": facts.status,
+            "class": ", ".join(facts.classes),
+            "host": facts.host,
+            "project": last_name(facts.project),
+            "model": facts.answered_by or next(iter(facts.models), ""),
+            "mended": "; ".join(facts.mended or facts.mends),  # older recordings name only the paths
+            "prompt": self.recording.error or facts.prompt,
+        }
+
     @cached_property
     def text(self) -> str:
-        """What a search for words looks through."""
-        facts, names = self.facts, (PurePath(recording.path).name for recording, _ in self.parts)
-        fields = (facts.status, facts.host, facts.project, self.recording.profile)
-        return folded(
-            " ".join([*facts.said, *names, *fields, *facts.classes, *facts.rules, *facts.models, *facts.upstreams])
-        )
+        """What a search for words looks through. No phrase spans two columns."""
+        return "\n".join(map(folded, self.shown.values()))
+
+
+def last_name(project: str) -> str:
+    """Of a path from any system."""
+    return re.split(r"[/\\]", project.rstrip("/\\"))[-1]
 
 
 def folded(text: str) -> str:
@@ -61,7 +84,24 @@ def turns_of(summaries: Iterable[Summary]) -> list[ListedTurn]:
             else:
                 turns.append(ListedTurn(_following(before, part) if before else part, [(summary, part)]))
                 latest[summary.state_key] = turns[-1]
-    return sorted(turns, key=lambda turn: turn.facts.started)[::-1]
+    turns.sort(key=lambda turn: turn.facts.started)
+    _name_threads(turns)
+    return turns[::-1]
+
+
+def _name_threads(turns: list[ListedTurn]) -> None:
+    """One file or key can hold conversations that only begin alike: in a capture, after a restart, or with Redis."""
+    families = defaultdict[str, dict[str, Trail]](dict)
+    for turn in turns:
+        facts, turn.thread = turn.facts, turn.recording.thread or turn.recording.path
+        if (trail := facts.trail) is None or facts.is_helper:
+            continue
+        family = families[turn.thread]
+        rivals = [*islice(reversed(family), _RIVALS)][::-1]
+        likeness = {name: trail.likeness(family[name]) for name in rivals if trail.may_follow(family[name])}
+        if family:
+            turn.thread = max(likeness, key=likeness.__getitem__, default=digest(turn.thread, len(family)))
+        family[turn.thread] = trail.answered() if facts.status in ("completed", "incomplete") else trail
 
 
 def chains_of(summaries: Iterable[Summary]) -> list[tuple[str, ...]]:

@@ -106,6 +106,6 @@ class ListScreen(Screen[None]):
     def _fill(self, rows: list[Row]) -> None:
         selected = self._shown[self._table.cursor_row].key if self._shown else None
         self._shown, self._table.show_header = rows, bool(rows)
-        widths = fitted([row.cells for row in rows], self.app.size.width - 2)
+        widths = fitted(rows, self.app.size.width - 2)
         refill(self._table, list(widths), {row.key: styled(row.cells, row.tone, widths) for row in rows})
         self._table.move_cursor(row=next((at for at, row in enumerate(rows) if row.key == selected), 0))

@@ -74,7 +74,7 @@ class Library:
                 return path, f"dropped {file_name_of(path)}"
             return self.root.name if self.is_one_file else Path(path).relative_to(index.root).as_posix(), label
 
-        rows = rows_of(found.turns[:_ROWS_SHOWN], place_of)
+        rows = rows_of(found.turns[:_ROWS_SHOWN], place_of, found.words)
         notice = ("counted:" in query.lower() and self._still_counting()) or (label and _EXAMPLES)
         return Listing(rows, len(found.turns), found.total, notice, _message(found))
 

@@ -1,16 +1,18 @@
 """Turns as the rows of a list."""
 
 import time
-from collections.abc import Callable, Iterable
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from reknit.basics.plaintext import one_line
-from reknit.transcript.filters import last_name
-from reknit.transcript.threads import ListedTurn
+from reknit.transcript.threads import ListedTurn, folded
 from reknit_ui.view.tones import STATUS_TONES, Tone, marked
 
 COLUMNS = ("time", "turn", "status", "class", "host", "project", "model", "attempts", "mended", "prompt")
-_PROMPT_WIDTH, _MENDED_WIDTH = 200, 80
+_WIDTHS = {"class": 40, "host": 28, "project": 24, "model": 28, "mended": 80, "prompt": 200}
+_START, _AFTER = 16, 12  # the characters that an excerpt keeps: of the text's start, and after each word
 
 
 @dataclass
@@ -21,37 +23,62 @@ class Row:
     cells: dict[str, str]  # by column
     tone: Tone
     ends_thread: bool
+    matched: list[str]  # the columns that hold a word of the filter, and so must be shown
 
 
-def rows_of(turns: Iterable[ListedTurn], place_of: Callable[[ListedTurn], tuple[str, str]]) -> list[Row]:
+def rows_of(
+    turns: Iterable[ListedTurn], place_of: Callable[[ListedTurn], tuple[str, str]], words: Sequence[str]
+) -> list[Row]:
     """Each thread's turns follow its first. `place_of` gives the name of a turn's recording, and any label for it."""
     threads: dict[str, list[ListedTurn]] = {}
     for turn in turns:
-        threads.setdefault(turn.recording.thread or turn.recording.path, []).append(turn)
+        threads.setdefault(turn.thread, []).append(turn)
     rows = []
     for thread in threads.values():
         brackets = "┌" + "│" * (len(thread) - 2) + "└" if len(thread) > 1 else " "
         for turn, bracket in zip(thread, brackets, strict=True):
             (name, label), position = place_of(turn), turn.opening[1].position
-            cells, tone = _cells(turn, bracket, label), STATUS_TONES[turn.facts.status]
-            rows.append(Row(f"{position} {name}", name, position, cells, tone, turn is thread[-1]))
+            cells, tone = _cells(turn, bracket, label, words), STATUS_TONES[turn.facts.status]
+            matched = [column for column in _WIDTHS if any(word in folded(cells[column]) for word in words)]
+            rows.append(Row(f"{position} {name}", name, position, cells, tone, turn is thread[-1], matched))
     return rows
 
 
-def _cells(turn: ListedTurn, bracket: str, label: str) -> dict[str, str]:
-    facts, error = turn.facts, turn.recording.error
-    marks = (label, "helper" if facts.is_helper else "", "mended" if facts.mends else "")
-    labels = "".join(f"[{one_line(each, 80)}] " for each in marks if each)
-    cells = (
-        time.strftime("%m-%d %H:%M", time.localtime(min(facts.started / 1000, 1e11))),
-        f"{bracket} {'' if facts.is_helper else facts.number or ''}",
-        marked(facts.status),
-        one_line(", ".join(facts.classes[:2]) + (", …" if len(facts.classes) > 2 else ""), 40),
-        one_line(facts.host, 28),
-        one_line(last_name(facts.project), 24),
-        one_line(facts.answered_by or next(iter(facts.models), ""), 28),
-        "" if error else str(facts.attempts),
-        one_line("; ".join(facts.mended or facts.mends), _MENDED_WIDTH),  # older recordings name only the paths
-        labels + one_line(error or " ".join(facts.prompt[: 4 * _PROMPT_WIDTH].split()), _PROMPT_WIDTH),
-    )
-    return dict(zip(COLUMNS, cells, strict=True))
+def _cells(turn: ListedTurn, bracket: str, label: str, words: Sequence[str]) -> dict[str, str]:
+    facts, shown = turn.facts, turn.shown
+    if len(facts.classes) > 2 and not any(word in folded(shown["class"]) for word in words):
+        shown["class"] = ", ".join([*facts.classes[:2], "…"])
+    cells = {column: _excerpt(shown[column], words, width, column == "prompt") for column, width in _WIDTHS.items()}
+    labels = "".join(f"[{one_line(each, 80)}] " for each in (label, "helper" if facts.is_helper else "") if each)
+    cells |= {
+        "time": time.strftime("%m-%d %H:%M", time.localtime(min(facts.started / 1000, 1e11))),
+        "turn": f"{bracket} {'' if facts.is_helper else facts.number or ''}",
+        "status": marked(facts.status),
+        "attempts": "" if turn.recording.error else str(facts.attempts),
+        "prompt": labels + cells["prompt"],
+    }
+    return {column: cells[column] for column in COLUMNS}
+
+
+def _excerpt(text: str, words: Sequence[str], width: int, may_shrink: bool) -> str:
+    """Its start, and then each of the words that would lie out of sight."""
+    text = " ".join(unicodedata.normalize("NFC", text if words else text[: 4 * width]).split())
+    plain = text.casefold()
+
+    def place(at: int) -> int:
+        """Folding makes some letters longer, such as ß."""
+        return (
+            at if len(plain) == len(text) else bisect_left(range(len(text)), at, key=lambda n: len(text[:n].casefold()))
+        )
+
+    places = sorted((place(at), place(at + len(word))) for word in words if (at := plain.find(word)) >= 0)
+    if all(end <= (2 * _START if may_shrink else width - 1) for _, end in places):
+        return one_line(text, width)
+    kept, start, end = [], 0, _START
+    for at, until in places:
+        at = max(text.rfind(" ", 0, at) + 1, at - _AFTER)
+        if at > end:
+            kept.append(text[start:end].strip())
+            start = at
+        end = max(end, until + _AFTER)
+    return one_line("… ".join([*kept, text[start : end + width]]), max(width, len("… ".join(kept)) + end - start))

@@ -82,6 +82,7 @@ class ModelEndpoint:
         session = self._registry.claim(parsed, caller, origin.account, earlier_thread)
         try:
             await session.load()
+            session = self._registry.part_if_other(session, parsed, caller)
             session.begin(parsed, origin, caller.policy, to_host)
         except Exception as error:
             raise session.fail(error) from None

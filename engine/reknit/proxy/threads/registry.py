@@ -3,9 +3,12 @@
 import time
 from collections import OrderedDict
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from reknit.core.digests import digest
 from reknit.core.judging.identity import Caller
+from reknit.core.judging.trail import Trail
+from reknit.core.state import ThreadState
 from reknit.policy.compiled import Policy
 from reknit.proxy.threads.services import Services
 from reknit.proxy.threads.session import Session
@@ -26,6 +29,7 @@ class Registry:
         self._kind = kind
         self._all: dict[str, Session] = {}
         self._thread_of: dict[str, str] = {}  # for each session that runs beside its thread's own
+        self._trails = WeakKeyDictionary[Session, Trail]()  # of each one's last request, if no header named it
         self._idle: OrderedDict[str, float] = OrderedDict()  # all oldest first
         self._idle_long: OrderedDict[str, float] = OrderedDict()
         self._held: OrderedDict[str, None] = OrderedDict()
@@ -40,9 +44,55 @@ class Registry:
         thread = digest(account, parsed.request.upstream, caller.named_thread or caller.opening)
         if earlier_thread and not caller.named_thread:
             thread = earlier_thread
-        key = self._awaiting(thread, caller) or self._free_key(thread, caller)
-        parsed.source.overlapping = parsed.request.overlapping = not caller.isolated and self._is_busy(thread)
+        awaiting = self._awaiting(thread, caller)
+        own = None if awaiting or earlier_thread else self._likest(thread, caller)
+        key = awaiting or own or self._free_key(thread, caller)
+        parsed.source.overlapping = parsed.request.overlapping = not (own or caller.isolated) and self._is_busy(thread)
         parsed.source.project = caller.project
+        return self._claim(key, thread, caller)
+
+    def part_if_other(self, session: Session, parsed: Parsed, caller: Caller) -> Session:
+        """Once its state is loaded: the session, or a new one if the request is of another conversation."""
+        dialect, body = parsed.dialect, parsed.source.body
+        if (
+            not self._goes_by_history(caller)
+            or body.get(dialect.previous_field)
+            or body.get(dialect.conversation_field)
+        ):
+            return session
+        trail, state = Trail.of(caller.request.history), session.engine.machine.state
+        if not trail.may_follow(self._trail_of(session)) and not _is_awaiting(session, caller):
+            thread, session.claimed = self._thread_of.get(session.key, session.key), False
+            self.rest(session)
+            session = self._claim(digest(thread, caller.request.seed), thread, caller)
+            # What an upstream refused of one, it will refuse of the other.
+            session.engine.start_from(caller.policy, ThreadState(route=state.route, mends=dict(state.mends)))
+        self._trails[session] = trail
+        return session
+
+    def _goes_by_history(self, caller: Caller) -> bool:
+        """Another proxy on the same store would not find a parted thread, and so would not know its retries."""
+        return not (caller.named_thread or caller.isolated or self._services.storage.shared)
+
+    def _trail_of(self, session: Session) -> Trail:
+        trail, machine = self._trails.get(session, Trail()), session.engine.machine
+        is_answered = machine.state.turn and machine.state.turn.outcome in ("answered", "called_tools")
+        return trail.answered(machine.last_answer) if is_answered else trail
+
+    def _likest(self, thread: str, caller: Caller) -> str | None:
+        """Of the conversations that began as this one did, the one that its history goes on from, if that is free."""
+        if not self._goes_by_history(caller) or all(each.key == thread for each in self._family(thread)):
+            return None
+        trail = Trail.of(caller.request.history)
+        known = {each: earlier for each in self._family(thread) if trail.may_follow(earlier := self._trail_of(each))}
+        likest = max(known, key=lambda each: trail.likeness(known[each]), default=None)
+        return likest.key if likest and trail.start and not self._is_taken(likest.key, caller) else None
+
+    def _family(self, thread: str) -> list[Session]:
+        keys = [thread, *(key for key, each in self._thread_of.items() if each == thread)]
+        return [self._all[key] for key in keys if key in self._all]
+
+    def _claim(self, key: str, thread: str, caller: Caller) -> Session:
         if key not in self._all:
             self._all[key] = self._kind(self._services, key, self._unfinished.pop(key, caller.policy), self.rest)
             if key != thread and not caller.isolated:
@@ -56,11 +106,10 @@ class Registry:
 
     def _awaiting(self, thread: str, caller: Caller) -> str | None:
         """Of the sessions that share a thread's key, the one whose turn the request goes on with."""
-        beside = [key for key, each in self._thread_of.items() if each == thread]
-        if caller.isolated or not beside:
+        family = [] if caller.isolated else self._family(thread)
+        if all(each.key == thread for each in family):
             return None
-        family = map(self._all.get, [thread, *beside])
-        return next((each.key for each in family if each and not each.claimed and _is_awaiting(each, caller)), None)
+        return next((each.key for each in family if not each.claimed and _is_awaiting(each, caller)), None)
 
     def _free_key(self, thread: str, caller: Caller) -> str:
         if not caller.isolated and not self._is_taken(thread, caller):

@@ -40,7 +40,7 @@ def list_recordings(
         print(none_matches(recordings, found.hints))
     else:
         shown = found.turns[: limit or None]
-        _print_rows(shown, folder)
+        _print_rows(shown, folder, found.words)
         turns = f"{len(shown):,} of {counted(found.total, 'turn')}"
         print(inert(f"\n{turns}, from {len(_paths(shown)):,} of {recordings} in {folder}"), *found.hints, sep="\n")
         for turn in shown:
@@ -59,21 +59,24 @@ def _as_json(everything: list[ListedTurn], found: Found, limit: int) -> dict[str
     matches, shown = set(found.turns), []
     for recording in sorted(matching.values(), key=lambda each: (-each.started, each.path))[: limit or None]:
         parts = ((part, whole[recording.path, part.position]) for part in recording.turns)
-        turns = [part.as_json() | {"prompt": turn.facts.prompt, "matches": turn in matches} for part, turn in parts]
+        turns = [
+            part.as_json() | {"prompt": turn.facts.prompt, "thread": turn.thread, "matches": turn in matches}
+            for part, turn in parts
+        ]
         shown.append(recording.as_json() | {"turns": turns})
     return {"recordings": shown, "matching": len(matching), "matching_turns": len(matches), "hints": found.hints}
 
 
-def _print_rows(turns: list[ListedTurn], folder: Path) -> None:
+def _print_rows(turns: list[ListedTurn], folder: Path, words: list[str]) -> None:
     """A name is there to be copied, so it is never cut or folded."""
 
     def place_of(turn: ListedTurn) -> tuple[str, str]:
         name = Path(turn.recording.path).relative_to(folder) if folder.is_dir() else folder.name
         return one_line(str(name), 4096), ""
 
-    rows, out = rows_of(turns, place_of), console()
-    room = out.width - max(cell_len(row.name) for row in rows) - 2 if out.is_terminal else None
-    widths = fitted([row.cells for row in rows], room)
+    rows, out = rows_of(turns, place_of, words), console()
+    room = out.width - max(cell_len(row.name) for row in rows) - 2
+    widths = fitted(rows, room, is_piped=not out.is_terminal)
     heading = [Text(name.ljust(width), "dim") for name, width in widths.items()]
     out.print(Text("  ").join([*heading, Text("file", "dim")]), soft_wrap=True)
     for row in rows:

@@ -41,6 +41,7 @@ export class ListView {
     this.#drawn = JSON.stringify(listing);
     this.#rows = listing.rows;
     const columns = listing.columns.filter((column) => listing.rows.some((row) => row.cells[column]));
+    byId("recordings").dataset.matched = [...new Set(listing.rows.flatMap((row) => row.matched))].join(" ");
     const heading = h("tr", columns.map((column) => h(`th.column-${column}`, column)));
     byId("recordings").replaceChildren(heading, ...listing.rows.map((row) => this.#row(row, columns)));
     byId("list-notice").hidden = !listing.notice;
@@ -82,6 +83,7 @@ export class ListView {
   #row(row, columns) {
     const cells = columns.map((column) => h(`td.column-${column}`, row.cells[column]));
     cells[columns.indexOf("status")].classList.add(row.tone);
+    for (const column of row.matched) cells[columns.indexOf(column)].classList.add("matched");
     const element = h("tr.recording", cells);
     element.classList.toggle("ends-thread", row.ends_thread);
     element.title = [row.cells.prompt, [row.cells.host, row.cells.model, row.name].filter(Boolean).join(" · ")].join("\n");
