@@ -111,6 +111,7 @@ class Context:
     health: list[Health]  # of each upstream of the route
     load: Load | None = None
     is_stopping: bool = False
+    last_answer: str = ""  # how its text began, once the response has ended
 
     @property
     def phase(self) -> Phase:

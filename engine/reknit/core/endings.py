@@ -8,6 +8,7 @@ from reknit.core.interface.events import Piece
 from reknit.core.interface.notes import Settled
 from reknit.core.judging import costs, signals
 from reknit.core.judging.decisions import RuleWalk, decide
+from reknit.core.judging.trail import ANSWER_READ
 from reknit.core.sending import conversation, mending, route
 from reknit.core.state import Run, Tools, Verdict
 from reknit.policy.facts import Facts
@@ -151,6 +152,6 @@ def _fail(context: Context, outcome: str, facts: Facts, fail: Fail) -> None:
 
 
 def _end(context: Context, last_word: Command) -> None:
-    context.response = None
+    context.response, context.last_answer = None, "".join(context.gate.text[:ANSWER_READ])[:ANSWER_READ]
     context.gate = Gate(hold="all")  # whatever a held Run says waits for the next request
     context.out += [Commit(context.state), last_word]

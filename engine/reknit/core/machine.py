@@ -14,7 +14,6 @@ from reknit.core.interface.snapshot import Snapshot, take_snapshot
 from reknit.core.judging.barriers import lift_barriers, note_activity
 from reknit.core.judging.decisions import Output
 from reknit.core.judging.identity import Caller
-from reknit.core.judging.trail import ANSWER_READ
 from reknit.core.lifecycle import Phase, check_thread_move
 from reknit.core.recovery import NOT_JOINED, end_attempt, end_silence, objection_to_retry, watch
 from reknit.core.sending import conversation
@@ -32,9 +31,13 @@ class Machine:
         """When to send a `Tick`. It may come early, in which case the tick does nothing."""
         self.policy = policy
         self.state = state or ThreadState()
-        self.last_answer = ""
-        """How the text of a forgotten request's answer began. A history that goes on from it repeats that."""
         self._context: Context | None = None
+        self._last_answer = ""
+
+    @property
+    def last_answer(self) -> str:
+        """How the text for the last request began. A history that goes on from it repeats that."""
+        return self._context.last_answer if self._context else self._last_answer
 
     @property
     def phase(self) -> Phase:
@@ -101,8 +104,7 @@ class Machine:
 
     def forget_request(self) -> None:
         """A thread at rest needs only its state, and a history can take megabytes."""
-        if self._context:
-            self.last_answer = "".join(self._context.gate.text[:ANSWER_READ])[:ANSWER_READ]
+        self._last_answer = self.last_answer
         self._context = self.wake_at = None
 
     def leave_to_host(self) -> None:

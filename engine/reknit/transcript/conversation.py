@@ -51,7 +51,12 @@ class Conversation:
 
     def _own_words(self, text: str) -> str:
         is_hosts = any(self._policy.parts.matching(self._facts | {"part.text": text}))
-        return "" if is_hosts else _context_blocks().sub("", text).strip()
+        return "" if is_hosts else without_context(text)
+
+
+def without_context(text: str) -> str:
+    """Less the blocks that agents add to the user's words."""
+    return _context_blocks().sub("", text).strip()
 
 
 def _policy(recording: Recording) -> Policy:

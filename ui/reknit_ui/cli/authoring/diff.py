@@ -18,11 +18,9 @@ from reknit_ui.cli.common import (
     Settings,
     chosen_policy,
     print_json,
+    stop,
 )
-from reknit_ui.cli.reading.finding import (
-    check_read,
-    find_recordings,
-)
+from reknit_ui.cli.reading.finding import NONE_YET, check_read, find_recordings, recordings_folder
 from reknit_ui.cli.reading.in_parallel import in_parallel
 
 _EXAMPLES_SHOWN = 5
@@ -31,13 +29,15 @@ _EXAMPLES_SHOWN = 5
 def diff(
     a: Annotated[str, typer.Argument(metavar="A", help="The policy in use: a profile or a file.")],
     b: Annotated[str, typer.Argument(metavar="B", help="The policy to compare with it.")],
-    path: Annotated[Path, typer.Argument(help="A recording, or a folder of them.")],
+    path: Annotated[Path | None, typer.Argument(help="A recording or a folder. Default: your recordings.")] = None,
     settings: Settings = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     comparing = partial(compare, chosen_policy(a, settings), chosen_policy(b, settings))
-    path = find_recordings(path, data_dir, missing=WRONG_USAGE)
+    path = find_recordings(path, data_dir, missing=WRONG_USAGE) if path else recordings_folder(data_dir)
+    if not path.exists() and not path.is_symlink():
+        stop(NONE_YET.format(path), WRONG_USAGE)
     found = Diff()
     for comparison in in_parallel("Replaying")(comparing, [(str(file),) for file in recordings_under(path)]):
         found.add(comparison)
