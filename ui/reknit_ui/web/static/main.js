@@ -29,10 +29,10 @@ async function route() {
   for (const id of Object.keys(views)) byId(id).hidden = id !== shown;
   byId("home").href = linkTo({ filter: place().filter });
   byId("export").hidden = !opened || !source.live;
-  if (!opened) await views[shown].show();
   current = views[shown];
   const hints = setup.keys.filter((key) => key.hint && (key.action in current.actions || key.action === "help"));
   byId("hints").replaceChildren(...hints.map((key) => h("span", h("kbd", key.keys[0]), ` ${key.hint}`)));
+  if (!opened) await current.show(); // last, so that its controls work while it loads
 }
 
 function perform(action) {
