@@ -26,6 +26,7 @@ export class ListView {
   }
 
   async show() {
+    if (byId("filter").value !== (place().filter ?? "")) this.#clear(); // or a figure would seem to count these rows
     byId("filter").value = place().filter ?? "";
     byId("title").textContent = this.setup.folder;
     await this.refresh();
@@ -61,6 +62,11 @@ export class ListView {
     overview: () => (location.hash = linkTo({ filter: withoutFigure(place().filter), view: "overview" })),
     open: () => this.#rows.length && this.#open(this.#rows[this.#position()]),
   };
+
+  #clear() {
+    [this.#rows, this.#drawn] = [[], ""];
+    for (const id of ["recordings", "count"]) byId(id).replaceChildren();
+  }
 
   #position() {
     return Math.max(0, this.#rows.findIndex((row) => row.key === this.#selected));
