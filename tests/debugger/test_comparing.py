@@ -110,6 +110,7 @@ def test_an_edit_is_kept_and_says_which_recorded_settings_it_lacks(start, page, 
     opened(page, start("web", tmp_path) + "#recording=a.jsonl")
     page.keyboard.press("e")
     expect(page.locator("#yaml")).to_be_focused()
+    expect(page.locator("#yaml")).to_be_editable()
     page.fill("#yaml", edit := page.input_value("#yaml") + "# mine\n")
     page.reload()
     expect(page.locator("#yaml")).to_have_value(edit)

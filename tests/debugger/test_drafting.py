@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -238,7 +237,7 @@ def test_in_a_browser_one_key_leads_from_the_fault_to_a_tested_rule(start, page,
     expect(page.locator("#fates")).to_contain_text("`resume` is vetoed, since this upstream keeps no conversation")
     page.click("#offers >> text=host_retry")
     expect(page.locator("#fates")).to_contain_text(": host_retry")
-    page.click("#restore")
+    page.click("#undo")
     expect(page.locator("#fates")).to_contain_text("`resume` is vetoed")
 
     page.set_viewport_size({"width": 700, "height": 800})
@@ -246,23 +245,6 @@ def test_in_a_browser_one_key_leads_from_the_fault_to_a_tested_rule(start, page,
         "[...document.querySelectorAll('html, #what-if')].every((e) => e.scrollWidth <= e.clientWidth)"
     )
     assert page.locator("#sides").bounding_box()["height"] > 200
-
-
-def test_no_typed_text_is_lost_to_later_drafts(start, page, gateway):
-    opened(page, start("web", gateway))
-    page.keyboard.press("c")
-    for comment in ("# first", "# second"):
-        expect(page.locator("#yaml")).to_have_value(re.compile("^# Extends"))
-        page.fill("#yaml", comment)
-        page.click("#what-if >> text=Draft a rule")
-    expect(page.locator("#yaml")).to_have_value(re.compile("^# Extends"))
-    page.reload()
-    expect(page.locator("#fates")).to_contain_text("acted")
-    page.keyboard.press("c")
-    expect(page.locator("#offers button")).to_have_count(4)
-    for comment in ("# second", "# first", "# second"):
-        page.click("#restore")
-        expect(page.locator("#yaml")).to_have_value(comment)
 
 
 def test_an_edit_is_tried_on_the_examples_while_they_are_listed(start, page, tmp_path):

@@ -113,9 +113,9 @@ def test_small_habits(start, page, examples):
     page.keyboard.press("f")
     expect(page.locator("#detail h3").first).to_be_in_viewport()
 
-    page.click("#theme")
+    page.focus("#theme")
     page.keyboard.press("Space")
-    expect(page.locator("#play")).to_have_text("Pause")
+    expect(page.locator("#play")).to_have_text("Play")
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
 
     page.fill("#breakpoints", "kind:fault rule:give-upp")

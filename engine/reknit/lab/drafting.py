@@ -1,7 +1,7 @@
 """Drafts a rule from the facts of one fault."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from itertools import chain, count
 
@@ -27,7 +27,7 @@ _LOSS_TOLD = {
     "settings": "Its edits change what the host asked for.",
     "anything": "Take care: its edits lose something protected, which can make the answer wrong.",
 }
-_RETRIES = 3
+RETRIES = 3
 _MESSAGE_READ = 120
 _TELLING = ("error.status", "error.type", "error.code", "error.reason")
 _VARYING = re.compile(
@@ -51,6 +51,7 @@ class Draft:
     step: int  # of the fault
     offered: list[str]
     vetoed: dict[str, str]  # each with the reason
+    loss: str  # what the rule's edits lose, if it has any
 
 
 def draft_rule(recording: Recording, baseline: Baseline, turns: list[TurnReport], step: int, action: str = "") -> Draft:
@@ -93,8 +94,16 @@ def draft_rule(recording: Recording, baseline: Baseline, turns: list[TurnReport]
     if action in vetoed:
         raise DraftError(f"`{action}` is not on offer here: {vetoed[action]}. On offer: {', '.join(offered)}")
     action = action or min(acting or offered, key=lambda name: _rank(name, recovery, edits.get(name)))
-    text = _text(baseline, rules[action], offered, edits=edits.get(action))
-    return Draft(text, rules[action], action, step, offered, vetoed)
+    loss = _LOSS_TOLD[chosen.loses] if (chosen := edits.get(action)) else ""
+    return Draft(_text(baseline, rules[action], offered, loss=loss), rules[action], action, step, offered, vetoed, loss)
+
+
+def section_of(rule: Json) -> str:
+    return "recover" if "do" in rule else "repairs"
+
+
+def unused_name(stem: str, taken: Container[str | None]) -> str:
+    return next(name for name in chain([stem], (f"{stem}-{number}" for number in count(2))) if name not in taken)
 
 
 def _rank(action: str, recovery: Decision, edits: Suggestion | None) -> tuple[bool, bool, bool]:
@@ -136,8 +145,7 @@ def _veto_of(rule_id: str, recovery: Decision | None) -> str | None:
 def _rule(policy: Policy, facts: Facts, action: str, edits: Suggestion | None) -> Json:
     taken = {*(rule.id for rule in (*policy.document.recover, *policy.document.repairs)), *policy.resolved["budgets"]}
     stem = "my-" + re.sub(r"[^A-Za-z0-9]+", "-", action if action == REPAIR else str(facts["class"]))[:60]
-    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
-    name = next(name for name in names if name not in taken)
+    name = unused_name(stem, taken)
     arguments = edits.arguments if edits else {}
     if action == REPAIR:
         return {"id": name, "when": _scope(facts, edits.loses if edits else "nothing"), **arguments}
@@ -168,15 +176,13 @@ def _error_clauses(facts: Facts) -> Json:
     return clauses
 
 
-def _text(
-    baseline: Baseline, rule: Json, offered: list[str], retries: int = _RETRIES, edits: Suggestion | None = None
-) -> str:
+def _text(baseline: Baseline, rule: Json, offered: list[str], retries: int = RETRIES, loss: str = "") -> str:
     """A budget of its own keeps the rule bounded, and lets it act where another budget was spent."""
     fields = baseline.fields
     budgets = {"budgets": fields.get("budgets", {}) | {rule["budget"]: retries}} if "budget" in rule else {}
-    section, actions = "recover" if "do" in rule else "repairs", [name for name in offered if name in ACTIONS]
+    section, actions = section_of(rule), [name for name in offered if name in ACTIONS]
     about = [*baseline.about, *[f"Here `do` may be: {', '.join(actions)}."] * ("do" in rule)]
-    about += [_LOSS_TOLD[edits.loses]] if edits else []
+    about += [loss] if loss else []
     changes = {section: [rule, *fields.get(section, [])]} | budgets
     labels = {key: fields[key] for key in ("schema", "name", "extends") if key in fields}
     return Baseline(labels | changes | fields, about).text(changes)  # in that order, so that the rule is seen first

@@ -48,24 +48,12 @@ def pinning_scenario(
     recording: Recording, position: int, before: Policy, edited: Policy, policy_file: str
 ) -> tuple[str, str]:
     """A scenario that expects of one turn what the edit makes of it, and a warning unless only the edit passes."""
-    steps = list(SupposingPlayer(recording, edited).steps())
-    turns = report(steps)
-    turn = turns[min(position, len(turns) - 1)]
-    decided = {(each.section, each.rule): None for _, each in turn.decisions if each.rule}
-    changed = [key[1] for key in decided if edited.rule_as_written(*key) != before.rule_as_written(*key)]
 
     def versions() -> Iterator[Json]:
-        for verbatim, start in product((False, True), (turn.first_step, 0)):  # it may depend on the turns before it
-            fields = _fields(recording, steps[start : turn.last_step + 1], edited, [], verbatim=verbatim)
-            if changed:
-                fields["turns"][-1].setdefault("expect", {})["rule"] = changed
-            yield fields
-            if turn.host not in (*HOSTS, "unknown"):  # an agent with no stand-in, whose rules may not be for programs
-                yield fields | {"host": "opencode"}
+        for player in (SupposingPlayer, Player):  # a host may not come back as was supposed, as after a long wait
+            yield from _pinning(recording, list(player(recording, edited).steps()), position, before, edited)
 
     fields, departures = _first_faithful(versions(), edited)
-    if turn.assumed:
-        fields = {"name": fields["name"], "about": "The last attempt is assumed; it was never recorded."} | fields
     warning = ""
     if departures:
         first = departures[0]
@@ -73,6 +61,22 @@ def pinning_scenario(
     elif not _departures(fields, before):
         warning = "The scenario pins nothing, since it passes without the edit too."
     return _file(fields, policy_file), warning
+
+
+def _pinning(recording: Recording, steps: list[Step], position: int, before: Policy, edited: Policy) -> Iterator[Json]:
+    turns = report(steps)
+    turn = turns[min(position, len(turns) - 1)]
+    decided = {(each.section, each.rule): None for _, each in turn.decisions if each.rule}
+    changed = [key[1] for key in decided if edited.rule_as_written(*key) != before.rule_as_written(*key)]
+    for verbatim, start in product((False, True), (turn.first_step, 0)):  # it may depend on the turns before it
+        fields = _fields(recording, steps[start : turn.last_step + 1], edited, [], verbatim=verbatim)
+        if changed:
+            fields["turns"][-1].setdefault("expect", {})["rule"] = changed
+        if turn.assumed:
+            fields = {"name": fields["name"], "about": "The last attempt is assumed; it was never recorded."} | fields
+        yield fields
+        if turn.host not in (*HOSTS, "unknown"):  # an agent with no stand-in, whose rules may not be for programs
+            yield fields | {"host": "opencode"}
 
 
 def _first_faithful(versions: Iterable[Json], policy: Policy) -> tuple[Json, list[Mismatch]]:
@@ -204,12 +208,16 @@ def _flaws(parsed: Parsed, edited: Edited, turn: Json) -> Json:
     """What the host must send for the edits to find something to change."""
     body, dialect = parsed.source.body, parsed.dialect
     names = dict.fromkeys(change.path.partition(".")[0] for change in edited.changes)
-    fields = {name: body[name] for name in names if name in body and name != dialect.history_field}
+    # A stand-in host always has the last word, so a history that ends on the model is given as a field.
+    as_history = dialect.history_field in names and all(
+        item.kind != "assistant" for item in parsed.request.history[-1:]
+    )
+    fields = {name: body[name] for name in names if name in body and not (as_history and name == dialect.history_field)}
     flaws: Json = {"fields": turn.get("fields", {}) | fields} if fields else {}
     paths = {change.path for change in edited.changes}
     headers = {name: value for name, value in parsed.source.headers.items() if HEADER_PREFIX + name in paths}
     flaws |= {"headers": turn.get("headers", {}) | headers} if headers else {}
-    return flaws | ({"history": _history(parsed)} if dialect.history_field in names else {})
+    return flaws | ({"history": _history(parsed)} if as_history else {})
 
 
 def _history(parsed: Parsed) -> list[Json | str]:

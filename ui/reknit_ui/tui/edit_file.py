@@ -1,14 +1,17 @@
-"""The file that holds the user's edit of a policy."""
+"""The file that holds the user's edit of a policy, and its earlier versions."""
 
 import os
 import shlex
 import subprocess
 import tempfile
+from itertools import chain, count
 from pathlib import Path
 
 from textual.app import App
 
 from reknit.lab.baseline import DRAFT_FILE
+from reknit.lab.redrafting import Earlier
+from reknit.policy.yamlread import read_text
 
 
 class EditorError(Exception):
@@ -18,12 +21,57 @@ class EditorError(Exception):
 class EditFile:
     def __init__(self) -> None:
         self.path: Path | None = None
+        self.drafted: dict[str, Earlier] = {}  # by recording
         self._seen_at = 0
+        self._past: list[str] = []
+        self._undone: list[str] = []
+        self._text = ""
 
-    def start(self, text: str) -> None:
-        """The file before it is left in place, since it may hold the fix that the user came for."""
-        self.path = Path(tempfile.mkdtemp(prefix="reknit-"), DRAFT_FILE)
-        self.path.write_text(text, encoding="utf-8")
+    def read(self) -> str:
+        """Each text that is found there becomes a version. Raises PolicyError."""
+        if self.path and (text := read_text(self.path, str(self.path))) != self._text:
+            self._add(text)
+        return self._text
+
+    def write(self, text: str) -> None:
+        """Raises PolicyError and OSError, as do `undo` and `redo`."""
+        if text != self.read():
+            self._save(text)
+            self._add(text)
+
+    def undo(self) -> bool:
+        self.read()
+        return self._step(self._past, self._undone)
+
+    def redo(self) -> bool:
+        self.read()
+        return self._step(self._undone, self._past)
+
+    def beside(self, name: str, text: str) -> Path:
+        """A file of that name that holds something else is left alone. Raises OSError."""
+        assert self.path is not None
+        first = self.path.with_name(name)
+        paths = chain([first], (first.with_stem(f"{first.stem}-{number}") for number in count(2)))
+        path = next(each for each in paths if not each.exists() or each.read_bytes() == text.encode())
+        path.write_bytes(text.encode())
+        return path
+
+    def _add(self, text: str) -> None:
+        """What was undone is not dropped, as editors drop it: it goes back into the past."""
+        self._past += filter(None, [*reversed(self._undone), self._text])
+        self._text, self._undone = text, []
+
+    def _step(self, towards: list[str], behind: list[str]) -> bool:
+        if not towards:
+            return False
+        self._save(towards[-1])
+        behind.append(self._text)
+        self._text = towards.pop()
+        return True
+
+    def _save(self, text: str) -> None:
+        self.path = self.path or Path(tempfile.mkdtemp(prefix="reknit-"), DRAFT_FILE)
+        self.path.write_bytes(text.encode())
 
     def run_editor(self) -> None:
         """Raises EditorError."""

@@ -13,7 +13,7 @@ from reknit_ui.tui.events import Events
 from reknit_ui.tui.flights import Flights
 from reknit_ui.tui.lanes import Lanes
 from reknit_ui.tui.tracing import traced
-from reknit_ui.tui.what_if import WhatIfScreen
+from reknit_ui.tui.what_if import OWN_ACTIONS, WhatIfScreen
 from reknit_ui.view.detail import detail_of
 from reknit_ui.view.flights import ORDERS
 from reknit_ui.view.keys import KEYS
@@ -22,7 +22,7 @@ from reknit_ui.view.library import Library
 from reknit_ui.view.trace import Trace, breakpoints_in
 from reknit_ui.view.verdict import verdict, verdict_terms
 
-_ACTIONS = [key.action for key in KEYS if key.action not in ("open", "overview", "suppose", "survey", "pin")]
+_ACTIONS = [key.action for key in KEYS if key.action not in ("open", "overview", *OWN_ACTIONS)]
 _PLAY_SECONDS = 0.35
 _TERMS_FROM = 30  # lines; on a lower screen, only the Rule tab explains the verdict's words
 _PROMPTS = {"search": "Search", "breakpoints": "Break on: kind:tool class:eof rule:give-up"}
@@ -101,7 +101,7 @@ class StepScreen(Screen[None]):
         elif action in _PROMPTS:
             self._asking, self._prompt.placeholder, self._prompt.value = action, _PROMPTS[action], self._answers[action]
             self._prompt.display = True
-            self._prompt.focus()
+            self.set_focus(self._prompt)  # at once, since the next key is text
         elif action in ORDERS:
             self.query_one(Flights).give(action)
         elif action == "play":

@@ -1,7 +1,7 @@
 """The recording under another policy, beside what really happened."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from rich.console import Group
 from rich.table import Table
@@ -13,6 +13,7 @@ from textual.widgets import Static
 
 from reknit.basics.plaintext import inert
 from reknit.lab.drafting import EFFECTS, Draft, DraftError, draft_rule
+from reknit.lab.redrafting import Earlier, drafted_into
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import is_shipped, load_policy, profile_names
@@ -27,15 +28,18 @@ from reknit_ui.view.trace import Trace
 from reknit_ui.view.what_if import Comparison, Side, compare, note_on_edit, replayed, starting_text, under_profile
 
 _MOVES = ("next_row", "previous_row", "next_turn", "previous_turn")
-_ACTIONS = (*_MOVES, "what_if", "edit", "draft", "suppose", "survey", "pin", "back", "help")
+OWN_ACTIONS = ("suppose", "survey", "pin", "undo", "redo")
+_FOR_THE_STEPS = ("search", "breakpoints")  # what follows these keys is text, and must not run as commands
+_ACTIONS = (*_MOVES, *OWN_ACTIONS, *_FOR_THE_STEPS, "what_if", "edit", "draft", "back", "help")
 _HINTS = {
     "w": "profile",
     "e": "edit",
     "c": "draft",
+    "z": "undo",
     "s": "suppose",
-    "t": "try on all",
+    "t": "try all",
     "p": "scenario",
-    "escape": "back",
+    "esc": "back",
 }
 _MY_EDIT = "my edit"
 
@@ -70,7 +74,11 @@ class WhatIfScreen(Screen[int]):
         self.set_interval(POLL_SECONDS, self._replay_edit_if_saved)
         self.call_after_refresh(self.action_do, self._first_action)
 
-    def action_do(self, action: str) -> None:
+    async def action_do(self, action: str) -> None:
+        if action in _FOR_THE_STEPS:
+            self.dismiss(self._step)
+            await self.app.screen.run_action(f"do('{action}')")
+            return
         handlers: dict[str, Callable[[], object]] = {
             "next_row": lambda: self._scroll(1),
             "previous_row": lambda: self._scroll(-1),
@@ -82,10 +90,22 @@ class WhatIfScreen(Screen[int]):
             "suppose": self._toggle_supposing,
             "survey": self._survey,
             "pin": self._pin,
+            "undo": lambda: self._go_through_versions(self.app.edit.undo, "undo"),
+            "redo": lambda: self._go_through_versions(self.app.edit.redo, "redo"),
             "back": lambda: self.dismiss(self._step),
             "help": lambda: self.app.push_screen(HelpScreen()),
         }
-        handlers[action]()
+        self._replay_edit_if_saved()
+        with self._saying_why_not():
+            handlers[action]()
+
+    @contextlib.contextmanager
+    def _saying_why_not(self) -> Iterator[None]:
+        try:
+            yield
+        except (DraftError, PolicyError, RecordingError, OSError) as error:
+            self.app.notify(inert(str(error)), severity="warning", markup=False)
+            self._leave_if_empty()
 
     def _scroll(self, direction: int) -> None:
         for side in self.query(VerticalScroll):
@@ -110,12 +130,7 @@ class WhatIfScreen(Screen[int]):
         self._pick("Replay under which profile?", edit | choices, self._replay)
 
     def _offer_actions(self) -> None:
-        try:
-            drafted = self._drafted()
-        except DraftError as error:
-            self.app.notify(inert(str(error)), severity="warning", markup=False)
-            self._leave_if_empty()
-            return
+        drafted = self._drafted()
         choices = {name: EFFECTS[name] for name in (drafted.action, *drafted.offered)}
         self._pick("What should the rule do?", choices, self._take_rule)
 
@@ -123,8 +138,18 @@ class WhatIfScreen(Screen[int]):
         return draft_rule(self._trace.recording, self._trace.baseline, self._trace.turns, self._step, action)
 
     def _take_rule(self, action: str) -> None:
-        self.app.edit.start(self._drafted(action).text)
-        self._replay(_MY_EDIT)
+        edit, name = self.app.edit, self._trace.recording.name
+        with self._saying_why_not():
+            drafted = drafted_into(edit.read(), self._drafted(action), edit.drafted.get(name), is_chosen=True)
+            edit.write(drafted.text)
+            edit.drafted[name] = Earlier(drafted.step, drafted.rule)
+            self._replay(_MY_EDIT, drafted.loss)
+
+    def _go_through_versions(self, step: Callable[[], bool], word: str) -> None:
+        if step():
+            self._replay(_MY_EDIT)
+        else:
+            self.notify(f"There is nothing to {word}.")
 
     def _pick(self, question: str, choices: dict[str, str], take: Callable[[str], None]) -> None:
         self.app.push_screen(Picker(question, choices), lambda name: take(name) if name else self._leave_if_empty())
@@ -135,7 +160,7 @@ class WhatIfScreen(Screen[int]):
 
     def _edit(self) -> None:
         if self.app.edit.path is None:
-            self.app.edit.start(starting_text(self._trace))
+            self.app.edit.write(starting_text(self._trace))
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(SuspendNotSupported):
                 stack.enter_context(self.app.suspend())
@@ -155,26 +180,22 @@ class WhatIfScreen(Screen[int]):
             self.app.push_screen(Findings(survey(self._trace, edited, self._library.shown_root())))
 
     def _pin(self) -> None:
-        if (edited := self._sound_edit()) and self.app.edit.path:
-            path = self.app.edit.path.with_name(SCENARIO_FILE)
-            try:
-                text, warning = pin(self._trace, edited, self._step)
-                path.write_text(text, encoding="utf-8")
-            except (RecordingError, OSError) as error:
-                self.notify(inert(str(error)), severity="error", markup=False)
-            else:
-                self.notify(inert(f"{warning} Run: reknit test {path}".strip()), timeout=30, markup=False)
+        if edited := self._sound_edit():
+            text, warning = pin(self._trace, edited, self._step)
+            path, turn = self.app.edit.beside(SCENARIO_FILE, text), self._trace.turn_at(self._step).number
+            self._draw(f"The scenario for turn {turn}: reknit test {path}", warning)
 
     def _sound_edit(self) -> Policy | None:
         if self._edited is None:
             self.notify("That needs an edit with no problems. Press c or e.", severity="warning")
         return self._edited
 
-    def _replay(self, chosen: str) -> None:
+    def _replay(self, chosen: str, news: str = "") -> None:
         self._chosen, self._edited, self._turns = chosen, None, []
         if chosen == _MY_EDIT:
             self.app.edit.mark_as_seen()
             try:
+                self.app.edit.read()
                 policy = self._edited = load_policy(str(self.app.edit.path))
             except PolicyError as error:
                 self._draw_problems(error)
@@ -186,21 +207,24 @@ class WhatIfScreen(Screen[int]):
         if self._supposes:
             self._notes.append("Where the recording runs out, the next attempt is assumed to succeed.")
         self._turns = compare(self._trace, replayed(self._trace, policy, suppose=self._supposes))
-        self._draw()
+        self._draw(news)
 
-    def _draw(self) -> None:
+    def _draw(self, *news: str) -> None:
+        """The news goes with the next change of turn or policy, since it is about these."""
         turn = self._turns[self._trace.turn_index(self._step)]
         fates = [Text(line.text, STYLES[line.tone]) for line in turn.rules]
         notes = [Text(inert(note), "dim") for note in self._notes if note]
+        notes += [Text(inert(each)) for each in news if each]
         self.query_one("#heading", Static).update(Text("\n").join([Text(turn.headline, "bold"), *fates, *notes]))
         for pane, label, side in zip(self.query(VerticalScroll), ("as recorded", "what if"), turn.sides, strict=True):
-            pane.border_title = Text(f"{label}: {side.policy}")
+            pane.display, pane.border_title = True, Text(f"{label}: {side.policy}")
             pane.query_one(Static).update(_side(side))
             pane.scroll_home(animate=False)
 
     def _draw_problems(self, error: PolicyError) -> None:
         self.query_one("#heading", Static).update(Text("The policy has problems. Press e to mend them.", "bold red"))
-        pane = self.query(VerticalScroll).last()
+        recorded, pane = self.query(VerticalScroll)
+        recorded.display = False  # it begins where the run parted from that of another text
         pane.border_title = "problems"
         pane.query_one(Static).update(Text(inert(str(error))))
 

@@ -43,6 +43,8 @@ KEYS = (
     Key("suppose", ("s",), "In what if: suppose that the next attempt succeeds"),
     Key("survey", ("t",), "In what if: try the edit on all recordings"),
     Key("pin", ("p",), "In what if: get the scenario that pins the edit"),
+    Key("undo", ("z",), "In what if: undo the last change to the edit"),
+    Key("redo", ("Z",), "In what if: redo it"),
     Key("retry", ("r",), "Retry now, for a turn in flight that waits or is silent"),
     Key("give_up", ("X",), "Give up on a turn in flight"),
     Key("overview", ("o",), "From the list: the overview of what was saved and lost"),

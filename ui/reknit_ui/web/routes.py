@@ -14,6 +14,7 @@ from reknit.basics.jsonio import Json
 from reknit.basics.plaintext import inert, one_line
 from reknit.lab.baseline import DRAFT_FILE
 from reknit.lab.drafting import draft_rule
+from reknit.lab.redrafting import Earlier, drafted_into
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import suggest
 from reknit.policy.load import is_shipped, policy_from_text, profile_names
@@ -59,11 +60,15 @@ def _opened(library: Served, name: str) -> Trace:
         return library.trace(name)
 
 
-def _edited(text: PolicyText) -> Policy:
-    """The page's text may extend a shipped profile, and never names a file."""
+def _bounded(text: str) -> str:
     if len(text) > MAX_BYTES:
         raise RefusedError(f"a policy may have at most {MAX_BYTES // 1024} KB")
-    return policy_from_text(text, DRAFT_FILE)
+    return text
+
+
+def _edited(text: PolicyText) -> Policy:
+    """The page's text may extend a shipped profile, and never names a file."""
+    return policy_from_text(_bounded(text), DRAFT_FILE)
 
 
 Opened = Annotated[Trace, Depends(_opened)]
@@ -168,9 +173,10 @@ def draft(trace: Opened) -> Response:
     return answer({"text": starting_text(trace)})
 
 
-@router.get("/rule")
-def rule(trace: Opened, step: int, action: str = "") -> Response:
-    return answer(asdict(draft_rule(trace.recording, trace.baseline, trace.turns, step, action)))
+@router.post("/rule")
+def rule(trace: Opened, step: int, action: str = "", text: PolicyText = "", earlier: Earlier | None = None) -> Response:
+    drafted = draft_rule(trace.recording, trace.baseline, trace.turns, step, action)
+    return answer(asdict(drafted_into(_bounded(text), drafted, earlier, is_chosen=bool(action))))
 
 
 @router.post("/survey")
@@ -183,7 +189,8 @@ def survey(library: Served, trace: Opened, edited: Edited) -> Response:
 @router.post("/pin")
 def pin(trace: Opened, edited: Edited, step: int) -> Response:
     written, warning = consequences.pin(trace, edited, step)
-    return answer({"file": consequences.SCENARIO_FILE, "text": written, "warning": warning})
+    turn = trace.turn_at(step).number
+    return answer({"turn": turn, "file": consequences.SCENARIO_FILE, "text": written, "warning": warning})
 
 
 @router.get("/export")

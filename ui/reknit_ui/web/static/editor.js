@@ -12,20 +12,27 @@ export class Editor {
   #name = null;
   #loaded = null;
   #timer = null;
+  #given = null; // the text as it was put in the box, which is as far as the browser's own undo goes
+  #drafted = null; // the last draft for this recording
+  #drafts = 0;
+  #finding = null; // what the findings answer, or are about to
 
-  /** `onChange` is called when there is another text to replay. */
-  constructor(onChange) {
+  /** `onChange` is called when there is another text to replay, and `onTyping` as soon as one is on its way. */
+  constructor(onChange, onTyping) {
     this.onChange = onChange;
     this.#box.addEventListener("scroll", () => (byId("gutter").scrollTop = this.#box.scrollTop));
+    this.#box.addEventListener("keydown", (event) => this.#onUndoKey(event));
     this.#box.addEventListener("input", () => {
       keptEdits.type(this.text);
-      byId("findings").replaceChildren(); // they were about another text
+      this.#showHistory();
+      this.#dropFindings();
+      for (const button of byId("offers").querySelectorAll("button")) button.ariaPressed = false; // `do` may have been retyped
+      onTyping();
       clearTimeout(this.#timer);
       this.#timer = setTimeout(() => byId("editor").checkVisibility() && onChange(), TYPING_PAUSE);
     });
     byId("download").addEventListener("click", () => this.#download());
     byId("start-over").addEventListener("click", () => this.#change(() => keptEdits.replace(null)));
-    byId("restore").addEventListener("click", () => this.#change(() => keptEdits.restore()));
   }
 
   get text() {
@@ -33,8 +40,21 @@ export class Editor {
   }
 
   attach(name) {
-    this.#name = name;
+    [this.#name, this.#drafted] = [name, null];
     this.#forget();
+  }
+
+  /** A scenario is about one turn. */
+  leaveTurn() {
+    if (this.#finding?.id === "pin") this.#dropFindings();
+  }
+
+  undo() {
+    if (keptEdits.canUndo()) this.#change(keptEdits.undo);
+  }
+
+  redo() {
+    if (keptEdits.canRedo()) this.#change(keptEdits.redo);
   }
 
   /** With no edit yet, the text is the recording's own policy. */
@@ -42,18 +62,27 @@ export class Editor {
     return (this.#loaded ??= this.#fill());
   }
 
+  /** The rule joins the edit. With an action, the rule that this fault has already takes it. */
   async draft(step, action = "") {
-    const name = this.#name;
-    const drafted = await source.rule(name, step, action);
-    if (name !== this.#name) return;
+    const [name, text, asked] = [this.#name, keptEdits.current(), ++this.#drafts];
+    const drafted = await source.rule(name, step, action, text, this.#drafted);
+    if (name !== this.#name || asked !== this.#drafts) return;
+    if (text !== keptEdits.current()) return this.draft(step, action); // more was typed meanwhile
     notify(drafted.error);
     if (drafted.error) return;
+    const hadFocus = byId("offers").contains(document.activeElement);
+    this.#drafted = { step: drafted.step, rule: drafted.rule };
     this.#change(() => keptEdits.replace(drafted.text));
     const offers = drafted.offered.map((each) =>
       Object.assign(h("button", each), { ariaPressed: each === drafted.action, onclick: () => this.draft(drafted.step, each) }),
     );
     const vetoed = Object.entries(drafted.vetoed).map(([each, reason]) => h("p.quiet", `${each}: ${reason}`));
-    byId("offers").replaceChildren(h(".bar", h("span.quiet", "do"), offers), h("details", h("summary", "Not on offer"), vetoed));
+    byId("offers").replaceChildren(
+      h(".bar", h("span.quiet", `${drafted.rule.id}: do`), offers),
+      drafted.loss && h("p.quiet", drafted.loss),
+      h("details", h("summary", "Not on offer"), vetoed),
+    );
+    if (hadFocus) offers[drafted.offered.indexOf(action)]?.focus();
   }
 
   survey() {
@@ -62,7 +91,8 @@ export class Editor {
 
   pin(step) {
     const ask = (name, text) => source.pin(name, step, text);
-    this.#find("pin", "Writing the scenario…", ask, ({ file, text, warning }) => [
+    this.#find("pin", "Writing the scenario…", ask, ({ turn, file, text, warning }) => [
+      h("h3", `The scenario for turn ${turn}`),
       warning ? h("p.warn", warning) : h("p", `It passes with this edit and fails without. Save it beside what-if.yaml, and run: reknit test ${file}`),
       Object.assign(h("button", "Download the scenario"), { id: "save-scenario", onclick: () => saveFile(file, text) }),
       h("pre", text),
@@ -77,17 +107,51 @@ export class Editor {
     byId("problems").replaceChildren(...problems.map(({ line, message, fix }) => h("p", h("b.bad", `Line ${line}: `), message, h(".quiet", fix))));
   }
 
+  /** Until the text has come, there is nothing to type into. */
   async #fill() {
-    const name = this.#name;
-    const starting = keptEdits.current() === null ? await source.draft(name) : {};
-    if (name === this.#name) this.#box.value = keptEdits.current() ?? starting.text ?? "";
-    byId("restore").hidden = !keptEdits.canRestore();
+    const [name, kept] = [this.#name, keptEdits.current()];
+    this.#box.readOnly = kept === null;
+    this.#showHistory();
+    const text = kept ?? (await source.draft(name)).text ?? "";
+    if (name !== this.#name || kept !== keptEdits.current()) return;
+    this.#box.readOnly = false;
+    this.#put(text);
+  }
+
+  /** The caret goes to what has changed. */
+  #put(text) {
+    const old = this.text;
+    this.#given = text;
+    if (text === old) return;
+    let same = 0;
+    while (old[same] === text[same]) same++;
+    this.#box.value = text;
+    this.#box.setSelectionRange(same, same);
+    const lines = (part) => part.split("\n").length;
+    this.#box.scrollTop = (this.#box.scrollHeight * (lines(text.slice(0, same)) - 1)) / lines(text) - this.#box.clientHeight / 2;
+  }
+
+  #onUndoKey(event) {
+    const key = (event.ctrlKey || event.metaKey) && !event.altKey && event.key.toLowerCase();
+    const isRedo = key === "y" || (key === "z" && event.shiftKey);
+    if (isRedo ? !keptEdits.canRedo() : key !== "z" || this.text !== this.#given) return;
+    event.preventDefault();
+    this[isRedo ? "redo" : "undo"]();
+  }
+
+  #showHistory() {
+    [byId("undo").ariaDisabled, byId("redo").ariaDisabled] = [!keptEdits.canUndo(), !keptEdits.canRedo()];
+  }
+
+  #dropFindings() {
+    this.#finding = null;
+    byId("findings").replaceChildren();
   }
 
   #forget() {
     this.#loaded = null;
     byId("offers").replaceChildren();
-    byId("findings").replaceChildren();
+    this.#dropFindings();
   }
 
   #change(changeKeptEdits) {
@@ -100,18 +164,20 @@ export class Editor {
     saveFile("what-if.yaml", this.text);
     clearTimeout(this.#timer); // it would wipe the warning below
     this.onChange();
-    const { problems } = await source.whatIf(this.#name, EDITED, this.text, false);
+    const { text } = this;
+    const { problems } = await source.whatIf(this.#name, EDITED, text, false);
+    if (text !== this.text) return;
     notify(problems && `The downloaded policy has errors, and Reknit will refuse it. Line ${problems[0].line}: ${problems[0].message}`);
   }
 
   async #find(id, waiting, ask, draw) {
-    if (byId(id).disabled) return;
-    const [name, text] = [this.#name, this.text];
-    byId(id).disabled = true;
+    if (this.#finding?.id === id && this.#finding.isAwaited) return;
+    const finding = (this.#finding = { id, isAwaited: true });
     byId("findings").replaceChildren(h("p.quiet", waiting));
-    const found = await ask(name, text);
-    byId(id).disabled = false;
-    if (name !== this.#name || text !== this.text) return;
+    await this.load();
+    const found = await ask(this.#name, this.text);
+    finding.isAwaited = false;
+    if (finding !== this.#finding) return;
     const trouble = found.problems ? `${HAS_PROBLEMS}.` : found.error;
     byId("findings").replaceChildren(...(trouble ? [h("p.bad", trouble)] : draw(found)));
     byId("findings").scrollIntoView({ block: "nearest" });

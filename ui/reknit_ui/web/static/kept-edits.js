@@ -1,24 +1,35 @@
-// The tab keeps the edit across reloads and recordings. What the user typed is set aside, never dropped.
+// The tab keeps every version of the edit, across reloads and recordings. Null stands for the recording's own policy.
 
-const FRESH = { text: null, isTyped: false, setAside: [] };
+const FRESH = { past: [], text: null, undone: [], isTyping: false };
 
-const readEdits = () => JSON.parse(sessionStorage.getItem("edits")) ?? FRESH;
-const writeEdits = (changes) => sessionStorage.setItem("edits", JSON.stringify({ ...readEdits(), ...changes }));
+const readEdits = () => JSON.parse(sessionStorage.getItem("versions")) ?? FRESH;
+const writeEdits = (edits) => sessionStorage.setItem("versions", JSON.stringify(edits));
+
+/** What was undone is not dropped, as editors drop it: it goes back into the past. */
+function addVersion(replacement, isTyping) {
+  const { past, text, undone } = readEdits();
+  if (replacement !== text) writeEdits({ past: [...past, ...undone, text], text: replacement, undone: [], isTyping });
+}
 
 export const keptEdits = {
-  /** Null until something is typed or drafted. */
   current: () => readEdits().text,
-  canRestore: () => readEdits().setAside.length > 0,
-  type: (text) => writeEdits({ text, isTyped: true }),
+  canUndo: () => readEdits().past.length > 0,
+  canRedo: () => readEdits().undone.length > 0,
+  replace: (text) => addVersion(text, false),
 
-  replace(replacement) {
-    const { text, isTyped, setAside } = readEdits();
-    writeEdits({ text: replacement, isTyped: false, setAside: isTyped ? [text, ...setAside] : setAside });
+  /** All that is typed between two other changes makes one version. */
+  type(text) {
+    if (readEdits().isTyping) writeEdits({ ...readEdits(), text });
+    else addVersion(text, true);
   },
 
-  /** Brings back the latest. The one that it displaces goes last, so that each comes round in turn. */
-  restore() {
-    const { text, isTyped, setAside: [latest, ...others] } = readEdits();
-    writeEdits({ text: latest, isTyped: true, setAside: isTyped ? [...others, text] : others });
+  undo() {
+    const { past, text, undone } = readEdits();
+    if (past.length) writeEdits({ past: past.slice(0, -1), text: past.at(-1), undone: [text, ...undone] });
+  },
+
+  redo() {
+    const { past, text, undone: [next, ...later] } = readEdits();
+    if (next !== undefined) writeEdits({ past: [...past, text], text: next, undone: later });
   },
 };

@@ -9,6 +9,15 @@ import { TraceView } from "./trace.js";
 
 const POLL_INTERVAL = 700;
 const KEY_NAMES = { ArrowDown: "down", ArrowUp: "up", ArrowLeft: "left", ArrowRight: "right", " ": "space" };
+// A control that has the focus keeps the keys that work it.
+const OWN_KEYS = {
+  enter: "button, a, summary, input, select",
+  space: "button, summary, input, select",
+  up: "select, .scroll",
+  down: "select, .scroll",
+  home: "select",
+  end: "select",
+};
 
 // The token is in a cookie by now, and should not travel with a copied link.
 if (source.live) history.replaceState(null, "", location.pathname + location.hash);
@@ -17,18 +26,22 @@ const setup = await source.setup();
 const views = { list: new ListView(setup), overview: new OverviewView(setup), trace: new TraceView(setup) };
 const flights = new Flights(setup);
 let current = null;
+let routings = 0;
 
 async function route() {
   const name = place().recording ?? setup.only;
+  const routing = ++routings;
   current = null;
   notify(null);
   views.trace.pause();
   const opened = Boolean(name) && (await views.trace.show(name));
+  if (routing !== routings) return;
   flights.follow(opened ? name : undefined);
   const shown = opened ? "trace" : place().view === "overview" ? "overview" : "list";
   for (const id of Object.keys(views)) byId(id).hidden = id !== shown;
   byId("home").href = linkTo({ filter: place().filter });
   byId("export").hidden = !opened || !source.live;
+  if (routing !== routings) return;
   current = views[shown];
   const hints = setup.keys.filter((key) => key.hint && (key.action in current.actions || key.action === "help"));
   byId("hints").replaceChildren(...hints.map((key) => h("span", h("kbd", key.keys[0]), ` ${key.hint}`)));
@@ -52,11 +65,7 @@ function onKey(event) {
     }
     return;
   }
-  // A control that has the focus keeps the keys that work it, but for Space, which plays.
-  if (target.matches("button, a, summary, input, select") && name === "enter") return;
-  if (name === "space" && (target.matches("select, [type=checkbox]") || !current?.actions.play)) return;
-  if (name === "space") target.blur(); // or the key's release would press it
-  if (target.matches("select, .scroll") && ["up", "down"].includes(name)) return;
+  if (name in OWN_KEYS && target.matches(OWN_KEYS[name])) return;
   if (perform(setup.keys.find((key) => key.keys.includes(name))?.action)) event.preventDefault();
 }
 
@@ -92,7 +101,8 @@ async function poll(refresh) {
   setTimeout(poll, POLL_INTERVAL, refresh);
 }
 
-const helpRows = setup.keys.map((key) => h("tr", h("td", key.keys.map((name) => h("kbd", name))), h("td", key.does)));
+const isTaken = (key) => source.live || key.action === "help" || key.action in views.trace.actions;
+const helpRows = setup.keys.filter(isTaken).map((key) => h("tr", h("td", key.keys.map((name) => h("kbd", name))), h("td", key.does)));
 byId("help").append(h("h3", "Keys"), h("table", helpRows), h("p.quiet", "Escape closes this. Tab reaches every control."));
 byId("help").addEventListener("click", () => byId("help").close());
 byId("theme").addEventListener("click", toggleTheme);

@@ -11,7 +11,7 @@ export async function call(route, query, options) {
   }
 }
 
-const withPolicy = (text) => ({ method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ text }) });
+const withPolicy = (text, more) => ({ method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ text, ...more }) });
 
 async function sendFile(file) {
   try {
@@ -36,7 +36,7 @@ const served = {
   request: (name, _, step, start, end) => call("request", { name, step, start, end }),
   drop: sendFile,
   draft: (name) => call("draft", { name }),
-  rule: (name, step, action) => call("rule", { name, step, action }),
+  rule: (name, step, action, text, earlier) => call("rule", { name, step, action }, withPolicy(text ?? "", { earlier })),
   whatIf: (name, profile, text, suppose) => call("what-if", { name, profile, suppose }, withPolicy(text)),
   survey: (name, text) => call("survey", { name }, withPolicy(text)),
   pin: (name, step, text) => call("pin", { name, step }, withPolicy(text)),

@@ -38,6 +38,7 @@ export class TraceView {
   async show(name) {
     this.pause();
     const trace = await this.#fetch(name);
+    if (name !== (place().recording ?? this.setup.only)) return false; // the address has moved on
     notify(trace.error ?? trace.warnings.join("; "));
     if (trace.error) return false;
     const { step, turn } = place();
@@ -74,8 +75,9 @@ export class TraceView {
     this.#drawTurn();
     this.reading.show(place().tab, step);
     this.rows.select(step);
-    const detail = await source.step(this.#name, step);
-    if (step !== this.#step) return;
+    const name = this.#name;
+    const detail = await source.step(name, step);
+    if (step !== this.#step || name !== this.#name) return;
     this.#time = detail.time ?? 0;
     this.#drawTurn();
     if (!byId("detail").hidden) drawDetail(detail, place().tab);
@@ -100,8 +102,8 @@ export class TraceView {
     first: () => this.goTo(0),
     last: () => this.goTo(Infinity),
     play: () => (this.#player ? this.pause() : this.#play()),
-    search: () => byId("search").focus(),
-    breakpoints: () => byId("breakpoints").focus(),
+    search: () => this.#amongSteps(() => byId("search").focus()),
+    breakpoints: () => this.#amongSteps(() => byId("breakpoints").focus()),
     show_rule: () => this.#showTab("rule"),
     show_wire: () => this.#showTab("wire"),
     show_state: () => this.#showTab("state"),
@@ -173,9 +175,15 @@ export class TraceView {
     }, PLAY_INTERVAL);
   }
 
+  /** What-if hides the steps, and a hidden field cannot take the keys that are meant for it. */
+  #amongSteps(act) {
+    if (this.whatIf.isOpen) this.whatIf.choose(null);
+    act();
+  }
+
   #showTab(tab) {
     remember({ tab });
-    this.goTo(this.#step);
+    this.#amongSteps(() => this.goTo(this.#step));
   }
 
   #breaksAt(row) {

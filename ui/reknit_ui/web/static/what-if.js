@@ -3,16 +3,16 @@ import { EDITED, Editor, HAS_PROBLEMS } from "./editor.js";
 import { place, remember } from "./place.js";
 import { source } from "./source.js";
 
-const NEEDS_A_SERVER = "An exported page only compares profiles. For more, open the recording with `reknit web`.";
-
 /** The selected turn under a profile or under the user's edit, beside what really happened. */
 export class WhatIf {
-  #editor = new Editor(() => this.choose(EDITED));
+  #editor = new Editor(() => this.choose(EDITED), () => this.#outdate());
   #name = null;
   #step = 0;
   #turnIndex = 0;
   #asked = 0;
-  #turns = null; // of the last good result
+  #inputs = null; // all that the result depends on, but for the text of the edit
+  #text = null; // which was last replayed
+  #turns = null; // of the last good result from those inputs
   #shown = null;
 
   constructor(setup) {
@@ -25,12 +25,15 @@ export class WhatIf {
     });
   }
 
-  actions = {
-    draft: () => (source.live ? this.#editor.draft(this.#step) : notify(NEEDS_A_SERVER)),
-    edit: () => (source.live ? this.#edit() : notify(NEEDS_A_SERVER)),
-    suppose: () => this.isOpen && source.live && byId("suppose").click(),
+  /** An exported page only compares profiles. */
+  actions = source.live && {
+    draft: () => this.#editor.draft(this.#step),
+    edit: () => this.#edit(),
+    suppose: () => this.isOpen && byId("suppose").click(),
     survey: () => this.#hasEdit() && this.#editor.survey(),
     pin: () => this.#hasEdit() && this.#editor.pin(this.#step),
+    undo: () => this.#hasEdit() && this.#editor.undo(),
+    redo: () => this.#hasEdit() && this.#editor.redo(),
   };
 
   get isOpen() {
@@ -38,14 +41,14 @@ export class WhatIf {
   }
 
   attach(name) {
-    [this.#name, this.#turns, this.#shown] = [name, null, null];
-    for (const id of ["sides", "fates", "headline", "what-if-note"]) byId(id).replaceChildren();
+    this.#name = name;
     byId("suppose").checked = Boolean(place().suppose);
     this.#editor.attach(name);
     this.replay();
   }
 
   select(step, turnIndex) {
+    if (turnIndex !== this.#turnIndex) this.#editor.leaveTurn();
     [this.#step, this.#turnIndex] = [step, turnIndex];
     if (this.isOpen) this.#drawTurn();
   }
@@ -68,21 +71,43 @@ export class WhatIf {
     if (!profile) return;
     if (![...byId("profile").options].some((each) => each.value === profile)) byId("profile").add(new Option(profile)); // a combination
     byId("profile").value = profile;
+    const inputs = JSON.stringify([this.#name, profile, byId("suppose").checked]);
+    if (inputs !== this.#inputs) this.#clear(inputs);
     if (isEdit) await this.#editor.load();
-    const result = await source.whatIf(this.#name, profile, isEdit ? this.#editor.text : "", byId("suppose").checked);
+    if (asked !== this.#asked) return;
+    const text = isEdit ? this.#editor.text : "";
+    if (text !== this.#text) this.#markStale();
+    const result = await source.whatIf(this.#name, profile, text, byId("suppose").checked);
     if (asked !== this.#asked) return;
     this.#editor.showProblems(result.problems ?? []);
-    this.#turns = result.turns ?? this.#turns;
-    byId("sides").classList.toggle("stale", !result.turns);
+    [this.#turns, this.#text] = [result.turns ?? this.#turns, text];
+    byId("what-if").classList.toggle("stale", !result.turns);
     byId("what-if-note").textContent = result.note ?? "";
     if (result.turns) return this.#drawTurn();
     byId("fates").replaceChildren();
     byId("headline").textContent = result.error ?? HAS_PROBLEMS + (this.#turns ? ", so this is the last good result." : ".");
   }
 
-  async #edit() {
-    await this.choose(EDITED);
+  /** The focus moves at once, or what is typed next would run as commands. */
+  #edit() {
+    this.choose(EDITED);
     byId("yaml").focus();
+  }
+
+  #outdate() {
+    this.#asked++;
+    this.#markStale();
+  }
+
+  #markStale() {
+    byId("what-if").classList.add("stale");
+    byId("headline").textContent = "Replaying…";
+  }
+
+  #clear(inputs) {
+    [this.#inputs, this.#text, this.#turns, this.#shown] = [inputs, null, null, null];
+    for (const id of ["sides", "fates", "what-if-note", "problems"]) byId(id).replaceChildren();
+    this.#markStale();
   }
 
   #hasEdit() {
@@ -95,7 +120,7 @@ export class WhatIf {
     const turn = this.#turns?.[this.#turnIndex];
     if (turn !== this.#shown) byId("sides").replaceChildren(...(turn?.sides.map(sideElement) ?? []));
     this.#shown = turn;
-    if (!turn || byId("sides").classList.contains("stale")) return;
+    if (!turn || byId("what-if").classList.contains("stale")) return;
     byId("headline").textContent = turn.headline;
     byId("fates").replaceChildren(...turn.rules.map(({ text, tone }) => h(`p.${tone}`, text)));
   }
