@@ -112,7 +112,7 @@ def at_path(value: Any, path: str) -> Any:
         value = value[int(step)] if len(step) < 10 and int(step) < len(value) else None
     else:
         value = as_object(value).get(step)
-    return at_path(value, rest) if rest else value
+    return at_path(value, rest) if rest and value is not None else value
 
 
 def as_object(value: Any) -> Json:

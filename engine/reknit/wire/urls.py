@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from urllib.parse import quote, unquote
 
 from reknit.basics.jsonio import Json, as_text
@@ -65,8 +65,12 @@ class Urls:
 
 
 def _ending(path: str, template: str) -> re.Match[str] | None:
-    pattern = "(?P<model>[^/]+)".join(map(re.escape, template.partition("?")[0].split(_MODEL)))
-    return re.search(pattern + "$", path.rstrip("/"))
+    return _pattern_of(template).search(path.rstrip("/"))
+
+
+@cache
+def _pattern_of(template: str) -> re.Pattern[str]:
+    return re.compile("(?P<model>[^/]+)".join(map(re.escape, template.partition("?")[0].split(_MODEL))) + "$")
 
 
 def _query(url: str) -> list[str]:

@@ -24,7 +24,7 @@ def is_intact(stored: bytes) -> bool:
 
 def changed_at(stored: bytes) -> int:
     """When the state's turn last moved, by the clock of the proxy that served it. A damaged state is the oldest."""
-    return as_count(_turn_of(jsonio.loads(stored)).get("outcome_at")) if is_intact(stored) else 0
+    return as_count(_turn_of(jsonio.loads(stored)).get("outcome_at")) if stored and is_intact(stored) else 0
 
 
 def is_done_with_blobs(state: Json) -> bool:

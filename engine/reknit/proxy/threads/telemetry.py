@@ -21,7 +21,7 @@ from reknit.wire.effects import Effect
 from reknit.wire.inputs import Input
 from reknit.wire.lane import Batch
 
-_REQUEST_DELAY = 5  # ms; it is written while the upstream thinks, not before the upstream is asked
+_REQUEST_DELAY = 50  # ms; it is written while the upstream thinks, not before the upstream is asked
 _TOKEN_DELAY = 500  # ms; a batch of tokens costs little more than one
 
 

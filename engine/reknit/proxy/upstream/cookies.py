@@ -32,6 +32,8 @@ class Cookies:
         return [pair.partition("=")[2].strip('"') for pair in self._given]
 
     def add_to(self, request: httpx.Request) -> None:
+        if not (self._given or self._set_since or "cookie" in request.headers):
+            return
         unmarked = (pair.removeprefix(_mark(request.url)) for pair in self._given)
         pairs = [pair for pair in unmarked if not _OURS.match(pair) and pair.partition("=")[0] not in self._set_since]
         pairs += [f"{name}={value}" for name, value in self._set_since.items() if value]

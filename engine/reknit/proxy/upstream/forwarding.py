@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
@@ -109,7 +110,7 @@ class Origin:
             return upstream.key or ""
         return without_bearer(next((self.headers[name] for name in _CREDENTIALS if self.headers.get(name)), ""))
 
-    @property
+    @cached_property
     def account(self) -> str:
         headers = self.headers
         if self.signature:  # which differs with each request
@@ -148,7 +149,7 @@ class Origin:
         self, upstream: Upstream, url: str, headers: list[tuple[bytes, bytes]], body: bytes | AsyncIterator[bytes]
     ) -> httpx.Request:
         extensions = {COOKIES: self.cookies} if self.trusts(upstream) else {}
-        return httpx.Request(self.address.method, url, headers=headers, content=body, extensions=extensions)
+        return httpx.Request(self.address.method, _parsed_url(url), headers=headers, content=body, extensions=extensions)
 
     def headers_for(self, upstream: Upstream, dialect: Dialect) -> list[tuple[bytes, bytes]]:
         headers = self._end_to_end()
@@ -209,6 +210,11 @@ class Origin:
 
     def _query_secrets(self) -> list[str]:
         return [pair.partition("=")[2] for pair in _pairs(self.address.query) if _is_secret_field(pair)]
+
+
+@lru_cache(maxsize=64)
+def _parsed_url(url: str) -> httpx.URL:
+    return httpx.URL(url)
 
 
 def _pairs(query: str) -> list[str]:
