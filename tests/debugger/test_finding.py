@@ -71,7 +71,7 @@ def test_a_narrow_page_keeps_what_matched_in_sight(start, page, folder):
     page.goto(address := start("web", folder))
     expect(page.locator("td.column-host").first).to_be_hidden()
     page.fill("#filter", "okapi opencode")
-    expect(page.locator("td.matched")).to_contain_text(["opencode", "an okapi"])
+    expect(page.locator("td.matched")).to_contain_text(["opencode", "… okapi"])
     for cell in page.locator("td.matched").all():
         assert cell.evaluate("cell => cell.clientWidth > 0 && cell.scrollWidth <= cell.clientWidth")
     page.context.clear_cookies()

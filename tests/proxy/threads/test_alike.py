@@ -77,6 +77,12 @@ async def test_a_history_that_the_host_rewrites_stays_one_conversation(tmp_path,
     assert listed(tmp_path) == [[(1, "hi"), (2, "apples"), (3, "pears")]]
 
 
+async def test_the_log_names_no_host_for_a_plain_program(logged, tmp_path):
+    async with proxied(scenario(*answers("Hello")), tmp_path) as rig:
+        await ask(rig.url)
+    assert "completed  model m  1 attempt" in logged("completed")[-1]
+
+
 async def test_a_header_outweighs_the_history(tmp_path):
     async with proxied(scenario(*answers("Hello")), tmp_path) as rig:
         for _ in range(2):

@@ -61,6 +61,12 @@ def curl_v(body, status="200 ", path="/v1/chat/completions"):
     return f"{asking}{head}{body}* Connection #0 to host a.example left intact\n"
 
 
+def with_meter(body, status="200 OK"):
+    heading = "  % Total    % Received % Xferd  Average Speed\n        Dload  Upload   Total   Spent    Left  Speed\n"
+    meter = "\r100   412    0   410  100     2  74694    364 --:--:--  0:00:01 --:--:-- 82400"
+    return heading + meter + curl_i(meter + body, status)
+
+
 DIALECTS = [chat, messages, responses, gemini]
 BODY = {"object": "chat.completion", "choices": [{"message": {"content": "Héllo"}, "finish_reason": "stop"}]}
 BUSY = json.dumps({"error": {"message": "Overloaded"}})
@@ -107,9 +113,10 @@ def test_bodies_and_arrays_are_a_turn_each(between, indent):
     assert turns(between.join([array, cut[:-1]])) == [HEALTHY, CUT]
 
 
-@pytest.mark.parametrize("printed", [curl_i, curl_v])
+@pytest.mark.parametrize("printed", [curl_i, curl_v, with_meter])
 def test_curl_gives_each_response_its_status_and_headers(replay, printed):
     text = printed(BUSY, "503 ") + printed(sse(chat("a")[:3])) + printed("<html>", "502 ") + printed(json.dumps(BODY))
+    text = f"$ curl https://a.example\n{text}"
     assert [faults for _, faults in turns(text)] == [["server_error"], ["eof"], ["server_error"], []]
     assert replay(text.encode())[-1].text == "Héllo"
     records = repr(list(open_bytes("a", text.encode()).records()))

@@ -12,6 +12,7 @@ from reknit_ui.view.tones import STATUS_TONES, Tone, marked
 
 COLUMNS = ("time", "turn", "status", "class", "host", "project", "model", "attempts", "mended", "prompt")
 _WIDTHS = {"class": 40, "host": 28, "project": 24, "model": 28, "mended": 80, "prompt": 200}
+_EXCERPT_WIDTH = 64  # of a prompt that matched, which the web view shows whole
 _START, _AFTER = 16, 12  # the characters that an excerpt keeps: of the text's start, and after each word
 
 
@@ -72,6 +73,7 @@ def _excerpt(text: str, words: Sequence[str], width: int, may_shrink: bool) -> s
         )
 
     places = sorted((place(at), place(at + len(word))) for word in words if (at := plain.find(word)) >= 0)
+    width = _EXCERPT_WIDTH if places and may_shrink else width
     if all(end <= (2 * _START if may_shrink else width - 1) for _, end in places):
         return one_line(text, width)
     kept, start, end = [], 0, _START

@@ -11,6 +11,9 @@ _REMARK = re.compile(
     rb"(?m)^(?:[*>](?: .*)?|Note: .*|[{}] \[\d+ bytes data\])$\n?"
     rb'|(?:\* (?:Connection #|Closing |closing |Leftovers )|curl: \(\d+\) )[^"\n]*$'
 )
+_METER = re.compile(  # of progress
+    rb" {0,2}% Total +% Received.*\n+.*Speed\n|(?m:^)[ \d.kMG]{30,50}(?: +[-\d]+:[-\d]{2}:[-\d]{2}){3} +[\d.]+[kMG]?"
+)
 _HEADER = re.compile(rb"\n*(?!(?:data|event):)([\w-]+):[ \t]*(.*)\n?")
 _VERBOSE_HEADER = re.compile(rb"(?m)^<(?: ([\w-]+):[ \t]*(.*)| ?)$\n?")
 _REQUEST = re.compile(rb"(?m)^> ([A-Z]+) (\S+) HTTP/")
@@ -19,6 +22,7 @@ _ECHO = re.compile(rb"(?m)(< (.+)\n)\2\n")  # with both flags, each header comes
 
 def printed_responses(text: bytes) -> Iterator[Exchange]:
     """What comes before the first status line, or without one, is taken to have had the status 200."""
+    text = _METER.sub(b"", text)
     is_verbose = re.search(b"< " + _STATUS, text) is not None
     before, *rest = re.split(b"< " + _STATUS, _ECHO.sub(rb"\1", text)) if is_verbose else re.split(_STATUS, text)
     if not is_verbose and before.strip():

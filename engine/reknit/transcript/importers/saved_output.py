@@ -39,7 +39,7 @@ def saved_exchanges(data: bytes) -> tuple[str, list[Exchange]]:
     for printed in printed_responses(text):
         pieces = list(_pieces(printed.response)) if printed.status < 300 else []
         kinds += [piece.kind for piece in pieces]
-        if pieces and not printed.response_headers and _is_a_log(pieces):
+        if printed.status < 300 and not printed.response_headers and _is_a_log(pieces):
             continue
         for response in list(_responses(pieces)) or [printed.response]:
             array = enveloped_exchanges(response) if response.startswith(b"[") else []
@@ -48,7 +48,7 @@ def saved_exchanges(data: bytes) -> tuple[str, list[Exchange]]:
 
 
 def _is_a_log(pieces: list[_Piece]) -> bool:
-    """It may quote an answer among its lines, and may have errors of its own."""
+    """It may quote an answer among its lines, and may have errors of its own. A command line counts as one too."""
     forms = [form_of(piece.payload) for piece in pieces]
     if "event" in forms or any(piece.kind == "sse" or piece.raw.startswith(b"[") for piece in pieces):
         return False
@@ -74,10 +74,12 @@ def _pieces(body: bytes) -> Iterator[_Piece]:
 
 def _events(stream: bytes) -> Iterator[_Piece]:
     """Editors and terminals lose or add blank lines, so here every line of JSON data ends an event."""
-    splitter = sse.Splitter()
-    events = splitter.feed(_LAST_LINE_OF_EVENT.sub(rb"\1\n\n", re.sub(rb"(?m)^\[DONE\]", b"data: [DONE]", stream)))
+    splitter, stream = sse.Splitter(), re.sub(rb"(?m)^\[DONE\]", b"data: [DONE]", stream)
+    if not re.search(rb"(?m)^(data|event):", stream):
+        return
+    events = splitter.feed(_LAST_LINE_OF_EVENT.sub(rb"\1\n\n", stream))
     for raw in [*(event + b"\n\n" for event in events), bytes(splitter.pending)]:
-        if re.search(rb"(?m)^(data|event):", raw):
+        if raw.strip():
             yield _Piece(raw, jsonio.object_in(sse.fields(raw)[1] or b"", any_size=True) or {}, "sse")
 
 
