@@ -1,6 +1,7 @@
 """A real `reknit serve` with turns that are stuck, for the tests of `status` and the debuggers."""
 
 import contextlib
+import json
 import re
 import subprocess
 import sys
@@ -17,7 +18,6 @@ from proxy.kit import WHOLE, body, path
 from reknit.status import survey
 
 REKNIT = [sys.executable, "-c", "from reknit_ui.cli.main import main; main()"]
-OVERLOADED = b'{"error": {"message": "Overloaded"}}'
 
 
 def eventually(condition):
@@ -40,7 +40,7 @@ class _Upstream(BaseHTTPRequestHandler):
         if is_first and b"hang" in asked:
             self.rfile.read()
         else:
-            self.wfile.write(OVERLOADED if is_first and b"busy" in asked else WHOLE.encode())
+            self.wfile.write(self.server.refusal if is_first and b"busy" in asked else WHOLE.encode())
 
     def log_message(self, *_):
         pass
@@ -69,9 +69,9 @@ class Flying:
 
 
 @contextlib.contextmanager
-def flying(data_dir, *flags):
+def flying(data_dir, *flags, complaint="Overloaded"):
     with ThreadingHTTPServer(("127.0.0.1", 0), _Upstream) as upstream, ThreadPoolExecutor() as pool:
-        upstream.seen = set()
+        upstream.seen, upstream.refusal = set(), json.dumps({"error": {"message": complaint}}).encode()
         threading.Thread(target=upstream.serve_forever, args=[0.02], daemon=True).start()
         command = [*REKNIT, "serve", "--upstream", f"http://127.0.0.1:{upstream.server_port}", "--port", "0"]
         waits = ["--set", "backoff.initial=100s", "--set", "backoff.max=100s", "--set", "backoff.jitter=0"]

@@ -31,6 +31,7 @@ class Flight:
     project: str
     model: str
     is_helper: bool
+    prompt: str = ""
     state: State
     attempt: int
     started: int

@@ -38,6 +38,7 @@ JOURNEYS = {
     "wire": ("cursor-resume.jsonl", ["k", "2"]),
     "state": ("cursor-resume.jsonl", ["3"]),
     "what-if": ("cursor-partial-row.jsonl", ["w", "j", "j", "j", "j", "enter"]),
+    "other-rules": ("silence.jsonl", ["1"]),
     "help": ("silence.jsonl", ["?"]),
 }
 
@@ -128,7 +129,7 @@ async def test_a_turn_in_flight_has_a_running_clock_and_takes_orders(tmp_path):
                     await pilot.pause(0.05)
                 return found[0]
 
-            await until(r"codex +shop +attempt 2 in \d+ s")
+            await until(r"codex in shop +attempt 2 in \d+ s")
             await press(pilot, "r")
             await until("✓ completed")
             assert "Hi" in resumed.result().text

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import httpx
@@ -26,9 +27,11 @@ def test_from_the_list_to_the_rule_and_why_not_the_others(start, page, examples)
     expect(selected(page)).to_contain_text("stall: the stream was silent")
     expect(page.locator("#lanes .span.silence")).to_have_text("silent for 600ms")
     expect(page.locator("#detail pre").first).to_contain_text("do: host_retry")
-    expect(page.locator(".why-not tr", has_text="resend-after-server-fault")).to_contain_text(
-        "output.delivered is true"
-    )
+    expect(page.locator("#verdict .terms")).to_contain_text("The upstream went silent for too long.")
+    expect(page.locator(".near tr").first).to_contain_text(re.compile("resend-after-server-fault.*delivered is true"))
+    expect(page.locator(".why-not tr", has_text="rebuild-under-new-id")).to_be_hidden()
+    page.get_by_text("other rules did not match").first.click()
+    expect(page.locator(".why-not tr", has_text="rebuild-under-new-id")).to_be_visible()
     press(page, "3")
     expect(page.locator("tr.changed", has_text="server budget")).to_contain_text("1 of 12 spent")
     press(page, "k", "l", "2")
@@ -116,9 +119,11 @@ def test_turns_in_flight_have_a_running_clock_and_take_orders(start, page, tmp_p
         expect(length).not_to_have_text(length.inner_text())
         expect(page.locator(".span.silence")).to_be_visible()
         expect(page.locator("#turns")).to_contain_text("silent for")
-        page.click("text=Give up")
+        page.click("#turns >> text=Give up")
+        page.click("dialog[open] button >> text=Give up")
         assert refused.result().status_code == 400
         expect(page.locator("#rows")).to_contain_text("said to give up")
+        page.mouse.move(0, 0)
         expect(page.locator("#flights")).to_be_hidden()
 
         page.click("#home")
@@ -152,6 +157,7 @@ def test_a_turn_in_flight_opens_at_that_turn(start, page, tmp_path):
         first, refused = proxy.stick("busy", "waiting", headers=thread)
         page.goto(start("web", "--data-dir", tmp_path))
         page.click("#turns >> text=Give up")
+        page.click("dialog[open] button >> text=Give up")
         refused.result()
         second, _ = proxy.stick("hang", "silent", headers=thread)
         assert second.recording == first.recording

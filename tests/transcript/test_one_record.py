@@ -77,6 +77,20 @@ async def test_a_turn_that_spans_a_restart_opens_as_it_is_listed(tmp_path):
 
 
 @pytest.mark.anyio
+async def test_an_open_turn_learns_that_another_file_has_completed_it(tmp_path):
+    library = Library(tmp_path / "transcripts")
+    async with proxied(scenario(CUT), tmp_path) as rig:
+        await ask(rig.url)
+    [row] = library.listing("").rows
+    assert library.trace(row.name).turns[0].status == "interrupted"
+    async with proxied(scenario(ANSWER), tmp_path) as rig:
+        await ask(rig.url)
+    [turn] = library.trace(row.name).turns
+    assert turn.status == "completed"
+    assert "The fault in this file was" in verdict(turn)
+
+
+@pytest.mark.anyio
 async def test_a_turn_that_the_user_left_in_a_later_file_has_one_status(tmp_path):
     for script, say in ((["call", "finish"], "One"), (ANSWER, "Two")):
         async with proxied(scenario(script), tmp_path) as rig:

@@ -2,16 +2,73 @@
 
 import math
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import PurePath
 
-from reknit.basics.plaintext import one_line
+from reknit.basics.plaintext import inert, one_line
 from reknit.status import Flight, OrderName, Running
 from reknit_ui.view.tones import Tone
 
 COLUMNS = ("turn", "agent", "project", "model", "for", "now")
 ORDERS: dict[OrderName, str] = {"retry": "Retry now", "give_up": "Give up"}
+LANDED, PROXY_HUNG, PROXY_GONE = "no longer in flight", "its proxy does not answer", "its proxy has gone"
+# How long a row stays after its turn, in ms. Whoever was about to give it an order must not find another there.
+KEPT_FOR = {LANDED: 4000, PROXY_HUNG: 60_000, PROXY_GONE: 60_000}
 _CLOCK_TIME_FROM = 600_000  # ms; nobody watches a longer countdown
 _CAUSE_WIDTH = 60
+
+
+@dataclass(frozen=True)
+class FlightRow:
+    """A turn in flight, as both debuggers show it."""
+
+    id: str
+    pid: int  # of its proxy
+    recording: str | None
+    who: str
+    doing: str
+    tone: Tone
+    about: str
+    prompt: str
+    cause: str
+    question: str  # to ask before giving up
+    orders: dict[OrderName, str]
+
+
+@dataclass(frozen=True)
+class Board:
+    rows: list[FlightRow]
+    notices: list[str]
+    partings: dict[str, str]  # by the pid of each proxy that is still there: why a turn of its is no longer listed
+
+    def parting(self, row: FlightRow) -> str:
+        return self.partings.get(str(row.pid), PROXY_GONE)
+
+
+def board_of(proxies: list[Running], recording_of: Callable[[Flight], str | None], only: str | None) -> Board:
+    """With `only`, it has the turns of that recording alone."""
+    now, pids = now_in_ms(), {flight.id: proxy.entry.pid for proxy in proxies for flight in proxy.flights or ()}
+    rows = [_row(flight, pids[flight.id], recording_of(flight), now) for flight in flights_of(proxies)]
+    partings = {str(each.entry.pid): PROXY_HUNG if each.flights is None else LANDED for each in proxies}
+    return Board([row for row in rows if only in (None, row.recording)], hung_notices(proxies), partings)
+
+
+def _row(flight: Flight, pid: int, recording: str | None, now: int) -> FlightRow:
+    _, agent, project, model, age, _ = cells_of(flight, now)
+    return FlightRow(
+        id=flight.id,
+        pid=pid,
+        recording=recording,
+        who=" in ".join(filter(None, [agent, project])),
+        doing=doing(flight, now, with_cause=False),
+        tone=tone_of(flight),
+        about=" · ".join(filter(None, [model, f"for {age}"])),
+        prompt=inert(flight.prompt),
+        cause=inert(flight.cause),
+        question=f"Give up on {named(flight)}? Its agent is told to stop.",
+        orders=flight.orders,
+    )
 
 
 def now_in_ms() -> int:
@@ -23,14 +80,16 @@ def flights_of(proxies: list[Running]) -> list[Flight]:
     return sorted((flight for proxy in proxies for flight in proxy.flights or ()), key=lambda each: each.started)
 
 
-def doing(flight: Flight, now: int) -> str:
+def doing(flight: Flight, now: int, *, with_cause: bool = True) -> str:
     if flight.until is not None:
         left = flight.until - now
         if left < _CLOCK_TIME_FROM:
             wait = f"attempt {flight.attempt} in {span(math.ceil(left / 1000))}"
         else:
             wait = f"waiting until {_clock_time(flight.until, now)}"
-        return ", ".join(filter(None, [wait, one_line(flight.cause, _CAUSE_WIDTH), flight.budget]))
+        return ", ".join(
+            filter(None, [wait, one_line(flight.cause, _CAUSE_WIDTH) if with_cause else "", flight.budget])
+        )
     elapsed = span((now - flight.since) // 1000)
     what = {
         "asking": "asking",

@@ -11,7 +11,7 @@ from reknit.basics.bundled import bundled
 from reknit.basics.locks import is_let_go
 from reknit.basics.plaintext import counted
 from reknit.lab.ledger import Ledger, term_for
-from reknit.status import Flight, OrderName, entries, folder_of_entries, give_order, survey
+from reknit.status import Flight, OrderName, entries, folder_of_entries, survey
 from reknit.transcript.filters import Found, find
 from reknit.transcript.index import Index, look_for_endings
 from reknit.transcript.opening import open_bytes, open_recording
@@ -19,7 +19,8 @@ from reknit.transcript.player import policy_of
 from reknit.transcript.records import Record, Recording, RecordingError
 from reknit.transcript.threads import ListedTurn, tell_endings, turns_of
 from reknit_ui.view.dropped_files import DroppedFiles, file_name_of, name_for
-from reknit_ui.view.flights import flights_of, hung_notices
+from reknit_ui.view.flights import Board, board_of
+from reknit_ui.view.orders import Orders, Receipt
 from reknit_ui.view.overview import Overview, overview_of
 from reknit_ui.view.rows import Row, rows_of
 from reknit_ui.view.trace import Trace
@@ -27,6 +28,7 @@ from reknit_ui.view.trace import Trace
 RECORDINGS = "transcripts"  # their folder, in a data folder
 _ROWS_SHOWN = 500
 _TRACES_KEPT = 4
+_MAY_GO_ON = ("interrupted", "running")  # in another file, after a restart
 _COUNTS_FOR = 0.15  # seconds at a time, so that nothing else waits for long
 _EXAMPLES = "These are examples. Your own turns replace them as they pass through `reknit run` or `reknit serve`."
 _NONE_YET = "No recordings yet. Turns appear here as they pass through `reknit run` or `reknit serve`."
@@ -58,6 +60,7 @@ class Library:
         self._examples = Index(bundled(RECORDINGS)) if root.name == RECORDINGS else None
         self._ledger = Ledger(self._index, patience=_COUNTS_FOR)
         self._dropped = DroppedFiles()
+        self._orders = Orders()
         self._traces: OrderedDict[str, tuple[int, Trace]] = OrderedDict()
 
     def listing(self, query: str) -> Listing:
@@ -96,11 +99,9 @@ class Library:
         """Where the recordings of the list are."""
         return self._shown()[0].root
 
-    def in_flight(self, name: str | None = None) -> tuple[list[Flight], list[str]]:
-        """The turns of the data folder, or of one recording, and a notice for each proxy that does not answer."""
-        proxies, name = survey(self._data_dir()), self.root.name if self.is_one_file else name
-        flights = [each for each in flights_of(proxies) if name is None or self.recording_of(each) == name]
-        return flights, hung_notices(proxies)
+    def in_flight(self, name: str | None = None) -> Board:
+        """The turns of the data folder, or of one recording."""
+        return board_of(survey(self._data_dir()), self.recording_of, self.root.name if self.is_one_file else name)
 
     def recording_of(self, flight: Flight) -> str | None:
         path, root = Path(flight.recording or "").resolve(), self.root.resolve()
@@ -108,9 +109,8 @@ class Library:
             return None
         return self.root.name if self.is_one_file else path.relative_to(root).as_posix()
 
-    def give_order(self, turn: str, order: OrderName, seen: str) -> None:
-        """Raises OrderError."""
-        give_order(self._data_dir(), turn, order, seen)
+    def give_order(self, turn: str, order: OrderName, seen: str) -> Receipt:
+        return self._orders.give(self._data_dir(), turn, order, seen)
 
     def size(self, name: str) -> int:
         """Raises RecordingError."""
@@ -128,6 +128,8 @@ class Library:
             with recording.watched(on_record):
                 known = size, trace_of(recording)
             look_for_endings(recording, known[1].turns)
+        elif self._index.summaries and known[1].turns[-1].status in _MAY_GO_ON and not known[1].is_live:
+            tell_endings(known[1].recording, known[1].turns, self._index.turns())  # as the list would show it now
         return self._keep(name, *known)
 
     def drop(self, file_name: str, data: bytes) -> str:

@@ -54,10 +54,15 @@ def _awaits_tools(turn: TurnReport) -> bool:
     return (turn.status, turn.outcome, turn.reason) == ("completed", "called_tools", "")
 
 
+def _attempts_opened(turn: TurnReport) -> int:
+    """In this file. A turn that spans several has made more."""
+    return len(turn.asked) - 1
+
+
 def _what_was_done(turn: TurnReport, setback: Setback, action: str) -> str:
     plan, deed = _ACTIONS[action]
     # Where a recording runs out, the attempt that the policy wanted was opened but never made.
-    is_made = setback.was_tried_again and (turn.status != "unknown" or turn.attempts == len(turn.asked) - 1)
+    is_made = setback.was_tried_again and turn.attempts >= _attempts_opened(turn)
     if is_made or ACTIONS[action].tried_again_by != "reknit":
         return deed
     return f"is waiting to {plan}" if turn.status == "running" else f"chose to {plan}"
@@ -69,6 +74,7 @@ def _what_broke(turn: TurnReport) -> str:
         return ""
     last, fault = setback.decision, setback.fault
     which = "The fault" if len(turn.faults) == 1 else f"The last of {len(turn.faults)} faults"
+    which += " in this file" if turn.attempts > _attempts_opened(turn) else ""
     action = f"rule {last.rule} {_what_was_done(turn, setback, last.result)}" if last.rule else "no rule matched"
     vetoes = [each.reason.partition(": ")[2] for each in last.skipped if each.vetoed]
     because = f" because {vetoes[-1]}".replace("`", "") if last.result == "fail" and vetoes else ""

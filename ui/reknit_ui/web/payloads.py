@@ -7,8 +7,7 @@ from reknit.basics.jsonio import Json
 from reknit.basics.plaintext import inert, one_line
 from reknit.policy.compiled import Policy
 from reknit.policy.load import profile_names
-from reknit.status import Flight
-from reknit_ui.view.flights import ORDERS, cells_of, now_in_ms, tone_of
+from reknit_ui.view.flights import KEPT_FOR, LANDED, ORDERS, PROXY_GONE, PROXY_HUNG
 from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lanes import LANES, MARKS, timeline_of
 from reknit_ui.view.lines import Line
@@ -25,7 +24,7 @@ def setup() -> Json:
         "profiles": profile_names(),
         "lanes": LANES,
         "marks": MARKS,
-        "orders": ORDERS,
+        "flights": {"orders": ORDERS, "keptFor": KEPT_FOR, "landed": LANDED, "hung": PROXY_HUNG, "gone": PROXY_GONE},
         "excerpt": (BEFORE, AFTER),
     }
 
@@ -33,17 +32,6 @@ def setup() -> Json:
 def status(name: str, *, is_assumed: bool = False) -> Json:
     text, tone = badge(name, is_assumed=is_assumed)
     return {"text": text, "tone": tone}
-
-
-def flight(shown: Flight, recording: str | None) -> Json:
-    return {
-        "id": shown.id,
-        "cells": cells_of(shown, now_in_ms()),
-        "tone": tone_of(shown),
-        "project": one_line(shown.project),
-        "recording": recording,
-        "orders": shown.orders,
-    }
 
 
 def overview(trace: Trace, *, searchable: bool = True) -> Json:

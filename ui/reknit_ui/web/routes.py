@@ -96,16 +96,12 @@ def figures(library: Served, query: str = "") -> Response:
 @router.get("/flights")
 def flights(library: Served, name: str = "") -> Response:
     """Like `order`, it takes no lock, since a hung proxy keeps it waiting."""
-    found, notices = library.in_flight(name or None)
-    return answer(
-        {"flights": [payloads.flight(each, library.recording_of(each)) for each in found], "notices": notices}
-    )
+    return answer(asdict(library.in_flight(name or None)))
 
 
 @router.post("/order")
 def order(library: Served, turn: str, order: OrderName, seen: str) -> Response:
-    library.give_order(turn, order, seen)
-    return answer({})
+    return answer(asdict(library.give_order(turn, order, seen)))
 
 
 @router.post("/drop")

@@ -4,14 +4,17 @@ import secrets
 from pathlib import Path
 
 from reknit.basics.plaintext import one_line
+from reknit.core.interface.events import Item
 from reknit.core.interface.notes import Began, Decision, Fault
 from reknit.core.interface.snapshot import Snapshot
 from reknit.proxy.clock import Clock
 from reknit.status import Flight, OrderName, State
+from reknit.transcript.conversation import without_context
 from reknit.transcript.secrets import Secrets
 from reknit.wire.effects import Effect, OpenUpstream
 
 _SILENT_AFTER = 2000  # ms; shorter gaps are a model's usual pace
+_PROMPT_WIDTH, _CAUSE_WIDTH = 300, 4000
 
 
 class Story:
@@ -67,13 +70,14 @@ class Story:
             project=self.mask(self.project),
             model=self.mask(self.destination),
             is_helper=began.isolated,
+            prompt=one_line(self.mask(_prompt(snapshot.request.history)), _PROMPT_WIDTH) if snapshot else "",
             state=state,
             attempt=self._step_attempts + (state == "waiting"),
             started=self.started + lag,
             since=(quiet_since or self._changed) + lag,
             until=snapshot.not_before + lag if snapshot and state == "waiting" else None,
             fault=fault.fault_class if fault else "",
-            cause=one_line(self.mask(fault.cause)) if fault else "",
+            cause=one_line(self.mask(fault.cause), _CAUSE_WIDTH) if fault else "",
             budget="" if is_relayed else self._budget,
             recording=str(recording.absolute()) if recording else None,
             orders={} if is_relayed else self._orders(state, began.step),
@@ -87,6 +91,11 @@ class Story:
         if state != "tools":
             orders["give_up"] = f"{step} {'answering' if state == 'answering' else 'stuck'}"
         return orders
+
+
+def _prompt(history: list[Item]) -> str:
+    said = (without_context(item.text) for item in reversed(history) if item.kind == "user")
+    return " ".join(next(filter(None, said), "").split(maxsplit=_PROMPT_WIDTH)[:_PROMPT_WIDTH])
 
 
 def _state(now: int, snapshot: Snapshot | None) -> State | None:
