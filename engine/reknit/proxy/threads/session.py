@@ -108,13 +108,13 @@ class Session:
         self.telemetry.put_off()
         self._carry_out(parsed.source, effects)
 
-    @_entry_point
     def feed(self, given: Input) -> None:
+        """The lane needs no guard of its own: only a link brings frames, and its task has one."""
         to_host = self._to_host
         if type(given) is Frame and to_host and not to_host.is_full and (data := self._lane.take(self.clock(), given)):
             to_host.put_token(data)
         else:
-            self._feed(given)
+            self._take(given)
 
     def host_left(self, to_host: ResponseQueue) -> None:
         if self._to_host is to_host:
@@ -159,6 +159,10 @@ class Session:
                 close()
             except Exception:  # it may be the very part that has failed
                 _log.exception("a failed session could not be closed")
+
+    @_entry_point
+    def _take(self, given: Input) -> None:
+        self._feed(given)
 
     def _feed(self, given: Input) -> None:
         self._hear_lane()

@@ -41,11 +41,6 @@ class _Handler(ResponseHandler):
             body.set_exception(aiohttp.ClientPayloadError("the body's framing is broken"))
 
 
-async def read_some(body: aiohttp.StreamReader) -> bytes:
-    """What arrived before a failure comes first, where aiohttp would drop it."""
-    try:
-        return await body.readany()
-    except Exception:
-        if rest := body._read_nowait(-1):
-            return rest
-        raise
+def left_in(body: aiohttp.StreamReader) -> bytes:
+    """What arrived before a failure, which aiohttp would drop."""
+    return body._read_nowait(-1)

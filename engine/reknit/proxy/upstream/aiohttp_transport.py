@@ -11,7 +11,7 @@ import httpx
 import yarl
 from aiohttp.http_exceptions import ContentEncodingError, HttpProcessingError
 
-from reknit.proxy.upstream.aiohttp_mends import Connector, read_some
+from reknit.proxy.upstream.aiohttp_mends import Connector, left_in
 from reknit.proxy.upstream.failures import explain
 from reknit.proxy.upstream.pool import CONNECTING, IDLE_SECONDS
 
@@ -64,9 +64,15 @@ class _Body(httpx.AsyncByteStream):
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        body = self._response.content
         with as_httpx_errors():
-            while chunk := await read_some(self._response.content):
-                yield chunk
+            try:
+                while chunk := await body.readany():
+                    yield chunk
+            except Exception:
+                while rest := left_in(body):
+                    yield rest
+                raise
 
     async def aclose(self) -> None:
         self._response.release()
