@@ -230,3 +230,9 @@ def test_an_exported_page_offers_only_the_keys_that_it_takes(page, tmp_path):
     opened(page, (tmp_path / "page.html").as_uri())
     expect(page.locator("#hints kbd")).to_have_text(["j", "f", "space", "/", "w", "?"])
     assert {*page.locator("#help kbd").all_text_contents()} & {*"wecstpzZrXo", "enter"} == {"w"}
+
+
+@pytest.mark.parametrize(("version", "shown"), [("", "(team, "), ("version: 2", "(team 2, ")])
+def test_a_version_is_shown_only_if_the_policy_has_one(version, shown, tmp_path):
+    (path := tmp_path / "team.yaml").write_text(HEAD + version)
+    assert shown in reknit("check", path).stdout

@@ -74,7 +74,7 @@ def test_in_the_browser_rows_stay_under_the_pointer_and_giving_up_asks_first(sta
         expect(page.locator("dialog[open]")).to_have_count(0)
         assert not refused.done()
         button.click()
-        expect(page.get_by_text("Go back")).to_be_focused()
+        expect(page.get_by_role("button", name="Go back")).to_be_focused()
         page.locator("dialog[open]").get_by_role("button", name="Give up").click()
         assert refused.result().status_code == 400
         page.mouse.move(0, 0)

@@ -28,7 +28,9 @@ def test_each_one_that_is_deleted_is_found(character):
             assert found.span.line == (line if typed.strip() else line - 1), typed
             assert f"{NAMES[character]} is missing" in found.message, typed
         else:
-            assert any(text in typed for text in ("description:", "It didn", "pattern:", "gpt")), typed  # any text is valid
+            assert any(text in typed for text in ("description:", "It didn", "pattern:", "gpt")), (
+                typed
+            )  # any text is valid
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def baseline_of(recorded: Policy) -> Baseline:
             conduct = _conduct(short.policy)
             if is_older or conduct == _conduct(recorded):
                 return short
-    about = f"The whole of {recorded.name} {recorded.version}, as it was recorded. It follows no shipped profile."
+    about = f"The whole of {recorded.title}, as it was recorded. It follows no shipped profile."
     return Baseline(labels | _conduct(recorded), [about])
 
 
@@ -135,11 +135,11 @@ def _restated(recorded: Policy, profile: Policy, fields: Json, *, is_older: bool
 
 
 def _about(recorded: Policy, profile: Policy, kept: str, *, is_older: bool) -> list[str]:
-    about = [f"Extends {profile.name} {profile.version}" + (f", with the {kept} that were recorded." if kept else ".")]
+    about = [f"Extends {profile.title}" + (f", with the {kept} that were recorded." if kept else ".")]
     if is_older:
         about.append(f"The recording was made with an older {profile.name}. Today's may decide otherwise.")
     if recorded.name != profile.name:
-        about.append(f"It stands for {recorded.name} {recorded.version}. To keep a change, copy it into that file.")
+        about.append(f"It stands for {recorded.title}. To keep a change, copy it into that file.")
     return about
 
 

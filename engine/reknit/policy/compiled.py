@@ -79,6 +79,11 @@ class Policy:
     def __repr__(self) -> str:
         return f"<Policy {self.name} {self.version} {self.digest}>"
 
+    @property
+    def title(self) -> str:
+        """For a person to read. A policy that gives no version has "0", which is not shown."""
+        return self.name if "0" in self.version.split(",") else f"{self.name} {self.version}"
+
     def __reduce__(self) -> tuple[type[Policy], tuple[Document, Node, Mapping[str, str]]]:
         """Compiled conditions cannot be pickled, so another process compiles its own."""
         return Policy, (self.document, self.tree, self.files)

@@ -79,7 +79,9 @@ async def test_a_client_cannot_make_labels_without_end(tmp_path):
     async with proxied(scenario(ANSWER), tmp_path, record="off") as rig:
         for number in range(103):
             await ask(rig.url, model=f'{number:03} {KEY} "\n' + "x" * 5000, headers={"x-session-id": str(number)})
-        by_model = {model: value for (model, _, source), value in tokens(rig, "tokens").items() if source == "estimated"}
+        by_model = {
+            model: value for (model, _, source), value in tokens(rig, "tokens").items() if source == "estimated"
+        }
     assert (len(by_model), max(map(len, by_model))) == (101, 100)
     assert by_model.pop("(other)") == 3 * max(by_model.values()) > 0
     assert KEY not in str(by_model)

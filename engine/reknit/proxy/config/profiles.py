@@ -53,7 +53,7 @@ class Profiles:
 
 
 def _described(policy: Policy) -> str:
-    return f"the policy {policy.name} {policy.version} ({policy.digest})"
+    return f"the policy {policy.title} ({policy.digest})"
 
 
 def _load(source: str, settings: Sequence[str]) -> Policy:

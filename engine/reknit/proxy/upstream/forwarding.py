@@ -149,7 +149,9 @@ class Origin:
         self, upstream: Upstream, url: str, headers: list[tuple[bytes, bytes]], body: bytes | AsyncIterator[bytes]
     ) -> httpx.Request:
         extensions = {COOKIES: self.cookies} if self.trusts(upstream) else {}
-        return httpx.Request(self.address.method, _parsed_url(url), headers=headers, content=body, extensions=extensions)
+        return httpx.Request(
+            self.address.method, _parsed_url(url), headers=headers, content=body, extensions=extensions
+        )
 
     def headers_for(self, upstream: Upstream, dialect: Dialect) -> list[tuple[bytes, bytes]]:
         headers = self._end_to_end()

@@ -50,7 +50,7 @@ def _policy(source: str, settings: list[str] | None) -> _Checked:
     policy = chosen_policy(source, settings)
     rules = counted(sum(len(section.entries) for section in policy.sections.values()), "rule")
     described = {"name": policy.name, "version": policy.version, "digest": policy.digest}
-    return [policy], f"{policy.name} {policy.version}, {rules}", described
+    return [policy], f"{policy.title}, {rules}", described
 
 
 def _routes(file: str, settings: list[str] | None) -> _Checked:

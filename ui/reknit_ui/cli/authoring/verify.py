@@ -59,7 +59,7 @@ def verify(
     else:
         verdict = counted(len(findings), "finding") if findings else "no findings within these bounds"
         lines = [*(line for each in findings for line in _finding_lines(each)), *_summary_lines(result)]
-        print(inert("\n".join([*lines, "", f"{policy}: {verdict} ({loaded.name} {loaded.version})"])))
+        print(inert("\n".join([*lines, "", f"{policy}: {verdict} ({loaded.title})"])))
     if findings:
         raise typer.Exit(FINDINGS)
 

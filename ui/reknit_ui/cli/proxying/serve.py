@@ -50,13 +50,13 @@ class Serving:
         config, profiles = self.proxy.services.config, self.proxy.services.profiles
         policy = profiles.from_source(None)
         bases = ", ".join(dict.fromkeys(each.base for each in config.upstreams)) or "the command's own providers"
-        _log.info("Reknit is at %s, in front of %s, with the policy %s %s", address, bases, policy.name, policy.version)
+        _log.info("Reknit is at %s, in front of %s, with the policy %s", address, bases, policy.title)
         if not is_behind_gate:
             _log.info("Use OPENAI_BASE_URL=%s/v1 or ANTHROPIC_BASE_URL=%s", address, address)
         if config.observe:
             _log.info("Observing only: traffic is relayed untouched, and the log says what the policy would do")
         if second := profiles.shadow:
-            _log.info("The shadow policy is %s %s", second.name, second.version)
+            _log.info("The shadow policy is %s", second.title)
         if config.record != "off":
             _log.info("Recording %s to %s", "every turn" if config.record == "all" else "faults", config.transcripts)
         _log.info("The web view is at %s%s/?token=%s", address, VIEWER_PATH, self._view.token)
