@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from reknit.basics.bundled import bundled
 from reknit.policy.load import load_policy, profile_names
 from reknit.policy.schema import json_schema
 
@@ -41,6 +42,12 @@ def test_list_names_every_profile_with_default_first(reknit):
 def test_what_show_prints_loads_as_the_same_policy(reknit, name):
     Path("shown.yaml").write_text(reknit("policy", "show", name).stdout, "utf-8")
     assert load_policy("shown.yaml").resolved == load_policy(name).resolved
+
+
+def test_show_prints_the_policy_that_a_recording_holds(reknit):
+    shown = json.loads(reknit("policy", "show", str(bundled("transcripts") / "demo-silence.jsonl"), "--json").stdout)
+    assert shown["policy"]["timeouts"]["read_idle"] != load_policy().resolved["timeouts"]["read_idle"]
+    assert shown["sources"]["recover"] == list(load_policy().sources()["recover"])
 
 
 def test_show_says_where_each_value_came_from(reknit):

@@ -96,7 +96,10 @@ def test_a_recording_reads_the_same_however_it_was_saved(replay, data, save):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"version": 2}, "format version 2.*upgrade"),
+        ({"version": 3}, "format version 3.*upgrade"),
+        ({"version": 0}, "line 1"),
+        ({"policy": {"packed": "KLUv/QQ="}}, "policy is damaged.*unpacked.*--profile"),
+        ({"policy": {"packed": 7}}, "policy is damaged.*unpacked.*--profile"),
         ({"version": "one"}, "line 1"),
         ({"state": {"version": 2}}, "thread state"),
         ({"state": {"turn": []}}, "thread state"),

@@ -3,7 +3,6 @@
 import base64
 import binascii
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,23 +22,13 @@ _PLAIN = {name: TypeAdapter[Entry](kind) for kind, name in PLAIN_TYPES.items()}
 _NOTES = ("fault", "decision", "status", "edit", "shadow", "observed")
 _MAX_UNKNOWN = 5  # types to warn about
 _REQUEST = TypeAdapter(HostRequest)
-_shared_object = lru_cache(maxsize=16)(jsonio.object_in)
-
-
-def header_in(line: bytes) -> Json:
-    """Nearly all of a header is its policy. Most recordings have the same one, so it is parsed once and shared."""
-    before, _, rest = line.partition(b',"policy":')
-    described, mark, after = rest.rpartition(b',"state":')
-    if (policy := _shared_object(described)) and (others := jsonio.object_in(before + mark + after)):
-        return others | {"policy": policy}
-    return jsonio.object_in(line) or {}
 
 
 def open_transcript(name: str, header: Json, lines: Callable[[], Iterable[bytes]]) -> Recording:
     version = header.get("version")
     if type(version) is int and version > VERSION:
         raise RecordingError(f"{name} has format version {version}, and this Reknit reads up to {VERSION}; upgrade it")
-    if version != VERSION:
+    if type(version) is not int or version < 1:
         raise RecordingError(f"{name}, line 1: the header has no valid `version`")
 
     def records() -> Iterator[Record]:

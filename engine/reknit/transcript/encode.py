@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Iterator
 from dataclasses import asdict
-from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
@@ -12,7 +11,7 @@ from reknit.basics.jsonio import Json
 from reknit.core.interface.commands import Close
 from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled
 from reknit.policy.compiled import Policy
-from reknit.policy.facts import is_secret
+from reknit.transcript.header_policy import described
 from reknit.transcript.records import FORMAT, PLAIN_TYPES, VERSION
 from reknit.transcript.secrets import Secrets
 from reknit.wire.bodies import Entries, fingerprint
@@ -35,10 +34,12 @@ class Encoder:
         self._totals = [0]  # for each content id, the bytes of content up to it
         self.history_size = 0  # the bytes of content that the last request refers to
 
-    def header(self, policy: Policy, state: Json, *, locked: bool = False, thread: str = "") -> bytes:
+    def header(
+        self, policy: Policy, state: Json, *, locked: bool = False, thread: str = "", is_packed: bool = False
+    ) -> bytes:
         live = (b'"locked":true,' if locked else b"") + (b'"thread":%s,' % jsonio.dumps(thread) if thread else b"")
         start = (FORMAT.encode(), VERSION, self._started, live)
-        rest = (_described(policy), jsonio.dumps(self._secrets.mask_json(state)))
+        rest = (described(policy, is_packed=is_packed), jsonio.dumps(self._secrets.mask_json(state)))
         return b'{"type":"%s","version":%d,"started":%d,%s"policy":%s,"state":%s}\n' % (*start, *rest)
 
     def step(self, now: int, given: Input | None, effects: list[Effect]) -> bytes:
@@ -181,25 +182,6 @@ def frame_fields(kind: str, data: bytes) -> Json:
         except UnicodeDecodeError:
             pass
     return {"base64": base64.b64encode(data).decode()}
-
-
-@lru_cache(maxsize=16)
-def _described(policy: Policy) -> bytes:
-    """Every new thread writes this before its first attempt is sent."""
-    named = {"name": policy.name, "version": policy.version, "digest": policy.digest}
-    return jsonio.dumps(named | {"resolved": _without_credentials(policy.resolved), "sources": policy.sources()})
-
-
-def _without_credentials(part: Any) -> Any:
-    """A policy can add headers to Cursor calls, and one of them may hold a key."""
-    if isinstance(part, list):
-        return [_without_credentials(member) for member in part]
-    if not isinstance(part, dict):
-        return part
-    kept = {key: _without_credentials(member) for key, member in part.items()}
-    if isinstance(headers := kept.get("headers"), dict):
-        kept["headers"] = {name: "***" if is_secret(name.lower()) else value for name, value in headers.items()}
-    return kept
 
 
 def _line(record: Json) -> bytes:

@@ -13,7 +13,7 @@ from typing import BinaryIO
 from ruamel.yaml.error import YAMLError
 
 from reknit.basics import jsonio
-from reknit.transcript.decode import header_in, open_transcript
+from reknit.transcript.decode import open_transcript
 from reknit.transcript.importers import captures
 from reknit.transcript.importers.exchanges import Exchange, exchange_records
 from reknit.transcript.importers.model_calls import model_calls
@@ -71,7 +71,7 @@ def _open(name: str, opener: Callable[[], BinaryIO]) -> Recording:
     first = next((line for line in lines() if line.strip()), None)
     if first is None:
         raise RecordingError(f"{name} is empty")
-    header = header_in(first)
+    header = jsonio.object_in(first) or {}
     if header.get("type") == FORMAT:
         return open_transcript(name, header, lines)
     if first.lstrip().startswith(b"{") and FORMAT.encode() in first[:40]:

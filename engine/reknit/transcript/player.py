@@ -22,6 +22,7 @@ from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import load_policy, recorded_policy
 from reknit.transcript.encode import Encoder, tracked_writes
+from reknit.transcript.header_policy import unpacked
 from reknit.transcript.records import Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
 from reknit.transcript.secrets import Secrets
 from reknit.wire.dialect import BadRequestError
@@ -65,7 +66,9 @@ def policy_of(recording: Recording, settings: Iterable[str] = ()) -> Policy:
         if recording.policy is None or any(each.span.file == "--set" for each in error.diagnostics):
             raise
         cause = error.diagnostics[0].message
-        raise RecordingError(f"{recording.name}: its policy is damaged ({cause}); choose one with --profile") from None
+    except ValueError:
+        cause = "it cannot be unpacked"
+    raise RecordingError(f"{recording.name}: its policy is damaged ({cause}); choose one with --profile")
 
 
 @lru_cache(maxsize=32)
@@ -73,6 +76,7 @@ def _compiled(header: bytes, settings: tuple[str, ...]) -> Policy:
     """Thousands of recordings share a few policies, and compiling one takes far longer than replaying a turn."""
     if (described := jsonio.loads(header)) is None:
         return load_policy(settings=settings)
+    described = unpacked(described)
     sources = as_object(described.get("sources"))
     places = {section: list(map(str, lines)) for section, lines in sources.items() if isinstance(lines, list)}
     policy = recorded_policy(described.get("resolved"), places, settings)

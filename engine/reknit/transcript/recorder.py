@@ -72,7 +72,7 @@ class Recorder:
         self.rest()
         self.path, self._size, self._started = None, 0, now
         self._encoder = Encoder(now, self._secrets)
-        self._waiting = [self._encoder.header(policy, state, locked=True, thread=self._thread)]
+        self._waiting = [self._encoder.header(policy, state, locked=True, thread=self._thread, is_packed=True)]
 
     def put_off(self) -> None:
         """Until the next `catch_up`, let every step wait but a fault or an ending, whose log line names the file."""

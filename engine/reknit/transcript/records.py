@@ -9,7 +9,7 @@ from reknit.core.interface.events import Died, DriverEvent, GiveUp, HostBlocked,
 from reknit.wire.inputs import Closed, Head, HostRequest, Pulse, UpstreamInput, Wrote
 
 FORMAT = "reknit-transcript"
-VERSION = 1
+VERSION = 2
 
 
 class RecordingError(Exception):

@@ -1,15 +1,13 @@
 """A request's body: read whole, looked into, or passed on as it arrives."""
 
 import asyncio
-import io
-import sys
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TypeVar
 
 from starlette.requests import Request
 
-from reknit.basics import jsonio
+from reknit.basics import jsonio, zstd
 from reknit.basics.json_values import TOO_MANY, has_too_many_values
 from reknit.basics.jsonio import Json
 from reknit.proxy.config.setup import Setup
@@ -180,20 +178,7 @@ def _decoded(data: bytes, encoding: str, at_most: int) -> bytes:
         if encoding in ("gzip", "deflate"):
             return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, at_most)
         if encoding == "zstd":
-            return _from_zstd(data, at_most)
+            return zstd.decompressed(data, at_most)
     except (zlib.error, ValueError) as error:
         raise Refuse(400, f"the request's body is not valid {encoding}: {error}") from None
     raise Refuse(415, "the request's Content-Encoding is not supported; send it plain, or as gzip or zstd")
-
-
-def _from_zstd(data: bytes, at_most: int) -> bytes:
-    if sys.version_info >= (3, 14):
-        from compression import zstd  # a Python can be built without it, and should still serve all other requests
-    else:
-        from backports import zstd
-
-    try:
-        with zstd.ZstdFile(io.BytesIO(data)) as frames:
-            return frames.read(at_most)
-    except (zstd.ZstdError, EOFError) as error:
-        raise ValueError(error) from None

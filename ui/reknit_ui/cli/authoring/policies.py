@@ -13,6 +13,8 @@ from reknit.policy.load import load_policy, profile_names, with_paths
 from reknit.policy.match import flow_yaml
 from reknit.policy.schema import json_schema
 from reknit.policy.yamlwrite import policy_yaml
+from reknit.transcript.opening import open_recording
+from reknit.transcript.player import policy_of
 from reknit_ui.cli.common import (
     WRONG_USAGE,
     AsJson,
@@ -22,9 +24,10 @@ from reknit_ui.cli.common import (
     stop,
     write_text,
 )
+from reknit_ui.cli.reading.finding import find_recording
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
-PolicyName = Annotated[str, typer.Argument(metavar="POLICY", help="A profile's name or a file.")]
+PolicyName = Annotated[str, typer.Argument(metavar="POLICY", help="A profile's name, a file, or a recording (.jsonl).")]
 
 _SCHEMA_FILE = "reknit.schema.json"
 _TEMPLATE = """\
@@ -62,7 +65,10 @@ def list_profiles(as_json: AsJson = False) -> None:
 @app.command()
 def show(policy: PolicyName = "default", settings: Settings = None, as_json: AsJson = False) -> None:
     """Print a policy with all that it inherits, and where each value came from."""
-    loaded = chosen_policy(policy, settings)
+    if policy.endswith(".jsonl"):
+        loaded = policy_of(open_recording(find_recording(Path(policy), None)), settings or ())
+    else:
+        loaded = chosen_policy(policy, settings)
     if as_json:
         origins = {".".join(path): str(node.label) for path, node in loaded.tree.leaves() if not node.members}
         print_json({"policy": loaded.resolved, "digest": loaded.digest, "sources": origins | loaded.sources()})
