@@ -93,6 +93,15 @@ def hostile(tmp_path):
 
 
 @pytest.fixture
+def long_thread(tmp_path):
+    """A refusal names the second of its 2,001 messages."""
+    history = [{"role": ("user", "assistant")[at % 2], "content": f"Message {at}."} for at in range(2000)]
+    history[1]["audio_id"] = "a"
+    refusal = [{"error": {"status": 400, "message": "Unknown parameter: 'messages[1].audio_id'."}}]
+    return saved(tmp_path / "long.jsonl", refusal, FINE, turns=[{"history": history}])
+
+
+@pytest.fixture
 def growing(tmp_path):
     """A recording that stops in mid-answer, and a function that lets the rest arrive."""
     data = play([{"text": "First half. "}, {"wait": "1s"}, {"text": "Second half."}, "finish"]).simulation.transcript()

@@ -14,6 +14,7 @@ from reknit_ui.view.sent import sent_at
 from reknit_ui.web.reading import whole
 
 RECORDED = Path(__file__).with_name("conversation.jsonl")
+FOLDED_ORDER = "Order 1055"  # in the middle of its longest prompt
 FROZEN = sorted(Path(__file__).parents[1].glob("fixtures/*/recordings/*.jsonl"))
 DIALECTS = ["chat", "responses", "messages", "gemini"]
 NEVER_SEEN = "the host never saw this"

@@ -26,6 +26,7 @@ class Reading(ScrollView, can_focus=True):
         self.about = ""
         self._subject: object = None
         self._blocks: list[Block] = []
+        self._step = 0
         self._place = 0  # of the block to keep in sight
         self._drawn = range(0)
         self._laid_out: dict[int, list[Strip]] = {}
@@ -40,6 +41,7 @@ class Reading(ScrollView, can_focus=True):
             self._opened.clear()
         elif sent:
             return
+        before = self._place if subject == self._subject else None
         if tab == "conversation":
             blocks, self._place, self.about = trace.conversation.blocks, trace.conversation.place_of(step), ""
         else:
@@ -48,7 +50,11 @@ class Reading(ScrollView, can_focus=True):
         if blocks is not self._blocks:
             self._laid_out.clear()
         self._subject, self._blocks = subject, blocks
-        self._reveal()
+        if self._place != before or step != self._step or self._drawn.stop > len(blocks):
+            self._reveal()
+        else:  # the recording has grown, and the reader keeps their place
+            self._lay_out(self._drawn)
+        self._step = step
 
     def unfold_all(self) -> None:
         self._is_unfolded = not self._is_unfolded
@@ -80,7 +86,7 @@ class Reading(ScrollView, can_focus=True):
             return Strip.blank(width, self.rich_style)
         place, strip = self._lines[at]
         is_selected = 0 <= self._blocks[place].step == self._blocks[self._place].step
-        gutter = Text("▌" if is_selected else " ", "blue").render(self.app.console)
+        gutter = Text.styled("▌" if is_selected else " ", "blue").render(self.app.console)
         return Strip([*gutter, *strip]).adjust_cell_length(width, Style()).apply_style(self.rich_style)
 
     def _grow(self) -> None:

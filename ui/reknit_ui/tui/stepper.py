@@ -12,9 +12,10 @@ from reknit_ui.tui.detail import TABS, render_detail, terms_text
 from reknit_ui.tui.events import Events
 from reknit_ui.tui.flights import Flights
 from reknit_ui.tui.lanes import Lanes
+from reknit_ui.tui.reading import READING_TABS, Reading
 from reknit_ui.tui.tracing import traced
 from reknit_ui.tui.what_if import OWN_ACTIONS, WhatIfScreen
-from reknit_ui.view.detail import detail_of
+from reknit_ui.view.detail import Detail, detail_of
 from reknit_ui.view.flights import ORDERS
 from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lanes import Timeline, timeline_of
@@ -45,6 +46,7 @@ class StepScreen(Screen[None]):
         self._told = ""  # the verdict on screen
         self._timelines: dict[int, Timeline] = {}
         self._events = Events(self.trace)
+        self._reading = Reading()
         self._prompt = Input(id="prompt")
         self._asking = ""
         self._answers = dict.fromkeys(_PROMPTS, "")
@@ -57,6 +59,7 @@ class StepScreen(Screen[None]):
             yield self._events
             with VerticalScroll(id="detail"):
                 yield Static(id="step")
+            yield self._reading
         yield self._prompt
         yield Static(hints(_ACTIONS), id="hints")
 
@@ -96,6 +99,8 @@ class StepScreen(Screen[None]):
             self._is_unfolded = unit == "rule" == (self._tab or "rule") and not self._is_unfolded
             self._tab = unit
             self.go_to(self.step)
+        elif action == "unfold":
+            self._reading.unfold_all()
         elif action in ("first", "last"):
             self.go_to(0 if action == "first" else len(self.trace.steps))
         elif action in _PROMPTS:
@@ -133,12 +138,7 @@ class StepScreen(Screen[None]):
             ", playing" if self.playing else ""
         )
         self._events.border_subtitle = f"{len(self._events.found)} found" if self._events.words else ""
-        tab, pane = self._tab or ("rule" if detail.rulings else "wire"), self.query_one("#detail", VerticalScroll)
-        names = (Text(f" {number} {name} ", "reverse" if name == tab else "") for number, name in enumerate(TABS, 1))
-        pane.border_title = Text("").join(names)
-        shown = render_detail(detail, tab, self.app.size.width // 2, is_unfolded=self._is_unfolded)
-        self.query_one("#step", Static).update(shown)
-        pane.scroll_home(animate=False)
+        self._draw_tab(detail)
 
     async def follow(self) -> None:
         """A live turn is followed for as long as the selection stays on the last step."""
@@ -156,6 +156,22 @@ class StepScreen(Screen[None]):
         elif trace.is_live:
             self._timelines.pop(trace.turns[-1].first_step, None)
             self._draw_lanes()
+
+    def _draw_tab(self, detail: Detail) -> None:
+        tab, pane = self._tab or ("rule" if detail.rulings else "wire"), self.query_one("#detail", VerticalScroll)
+        numbered = enumerate((*TABS, *READING_TABS), 1)
+        names = [Text(f" {number} {name} ", "reverse" if name == tab else "") for number, name in numbered]
+        self.set_class(tab in READING_TABS, "reading")
+        if tab in READING_TABS:
+            self._reading.show(self.trace, tab, self.step)
+            self._reading.border_title = Text("").join(names)
+            self._reading.border_subtitle = Text(self._reading.about or f"step {self.step}; Tab, then ↑ ↓, scrolls")
+            return
+        # Half a screen has no room for them all on one edge.
+        pane.border_title, pane.border_subtitle = Text("").join(names[: len(TABS)]), Text("").join(names[len(TABS) :])
+        shown = render_detail(detail, tab, self.app.size.width // 2, is_unfolded=self._is_unfolded)
+        self.query_one("#step", Static).update(shown)
+        pane.scroll_home(animate=False)
 
     def _draw_lanes(self) -> None:
         steps, turn = self.trace.steps, self.trace.turn_at(self.step)

@@ -10,12 +10,15 @@ from reknit.basics.plaintext import counted, inert, one_line
 from reknit_ui.view.tones import Tone
 
 WINDOW = 40  # how many blocks are drawn at a time, on each side of the selected one
+TONES: dict[str, Tone] = {"user": "host", "assistant": "plain"}
 
 # Not SVG, which can hold scripts and addresses.
 _RASTER = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/]+={0,2}")
 _DATA = re.compile(r"data:([^;,]*)[^,]*,")
+_LINE = re.compile(r"[^\n]+\n*")  # with the empty ones after it
 _ASIDES = ("system", "reasoning", "call", "result")
-_LINES_OF_AN_ASIDE, _LINES, _LINE_LENGTH, _DEEPEST = 7, 14, 90, 8
+_LINES_OF_AN_ASIDE, _LINES, _LAST_LINES = 7, 14, 3
+_LINE_LENGTH, _DEEPEST = 90, 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +80,21 @@ class Block:
         )
 
 
+Group = list[Block]  # a call is joined by its result, and a passage may be split
+
+
+class Draft:
+    """A conversation while it is being read."""
+
+    def __init__(self) -> None:
+        self.step = 0
+        self.groups: list[Group] = []
+
+    def add(self, kind: str, title: str, text: str = "", tone: Tone = "quiet", note: str = "") -> Group:
+        self.groups.append(group := [Block(kind, self.step, title, text, tone, note)])
+        return group
+
+
 def readable_arguments(text: str) -> str:
     """Without JSON's escapes, which would put a file's whole content on one line."""
     given = jsonio.object_in(text)
@@ -100,11 +118,11 @@ def _folded(text: str, lines: int) -> tuple[str, str, str]:
     """The end stays in sight, since that is where a command fails and an answer is cut."""
     if text.count("\n") < lines + 3 and len(text) < (lines + 3) * _LINE_LENGTH:
         return text, "", ""
-    last = lines // 3
-    first = lines - last
+    first, last = lines - _LAST_LINES, _LAST_LINES
     head = "".join(text[: first * _LINE_LENGTH].splitlines(keepends=True)[:first])
-    tail = "".join(text[-last * _LINE_LENGTH :].splitlines(keepends=True)[-last:])
-    return head, text[len(head) : -len(tail)], tail
+    end = text[len(head) :][-last * _LINE_LENGTH :]
+    tail = "".join(_LINE.findall(end)[-last:])
+    return head, text[len(head) : len(text) - len(tail)], tail
 
 
 def _attachment(address: str) -> Attachment:

@@ -1,39 +1,31 @@
 """A recording as the conversation that it holds: each thing once, in the order in which it was said.
 
-A request repeats the history, so only what is new in it is added. The model's side comes from the attempts themselves,
-which hold more than the host ever saw.
+The model's side comes from the attempts themselves, which hold more than the host ever saw.
 """
 
 from bisect import bisect_right
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import islice, takewhile
-from operator import eq
+from itertools import islice
 
 from reknit.basics import jsonio
 from reknit.basics.json_paths import Place, member_around, value_at
-from reknit.basics.jsonio import Json
 from reknit.basics.plaintext import counted, one_line
-from reknit.core.interface.events import Item, Piece
+from reknit.core.interface.events import Piece
 from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
-from reknit.core.judging.identity import MODEL_SIDE
 from reknit.transcript.player import Player, Step
-from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import Parsed, parse_after
 from reknit.wire.effects import HostData, OpenUpstream
 from reknit.wire.inputs import Frame, HostRequest
-from reknit_ui.view.blocks import Block, readable_arguments
+from reknit_ui.view.blocks import TONES, Block, Draft, Group, readable_arguments
+from reknit_ui.view.history import History, thought_in
 from reknit_ui.view.output import HELD_BACK, NEVER_SEEN, Output, Passage
 from reknit_ui.view.sent import Difference, Sent, as_json, dotted
-from reknit_ui.view.tones import STATUS_TONES, Tone
-
-Group = list[Block]  # a call is joined by its result, and a passage may be split
+from reknit_ui.view.tones import STATUS_TONES
 
 _MOST_POINTED = 3
 _ANSWERED = ("completed", "incomplete")
 _GOES_ON = ("retry", "called_tools", "abandoned")
-_TONES: dict[str, Tone] = {"user": "host", "call": "tool", "assistant": "plain"}
 _MODES = {
     "amend": "sends a mended request",
     "failover": "tries another upstream",
@@ -67,39 +59,27 @@ class Conversation:
 class _Reader:
     def __init__(self, player: Player, *, is_live: bool) -> None:
         self._player, self._is_live = player, is_live
-        self._step = 0
-        self._groups: list[Group] = []
-        self._parsed: Parsed | None = None
-        self._homes: list[Group] = []  # where each item of the latest history is shown
-        self._entry: Json = {}  # of a history, that was read last
+        self._draft = Draft()
+        self._add = self._draft.add
+        self._history = History(self._draft)
         self._attempts: list[_Attempt] = []
         self._opened: OpenUpstream | None = None  # last, for the latest request
         self._edited: Edited | None = None
-        self._passage: Passage | None = None
-        self._given: list[str] = []  # the text and reasoning that the host has had since its latest request
-        self._answer: Group = []  # where that is shown
         self._tools: dict[tuple[int, int], Group] = {}  # by turn and serial
-        self._released: list[tuple[ToolChanged, Group]] = []  # and not yet seen in a history
-        self._calls: dict[str, Group] = {}  # by id
         self._told: set[Difference] = set()
         self._pointers: list[tuple[Block, Group]] = []
 
     def blocks(self) -> list[Block]:
         for number, step in enumerate(self._player.steps()):
-            self._step = number
+            self._draft.step = number
             self._take(step)
         self._mark_what_the_host_saw()
-        blocks = [block for group in self._groups for block in group]
+        blocks = [block for group in self._draft.groups for block in group]
         places = {block: at for at, block in enumerate(blocks)}
         for pointer, (target, *_) in (each for each in self._pointers if each[1]):
             target.pointed_at, pointer.leads_to = pointer.title, places[target]
             pointer.note = f"in {target.title}: {one_line(target.text, 60)}".rstrip(": ")
         return blocks
-
-    def _add(self, kind: str, title: str, text: str = "", tone: Tone = "quiet", note: str = "") -> Group:
-        self._groups.append(group := [Block(kind, self._step, title, text, tone, note)])
-        self._passage = None
-        return group
 
     def _take(self, step: Step) -> None:
         if type(step.given) is Frame:
@@ -113,9 +93,9 @@ class _Reader:
                 case HostData(text=text, reasoning=reasoning) if self._attempts:
                     self._attempts[-1].text.given.append(text)
                     self._attempts[-1].reasoning.given.append(reasoning)
-                    self._given += (text, reasoning)
+                    self._history.given += (text, reasoning)
                 case Began() if isinstance(step.given, HostRequest):
-                    self._request(effect, parse_after(step.given, self._parsed))
+                    self._request(effect, parse_after(step.given, self._history.parsed))
                 case Edited():
                     self._edited = effect
                 case OpenUpstream():
@@ -132,78 +112,25 @@ class _Reader:
         if step.unknown:
             self._add("event", "the recording ends here", step.unknown, "warn")
 
-    # The host's side
-
     def _request(self, began: Began, parsed: Parsed) -> None:
-        if began.kind == "new" or self._parsed is None:
+        if began.kind == "new" or self._history.parsed is None:
             self._add("turn", f"Turn {began.turn}", note=f"{began.host} · {began.model}")
         elif began.kind == "retry":
             self._add("event", "the host asks again", tone="host")
-        before, history = self._parsed.request.history if self._parsed else [], parsed.request.history
-        is_whole, self._parsed, self._opened = parsed.editor.has_whole_history, parsed, None
-        kept = sum(takewhile(bool, map(eq, before, history))) if is_whole else 0
-        known = defaultdict[object, deque[Group]](deque)
-        for item, home in zip(before[kept:], self._homes[kept:], strict=True):
-            if is_whole or item.kind == "system":
-                known[_identity(item)].append(home)
-        homes = [same.popleft() if (same := known.get(_identity(item))) else None for item in history[kept:]]
-        if gone := sum(map(len, known.values())) * is_whole:
-            self._add("event", f"the host has dropped or rewritten {counted(gone, 'part')} of its history", tone="host")
-        given = "".join(self._given)
-        self._homes[kept:] = [
-            self._new(parsed, item, given) if home is None else home
-            for item, home in zip(history[kept:], homes, strict=True)
-        ]
-        self._given, self._released = [], []
-
-    def _new(self, parsed: Parsed, item: Item, given: str) -> Group:
-        if item.kind == "call":
-            group = self._calls[item.call_id] = self._call_sent_back(item) or self._said(parsed, item)
-            return group
-        if item.kind in MODEL_SIDE and self._attempts and not item.is_exempt and item.text.strip() in given:
-            return self._answer
-        group = self._said(parsed, item)
-        if item.kind == "result" and (call := self._calls.get(item.call_id)):
-            call += self._groups.pop()
-        elif item.kind in MODEL_SIDE and given:
-            group[0].note = "as the host sent it back"
-        return group
-
-    def _call_sent_back(self, item: Item) -> Group | None:
-        """A host may drop a call's id, or give it another."""
-        alike = [each for each in self._released if each[0].id == item.call_id or each[0].name == item.name]
-        if found := min(alike, key=lambda each: each[0].id != item.call_id, default=None):
-            self._released.remove(found)
-        return found[1] if found else None
-
-    def _said(self, parsed: Parsed, item: Item) -> Group:
-        dialect, (index, part) = parsed.dialect, item.at
-        entry = dialect.entries(parsed.source.body)[index] if index >= 0 else {}
-        if entry is not self._entry and (thought := _thought_in(dialect, [entry])):
-            self._add("reasoning", "reasoning", thought)
-        self._entry = entry
-        kind = "user" if item.kind == "attachment" else item.kind
-        if kind == "call":
-            return self._add(kind, item.name or "call", readable_arguments(item.text), "tool")
-        if item.is_exempt and kind != "result" and not (item.text or item.media):
-            parts = entry.get(dialect.shapes.content_field)
-            return self._add("json", kind, as_json(parts[part] if part >= 0 and isinstance(parts, list) else entry))
-        group = self._add(kind, kind, item.text, "bad" if item.is_error else _TONES.get(kind, "quiet"))
-        group[0].media = item.media
-        group[0].note = "an error" if item.is_error else "" if item.text.strip() or item.media else "no text"
-        return group
+        self._history.read(parsed)
+        self._opened = None
 
     # Reknit's side
 
     def _attempt(self, opened: OpenUpstream) -> None:
-        assert self._parsed is not None
-        command, sent, edited = opened.command, Sent(self._parsed, opened, self._opened), self._edited
+        assert self._history.parsed is not None
+        command, sent, edited = opened.command, Sent(self._history.parsed, opened, self._opened), self._edited
         if self._opened or command.mode != "send":
             does = _MODES.get(command.mode, "sends the request again")
             is_moved = self._opened is not None and opened.destination != self._opened.destination
             self._add("event", f"attempt #{command.attempt} {does}", "", "rule", f"to {opened.destination}" * is_moved)
         self._attempts.append(_Attempt(sent))
-        self._opened, self._edited, self._passage = opened, None, None
+        self._opened, self._edited = opened, None
         if edited:
             self._mend(sent, edited)
         for item in sent.added_words():
@@ -233,13 +160,12 @@ class _Reader:
         attempt = self._attempts[-1]
         if piece.kind in ("text", "reasoning") and piece.text:
             kind, output = ("assistant", attempt.text) if piece.kind == "text" else ("reasoning", attempt.reasoning)
-            if self._passage is None or self._passage.blocks[0].kind != kind:
-                self._answer = self._add(kind, kind, tone=_TONES.get(kind, "quiet"))
-                self._passage = Passage(self._answer)
-                output.passages.append(self._passage)
-            self._passage.pieces.append(piece.text)
+            if not output.passages or output.passages[-1].blocks is not self._draft.groups[-1]:
+                self._history.answer = self._add(kind, kind, tone=TONES.get(kind, "quiet"))
+                output.passages.append(Passage(self._history.answer))
+            output.passages[-1].pieces.append(piece.text)
             attempt.has_output = True
-        elif piece.kind == "other" and self._groups[-1][0].kind != "other":
+        elif piece.kind == "other" and self._draft.groups[-1][0].kind != "other":
             self._add("other", "other output", note="the Wire tab has it")
             attempt.has_output = True
 
@@ -249,11 +175,11 @@ class _Reader:
         if not any(type(each) is Piece and each.kind == "reasoning" for each in self._player.engine.heard):
             entries = dialect.answer_entries(jsonio.object_in(data) or {})
             items = dialect.items_in({dialect.history_field: entries})
-            thought = _thought_in(dialect, entries) + "".join(each.text for each in items if each.kind == "reasoning")
+            thought = thought_in(dialect, entries) + "".join(each.text for each in items if each.kind == "reasoning")
             self._hear(Piece("reasoning", thought))
             if any(type(effect) is Settled and effect.status in _ANSWERED for effect in step.effects):
                 attempt.reasoning.given.append(thought)
-                self._given.append(thought)
+                self._history.given.append(thought)
 
     def _tool(self, tool: ToolChanged) -> None:
         if (key := (tool.turn, tool.serial)) not in self._tools:
@@ -272,8 +198,7 @@ class _Reader:
             notes = ["run by the upstream" * tool.native, tool.status * (tool.status not in ("running", "completed"))]
             block.note = ", ".join(filter(None, notes))
         if tool.stage == "released" and tool.status == "running":
-            self._released.append((tool, group))
-            self._calls[tool.id] = group
+            self._history.expect_call(tool, group)
 
     def _fault(self, fault: Fault) -> None:
         attempt = self._attempts[-1] if self._attempts and not self._attempts[-1].is_over else None
@@ -289,17 +214,10 @@ class _Reader:
                 self._point(attempt.sent, member if others else place)
 
     def _point(self, sent: Sent, place: Place) -> None:
-        dialect = sent.parsed.dialect
-        is_history = place == (dialect.history_field,)
+        is_history = place == (sent.parsed.dialect.history_field,)
         value = "" if is_history else as_json(value_at(sent.mended, place))
         (pointer,) = self._add("pointer", f"the error points at {dotted(place)}", value, "bad")
-        if sent.parsed is self._parsed:
-            history, items = sent.parsed.request.history, dialect.items_in(sent.mended)
-            for item in _items_at(sent, items, place):
-                alike = (at for at, each in enumerate(history) if each == item)  # a mend may have moved it
-                if (at := min(alike, key=lambda at: abs(history[at].at[0] - item.at[0]), default=None)) is not None:
-                    self._pointers.append((pointer, self._homes[at]))
-                    return
+        self._pointers.append((pointer, self._history.home_of(place, sent.mended)))
 
     def _mark_what_the_host_saw(self) -> None:
         for earlier, attempt in reversed([*zip(self._attempts, self._attempts[1:], strict=False)]):
@@ -311,23 +229,3 @@ class _Reader:
             unseen = HELD_BACK if is_open else NEVER_SEEN
             attempt.text.mark(unseen, is_joined=bool(attempt.sent.opened.command.delivered))
             attempt.reasoning.mark(unseen, is_joined=False)
-
-
-def _thought_in(dialect: Dialect, entries: list[Json]) -> str:
-    """Reasoning that is a field of a message, and so no item of the history. It may be there under two names."""
-    found = dialect.shapes.places({dialect.history_field: entries}, "reasoning")
-    return next((text for place, text in found.items() if isinstance(text, str) and len(place) == 3), "")
-
-
-def _identity(item: Item) -> object:
-    return item.kind, item.text, item.call_id, item.name, item.media
-
-
-def _items_at(sent: Sent, items: Sequence[Item], place: Place) -> Iterator[Item]:
-    """The likeliest first."""
-    dialect = sent.parsed.dialect
-    index, part, *_ = (*(step for step in place if isinstance(step, int)), None, None)
-    if place[0] == dialect.system_field:
-        yield from [item for item in items if item.at[0] < 0][index or 0 :]
-    elif place[0] == dialect.history_field:
-        yield from sorted((item for item in items if item.at[0] == index), key=lambda item: item.at[1] != part)

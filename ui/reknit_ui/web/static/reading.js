@@ -50,7 +50,7 @@ export class Reading {
     if (tab === "conversation" && isMoved) await this.#reveal(place);
     else if (!this.#list.total) await this.#reveal(-1);
     else if (this.#list.isStale) await this.#draw(this.#list.start, this.#list.end + this.#list.size);
-    this.#pane.dataset.step = step;
+    if (call === this.#latest) this.#pane.dataset.step = step;
   }
 
   unfoldAll() {
@@ -69,15 +69,16 @@ export class Reading {
   /** A negative place counts from the end. */
   async #reveal(place) {
     const list = this.#list;
+    const wanted = (list.wanted = {});
     if (list.isStale || !this.#blockAt(place) || !list.total) {
       await this.#draw(place < 0 ? -list.size : Math.max(0, place - list.size), place < 0 ? 0 : place + list.size);
     }
-    const block = list === this.#list && this.#blockAt(place < 0 ? list.total + place : place);
+    if (list !== this.#list || wanted !== list.wanted) return;
+    const block = this.#blockAt(place < 0 ? list.total + place : place);
     for (const each of this.#pane.querySelectorAll(".block")) each.classList.toggle("selected", Number(each.dataset.step) === list.said);
-    if (!block) return;
     // What led up to it matters more than what follows, so it sits low in the pane.
     const { clientHeight } = this.#pane;
-    this.#pane.scrollTop = block.offsetTop - Math.max(40, clientHeight * 0.8 - block.offsetHeight);
+    if (block) this.#pane.scrollTop = block.offsetTop - Math.max(40, clientHeight * 0.8 - block.offsetHeight);
   }
 
   #blockAt(place) {
@@ -86,9 +87,9 @@ export class Reading {
 
   async #draw(from, to) {
     const list = this.#list;
-    const drawing = (list.drawing = {});
+    const { wanted } = list;
     const { error, about, total, start, blocks } = await list.fetch(from, to);
-    if (list !== this.#list || drawing !== list.drawing) return;
+    if (list !== this.#list || wanted !== list.wanted) return;
     if (error) return this.#say(error);
     Object.assign(list, { total, start, end: start + blocks.length, isStale: false });
     const { scrollTop } = this.#pane;

@@ -1,0 +1,35 @@
+"""The Conversation and Request tabs, in a terminal."""
+
+import pytest
+
+from debugger.test_conversation import FOLDED_ORDER, RECORDED
+from debugger.test_tui import Screens, press, screen
+from reknit_ui.tui.app import Debugger
+from reknit_ui.view.library import Library
+
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
+
+
+@pytest.mark.parametrize(
+    ("step", "keys", "size"),
+    [(24, "4", (132, 50)), (60, "4", (132, 50)), (117, "4", (80, 40)), (112, "4", (80, 24)), (55, "5", (80, 24))],
+    ids=["tools", "seam", "mend", "image", "request"],
+)
+async def test_screen(snapshot, step, keys, size):
+    app = Debugger(Library(RECORDED), step)
+    async with app.run_test(size=size) as pilot:
+        await press(pilot, *keys)
+        assert screen(app) == snapshot(extension_class=Screens)
+
+
+async def test_a_terminal_unfolds_and_scrolls_beyond_its_window(long_thread, hostile):
+    async def seen(path, step, *keys):
+        app = Debugger(Library(path), step)
+        async with app.run_test(size=(132, 70)) as pilot:
+            await press(pilot, "4", *keys)
+            return screen(app)
+
+    assert FOLDED_ORDER not in await seen(RECORDED, 113)
+    assert FOLDED_ORDER in await seen(RECORDED, 113, "u")
+    assert "Message 1930." in await seen(long_thread, 0, "tab", "home", "home")
+    assert "[bold red]markup[/] \\x1b[2J" in await seen(hostile, 0)
