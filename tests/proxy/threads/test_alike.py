@@ -5,6 +5,7 @@ import json
 import pytest
 
 from proxy.kit import ask
+from reknit.proxy.threads import registry
 from reknit.transcript.index import Index
 from reknit.transcript.opening import open_bytes
 from reknit.transcript.summary import summary_of
@@ -100,3 +101,34 @@ def test_the_list_parts_conversations_that_share_a_file():
     har = json.dumps({"log": {"entries": [entry(texts) for texts in (A[:1], B[:1], A, B)]}})
     turns = turns_of([summary_of(open_bytes("a.har", har.encode()), 0)])
     assert threads(turns) == [[(1, "hi"), (3, "apples")], [(2, "hi"), (4, "bananas")]]
+
+
+async def test_each_keeps_its_budget_over_a_restart(tmp_path):
+    settings, replies = (*NO_WAITING, "budgets.transport=1"), []
+    for attempts, said in (
+        (scenario(*answers("Hello", "Good day"), CUT), (A[:1], B[:1], A, B)),
+        (scenario(CUT), (B, A)),
+    ):
+        async with proxied(attempts, tmp_path, settings=settings) as rig:
+            replies += [await ask(rig.url, messages=history(*texts)) for texts in said]
+    assert ["Reknit gave up" in each.text for each in replies[2:]] == [False, False, True, True]
+    assert listed(tmp_path) == APART
+
+
+@pytest.mark.parametrize("waiting", [A, B], ids=["first", "second"])
+async def test_one_that_was_forgotten_keeps_its_budget(tmp_path, monkeypatch, waiting):
+    monkeypatch.setattr(registry, "_MAX_IDLE", 1)
+    attempts = scenario(*answers("Hello", "Good day"), CUT, *answers("Fine"), CUT)
+    async with proxied(attempts, tmp_path, settings=(*NO_WAITING, "budgets.transport=1")) as rig:
+        said = (A[:1], B[:1], waiting, B if waiting is A else A, waiting)
+        replies = [await ask(rig.url, messages=history(*texts)) for texts in said]
+    assert ["Reknit gave up" in each.text for each in replies] == [False] * 4 + [True]
+
+
+async def test_a_first_message_that_is_sent_all_day_takes_few_threads_and_spares_one_that_waits(tmp_path):
+    attempts = scenario(*answers("Hello"), CUT, *answers(*["Good day"] * 40), CUT)
+    async with proxied(attempts, tmp_path, settings=(*NO_WAITING, "budgets.transport=1")) as rig:
+        replies = [await ask(rig.url, messages=history(*texts)) for texts in (A[:1], A, *[B[:1]] * 40, A)]
+        assert len(rig.proxy.registry._all) == registry._MAX_ALIKE
+    assert "Reknit gave up" in replies[-1].text
+    assert len(listed(tmp_path)) == 41

@@ -79,10 +79,10 @@ class ModelEndpoint:
 
     async def _answer(self, upload: Upload, to_host: ResponseQueue) -> None:
         parsed, origin, caller, earlier_thread = await self._understand(upload)
+        await self._registry.recall(parsed, caller, origin.account)
         session = self._registry.claim(parsed, caller, origin.account, earlier_thread)
         try:
             await session.load()
-            session = self._registry.part_if_other(session, parsed, caller)
             session.begin(parsed, origin, caller.policy, to_host)
         except Exception as error:
             raise session.fail(error) from None

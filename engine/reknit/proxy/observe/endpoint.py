@@ -96,7 +96,6 @@ class ObservedEndpoint(ModelEndpoint):
         try:
             parsed, origin, caller, earlier_thread = await self._understand(upload)
             session = self._registry.claim(parsed, caller, origin.account, earlier_thread)
-            session = self._registry.part_if_other(session, parsed, caller)
             assert isinstance(session, ObservedSession)
             session.watch(parsed, origin, caller.policy)
         except Refuse as refused:

@@ -2,13 +2,14 @@
 
 import time
 from collections import OrderedDict
+from collections.abc import Iterator
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from reknit.core.digests import digest
 from reknit.core.judging.identity import Caller
 from reknit.core.judging.trail import Trail
-from reknit.core.state import ThreadState
+from reknit.core.state import ThreadState, Turn
 from reknit.policy.compiled import Policy
 from reknit.proxy.threads.services import Services
 from reknit.proxy.threads.session import Session
@@ -20,6 +21,7 @@ _IDLE_SECONDS = 600
 # A forgotten session's next request starts a new recording with the whole history, so long threads are kept longer.
 _LONG_HISTORY, _MAX_LONG, _LONG_SECONDS = 1 << 20, 32, 24 * 3600
 _MAX_UNFINISHED = 10_000
+_MAX_ALIKE = 16  # conversations with one beginning that are kept apart
 
 
 class Registry:
@@ -39,76 +41,87 @@ class Registry:
             lambda: len(self._all) - len(self._idle) - len(self._idle_long) - len(self._held)
         )
 
+    async def recall(self, parsed: Parsed, caller: Caller, account: str) -> None:
+        """Brings back from the store the conversations that began as this one did, for `claim` to choose from."""
+        thread = _thread_for(parsed, caller, account)
+        if not self._goes_by_history(parsed, caller) or self._awaiting(thread, caller):
+            return
+        for key in _keys_of_alike(thread):
+            if key not in self._all:
+                session = self._new_session(key, caller)
+                await session.load()
+                if not session.engine.machine.state.turn:
+                    return
+                if key not in self._all:
+                    self._add(session, thread, caller)
+                    self._idle[key] = time.monotonic()
+
     def claim(self, parsed: Parsed, caller: Caller, account: str, earlier_thread: str | None) -> Session:
         """A helper, or a request that finds its thread taken, gets a thread of its own beside the real one."""
-        thread = digest(account, parsed.request.upstream, caller.named_thread or caller.opening)
-        if earlier_thread and not caller.named_thread:
-            thread = earlier_thread
-        awaiting = self._awaiting(thread, caller)
-        own = None if awaiting or earlier_thread else self._likest(thread, caller)
-        key = awaiting or own or self._free_key(thread, caller)
-        parsed.source.overlapping = parsed.request.overlapping = not (own or caller.isolated) and self._is_busy(thread)
+        own = thread = (not caller.named_thread and earlier_thread) or _thread_for(parsed, caller, account)
+        awaiting, trail = self._awaiting(thread, caller), None
+        if not earlier_thread and self._goes_by_history(parsed, caller):
+            trail = Trail.of(caller.request.history)
+            own = awaiting or self._likest(thread, trail, caller) or self._part(thread, caller)
+        key = awaiting or self._free_key(own, caller)
+        parsed.source.overlapping = parsed.request.overlapping = not caller.isolated and self._is_busy(own)
         parsed.source.project = caller.project
-        return self._claim(key, thread, caller)
-
-    def part_if_other(self, session: Session, parsed: Parsed, caller: Caller) -> Session:
-        """Once its state is loaded: the session, or a new one if the request is of another conversation."""
-        dialect, body = parsed.dialect, parsed.source.body
-        if (
-            not self._goes_by_history(caller)
-            or body.get(dialect.previous_field)
-            or body.get(dialect.conversation_field)
-        ):
-            return session
-        trail, state = Trail.of(caller.request.history), session.engine.machine.state
-        if not trail.may_follow(self._trail_of(session)) and not _is_awaiting(session, caller):
-            thread, session.claimed = self._thread_of.get(session.key, session.key), False
-            self.rest(session)
-            session = self._claim(digest(thread, caller.request.seed), thread, caller)
-            # What an upstream refused of one, it will refuse of the other.
-            session.engine.start_from(caller.policy, ThreadState(route=state.route, mends=dict(state.mends)))
-        self._trails[session] = trail
+        session = self._all.get(key) or self._add(self._new_session(key, caller), thread, caller)
+        if trail:
+            self._trails[session] = trail
+        session.claimed = True
+        for resting in (self._idle, self._idle_long, self._held):
+            resting.pop(key, None)
         return session
 
-    def _goes_by_history(self, caller: Caller) -> bool:
-        """Another proxy on the same store would not find a parted thread, and so would not know its retries."""
-        return not (caller.named_thread or caller.isolated or self._services.storage.shared)
+    def _new_session(self, key: str, caller: Caller) -> Session:
+        return self._kind(self._services, key, self._unfinished.get(key, caller.policy), self.rest)
 
-    def _trail_of(self, session: Session) -> Trail:
-        trail, machine = self._trails.get(session, Trail()), session.engine.machine
-        is_answered = machine.state.turn and machine.state.turn.outcome in ("answered", "called_tools")
-        return trail.answered(machine.last_answer) if is_answered else trail
+    def _add(self, session: Session, thread: str, caller: Caller) -> Session:
+        self._all[session.key] = session
+        self._unfinished.pop(session.key, None)
+        if session.key != thread and not caller.isolated:
+            self._thread_of[session.key] = thread
+        return session
 
-    def _likest(self, thread: str, caller: Caller) -> str | None:
-        """Of the conversations that began as this one did, the one that its history goes on from, if that is free."""
-        if not self._goes_by_history(caller) or all(each.key == thread for each in self._family(thread)):
-            return None
-        trail = Trail.of(caller.request.history)
-        known = {each: earlier for each in self._family(thread) if trail.may_follow(earlier := self._trail_of(each))}
-        likest = max(known, key=lambda each: trail.likeness(known[each]), default=None)
-        return likest.key if likest and trail.start and not self._is_taken(likest.key, caller) else None
+    def _goes_by_history(self, parsed: Parsed, caller: Caller) -> bool:
+        """Not on a shared store, where what we know of a thread may be out of date."""
+        dialect, body = parsed.dialect, parsed.source.body
+        is_named = caller.named_thread or body.get(dialect.previous_field) or body.get(dialect.conversation_field)
+        return not (is_named or caller.isolated or self._services.storage.shared)
+
+    def _likest(self, thread: str, trail: Trail, caller: Caller) -> str | None:
+        """Of the conversations that began as this one did, the one that its history goes on from."""
+        ranks = {}
+        for each in self._family(thread):
+            machine, earlier = each.engine.machine, self._trails.get(each, Trail())
+            turn = machine.state.turn or Turn(0)
+            if turn.outcome in ("answered", "called_tools"):
+                earlier = earlier.answered(machine.last_answer)
+            if trail.may_follow(earlier):
+                is_spare = turn.outcome != "retry" and not self._is_taken(each.key, caller)
+                ranks[each.key] = trail.likeness(earlier), is_spare, turn.outcome_at
+        return max(ranks, key=ranks.__getitem__, default=None)
+
+    def _part(self, thread: str, caller: Caller) -> str:
+        """A key for one more conversation. If none is left, it shares that of the one which ended longest ago."""
+        key = next((key for key in _keys_of_alike(thread) if key not in self._all), None)
+        if key is None:
+            turns = {key: self._all[key].engine.machine.state.turn or Turn(0) for key in _keys_of_alike(thread)}
+            return min(turns, key=lambda key: (turns[key].outcome != "answered", turns[key].outcome_at))
+        if key != thread:  # what an upstream refused of one, it will refuse of the other
+            first = self._all[thread].engine.machine.state
+            session = self._add(self._new_session(key, caller), thread, caller)
+            session.engine.start_from(caller.policy, ThreadState(route=first.route, mends=dict(first.mends)))
+        return key
 
     def _family(self, thread: str) -> list[Session]:
         keys = [thread, *(key for key, each in self._thread_of.items() if each == thread)]
         return [self._all[key] for key in keys if key in self._all]
 
-    def _claim(self, key: str, thread: str, caller: Caller) -> Session:
-        if key not in self._all:
-            self._all[key] = self._kind(self._services, key, self._unfinished.pop(key, caller.policy), self.rest)
-            if key != thread and not caller.isolated:
-                self._thread_of[key] = thread
-        session = self._all[key]
-        session.claimed = True
-        self._idle.pop(key, None)
-        self._idle_long.pop(key, None)
-        self._held.pop(key, None)
-        return session
-
     def _awaiting(self, thread: str, caller: Caller) -> str | None:
         """Of the sessions that share a thread's key, the one whose turn the request goes on with."""
         family = [] if caller.isolated else self._family(thread)
-        if all(each.key == thread for each in family):
-            return None
         return next((each.key for each in family if not each.claimed and _is_awaiting(each, caller)), None)
 
     def _free_key(self, thread: str, caller: Caller) -> str:
@@ -191,6 +204,16 @@ class Registry:
 
     def _is_busy(self, key: str) -> bool:
         return key in self._all and self._all[key].claimed
+
+
+def _thread_for(parsed: Parsed, caller: Caller, account: str) -> str:
+    return digest(account, parsed.request.upstream, caller.named_thread or caller.opening)
+
+
+def _keys_of_alike(thread: str) -> Iterator[str]:
+    """Numbered, so that a proxy which has forgotten them finds their states again."""
+    yield thread
+    yield from (digest(thread, number) for number in range(1, _MAX_ALIKE))
 
 
 def _is_awaiting(session: Session, caller: Caller) -> bool:
