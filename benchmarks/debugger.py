@@ -1,11 +1,21 @@
-"""How quickly recordings are replayed, opened and stepped through. Run with `make bench`."""
+"""How quickly recordings are replayed, opened and stepped through, and in how much memory. Run with `make bench`.
 
+Give it the path of another `reknit` to have that one's terminal view measured too.
+"""
+
+import os
+import pty
+import re
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+
+from rig import REKNIT
 
 from reknit import load_policy
 from reknit.basics import jsonio
@@ -23,6 +33,7 @@ from reknit_ui.web.payloads import overview
 from reknit_ui.web.reading import whole, window
 
 EVENTS, MESSAGES, RUNS = 100_000, 2_000, 3
+LARGE_EVENTS, LARGE_TURNS, LARGE_QUESTION = 362_000, 300, b"word " * 54_000  # each shape comes to 93 MB
 
 
 def recording(tokens: int, dialect: str = "chat") -> bytes:
@@ -37,6 +48,33 @@ def thread(messages: int) -> bytes:
     turns = [{"say": f"Question {number}. " + "word " * 100} for number in range(messages // 2)]
     fields = {"name": "benchmark", "turns": turns, "attempts": [[{"text": "word " * 100}, "finish"]]}
     return Simulation(Scenario.model_validate(fields), load_policy()).run().transcript()
+
+
+def large_thread() -> bytes:
+    """Its questions are lengthened in the file, since simulating requests of that size would take minutes."""
+    turns = [{"say": f"Question {number}. LENGTHEN"} for number in range(LARGE_TURNS)]
+    answer = [{"text": f"t{number} "} for number in range(150)]
+    fields = {"name": "benchmark", "turns": turns, "attempts": [[*answer, "finish"]]}
+    short = Simulation(Scenario.model_validate(fields), load_policy()).run().transcript()
+    return short.replace(b"LENGTHEN", LARGE_QUESTION)
+
+
+def peak_of_terminal(reknit: str, path: Path) -> float:
+    """In megabytes, once the recording is open and its last and first steps have been shown."""
+    screen, terminal = pty.openpty()
+    size = {"TERM": "xterm-256color", "COLUMNS": "120", "LINES": "40", "HOME": str(path.parent)}
+    with subprocess.Popen([reknit, "tui", path], stdin=terminal, stdout=terminal, stderr=terminal, env=size) as tui:
+        os.close(terminal)
+        try:
+            for key, awaited in ((b"", rb"step \d+ of"), (b"G", rb"step (\d+) of \1\b"), (b"g", rb"step 0 of")):
+                os.write(screen, key)
+                drawn = b""
+                while not re.search(awaited, drawn):
+                    drawn += os.read(screen, 1 << 16)
+            return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{tui.pid}/status").read_text())[0]) * 1024 / 1e6
+        finally:
+            tui.kill()
+            os.close(screen)
 
 
 def seconds(work: Callable[[], object], runs: int = RUNS) -> float:
@@ -76,6 +114,10 @@ def main(folder: Path) -> None:
     sending = seconds(lambda: jsonio.dumps(window(blocks, MESSAGES, MESSAGES + 2 * WINDOW)))
     print(f"a window of them              {sending * 1000:9.2f} ms")
     print(f"in an exported page           {len(jsonio.dumps(whole(trace))) / 1e6:9.2f} MB")
+    for shape, make in (("tokens", partial(recording, LARGE_EVENTS)), ("a long thread", large_thread)):
+        size = long.write_bytes(make())
+        peaks = "".join(f"{peak_of_terminal(reknit, long):9.0f} MB" for reknit in (REKNIT, *sys.argv[1:]))
+        print(f"{f'TUI, {size / 1e6:.0f} MB of {shape}':30}{peaks}")
 
 
 if __name__ == "__main__":

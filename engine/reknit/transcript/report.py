@@ -113,6 +113,18 @@ class TurnReport:
     def discarded_tools(self) -> list[ToolChanged]:
         return [tool for tool in self._tools.values() if tool.status == "discarded"]
 
+    def copy(self) -> "TurnReport":
+        """It stays as it is while the reporter goes on."""
+        return replace(
+            self,
+            asked=[*self.asked],
+            decisions=[*self.decisions],
+            setbacks=list(map(replace, self.setbacks)),
+            edits=[*self.edits],
+            _texts=[["".join(response)] for response in self._texts],
+            _tools=dict(self._tools),
+        )
+
     def as_json(self) -> Json:
         return {
             "turn": self.number,

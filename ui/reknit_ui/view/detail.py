@@ -67,7 +67,7 @@ def detail_of(trace: Trace, number: int) -> Detail:
     state = _state(trace, number)
     return Detail(
         step=number,
-        time=step.at - trace.steps[trace.turn_at(number).first_step].at,
+        time=step.at - trace.steps.times[trace.turn_at(number).first_step],
         title=one_line(shown.title) if shown else "The recording ends here",
         decoded=_bounded(shown.decoded if shown else step.unknown or ""),
         raw=_bounded(shown.raw) if shown else "",
@@ -97,7 +97,7 @@ def _received(effect: fx.Effect, trace: Trace, number: int) -> str:
 def _readable(data: bytes, trace: Trace, number: int) -> bytes:
     """Binary frames are shown as the events that they hold."""
     if b"\0" in data[:4]:
-        earlier = (step.given for step in trace.steps[number::-1])
+        earlier = (step.given for step in trace.steps.notable_back_from(number))
         asked = next(given for given in earlier if isinstance(given, HostRequest))
         with contextlib.suppress(ValueError):  # an error's body, which may be anything
             events = dialect_named(asked.dialect, asked.envelope).framing.cutter().feed(data)
@@ -106,12 +106,13 @@ def _readable(data: bytes, trace: Trace, number: int) -> bytes:
 
 
 def _state(trace: Trace, number: int) -> list[Field]:
-    now, before = trace.states[number], trace.states[number - 1] if number else {}
+    step, now, due, _ = trace.steps.moment(number)
+    last = trace.steps.moment(number - 1) if number else None
+    before, due_before = (last.state, last.deadlines) if last else ({}, {})
     fields = [Field(name, value, bool(before) and before.get(name) != value) for name, value in now.items()]
-    due, due_before = trace.deadlines[number], trace.deadlines[number - 1] if number else {}
     for name, time in sorted(due.items(), key=lambda each: each[1]):
         label = name.removesuffix("_timeout").replace("finished", "linger").replace("lost", "held_run")
-        left = show_duration(max(0, time - trace.steps[number].at))
+        left = show_duration(max(0, time - step.at))
         fields.append(Field(f"{label} deadline", f"in {left}", due_before.get(name) != time))
     return fields
 

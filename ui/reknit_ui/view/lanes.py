@@ -8,8 +8,7 @@ from reknit.core.interface.commands import Close
 from reknit.core.interface.notes import Began, Decision, Fault, ToolChanged
 from reknit.policy.units import show_duration
 from reknit.transcript.report import TurnReport
-from reknit.wire.effects import HostData, HostEnd, OpenUpstream
-from reknit.wire.inputs import Frame, Head
+from reknit.wire.effects import HostEnd, OpenUpstream
 from reknit_ui.view.flights import now_in_ms
 from reknit_ui.view.trace import Trace
 
@@ -40,9 +39,9 @@ class Timeline:
 
 
 def timeline_of(trace: Trace, turn: TurnReport) -> Timeline:
-    origin = trace.steps[turn.first_step].at
+    steps, origin = trace.steps, trace.steps.times[turn.first_step]
     is_live = trace.is_live and turn is trace.turns[-1]
-    length = max(1, trace.steps[turn.last_step].at - origin, now_in_ms() - origin if is_live else 0)
+    length = max(1, steps.times[turn.last_step] - origin, now_in_ms() - origin if is_live else 0)
     bars: dict[object, Span] = {}  # those still open
     spans: list[Span] = []
     over: list[Span] = []
@@ -63,15 +62,12 @@ def timeline_of(trace: Trace, turn: TurnReport) -> Timeline:
             mark("silence", f"silent for {show_duration(now - heard_at)}", heard_at)
 
     for number in range(turn.first_step, turn.last_step + 1):
-        step = trace.steps[number]
-        now = step.at - origin
-        if isinstance(step.given, (Frame, Head)) or any(type(effect) is Close for effect in step.effects):
+        now, effects = steps.times[number] - origin, step.effects if (step := steps.notable.get(number)) else ()
+        if steps.is_heard[number] or Close in map(type, effects):
             mark_silence()
             heard_at = now
-        for effect in step.effects:
+        for effect in effects:
             match effect:
-                case HostData():
-                    pass  # tried first, since most effects are tokens
                 case Began():
                     begin("request", "host", "request", f"{effect.kind} request".replace("_", "-"))
                     heard_at = now
@@ -101,7 +97,7 @@ def timeline_of(trace: Trace, turn: TurnReport) -> Timeline:
         mark_silence()
     for row in trace.rows[trace.row_number(turn.first_step) : trace.row_number(turn.last_step) + 1]:
         if "kind:checkpoint" in row.marks:
-            number, now = row.first, trace.steps[row.first].at - origin
+            number, now = row.first, steps.times[row.first] - origin
             mark("checkpoint", "checkpoint")
     return Timeline(
         length, _with_parallel_tools_joined(spans) + sorted(over, key=lambda span: list(MARKS).index(span.shape))

@@ -10,7 +10,7 @@ from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled,
 from reknit.core.interface.plan import Change
 from reknit.transcript.player import Step
 from reknit.wire import effects as fx
-from reknit.wire.dialects import parse
+from reknit.wire.dialects import dialect_named
 from reknit.wire.inputs import Head, HostRequest, Wrote
 from reknit_ui.view.tones import STATUS_TONES, Tone
 
@@ -90,7 +90,7 @@ def decision_text(decision: Decision) -> str:
 def _request(began: Began, request: HostRequest) -> Line:
     text = f"{began.host} {_REQUESTS[began.kind]}" + (" (isolated)" if began.isolated else "")
     if began.kind in ("new", "follow_up"):
-        history = parse(request).request.history
+        history = dialect_named(request.dialect, request.envelope).items_in(request.body)
         text += ": " + _quoted(next((item.text for item in reversed(history) if item.kind == "user"), ""))
     return Line("request", text, "host")
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from io import StringIO
 from itertools import takewhile
 
 from reknit.basics.plaintext import one_line
-from reknit.core.interface.events import Item, Piece
+from reknit.core.interface.events import Item
 from reknit.core.interface.notes import Fault, ToolChanged
 from reknit.core.judging.identity import MODEL_SIDE
 from reknit.wire.effects import Effect
@@ -25,11 +26,20 @@ def said_in(history: list[Item], *, is_first: bool) -> Iterator[Text]:
             yield from (("call id", item.call_id), (_LABELS.get(item.kind, item.kind), item.text))
 
 
-def written_in(pieces: Iterable[Piece]) -> Iterator[Text]:
-    by_kind: dict[str, list[str]] = {"text": [], "reasoning": []}
-    for piece in pieces:
-        by_kind.get(piece.kind, []).append(piece.text)
-    return ((kind, "".join(parts)) for kind, parts in by_kind.items())
+class Written:
+    """The text and the reasoning among the pieces of an answer, each joined."""
+
+    def __init__(self, pieces: Iterable[Text] = ()) -> None:
+        self._by_kind = {"text": StringIO(), "reasoning": StringIO()}
+        self.add(pieces)
+
+    def add(self, pieces: Iterable[Text]) -> None:
+        for kind, text in pieces:
+            if kind in self._by_kind:
+                self._by_kind[kind].write(text)
+
+    def texts(self) -> Iterator[Text]:
+        return ((kind, joined.getvalue()) for kind, joined in self._by_kind.items())
 
 
 def noted_in(effects: Iterable[Effect]) -> Iterator[Text]:

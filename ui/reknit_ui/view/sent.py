@@ -1,6 +1,6 @@
 """What an attempt sent. A recording holds only the host's request, so replay builds the rest again, in full."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,7 @@ from reknit.wire.editing.pointing import HEADERS
 from reknit.wire.effects import OpenUpstream
 from reknit.wire.inputs import HostRequest
 from reknit_ui.view.blocks import Block
+from reknit_ui.view.steps import Steps
 
 _RUNS_HISTORY = "history"
 _ON_ONE_LINE = 40  # bytes of JSON
@@ -105,13 +106,14 @@ class Sent:
         return fields | {_RUNS_HISTORY: [jsonio.loads(run.blobs[root]) for root in roots]}
 
 
-def sent_at(steps: Sequence[Step], number: int) -> Sent | None:
+def sent_at(steps: Steps, number: int) -> Sent | None:
     """The attempt that was begun last, at that step or before."""
-    is_open = False
-    for at in range(number, -1, -1):
-        is_open = is_open or any(type(effect) is OpenUpstream for effect in steps[at].effects)
-        if is_open and isinstance(steps[at].given, HostRequest):
-            return [*every_sent(steps[at : number + 1])][-1]
+    is_open, since = False, list[Step]()
+    for step in steps.notable_back_from(number):
+        since.append(step)
+        is_open = is_open or any(type(effect) is OpenUpstream for effect in step.effects)
+        if is_open and isinstance(step.given, HostRequest):
+            return [*every_sent(reversed(since))][-1]
     return None
 
 

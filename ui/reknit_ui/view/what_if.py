@@ -9,10 +9,12 @@ from reknit.lab.supposing import SupposingPlayer
 from reknit.policy.compiled import Policy
 from reknit.policy.load import shipped_policy
 from reknit.transcript.comparison import difference
-from reknit.transcript.report import TurnReport, report
+from reknit.transcript.player import Player
+from reknit.transcript.report import TurnReport
 from reknit_ui.view.lines import Line
 from reknit_ui.view.reasons import fates_of_rules, why_not
-from reknit_ui.view.trace import Row, Trace
+from reknit_ui.view.trace import Trace
+from reknit_ui.view.tracer import Row, Tracer
 from reknit_ui.view.verdict import verdict
 
 _TURNS_LISTED = 8
@@ -54,14 +56,16 @@ def note_on_edit(trace: Trace, edited: Policy) -> str:
 
 
 def replayed(trace: Trace, policy: Policy, *, suppose: bool = False) -> Trace:
-    return Trace(trace.recording, policy, SupposingPlayer(trace.recording, policy) if suppose else None)
+    tracer = Tracer((SupposingPlayer if suppose else Player)(trace.recording, policy))
+    tracer.take(tracer.player.steps())
+    return Trace(trace.recording, policy, tracer)
 
 
 def compare(recorded: Trace, other: Trace) -> list[Comparison]:
     """One for each recorded turn. A policy that joins turns has fewer, and its last stands for the rest."""
     compared = [
         _compare_turn(recorded, turn, other, other.turns[min(index, len(other.turns) - 1)])
-        for index, turn in enumerate(report(recorded.steps))  # as far as this file goes, like the other
+        for index, turn in enumerate(recorded.turns_in_file)  # like the other
     ]
     differing = [each.number for each in compared if each.parted_at is not None]
     return [replace(each, headline=_headline(each, differing, len(compared))) for each in compared]

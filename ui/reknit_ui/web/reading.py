@@ -13,7 +13,9 @@ from reknit_ui.view.trace import Trace
 
 def outline(trace: Trace) -> Json:
     """For each tab, what is shown from which step on."""
-    opening = (at for at, step in enumerate(trace.steps) for effect in step.effects if type(effect) is OpenUpstream)
+    opening = (
+        at for at, step in trace.steps.notable.items() for effect in step.effects if type(effect) is OpenUpstream
+    )
     conversation = trace.conversation
     return {"window": WINDOW, "total": len(conversation.blocks), "anchors": conversation.anchors, "sent": [*opening]}
 
@@ -28,7 +30,7 @@ def whole(trace: Trace) -> Json:
     """A request is spelt as stretches of the one before it, so the page does not repeat the history."""
     requests, before = [], list[str]()
     spelt: dict[int, tuple[Any, str]] = {}  # by identity, since requests share their entries
-    for sent in every_sent(trace.steps):
+    for sent in every_sent(trace.steps.notable.values()):
         fields, values = [], []
         for name, held in sent.fields().items():
             count = len(held) if isinstance(held, list) else 0
