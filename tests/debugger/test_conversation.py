@@ -10,7 +10,7 @@ from reknit.basics import jsonio
 from reknit.transcript.scrub import scrub
 from reknit_ui.view.blocks import Block, readable_arguments
 from reknit_ui.view.library import trace_of
-from reknit_ui.view.sent import sent_at
+from reknit_ui.view.sent import as_json, sent_at
 from reknit_ui.web.reading import whole
 
 RECORDED = Path(__file__).with_name("conversation.jsonl")
@@ -62,10 +62,10 @@ def test_an_attempt_that_was_held_back_is_marked_though_its_retry_says_the_same(
     ]
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
-def test_a_continuation_shows_our_words_the_repeat_and_the_seam(tmp_path, dialect):
+@pytest.mark.parametrize(("dialect", "socket"), [*((each, False) for each in DIALECTS), ("responses", True)])
+def test_a_continuation_shows_our_words_the_repeat_and_the_seam(tmp_path, dialect, socket):
     cut, rest = [{"text": "Drop the orders table"}, "eof"], [{"text": "orders table after the backup."}, "finish"]
-    trace = traced(saved(tmp_path / "a.jsonl", cut, rest, dialect=dialect, profile="seamless"))
+    trace = traced(saved(tmp_path / "a.jsonl", cut, rest, dialect=dialect, socket=socket, profile="seamless"))
     before, added, repeat, joined = said(trace, "assistant", "added")
     assert (before[1], repeat[1], joined[1]) == ("Drop the orders table", "orders table", " after the backup.")
     assert (repeat[2], joined[2]) == ("said again, so left out", "joined here to what the host already had")
@@ -164,9 +164,25 @@ def test_only_raster_data_is_drawn(address, is_drawn):
 
 @pytest.mark.parametrize("text", ["short", "line\n" * 99 + "end", "x" * 5000, "a\n" + "x" * 5000 + "\nb"])
 def test_folding_loses_nothing(text):
-    shown = Block("result", 0, "result", text).shown()
-    assert shown.head + shown.folded + shown.tail == text
-    assert len(shown.head + shown.tail) < 700
+    stretches = Block("result", 0, "result", text).shown().stretches
+    assert "".join(each.text for each in stretches) == text
+    assert sum(len(each.text) for each in stretches if not each.more) < 700
+
+
+def test_folded_json_keeps_every_key_in_sight():
+    text = as_json({"thinking": "long " * 900, "signature": "stale", "more": "long " * 900})
+    stretches = Block("before", 0, "before", text).shown().stretches
+    in_sight = "".join(each.more or each.text for each in stretches)
+    assert "".join(each.text for each in stretches) == text
+    assert '"signature": "stale"' in in_sight
+    assert in_sight.count("more characters") == 2
+
+
+def test_an_attachment_that_has_no_address_is_shown_whole(tmp_path):
+    document = {"type": "document", "source": {"type": "text", "data": "line\n" * 200 + "end"}}
+    turns = [{"history": [{"role": "user", "content": [document]}]}]
+    ((_, text, _),) = said(traced(saved(tmp_path / "a.jsonl", FINE, dialect="messages", turns=turns)), "attachment")
+    assert text.endswith("  line\n" * 200 + "  end")
 
 
 def test_arguments_are_laid_out_without_escapes():

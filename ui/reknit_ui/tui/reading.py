@@ -1,6 +1,7 @@
 """The conversation, or a request as it was sent. Only a window of blocks is laid out, which grows as it scrolls."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from rich.style import Style
 from rich.text import Text
@@ -17,7 +18,7 @@ from reknit_ui.view.trace import Trace
 READING_TABS = ("conversation", "request")
 _MARKS = {"user": "❯ ", "call": "● ", "result": "└ ", "fault": "✗ ", "event": "↳ ", "before": "- ", "after": "+ "}  # noqa: RUF001
 _TEXT_STYLES = {"system": "dim", "reasoning": "dim italic", "event": "dim", "before": "red", "after": "green"}
-_CLOSE_UP = ("result", "pointer", "before", "after", "added")  # these belong to the block above
+_CLOSE_UP = ("result", "attachment", "pointer", "before", "after", "added")  # these belong to the block above
 
 
 class Reading(ScrollView, can_focus=True):
@@ -122,7 +123,7 @@ class Reading(ScrollView, can_focus=True):
         self.refresh()
 
     def _strips(self, block: Shown, width: int, *, is_open: bool) -> Iterator[Strip]:
-        console, indent = self.app.console, "  " * (block.kind == "result")
+        console, indent = self.app.console, "  " * (block.kind in ("result", "attachment"))
         margin = Text(indent + ("┆ " if block.is_unseen else "  "), "yellow")
         if block.kind not in _CLOSE_UP and block.step >= 0:
             yield Strip([])
@@ -143,10 +144,9 @@ def _heading(block: Shown) -> Text:
 
 def _body(block: Shown, *, is_open: bool) -> Iterator[Text]:
     style = "dim" if block.is_unseen else _TEXT_STYLES.get(block.kind, "")
-    if block.folded and not is_open:
-        yield Text(block.head.removesuffix("\n"), style)
-        yield Text(f"… {block.more} (u unfolds)", "blue")
-        yield Text(block.tail, style)
-    elif block.head:
-        yield Text(block.head + block.folded + block.tail, style)
+    for is_folded, stretches in groupby(block.stretches, lambda each: bool(each.more) and not is_open):
+        if is_folded:
+            yield from (Text(f"… {each.more} (u unfolds)", "blue") for each in stretches)
+        else:
+            yield Text("".join(each.text for each in stretches).removesuffix("\n"), style)
     yield from (Text(f"[{each.label}]", "dim") for each in block.attachments)

@@ -16,8 +16,10 @@ TONES: dict[str, Tone] = {"user": "host", "assistant": "plain"}
 _RASTER = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/]+={0,2}")
 _DATA = re.compile(r"data:([^;,]*)[^,]*,")
 _LINE = re.compile(r"[^\n]+\n*")  # with the empty ones after it
-_ASIDES = ("system", "reasoning", "call", "result")
-_LINES_OF_AN_ASIDE, _LINES, _LAST_LINES = 7, 14, 3
+_MIDDLE_OF_A_LONG_LINE = re.compile(r"(?m)(?<=^.{270})(.{180,})(?=.{90}$)")
+_JSON = ("json", "pointer", "before", "after")
+_ASIDES = ("system", "reasoning", "call", "result", "attachment")
+_LINES_OF_AN_ASIDE, _LINES, _LINES_OF_JSON, _LAST_LINES = 7, 14, 200, 3
 _LINE_LENGTH, _DEEPEST = 90, 8
 
 
@@ -28,18 +30,21 @@ class Attachment:
 
 
 @dataclass(frozen=True, slots=True)
+class Stretch:
+    text: str
+    more: str = ""  # what stands in its place, if it folds
+
+
+@dataclass(frozen=True, slots=True)
 class Shown:
-    """All text here is safe to print. The whole of it is `head`, `folded` and `tail`, in a row."""
+    """All text here is safe to print."""
 
     kind: str
     step: int
     title: str
     tone: Tone
     note: str
-    head: str
-    folded: str
-    tail: str
-    more: str  # how much is folded
+    stretches: tuple[Stretch, ...]
     attachments: tuple[Attachment, ...]
     is_unseen: bool
     pointed_at: str
@@ -61,18 +66,13 @@ class Block:
 
     def shown(self) -> Shown:
         text = self.text.replace("\r\n", "\n").strip("\n")
-        head, folded, tail = map(inert, _folded(text, _LINES_OF_AN_ASIDE if self.kind in _ASIDES else _LINES))
-        lines = folded.count("\n")
         return Shown(
             kind=self.kind,
             step=self.step,
             title=one_line(self.title),
             tone=self.tone,
             note=one_line(self.note, 400),
-            head=head,
-            folded=folded,
-            tail=tail,
-            more=counted(lines, "more line") if lines > 1 else counted(len(folded), "more character"),
+            stretches=tuple(_stretches(_parted(text, self.kind))),
             attachments=tuple(map(_attachment, self.media)),
             is_unseen=self.is_unseen,
             pointed_at=one_line(self.pointed_at),
@@ -114,15 +114,28 @@ def _outline(value: Any) -> Iterator[str]:
             yield from [f"{name}: {lines[0]}"] if is_short else [f"{name}:", *(f"  {line}" for line in lines)]
 
 
-def _folded(text: str, lines: int) -> tuple[str, str, str]:
-    """The end stays in sight, since that is where a command fails and an answer is cut."""
+def _parted(text: str, kind: str) -> list[str]:
+    """Every second part folds. JSON keeps each key in sight, since any may be the one that was refused.
+
+    Other text keeps its end, which is where a command fails and an answer is cut.
+    """
+    if kind in _JSON and text.count("\n") < _LINES_OF_JSON:
+        return _MIDDLE_OF_A_LONG_LINE.split(text)
+    lines = _LINES_OF_AN_ASIDE if kind in _ASIDES else _LINES
     if text.count("\n") < lines + 3 and len(text) < (lines + 3) * _LINE_LENGTH:
-        return text, "", ""
-    first, last = lines - _LAST_LINES, _LAST_LINES
+        return [text]
+    first = lines - _LAST_LINES
     head = "".join(text[: first * _LINE_LENGTH].splitlines(keepends=True)[:first])
-    end = text[len(head) :][-last * _LINE_LENGTH :]
-    tail = "".join(_LINE.findall(end)[-last:])
-    return head, text[len(head) : len(text) - len(tail)], tail
+    tail = "".join(_LINE.findall(text[len(head) :][-_LAST_LINES * _LINE_LENGTH :])[-_LAST_LINES:])
+    return [head, text[len(head) : len(text) - len(tail)], tail]
+
+
+def _stretches(parts: list[str]) -> Iterator[Stretch]:
+    for at, part in enumerate(parts):
+        if part:
+            lines = part.count("\n")
+            more = counted(lines, "more line") if lines > 1 else counted(len(part), "more character")
+            yield Stretch(inert(part), more if at % 2 else "")
 
 
 def _attachment(address: str) -> Attachment:

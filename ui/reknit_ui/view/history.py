@@ -92,7 +92,7 @@ class History:
         if entry is not self._entry and (thought := thought_in(dialect, [entry])):
             self._draft.add("reasoning", "reasoning", thought)
         self._entry = entry
-        kind = "user" if item.kind == "attachment" else item.kind
+        kind = item.kind
         if kind == "call":
             return self._draft.add(kind, item.name or "call", readable_arguments(item.text), "tool")
         if item.is_exempt and kind != "result" and not (item.text or item.media):
@@ -100,8 +100,10 @@ class History:
             return self._draft.add(
                 "json", kind, as_json(parts[part] if part >= 0 and isinstance(parts, list) else entry)
             )
-        group = self._draft.add(kind, kind, item.text, "bad" if item.is_error else TONES.get(kind, "quiet"))
-        group[0].media = item.media
+        described = [each for each in item.media if each.startswith("{")]  # a part that has no address comes as JSON
+        text = "\n".join(filter(None, [item.text, *map(readable_arguments, described)]))
+        group = self._draft.add(kind, kind, text, "bad" if item.is_error else TONES.get(kind, "quiet"))
+        group[0].media = tuple(each for each in item.media if each not in described)
         group[0].note = "an error" if item.is_error else "" if item.text.strip() or item.media else "no text"
         return group
 

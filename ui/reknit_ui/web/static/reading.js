@@ -57,7 +57,7 @@ export class Reading {
     this.#isUnfolded = !this.#isUnfolded;
     this.#opened.clear();
     this.#keepingInPlace(this.#pane.querySelector(".selected"), () => {
-      for (const button of this.#pane.querySelectorAll(`.fold[aria-expanded="${!this.#isUnfolded}"]`)) button.redraw();
+      for (const text of this.#pane.querySelectorAll(".text:has(.fold)")) text.redraw();
     });
   }
 
@@ -131,7 +131,7 @@ export class Reading {
       const element = h(
         `section.block.is-${block.kind}`,
         h("p.head", title, note, block.pointed_at && h("span.note.bad", `◀ ${block.pointed_at}`)),
-        (block.head || block.folded) && this.#text(block, start + at),
+        block.stretches && this.#text(block.stretches, start + at),
         (block.attachments ?? []).map(attachmentElement),
       );
       Object.assign(element.dataset, { place: start + at, step: block.step, tone: block.tone });
@@ -142,21 +142,22 @@ export class Reading {
     });
   }
 
-  #text({ head = "", folded, tail = "", more }, place) {
-    const text = h("div.text", head);
-    if (!folded) return text;
-    const button = h("button.fold");
-    button.redraw = () => {
-      const isOpen = this.#opened.has(place) !== this.#isUnfolded;
-      Object.assign(button, { ariaExpanded: isOpen, textContent: isOpen ? "Fold" : `… ${more}` });
-      text.replaceChildren(...(isOpen ? [head + folded + tail, button] : [head, button, tail]));
+  #text(stretches, place) {
+    const text = h("div.text");
+    const button = (label, isOpen) => {
+      const onclick = () => {
+        if (!this.#opened.delete(place)) this.#opened.add(place);
+        text.redraw();
+        text.firstElementChild.focus({ preventScroll: !isOpen });
+      };
+      return Object.assign(h("button.fold", label), { ariaExpanded: isOpen, onclick });
     };
-    button.addEventListener("click", () => {
-      if (!this.#opened.delete(place)) this.#opened.add(place);
-      button.redraw();
-      button.focus({ preventScroll: button.ariaExpanded === "true" });
-    });
-    button.redraw();
+    text.redraw = () => {
+      const isOpen = this.#opened.has(place) !== this.#isUnfolded && stretches.some((each) => each.more);
+      const parts = stretches.map((each) => (each.more && !isOpen ? button(`… ${each.more}`, false) : each.text));
+      text.replaceChildren(...parts, isOpen ? button("Fold", true) : "");
+    };
+    text.redraw();
     return text;
   }
 }
