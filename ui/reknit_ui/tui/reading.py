@@ -44,7 +44,8 @@ class Reading(ScrollView, can_focus=True):
             return
         before = self._place if subject == self._subject else None
         if tab == "conversation":
-            blocks, self._place, self.about = trace.conversation.blocks, trace.conversation.place_of(step), ""
+            self._place = trace.conversation.place_of(trace.rows[trace.row_number(step)].last)
+            blocks, self.about = trace.conversation.blocks, ""
         else:
             blocks = sent.blocks() if sent else [Block("event", -1, "Nothing has been sent yet.")]
             self._place, self.about = len(blocks) - 1, sent.about if sent else ""

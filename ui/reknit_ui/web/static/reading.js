@@ -24,8 +24,8 @@ export class Reading {
     else if (this.#list) this.#list.isStale = true;
   }
 
-  /** It takes the pane at once, or gives it up if the tab is not one of its own. */
-  async show(tab, step) {
+  /** It takes the pane at once, or gives it up if the tab is not one of its own. The step's row runs `through` another. */
+  async show(tab, step, through) {
     const isOwn = tab === "conversation" || tab === "request";
     const call = ++this.#latest;
     [this.#pane.hidden, byId("detail").hidden] = [!isOwn, isOwn];
@@ -34,7 +34,7 @@ export class Reading {
     const outline = await (this.#outline ??= source.outline(this.#name));
     if (call !== this.#latest) return;
     if (outline.error) return this.#say(outline.error);
-    const [said, place] = tab === "conversation" ? (outline.anchors.findLast(([from]) => from <= step) ?? outline.anchors[0]) : [];
+    const [said, place] = tab === "conversation" ? (outline.anchors.findLast(([from]) => from <= through) ?? outline.anchors[0]) : [];
     const attempt = outline.sent.findLastIndex((from) => from <= step);
     if (tab === "request" && attempt < 0) return this.#say("Nothing has been sent yet.");
     const fetch = tab === "conversation"

@@ -73,7 +73,7 @@ export class TraceView {
     remember({ recording: this.#name, step, turn: null });
     this.whatIf.select(step, this.#turnIndex());
     this.#drawTurn();
-    this.reading.show(place().tab, step);
+    this.#read();
     this.rows.select(step);
     const name = this.#name;
     const detail = await source.step(name, step);
@@ -136,7 +136,11 @@ export class TraceView {
   /** The recording has grown beyond the selected step. */
   async #stay() {
     this.#drawTurn();
-    await this.reading.show(place().tab, this.#step);
+    await this.#read();
+  }
+
+  #read() {
+    return this.reading.show(place().tab, this.#step, this.#trace.rows.findLast((row) => row.first <= this.#step).last);
   }
 
   /** A live turn gets longer even when nothing is recorded. */
