@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from reknit.policy.load import load_policy, policy_from_text, profile_names
+from reknit.policy.yamlread import parse_yaml
 from reknit.transcript.opening import open_bytes
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
@@ -113,3 +114,9 @@ def test_a_retired_name_excuses_only_itself(write, problems):
 @pytest.mark.parametrize("given", ["7", "[a]", "{classes: [a]}", "{class: a}", "{class: [[a]]}"])
 def test_a_malformed_list_of_retired_names_is_refused(write, problems, given):
     assert [each.span.line for each in problems(write(f"retired: {given}"))] == [3]
+
+
+@pytest.mark.parametrize("name", profile_names())
+def test_both_parsers_find_the_same_values_at_the_same_places_in_a_shipped_profile(name):
+    for label, text in load_policy(name).files.items():
+        assert parse_yaml(text, label, is_ours=True) == parse_yaml(text, label)

@@ -124,7 +124,7 @@ class _Loader:
             self._chain[real] = label
             try:
                 text = self._files[str(path)] = read_text(path, label)
-                self._loaded[real] = self.layer(self.parse(text, label), path.parent, real)
+                self._loaded[real] = self.layer(self.parse(text, label, path), path.parent, real)
             finally:
                 del self._chain[real]
         return self._loaded[real]
@@ -145,9 +145,9 @@ class _Loader:
         }
         return _Lineage(tree.with_fields(tree.fields | Node.of(labels, parts[0].tree.span).fields), layers)
 
-    def parse(self, text: str, label: str) -> Node:
+    def parse(self, text: str, label: str, path: Path = Path()) -> Node:
         try:
-            tree, problems = parse_yaml(text, label)
+            tree, problems = parse_yaml(text, label, is_ours=path.is_relative_to(bundled("policies")))
         except PolicyError as error:
             raise self._failure(*error.diagnostics) from None
         self._problems += problems
@@ -181,7 +181,7 @@ class _Loader:
                 raise self._failure(Diagnostic("unreadable", f"there is no file `{name}`", entry.span, fix))
             label = str(Path(entry.span.file).parent / name)
             text = self._files[str(folder / name)] = read_text(folder / name, label)
-            part = self.parse(text, label).without("name")
+            part = self.parse(text, label, folder / name).without("name")
             if not isinstance(part.value, dict) or part.fields.keys() & {"extends", "include"}:
                 fix = "it holds settings and rules, and no `extends` or `include` of its own"
                 raise self._failure(Diagnostic("not-a-policy", f"`{name}` cannot be included", entry.span, fix))
@@ -214,7 +214,7 @@ class _Loader:
     def _base(self) -> Node:
         """What a policy has without `extends`: the settings of `default`."""
         path, label = self.locate("default", None, Span("default"))
-        default = parse_yaml(read_text(path, label), label)[0]
+        default = parse_yaml(read_text(path, label), label, is_ours=True)[0]
         included = Node({}, default.span)
         for part in _Loader()._included(default, path.parent):
             included = lay_over(included, settings_of(part), [])

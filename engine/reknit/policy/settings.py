@@ -96,7 +96,9 @@ HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True, defer_build=True
+    )
 
 
 class Timeouts(Section):

@@ -44,9 +44,12 @@ def read_text(path: Path, label: str) -> str:
 
 
 @lru_cache(maxsize=64)
-def parse_yaml(text: str, label: str) -> tuple[Node, tuple[Diagnostic, ...]]:
-    """The tree, with the problems that did not stop the parse. Any other raises PolicyError."""
-    builder = _Builder(normalised(text), label)
+def parse_yaml(text: str, label: str, *, is_ours: bool = False) -> tuple[Node, tuple[Diagnostic, ...]]:
+    """The tree, with the problems that did not stop the parse. Any other raises PolicyError.
+
+    The parser in C is several times as fast, but knows only YAML 1.1, so it is given only the files that we ship.
+    """
+    builder = _Builder(normalised(text), label, YAML(typ="safe", pure=not is_ours))
     fix = "indent with spaces, close every bracket, and quote text that holds `: `, `#` or starts with `*` or `{`"
     try:
         return builder.document(), tuple(builder.problems)
@@ -85,11 +88,11 @@ def traced_to_slips(problems: list[Diagnostic], text: str, label: str) -> list[D
 class _Builder:
     """Works from parser events, so that it can stop at a limit before the parser has done the work."""
 
-    def __init__(self, text: str, label: str) -> None:
+    def __init__(self, text: str, label: str, yaml: YAML) -> None:
         self.problems: list[Diagnostic] = []
         self._label = label
         self._lines = text.split("\n")
-        self._yaml = YAML(typ="safe", pure=True)
+        self._yaml = yaml
         self._events: Iterator[Any] = self._yaml.parse(text)
         self._anchors: dict[str, tuple[Node, int, int]] = {}
         self._values = 0

@@ -4,10 +4,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.datastructures import Headers
-from starlette.responses import PlainTextResponse, RedirectResponse
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from reknit.policy.facts import is_secret
@@ -46,9 +47,8 @@ class Proxy:
         self._viewer = viewer
         self._dispatch = Dispatch(self.services, self.registry, ObservedEndpoint if config.observe else ModelEndpoint)
         self._socket = ObservedSocket if config.observe else HostSocket
-        self._own = FastAPI(openapi_url=None, lifespan=self._lifespan, redirect_slashes=False)
-        self._own.api_route("/healthz", methods=["GET", "HEAD"])(self._health)
-        self._own.api_route("/metrics", methods=["GET", "HEAD"])(self._metrics)
+        routes = [Route("/healthz", self._health), Route("/metrics", self._metrics)]
+        self._own = Router(routes, redirect_slashes=False, lifespan=self._lifespan)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app: ASGIApp = self._own
@@ -90,12 +90,12 @@ class Proxy:
             raise _without_access(headers)
         return setup
 
-    async def _health(self) -> dict[str, str]:
+    async def _health(self, _: Request) -> Response:
         await self._data_folder.restore()
         trouble = self._data_folder.trouble
         policy, shadow = self.services.profiles.from_source(None), self.services.profiles.shadow
         store = "ok" if self.services.storage.healthy else "out of order"
-        return {
+        health = {
             "status": "degraded" if trouble else "ok",
             "profile": policy.name,
             "version": policy.version,
@@ -105,12 +105,13 @@ class Proxy:
             "mode": "observe" if self.services.config.observe else "recover",
             **({"shadow": shadow.name, "shadow_digest": shadow.digest} if shadow else {}),
         }
+        return JSONResponse(health)
 
-    async def _metrics(self) -> Response:
+    async def _metrics(self, _: Request) -> Response:
         return Response(self.services.metrics.render(), media_type=CONTENT_TYPE_LATEST)
 
     @asynccontextmanager
-    async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
+    async def _lifespan(self, _: object) -> AsyncIterator[None]:
         await self._data_folder.restore()
         await self.control.start()
         await tidy(self.services, self.registry)

@@ -104,17 +104,28 @@ class _Draining(uvicorn.Server):
         super().__init__(_config(app, drain + 2 * _LAST_WORDS_SECONDS))
         self._drain = drain
         self._end_requests = end_requests
-        self._hurried = asyncio.Event()
+        self._told, self._hurried = asyncio.Event(), asyncio.Event()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """A second Ctrl-C skips the rest of the drain; a third kills the process."""
         super().handle_exit(sig, frame)
+        asyncio.get_running_loop().call_soon_threadsafe(self._told.set)
         if self.force_exit:
             self.force_exit = False
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             asyncio.get_running_loop().call_soon_threadsafe(self._hurried.set)
 
+    async def main_loop(self) -> None:
+        """`run` waits for the proxy to stop, and uvicorn's own steps take a tenth of a second each."""
+        ticking = asyncio.create_task(super().main_loop())
+        await self._told.wait()
+        ticking.cancel()
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if not self.server_state.connections and not self.server_state.tasks:
+            for server in self.servers:
+                server.close()
+            return await self.lifespan.shutdown()
         if under_way := len(self.server_state.tasks):
             waiting = counted(under_way, "request"), show_duration(round(self._drain * 1000))
             _log.info("Stopping: waiting for %s, for up to %s. Ctrl-C skips the wait.", *waiting)
