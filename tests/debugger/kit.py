@@ -4,6 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from playwright.sync_api import expect
+from textual.events import Key
 from typer.testing import CliRunner
 
 from reknit_ui.cli.main import app
@@ -23,6 +24,14 @@ def run_apart(coroutine):
     """Playwright may have this thread's event loop."""
     with ThreadPoolExecutor() as elsewhere:
         return elsewhere.submit(asyncio.run, coroutine).result()
+
+
+async def paste(pilot, text):
+    """Keys that arrive together, as over a slow link. `pilot.press` would let each one act before the next."""
+    for character in text:
+        pilot.app.post_message(Key({"/": "slash"}.get(character, character), character))
+    await pilot.pause()
+    await pilot.pause()
 
 
 def reknit(*arguments):

@@ -2,16 +2,17 @@
 
 import re
 import sys
-from functools import cache
+from dataclasses import replace
+from functools import cache, reduce
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from debugger.kit import FINE, opened, reknit, saved, traced
+from debugger.kit import FINE, opened, paste, reknit, saved, traced
 from debugger.test_tui import Screens, press, screen
 from reknit.lab.drafting import DraftError, draft_rule
-from reknit.lab.redrafting import Earlier, drafted_into
+from reknit.lab.redrafting import drafted_into, remembered
 from reknit.policy.load import policy_from_text
 from reknit_ui.tui.app import Debugger
 from reknit_ui.view.library import Library
@@ -37,8 +38,8 @@ def drafted(turn, action):
     return draft_rule(trace.recording, trace.baseline, trace.turns, trace.turns[turn - 1].faults[0][0], action)
 
 
-def chosen(text, turn, action, earlier=None):
-    return drafted_into(text, drafted(turn, action), earlier and Earlier(earlier.step, earlier.rule), is_chosen=True)
+def chosen(text, turn, action, *earlier):
+    return drafted_into(text, drafted(turn, action), reduce(remembered, earlier, {}), is_chosen=True)
 
 
 def loaded(text):
@@ -64,7 +65,16 @@ def test_an_action_keeps_typed_conditions_and_turns_a_key_that_it_refuses_into_a
     wanted = typed.replace("do: resend", "do: fail").replace("wait: 5s  #", "# Not for `fail`: wait: 5s\n    #")
     assert chosen(typed, 2, "fail", first).text == wanted
     assert loaded(wanted).recover[0].when["model"] == "big"
-    assert drafted_into(typed, first, Earlier(first.step, first.rule), is_chosen=False).text == typed
+    assert drafted_into(typed, first, remembered({}, first), is_chosen=False).text == typed
+
+
+def test_a_rule_is_found_again_after_other_drafts_but_not_once_its_id_has_gone_to_another():
+    first = chosen(HEAD, 2, "resend")
+    second = chosen(first.text.replace("529", "[500, 529]"), 3, "repair", first)
+    assert chosen(second.text, 2, "fail", first, second).text == second.text.replace("do: resend", "do: fail")
+    elsewhere = replace(second, recording="another.jsonl", rule=first.rule)
+    rules = loaded(chosen(second.text, 2, "fail", first, elsewhere).text).recover
+    assert [rule.id for rule in rules[:2]] == ["my-server-error-2", "my-server-error"]
 
 
 def test_each_action_in_turn_gives_one_sound_rule():
@@ -148,7 +158,7 @@ async def test_in_the_terminal_no_key_loses_typed_text(tmp_path, monkeypatch, sn
         monkeypatch.chdir(tmp_path)
         await press(pilot, "j")
         assert screen(app) == snapshot(extension_class=Screens)
-        await press(pilot, "/", *"quest")
+        await paste(pilot, "/quest")
         assert app.focused.value == "quest"
 
 
@@ -167,6 +177,13 @@ def test_in_a_browser_no_control_loses_typed_text(start, page):
     page.keyboard.press("c")
     expect(box).to_have_value(re.compile("# mine.*do: pass.*my-repair", re.DOTALL))
     both = box.input_value()
+    page.reload()
+    expect(box).to_have_value(both)
+    page.keyboard.type("[c")  # the rule is known again, for all that was typed into it
+    expect(page.locator("#offers [aria-pressed=true]")).to_have_text("pass")
+    expect(box).to_have_value(both)
+    page.keyboard.press("]")
+    expect(page.locator("#offers")).to_be_empty()
 
     page.click("#start-over")
     expect(box).to_have_value(re.compile("read_idle"))
@@ -184,8 +201,26 @@ def test_in_a_browser_no_control_loses_typed_text(start, page):
     expect(page.locator("#notice")).to_contain_text("Your edit is unchanged")
     expect(box).to_have_value(broken)
 
+    box.press("Control+End")
+    page.keyboard.press("Tab")
+    page.keyboard.type("# zzz")
+    expect(box).to_have_value(broken + "  # zzz")
+    page.keyboard.press("Escape")
+    page.keyboard.press("Tab")
+    expect(page.locator("#survey")).to_be_focused()
+
     page.keyboard.type("/west")
     expect(page.locator("#search")).to_have_value("west")
+
+
+def test_in_a_browser_a_draft_that_is_slow_to_come_is_not_overtaken(start, page):
+    held = []
+    opened(page, start("web", REAL) + "#turn=2")
+    page.route("**/api/rule?*", lambda route: held.append(route), times=1)
+    page.keyboard.type("c]c")
+    expect(page.locator("#verdict")).to_contain_text("turn 3")
+    held.pop().continue_()
+    expect(page.locator("#yaml")).to_have_value(re.compile("my-server-error.*my-repair", re.DOTALL))
 
 
 def test_in_a_browser_a_result_goes_with_its_inputs(start, page):

@@ -1,14 +1,18 @@
 """An order reaches the turn that the person saw, and what is said of it is true."""
 
+import re
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from debugger.kit import run_apart
-from debugger.test_tui import press, screen
+from debugger.kit import paste, run_apart
+from debugger.test_tui import Screens, press, screen
 from flying import eventually, flying
+from reknit.status import Entry, Flight, Running
 from reknit_ui.tui.app import Debugger
 from reknit_ui.view.flights import KEPT_FOR, LANDED, PROXY_GONE
 from reknit_ui.view.library import Library
@@ -17,6 +21,13 @@ pytestmark = pytest.mark.slow
 
 CAUSE = "The region is over capacity. " * 9 + "Ask for <b>ticket 7731</b>."
 LONG = "<system-reminder>Be brief.</system-reminder> busy: rename the [red]cart[/] " + "module " * 60
+
+
+async def until(pilot, text):
+    app, deadline = pilot.app, time.monotonic() + 20
+    while text not in "\n".join([screen(app), *(each.message for each in app._notifications)]):
+        assert time.monotonic() < deadline, screen(app)
+        await pilot.pause(0.05)
 
 
 def test_a_repeated_order_reports_the_truth(tmp_path):
@@ -94,27 +105,53 @@ def test_in_the_terminal_the_cursor_never_slips_to_another_turn(tmp_path, monkey
         library = Library(tmp_path / "transcripts")
         app = Debugger(library)
         async with app.run_test(size=(80, 30)) as pilot:
-
-            async def until(text):
-                deadline = time.monotonic() + 20
-                while text not in "\n".join([screen(app), *(each.message for each in app._notifications)]):
-                    assert time.monotonic() < deadline, screen(app)
-                    await pilot.pause(0.05)
-
-            await until("7731</b>.")
+            await until(pilot, "7731</b>.")
             assert "“busy: rename the [red]cart[/]" in screen(app)
-            await press(pilot, "X", "j", "X")  # among several, the first press only leads to the rows
-            await until(f"Give up on {meant.id}")
+            await paste(pilot, "/rX")
+            assert app.focused.value == "rX"
+            await press(pilot, "escape", "X", "j", "X")  # among several, the first press only leads to the rows
+            await until(pilot, f"Give up on {meant.id}")
             await press(pilot, "enter")
             assert not ended.done()
 
             library.give_order(meant.id, "retry", meant.orders["retry"])
-            await until(LANDED)
+            await until(pilot, LANDED)
             await press(pilot, "X", "y", "r")
-            await until(f"You already retried {meant.id}.")
+            await until(pilot, f"You already retried {meant.id}.")
             assert ([each.id for each in proxy.flights()], spared.done()) == ([healthy.id], False)
             proxy.process.kill()
-            await until(PROXY_GONE)
+            await until(pilot, PROXY_GONE)
 
     with flying(tmp_path, complaint=CAUSE) as proxy:
         run_apart(use(proxy))
+
+
+@pytest.mark.parametrize("size", [(80, 24), (132, 40)], ids=["80x24", "132x40"])
+def test_screen(tmp_path, monkeypatch, snapshot, size):
+    turn = {"agent": "codex", "project": "/home/me/shop", "model": "gpt-5", "is_helper": False, "attempt": 1}
+    turn |= {"started": 0, "since": 0, "orders": {"retry": "1", "give_up": "1"}}
+    flights = [
+        Flight(id="b07e22", prompt="Why is CI red?", state="silent", **turn),
+        Flight(id="4f1c9a", prompt="Rename the [red]cart[/]", state="waiting", until=31_000, cause=CAUSE, **turn),
+    ]
+    proxies = [Running(Entry(pid=1, addresses=[], port=0, token=""), flights)]
+    monkeypatch.setattr("reknit_ui.view.library.survey", lambda _: proxies)
+    monkeypatch.setattr("reknit_ui.view.flights.now_in_ms", lambda: 19_000)
+    (folder := tmp_path / "transcripts").mkdir()
+    shutil.copy(Path(__file__).with_name("conversation.jsonl"), folder)
+
+    async def use():
+        app = Debugger(Library(folder))
+        async with app.run_test(size=size) as pilot:
+            await until(pilot, "4f1c9a")
+            await press(pilot, "X", "j")
+            picking = screen(app)
+            await press(pilot, "X")
+            await until(pilot, "Give up on")
+            asking = screen(app)
+            proxies.clear()
+            await press(pilot, "n")
+            await until(pilot, PROXY_GONE)
+            return re.sub(r"\d\d-\d\d \d\d:\d\d", "MM-DD hh:mm", picking + asking + screen(app))
+
+    assert run_apart(use()) == snapshot(extension_class=Screens)

@@ -48,6 +48,7 @@ class Draft:
     text: str
     rule: Json
     action: str  # what the rule does, or `repair`
+    recording: str
     step: int  # of the fault
     offered: list[str]
     vetoed: dict[str, str]  # each with the reason
@@ -95,7 +96,8 @@ def draft_rule(recording: Recording, baseline: Baseline, turns: list[TurnReport]
         raise DraftError(f"`{action}` is not on offer here: {vetoed[action]}. On offer: {', '.join(offered)}")
     action = action or min(acting or offered, key=lambda name: _rank(name, recovery, edits.get(name)))
     loss = _LOSS_TOLD[chosen.loses] if (chosen := edits.get(action)) else ""
-    return Draft(_text(baseline, rules[action], offered, loss=loss), rules[action], action, step, offered, vetoed, loss)
+    text = _text(baseline, rules[action], offered, loss=loss)
+    return Draft(text, rules[action], action, recording.name, step, offered, vetoed, loss)
 
 
 def section_of(rule: Json) -> str:

@@ -1,7 +1,7 @@
 """Brings a drafted rule into a policy that someone is editing. Nothing that they typed is lost."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from reknit.basics.jsonio import Json
 from reknit.lab.baseline import DRAFT_FILE
@@ -14,24 +14,18 @@ from reknit.policy.yamledit import with_first, with_value, without
 from reknit.policy.yamlread import normalised, parse_yaml
 
 _SECTIONS = ("recover", "repairs")
+# For each fault, its rule as it was last drafted, by which the rule is found again once it has been edited.
+Earlier = dict[str, Json]
 
 
-@dataclass(frozen=True)
-class Earlier:
-    """The last draft for this recording, by which its rule is found again once it has been edited."""
-
-    step: int
-    rule: Json
-
-
-def drafted_into(text: str, draft: Draft, earlier: Earlier | None, *, is_chosen: bool) -> Draft:
+def drafted_into(text: str, draft: Draft, earlier: Earlier, *, is_chosen: bool) -> Draft:
     """If the text has the fault's rule already, only its action changes, and only if one was chosen.
 
     Raises DraftError.
     """
     line_end, text = "\r\n" if "\r\n" in text else "\n", normalised(text)
     text += "\n" * (text[-1:] not in "\n")
-    before = earlier.rule if earlier and earlier.step == draft.step else None
+    before = earlier.get(_fault_of(draft))
     tree = _tree(text)
     if tree.value is None:
         merged = replace(draft, text=text + draft.text)
@@ -42,6 +36,16 @@ def drafted_into(text: str, draft: Draft, earlier: Earlier | None, *, is_chosen:
         merged = _merged(text, draft, before)
     _check_kept(tree, merged, before)
     return replace(merged, text=merged.text.replace("\n", line_end))
+
+
+def remembered(earlier: Earlier, draft: Draft) -> Earlier:
+    """An id that was freed, as by an undo, belongs to the fault that took it last."""
+    others = {fault: rule for fault, rule in earlier.items() if rule.get("id") != draft.rule["id"]}
+    return others | {_fault_of(draft): draft.rule}
+
+
+def _fault_of(draft: Draft) -> str:
+    return f"{draft.recording}:{draft.step}"
 
 
 def _merged(text: str, draft: Draft, before: Json | None) -> Draft:

@@ -15,13 +15,15 @@ from reknit_ui.view.lines import Line
 from reknit_ui.view.tones import STYLES, badge
 
 POLL_SECONDS = 0.7
+# What follows these keys is text. With priority they act at once, before keys that arrive with them are routed.
+BEFORE_TEXT = ("search", "breakpoints")
 _KIND_WIDTH = 11
 
 
 def bindings(actions: Iterable[str]) -> list[BindingType]:
     wanted = {*actions}
     return [
-        Binding(",".join(key.keys), f"do('{key.action}')", key.does, id=key.action)
+        Binding(",".join(key.keys), f"do('{key.action}')", key.does, id=key.action, priority=key.action in BEFORE_TEXT)
         for key in KEYS
         if key.action in wanted
     ]

@@ -21,7 +21,7 @@ class EditorError(Exception):
 class EditFile:
     def __init__(self) -> None:
         self.path: Path | None = None
-        self.drafted: dict[str, Earlier] = {}  # by recording
+        self.drafted: Earlier = {}
         self._seen_at = 0
         self._past: list[str] = []
         self._undone: list[str] = []

@@ -16,6 +16,7 @@ from reknit_ui.view.flights import KEPT_FOR, LANDED, Board, FlightRow, now_in_ms
 from reknit_ui.view.library import Library
 from reknit_ui.view.tones import STYLES
 
+_PICK = Text("Pick a turn, then press r or X", "bold")  # as a toast, it would hide the rows
 _FRAME = 5  # columns of border, padding and scroll bar
 
 
@@ -47,8 +48,8 @@ class Flights(DataTable[Text]):
         if self._selected is None:
             self.notify("No turn is in flight here.", severity="warning")
         elif len(self._shown) > 1 and self.can_focus and not self.has_focus:
-            self.focus()
-            self.notify("Pick the turn, and press the key again.")
+            self.screen.set_focus(self)
+            self.border_title = _PICK
         else:
             self._give(self._selected, order)
 
@@ -71,7 +72,8 @@ class Flights(DataTable[Text]):
         selected = self._selected.id if self._selected else None
         self._take_in(board, selected)
         self.display, self.show_cursor = bool(self._shown or board.notices), len(self._shown) > 1
-        self.border_title = Text(" ".join(board.notices), STYLES["warn"]) if board.notices else "in flight"
+        title = _PICK if self.has_focus and len(board.rows) > 1 else "in flight"
+        self.border_title = Text(" ".join(board.notices), STYLES["warn"]) if board.notices else title
         pick = [("tab", "pick")] if len(board.rows) > 1 else []
         self.border_subtitle = hint_text([*pick, ("r", "retry now"), ("X", "give up")]) if board.rows else ""
         width, scrolled = self.app.size.width - _FRAME, self.scroll_y

@@ -82,7 +82,7 @@ class ListScreen(Screen[None]):
         elif action == "help":
             self.app.push_screen(HelpScreen())
         else:
-            (self._filter if action == "search" else self._table).focus()
+            self.set_focus(self._filter if action == "search" else self._table)
 
     def _show_figure(self, query: str | None) -> None:
         self._filter.value = _FIGURE.sub("", self._filter.value) if query is None else query

@@ -13,12 +13,12 @@ from textual.widgets import Static
 
 from reknit.basics.plaintext import inert
 from reknit.lab.drafting import EFFECTS, Draft, DraftError, draft_rule
-from reknit.lab.redrafting import Earlier, drafted_into
+from reknit.lab.redrafting import drafted_into, remembered
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import is_shipped, load_policy, profile_names
 from reknit.transcript.records import RecordingError
-from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hint_text, status_text
+from reknit_ui.tui.common import BEFORE_TEXT, POLL_SECONDS, HelpScreen, bindings, hint_text, status_text
 from reknit_ui.tui.dialogs import Findings, Picker
 from reknit_ui.tui.edit_file import AppWithEdit, EditorError
 from reknit_ui.view.consequences import SCENARIO_FILE, pin, survey
@@ -29,8 +29,7 @@ from reknit_ui.view.what_if import Comparison, Side, compare, note_on_edit, repl
 
 _MOVES = ("next_row", "previous_row", "next_turn", "previous_turn")
 OWN_ACTIONS = ("suppose", "survey", "pin", "undo", "redo")
-_FOR_THE_STEPS = ("search", "breakpoints")  # what follows these keys is text, and must not run as commands
-_ACTIONS = (*_MOVES, *OWN_ACTIONS, *_FOR_THE_STEPS, "what_if", "edit", "draft", "back", "help")
+_ACTIONS = (*_MOVES, *OWN_ACTIONS, *BEFORE_TEXT, "what_if", "edit", "draft", "back", "help")
 _HINTS = {
     "w": "profile",
     "e": "edit",
@@ -75,7 +74,7 @@ class WhatIfScreen(Screen[int]):
         self.call_after_refresh(self.action_do, self._first_action)
 
     async def action_do(self, action: str) -> None:
-        if action in _FOR_THE_STEPS:
+        if action in BEFORE_TEXT:  # their prompts are among the steps
             self.dismiss(self._step)
             await self.app.screen.run_action(f"do('{action}')")
             return
@@ -138,12 +137,11 @@ class WhatIfScreen(Screen[int]):
         return draft_rule(self._trace.recording, self._trace.baseline, self._trace.turns, self._step, action)
 
     def _take_rule(self, action: str) -> None:
-        edit, name = self.app.edit, self._trace.recording.name
-        with self._saying_why_not():
-            drafted = drafted_into(edit.read(), self._drafted(action), edit.drafted.get(name), is_chosen=True)
-            edit.write(drafted.text)
-            edit.drafted[name] = Earlier(drafted.step, drafted.rule)
-            self._replay(_MY_EDIT, drafted.loss)
+        edit = self.app.edit
+        drafted = drafted_into(edit.read(), self._drafted(action), edit.drafted, is_chosen=True)
+        edit.write(drafted.text)
+        edit.drafted = remembered(edit.drafted, drafted)
+        self._replay(_MY_EDIT, drafted.loss)
 
     def _go_through_versions(self, step: Callable[[], bool], word: str) -> None:
         if step():
@@ -152,7 +150,14 @@ class WhatIfScreen(Screen[int]):
             self.notify(f"There is nothing to {word}.")
 
     def _pick(self, question: str, choices: dict[str, str], take: Callable[[str], None]) -> None:
-        self.app.push_screen(Picker(question, choices), lambda name: take(name) if name else self._leave_if_empty())
+        def picked(name: str | None) -> None:
+            with self._saying_why_not():
+                if name:
+                    take(name)
+                else:
+                    self._leave_if_empty()
+
+        self.app.push_screen(Picker(question, choices), picked)
 
     def _leave_if_empty(self) -> None:
         if not self._chosen:

@@ -14,7 +14,7 @@ from reknit.basics.jsonio import Json
 from reknit.basics.plaintext import inert, one_line
 from reknit.lab.baseline import DRAFT_FILE
 from reknit.lab.drafting import draft_rule
-from reknit.lab.redrafting import Earlier, drafted_into
+from reknit.lab.redrafting import Earlier, drafted_into, remembered
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import suggest
 from reknit.policy.load import is_shipped, policy_from_text, profile_names
@@ -170,9 +170,10 @@ def draft(trace: Opened) -> Response:
 
 
 @router.post("/rule")
-def rule(trace: Opened, step: int, action: str = "", text: PolicyText = "", earlier: Earlier | None = None) -> Response:
+def rule(trace: Opened, step: int, text: PolicyText, earlier: Annotated[Earlier, Body()], action: str = "") -> Response:
     drafted = draft_rule(trace.recording, trace.baseline, trace.turns, step, action)
-    return answer(asdict(drafted_into(_bounded(text), drafted, earlier, is_chosen=bool(action))))
+    drafted = drafted_into(_bounded(text), drafted, earlier, is_chosen=bool(action))
+    return answer(asdict(drafted) | {"earlier": remembered(earlier, drafted)})
 
 
 @router.post("/survey")

@@ -26,4 +26,7 @@ def tui(
         stop("`reknit tui` needs a terminal; `reknit replay FILE` prints a timeline without one", WRONG_USAGE)
     if library.root.is_dir():
         Index(library.root).turns(in_parallel("Listing"))  # so that the list finds them in the cache
-    Debugger(library, step).run()
+    debugger = Debugger(library, step)
+    debugger.run()
+    if debugger.edit.path:
+        print(f"Your edit is in {debugger.edit.path}")

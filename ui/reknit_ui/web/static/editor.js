@@ -13,8 +13,8 @@ export class Editor {
   #loaded = null;
   #timer = null;
   #given = null; // the text as it was put in the box, which is as far as the browser's own undo goes
-  #drafted = null; // the last draft for this recording
-  #drafts = 0;
+  #drafting = Promise.resolve();
+  #isWriting = false; // rather than passing through with Tab
   #finding = null; // what the findings answer, or are about to
 
   /** `onChange` is called when there is another text to replay, and `onTyping` as soon as one is on its way. */
@@ -22,6 +22,9 @@ export class Editor {
     this.onChange = onChange;
     this.#box.addEventListener("scroll", () => (byId("gutter").scrollTop = this.#box.scrollTop));
     this.#box.addEventListener("keydown", (event) => this.#onUndoKey(event));
+    this.#box.addEventListener("keydown", (event) => this.#onTab(event));
+    this.#box.addEventListener("blur", () => (this.#isWriting = false));
+    this.#box.addEventListener("click", () => (this.#isWriting = true));
     this.#box.addEventListener("input", () => {
       keptEdits.type(this.text);
       this.#showHistory();
@@ -40,12 +43,13 @@ export class Editor {
   }
 
   attach(name) {
-    [this.#name, this.#drafted] = [name, null];
+    this.#name = name;
     this.#forget();
   }
 
-  /** A scenario is about one turn. */
+  /** A scenario and a choice of actions are about one turn. */
   leaveTurn() {
+    byId("offers").replaceChildren();
     if (this.#finding?.id === "pin") this.#dropFindings();
   }
 
@@ -63,15 +67,20 @@ export class Editor {
   }
 
   /** The rule joins the edit. With an action, the rule that this fault has already takes it. */
-  async draft(step, action = "") {
-    const [name, text, asked] = [this.#name, keptEdits.current(), ++this.#drafts];
-    const drafted = await source.rule(name, step, action, text, this.#drafted);
-    if (name !== this.#name || asked !== this.#drafts) return;
-    if (text !== keptEdits.current()) return this.draft(step, action); // more was typed meanwhile
+  draft(step, action = "") {
+    const name = this.#name;
+    this.#drafting = this.#drafting.finally(() => this.#addDraft(name, step, action)); // each builds on the last
+  }
+
+  async #addDraft(name, step, action) {
+    const text = keptEdits.current();
+    const drafted = await source.rule(name, step, action, text, keptEdits.drafts());
+    if (name !== this.#name) return;
+    if (text !== keptEdits.current()) return this.#addDraft(name, step, action); // more was typed meanwhile
     notify(drafted.error);
     if (drafted.error) return;
     const hadFocus = byId("offers").contains(document.activeElement);
-    this.#drafted = { step: drafted.step, rule: drafted.rule };
+    keptEdits.keepDrafts(drafted.earlier);
     this.#change(() => keptEdits.replace(drafted.text));
     const offers = drafted.offered.map((each) =>
       Object.assign(h("button", each), { ariaPressed: each === drafted.action, onclick: () => this.draft(drafted.step, each) }),
@@ -129,6 +138,15 @@ export class Editor {
     this.#box.setSelectionRange(same, same);
     const lines = (part) => part.split("\n").length;
     this.#box.scrollTop = (this.#box.scrollHeight * (lines(text.slice(0, same)) - 1)) / lines(text) - this.#box.clientHeight / 2;
+  }
+
+  /** If Tab left the box in mid-writing, what is typed next would run as commands. Escape leaves it. */
+  #onTab(event) {
+    if (event.key !== "Tab") this.#isWriting ||= event.key !== "Shift";
+    else if (this.#isWriting) {
+      event.preventDefault();
+      if (!event.shiftKey && this.#box.selectionStart === this.#box.selectionEnd) document.execCommand("insertText", false, "  ");
+    }
   }
 
   #onUndoKey(event) {

@@ -19,6 +19,7 @@ export class Flights {
   /** With a recording, only its turn is shown. The others go at once, or an order could reach one of them. */
   follow(recording) {
     this.#recording = recording;
+    byId("receipt").textContent = "";
     for (const row of this.#rows.values()) if (row.parting || (recording && row.flight.recording !== recording)) this.#remove(row);
     this.#tidy();
   }

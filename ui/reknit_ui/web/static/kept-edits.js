@@ -16,6 +16,9 @@ export const keptEdits = {
   canUndo: () => readEdits().past.length > 0,
   canRedo: () => readEdits().undone.length > 0,
   replace: (text) => addVersion(text, false),
+  /** What the server needs to find the rules that it drafted again. */
+  drafts: () => JSON.parse(sessionStorage.getItem("drafts")) ?? {},
+  keepDrafts: (drafts) => sessionStorage.setItem("drafts", JSON.stringify(drafts)),
 
   /** All that is typed between two other changes makes one version. */
   type(text) {
