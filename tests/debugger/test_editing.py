@@ -158,8 +158,8 @@ async def test_in_the_terminal_no_key_loses_typed_text(tmp_path, monkeypatch, sn
         monkeypatch.chdir(tmp_path)
         await press(pilot, "j")
         assert screen(app) == snapshot(extension_class=Screens)
-        await paste(pilot, "/quest")
-        assert app.focused.value == "quest"
+        await paste(pilot, "/quest/b")
+        assert app.focused.value == "quest/b"
 
 
 def test_in_a_browser_no_control_loses_typed_text(start, page):

@@ -107,8 +107,8 @@ def test_in_the_terminal_the_cursor_never_slips_to_another_turn(tmp_path, monkey
         async with app.run_test(size=(80, 30)) as pilot:
             await until(pilot, "7731</b>.")
             assert "“busy: rename the [red]cart[/]" in screen(app)
-            await paste(pilot, "/rX")
-            assert app.focused.value == "rX"
+            await paste(pilot, "/r/X")
+            assert app.focused.value == "r/X"
             await press(pilot, "escape", "X", "j", "X")  # among several, the first press only leads to the rows
             await until(pilot, f"Give up on {meant.id}")
             await press(pilot, "enter")
@@ -144,7 +144,7 @@ def test_screen(tmp_path, monkeypatch, snapshot, size):
         app = Debugger(Library(folder))
         async with app.run_test(size=size) as pilot:
             await until(pilot, "4f1c9a")
-            await press(pilot, "X", "j")
+            await paste(pilot, "Xj")
             picking = screen(app)
             await press(pilot, "X")
             await until(pilot, "Give up on")

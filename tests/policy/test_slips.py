@@ -43,6 +43,8 @@ def test_each_one_that_is_deleted_is_found(character):
         ("description: @ours\n", 3, "cannot start with this character"),
         ("budgets:\n\ta: 1\n", 4, "tab"),
         ("recover:\n  - id:ours\n    do: fail\n", 4, "a space is missing"),
+        ('recover:\n  - when: {model: "big\n    do: fail\nname: "a"\n', 4, "is not closed"),
+        ("recover:\n  - when: {class: [eof\n    do: fail\n", 4, "is not closed"),
         ("budgets: {a: 1 b: 2}\n", 3, "a comma is missing"),
         ("budgets: {a: 1\r\n\r\n# why\r\nname: a\r\n", 3, "`}` is missing"),
         ("budgets: {a: 1\nname: a\ndescription: 'ours\n", 3, "`}` is missing"),

@@ -59,7 +59,9 @@ def parse_yaml(text: str, label: str, *, is_ours: bool = False) -> tuple[Node, t
             raise PolicyError(found) from None
         message = ", ".join(filter(None, [error.context, error.problem]))
         message, fix = in_plain_words(message) or (message, fix)
-        if re.search("simple key|quoted scalar", error.context or "") and "escape" not in str(error.problem):
+        if re.search("simple key|quoted scalar|flow (mapping|sequence)", error.context or "") and "escape" not in str(
+            error.problem
+        ):
             span = builder.span(error.context_mark, error.context_mark)  # where it began
     except ReaderError as error:
         message, span = f"it holds the control character U+{error.character:04X}", builder.span_at(error.position)

@@ -40,7 +40,10 @@ _PLAIN_WORDS = {
         "this does not fit the lines above it",
         "line it up with the entries beside it, and quote text as a whole or not at all",
     ),
-    "flow|quoted scalar": ("a bracket or a quote is not closed", "close each one, and put commas between entries"),
+    "flow|quoted scalar": (
+        "a bracket or a quote is not closed",
+        "close each one, put commas between entries, and quote text that holds brackets or quotes",
+    ),
     "any token|alias|anchor": ("text cannot start with this character", "quote the text"),
 }
 

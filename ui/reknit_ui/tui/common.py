@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import DataTable, Static
+from textual.widgets import DataTable, Input, Static
 
 from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lines import Line
@@ -57,6 +57,12 @@ def line_text(step: int | None, line: Line, width: int = 4) -> Text:
     number = "" if step is None else str(step)
     label = f"{number:>{width}} {line.kind[: _KIND_WIDTH - 1]:<{_KIND_WIDTH}}"
     return Text.assemble((label, "dim"), (line.text, STYLES[line.tone]))
+
+
+class TextField(Input):
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        """Textual knows no character for this key, and would run its binding in mid-text."""
+        return key == "slash" or super().check_consume_key(key, character)
 
 
 class HelpScreen(ModalScreen[None]):

@@ -47,7 +47,7 @@ class Flights(DataTable[Text]):
     def give(self, order: OrderName) -> None:
         if self._selected is None:
             self.notify("No turn is in flight here.", severity="warning")
-        elif len(self._shown) > 1 and self.can_focus and not self.has_focus:
+        elif len(self._shown) > 1 and self.can_focus and self.screen.focused is not self:
             self.screen.set_focus(self)
             self.border_title = _PICK
         else:

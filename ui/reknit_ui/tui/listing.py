@@ -6,12 +6,12 @@ import sys
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.screen import Screen
-from textual.widgets import DataTable, Input, Static
+from textual.widgets import DataTable, Static
 
 from reknit.basics.plaintext import counted, inert, one_line
 from reknit.transcript.filters import FilterError
 from reknit.transcript.records import RecordingError
-from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, refill
+from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, TextField, bindings, hints, refill
 from reknit_ui.tui.flights import Flights
 from reknit_ui.tui.opening import screen_for
 from reknit_ui.tui.overview import OverviewScreen
@@ -34,7 +34,7 @@ class ListScreen(Screen[None]):
         self._shown: list[Row] = []
         self._table = DataTable[Text](cursor_type="row", id="recordings")
         self._flights = Flights(library)
-        self._filter = Input(placeholder="/ filters: status:failed class:eof host:codex since:2h, or any word")
+        self._filter = TextField(placeholder="/ filters: status:failed class:eof host:codex since:2h, or any word")
 
     def compose(self) -> ComposeResult:
         yield Static(id="heading")
@@ -70,7 +70,7 @@ class ListScreen(Screen[None]):
             self.notify(inert(str(error)), severity="error", markup=False)
 
     def action_do(self, action: str) -> None:
-        table = self._flights if self._flights.has_focus else self._table
+        table = self._flights if self.focused is self._flights else self._table
         row = table.cursor_row
         rows = {"next_row": row + 1, "previous_row": max(0, row - 1), "first": 0, "last": table.row_count - 1}
         if action in rows:

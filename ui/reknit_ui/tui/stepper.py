@@ -7,7 +7,7 @@ from textual.screen import Screen
 from textual.widgets import Input, Static
 
 from reknit.transcript.records import RecordingError
-from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, bindings, hints, status_text
+from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, TextField, bindings, hints, status_text
 from reknit_ui.tui.detail import TABS, render_detail, terms_text
 from reknit_ui.tui.events import Events
 from reknit_ui.tui.flights import Flights
@@ -47,7 +47,7 @@ class StepScreen(Screen[None]):
         self._timelines: dict[int, Timeline] = {}
         self._events = Events(self.trace)
         self._reading = Reading()
-        self._prompt = Input(id="prompt")
+        self._prompt = TextField(id="prompt")
         self._asking = ""
         self._answers = dict.fromkeys(_PROMPTS, "")
 
