@@ -1,14 +1,10 @@
-"""How quickly recordings are replayed, opened and stepped through, and in how much memory. Run with `make bench`.
-
-Give it the path of another `reknit` to have that one's terminal view measured too.
-"""
+"""How quickly recordings are replayed, opened and stepped through, and in what memory. Run with `make bench`."""
 
 import os
 import pty
 import re
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -25,8 +21,9 @@ from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
 from reknit_ui.view.blocks import WINDOW
-from reknit_ui.view.conversation import Conversation
+from reknit_ui.view.conversation import Reader
 from reknit_ui.view.detail import detail_of
+from reknit_ui.view.lanes import timeline_of
 from reknit_ui.view.library import Library
 from reknit_ui.view.trace import Trace
 from reknit_ui.web.payloads import overview
@@ -59,11 +56,11 @@ def large_thread() -> bytes:
     return short.replace(b"LENGTHEN", LARGE_QUESTION)
 
 
-def peak_of_terminal(reknit: str, path: Path) -> float:
+def peak_of_terminal(path: Path) -> float:
     """In megabytes, once the recording is open and its last and first steps have been shown."""
     screen, terminal = pty.openpty()
-    size = {"TERM": "xterm-256color", "COLUMNS": "120", "LINES": "40", "HOME": str(path.parent)}
-    with subprocess.Popen([reknit, "tui", path], stdin=terminal, stdout=terminal, stderr=terminal, env=size) as tui:
+    env = {"TERM": "xterm-256color", "COLUMNS": "120", "LINES": "40", "HOME": str(path.parent)}
+    with subprocess.Popen([REKNIT, "tui", path], stdin=terminal, stdout=terminal, stderr=terminal, env=env) as tui:
         os.close(terminal)
         try:
             for key, awaited in ((b"", rb"step \d+ of"), (b"G", rb"step (\d+) of \1\b"), (b"g", rb"step 0 of")):
@@ -96,6 +93,22 @@ def step(trace: Trace, at: int) -> None:
         detail_of(trace, trace.seek(at, direction) or at)
 
 
+def growth(path: Path) -> float:
+    """The seconds that a poll takes to find 100 more events, and lay out their turn."""
+    lines, library = path.read_bytes().splitlines(keepends=True), Library(path)
+    parts = [b"".join(lines[at : at + 100]) for at in range(len(lines) - 100 * RUNS, len(lines), 100)]
+    path.write_bytes(b"".join(lines[: -100 * RUNS]))
+    library.trace(path.name)
+
+    def poll() -> None:
+        with path.open("ab") as file:
+            file.write(parts.pop(0))
+        trace = library.trace(path.name)
+        timeline_of(trace, trace.turns[-1])
+
+    return seconds(poll)
+
+
 def main(folder: Path) -> None:
     long = folder / "long.jsonl"
     long.write_bytes(recording(EVENTS))
@@ -106,9 +119,10 @@ def main(folder: Path) -> None:
     places = [trace.opening_step, *range(0, EVENTS, 1000)]
     slowest = max(seconds(partial(step, trace, at)) for at in places)
     print(f"slowest of {len(places)} steps          {slowest * 1000:9.2f} ms")
+    print(f"follow it as it grows         {growth(long) * 1000:9.2f} ms")
     long.write_bytes(thread(MESSAGES))
     trace = Library(long).trace(long.name)
-    reading = seconds(lambda: Conversation(Player(trace.recording, trace.policy), is_live=False))
+    reading = seconds(lambda: Reader(trace.policy).conversation(trace.steps, is_live=False))
     print(f"read {MESSAGES:,} messages           {reading:9.2f} s")
     blocks = trace.conversation.blocks
     sending = seconds(lambda: jsonio.dumps(window(blocks, MESSAGES, MESSAGES + 2 * WINDOW)))
@@ -116,8 +130,7 @@ def main(folder: Path) -> None:
     print(f"in an exported page           {len(jsonio.dumps(whole(trace))) / 1e6:9.2f} MB")
     for shape, make in (("tokens", partial(recording, LARGE_EVENTS)), ("a long thread", large_thread)):
         size = long.write_bytes(make())
-        peaks = "".join(f"{peak_of_terminal(reknit, long):9.0f} MB" for reknit in (REKNIT, *sys.argv[1:]))
-        print(f"{f'TUI, {size / 1e6:.0f} MB of {shape}':30}{peaks}")
+        print(f"{f'TUI, {size / 1e6:.0f} MB of {shape}':30}{peak_of_terminal(long):9.0f} MB")
 
 
 if __name__ == "__main__":

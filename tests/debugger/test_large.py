@@ -46,8 +46,8 @@ def large(tmp_path, monkeypatch):
 def after_each_replay(monkeypatch, act):
     trace_of = library.trace_of
 
-    def tracing(recording):
-        trace = trace_of(recording)
+    def tracing(*arguments):
+        trace = trace_of(*arguments)
         act()
         return trace
 

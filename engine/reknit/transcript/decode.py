@@ -32,30 +32,86 @@ def open_transcript(name: str, header: Json, lines: Callable[[], Iterable[bytes]
         raise RecordingError(f"{name}, line 1: the header has no valid `version`")
 
     def records() -> Iterator[Record]:
-        recording.warnings.clear()
-        read = _records(recording, lines())
-        return _until_death(recording, read) if header.get("locked") else read
+        return Decoder(recording).records(lines())
 
     started, policy = as_count(header.get("started")), upgraded_policy(as_object(header.get("policy")))
     recording = Recording(name, "reknit", records, started, policy or None, as_object(header.get("state")) or None)
-    recording.thread = as_text(header.get("thread"))
+    recording.thread, recording.is_locked = as_text(header.get("thread")), bool(header.get("locked"))
     return recording
 
 
-def _until_death(recording: Recording, records: Iterator[Record]) -> Iterator[Record]:
-    """A proxy holds the file's lock while a turn runs, so a running turn with no lock has lost its proxy."""
-    file, is_running, time = Path(recording.name), False, 0
-    size = _size(file)
-    for time, entry in records:
-        yield time, entry
-        if type(entry) is Asked:
-            is_running = True
-        elif type(entry) is Noted and entry.ends_request:
-            is_running = entry.fields.get("status") == "running"
-    # If the file has grown, the turn may have ended while we were reading.
-    recording.is_live = is_running and size > 0 and not (is_let_go(file) and _size(file) == size)
-    if is_running and size and not recording.is_live:
-        yield time, Died()
+class Decoder:
+    """One reading of a transcript. It can go on later with the lines from `size` on."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.size = 0  # of the lines that were taken; one that is cut off or damaged is not
+        self.last_line = b""
+        self.has_died = False
+        self._recording = recording
+        self._lines = 0
+        self._has_header = False
+        self._content: dict[int, Any] = {}
+        self._unknown: dict[str, str] = {}  # a warning for each such type
+        self._is_running, self._time = False, 0
+
+    def records(self, lines: Iterable[bytes]) -> Iterator[Record]:
+        self._recording.warnings[:] = self._unknown.values()
+        read = self._read(iter(lines))
+        return self._until_death(read) if self._recording.is_locked else read
+
+    def _until_death(self, records: Iterator[Record]) -> Iterator[Record]:
+        """A proxy holds the file's lock while a turn runs, so a running turn with no lock has lost its proxy."""
+        recording, file = self._recording, Path(self._recording.name)
+        size = _size(file)
+        for time, entry in records:
+            yield time, entry
+            self._time = time
+            if type(entry) is Asked:
+                self._is_running = True
+            elif type(entry) is Noted and entry.ends_request:
+                self._is_running = entry.fields.get("status") == "running"
+        # If the file has grown, the turn may have ended while we were reading.
+        recording.is_live = is_live = self._is_running and size > 0 and not (is_let_go(file) and _size(file) == size)
+        if self._is_running and size and not is_live:
+            self.has_died = True
+            yield self._time, Died()
+
+    def _read(self, lines: Iterator[bytes]) -> Iterator[Record]:
+        for line in lines:
+            try:
+                record = self._record_in(line)
+            except (ValueError, KeyError, TypeError, AttributeError, OverflowError, binascii.Error):
+                # What follows a damaged line would be replayed out of context, so reading stops there.
+                if not all(map(bytes.isspace, lines)):
+                    cause = "is damaged, and the lines after it were not read"
+                else:
+                    cause = "is damaged" if line.endswith((b"}\n", b"}\r\n")) else "is cut off"
+                self._recording.warnings.append(f"line {self._lines + 1} {cause}")
+                return
+            self._lines, self.size, self.last_line = self._lines + 1, self.size + len(line), line
+            if record:
+                yield record
+
+    def _record_in(self, line: bytes) -> Record | None:
+        if line.isspace():
+            return None
+        if not self._has_header:
+            self._has_header = True
+            return None
+        record, started = jsonio.loads(line), self._recording.started
+        if (kind := record["type"]) == "frame" and "text" in record:  # nearly every line
+            return started + int(record["t"]), Frame(int(record["attempt"]), record["kind"], record["text"].encode())
+        if kind == "content":
+            self._content[record["id"]] = record["value"]
+            return None
+        time, entry = started + int(record["t"]), _entry(record, self._content)
+        if isinstance(entry, Noted) and kind not in (*_NOTES, *self._unknown) and len(self._unknown) < _MAX_UNKNOWN:
+            warning = (
+                f"line {self._lines + 1} has the unknown type `{one_line(str(kind), 40)}`; such records are skipped"
+            )
+            self._unknown[kind] = warning
+            self._recording.warnings.append(warning)
+        return time, entry
 
 
 def _size(file: Path) -> int:
@@ -64,38 +120,6 @@ def _size(file: Path) -> int:
         return file.stat().st_size if file.is_file() else 0
     except OSError:
         return 0
-
-
-def _records(recording: Recording, lines: Iterable[bytes]) -> Iterator[Record]:
-    content: dict[int, Any] = {}
-    started, unknown = recording.started, set[str]()
-    numbered = ((number, line) for number, line in enumerate(lines, 1) if not line.isspace())
-    next(numbered, None)  # the header
-    for number, line in numbered:
-        try:
-            record = jsonio.loads(line)
-            if record["type"] == "frame" and "text" in record:  # nearly every line
-                yield started + int(record["t"]), Frame(int(record["attempt"]), record["kind"], record["text"].encode())
-            elif record["type"] == "content":
-                content[record["id"]] = record["value"]
-            else:
-                entry = _entry(record, content)
-                if isinstance(entry, Noted) and record["type"] not in _NOTES and record["type"] not in unknown:
-                    unknown.add(record["type"])
-                    if len(unknown) <= _MAX_UNKNOWN:
-                        kind = one_line(str(record["type"]), 40)
-                        recording.warnings.append(
-                            f"line {number} has the unknown type `{kind}`; such records are skipped"
-                        )
-                yield started + int(record["t"]), entry
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, binascii.Error):
-            # What follows a damaged line would be replayed out of context, so reading stops there.
-            if next(numbered, None):
-                cause = "is damaged, and the lines after it were not read"
-            else:
-                cause = "is damaged" if line.endswith((b"}\n", b"}\r\n")) else "is cut off"
-            recording.warnings.append(f"line {number} {cause}")
-            return
 
 
 def _entry(record: Json, content: dict[int, Any]) -> Entry:

@@ -94,7 +94,7 @@ class Player:
             raise RecordingError(f"{recording.name}, line 1: the thread state is damaged or too new") from None
         self.engine = Engine(policy, state)
         self._recording = recording
-        self._same_policy = as_object(recording.policy).get("digest") == policy.digest
+        self.is_as_recorded = as_object(recording.policy).get("digest") == policy.digest
         self._records: Iterator[Record] = iter(())
         self._shift = 0
         self._host_shift = 0  # the shift when the request came
@@ -111,7 +111,12 @@ class Player:
         self._skipping = False  # the rest of a turn, which under this policy never happens or cannot be known
 
     def steps(self) -> Iterator[Step]:
-        (self._records,) = tee(self._recording.records(), 1)  # a copy of it can read ahead
+        yield from self.play(self._recording.records())
+        yield from self.finish()
+
+    def play(self, records: Iterable[Record]) -> Iterator[Step]:
+        """If it `is_as_recorded`, it never reads ahead, so the records may come in several parts."""
+        (self._records,) = tee(records, 1)  # a copy of it can read ahead
         for time, entry in self._records:
             matched = self._matched
             if (type(entry) is Frame or isinstance(entry, UpstreamInput)) and matched and entry.attempt == matched[0]:
@@ -125,7 +130,6 @@ class Player:
                     yield self._step(given, self.engine.feed(now, given))
             else:
                 yield from self._take(time, entry)
-        yield from self._finish()
 
     def _take(self, time: int, entry: Entry) -> Iterator[Step]:
         if isinstance(entry, Asked):
@@ -150,7 +154,7 @@ class Player:
             self._departure = entry
             yield from self._host_left(time)
         elif isinstance(entry, Died):
-            if self._same_policy or self._unmatched is None:
+            if self.is_as_recorded or self._unmatched is None:
                 yield self._feed(time, entry)
         else:
             yield from self._advance(time)
@@ -180,7 +184,7 @@ class Player:
             yield from self._run_out("the policy answers the Run's calls differently, so what followed does not apply")
 
     def _attempt(self, time: int, opened: Opened) -> Iterator[Step]:
-        if not self._same_policy and not self._has_read_ahead and self.engine.machine.open_attempt is None:
+        if not self.is_as_recorded and not self._has_read_ahead and self.engine.machine.open_attempt is None:
             self._leaves_at, self._has_read_ahead = self._next_departure(), True  # this back-off may outlast the host
         yield from self._run_until_open()
         if self._host_is_gone:
@@ -197,7 +201,7 @@ class Player:
                 f"the policy's next attempt is a `{command.mode}`; the recorded one was a `{opened.mode}`"
             )
             return
-        if not self._same_policy and (path := self._edited_otherwise(command.plan, opened)):
+        if not self.is_as_recorded and (path := self._edited_otherwise(command.plan, opened)):
             yield from self._run_out(f"the policy's request differs from the recorded one at `{path}`")
             return
         self._recorded_changes, self._last_plan = [], command.plan
@@ -255,11 +259,12 @@ class Player:
         else:
             yield from self._run_out("the policy keeps waiting at a point where the recorded one hung up")
 
-    def _finish(self) -> Iterator[Step]:
+    def finish(self) -> Iterator[Step]:
+        """The records have run out. Unless it yields something, it changes nothing."""
         machine = self.engine.machine
         if self._recorded_outcome is None and machine.is_serving:
             is_following = self._matched is not None and self._matched[1] == machine.open_attempt
-            if self._same_policy or is_following:
+            if self.is_as_recorded or is_following:
                 return  # the recording stops in mid-request
         yield from self._check_ending()
 

@@ -89,6 +89,7 @@ class Recording:
     policy: Json | None = None
     state: Json | None = None
     thread: str = ""  # as the proxy knew it; not every file says
+    is_locked: bool = False  # by its proxy, whenever a turn is running
     is_live: bool = False  # a proxy is serving its last turn; known once the records have been read
     warnings: list[str] = field(default_factory=list)  # complete once the records have been read
 

@@ -165,7 +165,7 @@ def summary_of(recording: Recording, saved_at: int) -> Summary:
             summary.turns[-1].said += conversation.typed_in(request)
         summary.turns[-1].project = summary.turns[-1].project or request.project or conversation.project
     for turn, report in zip(summary.turns, reporter.turns, strict=True):
-        _fill_in(turn, report)
+        fill_in(turn, report)
         times = (report.started, report.ended) if recording.kind == "reknit" else (0, 0)  # an import's are made up
         turn.started, turn.ended = (summary.started + time - recording.started for time in times)
         summary.duration = turn.ended - summary.started
@@ -187,7 +187,7 @@ def _requests(recording: Recording, reporter: Reporter) -> Iterator[tuple[HostRe
                 yield step.given, False
 
 
-def _fill_in(turn: TurnSummary, report: TurnReport) -> None:
+def fill_in(turn: TurnSummary, report: TurnReport) -> None:
     turn.number, turn.began_earlier, turn.host = report.number, report.began_earlier, report.host
     turn.status, turn.attempts, turn.answered_by = report.status, report.attempts, report.answered_by
     turn.is_helper = any(each.section == "identity.isolated" for _, each in report.decisions)

@@ -3,17 +3,20 @@
 The model's side comes from the attempts themselves, which hold more than the host ever saw.
 """
 
+import threading
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass, field, replace
+from itertools import islice, pairwise
 
 from reknit.basics import jsonio
 from reknit.basics.json_paths import Place, member_around, value_at
 from reknit.basics.plaintext import counted, one_line
-from reknit.core.interface.events import Piece
 from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
-from reknit.transcript.player import Player, Step
+from reknit.policy.compiled import Policy
+from reknit.transcript.player import Step
 from reknit.wire.dialects import Parsed, parse_after
 from reknit.wire.effects import HostData, OpenUpstream
 from reknit.wire.inputs import Frame, HostRequest
@@ -21,6 +24,7 @@ from reknit_ui.view.blocks import TONES, Block, Draft, Group, readable_arguments
 from reknit_ui.view.history import History, thought_in
 from reknit_ui.view.output import HELD_BACK, NEVER_SEEN, Output, Passage
 from reknit_ui.view.sent import Difference, Sent, as_json, dotted
+from reknit_ui.view.steps import Moment, Steps
 from reknit_ui.view.tones import STATUS_TONES
 
 _MOST_POINTED = 3
@@ -47,8 +51,8 @@ class _Attempt:
 
 
 class Conversation:
-    def __init__(self, player: Player, *, is_live: bool) -> None:
-        self.blocks = _Reader(player, is_live=is_live).blocks()
+    def __init__(self, blocks: list[Block]) -> None:
+        self.blocks = blocks
         self.anchors = sorted({block.step: at for at, block in enumerate(self.blocks)}.items())
         """For each step at which something was said, the place of its last block."""
 
@@ -56,9 +60,13 @@ class Conversation:
         return self.anchors[max(0, bisect_right(self.anchors, step, key=lambda anchor: anchor[0]) - 1)][1]
 
 
-class _Reader:
-    def __init__(self, player: Player, *, is_live: bool) -> None:
-        self._player, self._is_live = player, is_live
+class Reader:
+    """It reads each step once, however often it is asked while a recording grows."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._lock = threading.Lock()  # the web view asks from several threads
+        self._taken = 0
         self._draft = Draft()
         self._add = self._draft.add
         self._history = History(self._draft)
@@ -69,25 +77,37 @@ class _Reader:
         self._told: set[Difference] = set()
         self._pointers: list[tuple[Block, Group]] = []
 
-    def blocks(self) -> list[Block]:
-        for number, step in enumerate(self._player.steps()):
-            self._draft.step = number
-            self._take(step)
-        self._mark_what_the_host_saw()
-        blocks = [block for group in self._draft.groups for block in group]
+    def conversation(self, steps: Steps, *, is_live: bool) -> Conversation:
+        with self._lock:
+            if len(steps) < self._taken:
+                return Reader(self._policy).conversation(steps, is_live=is_live)
+            for number in range(self._taken, len(steps)):
+                self._draft.step, self._taken = number, number + 1
+                self._take(steps.moment(number))
+            return Conversation(self._fair_copy(is_live=is_live))
+
+    def _fair_copy(self, *, is_live: bool) -> list[Block]:
+        """What only the end can tell is written on copies, since the draft may go on."""
+        copies = {block: [replace(block)] for group in self._draft.groups for block in group}
+        copies.update(self._split_passages(is_live=is_live))
+        for call, *_ in self._tools.values():
+            if call.note == HELD_BACK and not is_live:
+                copies[call][0].note = NEVER_SEEN
+        blocks = [block for parts in copies.values() for block in parts]
         places = {block: at for at, block in enumerate(blocks)}
-        for pointer, (target, *_) in (each for each in self._pointers if each[1]):
-            target.pointed_at, pointer.leads_to = pointer.title, places[target]
-            pointer.note = f"in {target.title}: {one_line(target.text, 60)}".rstrip(": ")
+        for drafted, home in self._pointers:
+            if home and (targets := copies[home[0]]):
+                pointer, target = copies[drafted][0], targets[0]
+                target.pointed_at, pointer.leads_to = pointer.title, places[target]
+                pointer.note = f"in {target.title}: {one_line(target.text, 60)}".rstrip(": ")
         return blocks
 
-    def _take(self, step: Step) -> None:
-        if type(step.given) is Frame:
-            if step.given.kind == "body":
-                self._hear_reasoning_in(step.given.data, step)
-            for heard in self._player.engine.heard:
-                if type(heard) is Piece:
-                    self._hear(heard)
+    def _take(self, moment: Moment) -> None:
+        step = moment.step
+        if type(step.given) is Frame and step.given.kind == "body" and "reasoning" not in dict(moment.heard):
+            self._hear_reasoning_in(step.given.data, step)
+        for kind, text in moment.heard:
+            self._hear(kind, text)
         for effect in step.effects:
             match effect:
                 case HostData(text=text, reasoning=reasoning) if self._attempts:
@@ -107,7 +127,7 @@ class _Reader:
                 case Settled(_, status, outcome) if status != "completed" and outcome not in _GOES_ON:
                     self._add("event", f"the turn ends: {status}", tone=STATUS_TONES[status])
                 case Decision(section="interrupts", result="abort"):
-                    rules = (each.rule for each in self._player.engine.machine.policy.interrupts)
+                    rules = (each.rule for each in self._policy.interrupts)
                     self._add_words(next(rule.text for rule in rules if rule.id == effect.rule), "a call's result")
         if step.unknown:
             self._add("event", "the recording ends here", step.unknown, "warn")
@@ -156,30 +176,29 @@ class _Reader:
 
     # The upstream's side
 
-    def _hear(self, piece: Piece) -> None:
+    def _hear(self, piece: str, text: str) -> None:
         attempt = self._attempts[-1]
-        if piece.kind in ("text", "reasoning") and piece.text:
-            kind, output = ("assistant", attempt.text) if piece.kind == "text" else ("reasoning", attempt.reasoning)
+        if piece in ("text", "reasoning") and text:
+            kind, output = ("assistant", attempt.text) if piece == "text" else ("reasoning", attempt.reasoning)
             if not output.passages or output.passages[-1].blocks is not self._draft.groups[-1]:
                 self._history.answer = self._add(kind, kind, tone=TONES.get(kind, "quiet"))
                 output.passages.append(Passage(self._history.answer))
-            output.passages[-1].pieces.append(piece.text)
+            output.passages[-1].pieces.append(text)
             attempt.has_output = True
-        elif piece.kind == "other" and self._draft.groups[-1][0].kind != "other":
+        elif piece == "other" and self._draft.groups[-1][0].kind != "other":
             self._add("other", "other output", note="the Wire tab has it")
             attempt.has_output = True
 
     def _hear_reasoning_in(self, data: bytes, step: Step) -> None:
         """The engine may pass a whole answer on without reading its reasoning."""
         attempt, dialect = self._attempts[-1], self._attempts[-1].sent.parsed.dialect
-        if not any(type(each) is Piece and each.kind == "reasoning" for each in self._player.engine.heard):
-            entries = dialect.answer_entries(jsonio.object_in(data) or {})
-            items = dialect.items_in({dialect.history_field: entries})
-            thought = thought_in(dialect, entries) + "".join(each.text for each in items if each.kind == "reasoning")
-            self._hear(Piece("reasoning", thought))
-            if any(type(effect) is Settled and effect.status in _ANSWERED for effect in step.effects):
-                attempt.reasoning.given.append(thought)
-                self._history.given.append(thought)
+        entries = dialect.answer_entries(jsonio.object_in(data) or {})
+        items = dialect.items_in({dialect.history_field: entries})
+        thought = thought_in(dialect, entries) + "".join(each.text for each in items if each.kind == "reasoning")
+        self._hear("reasoning", thought)
+        if any(type(effect) is Settled and effect.status in _ANSWERED for effect in step.effects):
+            attempt.reasoning.given.append(thought)
+            self._history.given.append(thought)
 
     def _tool(self, tool: ToolChanged) -> None:
         if (key := (tool.turn, tool.serial)) not in self._tools:
@@ -193,7 +212,7 @@ class _Reader:
         block.text = readable_arguments(tool.arguments) or block.text
         block.is_unseen = not (is_given or tool.native)
         if block.is_unseen:
-            block.note = HELD_BACK if tool.status == "running" and self._is_live else NEVER_SEEN
+            block.note = HELD_BACK if tool.status == "running" else NEVER_SEEN
         else:
             notes = ["run by the upstream" * tool.native, tool.status * (tool.status not in ("running", "completed"))]
             block.note = ", ".join(filter(None, notes))
@@ -219,13 +238,14 @@ class _Reader:
         (pointer,) = self._add("pointer", f"the error points at {dotted(place)}", value, "bad")
         self._pointers.append((pointer, self._history.home_of(place, sent.mended)))
 
-    def _mark_what_the_host_saw(self) -> None:
-        for earlier, attempt in reversed([*zip(self._attempts, self._attempts[1:], strict=False)]):
+    def _split_passages(self, *, is_live: bool) -> Iterator[tuple[Block, list[Block]]]:
+        """Each by what the host saw of it."""
+        attempts = [replace(each, text=copy(each.text), reasoning=copy(each.reasoning)) for each in self._attempts]
+        for earlier, attempt in reversed([*pairwise(attempts)]):
             if attempt.sent.opened.command.mode == "resume":
                 attempt.text.hand_back(earlier.text)
                 attempt.reasoning.hand_back(earlier.reasoning)
-        for attempt in self._attempts:
-            is_open = self._is_live and attempt is self._attempts[-1] and not attempt.is_over
-            unseen = HELD_BACK if is_open else NEVER_SEEN
-            attempt.text.mark(unseen, is_joined=bool(attempt.sent.opened.command.delivered))
-            attempt.reasoning.mark(unseen, is_joined=False)
+        for attempt in attempts:
+            unseen = HELD_BACK if is_live and attempt is attempts[-1] and not attempt.is_over else NEVER_SEEN
+            yield from attempt.text.split(unseen, is_joined=bool(attempt.sent.opened.command.delivered))
+            yield from attempt.reasoning.split(unseen, is_joined=False)

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from reknit.basics.bundled import bundled
 from reknit.basics.locks import is_let_go
@@ -13,8 +14,9 @@ from reknit.basics.plaintext import counted
 from reknit.lab.ledger import Ledger, term_for
 from reknit.status import Flight, OrderName, entries, folder_of_entries, survey
 from reknit.transcript.filters import Found, find
+from reknit.transcript.following import Follower
 from reknit.transcript.index import Index, look_for_endings
-from reknit.transcript.opening import open_bytes, open_recording
+from reknit.transcript.opening import open_bytes
 from reknit.transcript.player import policy_of
 from reknit.transcript.records import Record, Recording, RecordingError
 from reknit.transcript.threads import ListedTurn, tell_endings, turns_of
@@ -24,6 +26,7 @@ from reknit_ui.view.orders import Orders, Receipt
 from reknit_ui.view.overview import Overview, overview_of
 from reknit_ui.view.rows import Row, rows_of
 from reknit_ui.view.trace import Trace
+from reknit_ui.view.tracer import Tracer
 
 RECORDINGS = "transcripts"  # their folder, in a data folder
 _ROWS_SHOWN = 500
@@ -43,8 +46,13 @@ class Listing:
     message: str  # why it ends where it does
 
 
-def trace_of(recording: Recording) -> Trace:
-    trace = Trace(recording, policy_of(recording))
+class _Kept(NamedTuple):
+    stamp: tuple[int, ...]  # of its file, just before that was read
+    trace: Trace
+
+
+def trace_of(recording: Recording, tracer: Tracer | None = None) -> Trace:
+    trace = Trace(recording, policy_of(recording), tracer)
     if not trace.turns:
         raise RecordingError(f"{recording.name} holds no request, so there is nothing to step through")
     return trace
@@ -61,7 +69,8 @@ class Library:
         self._ledger = Ledger(self._index, patience=_COUNTS_FOR)
         self._dropped = DroppedFiles()
         self._orders = Orders()
-        self._traces: OrderedDict[str, tuple[int, Trace]] = OrderedDict()
+        self._traces: OrderedDict[str, _Kept] = OrderedDict()
+        self._followed: dict[str, tuple[Follower, Tracer]] = {}  # of those, where each was left
 
     def listing(self, query: str) -> Listing:
         """Raises FilterError."""
@@ -120,24 +129,25 @@ class Library:
         """`on_record` sees each record as it is read, and may raise to stop. Raises RecordingError."""
         if name in self._dropped:
             data, known = self._dropped.data(name), self._traces.get(name)
-            return self._keep(name, len(data), known[1] if known else trace_of(open_bytes(name, data)))
+            return self._keep(name, known or _Kept((), trace_of(open_bytes(name, data))))
         path, known = self._path(name), self._traces.get(name)
-        size = path.stat().st_size
-        if known is None or known[0] != size or (known[1].is_live and is_let_go(path)):
-            recording = open_recording(path)
-            with recording.watched(on_record):
-                known = size, trace_of(recording)
-            look_for_endings(recording, known[1].turns)
-        elif self._index.summaries and known[1].turns[-1].status in _MAY_GO_ON and not known[1].is_live:
-            tell_endings(known[1].recording, known[1].turns, self._index.turns())  # as the list would show it now
-        return self._keep(name, *known)
+        found = path.stat()
+        stamp = found.st_size, found.st_mtime_ns, found.st_ino
+        if known is None or known.stamp != stamp or (known.trace.is_live and is_let_go(path)):
+            if known and known.stamp != stamp and found.st_size <= known.stamp[0]:
+                self._followed.pop(name, None)  # it was written to without growing, so any line may have changed
+            known = _Kept(stamp, self._follow(name, path, on_record))
+            look_for_endings(known.trace.recording, known.trace.turns)
+        elif self._index.summaries and known.trace.turns[-1].status in _MAY_GO_ON and not known.trace.is_live:
+            tell_endings(known.trace.recording, known.trace.turns, self._index.turns())  # as the list would show it now
+        return self._keep(name, known)
 
     def drop(self, file_name: str, data: bytes) -> str:
         """Returns the name under which a file from the browser opens. Raises RecordingError, and changes nothing."""
         name = name_for(file_name)
         trace = trace_of(open_bytes(name, data))
         self._dropped.add(trace.recording, data)
-        self._keep(name, len(data), trace)
+        self._keep(name, _Kept((), trace))
         return name
 
     def _shown(self) -> tuple[Index, list[ListedTurn]]:
@@ -155,12 +165,23 @@ class Library:
         left = self._ledger.files_left
         return f"Counting: {counted(left, 'recording')} to go. Each is counted only once." if left else ""
 
-    def _keep(self, name: str, size: int, trace: Trace) -> Trace:
-        self._traces[name] = size, trace
+    def _follow(self, name: str, path: Path, on_record: Callable[[Record], object]) -> Trace:
+        # It is taken out meanwhile, so that no other thread has it, and so that it is gone if it is stopped half-way.
+        follower, tracer = self._followed.pop(name, (None, None))
+        if not (follower and tracer and follower.path == path and follower.can_go_on()):
+            follower = Follower(path)
+            tracer = Tracer(follower.player)
+        tracer.take(follower.steps(on_record))
+        trace = trace_of(follower.recording, tracer)
+        self._followed[name] = follower, tracer
+        return trace
+
+    def _keep(self, name: str, kept: _Kept) -> Trace:
+        self._traces[name] = kept
         self._traces.move_to_end(name)
         while len(self._traces) > _TRACES_KEPT:
-            self._traces.popitem(last=False)
-        return trace
+            self._followed.pop(self._traces.popitem(last=False)[0], None)
+        return kept.trace
 
     def _data_dir(self) -> Path:
         """What was opened is a data folder, its folder of recordings, or one of those."""

@@ -35,19 +35,18 @@ class Output:
         given = "".join(self.given)
         if not self.said.startswith(given):
             covered = commonprefix([earlier.said[len("".join(earlier.given)) :], given])  # noqa: RUF071 (they are no paths)
-            earlier.given.append(covered)
+            earlier.given = [*earlier.given, covered]  # a new list, since a copy shares the old one
             self.given = [given[len(covered) :]]
 
-    def mark(self, unseen: str, *, is_joined: bool) -> None:
-        """Splits each passage where the host's share begins and ends."""
+    def split(self, unseen: str, *, is_joined: bool) -> Iterator[tuple[Block, list[Block]]]:
+        """Each passage's block, and its parts when it is split where the host's share begins and ends."""
         said, given = self.said, "".join(self.given)
         start = 0 if said.startswith(given) else max(0, said.rfind(given))
         end = start + len(given)
         for passage in self.passages:
             text, (whole,) = "".join(passage.pieces), passage.blocks
             cuts = max(0, start), max(0, end)
-            parts = [*_split(whole, text, cuts, unseen, _JOINED if is_joined and start >= 0 else "")]
-            passage.blocks[:] = parts
+            yield whole, [*_split(whole, text, cuts, unseen, _JOINED if is_joined and start >= 0 else "")]
             start, end = start - len(text), end - len(text)
 
 

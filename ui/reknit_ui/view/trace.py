@@ -30,6 +30,7 @@ class Trace:
         self.turns_in_file = [turn.copy() for turn in tracer.reporter.turns]
         self.turns = list(map(copy, self.turns_in_file))  # these may be told an ending from another file
         self.is_live = recording.is_live
+        self._reader = tracer.reader
         self._firsts = [row.first for row in self.rows]
 
     @property
@@ -43,8 +44,8 @@ class Trace:
 
     @cached_property
     def conversation(self) -> Conversation:
-        """It takes a replay of its own, which only those who read it wait for."""
-        return Conversation(Player(self.recording, self.policy), is_live=self.is_live)
+        """Only those who read it wait for it."""
+        return self._reader.conversation(self.steps, is_live=self.is_live)
 
     def opening_step_of(self, position: int) -> int:
         """The first fault of the turn in that place, counted from 1, or else its request."""

@@ -13,6 +13,7 @@ from reknit.transcript.player import Player, Step
 from reknit.transcript.report import Reporter
 from reknit.wire.effects import HostData
 from reknit.wire.inputs import Frame, HostRequest, Pulse
+from reknit_ui.view.conversation import Reader
 from reknit_ui.view.lines import ROUTINE, Line, lines_of
 from reknit_ui.view.search import Text, Written, noted_in, said_in
 from reknit_ui.view.state import ShownState, show_state
@@ -54,6 +55,7 @@ class Tracer:
         self.player = player
         self.steps = Steps()
         self.reporter = Reporter()
+        self.reader = Reader(player.engine.machine.policy)
         self._rows: list[Row] = []
         self._run: _Run | None = None  # that the next token would join
         self._state = ShownState()
@@ -85,7 +87,7 @@ class Tracer:
         if not is_quiet or checkpoint is not self._checkpoint:
             self._state, self._checkpoint = show_state(machine), checkpoint
         decoded = engine.heard if type(step.given) is Frame else ()
-        heard = [(each.kind, each.text) for each in decoded if type(each) is Piece]
+        heard: list[Text] = [(each.kind, each.text) for each in decoded if type(each) is Piece]
         moment = Moment(step, self._state, machine.deadlines(), heard)
         if lines and any(line.kind != "text" for line in lines):
             if self._run:
