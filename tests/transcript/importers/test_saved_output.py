@@ -75,10 +75,10 @@ HEALTHY, CUT = ("completed", []), ("interrupted", ["eof"])
 
 def turns(text):
     """The same however the file was saved."""
-    crlf = text.replace("\n", "\r\n")
-    forms = (text.encode(), codecs.BOM_UTF8 + crlf.encode(), crlf.encode("utf-16"), text.rstrip().encode())
+    crlf, padded = text.replace("\n", "\r\n"), text.replace("\n", "   \n")
+    forms = [*map(str.encode, (text, text.rstrip(), padded)), codecs.BOM_UTF8 + crlf.encode(), crlf.encode("utf-16")]
     first, *others = ([(t.status, t.faults) for t in summary_of(open_bytes("a", data), 0).turns] for data in forms)
-    assert others == [first] * 3
+    assert others == [first] * 4
     return first
 
 

@@ -35,6 +35,7 @@ class _Piece:
 def saved_exchanges(data: bytes) -> tuple[str, list[Exchange]]:
     """The kind of file, and its responses. An ordinary log holds none."""
     text = re.sub(rb"\r\n?", b"\n", data).replace(b"\n\xef\xbb\xbf", b"\n")  # files that were joined keep their BOMs
+    text = b"\n".join(line.rstrip(b" \t") for line in text.split(b"\n"))  # a copy from a terminal is padded
     kinds, found = list[str](), list[Exchange]()
     for printed in printed_responses(text):
         pieces = list(_pieces(printed.response)) if printed.status < 300 else []
