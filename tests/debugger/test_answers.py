@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
+from playwright.sync_api import expect
 
-from debugger.kit import FINE, reknit, saved, traced
+from debugger.kit import FINE, opened, reknit, saved, traced
+from debugger.test_tui import Screens, press, screen
 from reknit.basics.bundled import bundled
 from reknit.core.interface.events import DriverEvent
 from reknit.policy.load import load_policy, policy_from_text, profile_names
@@ -20,9 +22,10 @@ from reknit.transcript.report import Reporter
 from reknit.transcript.scrub import scrub
 from reknit.transcript.scrubbing.walking import strings_in
 from reknit.wire.effects import OpenUpstream
+from reknit_ui.tui.app import Debugger
 from reknit_ui.view.detail import detail_of
 from reknit_ui.view.frames import show_input
-from reknit_ui.view.library import trace_of
+from reknit_ui.view.library import Library, trace_of
 from reknit_ui.view.lines import lines_of
 from reknit_ui.view.verdict import verdict, verdict_terms
 from reknit_ui.view.what_if import compare, replayed
@@ -48,8 +51,8 @@ def near(trace):
 
 def test_the_rule_that_one_clause_stopped_comes_first_and_the_rest_are_folded():
     trace = played([{"text": "Half"}, "eof"], FINE)
-    assert (near(trace)[0].rule, near(trace)[0].found) == ("resend-unseen", "output.delivered is true")
-    assert len(near(trace)) <= 3 < 20 < len(detail_of(trace, trace.opening_step).rulings[0].passed_over)
+    assert [(each.rule, each.found) for each in near(trace)] == [("resend-unseen", "output.delivered is true")]
+    assert len(detail_of(trace, trace.opening_step).rulings[0].passed_over) > 20
 
 
 def test_nearness_comes_from_the_clauses_that_held():
@@ -57,6 +60,8 @@ def test_nearness_comes_from_the_clauses_that_held():
       - {id: one-off, when: {model: other, class: server_error, http.status: 503, end: error}, do: fail}
       - {id: two-off, when: {model: other, class: server_error, end: error, http.status: 500}, do: fail}
       - {id: another-fault, when: {class: quota, http.status: 503, end: error, output.delivered: false}, do: fail}
+      - {id: either-fault, when: {any: [{class: quota}, {class: auth, end: error}], http.status: 503}, do: fail}
+      - {id: only-excludes, when: {model: other, upstream: sse, not: {class: quota}}, do: fail}
       - {id: nothing-held, when: {model: other}, do: fail}
       - {id: vetoed, when: {class: server_error}, do: [resume, failover]}
       - {id: acts, when: {class: server_error}, do: resend, budget: server}
@@ -64,6 +69,24 @@ def test_nearness_comes_from_the_clauses_that_held():
     vetoed, nearly = near(played(BUSY, FINE, profile=own(rules)))
     assert (vetoed.rule, nearly.rule, nearly.wanted) == ("vetoed", "one-off", "model: other")
     assert re.findall(r"`(\w+)` is vetoed", vetoed.found) == ["resume", "failover"]
+
+
+def test_rules_that_found_nothing_to_mend_do_not_bury_your_own():
+    rule = """recover:
+      - {id: ours, when: {class: refused, http.status: 418, end: error}, do: amend, edits: [{drop: reasoning}]}
+    """
+    trace = played([{"error": {"status": 418}}], profile=own(rule))
+    assert (near(trace)[0].rule, len(near(trace))) == ("ours", 3)
+    assert "ended the turn because no rule found anything to mend." in verdict(trace.turns[0])
+
+
+@pytest.mark.anyio
+@pytest.mark.slow
+async def test_a_real_agents_fault_in_a_terminal(snapshot):
+    app = Debugger(Library(CONVERSATION))
+    async with app.run_test(size=(140, 50)) as pilot:
+        await press(pilot)
+        assert screen(app) == snapshot(extension_class=Screens)
 
 
 @pytest.mark.parametrize("name", profile_names())
@@ -169,3 +192,11 @@ def test_each_event_of_the_driver_is_put_into_words(kind):
     (line,) = lines_of(Step(0, event, []))
     assert show_input(event).decoded == line.text
     assert not PYTHON.search(line.text)
+
+
+def test_a_real_agents_fault_in_a_browser(start, page):
+    opened(page, start("web", CONVERSATION))
+    expect(page.locator("#verdict")).to_contain_text("3 tool calls ran; 1 tool call never reached the host.")
+    expect(page.locator("#verdict .terms")).to_contain_text("The stream ended before the answer had finished.")
+    expect(page.locator(".near tr")).to_contain_text(["retry-a-blip", "fail-over", "reconnect"])
+    expect(page.locator(".why-not tr", has_text="try-plain-turns")).to_be_hidden()

@@ -1,15 +1,19 @@
 """A word finds only what a row shows, in a conversation that a real agent had."""
 
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from debugger.kit import reknit
+from debugger.kit import FINE, opened, reknit, run_apart
+from debugger.test_tui import Screens, press, screen
+from proxy.kit import ask
+from proxy.threads.test_alike import A, B, answers, history
 from reknit_ui.tui.app import Debugger
 from reknit_ui.view.library import Library
-from support import play
+from support import NO_WAITING, play, proxied, scenario
 
 LONG = "Die Straße ist groß. " * 30 + "The quagga left at noon. " + "And so on. " * 30 + "Then came an okapi."
 
@@ -21,6 +25,20 @@ def folder(tmp_path):
     played = play([{"text": "Hi"}, "finish"], host="opencode", turns=[{"say": LONG}])
     (folder / "long.jsonl").write_bytes(played.simulation.transcript())
     return folder
+
+
+@pytest.fixture
+def alike(tmp_path):
+    """Two conversations that begin with "hi". The second one's last turn spans a restart."""
+
+    async def record(*attempts, said):
+        async with proxied(scenario(*attempts), tmp_path, settings=NO_WAITING) as rig:
+            for texts in said:
+                await ask(rig.url, messages=history(*texts))
+
+    run_apart(record(*answers(A[1], B[1]), FINE, [{"text": "Half"}, "eof"], said=[A[:1], B[:1], A, B]))
+    run_apart(record(FINE, said=[B]))
+    return tmp_path / "transcripts"
 
 
 @pytest.mark.parametrize(
@@ -66,6 +84,18 @@ async def test_a_narrow_terminal_keeps_what_matched_in_sight(folder):
     assert ("quagga" in row, "opencode" in row) == (True, True)
 
 
+@pytest.mark.anyio
+@pytest.mark.slow
+async def test_a_terminal_parts_conversations_and_joins_a_turn_over_a_restart(alike, snapshot):
+    app = Debugger(Library(alike))
+    async with app.run_test(size=(110, 24)) as pilot:
+        await press(pilot)
+        rows = re.findall(r"[┌└].*", screen(app))
+        assert "\n".join(rows) + "\n" == snapshot(extension_class=Screens)
+        await press(pilot, "enter")
+        assert "Completed after 2 attempts" in screen(app)
+
+
 def test_a_narrow_page_keeps_what_matched_in_sight(start, page, folder):
     page.set_viewport_size({"width": 700, "height": 600})
     page.goto(address := start("web", folder))
@@ -76,3 +106,18 @@ def test_a_narrow_page_keeps_what_matched_in_sight(start, page, folder):
         assert cell.evaluate("cell => cell.clientWidth > 0 && cell.scrollWidth <= cell.clientWidth")
     page.context.clear_cookies()
     assert "`reknit run` prints none" in page.request.get(address.partition("?")[0]).text()
+
+
+def test_a_page_parts_conversations_and_joins_a_turn_over_a_restart(start, page, alike):
+    page.goto(start("web", alike))
+    rows = ["┌ 2.*completed.*bananas", "└ 1.*hi", "┌ 2.*apples", "└ 1.*hi"]
+    expect(page.locator("tr.recording")).to_have_text([re.compile(each) for each in rows])
+    page.get_by_text("bananas").click()
+    expect(page.locator("#verdict")).to_contain_text("Completed after 2 attempts")
+
+
+def test_a_capture_opens_at_its_broken_response(start, page, tmp_path):
+    chunk = 'data: {"object":"chat.completion.chunk","choices":[{"delta":{"content":"Hi"},"finish_reason":%s}]}\n\n'
+    (path := tmp_path / "saved.txt").write_text(chunk % '"stop"' + "data: [DONE]\n\n" + chunk % "null")
+    opened(page, start("web", path))
+    expect(page.locator("#verdict")).to_contain_text(re.compile("turn 2 of 2.*The fault was eof"))

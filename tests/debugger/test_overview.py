@@ -212,3 +212,6 @@ def test_in_a_browser(folder, start, page):
     page.keyboard.press("o")
     expect(page.get_by_label("Filter the overview")).to_have_value("model:gpt-5 status:failed")
     assert page.locator("#figures").evaluate("figures => figures.scrollWidth <= figures.clientWidth")
+    page.set_viewport_size({"width": 500, "height": 700})
+    chart = page.locator("#figures .card", has=page.locator(".over-time"))
+    assert chart.evaluate("card => card.scrollHeight <= card.clientHeight")

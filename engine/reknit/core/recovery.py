@@ -35,6 +35,7 @@ _HARMLESS_AFTER_FINISH = (
     "shutdown",
 )
 _SILENCES = ("headers_timeout", "idle_timeout", "progress_timeout")
+IDLE_EDITS = "its edits change nothing"
 NOT_JOINED = "the continuation cannot be told from a repeat of the delivered text"
 
 
@@ -315,6 +316,6 @@ def _try_edits(context: Context, attempt: Attempt, choice: _Choice) -> str | Non
     choice.remarks = [f"nothing for {' or '.join(idle)} to change"] if len(idle) == 1 else []
     if not choice.mends:
         within = "" if rule.may_lose == "anything" else f" (with `may_lose: {rule.may_lose}`)"
-        return f"its edits change nothing: {', '.join(idle)}{within}"
+        return f"{IDLE_EDITS}: {', '.join(idle)}{within}"
     is_circle = mending.was_refused(context, context.response, choice.mends)
     return "its edits lead back to a request that was refused" if is_circle else None

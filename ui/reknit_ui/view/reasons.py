@@ -9,12 +9,14 @@ from reknit.lab.baseline import DRAFT_FILE
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import Facts
 from reknit.policy.match import Clause
+from reknit.transcript.losses import is_real_veto
 from reknit.transcript.report import TurnReport
 from reknit_ui.view.lines import Line
 from reknit_ui.view.tones import Tone
 
 _NEAREST = 3
-_SUBJECT = {"class", "upstream", "host"}  # a rule that wants other values of these was written for another case
+_PARTIES = {"upstream", "host", "dialect"}
+_NAMES_OF_FAULT = {"class", "http.status", "error.status", "error.code"}
 
 
 @dataclass(frozen=True)
@@ -27,35 +29,45 @@ class PassedOver:
 
 def passed_over(policy: Policy, decision: Decision) -> list[PassedOver]:
     """The rules that were vetoed, then those that nearly acted, then the rest from the deciding rule upwards."""
-    vetoes: dict[str, list[str]] = {}
-    for each in (each for each in decision.skipped if each.vetoed):
-        vetoes.setdefault(each.rule, []).append(_objection(each))
+    by_rule: dict[str, list[Skipped]] = {}
+    for each in decision.skipped:
+        by_rule.setdefault(each.rule, []).append(each)
     clauses = {entry.rule.id: entry.condition.clauses for entry in policy.sections[decision.section]}
-    unmatched = [each for each in reversed(decision.skipped) if not each.vetoed]
-    nearness = {each.rule: _nearness(clauses.get(each.rule, ()), each, decision.facts) for each in unmatched}
-    unmatched.sort(key=lambda each: -nearness[each.rule])
-    return [PassedOver(rule, "", one_line("; ".join(said), 600), True) for rule, said in reversed(vetoes.items())] + [
-        PassedOver(
-            each.rule,
-            one_line(each.clause or "", 160),
-            one_line(each.reason, 240),
-            place < _NEAREST and nearness[each.rule] > 0,
-        )
-        for place, each in enumerate(unmatched)
-    ]
+    vetoed = [rule for rule in reversed(by_rule) if any(map(is_real_veto, by_rule[rule]))]
+    nearness = {
+        rule: _nearness(clauses.get(rule, ()), by_rule[rule][0], decision.facts)
+        for rule in reversed(by_rule)
+        if rule not in vetoed
+    }
+    others = sorted(nearness, key=lambda rule: -nearness[rule])
+    near = {*vetoed, *(rule for rule in others[:_NEAREST] if nearness[rule] > 1)}
+    return [_told(by_rule[rule], is_near=rule in near) for rule in (*vetoed, *others)]
+
+
+def _told(skips: list[Skipped], *, is_near: bool) -> PassedOver:
+    first = skips[0]
+    if first.vetoed:
+        return PassedOver(first.rule, "", one_line("; ".join(map(_objection, skips)), 600), is_near)
+    return PassedOver(first.rule, one_line(first.clause or "", 160), one_line(first.reason, 240), is_near)
 
 
 def _nearness(clauses: tuple[Clause, ...], skipped: Skipped, facts: Facts) -> int:
-    """How much of a rule held, if one clause alone stopped it. One clause that holds is chance, but for the class."""
+    """How much of a rule held, if one clause alone stopped it, or its edits found nothing to change."""
+    if skipped.vetoed:
+        return 1 + sum(map(_weight, clauses))
     at = next((place for place, clause in enumerate(clauses) if clause.text == skipped.clause), None)
-    if at is None or _SUBJECT.issuperset(clauses[at].reads):
-        return 0
+    if at is None or "class" in clauses[at].reads or _PARTIES.issuperset(clauses[at].reads):
+        return 0  # it was written for another case
     # A decision keeps no long text that it did not read, so a later clause about one counts neither way.
     later = [each for each in clauses[at + 1 :] if all(n in facts or not n.startswith(BULKY) for n in each.reads)]
-    if not all(clause.holds(facts) for clause in later):
+    return sum(map(_weight, (*clauses[:at], *later))) if all(clause.holds(facts) for clause in later) else 0
+
+
+def _weight(clause: Clause) -> int:
+    """One clause that holds is chance, unless it names the fault. One that only excludes says nothing."""
+    if clause.holds({}) or _PARTIES.issuperset(clause.reads):
         return 0
-    weight = sum(2 if "class" in clause.reads else 1 for clause in (*clauses[:at], *later))
-    return weight if weight > 1 else 0
+    return 1 if _NAMES_OF_FAULT.isdisjoint(clause.reads) else 2
 
 
 def fates_of_rules(unedited: Policy, edited: Policy, turn: TurnReport) -> list[Line]:

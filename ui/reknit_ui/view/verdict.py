@@ -6,6 +6,7 @@ from reknit.basics.plaintext import counted, one_line
 from reknit.core.interface.notes import ToolChanged
 from reknit.policy.actions import ACTIONS
 from reknit.policy.compiled import Policy
+from reknit.transcript.losses import what_stopped_a_retry
 from reknit.transcript.report import Setback, TurnReport
 from reknit_ui.view.glossary import Term, terms_in
 
@@ -76,8 +77,8 @@ def _what_broke(turn: TurnReport) -> str:
     which = "The fault" if len(turn.faults) == 1 else f"The last of {len(turn.faults)} faults"
     which += " in this file" if turn.attempts > _attempts_opened(turn) else ""
     action = f"rule {last.rule} {_what_was_done(turn, setback, last.result)}" if last.rule else "no rule matched"
-    vetoes = [each.reason.partition(": ")[2] for each in last.skipped if each.vetoed]
-    because = f" because {vetoes[-1]}".replace("`", "") if last.result == "fail" and vetoes else ""
+    obstacle = what_stopped_a_retry(last) if last.result == "fail" else ""
+    because = obstacle and f" because {obstacle}".replace("`", "")
     reminted = ", and the conversation was reminted" if last.facts.get("reminted") and last.result == "fail" else ""
     retried = ", but the host asked again" if last.result == "fail" and turn.status == "completed" else ""
     cause = one_line(fault.cause.removeprefix(f"{fault.fault_class}: "), 90)
