@@ -8,7 +8,7 @@ from typing import get_args
 import pytest
 from playwright.sync_api import expect
 
-from debugger.kit import FINE, opened, reknit, saved, traced
+from debugger.kit import FINE, opened, reknit, saved, selected, traced
 from debugger.test_tui import Screens, press, screen
 from reknit.basics.bundled import bundled
 from reknit.core.interface.events import DriverEvent
@@ -195,7 +195,11 @@ def test_each_event_of_the_driver_is_put_into_words(kind):
 
 
 def test_a_real_agents_fault_in_a_browser(start, page):
+    page.set_viewport_size({"width": 800, "height": 800})
     opened(page, start("web", CONVERSATION))
+    expect(page.locator("#detail pre").first).to_contain_text("resend-unseen")
+    for each in page.locator("#verdict"), selected(page):
+        expect(each).to_be_in_viewport(ratio=0.9)
     expect(page.locator("#verdict")).to_contain_text("3 tool calls ran; 1 tool call never reached the host.")
     expect(page.locator("#verdict .terms")).to_contain_text("The stream ended before the answer had finished.")
     expect(page.locator(".near tr")).to_contain_text(["retry-a-blip", "fail-over", "reconnect"])

@@ -5,7 +5,7 @@ import { linkTo, place, remember } from "./place.js";
 import { source } from "./source.js";
 
 const RECOUNT_AFTER = 3000; // ms
-const MOST_AXIS_LABELS = 7;
+const AXIS_LABEL_WIDTH = 170; // px, with the space beside it
 
 export class OverviewView {
   #drawn = "";
@@ -127,7 +127,7 @@ export class OverviewView {
   }
 
   #overTime({ bars }) {
-    const every = Math.ceil(bars.length / MOST_AXIS_LABELS);
+    const every = Math.ceil((bars.length * AXIS_LABEL_WIDTH) / innerWidth);
     const columns = bars.map((bar, at) => {
       const stack = this.#stack(bar, bars, "height");
       if (bar.total.term) stack.prepend(this.#described(bar, bar.total, bar.total.text.length > 2 ? ".total.long" : ".total", bar.total.text));

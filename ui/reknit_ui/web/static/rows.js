@@ -34,7 +34,9 @@ export class Rows {
       [this.#from, this.#to] = [Math.max(0, index - ROWS_AT_A_TIME), Math.min(this.#rows.length, index + ROWS_AT_A_TIME)];
       this.draw();
     }
+    const { scrollTop } = byId("trace");
     this.#markSelection()?.scrollIntoView({ block: "nearest" });
+    byId("trace").scrollTop = scrollTop; // in a narrow window the page scrolls too, which would hide the verdict
   }
 
   draw() {
