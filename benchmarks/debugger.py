@@ -16,7 +16,7 @@ from rig import REKNIT
 from reknit import load_policy
 from reknit.basics import jsonio
 from reknit.standin.script import Scenario
-from reknit.standin.virtual import Simulation
+from reknit.standin.virtual import MAX_ATTEMPTS, Simulation
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
@@ -41,8 +41,11 @@ def recording(tokens: int, dialect: str = "chat") -> bytes:
 
 
 def thread(messages: int) -> bytes:
-    """It grows by a question and an answer in each request."""
-    turns = [{"say": f"Question {number}. " + "word " * 100} for number in range(messages // 2)]
+    """It grows by a question and an answer in each request. What a simulation has no room for is there at the start."""
+    asked = min(messages // 2, MAX_ATTEMPTS - 1)
+    turns: list[dict[str, object]] = [{"say": f"Question {number}. " + "word " * 100} for number in range(asked)]
+    roles = ("user", "assistant") * (messages // 2 - asked)
+    turns[0]["history"] = [{"role": role, "content": f"{at}. " + "word " * 100} for at, role in enumerate(roles)]
     fields = {"name": "benchmark", "turns": turns, "attempts": [[{"text": "word " * 100}, "finish"]]}
     return Simulation(Scenario.model_validate(fields), load_policy()).run().transcript()
 

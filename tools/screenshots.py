@@ -23,7 +23,13 @@ from reknit_ui.web.app import web_view
 
 ROOT = Path(__file__).resolve().parents[1]
 IMAGES = ROOT / "docs" / "images"
-_DRAWN_AFTER = {"o": ".over-time", "c": "#fates p", "s": ".badge:has-text('assumed')", "t": "#findings pre"}
+_DRAWN_AFTER = {
+    "4": "#blocks .selected",
+    "o": ".over-time",
+    "c": "#fates p",
+    "s": ".badge:has-text('assumed')",
+    "t": "#findings pre",
+}
 
 
 async def terminal(page: Page, recording: Path, target: Path, size: tuple[int, int] = (132, 34)) -> None:
@@ -81,6 +87,7 @@ async def main() -> None:
         page = await chromium.new_page(viewport={"width": 1360, "height": 800})
         await browser(page, demos / "demo-cursor-resume.jsonl", IMAGES / "web.png", "#detail article")
         await browser(page, example, IMAGES / "what-if.png", "#detail article", keys="cst")
+        await browser(page, demos / "demo-cut-answer.jsonl", IMAGES / "conversation.png", "#detail article", keys="4")
         await terminal(page, demos / "demo-silence.jsonl", IMAGES / "tui.png")
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             await browser(page, made_up_month(Path("made-up")), IMAGES / "overview.png", "tr.recording", keys="o")

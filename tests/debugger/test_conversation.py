@@ -32,6 +32,13 @@ def test_a_real_agents_thread_reads_in_order_with_each_thing_once(snapshot):
     assert "\n".join(lines) == snapshot
 
 
+def test_a_row_of_tokens_shows_its_reasoning():
+    trace = traced(RECORDED)
+    (alone,), (thought, text) = (trace.rows[trace.row_number(step)].lines for step in (35, 98))
+    assert (alone.kind, thought.kind, text.kind) == ("reasoning", "reasoning", "text")
+    assert thought.text.startswith("Seven bars")
+
+
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_what_the_host_sends_back_is_not_shown_again(tmp_path, dialect, stream):

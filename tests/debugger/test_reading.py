@@ -28,6 +28,9 @@ def test_a_real_agents_thread_can_be_read_step_by_step(start, page, tmp_path, is
     expect(checks).to_contain_text("basket 30 ")
     expect(page.locator("#blocks img")).to_have_js_property("naturalWidth", 280)
 
+    page.locator("#rows .row", has_text="Seven bars").click()
+    expect(selected).to_contain_text("Not much.")
+
     block(page, "asks the model to go on").locator(".title").click()
     expect(page.locator("#position")).to_contain_text("step 55 ")
     page.keyboard.press("5")

@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 @pytest.mark.parametrize(
     ("step", "keys", "size"),
-    [(24, "4", (132, 50)), (60, "4", (132, 50)), (117, "4", (80, 40)), (112, "4", (80, 24)), (55, "5", (80, 24))],
+    [(24, "4", (132, 50)), (60, "4", (132, 50)), (117, "4", (80, 40)), (96, "4", (80, 24)), (55, "5", (80, 24))],
     ids=["tools", "seam", "mend", "image", "request"],
 )
 async def test_screen(snapshot, step, keys, size):

@@ -46,8 +46,12 @@ class _Run:
     def row(self, end: int) -> Row:
         text, length = self.given.getvalue(), end - self.first
         count = f"{length:,} events" if length > 1 else "1 event"
-        line = Line("text", f"{one_line(text, 300)}  ({count})") if text else Line("events", count, "quiet")
-        return Row(self.first, end - 1, [line], {f"kind:{line.kind}"}, _filled(self.written.texts()))
+        texts = _filled(self.written.texts())
+        lines = [Line(kind, one_line(thought, 100), "quiet") for kind, thought in texts if kind == "reasoning"]
+        lines += [Line("text", one_line(text, 300))] if text else []
+        counted = replace(lines[-1], text=f"{lines[-1].text}  ({count})") if lines else Line("events", count, "quiet")
+        lines[-1:] = [counted]
+        return Row(self.first, end - 1, lines, {f"kind:{line.kind}" for line in lines}, texts)
 
 
 class Tracer:

@@ -31,6 +31,7 @@ export class Reading {
     [this.#pane.hidden, byId("detail").hidden] = [!isOwn, isOwn];
     if (!isOwn) return (this.#list = null);
     for (const button of document.querySelectorAll("[data-tab]")) button.ariaPressed = button.dataset.tab === tab;
+    if (!this.#outline && !this.#list) this.#say("Reading…");
     const outline = await (this.#outline ??= source.outline(this.#name));
     if (call !== this.#latest) return;
     if (outline.error) return this.#say(outline.error);
