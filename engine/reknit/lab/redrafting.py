@@ -83,7 +83,7 @@ def _with_action(text: str, position: int, written: Json, rule: Json, before: Js
 
 def _withdrawn(text: str, rule: Json) -> str:
     """A repair and a recovery stand in for each other, but one that was edited stays."""
-    section, policy, budget = section_of(rule), _tree(text).plain(), rule.get("id")
+    section, policy, budget = section_of(rule), _tree(text).plain(), rule.get("id", "")
     rules, budgets = policy.get(section) or [], policy.get("budgets") or {}
     spenders = [each for each in _tree(text).rules("recover") if each.text("budget") == budget]
     as_drafted = rule | {"budget": budget} if spenders else rule  # an earlier action may have brought its budget

@@ -37,9 +37,10 @@ def with_value(text: str, place: Place, value: Any) -> str:
 def with_first(text: str, key: str, member: Any) -> str:
     """Puts a member first in a list at the top level."""
     root = _node_at(text, ())
-    name, members = _entry(root, key) or (None, None)
-    if name is None or (root.flow_style and _is_empty(members)):
+    entry = _entry(root, key)
+    if entry is None or (root.flow_style and _is_empty(entry[1])):
         return with_value(text, (key,), [member])
+    name, members = entry
     if isinstance(members, SequenceNode) and members.flow_style:
         at = text.index("[", members.start_mark.index) + 1
         return _spliced(text, at, at, flow_yaml(member) + ", " * bool(members.value))

@@ -48,8 +48,12 @@ def diff(
     tally, counts = found.tally, {"files": found.files, "skipped": len(found.skipped), "turns": found.turns}
     counts |= {"changed": tally["changed"], "unknown": tally["unknown"]}
     if as_json:
-        listed = {"by_rule": changed, "unknown_by_rule": unanswered, "unknown_under_both": found.unfinished}
-        print_json(counts | {key: list(map(asdict, each)) for key, each in listed.items()})
+        listed = {
+            "by_rule": [asdict(group) for group in changed],
+            "unknown_by_rule": [asdict(group) for group in unanswered],
+            "unknown_under_both": [asdict(turn) for turn in found.unfinished],
+        }
+        print_json(counts | listed)
     else:
         _print_groups("Changed", changed)
         _print_groups("Unknown: the policies part, and the recording cannot say what would have followed", unanswered)
