@@ -48,7 +48,7 @@ async def serving(app: ASGIApp) -> AsyncIterator[str]:
     try:
         yield address
     finally:
-        server.should_exit = True
+        server.told_to_stop.set()
         await task
 
 
@@ -97,35 +97,48 @@ class _Socket(WebSocketsSansIOProtocol):
             super().shutdown()
 
 
-class _Draining(uvicorn.Server):
+class _Prompt(uvicorn.Server):
+    """Left to itself, uvicorn takes up to a fifth of a second to stop, even when it has nothing to wait for."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.told_to_stop = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        ticking = asyncio.create_task(super().main_loop())
+        await self.told_to_stop.wait()
+        ticking.cancel()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        state = self.server_state
+        if not state.tasks:
+            for server in self.servers:
+                server.close()
+            for connection in list(state.connections):
+                connection.shutdown()
+            await asyncio.sleep(0)  # for the idle ones to close
+        await (super().shutdown(sockets) if state.tasks or state.connections else self.lifespan.shutdown())
+
+
+class _Draining(_Prompt):
     """Left to itself, uvicorn cancels what is still under way, with a traceback here and a bare 500 for the host."""
 
     def __init__(self, app: ASGIApp, drain: float, end_requests: Callable[[], None]) -> None:
         super().__init__(_config(app, drain + 2 * _LAST_WORDS_SECONDS))
         self._drain = drain
         self._end_requests = end_requests
-        self._told, self._hurried = asyncio.Event(), asyncio.Event()
+        self._hurried = asyncio.Event()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """A second Ctrl-C skips the rest of the drain; a third kills the process."""
         super().handle_exit(sig, frame)
-        asyncio.get_running_loop().call_soon_threadsafe(self._told.set)
+        asyncio.get_running_loop().call_soon_threadsafe(self.told_to_stop.set)
         if self.force_exit:
             self.force_exit = False
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             asyncio.get_running_loop().call_soon_threadsafe(self._hurried.set)
 
-    async def main_loop(self) -> None:
-        """`run` waits for the proxy to stop, and uvicorn's own steps take a tenth of a second each."""
-        ticking = asyncio.create_task(super().main_loop())
-        await self._told.wait()
-        ticking.cancel()
-
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        if not self.server_state.connections and not self.server_state.tasks:
-            for server in self.servers:
-                server.close()
-            return await self.lifespan.shutdown()
         if under_way := len(self.server_state.tasks):
             waiting = counted(under_way, "request"), show_duration(round(self._drain * 1000))
             _log.info("Stopping: waiting for %s, for up to %s. Ctrl-C skips the wait.", *waiting)
@@ -142,7 +155,7 @@ class _Draining(uvicorn.Server):
             connection.transport.abort()
 
 
-class _Embedded(uvicorn.Server):
+class _Embedded(_Prompt):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield
