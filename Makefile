@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 GENERATED := engine/reknit/wire/cursor
 PROTOC := $(BIN)/python -m grpc_tools.protoc --proto_path=proto proto/agent.proto
-BENCHMARKS ?= chunks overhead start long_thread growth load folders debugger verify
+BENCHMARKS ?= chunks overhead start download long_thread growth load folders debugger verify
 LLAMA_BUILD := 9222
 LLAMA_READY := .real/llama/.build-$(LLAMA_BUILD)
 

@@ -8,11 +8,16 @@ import os
 import re
 import secrets
 import socket
+import ssl
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from typing import Any
+
+import psutil
 
 REKNIT = str(Path(sys.executable).with_name("reknit"))
 PATH = "/v1/chat/completions"
@@ -27,11 +32,12 @@ class Server:
     url: str
     pid: int
     log: Path
+    via: dict[str, Any] = field(default_factory=dict)  # aiohttp's options for a request that goes through `run`
 
     def cpu(self) -> float:
-        """User and system seconds of all threads."""
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        """User and system seconds of all its threads and children."""
+        process = psutil.Process(self.pid)
+        return sum(sum(each.cpu_times()[:2]) for each in [process, *process.children()])
 
     def descriptors(self) -> int:
         return len(list(Path(f"/proc/{self.pid}/fd").iterdir()))
@@ -62,6 +68,22 @@ async def started(*command: str) -> AsyncIterator[Server]:
             if process.returncode is None:
                 process.kill()
             await process.wait()
+
+
+@contextlib.asynccontextmanager
+async def behind_run(url: str, *flags: str) -> AsyncIterator[Server]:
+    """The server at `url`, as the command of a `reknit run` reaches it."""
+    command = ["sh", "-c", 'echo "$HTTPS_PROXY $SSL_CERT_FILE"; exec cat']
+    process = await asyncio.create_subprocess_exec(
+        REKNIT, "run", *flags, "--", *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env={"PATH": os.defpath}
+    )
+    assert process.stdout is not None
+    try:
+        proxy, certificates = (await process.stdout.readline()).decode().split()
+        via = {"proxy": proxy, "ssl": ssl.create_default_context(cafile=certificates)}
+        yield Server(url, process.pid, Path(os.devnull), via)
+    finally:
+        await process.communicate(b"")
 
 
 @contextlib.asynccontextmanager
