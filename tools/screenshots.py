@@ -87,10 +87,11 @@ async def main() -> None:
         page = await chromium.new_page(viewport={"width": 1360, "height": 800})
         await browser(page, demos / "demo-cursor-resume.jsonl", IMAGES / "web.png", "#detail article")
         await browser(page, example, IMAGES / "what-if.png", "#detail article", keys="cst")
-        await browser(page, demos / "demo-cut-answer.jsonl", IMAGES / "conversation.png", "#detail article", keys="4")
         await terminal(page, demos / "demo-silence.jsonl", IMAGES / "tui.png")
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             await browser(page, made_up_month(Path("made-up")), IMAGES / "overview.png", "tr.recording", keys="o")
+        await page.set_viewport_size({"width": 1360, "height": 850})
+        await browser(page, demos / "demo-cut-answer.jsonl", IMAGES / "conversation.png", "#detail article", keys="4")
         await page.set_viewport_size({"width": 1360, "height": 480})
         await browser(page, demos, IMAGES / "list.png", "tr.recording")
 

@@ -26,6 +26,7 @@ from reknit_ui.view.verdict import verdict, verdict_terms
 _ACTIONS = [key.action for key in KEYS if key.action not in ("open", "overview", *OWN_ACTIONS)]
 _PLAY_SECONDS = 0.35
 _TERMS_FROM = 30  # lines; on a lower screen, only the Rule tab explains the verdict's words
+_TABS_IN_ONE_ROW_FROM = 120  # columns; on a narrower screen, the last ones go on the lower edge
 _PROMPTS = {"search": "Search", "breakpoints": "Break on: kind:tool class:eof rule:give-up"}
 
 
@@ -167,8 +168,8 @@ class StepScreen(Screen[None]):
             self._reading.border_title = Text("").join(names)
             self._reading.border_subtitle = Text(self._reading.about or f"step {self.step}; Tab, then ↑ ↓, scrolls")
             return
-        # Half a screen has no room for them all on one edge.
-        pane.border_title, pane.border_subtitle = Text("").join(names[: len(TABS)]), Text("").join(names[len(TABS) :])
+        above = len(names if self.app.size.width >= _TABS_IN_ONE_ROW_FROM else TABS)
+        pane.border_title, pane.border_subtitle = Text("").join(names[:above]), Text("").join(names[above:])
         shown = render_detail(detail, tab, self.app.size.width // 2, is_unfolded=self._is_unfolded)
         self.query_one("#step", Static).update(shown)
         pane.scroll_home(animate=False)

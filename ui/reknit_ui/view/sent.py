@@ -85,7 +85,7 @@ class Sent:
 
     def blocks(self) -> list[Block]:
         """A list is read member by member."""
-        blocks = []
+        blocks: list[Block] = []
         for name, held in self.fields().items():
             members = enumerate(held) if held and isinstance(held, list) else [(None, held)]
             blocks += (json_block(name if at is None else f"{name}.{at}", as_json(each)) for at, each in members)

@@ -31,7 +31,7 @@ def whole(trace: Trace) -> Json:
     requests, before = [], list[str]()
     spelt: dict[int, tuple[Any, str]] = {}  # by identity, since requests share their entries
     for sent in every_sent(trace.steps.notable.values()):
-        fields, values = [], []
+        fields, values = [], list[Any]()
         for name, held in sent.fields().items():
             count = len(held) if isinstance(held, list) else 0
             fields.append((one_line(name), count))
