@@ -14,7 +14,7 @@ from support import play
 
 GONE = "(gone)"
 AGENTS = {"chat": "opencode", "responses": "codex", "messages": "claude-code", "gemini": "gemini-cli"}
-CASES = YAML(typ="safe").load(Path(__file__).with_name("refusals.yaml"))
+CASES = YAML(typ="safe", pure=True).load(Path(__file__).with_name("refusals.yaml"))
 
 
 def each_case(kind):

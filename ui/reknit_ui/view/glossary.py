@@ -44,6 +44,7 @@ def terms_in(texts: Iterable[str], policy: Policy, classes: Iterable[str] = ()) 
 
 def _meaning(name: str, policy: Policy) -> str:
     """An older recording's policy explains no class, and an author may have given only a rule's reason."""
-    reasons = (rule.why for rule in (*policy.document.watch, *policy.document.classify) if rule.class_ == name)
+    reasons = [rule.why for rule in policy.document.watch if rule.class_ == name]
+    reasons += [rule.why for rule in policy.document.classify if rule.class_ == name]
     stated = policy.document.classes.get(name) or shipped_policy("default").document.classes.get(name)
     return stated or next(filter(None, reasons), "")
