@@ -5,6 +5,7 @@ import ipaddress
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlsplit
@@ -174,6 +175,6 @@ class Config:
     def upstreams(self) -> list[Upstream]:
         return [target.upstream for route in self.routes for target in route.targets]
 
-    @property
+    @cached_property
     def transcripts(self) -> Path:
         return self.data_dir / "transcripts"

@@ -31,6 +31,7 @@ class Registry:
         self._kind = kind
         self._all: dict[str, Session] = {}
         self._thread_of: dict[str, str] = {}  # for each session that runs beside its thread's own
+        self._recalled: set[str] = set()  # threads of which the store knows no conversation that we lack
         self._trails = WeakKeyDictionary[Session, Trail]()  # of each one's last request, if no header named it
         self._idle: OrderedDict[str, float] = OrderedDict()  # all oldest first
         self._idle_long: OrderedDict[str, float] = OrderedDict()
@@ -44,17 +45,20 @@ class Registry:
     async def recall(self, parsed: Parsed, caller: Caller, account: str) -> None:
         """Brings back from the store the conversations that began as this one did, for `claim` to choose from."""
         thread = _thread_for(parsed, caller, account)
-        if not self._goes_by_history(parsed, caller) or self._awaiting(thread, caller):
+        if thread in self._recalled or not self._goes_by_history(parsed, caller) or self._awaiting(thread, caller):
             return
         for key in _keys_of_alike(thread):
             if key not in self._all:
                 session = self._new_session(key, caller)
                 await session.load()
-                if not session.engine.machine.state.turn:
-                    return
-                if key not in self._all:
+                is_known = session.engine.machine.state.turn is not None
+                if key not in self._all and (is_known or key == thread):
                     self._add(session, thread, caller)
                     self._idle[key] = time.monotonic()
+                if not is_known:
+                    break
+        if thread in self._all and self._services.storage.healthy:
+            self._recalled.add(thread)
 
     def claim(self, parsed: Parsed, caller: Caller, account: str, earlier_thread: str | None) -> Session:
         """A helper, or a request that finds its thread taken, gets a thread of its own beside the real one."""
@@ -160,7 +164,8 @@ class Registry:
     def discard(self, session: Session) -> None:
         """It may be in any state, so the thread's next request starts from the store."""
         if self._all.get(session.key) is session:
-            for known in (self._all, self._idle, self._idle_long, self._held, self._thread_of):
+            self._recalled.discard(self._thread_of.pop(session.key, session.key))
+            for known in (self._all, self._idle, self._idle_long, self._held):
                 known.pop(session.key, None)
             session.abandon()
 
@@ -173,7 +178,7 @@ class Registry:
         oldest_kept = time.monotonic() - seconds
         while idle and (len(idle) > most or next(iter(idle.values())) < oldest_kept):
             session = self._all.pop(idle.popitem(last=False)[0])
-            self._thread_of.pop(session.key, None)
+            self._recalled.discard(self._thread_of.pop(session.key, session.key))
             machine = session.engine.machine
             if machine.state.turn and machine.state.turn.outcome != "answered":
                 self._unfinished[session.key] = machine.policy
