@@ -14,7 +14,8 @@ from reknit.wire.effects import HostData, OpenUpstream
 from reknit.wire.engine import Engine
 from reknit.wire.inputs import Frame
 from reknit.wire.lane import Lane
-from sse.kit import chunk, error, every_dialect, raw
+from reknit.wire.sse import encode
+from sse.kit import chunk, error, events, every_dialect, raw
 from support import play, policy
 
 
@@ -26,6 +27,7 @@ class Run:
     lane: Lane | None
     sent: list = field(default_factory=list)  # each write to the host, with its time
     done: list = field(default_factory=list)
+    told: list = field(default_factory=list)  # the same writes, as a shadow hears of them
     recording: bytes = b""
     passed: int = 0
     encoder: Encoder = field(default_factory=lambda: Encoder(0, Secrets()))
@@ -44,11 +46,13 @@ class Run:
     def catch_up(self):
         if self.lane and (batch := self.lane.catch_up()):
             self.recording += self.encoder.batch(batch)
+            self.told += [each for _, _, effects in batch.steps() for each in effects]
 
     def carry_out(self, given, effects):
         now = self.engine.now
         self.recording += self.encoder.step(now, given, effects)
         self.sent += [(now, each.data) for each in effects if type(each) is HostData]
+        self.told += [each for each in effects if type(each) is HostData]
         others = (each for each in effects if type(each) is not HostData)
         self.done += [(now, each.body() if type(each) is OpenUpstream else each) for each in others]
         if self.lane:
@@ -66,6 +70,7 @@ def passed_with_no_difference(played, *, every=0, under=None):
         if every and number % every == 0:
             quick.catch_up()
     assert quick.sent == plain.sent
+    assert quick.told == plain.told
     assert quick.done == plain.done
     assert quick.recording == plain.recording
     return quick.passed
@@ -145,3 +150,35 @@ def test_only_the_text_may_differ(unlike, passes):
 def test_padding_and_times_may_differ_too():
     padded = (chunk({"content": "a"}, created=number, obfuscation="x" * number) for number in range(10))
     assert passed_with_no_difference(play([raw(*padded), "eof"], ["finish"])) == 7
+
+
+def numbered(*kinds):
+    """A Responses stream, spelt as Reknit spells what it rewrites. A `None` uses a number up."""
+    item, where = {"type": "message", "id": "m", "role": "assistant", "content": []}, {"output_index": 0}
+    fields = {
+        "created": {"response": {"id": "r"}},
+        "output_item.added": where | {"item": item},
+        "content_part.added": where | {"item_id": "m", "part": {"type": "output_text", "text": ""}},
+        "output_text.delta": where | {"item_id": "m", "content_index": 0, "delta": "a"},
+        "completed": {"response": {"id": "r"}},
+    }
+    named = ((f"response.{kind}", at, fields[kind]) for at, kind in enumerate(kinds) if kind)
+    return [{"raw": encode({"type": name, "sequence_number": at} | rest, name).decode()} for name, at, rest in named]
+
+
+TEXT = [*["output_text.delta"] * 9, "completed"]
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        numbered("created", "output_item.added", None, *TEXT),
+        [{"wait": "61s"}, *numbered("created", None, "output_item.added", "content_part.added", *TEXT)],
+    ],
+    ids=["a lost event is supplied", "a keep-alive comes first"],
+)
+def test_numbers_of_our_own_that_happen_to_be_the_upstreams_are_no_evidence(attempt):
+    played = play(attempt, dialect="responses", host="codex")
+    numbers = [each["sequence_number"] for each in events(played.responses[0])]
+    assert numbers == list(range(len(numbers)))
+    assert passed_with_no_difference(played) == 0

@@ -98,6 +98,7 @@ class Writer(ABC):
 
     def __init__(self, request: Json, tools: list[ToolSpec], token: str, created: int) -> None:
         self.has_gaps = False  # calls were left out, so what follows them needs new numbers
+        self.is_renumbering = False  # it has added an event of its own, and counts each that follows
         self._request = request
         self._tools = tools
         self._token = token

@@ -45,7 +45,9 @@ class Engine:
 
     @property
     def unread_fields(self) -> tuple[str, ...] | None:
-        return self._upstream.unread_fields if self._upstream else None
+        """None while events are written anew, even if they come out as the upstream spelt them."""
+        is_relaying = self._gathered.relayable and self._reply and not self._reply.is_renumbering
+        return self._upstream.unread_fields if self._upstream and is_relaying else None
 
     def advance(self, now: int) -> Iterator[list[Effect]]:
         """Fire the deadlines up to `now`, each at its own due time, so that a late timer changes nothing."""

@@ -15,6 +15,7 @@ from reknit.core.interface.events import Piece
 from reknit.wire.effects import Effect, HostData
 from reknit.wire.engine import Engine
 from reknit.wire.inputs import Frame, Input
+from reknit.wire.sse import Event
 
 # Half of a surrogate pair is left to the engine, since a batch would join it to the other half.
 _PAIR = r"u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
@@ -39,7 +40,8 @@ class Batch:
         """As the engine would have taken them one by one."""
         for now, event, text in zip(self.times, self.events, self.texts, strict=True):
             frame, said = Frame(self.attempt, "sse", event.encode()), jsonio.loads(f'"{text}"')
-            yield now, frame, [HostData(frame.data + self.ending, said if self.is_answer else "")]
+            answer, reasoning = (said, "") if self.is_answer else ("", said)
+            yield now, frame, [HostData(frame.data + self.ending, answer, reasoning)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +101,9 @@ class Lane:
         if type(given) is not Frame or engine.unread_fields is None or len(given.data) > _LARGEST:
             return
         match engine.heard, effects:
-            case [Piece("text" | "reasoning" as kind, said)], [HostData(data)] if data.rstrip(b"\r\n") == given.data:
+            case [Piece("text" | "reasoning" as kind, said, Event(raw=given.data))], [HostData(data)] if (
+                data.rstrip(b"\r\n") == given.data
+            ):
                 self._form = _form_of(given.data.decode(errors="replace"), said, engine.unread_fields)
                 if self._form and self._form == earlier:
                     self._batch = Batch(given.attempt, kind == "text", data.removeprefix(given.data))

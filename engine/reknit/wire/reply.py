@@ -32,6 +32,10 @@ class Reply:
         self._started = False
         self._kept: list[Piece] = []  # for a response that is not streamed
 
+    @property
+    def is_renumbering(self) -> bool:
+        return self._writer.is_renumbering
+
     def begin_attempt(self, command: Open) -> list[Effect]:
         """Once the headers have left, a mend is told in a comment, if the stream can hold one."""
         told, mended = self._own_headers.get(MENDED, ""), mended_value(command.mended)

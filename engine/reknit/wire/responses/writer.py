@@ -48,7 +48,6 @@ class ResponsesWriter(Writer):
         self._indexes: dict[str, int] = {}  # from how the upstream names an item to its place in `_output`
         self._open: _OpenItem | None = None
         self._sequence = 0
-        self._renumbering = False  # since we added an event of our own
 
     def relay(self, event: Event) -> bytes:
         data = event.json
@@ -65,7 +64,7 @@ class ResponsesWriter(Writer):
             self._follow(kind, data, ours)
         elif kind == "response.created":
             self._response = as_object(data.get("response"))
-        if self._renumbering:
+        if self.is_renumbering:
             changes["sequence_number"] = self._sequence
             if response := as_object(data.get("response")):
                 changes["response"] = self._under_first_id(response)
@@ -76,7 +75,7 @@ class ResponsesWriter(Writer):
     def relay_ending(self, closing: list[Event], calls: list[Tool]) -> bytes:
         (event,) = closing
         response = as_object(event.json.get("response"))
-        self._response = self._under_first_id(response) if self._renumbering else response
+        self._response = self._under_first_id(response) if self.is_renumbering else response
         return self.relay(_showing_only(event, calls) if self.has_gaps else event)
 
     def relay_error(self, events: list[Event]) -> bytes:
@@ -239,7 +238,7 @@ class ResponsesWriter(Writer):
         return b"".join(self._event(kind, **fields) for kind, fields in events)
 
     def _event(self, kind: str, /, **fields: object) -> bytes:
-        self._renumbering, self._sequence = True, self._sequence + 1
+        self.is_renumbering, self._sequence = True, self._sequence + 1
         return encode({"type": f"response.{kind}", "sequence_number": self._sequence - 1, **fields}, f"response.{kind}")
 
 
