@@ -11,7 +11,7 @@ from reknit.wire.inputs import Closed, Frame, FrameKind, Pulse, UpstreamInput
 from reknit.wire.sse import Splitter, fields
 
 MAX_FRAME = 32 << 20
-_TOO_LARGE = f"a frame is larger than {MAX_FRAME >> 20} MB"
+TOO_LARGE = f"a frame is larger than {MAX_FRAME >> 20} MB"
 _ENVELOPE = struct.Struct(">BI")
 
 
@@ -98,7 +98,7 @@ class HttpFramer:
             return [Frame(self._attempt, "sse", events[0])]
         frames = [self._frame("sse", event) for event in events]
         if len(self._events.pending if self._events else self._body) > MAX_FRAME:
-            return [*frames, Closed(self._attempt, "oversize", _TOO_LARGE)]
+            return [*frames, Closed(self._attempt, "oversize", TOO_LARGE)]
         return frames or [Pulse(self._attempt)]
 
     def close(self, how: str, detail: str = "") -> list[UpstreamInput]:
@@ -132,7 +132,7 @@ class ConnectFramer:
             if flags > 3:
                 return [*frames, Closed(self._attempt, "malformed", "the response is not a Connect stream")]
             if length > MAX_FRAME:
-                return [*frames, Closed(self._attempt, "oversize", _TOO_LARGE)]
+                return [*frames, Closed(self._attempt, "oversize", TOO_LARGE)]
             if len(pending) < (end := _ENVELOPE.size + length):
                 break
             frames.append(Frame(self._attempt, "connect", bytes([flags]) + pending[_ENVELOPE.size : end]))

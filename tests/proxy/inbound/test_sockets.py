@@ -197,6 +197,61 @@ async def test_a_host_is_never_left_waiting(through, ending, code):
     assert socket.close_code == code
 
 
+async def test_an_error_with_no_status_does_not_wait_out_the_linger(through):
+    stated = {"type": "error", "error": {"type": "invalid_request_error", "code": "odd", "message": "No"}}
+    async with through(Provider([*answer("one")[:4], stated]), {}, settings=["timeouts.linger=5m"]) as socket:
+        await socket.send(create("a"))
+        assert await heard(socket, 5) == [*answer("one")[:4], stated]
+
+
+async def test_the_failure_that_follows_such_an_error_is_passed_on_with_it(through):
+    stated = {"type": "invalid_request_error", "code": "odd", "message": "No"}
+    failed = {"id": "resp_one", "status": "failed", "output": [], "error": stated}
+    events = [*answer("one")[:4], {"type": "error", "error": stated}, {"type": "response.failed", "response": failed}]
+    async with through(Provider(events), {}) as socket:
+        assert await talk(socket, create("a")) == events
+
+
+def note_of(size):
+    blank = {"type": "response.note", "pad": ""}
+    return blank | {"pad": "a" * (size - len(json.dumps(blank)))}
+
+
+@pytest.mark.parametrize(("shown", "ending"), [(0, "error"), (4, "response.failed")])
+async def test_an_upstreams_message_passes_up_to_the_limit_and_is_not_asked_for_again_beyond_it(
+    through, monkeypatch, shown, ending
+):
+    monkeypatch.setattr("reknit.proxy.upstream.socket.MAX_FRAME", 5000)
+    near, over = ([*answer("one")[:shown], note_of(size), *answer("one")[shown:]] for size in (4999, 5001))
+    async with through(provider := Provider(near, over, answer("two"))) as socket:
+        assert (await talk(socket, create("a")))[-1]["type"] == "response.completed"
+        last = (await talk(socket, create("b")))[-1]
+        assert (last["type"], len(provider.asked)) == (ending, 2)
+        assert "a frame is larger than" in last.get("response", last)["error"]["message"]
+        assert await talk(socket, create("c")) == answer("two")
+
+
+async def test_a_hosts_message_is_served_or_refused_by_its_size_and_only_a_vast_one_ends_the_socket(
+    through, monkeypatch
+):
+    def of_size(size, after=None):
+        return create("a" * (size - len(create("", after))), after)
+
+    monkeypatch.setattr("reknit.proxy.server._MAX_MESSAGE", 8000)
+    async with through(provider := Provider(answer("one")), max_request=2000) as socket:
+        assert await talk(socket, of_size(2000)) == answer("one")
+        for message in (of_size(2001), of_size(8000), of_size(300, "one")):  # the last, with the history before it
+            (event,) = await talk(socket, message)
+            assert (event["type"], event["status"], "--max-request" in event["error"]["message"]) == (
+                "error",
+                413,
+                True,
+            )
+        with pytest.raises(ConnectionClosed):
+            await talk(socket, of_size(8001))
+    assert (socket.close_code, len(provider.asked)) == (1009, 1)
+
+
 async def test_an_errors_status_counts_after_the_response_has_opened(through):
     async with through(provider := Provider([answer("one")[0], *error(400, code="bad")])) as socket:
         last = (await talk(socket, create("a")))[-1]

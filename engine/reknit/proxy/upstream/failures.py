@@ -29,10 +29,16 @@ class StaleConnectionError(httpx.NetworkError):
     """The request met a connection that had died in the pool."""
 
 
+class OversizeError(httpx.DecodingError):
+    """The upstream's message is more than Reknit may hold."""
+
+
 def how_it_failed(error: Exception) -> str:
     """The `end` of an attempt that got no response."""
     if isinstance(error, httpx.ConnectError | httpx.ProxyError | httpx.ConnectTimeout):
         return "unreachable"
+    if isinstance(error, OversizeError):
+        return "oversize"
     return "malformed" if isinstance(error, httpx.DecodingError) else "reset"
 
 

@@ -16,10 +16,10 @@ from reknit.basics.jsonio import Json
 from reknit.proxy.config.options import Upstream
 from reknit.proxy.upstream.aiohttp_transport import as_httpx_errors, new_session
 from reknit.proxy.upstream.cookies import COOKIES
-from reknit.proxy.upstream.failures import how_it_failed
+from reknit.proxy.upstream.failures import OversizeError, how_it_failed
 from reknit.proxy.upstream.network import Network
 from reknit.proxy.upstream.pool import CONNECT_SECONDS
-from reknit.wire.framing import MAX_FRAME
+from reknit.wire.framing import MAX_FRAME, TOO_LARGE
 from reknit.wire.responses.socket import Latest, event_in, headers_in, is_answer, is_close_code, is_ending, is_warm_up
 
 _HANDSHAKE_SECONDS, _PONG_SECONDS, _FAREWELL_SECONDS = 10, 20, 1
@@ -143,6 +143,8 @@ class UpstreamSocket:
                     self.farewell = _sendable(message.data), message.extra or ""
                     raise httpx.ReadError(f"the upstream closed its socket ({message.data}) {message.extra}".strip())
                 case _ if isinstance(message.data, aiohttp.WebSocketError):
+                    if message.data.code == aiohttp.WSCloseCode.MESSAGE_TOO_BIG:
+                        raise OversizeError(TOO_LARGE)
                     raise httpx.DecodingError(f"the upstream's message cannot be read: {message.data}")
                 case _:
                     raise httpx.ReadError("the upstream's socket was cut")

@@ -12,6 +12,8 @@ from reknit.proxy.upstream.socket import UpstreamSocket
 from reknit.wire.inputs import UpstreamInput
 from reknit.wire.responses import socket as messages
 
+_LAST_WORDS_SECONDS = 1  # for the `response.failed` after an error. A POST's body would end, but a socket stays open
+
 
 class SocketLink:
     def __init__(
@@ -74,10 +76,12 @@ class SocketLink:
 
     async def _converse(self, *, is_reused: bool) -> None:
         framer = messages.SocketFramer(self._attempt, self._settings.reading.socket_errors, is_reused=is_reused)
+        patience = None
         try:
             framer.was_partial = await self._socket.ask(self._whole)
             while not (self._closed or framer.has_ended):
-                event, data = await self._socket.next_event()
+                event, data = await asyncio.wait_for(self._socket.next_event(), patience)
+                patience = _LAST_WORDS_SECONDS if event.get("type") == "error" and not self._socket.is_bare else None
                 inputs = framer.feed(data, event)
                 if framer.is_answered or (framer.has_ended and self._socket.is_bare):
                     self._task = None
