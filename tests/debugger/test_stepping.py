@@ -31,7 +31,7 @@ def conversation(tmp_path):
     """Through a real proxy. The reasoning is that of an attempt which was thrown away."""
 
     async def converse():
-        attempts = [{"reasoning": "I have a private thought"}, "eof"], [{"call": CALL}, "finish"], ANSWER
+        attempts = [{"reasoning": "hm " * 50 + "a private thought"}, "eof"], [{"call": CALL}, "finish"], ANSWER
         history = [{"role": "user", "content": "words " * 100 + "giraffe"}]
         called = {"id": CALL["id"], "type": "function", "function": {"name": "shell", "arguments": "{}"}}
         results = [
