@@ -29,9 +29,10 @@ def test_a_call_cut_by_the_token_limit_is_withheld_and_the_limit_is_the_reason(d
     assert b"rm -" not in seen.raw
 
 
-def test_only_the_last_call_is_doubted_for_having_no_arguments_at_a_limit():
+@every_dialect
+def test_only_the_last_call_is_doubted_for_having_no_arguments_at_a_limit(dialect):
     blank = {"call": {"arguments": "{}"}}
-    seen = play([blank, blank, {"finish": "limit"}], ANSWER).responses[0]
+    seen = play([blank, blank, {"finish": "limit"}], ANSWER, dialect=dialect).responses[0]
     assert [call.id for call in seen.calls.values()] == ["call_1_1"]
 
 
