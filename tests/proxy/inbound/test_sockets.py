@@ -94,6 +94,9 @@ async def test_each_message_names_its_own_turn(through, tmp_path):
         error(400, code="previous_response_not_found"),
         error(400, code="websocket_connection_limit_reached"),
         error(400, param="input[0].content"),
+        error(400, param="previous_response_id"),
+        error(400, "That `previous_response_id` is no good"),
+        [{"type": "error", "status": 400, "code": "previous_response_not_found"}],
     ],
 )
 async def test_a_fault_is_recovered_on_a_new_socket_with_the_whole_history(through, fault):
@@ -102,6 +105,13 @@ async def test_a_fault_is_recovered_on_a_new_socket_with_the_whole_history(throu
         assert await talk(socket, create("b", "one")) == answer("two")
         assert await talk(socket, create("c", "two")) == answer("three")
     assert provider.gists[1:] == [(1, "resp_one", [user("b")]), (2, None, HISTORY), (2, "resp_two", [user("c")])]
+
+
+async def test_a_message_that_is_too_big_for_a_socket_is_posted_at_once(through):
+    async with through(provider := Provider(answer("one"), [1009], answer("two"))) as socket:
+        await talk(socket, create("a"))
+        assert await talk(socket, create("b", "one")) == answer("two")
+    assert provider.gists[2:] == [(0, None, HISTORY)]
 
 
 async def test_an_idle_socket_passes_its_news_on_and_may_close(through):

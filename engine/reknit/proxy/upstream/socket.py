@@ -141,6 +141,8 @@ class UpstreamSocket:
                     pass
                 case aiohttp.WSMsgType.CLOSE:
                     self.farewell = _sendable(message.data), message.extra or ""
+                    if message.data == aiohttp.WSCloseCode.MESSAGE_TOO_BIG:  # a new socket would be sent even more
+                        self._refusers.add(connection.url)
                     raise httpx.ReadError(f"the upstream closed its socket ({message.data}) {message.extra}".strip())
                 case _ if isinstance(message.data, aiohttp.WebSocketError):
                     if message.data.code == aiohttp.WSCloseCode.MESSAGE_TOO_BIG:

@@ -82,9 +82,8 @@ class SocketFramer:
         event = event_in(data) if event is None else event
         if not event and data.isascii() and data.strip(b"[] \r\n").isalpha():
             return [Pulse(self._attempt)]  # a gateway's word, such as `ping`, and no part of an event
-        error, status = as_object(event.get("error")), status_of(event)
-        # Such an error counts entries from a start that only the socket knows, so no mend could use it.
-        is_unplaced = self.was_partial and not self._has_begun and as_text(error.get("param")).startswith("input[")
+        error, status = _error_in(event), status_of(event)
+        is_unplaced = self.was_partial and not self._has_begun and _is_about_what_was_left_out(error)
         if self._is_reused and (is_unplaced or as_text(error.get("code")) in self._stale_codes):
             return self.close("reset", as_text(error.get("message")))
         self.has_ended, self.is_answered = is_ending(event), is_answer(event)
@@ -176,6 +175,16 @@ def status_of(event: Json) -> int | None:
     """Of an event that stands for an HTTP error."""
     status = event.get("status", event.get("status_code"))
     return status if event.get("type") == "error" and type(status) is int and 300 <= status < 600 else None
+
+
+def _error_in(event: Json) -> Json:
+    return as_object(event.get("error")) or (event if event.get("type") == "error" else {})
+
+
+def _is_about_what_was_left_out(error: Json) -> bool:
+    """It names the previous response, or counts entries from a start that only the socket knows."""
+    param = as_text(error.get("param"))
+    return param.startswith("input[") or _PREVIOUS in param or _PREVIOUS in as_text(error.get("message"))
 
 
 def _as_refusal(event: Json) -> tuple[dict[str, str], bytes]:
