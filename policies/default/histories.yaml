@@ -260,9 +260,21 @@ recover:
     edits: [{as_text: answered_image, at: *named-part}]
     may_lose: settings
     budget: mend
+  - id: replace-refused-media-type
+    why: A tool has read a file of a type that the model does not take, and the agent would send it with every request.
+    when:
+      all: [&agent {not: {host: unknown}}]
+      class: refused
+      error.text: {pattern: '(?i)unsupported|not supported'}
+    do: amend
+    edits:
+      - {as_text: image, at: &media-type '(?i)(?:unsupported mime.?type\W+|mime.?type (?:parameter with value )?\W?)(\w+/[\w.+-]*\w)'}
+      - {as_text: file, at: *media-type}
+    may_lose: settings
+    budget: mend
   - id: replace-agents-image
     why: An agent keeps the image in its history, even one that has just come.
-    when: {all: [*refused-image, &agent {not: {host: unknown}}], spent.mend: {below: 3}}
+    when: {all: [*refused-image, *agent], spent.mend: {below: 3}}
     do: amend
     edits: [{as_text: image, at: *named-part}]
     may_lose: settings
@@ -316,8 +328,19 @@ recover:
     why: The error does not say which. The flags that a login needs stay.
     when: {all: [*refused-agent], error.text: {pattern: '(?i)\bbetas?\b'}}
     do: amend
-    edits: [{remove: header.anthropic-beta, was: [{unlike: '^(oauth|claude-code)-'}]}]
+    edits:
+      - {remove: header.anthropic-beta, was: [{unlike: '^(oauth|claude-code)-'}]}
+      - {remove: anthropic_beta}   # Bedrock and Vertex take them in the body
     may_lose: settings
+    budget: mend
+  - id: send-whole-json-schemas
+    why: Gemini's `parameters` takes only a part of JSON Schema. A schema in Google's own notation stays there.
+    when: {all: [*refused-for-its-form], dialect: gemini, error.text: {pattern: '(?i)function_?declaration.*parameters'}}
+    do: amend
+    edits:
+      - {rename: {tools.*.functionDeclarations.*.parameters: parametersJsonSchema}, was: &json-schema [{unlike: '"type":"[A-Z]+"'}]}
+      - {rename: {tools.*.function_declarations.*.parameters: parametersJsonSchema}, was: *json-schema}
+    may_lose: nothing
     budget: mend
 
   # The error points at no setting, and nothing above has helped. Try the flaws that are really there.

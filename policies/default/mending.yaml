@@ -30,6 +30,7 @@ mending:
     input_schema: parameters
     max_output_tokens: max_tokens
     max_new_tokens: max_tokens
+    maximum_tokens: max_tokens
     stop_sequences: stop
     reasoning_effort: effort
   synonyms: {max_completion_tokens: max_tokens}

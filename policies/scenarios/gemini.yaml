@@ -84,3 +84,17 @@ scenarios:
     turns: [{history: [{role: user, parts: [{inlineData: {mimeType: image/bmp, data: Qk0=}}]}]}]
     attempts: [[{error: {status: 400, message: Request contains an invalid argument.}}], *answer]
     expect: {status: completed, attempts: 2, rule: try-without-new-images}
+
+  - name: a file of a type that Google refuses is left out of the rest of the thread
+    host: gemini-cli
+    turns: [{history: [{role: user, parts: [{inlineData: {mimeType: application/zip, data: UEs=}}]}]}, {say: Go on}]
+    refuses: [{if: application/zip, error: {status: 400, message: "Unsupported MIME type: application/zip"}}]
+    attempts: [*answer]
+    expect: {status: completed, attempts: 1, text: Done.}
+
+  - name: a schema that says more than Google's own notation can is sent as JSON Schema
+    dialect: gemini
+    turns: [{tools: [], fields: {tools: [{functionDeclarations: [{name: put, parameters: {type: object, properties: {cell: {}}}}]}]}}]
+    refuses: [{if: '"parameters"', error: {status: 400, message: "`put` functionDeclaration `parameters.cell` schema didn't specify the schema type field."}}]
+    attempts: [*answer]
+    expect: {status: completed, attempts: 2, rule: send-whole-json-schemas}

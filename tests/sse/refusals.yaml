@@ -15,6 +15,20 @@ for_any_host:
       Invalid JSON payload received. Unknown name "$defs" at 'tools[0].function_declarations[0].parameters': Cannot find field.
       Invalid JSON payload received. Unknown name "$ref" at 'tools[0].function_declarations[0].parameters.properties[0].value': Cannot find field.
     sent: {tools.0.functionDeclarations.0.parameters: {type: object, properties: {row: {type: string}}}}
+  a choice of types for Google:
+    dialect: gemini
+    asked: {tools: [{functionDeclarations: [{name: add, parameters: &either {type: object, properties: {row: {type: [string, "null"]}}}}]}]}
+    error: "Invalid JSON payload received. Unknown name \"type\" at 'tools[0].function_declarations[0].parameters.properties[0].value': Proto field is not repeating, cannot start list."
+    sent: {tools.0.functionDeclarations: [{name: add, parametersJsonSchema: *either}]}
+  an argument of any type at Vertex, beside a schema in Google's own notation:
+    dialect: gemini
+    asked:
+      tools:
+        - function_declarations:
+            - {name: put, parameters: &untyped {type: object, properties: {cell: {description: Anything}}}}
+            - &in-capitals {name: get, parameters: {type: OBJECT, properties: {row: {type: INTEGER}}}}
+    error: The `put` functionDeclaration `parameters.cell` schema didn't specify the schema type field.
+    sent: {tools.0.function_declarations: [{name: put, parametersJsonSchema: *untyped}, *in-capitals]}
   a function's name for Google:
     dialect: gemini
     asked: {tools: [{function_declarations: [{name: files/read}]}]}
@@ -340,6 +354,41 @@ for_agents:
         - {role: model, parts: [{text: Seen}]}
     error: Provided image is not valid.
     sent: {contents.2.parts: [{functionResponse: {name: run, response: {output: ok}, parts: []}}, *google-note]}
+  a type of file that Google does not take, beside others:
+    dialect: gemini
+    asked: {history: [{role: user, parts: [&google-zip {inlineData: {mimeType: application/zip, data: UEs=}}, *google-pdf, *google-image]}]}
+    error: "Unsupported MIME type: application/zip"
+    sent: {contents.0.parts: [&google-lost {text: "[an attachment that cannot be shown here]"}, *google-pdf, *google-image, {text: Hello}]}
+  such a file in a function's response:
+    dialect: gemini
+    asked:
+      history:
+        - *google-asked
+        - {role: model, parts: [*google-call]}
+        - {role: user, parts: [{functionResponse: {name: run, response: {output: ok}, parts: [*google-zip]}}]}
+        - {role: model, parts: [{text: Seen}]}
+    error: "MIME type 'application/zip' is not supported. Supported types: application/pdf, image/png."
+    sent: {contents.2.parts: [{functionResponse: {name: run, response: {output: ok}, parts: []}}, *google-lost]}
+  a type of image that Vertex does not take, beside another:
+    dialect: gemini
+    asked: {history: [{role: user, parts: [*google-image, *google-file]}]}
+    error: The request has a mimeType parameter with value image/bmp, which is not supported.
+    sent: {contents.0.parts: [*google-note, *google-file, {text: Hello}]}
+  a token limit that is named in words:
+    dialect: messages
+    asked: {max_tokens: 32000}
+    error: The maximum tokens you asked for exceed this model's limit of 8192.
+    sent: {max_tokens: 8192}
+  a beta flag in the body:
+    dialect: messages
+    asked: {anthropic_beta: [old-2025-01-01, new-2026-01-01]}
+    error: Unexpected value(s) `new-2026-01-01` for the `anthropic-beta` header.
+    sent: {anthropic_beta: [old-2025-01-01]}
+  beta flags in the body, of which none is named:
+    dialect: messages
+    asked: {anthropic_beta: [new-2026-01-01]}
+    error: invalid beta flag
+    sent: {anthropic_beta: (gone)}
   a thinking level:
     dialect: gemini
     asked: {generationConfig: {thinkingConfig: {thinkingLevel: HIGH, includeThoughts: true}}}
@@ -527,10 +576,18 @@ for_agents:
     sent: {header.anthropic-beta: oauth-2025-04-20}
 
 for_nobody:
-  an argument's type for Google:
+  an argument's type, in Google's own notation:
     dialect: gemini
-    asked: {tools: [{functionDeclarations: [{name: add, parameters: {type: object, properties: {row: {type: [string, "null"]}}}}]}]}
+    asked: {tools: [{functionDeclarations: [{name: add, parameters: {type: OBJECT, properties: {row: {type: [STRING, "NULL"]}}}}]}]}
     error: "Invalid JSON payload received. Unknown name \"type\" at 'tools[0].function_declarations[0].parameters.properties[0].value': Proto field is not repeating, cannot start list."
+  a file of a type that the error recommends:
+    dialect: gemini
+    asked: {history: [{role: user, parts: [*google-pdf]}]}
+    error: "This MIME type is not supported. Supported types: application/pdf."
+  a router's list of models:
+    dialect: chat
+    asked: {models: [big-1, small-1]}
+    error: "`small-1` is not supported"
   an output format beside functions for Google:
     dialect: gemini
     asked: {tools: [{functionDeclarations: [{name: add}]}], generationConfig: {responseMimeType: application/json}}

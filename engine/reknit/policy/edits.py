@@ -21,12 +21,12 @@ REPAIRS_FOR: dict[str, tuple[Repair, ...]] = {
     "dangling_reasoning": ("drop",),
 }
 # The host adds sound ones of these later, so a thread remembers which it changed.
-_CHOSEN_ONCE = ("reasoning", "item_id", "image", "earlier_image", "answered_image", "new_image")
+_CHOSEN_ONCE = ("reasoning", "item_id", "image", "earlier_image", "answered_image", "new_image", "file")
 
 
 Loss = Literal["nothing", "settings", "anything"]
 LOSSES: tuple[Loss, ...] = get_args(Loss)
-_CHANGES_WHAT_IS_ASKED = ("image", "late_system", "missing_question", "prefill")
+_CHANGES_WHAT_IS_ASKED = ("image", "file", "late_system", "missing_question", "prefill")
 GENERAL = ("named", "as_stated", "missing")
 _NOT_EDITED = re.compile(r"(?i)header\.(host|content-length|transfer-encoding|connection|upgrade|x-reknit-.*)")
 
@@ -58,7 +58,9 @@ class Edit(Section):
         | None
     ) = None
     """Leave these out. `named` is what the error points at. `field` is the one that `at` picks, in every entry."""
-    as_text: Literal["named", "image", "earlier_image", "answered_image", "new_image", "stray_result"] | None = None
+    as_text: (
+        Literal["named", "image", "earlier_image", "answered_image", "new_image", "file", "stray_result"] | None
+    ) = None
     """Put text in their place. An `earlier_image` is not in the last message; a `new_image` is not `answered` yet."""
     mend: (
         Literal[
@@ -86,7 +88,7 @@ class Edit(Section):
     is_error: StrictBool = True
     """For `answer`: mark the result as an error, where the protocol can."""
     at: Pattern | None = None
-    """Change only the part that the error names. The pattern's first group picks that path out of `error.text`."""
+    """Change only the parts whose path or media type the pattern's first group picks out of `error.text`."""
     from_: Pattern | None = Field(None, alias="from")
     """The same for that part and all that follow it."""
     fit: Pattern | None = None

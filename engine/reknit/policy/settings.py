@@ -302,7 +302,7 @@ class Wording(Section):
     linked_attachment: Annotated[str, holding("url")]
     """Cursor: an attachment that cannot be sent, but has a `{url}`."""
     lost_attachment: Annotated[str, holding()]
-    """Cursor: any other attachment that cannot be sent."""
+    """A `file` that an edit has taken out. On Cursor, any other attachment that cannot be sent."""
 
 
 class Cues(Section):

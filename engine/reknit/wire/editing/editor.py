@@ -147,7 +147,7 @@ class BodyEditor:
         """Settles what the edit changes, so that it needs no error and touches nothing newer when it is made again."""
         body, named = self.body(plan), captured(edit.target, complaint) if edit.target else ""
         target = nearest(body, named)
-        if edit.target and not target:
+        if edit.target and not (target or (named and edit.as_text)):
             return None
         if edit.drop == "field":
             is_exact = isinstance(target[-1], str) and named.endswith(target[-1]) and target != ("stream",)
@@ -155,7 +155,9 @@ class BodyEditor:
             return Mend(Edit(remove=path)) if is_exact else None
         if edit.kind == "image":  # their marks count those that are gone already, whose text has kept their places
             body = self.body(replace(plan, mends=tuple(each for each in plan.mends if each.edit.kind != "image")))
-        return Mend(edit.model_copy(update={"at": None, "from_": None}), Parts(self._dialect, body, edit).meant(target))
+        parts = Parts(self._dialect, body, edit)
+        marks = parts.holding(named) if named and not target else parts.meant(target)
+        return Mend(edit.model_copy(update={"at": None, "from_": None}), marks)
 
     def _changes(self, body: Json, mends: list[Mend], wording: Wording) -> Iterator[tuple[Place, Any]]:
         edit, field = mends[0].edit, self._dialect.history_field

@@ -21,6 +21,8 @@ def loss_of(dialect: Dialect, edit: Edit, before: Json, after: Json, mending: Me
     """The worst of what the edit states, what the policy says of its fields, and what is gone afterwards."""
     if not _keeps_conversation(dialect, edit, before, after) or not _keeps_tools(dialect, edit, before, after):
         return "anything"
+    if _only_moves_schemas(dialect, edit, before, after):
+        return "nothing"
     is_successor = bool(edit.rename) and all(str(name) in complaint for name in edit.paths.values())
     fields = (
         _loss_of_field(edit, field, mending, is_successor=is_successor) for field in _fields(dialect, edit, before)
@@ -39,7 +41,7 @@ def _keeps_conversation(dialect: Dialect, edit: Edit, before: Json, after: Json)
         [sum(item.kind == "call" for item in items) for items in (old, new)],
         [[address for item in items for address in item.media] for items in (old, new)],
     )
-    return calls[0] == calls[1] and (edit.kind == "image" or media[0] == media[1])
+    return calls[0] == calls[1] and (edit.kind in ("image", "file") or media[0] == media[1])
 
 
 def _keeps_tools(dialect: Dialect, edit: Edit, before: Json, after: Json) -> bool:
@@ -50,6 +52,13 @@ def _keeps_tools(dialect: Dialect, edit: Edit, before: Json, after: Json) -> boo
         return [(it.name * (edit.rename != "tool_name"), it.description, set(_arguments(it.schema))) for it in tools]
 
     return outline(before) == outline(after)
+
+
+def _only_moves_schemas(dialect: Dialect, edit: Edit, before: Json, after: Json) -> bool:
+    """Each is whole, in another field that the API reads it from."""
+    moved = {place for path in edit.paths if edit.rename for place, old in find(before, path) if old is not ABSENT}
+    is_of_schemas = bool(moved) and moved <= dialect.shapes.places(before, "schema").keys()
+    return is_of_schemas and list(dialect.tools(before)) == list(dialect.tools(after))
 
 
 def _arguments(schema: Any) -> Iterator[tuple[str, bool]]:

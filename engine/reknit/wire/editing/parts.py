@@ -37,6 +37,12 @@ class Parts:
         meant = (mark for place, mark in marks if is_of_age(place) and _is_aimed_at(place, target, onward=onward))
         return tuple(dict.fromkeys(meant))
 
+    def holding(self, value: str) -> tuple[str, ...]:
+        """The marks of those that have this as the whole of a field, such as their media type."""
+        is_of_age, written = self._of_its_age(), jsonio.dumps(value)
+        marks = self._marks().items()
+        return tuple(mark for place, mark in marks if is_of_age(place) and written in jsonio.dumps(self._found[place]))
+
     def changes(self, mends: list[Mend], wording: Wording) -> Iterator[tuple[Place, Any]]:
         if self._edit.mend == "broken_unicode":
             yield from _mended_unicode(self._body, ())
@@ -94,7 +100,7 @@ class Parts:
         if edit.drop:
             return ABSENT
         if edit.as_text:
-            return shapes.text_part(wording.image)
+            return shapes.text_part(wording.lost_attachment if edit.kind == "file" else wording.image)
         if edit.mend and not isinstance(part, dict):
             is_text = shapes.has_arguments_as_text and isinstance(part, str)
             if is_text and jsonio.object_in(part) is not None:

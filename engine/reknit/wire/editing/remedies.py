@@ -53,8 +53,9 @@ class Remedies:
 
     def _dropping(self, flaw: Flaw) -> Iterator[Json]:
         place, value = flaw.place, flaw.value
-        if flaw.member:
-            yield {"remove": self._path(place), "was": [flaw.member]}
+        is_in_list = flaw.by_value and len(place) == 2 and isinstance(place[1], int)  # of flags, say
+        if flaw.member or is_in_list:
+            yield {"remove": self._path(place), "was": [flaw.member or value]}
             return
         if place[-1] == "type" and not self._schema_around(place):  # without its type, an object means nothing
             place, value = place[:-1], value_at(self._sent, place[:-1])

@@ -84,7 +84,7 @@ _USUAL = Dialect(
         parts={
             "reasoning": _spellings(_PART, f"{_PART}.thoughtSignature"),
             "blank_text": ("contents.*.parts", _PART, "systemInstruction.parts.*"),
-            "image": _spellings(_PART, f"{_PART}.functionResponse.parts.*"),
+            **dict.fromkeys(("image", "file"), _spellings(_PART, f"{_PART}.functionResponse.parts.*")),
             "broken_arguments": _spellings(f"{_PART}.functionCall.args"),
             "tool_name": _spellings(
                 f"{_FUNCTION}.name",

@@ -64,9 +64,9 @@ def message(role: str, text: str) -> Json:
 def is_a(kind: str, part: Any) -> bool:
     """A part's fields say what it is."""
     fields = _spelt(as_object(part))
-    if kind == "image":
-        files = (_spelt(as_object(fields.get(name))) for name in _USERS_MEDIA)
-        return any(as_text(each.get("mimeType")).startswith("image/") for each in files)
+    if kind in ("image", "file"):
+        files = (_spelt(as_object(fields[name])) for name in _USERS_MEDIA if fields.get(name))
+        return any(as_text(each.get("mimeType")).startswith("image/") == (kind == "image") for each in files)
     if kind == "blank_text":
         return fields.keys() <= {"text", "thought"}
     if kind == "reasoning":  # a signature, or a thought
