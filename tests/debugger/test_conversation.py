@@ -204,3 +204,17 @@ def test_arguments_are_laid_out_without_escapes():
         "none: []",
         'blank: ""',
     ]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "fields"),
+    [
+        ("chat", {"content": None, "refusal": "I cannot."}),
+        ("chat", {"content": [{"type": "refusal", "refusal": "I cannot."}]}),
+        ("responses", {"content": [{"type": "refusal", "refusal": "I cannot."}]}),
+    ],
+)
+def test_a_refusal_in_the_history_is_read_as_its_words(tmp_path, dialect, fields):
+    history = [{"role": "user", "content": "Do it"}, {"role": "assistant", **fields}]
+    trace = traced(saved(tmp_path / "a.jsonl", FINE, dialect=dialect, turns=[{"history": history}]))
+    assert said(trace, "assistant") == [("assistant", "I cannot.", ""), ("assistant", "Fine.", "")]

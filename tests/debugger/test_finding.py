@@ -1,5 +1,6 @@
 """A word finds only what a row shows, in a conversation that a real agent had."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -121,3 +122,9 @@ def test_a_capture_opens_at_its_broken_response(start, page, tmp_path):
     (path := tmp_path / "saved.txt").write_text(chunk % '"stop"' + "data: [DONE]\n\n" + chunk % "null")
     opened(page, start("web", path))
     expect(page.locator("#verdict")).to_contain_text(re.compile("turn 2 of 2.*The fault was eof"))
+
+
+def test_diff_counts_a_turn_over_a_restart_once(alike):
+    assert "4 turns in " in reknit("diff", "default", "default", alike).output
+    counts = json.loads(reknit("diff", "default", "buffered", alike, "--json").stdout)
+    assert (counts["turns"], counts["changed"] + counts["unknown"]) == (4, 1)

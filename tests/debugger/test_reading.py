@@ -90,3 +90,23 @@ def test_a_turn_is_read_as_it_arrives(start, page, growing):
     expect(page.locator("#blocks .is-assistant")).to_contain_text("First half.")
     finish()
     expect(page.locator("#blocks .is-assistant")).to_contain_text("First half. Second half.")
+
+
+@pytest.mark.parametrize("is_exported", [False, True], ids=["served", "exported"])
+def test_a_search_unfolds_its_match_and_scrolls_to_it(start, page, tmp_path, long_thread, is_exported):
+    for path, words in ((RECORDED, FOLDED_ORDER), (long_thread, "Message 700.")):
+        (exported := tmp_path / f"{path.stem}.html").write_text(as_page(traced(path)))
+        opened(page, (exported.as_uri() if is_exported else start("web", path)) + "#tab=conversation")
+        page.fill("#search", words.lower())
+        expect(page.locator("#blocks mark")).to_have_text(words)
+        expect(page.locator("#blocks mark")).to_be_in_viewport()
+        page.fill("#search", "")
+        expect(page.locator("#blocks mark")).to_have_count(0)
+
+
+def test_what_if_offers_no_key_to_play(start, page, long_thread):
+    opened(page, start("web", long_thread))
+    page.keyboard.press("w")
+    expect(page.locator("#hints kbd:visible")).to_have_text(["f", "/", "w", "c", "?"])
+    page.keyboard.press("Escape")
+    expect(page.locator("#hints").get_by_text("space")).to_be_visible()

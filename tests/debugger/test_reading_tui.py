@@ -33,3 +33,13 @@ async def test_a_terminal_unfolds_and_scrolls_beyond_its_window(long_thread, hos
     assert FOLDED_ORDER in await seen(RECORDED, 113, "u")
     assert "Message 1930." in await seen(long_thread, 0, "tab", "home", "home")
     assert "[bold red]markup[/] \\x1b[2J" in await seen(hostile, 0)
+
+
+async def test_a_search_unfolds_its_match_and_scrolls_to_it(long_thread):
+    for path, words, beside in ((RECORDED, FOLDED_ORDER, "Order 1052"), (long_thread, "Message 700.", "Message 699.")):
+        app = Debugger(Library(path))
+        async with app.run_test(size=(132, 40)) as pilot:
+            await press(pilot, "4", "/", *words.lower(), "enter")
+            pane = "\n".join(line[48:] for line in screen(app).splitlines())
+            assert words in pane
+            assert beside in pane

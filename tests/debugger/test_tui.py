@@ -5,6 +5,7 @@ import sys
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
+from debugger.kit import FINE, saved
 from flying import flying
 from reknit_ui.tui.app import Debugger
 from reknit_ui.view.library import Library
@@ -189,3 +190,13 @@ async def test_once_a_profile_is_chosen_another_can_be_added(examples):
     async with app.run_test(size=(140, 40)) as pilot:
         await press(pilot, "w", "j", "j", "j", "j", "enter", "w", "end", "enter")
         assert "fail-closed,seamless" in screen(app)
+
+
+@pytest.mark.parametrize("width", [80, 132, 300])
+async def test_a_label_on_the_timeline_is_whole_or_left_out(tmp_path, width):
+    late = [{"wait": "150ms"}, {"text": "So"}, {"wait": "2500ms"}, "reset"]
+    app = Debugger(Library(saved(tmp_path / "a.jsonl", late, FINE, host="codex")))
+    async with app.run_test(size=(width, 30)) as pilot:
+        await press(pilot)
+        lane = next(line for line in screen(app).splitlines() if line.startswith(" attempts"))
+    assert re.findall("#1[ a-z]*", lane) == (["#1 send "] if width == 300 else [])

@@ -1,6 +1,7 @@
 import pytest
 
 from reknit.policy.load import policy_from_text
+from reknit.policy.units import show_duration
 from reknit.transcript.opening import open_bytes
 from reknit.transcript.records import RecordingError
 from reknit_ui.view.detail import detail_of
@@ -108,3 +109,12 @@ def test_an_edit_is_shown_as_a_before_and_after(examples):
     place, *before, after = detail_of(trace, row.first).decoded.splitlines()
     assert (place, after) == ("messages.1.content.0", "after: nothing")
     assert before[:2] == ["before: {", '  "type": "thinking",']
+
+
+@pytest.mark.parametrize("ending", ["retry_now_after", "give_up_after", "leave_after"])
+def test_a_back_off_that_was_cut_short_is_labelled_with_its_real_length(ending):
+    busy = [{"error": {"status": 503, "retry_after": "40s"}}]
+    trace = traced(busy, [{"text": "Fine."}, "finish"], turns=[{ending: "7s", "retries": 0}])
+    (wait,) = (span for span in timeline_of(trace, trace.turns[0]).spans if span.shape == "backoff")
+    assert 6900 < wait.end - wait.start <= 7000
+    assert wait.label == f"back-off {show_duration(wait.end - wait.start)}"

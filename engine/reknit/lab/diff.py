@@ -7,11 +7,14 @@ from pathlib import Path
 from reknit.core.interface.notes import Decision
 from reknit.policy.compiled import Policy
 from reknit.transcript.comparison import Outcome, Parting, difference
-from reknit.transcript.file_cache import Files
+from reknit.transcript.file_cache import Files, Mapper
+from reknit.transcript.index import Index
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player
 from reknit.transcript.records import RecordingError
 from reknit.transcript.report import TurnReport, report
+from reknit.transcript.summary import recordings_under
+from reknit.transcript.threads import chains_of
 
 EXAMPLES_KEPT = 100  # for each rule, so that memory does not grow with the number of files
 UNFINISHED = "Unknown under both policies: they act alike, but the recording cannot say how the turn would have ended"
@@ -82,9 +85,20 @@ class Diff:
         known.examples += group.examples[: EXAMPLES_KEPT - len(known.examples)]
 
 
-def compare(policy_a: Policy, policy_b: Policy, files: Files) -> Diff:
-    found = Diff()
-    for file in files:
+def chains_under(root: Path, mapper: Mapper = map) -> list[Files]:
+    """What to hand to `compare`, one at a time."""
+    if not root.is_dir():
+        return [(str(file),) for file in recordings_under(root)]  # it may be a pipe, which can be read only once
+    index = Index(root)
+    index.turns(mapper)
+    return chains_of(index.summaries)
+
+
+def compare(policy_a: Policy, policy_b: Policy, chain: Files) -> Diff:
+    """A turn that spans files of the chain counts once, as the first of its parts that is not the same."""
+    found, turns = Diff(), list[Diff]()
+    latest = None
+    for file in chain:
         try:
             recording = open_recording(Path(file))
             under_a, under_b = (report(Player(recording, policy).steps()) for policy in (policy_a, policy_b))
@@ -95,16 +109,26 @@ def compare(policy_a: Policy, policy_b: Policy, files: Files) -> Diff:
         found.warnings += [f"{file}: {warning}" for warning in recording.warnings]
         for ours, theirs in zip_longest(under_a, under_b):
             a, b = ours or _absent(theirs), theirs or _absent(ours)
-            found.turns += 1
-            if differs := difference(a, b):
-                change = Change(
-                    file, a.number, differs.first.step, differs.a, differs.b, b.reason or a.reason, differs.text
-                )
-                blamed = _blamed(differs.first, policy_b)
-                rule = (blamed.rule or "(no rule matched)") if blamed else "(a deadline or an identity setting)"
-                found.add_group(Group(rule, blamed.source if blamed else "", 1, [change]))
-            elif reason := b.reason or a.reason:
-                found.add(Diff(beyond_both=1, unfinished=[Unfinished(file, a.number, reason)]))
+            part = _of_turn(file, a, b, policy_b)
+            if not (a.began_earlier and a.number == latest):
+                turns.append(part)
+            elif turns[-1].tally["the same"]:
+                turns[-1] = part
+            latest = a.number
+    for turn in turns:
+        found.add(turn)
+    return found
+
+
+def _of_turn(file: str, a: TurnReport, b: TurnReport, policy_b: Policy) -> Diff:
+    found, reason = Diff(turns=1), b.reason or a.reason
+    if differs := difference(a, b):
+        change = Change(file, a.number, differs.first.step, differs.a, differs.b, reason, differs.text)
+        blamed = _blamed(differs.first, policy_b)
+        rule = (blamed.rule or "(no rule matched)") if blamed else "(a deadline or an identity setting)"
+        found.add_group(Group(rule, blamed.source if blamed else "", 1, [change]))
+    elif reason:
+        found.add(Diff(beyond_both=1, unfinished=[Unfinished(file, a.number, reason)]))
     return found
 
 

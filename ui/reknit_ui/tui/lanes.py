@@ -1,9 +1,11 @@
 """A turn's timeline, in characters."""
 
+from itertools import groupby
+
 from rich.text import Text
 from textual.widget import Widget
 
-from reknit_ui.view.lanes import LANES, MARKS, Lane, Shape, Timeline
+from reknit_ui.view.lanes import LANES, MARKS, Lane, Shape, Span, Timeline
 
 _LABEL_WIDTH = 9
 _COLOURS: dict[Shape, str] = {
@@ -36,17 +38,28 @@ class Lanes(Widget):
         return min(width - 1, max(0, time * (width - 1) // self._timeline.length))
 
     def _cells(self, lane: Lane, width: int) -> list[tuple[str, str]]:
-        cells = [(" ", "")] * width
+        """A span may cover part of an earlier one, so a label goes in the longest stretch that stays in sight."""
+        owners: list[Span | None] = [None] * width
         for span in self._timeline.spans:
             if span.lane == lane:
                 start, end = self._column(span.start, width), self._column(span.end, width)
-                length, label = end - start + 1, span.label.encode("ascii", "replace").decode()
-                fits = length > len(label) + 4
-                if span.shape in MARKS:
-                    drawn = (f" {label} " if fits else "").center(length, MARKS[span.shape])
-                else:
-                    drawn = ("┣━" + (f" {label} " if fits else "")).ljust(length, "━")[:length]
-                cells[start : end + 1] = [(character, _COLOURS[span.shape]) for character in drawn]
+                owners[start : end + 1] = [span] * (end - start + 1)
+        stretches = [(owner, [*columns]) for owner, columns in groupby(range(width), owners.__getitem__)]
+        longest = {id(owner): columns for owner, columns in sorted(stretches, key=lambda each: len(each[1]))}
+        cells = []
+        for owner, columns in stretches:
+            length = len(columns)
+            if owner is None:
+                cells.append((" " * length, ""))
+                continue
+            label = f" {owner.label.encode('ascii', 'replace').decode()} "
+            label *= columns is longest[id(owner)] and length >= len(label) + 2
+            if owner.shape in MARKS:
+                drawn = label.center(length, MARKS[owner.shape])
+            else:
+                head = "┣━" if columns[0] == self._column(owner.start, width) else "━"
+                drawn = (head + label).ljust(length, "━")[:length]
+            cells.append((drawn, _COLOURS[owner.shape]))
         return cells
 
     def _axis(self, width: int) -> Text:

@@ -11,6 +11,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from reknit_ui.view.blocks import WINDOW, Block, Shown
+from reknit_ui.view.search import pattern_of
 from reknit_ui.view.sent import sent_at
 from reknit_ui.view.tones import STYLES
 from reknit_ui.view.trace import Trace
@@ -29,13 +30,15 @@ class Reading(ScrollView, can_focus=True):
         self._blocks: list[Block] = []
         self._step = 0
         self._place = 0  # of the block to keep in sight
+        self._match: tuple[int | None, str] = None, ""  # the place of the block that holds a search's words, and those
         self._drawn = range(0)
         self._laid_out: dict[int, list[Strip]] = {}
         self._lines: list[tuple[int, Strip]] = []
         self._opened: set[int] = set()  # the places of blocks that were folded or unfolded by hand
         self._is_unfolded = False
 
-    def show(self, trace: Trace, tab: str, step: int) -> None:
+    def show(self, trace: Trace, tab: str, step: int, words: str) -> None:
+        """With `words` if a search found them in the step's row."""
         sent = sent_at(trace.steps, step) if tab == "request" else None
         subject = tab, sent and sent.opened.command.attempt
         if subject != self._subject:
@@ -43,16 +46,21 @@ class Reading(ScrollView, can_focus=True):
         elif sent:
             return
         before = self._place if subject == self._subject else None
+        found = None
         if tab == "conversation":
-            self._place = trace.conversation.place_of(trace.rows[trace.row_number(step)].last)
+            through = trace.rows[trace.row_number(step)].last
+            found = trace.conversation.place_of_match(words, through) if words else None
+            self._place = trace.conversation.place_of(through) if found is None else found
             blocks, self.about = trace.conversation.blocks, ""
         else:
             blocks = sent.blocks() if sent else [Block("event", -1, "Nothing has been sent yet.")]
             self._place, self.about = len(blocks) - 1, sent.about if sent else ""
-        if blocks is not self._blocks:
+        if is_new_match := (found, words) != self._match:
+            self._opened -= {found, self._match[0]}
+        if blocks is not self._blocks or is_new_match:
             self._laid_out.clear()
-        self._subject, self._blocks = subject, blocks
-        if self._place != before or step != self._step or self._drawn.stop > len(blocks):
+        self._subject, self._blocks, self._match = subject, blocks, (found, words)
+        if is_new_match or self._place != before or step != self._step or self._drawn.stop > len(blocks):
             self._reveal()
         else:  # the recording has grown, and the reader keeps their place
             self._lay_out(self._drawn)
@@ -104,8 +112,10 @@ class Reading(ScrollView, can_focus=True):
         place = self._place if place is None else place
         if self._blocks and self.size.width:
             self._lay_out(range(max(0, place - WINDOW), min(len(self._blocks), place + WINDOW)))
-            room = self.size.height * 9 // 10 - len(self._laid_out[place])
-            self._scroll(self._top_of(place) - max(0, room))
+            lines = self._laid_out[place]
+            marked = (at for at, line in enumerate(lines) if any(each.style and each.style.reverse for each in line))
+            above = max(0, self.size.height * 9 // 10 - len(lines))
+            self._scroll(self._top_of(place) + next((at - self.size.height // 2 for at in marked), -above))
 
     def _scroll(self, line: int) -> None:
         self.scroll_to(y=line, animate=False, immediate=True, force=True)
@@ -117,13 +127,14 @@ class Reading(ScrollView, can_focus=True):
         width = max(self.size.width - 2, 12)  # less the gutter and the scroll bar
         for place in places:
             if place not in self._laid_out:
-                is_open = (place in self._opened) != self._is_unfolded
-                self._laid_out[place] = [*self._strips(self._blocks[place].shown(), width, is_open=is_open)]
+                words = self._match[1] if place == self._match[0] else ""
+                is_open = (place in self._opened) != (self._is_unfolded or bool(words))
+                self._laid_out[place] = [*self._strips(self._blocks[place].shown(), width, words, is_open=is_open)]
         self._drawn, self._lines = places, [(place, strip) for place in places for strip in self._laid_out[place]]
         self.virtual_size = Size(0, len(self._lines))
         self.refresh()
 
-    def _strips(self, block: Shown, width: int, *, is_open: bool) -> Iterator[Strip]:
+    def _strips(self, block: Shown, width: int, words: str, *, is_open: bool) -> Iterator[Strip]:
         console, indent = self.app.console, "  " * (block.kind in ("result", "attachment"))
         margin = Text(indent + ("┆ " if block.is_unseen else "  "), "yellow")
         if block.kind not in _CLOSE_UP and block.step >= 0:
@@ -132,6 +143,8 @@ class Reading(ScrollView, can_focus=True):
         if block.kind == "turn":
             heading.append(" " + "─" * (width - heading.cell_len - 1), "dim")
         for lead, text in ((Text(indent), heading), *((margin, text) for text in _body(block, is_open=is_open))):
+            if words and text is not heading:
+                text.highlight_regex(pattern_of(words), "reverse")
             for line in text.wrap(console, width - lead.cell_len, tab_size=4):
                 yield Strip(Text.assemble(lead, line).render(console))
 

@@ -164,7 +164,8 @@ class StepScreen(Screen[None]):
         names = [Text(f" {number} {name} ", "reverse" if name == tab else "") for number, name in numbered]
         self.set_class(tab in READING_TABS, "reading")
         if tab in READING_TABS:
-            self._reading.show(self.trace, tab, self.step)
+            is_found = self.trace.rows[self.trace.row_number(self.step)].first in self._events.found
+            self._reading.show(self.trace, tab, self.step, self._events.words if is_found else "")
             self._reading.border_title = Text("").join(names)
             self._reading.border_subtitle = Text(self._reading.about or f"step {self.step}; Tab, then ↑ ↓, scrolls")
             return

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from reknit.basics.plaintext import counted, one_line
 from reknit.lab.baseline import DRAFT_FILE
-from reknit.lab.diff import UNFINISHED, Diff, compare
+from reknit.lab.diff import UNFINISHED, Diff, chains_under, compare
 from reknit.lab.incident import pinning_scenario
 from reknit.policy.compiled import Policy
-from reknit.transcript.summary import recordings_under
 from reknit_ui.view.trace import Trace
 
 SCENARIO_FILE = "what-if-test.yaml"
@@ -19,8 +18,8 @@ def survey(trace: Trace, edited: Policy, root: Path) -> Iterator[list[str]]:
     """The findings so far, after each file. Both sides start from the same policy, so only the edit shows."""
     found = Diff()
     yield _findings(found, root)
-    for path in recordings_under(root):
-        found.add(compare(trace.baseline.policy, edited, (str(path),)))
+    for chain in chains_under(root):
+        found.add(compare(trace.baseline.policy, edited, chain))
         yield _findings(found, root)
 
 

@@ -23,6 +23,7 @@ from reknit.wire.inputs import Frame, HostRequest
 from reknit_ui.view.blocks import TONES, Block, Draft, Group, readable_arguments
 from reknit_ui.view.history import History, thought_in
 from reknit_ui.view.output import HELD_BACK, NEVER_SEEN, Output, Passage
+from reknit_ui.view.search import pattern_of
 from reknit_ui.view.sent import Difference, Sent, as_json, dotted
 from reknit_ui.view.steps import Moment, Steps
 from reknit_ui.view.tones import STATUS_TONES
@@ -58,6 +59,12 @@ class Conversation:
 
     def place_of(self, step: int) -> int:
         return self.anchors[max(0, bisect_right(self.anchors, step, key=lambda anchor: anchor[0]) - 1)][1]
+
+    def place_of_match(self, words: str, step: int) -> int | None:
+        """The first block that holds them, of the latest step up to this one that has any."""
+        pattern = pattern_of(words)
+        found = [at for at, block in enumerate(self.blocks) if block.step <= step and pattern.search(block.text)]
+        return max(found, key=lambda at: self.blocks[at].step, default=None)
 
 
 class Reader:

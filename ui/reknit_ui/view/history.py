@@ -5,7 +5,7 @@ from itertools import takewhile
 from operator import eq
 
 from reknit.basics.json_paths import Place, indexes_in
-from reknit.basics.jsonio import Json
+from reknit.basics.jsonio import Json, as_objects, as_text
 from reknit.basics.plaintext import counted
 from reknit.core.interface.events import Item
 from reknit.core.interface.notes import ToolChanged
@@ -101,10 +101,11 @@ class History:
                 "json", kind, as_json(parts[part] if part >= 0 and isinstance(parts, list) else entry)
             )
         described = [each for each in item.media if each.startswith("{")]  # a part that has no address comes as JSON
-        text = "\n".join(filter(None, [item.text, *map(readable_arguments, described)]))
+        refusals = [each for each in _refusals_in(entry) if kind == "assistant" and each not in item.text]
+        text = "\n".join(filter(None, [item.text, *refusals, *map(readable_arguments, described)]))
         group = self._draft.add(kind, kind, text, "bad" if item.is_error else TONES.get(kind, "quiet"))
         group[0].media = tuple(each for each in item.media if each not in described)
-        group[0].note = "an error" if item.is_error else "" if item.text.strip() or item.media else "no text"
+        group[0].note = "an error" if item.is_error else "" if text.strip() or item.media else "no text"
         return group
 
 
@@ -112,6 +113,11 @@ def thought_in(dialect: Dialect, entries: list[Json]) -> str:
     """Reasoning that is a field of a message, and so no item of the history. It may be there under two names."""
     found = dialect.shapes.places({dialect.history_field: entries}, "reasoning")
     return next((text for place, text in found.items() if isinstance(text, str) and len(place) == 3), "")
+
+
+def _refusals_in(entry: Json) -> list[str]:
+    """OpenAI keeps these words apart from a message's text, in a field or a part of their own."""
+    return [as_text(each.get("refusal")) for each in (entry, *as_objects(entry.get("content")))]
 
 
 def _identity(item: Item) -> object:

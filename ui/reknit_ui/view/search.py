@@ -50,9 +50,13 @@ def noted_in(effects: Iterable[Effect]) -> Iterator[Text]:
             yield "cause", effect.cause
 
 
+def pattern_of(words: str) -> re.Pattern[str]:
+    return re.compile(re.escape(words), re.IGNORECASE)
+
+
 def match_in(lines: Iterable[Line], texts: Iterable[Text], words: str) -> list[Line] | None:
     """The lines to add so that the match shows, or None if there is no match."""
-    pattern = re.compile(re.escape(words), re.IGNORECASE)
+    pattern = pattern_of(words)
     if any(pattern.search(f"{line.kind} {line.text}") for line in lines):
         return []
     for kind, text in texts:

@@ -148,6 +148,11 @@ def conversation(trace: Opened, start: int, end: int) -> Response:
     return answer(reading.window(trace.conversation.blocks, start, end))
 
 
+@router.get("/match")
+def match(trace: Opened, words: str, step: int) -> Response:
+    return answer({"place": trace.conversation.place_of_match(words, step)})
+
+
 @router.get("/request")
 def request_as_sent(trace: Opened, step: int, start: int, end: int) -> Response:
     if (sent := sent_at(trace.steps, min(step, len(trace.steps) - 1))) is None:

@@ -8,8 +8,7 @@ from typing import Annotated
 import typer
 
 from reknit.basics.plaintext import counted, inert, one_line
-from reknit.lab.diff import UNFINISHED, Diff, Group, compare
-from reknit.transcript.summary import recordings_under
+from reknit.lab.diff import UNFINISHED, Diff, Group, chains_under, compare
 from reknit_ui.cli.common import (
     FINDINGS,
     WRONG_USAGE,
@@ -39,7 +38,7 @@ def diff(
     if not path.exists() and not path.is_symlink():
         stop(NONE_YET.format(path), WRONG_USAGE)
     found = Diff()
-    for comparison in in_parallel("Replaying")(comparing, [(str(file),) for file in recordings_under(path)]):
+    for comparison in in_parallel("Replaying")(comparing, chains_under(path, in_parallel("Listing"))):
         found.add(comparison)
     check_read(path, found.files, found.warnings, found.skipped)
     changed, unanswered = (

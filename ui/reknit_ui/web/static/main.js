@@ -44,7 +44,7 @@ async function route() {
   if (routing !== routings) return;
   current = views[shown];
   const hints = setup.keys.filter((key) => key.hint && (key.action in current.actions || key.action === "help"));
-  byId("hints").replaceChildren(...hints.map((key) => h("span", h("kbd", key.keys[0]), ` ${key.hint}`)));
+  byId("hints").replaceChildren(...hints.map((key) => h(`span.hint-${key.action}`, h("kbd", key.keys[0]), ` ${key.hint}`)));
   if (!opened) await current.show(); // last, so that its controls work while it loads
 }
 

@@ -1,6 +1,7 @@
 // The Conversation and Request tabs. Each draws a window of blocks, which grows as it is scrolled.
 
 import { byId, h } from "./dom.js";
+import { marked, patternOf } from "./search.js";
 import { source } from "./source.js";
 
 export class Reading {
@@ -24,8 +25,11 @@ export class Reading {
     else if (this.#list) this.#list.isStale = true;
   }
 
-  /** It takes the pane at once, or gives it up if the tab is not one of its own. The step's row runs `through` another. */
-  async show(tab, step, through) {
+  /**
+   * It takes the pane at once, or gives it up if the tab is not one of its own.
+   * The step's row runs `through` another, and has `words` if a search found them there.
+   */
+  async show(tab, step, through, words) {
     const isOwn = tab === "conversation" || tab === "request";
     const call = ++this.#latest;
     [this.#pane.hidden, byId("detail").hidden] = [!isOwn, isOwn];
@@ -33,6 +37,7 @@ export class Reading {
     for (const button of document.querySelectorAll("[data-tab]")) button.ariaPressed = button.dataset.tab === tab;
     if (!this.#outline && !this.#list) this.#say("Reading…");
     const outline = await (this.#outline ??= source.outline(this.#name));
+    const match = words && tab === "conversation" ? (await source.match(this.#name, words, through)).place : null;
     if (call !== this.#latest) return;
     if (outline.error) return this.#say(outline.error);
     const [said, place] = tab === "conversation" ? (outline.anchors.findLast(([from]) => from <= through) ?? outline.anchors[0]) : [];
@@ -46,9 +51,14 @@ export class Reading {
       this.#list = { key, fetch, size: outline.window };
       this.#opened.clear();
     }
-    const isMoved = this.#list.step !== step;
-    Object.assign(this.#list, { said, step });
-    if (tab === "conversation" && isMoved) await this.#reveal(place);
+    const isMoved = this.#list.step !== step || this.#list.words !== words;
+    const formerMatch = this.#list.match;
+    Object.assign(this.#list, { said, step, words, match });
+    for (const each of isMoved ? [formerMatch, match] : []) {
+      this.#opened.delete(each);
+      this.#blockAt(each)?.querySelector(".text")?.redraw();
+    }
+    if (tab === "conversation" && isMoved) await this.#reveal(match ?? place);
     else if (!this.#list.total) await this.#reveal(-1);
     else if (this.#list.isStale) await this.#draw(this.#list.start, this.#list.end + this.#list.size);
     if (call === this.#latest) this.#pane.dataset.step = step;
@@ -80,6 +90,8 @@ export class Reading {
     // What led up to it matters more than what follows, so it sits low in the pane.
     const { clientHeight } = this.#pane;
     if (block) this.#pane.scrollTop = block.offsetTop - Math.max(40, clientHeight * 0.8 - block.offsetHeight);
+    const mark = block?.querySelector("mark");
+    if (mark) this.#pane.scrollTop += mark.getBoundingClientRect().top - this.#pane.getBoundingClientRect().top - clientHeight / 2;
   }
 
   #blockAt(place) {
@@ -149,13 +161,17 @@ export class Reading {
       const onclick = () => {
         if (!this.#opened.delete(place)) this.#opened.add(place);
         text.redraw();
-        text.firstElementChild.focus({ preventScroll: !isOpen });
+        text.querySelector(".fold").focus({ preventScroll: !isOpen });
       };
       return Object.assign(h("button.fold", label), { ariaExpanded: isOpen, onclick });
     };
     text.redraw = () => {
-      const isOpen = this.#opened.has(place) !== this.#isUnfolded && stretches.some((each) => each.more);
-      const parts = stretches.map((each) => (each.more && !isOpen ? button(`… ${each.more}`, false) : each.text));
+      const pattern = place === this.#list?.match ? patternOf(this.#list.words) : null;
+      const folds = stretches.some((each) => each.more);
+      const isOpen = folds && this.#opened.has(place) !== (this.#isUnfolded || Boolean(pattern));
+      const parts = folds && !isOpen
+        ? stretches.map((each) => (each.more ? button(`… ${each.more}`, false) : each.text))
+        : marked(stretches.map((each) => each.text).join(""), pattern);
       text.replaceChildren(...parts, isOpen ? button("Fold", true) : "");
     };
     text.redraw();

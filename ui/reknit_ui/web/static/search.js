@@ -19,11 +19,12 @@ export function matchIn(row, pattern, [before, after]) {
 export function showMatch(element, lines, pattern) {
   element.classList.add("match");
   element.querySelector(".lines").append(...lines.map(({ kind, text }) => h(".line", h("span.kind", kind), h("span.quiet", text))));
-  for (const span of element.querySelectorAll(".line > span")) {
-    const text = span.textContent;
-    const found = pattern.exec(text);
-    if (found) span.replaceChildren(text.slice(0, found.index), h("mark", found[0]), text.slice(found.index + found[0].length));
-  }
+  for (const span of element.querySelectorAll(".line > span")) span.replaceChildren(...marked(span.textContent, pattern));
+}
+
+export function marked(text, pattern) {
+  const found = pattern?.exec(text);
+  return found ? [text.slice(0, found.index), h("mark", found[0]), text.slice(found.index + found[0].length)] : [text];
 }
 
 export const breakpointsIn = (text) => text.toLowerCase().split(/[\s,]+/).filter(Boolean);

@@ -1,5 +1,7 @@
 // Where the data comes from: the server, or the page itself if it was exported.
 
+import { patternOf } from "./search.js";
+
 export const embedded = JSON.parse(document.getElementById("recording")?.textContent ?? "null");
 
 export async function call(route, query, options) {
@@ -33,6 +35,7 @@ const served = {
   step: (name, number) => call("step", { name, number }),
   outline: (name) => call("outline", { name }),
   conversation: (name, start, end) => call("conversation", { name, start, end }),
+  match: (name, words, step) => call("match", { name, words, step }),
   request: (name, _, step, start, end) => call("request", { name, step, start, end }),
   drop: sendFile,
   draft: (name) => call("draft", { name }),
@@ -55,6 +58,14 @@ function requestOf(attempt) {
   return blocks.map((block, at) => ({ ...block, title: titles[at] }));
 }
 
+/** As view/conversation.py has it. */
+function placeOfMatch(words, step) {
+  const pattern = patternOf(words);
+  const { blocks } = embedded.reading;
+  const found = blocks.filter((block) => block.step <= step && pattern.test((block.stretches ?? []).map((each) => each.text).join("")));
+  return found.length ? blocks.indexOf(found.reduce((best, each) => (each.step > best.step ? each : best))) : null;
+}
+
 const exported = {
   live: false,
   setup: async () => ({ ...embedded.setup, only: embedded.trace.name }),
@@ -62,6 +73,7 @@ const exported = {
   step: async (_, number) => embedded.details[number] ?? { error: "This page keeps only the ends of long runs of tokens." },
   outline: async () => embedded.reading.outline,
   conversation: async (_, start, end) => windowOf(embedded.reading.blocks, start, end),
+  match: async (_, words, step) => ({ place: placeOfMatch(words, step) }),
   request: async (_, attempt, __, start, end) => ({ about: embedded.reading.requests[attempt].about, ...windowOf(requestOf(attempt), start, end) }),
   whatIf: async (_, profile) => (Object.hasOwn(embedded.whatIf, profile) ? embedded.whatIf[profile] : { error: `This page holds no profile named \`${profile}\`.` }),
 };

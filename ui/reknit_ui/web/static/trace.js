@@ -140,7 +140,8 @@ export class TraceView {
   }
 
   #read() {
-    return this.reading.show(place().tab, this.#step, this.#trace.rows.findLast((row) => row.first <= this.#step).last);
+    const { first, last } = this.#trace.rows.findLast((row) => row.first <= this.#step);
+    return this.reading.show(place().tab, this.#step, last, this.#found.has(first) ? byId("search").value : "");
   }
 
   /** A live turn gets longer even when nothing is recorded. */
@@ -218,6 +219,7 @@ export class TraceView {
     this.rows.draw();
     const found = this.#trace.rows.filter((row) => this.#found.has(row.first));
     if (found.length) this.goTo((found.find((row) => row.last >= this.#step) ?? found[0]).first);
+    else this.#read();
   }
 
   #drawTurn() {
