@@ -8,6 +8,8 @@ import pytest
 from debugger.kit import FINE, saved, traced
 from reknit.basics import jsonio
 from reknit.transcript.scrub import scrub
+from reknit.wire.chat import dialect as chat
+from reknit.wire.dialect import list_of_objects
 from reknit_ui.view.blocks import Block, readable_arguments
 from reknit_ui.view.library import trace_of
 from reknit_ui.view.sent import as_json, sent_at
@@ -218,3 +220,16 @@ def test_a_refusal_in_the_history_is_read_as_its_words(tmp_path, dialect, fields
     history = [{"role": "user", "content": "Do it"}, {"role": "assistant", **fields}]
     trace = traced(saved(tmp_path / "a.jsonl", FINE, dialect=dialect, turns=[{"history": history}]))
     assert said(trace, "assistant") == [("assistant", "I cannot.", ""), ("assistant", "Fine.", "")]
+
+
+def test_a_request_shows_no_header_that_stayed_at_the_proxy(tmp_path):
+    headers = {"host": "localhost:8787", "content-length": "9", "x-reknit-project": "shop", "x-team": "red"}
+    trace = traced(saved(tmp_path / "a.jsonl", FINE, turns=[{"headers": headers}]))
+    assert sent_at(trace.steps, 0).fields()["headers"].keys() & headers.keys() == {"x-team"}
+
+
+def test_a_long_history_is_not_gone_through_again_for_each_message(long_thread, monkeypatch):
+    trace, calls = traced(long_thread), []
+    monkeypatch.setattr(chat, "list_of_objects", lambda *given: calls.append(1) or list_of_objects(*given))
+    assert len(trace.conversation.blocks) > 2000
+    assert 0 < len(calls) < 20

@@ -32,12 +32,31 @@ _NOT_PASSED = HOP_BY_HOP | {
     "alt-svc",
     "set-cookie",
 }
+_REWRITTEN = HOP_BY_HOP | {
+    "host",
+    "content-length",
+    "content-encoding",
+    "accept-encoding",
+    "expect",
+    "origin",
+    "cookie",
+}
 _NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def without_secrets(headers: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in headers.items() if not is_secret(name)}
+
+
+def end_to_end(request_headers: Mapping[str, str]) -> dict[str, str]:
+    """Those of a host that go on as they came. The rest are for the proxy, or are written anew for each attempt."""
+    named = {name.strip() for name in request_headers.get("connection", "").lower().split(",")}
+    return {
+        name: value
+        for name, value in request_headers.items()
+        if name not in _REWRITTEN and name not in named and not name.startswith("x-reknit-")
+    }
 
 
 def is_writable(name: str, value: str) -> bool:

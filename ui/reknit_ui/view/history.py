@@ -23,7 +23,8 @@ class History:
         self.answer: Group = []  # where that is shown
         self._draft = draft
         self._homes: list[Group] = []  # where each item of the latest history is shown
-        self._entry: Json = {}  # of that history, which was read last
+        self._entries: list[Json] = []  # of that history
+        self._entry: Json = {}  # the one that was read last
         self._released: list[tuple[ToolChanged, Group]] = []  # and not yet sent back
         self._calls: dict[str, Group] = {}  # by id
 
@@ -49,6 +50,7 @@ class History:
     def read(self, parsed: Parsed) -> None:
         before, history = self.parsed.request.history if self.parsed else [], parsed.request.history
         is_whole, self.parsed = parsed.editor.has_whole_history, parsed
+        self._entries = parsed.dialect.entries(parsed.source.body)
         kept = sum(takewhile(bool, map(eq, before, history))) if is_whole else 0
         known = defaultdict[object, deque[Group]](deque)
         for item, home in zip(before[kept:], self._homes[kept:], strict=True):
@@ -88,7 +90,7 @@ class History:
 
     def _said(self, parsed: Parsed, item: Item) -> Group:
         dialect, (index, part) = parsed.dialect, item.at
-        entry = dialect.entries(parsed.source.body)[index] if index >= 0 else {}
+        entry = self._entries[index] if index >= 0 else {}
         if entry is not self._entry and (thought := thought_in(dialect, [entry])):
             self._draft.add("reasoning", "reasoning", thought)
         self._entry = entry

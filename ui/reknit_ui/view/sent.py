@@ -18,6 +18,7 @@ from reknit.wire.cursor.request import RunRequest
 from reknit.wire.dialects import Parsed, parse_after
 from reknit.wire.editing.pointing import HEADERS
 from reknit.wire.effects import OpenUpstream
+from reknit.wire.headers import end_to_end
 from reknit.wire.inputs import HostRequest
 from reknit_ui.view.blocks import Block
 from reknit_ui.view.steps import Steps
@@ -76,7 +77,7 @@ class Sent:
     def fields(self) -> Json:
         """The history comes last, as in a conversation."""
         is_run = self.parsed.request.duplex
-        fields = self._run() if is_run else {"headers": dict(self.opened.headers), **self.opened.request()}
+        fields = self._run() if is_run else {"headers": end_to_end(self.opened.headers), **self.opened.request()}
         order = (self.parsed.dialect.system_field, _RUNS_HISTORY if is_run else self.parsed.dialect.history_field)
         last = (*order, "action") if is_run else order
         return {

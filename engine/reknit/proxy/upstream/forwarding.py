@@ -18,7 +18,7 @@ from reknit.proxy.upstream.cookies import COOKIES, Cookies
 from reknit.proxy.upstream.signature import Signature
 from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import DIALECTS
-from reknit.wire.headers import HOP_BY_HOP, without_secrets
+from reknit.wire.headers import HOP_BY_HOP, end_to_end, without_secrets
 from reknit.wire.urls import Urls
 
 if TYPE_CHECKING:
@@ -28,15 +28,6 @@ _CREDENTIALS = tuple(dict.fromkeys([*(each.credential[0] for each in DIALECTS.va
 _QUERY_CREDENTIALS = ("key", "api_key", "api-key", "access_token")
 _SIGNATURES = ("sig", "code")  # query fields that grant access under a harmless name
 _KEY_LENGTH = 20  # in a configured query, a value this long is taken for a key whatever its name
-_REWRITTEN = HOP_BY_HOP | {
-    "host",
-    "content-length",
-    "content-encoding",
-    "accept-encoding",
-    "expect",
-    "origin",
-    "cookie",
-}
 
 
 def joined(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -133,7 +124,7 @@ class Origin:
 
     @property
     def has_credential(self) -> bool:
-        return any(is_secret(name) and value for name, value in self._end_to_end().items()) or any(
+        return any(is_secret(name) and value for name, value in end_to_end(self.headers).items()) or any(
             self._query_secrets()
         )
 
@@ -154,7 +145,7 @@ class Origin:
         )
 
     def headers_for(self, upstream: Upstream, dialect: Dialect) -> list[tuple[bytes, bytes]]:
-        headers = self._end_to_end()
+        headers = end_to_end(self.headers)
         if not self.trusts(upstream):
             headers = without_secrets(headers)
         if upstream.key:
@@ -197,14 +188,6 @@ class Origin:
         if not self.trusts(upstream):
             pairs = [pair for pair in pairs if not _is_secret_field(pair)]
         return "&".join([*configured, *(pair for pair in pairs if _name(pair) not in replaced)])
-
-    def _end_to_end(self) -> dict[str, str]:
-        named = {name.strip() for name in self.headers.get("connection", "").lower().split(",")}
-        return {
-            name: value
-            for name, value in self.headers.items()
-            if name not in _REWRITTEN and name not in named and not name.startswith("x-reknit-")
-        }
 
     def trusts(self, upstream: Upstream) -> bool:
         """The host's credentials were meant for the route's first upstream, and are shown to no other."""
