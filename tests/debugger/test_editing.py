@@ -271,3 +271,7 @@ def test_an_exported_page_offers_only_the_keys_that_it_takes(page, tmp_path):
 def test_a_version_is_shown_only_if_the_policy_has_one(version, shown, tmp_path):
     (path := tmp_path / "team.yaml").write_text(HEAD + version)
     assert shown in reknit("check", path).stdout
+
+
+def test_a_draft_says_which_rule_its_list_of_actions_is_for(gateway):
+    assert "# In my-auth, `do` may be: resend, " in reknit("draft", gateway).stdout
