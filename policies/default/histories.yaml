@@ -128,6 +128,13 @@ recover:
     may_lose: nothing
     budget: mend
   - {id: join-text-parts, when: *refused-for-its-form, do: amend, edits: [{as_text: named}], may_lose: nothing, budget: mend}
+  - id: send-content-as-text
+    why: The error asks for a string, and gives no path.
+    when: {all: [*refused-for-its-form], error.text: {pattern: '(?i)\bcontent\b.{0,40}\b(must|should|only)\b.{0,20}\bstr(ing)?\b'}}
+    do: amend
+    edits: [{flatten: messages.*.content}, {flatten: system}]
+    may_lose: nothing
+    budget: mend
   - id: drop-blank-text
     when: {all: [*refused-for-its-form], error.text: {pattern: '(?i)empty|blank|whitespace'}}
     do: amend
@@ -323,6 +330,15 @@ recover:
     budget: mend
   - {id: use-a-stated-value, when: &refused-agent {all: [*refused-for-its-form, *agent]}, do: amend, edits: [{mend: as_stated}], may_lose: settings, budget: mend}
   - {id: turn-unknown-part-into-text, when: *refused-agent, do: amend, edits: [{as_text: named}], may_lose: settings, budget: mend}
+  - id: turn-newer-parts-into-text
+    why: The error does not say which type of part it means, and these are the ones that other providers seldom know.
+    when: {all: [*refused-agent], dialect: messages, error.points_at: {pattern: '^messages\..*\.type$'}}
+    do: amend
+    edits:
+      - {flatten: "messages.*.content[type=server_tool_use|web_search_tool_result|web_fetch_tool_result]"}
+      - {flatten: "messages.*.content.*.content[type=tool_reference]"}
+    may_lose: settings
+    budget: mend
   - {id: drop-refused-setting, when: {all: [*refused-agent], not: *sealed-part}, do: amend, edits: [{drop: named}], may_lose: settings, budget: mend}
   - id: drop-beta-flags
     why: The error does not say which. The flags that a login needs stay.

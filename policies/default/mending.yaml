@@ -33,6 +33,7 @@ mending:
     maximum_tokens: max_tokens
     stop_sequences: stop
     reasoning_effort: effort
+    thinking: thinking_config
   synonyms: {max_completion_tokens: max_tokens}
   stand_ins:       # the nearest first
     developer: [system, user]

@@ -2,6 +2,13 @@
 # `sent` has paths into the mended request, and what they hold.
 
 for_any_host:
+  content that has to be a string, with no path to it:
+    dialect: messages
+    asked:
+      system: [{type: text, text: Be brief., cache_control: {type: ephemeral}}]
+      history: [{role: user, content: Go}, {role: assistant, content: [{type: text, text: One}, {type: text, text: Two}]}]
+    error: The content of a message should be a `str`.
+    sent: {system: Be brief., messages.1.content: "One\nTwo"}
   an array with no items, in Google's own schema:
     dialect: gemini
     asked: {tools: [{function_declarations: [{name: stop}, {name: add, parameters: {type: OBJECT, properties: {rows: {type: ARRAY}}}}]}]}
@@ -313,6 +320,30 @@ for_any_host:
     sent: {input.1: {type: image_generation_call, id: ig_1}}
 
 for_agents:
+  thinking, called by a shorter name than its field has:
+    dialect: gemini
+    asked: {generationConfig: {temperature: 0, thinkingConfig: {includeThoughts: true}}}
+    error: Unable to submit request because thinking is not supported by this model.
+    sent: {generationConfig: {temperature: 0}}
+  a setting within a group, named by a plain word:
+    dialect: responses
+    asked: {reasoning: {effort: high, summary: auto}}
+    error: This model has no use for a summary, which is unsupported.
+    sent: {reasoning: {effort: high}}
+  a type of part that the error does not name:
+    dialect: messages
+    asked:
+      history: &tool-found
+        - {role: user, content: Find a tool}
+        - {role: assistant, content: [{type: tool_use, id: a, name: find, input: {}}]}
+        - {role: user, content: [{type: tool_result, tool_use_id: a, content: [{type: tool_reference, tool_name: grep}]}]}
+    error: The value of messages.content.type is invalid.
+    sent: &tool-told {messages.2.content.0.content: [{type: text, text: "[tool_reference]\n{\"tool_name\":\"grep\"}"}]}
+  a reference to a tool, in a result:
+    dialect: messages
+    asked: {history: *tool-found}
+    error: Unknown variant `tool_reference`, expected `text` or `image`.
+    sent: *tool-told
   keywords that Google's schemas lack:
     dialect: gemini
     asked:
@@ -576,6 +607,10 @@ for_agents:
     sent: {header.anthropic-beta: oauth-2025-04-20}
 
 for_nobody:
+  a privacy setting within a group, named by a plain word:
+    dialect: chat
+    asked: {provider: {zdr: true}}
+    error: Sorry, zdr is not supported here.
   an argument's type, in Google's own notation:
     dialect: gemini
     asked: {tools: [{functionDeclarations: [{name: add, parameters: {type: OBJECT, properties: {row: {type: [STRING, "NULL"]}}}}]}]}

@@ -61,8 +61,8 @@ class ChatGrammar(Grammar):
             return choice
         if is_first := is_first and not _SAID.isdisjoint(delta):
             self._begun.add(index)
-        delta = fitted(delta, self._first_delta if is_first else _DELTA)
-        if parts := [fitted(each, _CALL) for each in as_objects(delta.get("tool_calls"))]:
+        delta = fitted(_without_blank(delta, "role"), self._first_delta if is_first else _DELTA)
+        if parts := [fitted(_without_blank(each, "type"), _CALL) for each in as_objects(delta.get("tool_calls"))]:
             delta = updated(delta, {"tool_calls": [each for each in parts if self._is_of_a_call(index, each)]})
         return updated(choice, {"delta": delta})
 
@@ -84,3 +84,8 @@ class ChatGrammar(Grammar):
     def _whole_call(self, call: Json) -> Json:
         shape = {"id": self.new_id("call"), "type": "function", "function": {"arguments": ""}}
         return fitted(call, shape) if call.get("function") else call
+
+
+def _without_blank(holder: Json, name: str) -> Json:
+    """Some servers write "" for a field that they leave unset. Clients check these fields against a list of words."""
+    return {key: value for key, value in holder.items() if key != name} if holder.get(name) == "" else holder

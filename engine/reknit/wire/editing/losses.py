@@ -39,9 +39,14 @@ def _keeps_conversation(dialect: Dialect, edit: Edit, before: Json, after: Json)
                 return False
     calls, media = (
         [sum(item.kind == "call" for item in items) for items in (old, new)],
-        [[address for item in items for address in item.media] for items in (old, new)],
+        [[address for item in items for address in item.media if _is_attached(address)] for items in (old, new)],
     )
     return calls[0] == calls[1] and (edit.kind in ("image", "file") or media[0] == media[1])
+
+
+def _is_attached(address: str) -> bool:
+    """A part with no address comes as JSON. One that only names a tool says as much when it is made text."""
+    return not address.startswith("{") or jsonio.as_object(jsonio.object_in(address)).get("type") != "tool_reference"
 
 
 def _keeps_tools(dialect: Dialect, edit: Edit, before: Json, after: Json) -> bool:

@@ -136,6 +136,8 @@ class Request:
                     yield self._flaw(place, statement, by_value=True)
         for word in dict.fromkeys(word.lower() for word in words if word.lower() not in self._mending.common_words):
             places: list[Place] = [place for place in self._keys.get(word, ()) if len(place) == 1]
+            if not places and statement.says(self._mending.cues.unknown_field):  # it may be in a group of settings
+                places = [place for place in self._places_of(word) if len(place) == 2 and place[0] != HEADERS]
             places += [(HEADERS, name) for name in self._sent[HEADERS] if name.endswith(f"-{word}")]
             yield from (Flaw(place, value_at(self._sent, place), statement, is_sure=False) for place in places)
 

@@ -74,6 +74,7 @@ class ResponsesGrammar(Grammar):
         kind = as_text(event.json.get("type")) or event.name
         if not kind.startswith("response.") or kind in ("response.failed", "response.error"):
             return [event]
+        event = restated(event, _enveloped(kind, event.json))
         found = self._opening(kind, event) + self._after_opening(kind, self._under_first_id(kind, event))
         self._is_renumbering = self._is_renumbering or len(found) != 1
         if not self._is_renumbering:
@@ -280,6 +281,14 @@ class ResponsesGrammar(Grammar):
         total = sum(as_count(as_object(usage).get(name)) for name in ("input_tokens", "output_tokens"))
         response = updated(response, {"output": output, "usage": fitted(usage, {"total_tokens": total})})
         return [*found, restated(event, updated(event.json, {"response": response}))]
+
+
+def _enveloped(kind: str, data: Json) -> Json:
+    """Clients go by the type in the data, and look for the response's own fields under `response`."""
+    if kind in ("response.created", *ENDINGS) and "response" not in data:
+        envelope = {name: value for name, value in data.items() if name in ("type", "sequence_number")}
+        data = envelope | {"response": {name: value for name, value in data.items() if name not in envelope}}
+    return updated(data, {"type": kind})
 
 
 def _names(item: Json) -> set[str]:
