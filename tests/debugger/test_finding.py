@@ -105,6 +105,7 @@ def test_a_narrow_page_keeps_what_matched_in_sight(start, page, folder):
     expect(page.locator("td.matched")).to_contain_text(["opencode", "… okapi"])
     for cell in page.locator("td.matched").all():
         assert cell.evaluate("cell => cell.clientWidth > 0 && cell.scrollWidth <= cell.clientWidth")
+    page.goto("about:blank")  # or its next poll would be refused
     page.context.clear_cookies()
     assert "`reknit run` prints none" in page.request.get(address.partition("?")[0]).text()
 

@@ -186,7 +186,7 @@ def test_an_exported_page_works_alone_and_recorded_html_stays_text(start, page, 
     expect(page.locator(".side")).to_have_count(2)
     expect(page.get_by_role("button", name="Draft a rule")).to_have_count(0)
     press(page, "e")
-    expect(page.locator("#notice")).to_contain_text("only compares profiles")
+    expect(page.locator("textarea")).to_be_hidden()
     expect(page.locator("img")).to_have_count(0)
     assert requests == []
 

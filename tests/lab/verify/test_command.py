@@ -11,7 +11,7 @@ from reknit_ui.cli.main import app
 def reknit(*arguments, exits=0):
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == exits, result.output
-    return result.output
+    return result.stdout if "--json" in arguments else result.output
 
 
 @pytest.mark.parametrize("profile", profile_names())
