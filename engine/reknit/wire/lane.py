@@ -8,7 +8,6 @@ later reads a batch as one event that holds all of its text. A recording keeps e
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from reknit.basics import jsonio
 from reknit.core.interface.events import Piece
@@ -20,8 +19,8 @@ from reknit.wire.sse import Event
 # Half of a surrogate pair is left to the engine, since a batch would join it to the other half.
 _PAIR = r"u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 _ESCAPE = rf'\\(?:["\\/bfnrt]|u(?![dD][89a-fA-F])[0-9a-fA-F]{{4}}|{_PAIR})'
-_STRING = rf'"(?:[^"\\\x00-\x1f]++|{_ESCAPE})*+"'
-_MEMBER = re.compile(rf'"(\w+)": ?({_STRING})')
+_VALUE = re.compile(rf'"(?P<text>(?:[^"\\\x00-\x1f]++|{_ESCAPE})*+)"|0|[1-9][0-9]{{,17}}')
+_MEMBER = re.compile(rf'"(?P<name>\w+)": ?(?P<value>{_VALUE.pattern})')
 _LARGEST = 8192  # bytes of a token's event
 
 
@@ -48,9 +47,19 @@ class Batch:
 class _Form:
     """What the events of one run of tokens have in common."""
 
-    varying: re.Pattern[str]  # cuts an event into what is fixed, a name, its value, what is fixed, and so on
-    fixed: list[str]
-    text_at: int
+    leads: list[str]  # what stands before each value that may vary
+    tail: str
+    text_at: int  # which of those values is the text
+
+    def text_in(self, event: str) -> re.Match[str] | None:
+        """None if the event has another form."""
+        at, values = 0, []
+        for lead in self.leads:
+            if not event.startswith(lead, at) or not (value := _VALUE.match(event, at + len(lead))):
+                return None
+            values.append(value)
+            at = value.end()
+        return values[self.text_at] if event[at:] == self.tail else None
 
 
 class Lane:
@@ -68,17 +77,15 @@ class Lane:
         if now >= self._until or form is None or frame.attempt != batch.attempt or len(frame.data) > _LARGEST:
             return None
         try:
-            parts = form.varying.split(event := frame.data.decode())
-            text = parts[form.text_at]
-        except (UnicodeDecodeError, IndexError):
+            found = form.text_in(event := frame.data.decode())
+        except UnicodeDecodeError:
             return None
-        del parts[2::3]
-        if parts != form.fixed or text[0] != '"' or not 0 < len(text) - 2 <= self._room:
+        if not (text := found and found["text"]) or len(text) > self._room:
             return None
-        self._room -= len(text) - 2
+        self._room -= len(text)
         batch.times.append(now)
         batch.events.append(event)
-        batch.texts.append(text[1:-1])
+        batch.texts.append(text)
         return frame.data + batch.ending
 
     def catch_up(self) -> Batch | None:
@@ -87,11 +94,11 @@ class Lane:
         if not batch.times:
             self._until = 0  # the driver has no batch to come back for, so it must see the next token
             return None
-        assert form is not None
+        last = form and form.text_in(batch.events[-1])
+        assert last is not None
         self._batch = Batch(batch.attempt, batch.is_answer, batch.ending)
-        parts = form.varying.split(batch.events[-1])
-        parts[form.text_at] = f'"{"".join(batch.texts)}"'
-        self._engine.feed(batch.times[-1], Frame(batch.attempt, "sse", "".join(parts).encode()))
+        whole = "".join([last.string[: last.start("text")], *batch.texts, last.string[last.end("text") :]])
+        self._engine.feed(batch.times[-1], Frame(batch.attempt, "sse", whole.encode()))
         self._engine.machine.count_tokens(len(batch.times) - 1)
         return batch
 
@@ -112,16 +119,11 @@ class Lane:
 
 def _form_of(event: str, said: str, unread: tuple[str, ...]) -> _Form | None:
     """None while it is unclear which member holds the text, as when a token is also the name of the model."""
-    members = [name for name, value in _MEMBER.findall(event) if jsonio.loads(value) == said]
-    if len(members) != 1 or members[0] in unread:
+    members = list(_MEMBER.finditer(event))
+    holders = [each["name"] for each in members if each["text"] and jsonio.loads(each["value"]) == said]
+    if len(holders) != 1 or holders[0] in unread:
         return None
-    varying = _cutter(members[0], unread)
-    parts = varying.split(event)
-    places = [at + 1 for at in range(1, len(parts), 3) if parts[at].startswith(f'"{members[0]}"')]
-    del parts[2::3]
-    return _Form(varying, parts, places[0]) if len(places) == 1 else None
-
-
-@lru_cache(maxsize=32)
-def _cutter(text_name: str, unread: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile(rf'("(?:{"|".join((text_name, *unread))})": ?)({_STRING}|0|[1-9][0-9]{{,17}})')
+    varying = [each for each in members if each["name"] in (*holders, *unread)]
+    names, ends = [each["name"] for each in varying], [0, *(each.end() for each in varying)]
+    leads = [event[end : each.start("value")] for end, each in zip(ends, varying, strict=False)]
+    return _Form(leads, event[ends[-1] :], names.index(holders[0])) if names.count(holders[0]) == 1 else None

@@ -52,7 +52,8 @@ class Caller:
         if policy is not self.policy:
             return Caller(policy, self.request)
         self.isolated = self.facts["request.isolated"] = self.isolated or self.request.overlapping
-        self.decisions, self._roles = self.decisions[: self._first_decisions], {}
+        self.decisions = self.decisions[: self._first_decisions]
+        self._roles = {at: role for at, role in self._roles.items() if role is None}  # the others are decisions
         return self
 
     @property

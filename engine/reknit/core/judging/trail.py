@@ -1,10 +1,10 @@
 """Tells apart conversations that begin alike, where no header names them, by what their histories go on to hold."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 
-from reknit.core.digests import digest
 from reknit.core.interface.events import Item
 
 ENDS_READ = 24  # items, at each end of a history
@@ -49,4 +49,4 @@ class Trail:
 
 
 def _mark(text: str) -> str:
-    return digest(text[:ANSWER_READ].strip())[:8]
+    return f"{zlib.crc32(text[:ANSWER_READ].strip().encode(errors='replace')):x}"
