@@ -109,12 +109,16 @@ class Session:
         self._carry_out(parsed.source, effects)
 
     def feed(self, given: Input) -> None:
+        if not self.pass_token(given):
+            self._take(given)
+
+    def pass_token(self, given: Input) -> bool:
         """The lane needs no guard of its own: only a link brings frames, and its task has one."""
         to_host = self._to_host
         if type(given) is Frame and to_host and not to_host.is_full and (data := self._lane.take(self.clock(), given)):
             to_host.put_token(data)
-        else:
-            self._take(given)
+            return True
+        return False
 
     def host_left(self, to_host: ResponseQueue) -> None:
         if self._to_host is to_host:

@@ -2,7 +2,9 @@
 
 import asyncio
 import ssl
+from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
@@ -19,6 +21,12 @@ class Connector(aiohttp.TCPConnector):
 
 class _Handler(ResponseHandler):
     _has_paused = False  # the parser can stay paused after the transport has resumed, so this is never cleared
+    on_news: Callable[[], None] | None = None
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self.on_news:
+            self.on_news()
 
     def pause_reading(self) -> None:
         self._has_paused = True
@@ -39,6 +47,36 @@ class _Handler(ResponseHandler):
         super().connection_lost(exc)
         if body is not None and not body.is_eof() and body.exception() is None:  # its reader would wait for ever
             body.set_exception(aiohttp.ClientPayloadError("the body's framing is broken"))
+        if self.on_news:
+            self.on_news()
+
+
+async def offer(body: aiohttp.StreamReader, absorb: Callable[[bytes], bool]) -> bool:
+    """Gives `absorb` each chunk as it arrives, with no task to wake. Returns True once `absorb` has returned False.
+
+    Returns False when the body has ended or failed. What is left of it must then be read in the usual way.
+    """
+    stopped = asyncio.get_running_loop().create_future()
+
+    def hear() -> None:
+        handler.on_news = None  # a read can make a paused parser go on, which would call this again
+        try:
+            while not stopped.done():
+                if body.is_eof() or body.exception():
+                    stopped.set_result(False)
+                elif not (chunk := body.read_nowait()):
+                    handler.on_news = hear
+                    return
+                elif not absorb(chunk):
+                    stopped.set_result(True)
+        except Exception as error:
+            stopped.set_exception(error)
+
+    if body.is_eof():  # its connection may be serving another request by now
+        return False
+    handler = cast(_Handler, body._protocol)
+    hear()
+    return bool(await stopped)
 
 
 def left_in(body: aiohttp.StreamReader) -> bytes:

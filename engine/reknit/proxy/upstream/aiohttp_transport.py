@@ -1,7 +1,7 @@
 """An httpx transport for HTTP/1.1 on aiohttp, which takes much less CPU per chunk than httpx's own."""
 
 import ssl
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
@@ -11,7 +11,7 @@ import httpx
 import yarl
 from aiohttp.http_exceptions import ContentEncodingError, HttpProcessingError
 
-from reknit.proxy.upstream.aiohttp_mends import Connector, left_in
+from reknit.proxy.upstream.aiohttp_mends import Connector, left_in, offer
 from reknit.proxy.upstream.failures import explain
 from reknit.proxy.upstream.pool import CONNECTING, IDLE_SECONDS
 
@@ -53,13 +53,13 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
                 trace_request_ctx=request,
             )
         headers = [each for each in response.raw_headers if not unpacks or each[0].lower() != b"content-encoding"]
-        return httpx.Response(response.status, headers=headers, stream=_Body(response))
+        return httpx.Response(response.status, headers=headers, stream=Body(response))
 
     async def aclose(self) -> None:
         await self._session.close()
 
 
-class _Body(httpx.AsyncByteStream):
+class Body(httpx.AsyncByteStream):
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
 
@@ -73,6 +73,13 @@ class _Body(httpx.AsyncByteStream):
                 while rest := left_in(body):
                     yield rest
                 raise
+
+    async def unless_absorbed(self, absorb: Callable[[bytes], bool]) -> AsyncIterator[bytes]:
+        """The chunks that `absorb` was not given, and an empty one each time that it leaves work for the reader."""
+        while await offer(self._response.content, absorb):
+            yield b""
+        async for chunk in self:
+            yield chunk
 
     async def aclose(self) -> None:
         self._response.release()

@@ -1,16 +1,16 @@
 """One attempt on an upstream that speaks the host's own dialect."""
 
 import asyncio
-from collections.abc import AsyncIterable
+from collections import deque
 
 import httpx
 
-from reknit.proxy.upstream.aiohttp_transport import UNPACK
+from reknit.proxy.upstream.aiohttp_transport import UNPACK, Body
 from reknit.proxy.upstream.failures import NETWORK_ERRORS, StaleConnectionError, explain, how_it_failed, why_unreachable
 from reknit.proxy.upstream.link import Listener
 from reknit.proxy.upstream.pool import Pool, headers_of
 from reknit.wire.framing import Framing, HttpFramer
-from reknit.wire.inputs import Closed, Head
+from reknit.wire.inputs import Closed, Head, UpstreamInput
 
 _GRACE_SECONDS = 0.25  # for the end of a finished body to arrive, so that its connection can be used again
 
@@ -57,13 +57,21 @@ class HttpLink:
         listener, readable = self._listener, self._listener.readable
         listener.feed(Head(self.attempt, response.status_code, headers_of(response)))
         framer, how, detail = HttpFramer(self.attempt, response.status_code, self._framing), "eof", ""
-        # httpx's own iterators add two generators to every chunk, so they are used only to unpack.
-        chunks = response.aiter_bytes() if "content-encoding" in response.headers else response.stream
-        assert isinstance(chunks, AsyncIterable)
+        unheard = deque[UpstreamInput]()
+
+        def absorb(chunk: bytes) -> bool:
+            unheard.extend(() if self._closed else framer.feed(chunk))
+            while unheard and listener.pass_token(unheard[0]):
+                unheard.popleft()
+            return not unheard
+
+        body = response.stream
         try:
-            async for chunk in chunks:
-                for given in () if self._closed else framer.feed(chunk):
-                    listener.feed(given)
+            async for chunk in body.unless_absorbed(absorb) if isinstance(body, Body) else response.aiter_bytes():
+                if chunk:
+                    absorb(chunk)
+                while unheard:
+                    listener.feed(unheard.popleft())
                     if not readable.is_set():
                         await readable.wait()
         except httpx.DecodingError:

@@ -14,6 +14,9 @@ class Listener(Protocol):
 
     def feed(self, given: UpstreamInput) -> None: ...
 
+    def pass_token(self, given: UpstreamInput) -> bool:
+        """Whether it went straight to the host. If not, nothing has happened, and it is still to be fed."""
+
 
 class Link(Protocol):
     async def run(self) -> None:
