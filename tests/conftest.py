@@ -23,6 +23,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks through every test and every imported library
+    gc.set_threshold(50_000)  # compiled policies are many small objects that stay
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -114,6 +114,24 @@ scenarios:
     attempts: *answer
     expect: {status: completed, attempts: 2, rule: turn-unknown-part-into-text}
 
+  - name: a-type-of-part-that-the-error-does-not-name
+    host: claude-code
+    turns:
+      - history:
+          - {role: user, content: Find a tool}
+          - {role: assistant, content: [{type: tool_use, id: a, name: find, input: {}}]}
+          - {role: user, content: [{type: tool_result, tool_use_id: a, content: [{type: tool_reference, tool_name: grep}]}]}
+          - {role: assistant, content: Found}
+    refuses: [{if: '"type":"tool_reference"', error: {status: 400, message: The value of messages.content.type is invalid.}}]
+    attempts: *answer
+    expect: {status: completed, attempts: 2, rule: turn-newer-parts-into-text}
+
+  - name: content-that-has-to-be-a-string
+    turns: [{history: *in-parts}]
+    refuses: [{if: '"content":\[', error: {status: 400, message: The content of a message should be a `str`.}}]
+    attempts: *answer
+    expect: {status: completed, attempts: 2, rule: send-content-as-text}
+
   - name: a-setting-that-the-model-lacks
     host: opencode
     turns: [{fields: {temperature: 0.2}}]
