@@ -94,7 +94,7 @@ class Lane:
         if not batch.times:
             self._until = 0  # the driver has no batch to come back for, so it must see the next token
             return None
-        last = form and form.text_in(batch.events[-1])
+        last = form.text_in(batch.events[-1]) if form else None
         assert last is not None
         self._batch = Batch(batch.attempt, batch.is_answer, batch.ending)
         whole = "".join([last.string[: last.start("text")], *batch.texts, last.string[last.end("text") :]])
