@@ -317,11 +317,13 @@ def test_the_invariants_hold_over_random_events(profile, duplex):
 
 @every_upstream
 @pytest.mark.parametrize("profile", ["default", "seamless"])
+@pytest.mark.slow
 def test_the_invariants_hold_on_a_route_with_fallbacks(profile, duplex):
     assert {"Complete", "failover", TEMPTED_TO_FAIL_OVER} <= explore(policy(profile), duplex, fallbacks=2)
 
 
 @every_upstream
+@pytest.mark.slow
 def test_the_invariants_hold_under_a_policy_that_fails_over_on_any_fault(duplex, tmp_path):
     (path := tmp_path / "restless.yaml").write_text(ALWAYS_FAIL_OVER)
     assert {"Complete", "failover", TEMPTED_TO_FAIL_OVER} <= explore(load_policy(path), duplex, fallbacks=3)

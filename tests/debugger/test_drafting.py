@@ -51,6 +51,7 @@ TEMPERATURE = ("temperature", "Unsupported parameter: 'temperature' is not suppo
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.slow
 def test_a_refusal_gets_the_edit_that_default_keeps_for_agents(dialect, tmp_path):
     path, asked = refusing(tmp_path / "a.jsonl", *TEMPERATURE, "sdk", dialect, fields={"temperature": 0.2})
     edited = assert_is_pinned(path, tmp_path)
@@ -114,6 +115,7 @@ FAULTY = ["cut-answer", "cut-tool-call", "cursor-incomplete-tool", "cursor-resum
 @pytest.mark.parametrize(
     "path", [EXAMPLE, OLDER, *(DEMOS / f"demo-{name}.jsonl" for name in FAULTY)], ids=lambda path: path.stem
 )
+@pytest.mark.slow
 def test_each_kind_of_fault_gets_a_short_draft_and_a_scenario(path, tmp_path):
     assert_is_pinned(path, tmp_path)
 

@@ -77,6 +77,7 @@ def test_a_rule_is_found_again_after_other_drafts_but_not_once_its_id_has_gone_t
     assert [rule.id for rule in rules[:2]] == ["my-server-error-2", "my-server-error"]
 
 
+@pytest.mark.slow
 def test_each_action_in_turn_gives_one_sound_rule():
     draft = chosen(HEAD, 3, "fail")
     for action in ("amend", "resend", "pass", "repair", "amend", "repair", "fail"):

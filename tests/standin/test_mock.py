@@ -61,6 +61,7 @@ async def test_the_command_prints_its_url_and_plays_attempt_after_attempt(tmp_pa
 
 @pytest.mark.parametrize("name", ["cut-answer", "cut-tool-call", "cursor-resume", "cursor-tool-loop"])
 @pytest.mark.parametrize("source", ["scenario", "recording"])
+@pytest.mark.slow
 async def test_a_mock_makes_the_recorded_turn_happen_again(name, source, tmp_path):
     demo = next(each for each in load_scenarios(DEMO)[0].scenarios if each.name == name)
     original = ROOT / f"transcripts/demo-{name}.jsonl"

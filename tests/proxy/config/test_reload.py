@@ -46,6 +46,7 @@ async def test_a_parent_saved_by_rename_comes_into_force(logged, tmp_path):
     [(CUT, {}), ([{"call": {"id": "c"}}, "finish"], {"messages": STEP})],
     ids=["retry", "step"],
 )
+@pytest.mark.slow
 async def test_a_turn_under_way_keeps_its_version(first, next_request, evicted, tmp_path, monkeypatch):
     if evicted:
         monkeypatch.setattr(registry, "_MAX_IDLE", 0)

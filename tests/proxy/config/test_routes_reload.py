@@ -96,6 +96,7 @@ async def test_a_request_under_way_keeps_its_route_so_the_token_is_never_passed_
 
 @pytest.mark.parametrize("evicted", [False, True])
 @pytest.mark.parametrize(("fallbacks", "goes_to"), [("c", "a"), ("b, c", "b")], ids=["replaced", "kept"])
+@pytest.mark.slow
 async def test_a_turn_stays_at_its_fallback_only_if_that_is_still_there(
     fallbacks, goes_to, evicted, tmp_path, monkeypatch
 ):

@@ -79,6 +79,7 @@ async def test_with_one_upstream_a_body_goes_on_before_it_has_all_arrived(tmp_pa
     assert upstream.visits[0].json == {"model": "m"}
 
 
+@pytest.mark.slow
 async def test_an_unprotected_model_request_is_logged_once_for_each_of_a_bounded_number_of_paths(tmp_path, caplog):
     async with proxied(answering(200, WHOLE.encode(), STREAM.headers), tmp_path) as rig, client(rig.url) as http:
         await http.post("/v1/files", json={"purpose": "batch"})

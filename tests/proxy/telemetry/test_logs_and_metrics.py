@@ -75,6 +75,7 @@ async def test_metrics_count_the_tokens_that_stats_counts(tmp_path, asks, observ
     assert (row["estimated_tokens"] > 100) is (asks == 2 and not observe)
 
 
+@pytest.mark.slow
 async def test_a_client_cannot_make_labels_without_end(tmp_path):
     async with proxied(scenario(ANSWER), tmp_path, record="off") as rig:
         for number in range(103):

@@ -40,6 +40,7 @@ def test_the_state_file_stops_growing_as_threads_come_and_go(tmp_path):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("upstream", ["sse", "cursor"])
+@pytest.mark.slow
 async def test_a_thread_at_rest_keeps_none_of_its_history_in_memory(upstream, tmp_path):
     def is_kept():
         gc.collect()
@@ -53,6 +54,7 @@ async def test_a_thread_at_rest_keeps_none_of_its_history_in_memory(upstream, tm
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("shadow", [None, "seamless"])
+@pytest.mark.slow
 async def test_a_healthy_turn_that_will_not_be_recorded_is_let_go(shadow, tmp_path):
     def is_kept():
         gc.collect()

@@ -37,6 +37,7 @@ def is_waiting(rig):
 
 
 @pytest.mark.parametrize("pauses", [[HOUR], [HOUR / 2] * 2, [9 * HOUR]], ids=str)
+@pytest.mark.slow
 async def test_a_stated_wait_ends_on_time_and_replay_agrees(pause, pauses, tmp_path):
     played = scenario([error(429, headers={"retry-after": str(HOUR)})], ANSWER)
     async with proxied(played, tmp_path, **PATIENT) as rig, asyncio.timeout(30):
@@ -49,6 +50,7 @@ async def test_a_stated_wait_ends_on_time_and_replay_agrees(pause, pauses, tmp_p
     assert outcomes(*recordings(tmp_path)) == [("completed", 2)]
 
 
+@pytest.mark.slow
 async def test_a_pause_in_an_attempt_is_no_silence_and_does_not_put_off_a_stated_time(pause, tmp_path):
     reset = datetime.fromtimestamp(time.time() + HOUR + 2, UTC).strftime("%a, %d %b %Y %H:%M:%S GMT")
     played = scenario([{"wait": "300ms"}, error(429, headers={"retry-after": reset})], ANSWER)
