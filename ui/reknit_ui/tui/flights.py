@@ -81,6 +81,8 @@ class Flights(DataTable[Text]):
         for row in self._shown.values():
             lines = self._lines(row, width)
             self.add_row(Text("\n").join(lines), height=len(lines), key=row.id)
+        # With `height: auto`, a table that is filled just as it appears can stay without room for its rows.
+        self.styles.height = sum(row.height for row in self.rows.values()) + self.styles.gutter.height
         self.move_cursor(row=list(self._shown).index(selected) if selected in self._shown else 0, scroll=False)
         self.scroll_y = self.scroll_target_y = scrolled
 
