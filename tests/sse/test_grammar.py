@@ -9,7 +9,7 @@ import httpx2
 import openai
 import pytest
 
-from sse.kit import ANSWER, classes, error, events, every_dialect, frame, once, raw
+from sse.kit import ANSWER, classes, events, every_dialect, frame, once, raw
 from support import play
 
 every_grammar = pytest.mark.parametrize("dialect", ["chat", "responses", "messages"])  # Gemini's events stand alone
@@ -162,20 +162,6 @@ def mutated(dialect, chosen):
     for _, apply in chosen:
         apply(stream)
     return [each for event in stream for each in [event] * event.pop("times", 1)]
-
-
-@pytest.mark.parametrize(("given", "meant"), [("end_turn", "tool_use"), ("refusal", "refusal")])
-def test_a_message_with_calls_does_not_end_the_turn(given, meant):
-    stream = messages()
-    stream[-2]["delta"]["stop_reason"] = given
-    assert events(relayed("messages", stream, {}).responses[0])[-2]["delta"] == {"stop_reason": meant}
-
-
-def test_a_whole_message_with_a_call_does_not_end_the_turn():
-    call = {"type": "tool_use", "id": "a", "name": "run_command", "input": {}}
-    body = {"id": "m", "type": "message", "content": [call], "stop_reason": "end_turn"}
-    played = play([error(200, body=body)], ANSWER, dialect="messages", stream=False)
-    assert json.loads(played.responses[0].raw)["stop_reason"] == "tool_use"
 
 
 def test_a_blank_role_or_type_of_call_is_left_out():

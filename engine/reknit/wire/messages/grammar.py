@@ -3,11 +3,9 @@
     stream = message_start block* message_delta message_stop
     block  = content_block_start content_block_delta* content_block_stop
 
-A block's index is its place in the message, and its deltas are of its own kind. A message with a call in it does not
-end the turn.
+A block's index is its place in the message, and its deltas are of its own kind.
 """
 
-from collections.abc import Container
 from dataclasses import dataclass
 
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
@@ -85,9 +83,7 @@ class MessagesGrammar(Grammar):
             block = self._at.get(str(theirs)) if theirs is not None else next(reversed(self._blocks), None)
             return found + (self._stop(block, event) if block else [])
         if kind == "message_delta":
-            data = fitted(event.json, _MESSAGE_DELTA)
-            delta = _stopping_for_calls(data["delta"], [block.kind for block in self._blocks])
-            event = restated(event, updated(data, {"delta": delta}))
+            event = restated(event, fitted(event.json, _MESSAGE_DELTA))
             if as_object(event.json["delta"]).get("stop_reason"):
                 found += [stop for block in self._blocks for stop in self._stop(block)]
         return [*found, event]
@@ -103,8 +99,7 @@ class MessagesGrammar(Grammar):
 
     def _message(self, given: Json) -> Json:
         message = fitted(given, _MESSAGE)
-        blocks = list(map(self._block, as_objects(message["content"])))
-        return _stopping_for_calls(updated(message, {"content": blocks}), [each.get("type") for each in blocks])
+        return updated(message, {"content": list(map(self._block, as_objects(message["content"])))})
 
     def _block(self, given: Json, *, needs_input: bool = True) -> Json:
         kind = as_text(given.get("type")) or next((name for name in ("text", "thinking") if name in given), "")
@@ -186,9 +181,3 @@ class MessagesGrammar(Grammar):
     def _flush(self) -> list[Event]:
         block, self._waiting = self._waiting, None
         return [block.start] if block else []
-
-
-def _stopping_for_calls(ending: Json, kinds: Container[object]) -> Json:
-    """A host that goes by the stop reason would never run the calls, and take the work for done."""
-    is_belied = as_object(ending).get("stop_reason") == "end_turn" and "tool_use" in kinds
-    return ending | {"stop_reason": "tool_use"} if is_belied else ending
