@@ -10,7 +10,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = ["config.json", "tokenizer.json", "model.safetensors"]
@@ -89,7 +89,9 @@ def convert(source, target):
 
 def main(target):
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        folder = Path(snapshot_download(MODEL, local_dir=scratch, allow_patterns=FILES))
+        folder = Path(scratch)
+        for name in FILES:  # by name, since not every mirror can list a repository
+            hf_hub_download(MODEL, name, local_dir=folder)
         convert(folder, folder / target.name)
         (folder / target.name).replace(target)  # so that make never takes half a file for a whole one
 
