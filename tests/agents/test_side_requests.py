@@ -80,10 +80,12 @@ async def test_a_reset_in_a_compaction(compare, agent):
     assert shows(reknit.last, ANSWER)
 
 
-async def test_an_overflow_sent_as_a_500_costs_one_attempt(compare, agent):
+async def test_an_overflow_sent_as_a_500_is_not_retried_as_it_was(compare, agent):
+    """The error names the output limit, so a request that has one is tried once more with a lower one."""
     error = refusal(500, message="`inputs` tokens + `max_new_tokens` must be <= 8192")
-    direct, reknit = await compare(overflowing(error), max_requests=4)
-    assert sum(map(overflows, direct.requests)) == 4
-    assert sum(map(overflows, reknit.requests)) == 1
+    direct, reknit = await compare(overflowing(error), max_requests=5)
+    assert sum(map(overflows, direct.requests)) >= 4
+    refused = [each.body for each in reknit.requests if overflows(each)]
+    assert len(set(map(bytes, refused))) == len(refused) <= 2
     if agent is not OLD_PI:  # which exits in silence on any overflow
         assert shows(reknit.last, "context window" if agent is CODEX else ANSWER)
