@@ -2,6 +2,8 @@
 
 import pytest
 
+from reknit.wire.dialect import ToolSpec
+from reknit.wire.dialects import DIALECTS
 from sse.kit import ANSWER, chunk, classes, error, events, every_dialect, once, raw, sent, types
 from support import play
 
@@ -34,6 +36,38 @@ def test_only_the_last_call_is_doubted_for_having_no_arguments_at_a_limit(dialec
     blank = {"call": {"arguments": "{}"}}
     seen = play([blank, blank, {"finish": "limit"}], ANSWER, dialect=dialect).responses[0]
     assert [call.id for call in seen.calls.values()] == ["call_1_1"]
+
+
+def declaring(dialect, schema):
+    return [{"fields": DIALECTS[dialect].host_fields([ToolSpec("now", "", schema)]), "rounds": [{"stop": True}]}]
+
+
+@every_dialect
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize("arguments", ["", "{}"])
+@pytest.mark.parametrize(
+    ("schema", "is_whole"),
+    [
+        ({}, True),
+        ({"type": "object", "properties": {}, "required": [], "additionalProperties": False}, True),
+        ({"type": "object", "properties": {"zone": {"type": "string"}}}, False),
+        ({"type": "object", "additionalProperties": {}}, False),
+        ({"$ref": "#/$defs/arguments"}, False),
+    ],
+)
+def test_a_call_without_arguments_at_a_limit_is_whole_if_its_tool_has_none(
+    dialect, stream, arguments, schema, is_whole
+):
+    script = [{"call": {"name": "now", "arguments": arguments}}, {"finish": "limit"}]
+    (seen,) = play(script, dialect=dialect, stream=stream, turns=declaring(dialect, schema)).responses
+    assert (seen.finish, [call.name for call in seen.calls.values()]) == ("limit", ["now"] * is_whole)
+
+
+@every_dialect
+def test_a_call_that_is_cut_in_its_arguments_is_withheld_though_its_tool_has_none(dialect):
+    script = [{"cut_call": {"name": "now", "arguments": '{"zo'}}, {"finish": "limit"}]
+    (seen,) = play(script, dialect=dialect, turns=declaring(dialect, {})).responses
+    assert (seen.finish, seen.calls) == ("limit", {})
 
 
 @pytest.mark.parametrize("native", ["length", "max_tokens", "MAX_TOKENS", "max_output_tokens"])

@@ -21,6 +21,8 @@ from reknit.wire.urls import Urls
 Form = Literal["event", "body"]
 # For a flawed history: a call's id, its arguments and its result.
 ODD_ID, CUT_ARGUMENTS, HALF_A_PAIR = "functions.run:0", '{"command": "', "41 passed \ud83c"
+_NOTES = ("type", "title", "description", "$schema")  # in a tool's schema, these declare no parameter
+_NO_PARAMETERS: list[tuple[str, object]] = [("properties", {}), ("required", []), ("additionalProperties", False)]
 
 
 class BadRequestError(ValueError):
@@ -38,6 +40,11 @@ class ToolSpec:
     @property
     def flat_name(self) -> str:
         return f"{self.namespace.rstrip('_')}__{self.name}" if self.namespace else self.name
+
+    @property
+    def takes_nothing(self) -> bool:
+        """Any other keyword, such as `$ref` or `anyOf`, may allow an argument."""
+        return all(name in _NOTES or (name, value) in _NO_PARAMETERS for name, value in self.schema.items())
 
     def as_function(self) -> Json:
         return {"name": self.name, "description": self.description, "parameters": self.schema}

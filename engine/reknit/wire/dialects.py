@@ -94,6 +94,7 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
         headers=source.headers,
         tools=max(len(tools), len(offered)),
         tool_names=tuple(tool.name for tool in tools),
+        tools_without_parameters=tuple(tool.flat_name for tool in tools if tool.takes_nothing),
         tool_kinds=tuple(dict.fromkeys(map(_kind_of, offered))),
         # A Run's history is built afresh, so of all the defects only a missing result matters there.
         defects=tuple(defect for defect in pairing.defects if not duplex or defect == "orphan_call"),

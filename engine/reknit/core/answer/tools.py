@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from reknit.basics import jsonio
 from reknit.core.context import Attempt, Context
 from reknit.core.interface.commands import FollowUp, SendResult, Withhold
-from reknit.core.interface.events import CallClosed, CallSeen, Item
+from reknit.core.interface.events import CallClosed, CallSeen, Item, Request
 from reknit.core.interface.notes import ToolChanged
 from reknit.core.judging.barriers import lift_barriers, note_activity
 from reknit.core.judging.decisions import decide
@@ -86,15 +86,20 @@ def close_call(context: Context, closed: CallClosed) -> None:
 def note_limit(context: Context, attempt: Attempt) -> None:
     """Find the calls that a token limit cut. Some gateways say `tool_calls` all the same."""
     calls, limit = context.open_calls(), context.caller.request.token_limit
-    # The last call may be cut though it looks whole: one with no arguments may never have got to them.
     lasts = {call.choice: call for call in calls}.values()
-    doubtful = [call for call in lasts if not jsonio.object_in(call.arguments)]
+    doubtful = [call for call in lasts if _may_be_cut(call, context.caller.request)]
     is_used_up = attempt.names_limit or (limit is not None and attempt.usage.output >= limit)
     attempt.names_limit = bool(doubtful) and is_used_up and attempt.finish in ("stop", "tool_calls")
     if attempt.names_limit or attempt.finish == "limit":
         attempt.finish = "limit"
         for call in doubtful:
             _move(context, call, "started")
+
+
+def _may_be_cut(last: Tool, request: Request) -> bool:
+    """A call that looks whole with no arguments may never have got to them, unless its tool has none."""
+    needs_none = last.stage == "ready" and last.name in request.tools_without_parameters
+    return not needs_none and not jsonio.object_in(last.arguments)
 
 
 def withhold_unsafe(context: Context, attempt: Attempt) -> None:

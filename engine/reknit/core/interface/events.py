@@ -67,6 +67,7 @@ class Request:
     tools: int = 0
     tool_kinds: tuple[str, ...] = ()
     tool_names: tuple[str, ...] = ()
+    tools_without_parameters: tuple[str, ...] = ()
     defects: tuple[str, ...] = ()
     overlapping: bool = False  # its thread was busy with another request
     signed: bool = False  # so it can only be sent as it came, to the same upstream, and not for long

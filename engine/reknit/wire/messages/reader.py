@@ -67,7 +67,7 @@ class MessagesReader(Reader):
         if not isinstance(body.get("content"), list):
             return without_answer(self.request, "content")
         reason, found = as_text(body.get("stop_reason")) or None, self._whole_blocks(body)
-        if self._meaning(reason) == "limit" and self._all and self._all[-1].kind == "call":
+        if self._meaning(reason) == "limit" and self._all and self._all[-1].start.get("input"):
             self._all[-1].closed = False  # its input is an object even so, with only the members that were finished
         self._count(as_object(body.get("usage")))
         return [*found, *self._finishing(reason)]

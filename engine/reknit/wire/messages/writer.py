@@ -117,7 +117,7 @@ class MessagesWriter(Writer):
         for index, block in enumerate(blocks):
             start, deltas = taken_apart(block)
             out.append(_event("content_block_start", index=index, content_block=start))
-            if is_cut and index == len(blocks) - 1 and block.get("type") == "tool_use":
+            if is_cut and index == len(blocks) - 1 and block.get("type") == "tool_use" and block.get("input"):
                 break  # its input is an object even so, with only the members that were finished
             out += (_event("content_block_delta", index=index, delta=delta) for delta in deltas)
             out.append(_event("content_block_stop", index=index))
