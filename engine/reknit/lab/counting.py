@@ -1,11 +1,10 @@
 """What recovery did for each turn and what it cost, as plain data to cache and sum. docs/tuning.md has the figures."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from operator import add
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reknit.core.interface.commands import Close
 from reknit.core.interface.notes import Began, Fault, Settled
@@ -24,6 +23,8 @@ from reknit.wire.inputs import UpstreamInput
 _ENDED_WELL = ("completed", "incomplete")
 _ENDED_BADLY = ("failed", "interrupted", "cancelled")
 _WHY_BY_OUTCOME = {"retry": "the host did not retry", "host_left": "the host left before it was recovered"}
+_VARYING = re.compile(r"(?<!HTTP )\b[\w.-]*\d[\w.-]*")  # ids, counts and times, which would set like errors apart
+Names = tuple[Any, ...]  # what a figure is broken down by
 
 
 class Place(NamedTuple):
@@ -31,28 +32,12 @@ class Place(NamedTuple):
     upstream: str
 
 
-@dataclass
-class Figures:
-    turns: int = 0
-    saved: int = 0
-    lost: int = 0
-    waited_ms: int = 0
-    reported_tokens: int = 0  # this and the next two are of attempts that were retried
-    estimated_tokens: int = 0
-    unmeasured_attempts: int = 0  # they got no response, so nothing says whether the model ran
-    all_reported_tokens: int = 0
-    all_estimated_tokens: int = 0
+class Entry(NamedTuple):
+    """What a turn adds to one figure. The statistics sum these, and a `counted:` filter finds the turns with one."""
 
-    @property
-    def retry_tokens(self) -> int:
-        return self.reported_tokens + self.estimated_tokens
-
-    @property
-    def tokens_in_all(self) -> int:
-        return self.all_reported_tokens + self.all_estimated_tokens
-
-    def __add__(self, other: "Figures") -> "Figures":
-        return Figures(*map(add, vars(self).values(), vars(other).values()))
+    figure: str
+    names: Names
+    amount: int = 1
 
 
 @dataclass
@@ -63,36 +48,22 @@ class Silence:
 
 
 @dataclass
-class CountedFault:
-    fault: Fault
-    place: Place
-    destination: str
+class Unrecovered:
+    kind: Names  # its class, model, upstream and wording
+    cause: str
     file: str
     turn: int
     at: int
-    cost: Figures
-    retried_by: str | None  # the rule
-    is_made_up_for: bool
-    is_unrecovered: bool
 
 
 @dataclass
 class CountedTurn:
     parts: list[tuple[str, int]]  # each file that holds a request of it, and its position there
-    status: str
-    protocol: str
     place: Place  # where it last had a fault
-    is_saved: bool
-    why_lost: str
-    faults: list[CountedFault]
-    silences: list[tuple[str, str, Silence]]  # with the model and the deadline
-    tokens: list[tuple[Place, Figures]]  # in all
-
-    @property
-    def outcome(self) -> str:
-        if self.is_saved or self.why_lost:
-            return "saved" if self.is_saved else "lost"
-        return "healthy" if self.status in _ENDED_WELL and not self.faults else "other"
+    outcome: str
+    entries: list[Entry]
+    unrecovered: list[Unrecovered]
+    silences: list[tuple[Names, Silence]]  # by model, protocol and deadline
 
 
 @dataclass
@@ -148,9 +119,9 @@ class _Meter:
         overrides = [entry.rule for entry in current.overrides.matching(snapshot.facts)]
         self._timeouts = current.settings_with(overrides).timeouts
         self._costs: dict[int, Cost] = {}  # by attempt
-        self._tokens = defaultdict[Place, Figures](Figures)
+        self._tokens: list[Entry] = []
         self._files: list[str] = []  # of each fault
-        self._longest: dict[tuple[str, str], Silence] = {}  # by model and deadline
+        self._longest: dict[Names, Silence] = {}
         self._gaps: dict[str, int] = {}  # of the attempt under way; they count only if it ends well
         self._since: Mapping[str, int] = {}
 
@@ -167,45 +138,69 @@ class _Meter:
                 self._spend(effect)
             elif isinstance(effect, Settled) and effect.outcome in ANSWERED:
                 for name, gap in self._gaps.items():
-                    silence = Silence(gap, getattr(self._timeouts, name), file)
-                    if gap >= self._longest.setdefault((self.turn.answered_by, name), silence).longest_ms:
-                        self._longest[self.turn.answered_by, name] = silence
+                    key = self.turn.answered_by, self.turn.protocol, name
+                    if key not in self._longest or gap >= self._longest[key].longest_ms:
+                        self._longest[key] = Silence(gap, getattr(self._timeouts, name), file)
 
     def counted(self) -> CountedTurn:
-        turn, ended_well = self.turn, self.turn.status in _ENDED_WELL
-        faults = [self._fault(each, file) for each, file in zip(turn.setbacks, self._files, strict=False)]
-        made_up_for = [each for each in turn.setbacks if each.is_made_up_for]
-        is_saved = ended_well and self.is_real and bool(made_up_for) and made_up_for[-1].is_retried
-        place = faults[-1].place if faults else self._place(turn.asked[-1])
-        silences = [(*key, silence) for key, silence in self._longest.items() if ended_well]
-        parts, why_lost, tokens = list(self.positions.items()), self._why_lost(), list(self._tokens.items())
-        return CountedTurn(parts, turn.status, turn.protocol, place, is_saved, why_lost, faults, silences, tokens)
+        turn, why_lost = self.turn, self._why_lost()
+        place = self._place(turn.setbacks[-1].asked if turn.setbacks else turn.asked[-1])
+        outcome = "lost" if why_lost else self._outcome()
+        silences = list(self._longest.items()) if turn.status in _ENDED_WELL else []
+        unrecovered = list(self._unrecovered())
+        entries = [
+            Entry("turns", place),
+            Entry(outcome, place),
+            Entry("status", (turn.status,)),
+            *([Entry("loss", (turn.setbacks[-1].fault.fault_class, *place, why_lost))] if why_lost else []),
+            *(Entry("unrecovered", each.kind) for each in unrecovered),
+            *(Entry("silence", (*key, silence.longest_ms)) for key, silence in silences),
+            *self._tokens,
+            *self._faults_and_retries(),
+        ]
+        entries = [each for each in entries if each.amount]
+        return CountedTurn(list(self.positions.items()), place, outcome, entries, unrecovered, silences)
 
     def _spend(self, closed: Close) -> None:
         asked = next((each for each in self.turn.asked[::-1] if each.attempt == closed.attempt), self.turn.asked[-1])
-        self._costs[closed.attempt], (reported, estimated) = closed.cost, closed.cost.in_all
-        self._tokens[self._place(asked)] += Figures(all_reported_tokens=reported, all_estimated_tokens=estimated)
+        self._costs[closed.attempt] = closed.cost
+        for source, number in closed.cost.in_all._asdict().items():
+            self._tokens.append(Entry(f"all_{source}_tokens", self._place(asked), number))
 
-    def _fault(self, setback: Setback, file: str) -> CountedFault:
-        decision, is_retried = setback.decision, setback.is_retried
-        is_given_up = decision is not None and not is_retried and not is_users_wish(decision)
-        cost = Figures(waited_ms=setback.fault.silence + ((setback.waited or 0) if is_retried else 0))
-        if decision and is_retried and setback.was_tried_again:
+    def _outcome(self) -> str:
+        made_up_for = [each for each in self.turn.setbacks if each.is_made_up_for]
+        if self.turn.status not in _ENDED_WELL:
+            return "other"
+        if self.is_real and made_up_for and made_up_for[-1].is_retried:
+            return "saved"
+        return "other" if self.turn.setbacks else "healthy"
+
+    def _faults_and_retries(self) -> Iterator[Entry]:
+        in_a_row = 0
+        for setback in self.turn.setbacks:
+            name, place = setback.fault.fault_class, self._place(setback.asked)
+            yield Entry("fault", (name, *place))
+            yield Entry("fault_by_destination", (name, setback.asked.destination, self.turn.protocol))
+            yield from self._cost_of(setback, place) if self.is_real else ()
+            if rule := setback.decision and setback.is_retried and setback.decision.rule:
+                yield Entry("retry", (rule, in_a_row + 1))
+                yield Entry("recovery", (rule, in_a_row + 1), int(setback.is_made_up_for))
+            in_a_row = in_a_row + 1 if rule and not setback.is_made_up_for else 0
+
+    def _cost_of(self, setback: Setback, place: Place) -> Iterator[Entry]:
+        yield Entry("waited_ms", place, setback.fault.silence + ((setback.waited or 0) if setback.is_retried else 0))
+        if setback.decision and setback.is_retried and setback.was_tried_again:
             spent = self._costs.get(setback.fault.attempt, UNKNOWN_COST)
-            cost.reported_tokens, cost.estimated_tokens = spent.wasted_by(decision.result)
-            cost.unmeasured_attempts = int(not spent.is_known)
-        return CountedFault(
-            setback.fault,
-            self._place(setback.asked),
-            setback.asked.destination,
-            file,
-            self.turn.number,
-            setback.at,
-            cost=cost if self.is_real else Figures(),
-            retried_by=decision.rule if decision and is_retried else None,
-            is_made_up_for=setback.is_made_up_for,
-            is_unrecovered=is_given_up or self._is_cut_short(setback),
-        )
+            for source, number in spent.wasted_by(setback.decision.result)._asdict().items():
+                yield Entry(f"{source}_tokens", place, number)
+            yield Entry("unmeasured_attempts", place, int(not spent.is_known))
+
+    def _unrecovered(self) -> Iterator[Unrecovered]:
+        for setback, file in zip(self.turn.setbacks, self._files, strict=False):
+            fault, decision = setback.fault, setback.decision
+            if (decision and not setback.is_retried and not is_users_wish(decision)) or self._is_cut_short(setback):
+                kind = fault.fault_class, *self._place(setback.asked), _VARYING.sub("", fault.cause[:200])
+                yield Unrecovered(kind, fault.cause, file, self.turn.number, setback.at)
 
     def _is_cut_short(self, setback: Setback) -> bool:
         turn = self.turn

@@ -4,14 +4,14 @@ import hashlib
 import math
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from operator import is_
 from pathlib import Path
 
-from reknit.lab.counting import CountedTurn, Counts, count
-from reknit.lab.stats import kind_of, retries_in
+from reknit.lab.counting import CountedTurn, Counts, Names, count
+from reknit.lab.stats import ALL_TOKENS, RETRY_TOKENS
 from reknit.policy.compiled import Policy
 from reknit.policy.load import shipped_policy
 from reknit.transcript.file_cache import FileCache, Files, Mapper
@@ -24,6 +24,7 @@ Part = tuple[str, int]  # a file, and a turn's position in it
 OUTCOMES = ("healthy", "saved", "lost", "other")
 _BY_PLACE = ("turns", *OUTCOMES, "waited", "tokens", "retry-tokens")
 _FIGURES = (*_BY_PLACE, "status", "loss", "fault", "unrecovered", "retry", "recovery", "silence")
+_SUMS_OF = {"waited": ("waited_ms",), "retry-tokens": RETRY_TOKENS, "tokens": ALL_TOKENS}
 _BATCH_SIZE = 256 << 10  # bytes, which replay in a small part of a second
 
 
@@ -44,7 +45,6 @@ class Ledger:
         self._known: dict[Files, tuple[list[Summary], Counts]] = {}
         self._waiting: dict[Files, list[Summary]] = {}
         self._turns: dict[Part, CountedTurn] = {}
-        self._figures: dict[Part, set[tuple[str, ...]]] = {}
 
     @property
     def current(self) -> Policy:
@@ -75,14 +75,13 @@ class Ledger:
 
     def parts_in(self, value: str) -> set[Part]:
         """Of the turns that a `counted:` term asks for. Raises FilterError."""
-        wanted = value.split("@")
-        if wanted[0] not in _FIGURES:
+        figure, *wanted = value.split("@")
+        if figure not in _FIGURES:
             raise FilterError(f"`counted:` takes a figure of the overview: {', '.join(_FIGURES)}")
         self.catch_up()
-        for part in self._turns.keys() - self._figures.keys():
-            self._figures[part] = {tuple(_word(str(name)) for name in each) for each in _figures_of(self._turns[part])}
-        fitting = {each for each in set[tuple[str, ...]]().union(*self._figures.values()) if _fits(each, wanted)}
-        return {part for part, figures in self._figures.items() if not fitting.isdisjoint(figures)}
+        figures = _SUMS_OF.get(figure, (figure,))
+        entries = ((part, each) for part, turn in self._turns.items() for each in turn.entries)
+        return {part for part, each in entries if each.figure in figures and _fits(each.names, wanted)}
 
     @cached_property
     def _cache(self) -> FileCache[Counts]:
@@ -99,7 +98,6 @@ class Ledger:
         }
         self._waiting = {chain: summaries for chain, summaries in chains.items() if chain not in self._known}
         self._turns = {part: turn for _, counts in self._known.values() for turn in counts.turns for part in turn.parts}
-        self._figures = {part: figures for part, figures in self._figures.items() if part in self._turns}
 
     def _batch(self) -> Iterator[Files]:
         size = 0
@@ -111,30 +109,9 @@ class Ledger:
                 return
 
 
-def _figures_of(turn: CountedTurn) -> Iterator[Iterable[object]]:
-    yield from (("turns", *turn.place), (turn.outcome, *turn.place), ("status", turn.status))
-    yield from (("tokens", *place) for place, spent in turn.tokens if spent.tokens_in_all)
-    if turn.why_lost:
-        yield "loss", turn.faults[-1].fault.fault_class, *turn.place, turn.why_lost
-    for each in turn.faults:
-        yield "fault", each.fault.fault_class, *each.place
-        if each.cost.waited_ms:
-            yield "waited", *each.place
-        if each.cost.retry_tokens or each.cost.unmeasured_attempts:
-            yield "retry-tokens", *each.place
-        if each.is_unrecovered:
-            name, place, wording = kind_of(each)
-            yield "unrecovered", name, *place, wording
-    for rule, in_a_row, has_helped in retries_in(turn):
-        yield "retry", rule, in_a_row
-        if has_helped:
-            yield "recovery", rule, in_a_row
-    for model, deadline, silence in turn.silences:
-        yield "silence", model, turn.protocol, deadline, silence.longest_ms
-
-
-def _fits(figure: tuple[str, ...], wanted: list[str]) -> bool:
-    return len(wanted) <= len(figure) and all(word in ("*", name) for word, name in zip(wanted, figure, strict=False))
+def _fits(names: Names, wanted: list[str]) -> bool:
+    pairs = zip(wanted, names, strict=False)
+    return len(wanted) <= len(names) and all(word in ("*", _word(str(name))) for word, name in pairs)
 
 
 @lru_cache(maxsize=4096)

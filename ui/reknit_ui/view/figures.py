@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, starmap
 
 from reknit.basics.plaintext import counted, one_line
-from reknit.lab.counting import Figures, Place
+from reknit.lab.counting import Place, Unrecovered
 from reknit.lab.ledger import term_for
-from reknit.lab.stats import Stats, Tally, Unrecovered, kind_of
+from reknit.lab.stats import ALL_TOKENS, Stats
 from reknit.policy.units import show_duration
 
 _ROWS_SHOWN = 30
@@ -34,14 +34,15 @@ def figure(number: int, *what: object, text: str = "", label: str = "") -> Cell:
     return Cell(text or f"{number:,}", term_for(str(what[0]), *what[1:]) if number else "", label)
 
 
-def headline(total: Figures) -> list[Cell]:
-    turns = "turn saved" if total.saved == 1 else "turns saved"
+def headline(found: Stats) -> list[Cell]:
+    total = found.at()
+    turns = "turn saved" if total["saved"] == 1 else "turns saved"
     labels = turns, "lost", "waited", "tokens spent on retries", "tokens in all"
     return [Cell(cell.text, cell.term, label) for cell, label in zip(_ledger(total), labels, strict=True)]
 
 
 def statuses(found: Stats) -> list[Cell]:
-    return [figure(count, "status", status, label=status) for status, count in found.statuses.most_common()]
+    return [figure(count, "status", status, label=status) for (status,), count in found.sums["status"].most_common()]
 
 
 def tables(found: Stats) -> list[Table]:
@@ -51,33 +52,27 @@ def tables(found: Stats) -> list[Table]:
         _table(
             "Why turns were lost",
             ("turns", "class", "model", "upstream", "why"),
-            (
-                (figure(count, "loss", name, *place, why), name, *place, why)
-                for (name, place, why), count in found.losses.most_common()
-            ),
+            ((figure(count, "loss", *names), *names) for names, count in found.sums["loss"].most_common()),
         ),
         _table(
             UNRECOVERED,
             ("turns", "times", "class", "model", "upstream", "latest"),
-            map(_unrecovered, found.commonest_unrecovered),
+            starmap(_unrecovered, found.commonest_unrecovered),
         ),
         _table(
             "Faults",
             ("class", "model", "upstream", "count"),
-            (
-                (name, *place, figure(count, "fault", name, *place))
-                for (name, place), count in found.faults_by_place.most_common()
-            ),
+            ((*names, figure(count, "fault", *names)) for names, count in found.sums["fault"].most_common()),
         ),
         _table(
             "Retries by rule",
             ("rule", "retries", "recovered"),
-            ((rule, *_tallied(tally, rule)) for rule, tally in found.busiest_rules),
+            ((str(rule), *_tallied(made, helped, rule)) for rule, made, helped in found.retries(by_rule=True)),
         ),
         _table(
             "Retries by place in a row",
             ("retry", "retries", "recovered"),
-            ((str(number), *_tallied(tally, None, number)) for number, tally in sorted(found.by_retry.items())),
+            ((str(at), *_tallied(made, helped, None, at)) for at, made, helped in found.retries(by_rule=False)),
         ),
         _table(
             "The longest silences in attempts that ended well",
@@ -93,40 +88,38 @@ def tables(found: Stats) -> list[Table]:
 
 
 def _by_place(found: Stats) -> Table:
+    rows = ((place, found.at(place)) for place in found.busiest_places)
     table = _table(
         "By model and upstream",
         ("model", "upstream", "turns", "saved", "lost", "waited", "retry tokens", "all tokens"),
-        ((*place, figure(each.turns, "turns", *place), *_ledger(each, place)) for place, each in found.busiest_places),
+        ((*place, figure(each["turns"], "turns", *place), *_ledger(each, place)) for place, each in rows),
     )
-    total = found.total
-    if estimated := total.all_estimated_tokens:
+    if estimated := found.sums["all_estimated_tokens"].total():
         table.notes.append(f"~ {estimated:,} tokens were not reported, and are estimated from the size of the text.")
-    if unmeasured := total.unmeasured_attempts:
+    if unmeasured := found.sums["unmeasured_attempts"].total():
         table.notes.append(f"+ {counted(unmeasured, 'attempt')} got no response, so the cost is not known.")
     return table
 
 
-def _ledger(each: Figures, place: Place | tuple[()] = ()) -> list[Cell]:
-    retried = "~" * bool(each.estimated_tokens) + f"{each.retry_tokens:,}" + "+" * bool(each.unmeasured_attempts)
-    in_all = "~" * bool(each.all_estimated_tokens) + f"{each.tokens_in_all:,}"
+def _ledger(each: dict[str, int], place: Place | tuple[()] = ()) -> list[Cell]:
+    wasted, unmeasured = each["reported_tokens"] + each["estimated_tokens"], each["unmeasured_attempts"]
+    retried = "~" * bool(each["estimated_tokens"]) + f"{wasted:,}" + "+" * bool(unmeasured)
+    in_all = sum(each[name] for name in ALL_TOKENS)
     return [
-        figure(each.saved, "saved", *place),
-        figure(each.lost, "lost", *place),
-        figure(each.waited_ms, "waited", *place, text=show_duration(each.waited_ms)),
-        figure(each.retry_tokens + each.unmeasured_attempts, "retry-tokens", *place, text=retried),
-        figure(each.tokens_in_all, "tokens", *place, text=in_all),
+        figure(each["saved"], "saved", *place),
+        figure(each["lost"], "lost", *place),
+        figure(each["waited_ms"], "waited", *place, text=show_duration(each["waited_ms"])),
+        figure(wasted + unmeasured, "retry-tokens", *place, text=retried),
+        figure(in_all, "tokens", *place, text="~" * bool(each["all_estimated_tokens"]) + f"{in_all:,}"),
     ]
 
 
-def _unrecovered(kind: Unrecovered) -> tuple[Cell | str, ...]:
-    name, place, wording = kind_of(kind.latest)
-    turns, times = (figure(number, "unrecovered", name, *place, wording) for number in (kind.turns, kind.count))
-    return turns, times, name, *place, kind.latest.fault.cause
+def _unrecovered(latest: Unrecovered, times: int, turns: int) -> tuple[Cell | str, ...]:
+    return *(figure(number, "unrecovered", *latest.kind) for number in (turns, times)), *latest.kind[:3], latest.cause
 
 
-def _tallied(tally: Tally, *names: object) -> tuple[Cell, Cell]:
-    share = f"{tally.recovered:,} ({tally.recovered / tally.retries:.0%})"
-    return figure(tally.retries, "retry", *names), figure(tally.recovered, "recovery", *names, text=share)
+def _tallied(made: int, helped: int, *names: object) -> tuple[Cell, Cell]:
+    return figure(made, "retry", *names), figure(helped, "recovery", *names, text=f"{helped:,} ({helped / made:.0%})")
 
 
 def _table(title: str, columns: tuple[str, ...], rows: Iterable[tuple[Cell | str, ...]]) -> Table:

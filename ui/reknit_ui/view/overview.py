@@ -50,19 +50,15 @@ class Overview:
 def overview_of(ledger: Ledger, listed: Iterable[ListedTurn], most_periods: int) -> Overview:
     """A cell's term, added to the filter that found `listed`, finds the turns that it counts."""
     found, turns = Stats(ledger.current), list[tuple[int, CountedTurn]]()
-    by_model, by_upstream = defaultdict[str, Counter[str]](Counter), defaultdict[str, Counter[str]](Counter)
     for each in listed:
         if turn := ledger.counted(each):
             found.add(turn)
             turns.append((each.facts.started, turn))
-            by_model[turn.place.model][turn.outcome] += 1
-            by_upstream[turn.place.upstream][turn.outcome] += 1
-    outcomes = Counter(turn.outcome for _, turn in turns)
     return Overview(
-        headline=figures.headline(found.total),
+        headline=figures.headline(found),
         statuses=[figure(len(turns), "turns", text=counted(len(turns), "turn")), *figures.statuses(found)],
-        legend=[figure(outcomes[name], name, label=name) for name in OUTCOMES],
-        charts=[_over_time(turns, most_periods), _by("model", by_model), _by("upstream", by_upstream, None)],
+        legend=[figure(found.sums[name].total(), name, label=name) for name in OUTCOMES],
+        charts=[_over_time(turns, most_periods), _by("model", found), _by("upstream", found, None)],
         tables=sorted(figures.tables(found), key=lambda table: table.title != figures.UNRECOVERED),
     )
 
@@ -80,7 +76,11 @@ def _over_time(turns: list[tuple[int, CountedTurn]], most: int) -> Chart:
     return Chart(f"Turns per {unit}", bars)
 
 
-def _by(noun: str, tallies: dict[str, Counter[str]], *before: None) -> Chart:
+def _by(noun: str, found: Stats, *before: None) -> Chart:
+    tallies = defaultdict[str, Counter[str]](Counter)
+    for outcome in OUTCOMES:
+        for place, turns in found.sums[outcome].items():
+            tallies[place[len(before)]][outcome] += turns
     busiest = sorted(tallies, key=lambda name: (-tallies[name].total(), name))
     bars = [_bar(one_line(name, 60) or "(none)", tallies[name], *before, name) for name in busiest[:_BARS_SHOWN]]
     return Chart(f"By {noun}", bars, figures.left_out(len(busiest) - _BARS_SHOWN))

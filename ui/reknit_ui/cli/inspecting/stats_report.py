@@ -1,11 +1,12 @@
 """What `reknit stats` prints. `command_for` gives the command that opens a recording."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import Any
 
 from reknit.basics.plaintext import counted, inert, one_line
-from reknit.lab.counting import Figures, Place
+from reknit.lab.counting import Names, Place
 from reknit.lab.stats import Stats
 from reknit_ui.cli.common import console
 from reknit_ui.view import figures
@@ -19,12 +20,11 @@ _ELSEWHERE = Place("(other)", "(other)")
 def print_stats(found: Stats, command_for: Callable[[str], str]) -> None:
     headline, statuses = (
         ", ".join(f"{cell.text} {cell.label}" for cell in cells)
-        for cells in (figures.headline(found.total), figures.statuses(found))
+        for cells in (figures.headline(found), figures.statuses(found))
     )
     console().print(headline, style="bold", soft_wrap=True)
-    print(
-        f"{counted(found.statuses.total(), 'turn')} in {counted(found.files, 'file')}" + (statuses and f": {statuses}")
-    )
+    turns = counted(found.sums["turns"].total(), "turn")
+    print(f"{turns} in {counted(found.files, 'file')}" + (statuses and f": {statuses}"))
     for table in figures.tables(found):
         if table.title == figures.UNRECOVERED:
             _print_unrecovered(found, command_for)
@@ -34,32 +34,25 @@ def print_stats(found: Stats, command_for: Callable[[str], str]) -> None:
 
 def stats_as_json(found: Stats, command_for: Callable[[str], str]) -> dict[str, Any]:
     return {
-        **asdict(found.total),
+        **found.at(),
         "by_model": _by_model(found),
-        "losses": [
-            {"class": name, **place._asdict(), "why": why, "count": count}
-            for (name, place, why), count in found.losses.most_common()
-        ],
+        "losses": _commonest(found.sums["loss"], "class", "model", "upstream", "why"),
         "unrecovered": [
             {
-                "class": each.latest.fault.fault_class,
-                **each.latest.place._asdict(),
-                "cause": each.latest.fault.cause,
-                "count": each.count,
-                "turns": each.turns,
-                "file": each.latest.file,
-                "turn": each.latest.turn,
-                "open": command_for(each.latest.file),
+                **dict(zip(("class", "model", "upstream"), latest.kind, strict=False)),
+                "cause": latest.cause,
+                "count": times,
+                "turns": turns,
+                "file": latest.file,
+                "turn": latest.turn,
+                "open": command_for(latest.file),
             }
-            for each in found.commonest_unrecovered
+            for latest, times, turns in found.commonest_unrecovered
         ],
-        "statuses": found.statuses,
-        "faults": [
-            {"class": key[0], "model": key[1], "upstream": key[2], "count": count}
-            for key, count in found.faults.most_common()
-        ],
-        "rules": [{"rule": rule, **asdict(tally)} for rule, tally in found.busiest_rules],
-        "retries": [{"retry": number, **asdict(tally)} for number, tally in sorted(found.by_retry.items())],
+        "statuses": {status: count for (status,), count in found.sums["status"].items()},
+        "faults": _commonest(found.sums["fault_by_destination"], "class", "model", "upstream"),
+        "rules": _objects(found.retries(by_rule=True), "rule", "retries", "recovered"),
+        "retries": _objects(found.retries(by_rule=False), "retry", "retries", "recovered"),
         "silences": [
             {"model": key[0], "upstream": key[1], "deadline": key[2], **asdict(each)}
             for key, each in sorted(found.silences.items())
@@ -67,23 +60,30 @@ def stats_as_json(found: Stats, command_for: Callable[[str], str]) -> dict[str, 
     }
 
 
+def _commonest(sums: Counter[Names], *keys: str) -> list[dict[str, Any]]:
+    return _objects([(*names, count) for names, count in sums.most_common()], *keys, "count")
+
+
+def _objects(rows: Iterable[Names], *keys: str) -> list[dict[str, Any]]:
+    return [dict(zip(keys, row, strict=True)) for row in rows]
+
+
 def _by_model(found: Stats) -> list[dict[str, Any]]:
     """A client can make up any number of names, so the rare ones share a row."""
     busiest = found.busiest_places
-    rows, rare = sorted(busiest[:_MOST_PLACES]), [each for _, each in busiest[_MOST_PLACES:]]
-    rows += [(_ELSEWHERE, sum(rare, Figures()))] if rare else []
-    return [{"model": place.model[:200], "upstream": place.upstream} | asdict(each) for place, each in rows]
+    rows = [(place, found.at(place)) for place in sorted(busiest[:_MOST_PLACES])]
+    rows += [(_ELSEWHERE, found.at(*rare))] if (rare := busiest[_MOST_PLACES:]) else []
+    return [{"model": place.model[:200], "upstream": place.upstream} | each for place, each in rows]
 
 
 def _print_unrecovered(found: Stats, command_for: Callable[[str], str]) -> None:
     """Not as a table, so that each command can be copied."""
     console().print(f"\n{figures.UNRECOVERED}", style="bold")
     commonest = found.commonest_unrecovered
-    for each in commonest[:_UNRECOVERED_SHOWN]:
-        latest = each.latest
-        where = f"{latest.place.model} at {latest.place.upstream}"
-        print(one_line(f"  {latest.fault.fault_class} from {where}, {counted(each.count, 'time')}"))
-        print(f"      {one_line(latest.fault.cause, 120)}")
+    for latest, times, _ in commonest[:_UNRECOVERED_SHOWN]:
+        name, model, upstream, _ = latest.kind
+        print(one_line(f"  {name} from {model} at {upstream}, {counted(times, 'time')}"))
+        print(f"      {one_line(latest.cause, 120)}")
         print(inert(f"      {command_for(latest.file)}    # turn {latest.turn}"))
     if commonest[_UNRECOVERED_SHOWN:]:
         print(f"  and {counted(len(commonest) - _UNRECOVERED_SHOWN, 'more kind')}, which --json lists")
