@@ -1,8 +1,11 @@
 """Replays recordings under two policies, and finds the turns that would have gone differently."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
+from typing import Literal
 
 from reknit.core.interface.notes import Decision
 from reknit.policy.compiled import Policy
@@ -18,34 +21,27 @@ from reknit.transcript.threads import chains_of
 
 EXAMPLES_KEPT = 100  # for each rule, so that memory does not grow with the number of files
 UNFINISHED = "Unknown under both policies: they act alike, but the recording cannot say how the turn would have ended"
+Verdict = Literal["the same", "changed", "unknown", "unfinished"]  # the last is unknown under both policies
 
 
 @dataclass(frozen=True)
-class Change:
+class Example:
     file: str
     turn: int
-    step: int
-    a: Outcome
-    b: Outcome
     reason: str  # why the recording cannot answer, if it cannot
     text: str
+    step: int | None = None  # where the policies part, if they do
+    a: Outcome | None = None
+    b: Outcome | None = None
 
 
 @dataclass
 class Group:
-    rule: str
-    source: str
-    turns: int = 0
-    examples: list[Change] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Unfinished:
-    """A turn that both policies treat alike until the recording runs out."""
-
-    file: str
-    turn: int
-    reason: str
+    verdict: Verdict
+    rule: str = ""
+    source: str = ""
+    turns: int = 1
+    examples: list[Example] = field(default_factory=list)
 
 
 @dataclass
@@ -53,36 +49,32 @@ class Diff:
     """Of some files, as plain data that another process can hand over."""
 
     files: int = 0
-    turns: int = 0
-    beyond_both: int = 0
-    unfinished: list[Unfinished] = field(default_factory=list)  # the first of those
     warnings: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # why, for each file that could not be read
-    changed: dict[str, Group] = field(default_factory=dict)
-    unanswered: dict[str, Group] = field(default_factory=dict)
+    groups: dict[tuple[Verdict, str], Group] = field(default_factory=dict)  # with the rule
 
     @property
-    def tally(self) -> dict[str, int]:
+    def tally(self) -> Counter[str]:
         """A turn whose recording runs out is unknown, even if the policies agree that far."""
-        changed, parted = (sum(group.turns for group in each.values()) for each in (self.changed, self.unanswered))
-        unknown = parted + self.beyond_both
-        return {"the same": self.turns - changed - unknown, "changed": changed, "unknown": unknown}
+        tally = Counter({"the same": 0, "changed": 0, "unknown": 0})
+        for group in self.groups.values():
+            tally["unknown" if group.verdict == "unfinished" else group.verdict] += group.turns
+        return tally
+
+    def those(self, verdict: Verdict) -> list[Group]:
+        return sorted((each for each in self.groups.values() if each.verdict == verdict), key=lambda each: -each.turns)
 
     def add(self, other: "Diff") -> None:
         self.files += other.files
-        self.turns += other.turns
-        self.beyond_both += other.beyond_both
-        self.unfinished += other.unfinished[: EXAMPLES_KEPT - len(self.unfinished)]
         self.warnings += other.warnings
         self.skipped += other.skipped
-        for group in (*other.changed.values(), *other.unanswered.values()):
-            self.add_group(group)
+        self.add_groups(other.groups.values())
 
-    def add_group(self, group: Group) -> None:
-        groups = self.unanswered if group.examples[0].reason else self.changed
-        known = groups.setdefault(group.rule, Group(group.rule, group.source))
-        known.turns += group.turns
-        known.examples += group.examples[: EXAMPLES_KEPT - len(known.examples)]
+    def add_groups(self, groups: Iterable[Group]) -> None:
+        for group in groups:
+            known = self.groups.setdefault((group.verdict, group.rule), replace(group, turns=0, examples=[]))
+            known.turns += group.turns
+            known.examples += group.examples[: EXAMPLES_KEPT - len(known.examples)]
 
 
 def chains_under(root: Path, mapper: Mapper = map) -> list[Files]:
@@ -96,7 +88,7 @@ def chains_under(root: Path, mapper: Mapper = map) -> list[Files]:
 
 def compare(policy_a: Policy, policy_b: Policy, chain: Files) -> Diff:
     """A turn that spans files of the chain counts once, as the first of its parts that is not the same."""
-    found, turns = Diff(), list[Diff]()
+    found, turns = Diff(), list[Group]()
     latest = None
     for file in chain:
         try:
@@ -112,24 +104,21 @@ def compare(policy_a: Policy, policy_b: Policy, chain: Files) -> Diff:
             part = _of_turn(file, a, b, policy_b)
             if not (a.began_earlier and a.number == latest):
                 turns.append(part)
-            elif turns[-1].tally["the same"]:
+            elif turns[-1].verdict == "the same":
                 turns[-1] = part
             latest = a.number
-    for turn in turns:
-        found.add(turn)
+    found.add_groups(turns)
     return found
 
 
-def _of_turn(file: str, a: TurnReport, b: TurnReport, policy_b: Policy) -> Diff:
-    found, reason = Diff(turns=1), b.reason or a.reason
-    if differs := difference(a, b):
-        change = Change(file, a.number, differs.first.step, differs.a, differs.b, reason, differs.text)
-        blamed = _blamed(differs.first, policy_b)
-        rule = (blamed.rule or "(no rule matched)") if blamed else "(a deadline or an identity setting)"
-        found.add_group(Group(rule, blamed.source if blamed else "", 1, [change]))
-    elif reason:
-        found.add(Diff(beyond_both=1, unfinished=[Unfinished(file, a.number, reason)]))
-    return found
+def _of_turn(file: str, a: TurnReport, b: TurnReport, policy_b: Policy) -> Group:
+    reason = b.reason or a.reason
+    if not (differs := difference(a, b)):
+        return Group("unfinished", examples=[Example(file, a.number, reason, reason)]) if reason else Group("the same")
+    example = Example(file, a.number, reason, differs.text, differs.first.step, differs.a, differs.b)
+    blamed = _blamed(differs.first, policy_b)
+    rule = (blamed.rule or "(no rule matched)") if blamed else "(a deadline or an identity setting)"
+    return Group("unknown" if reason else "changed", rule, blamed.source if blamed else "", examples=[example])
 
 
 def _absent(turn: TurnReport) -> TurnReport:

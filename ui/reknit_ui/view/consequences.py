@@ -30,20 +30,15 @@ def pin(trace: Trace, edited: Policy, step: int, policy_file: str = DRAFT_FILE) 
 
 def _findings(found: Diff, root: Path) -> list[str]:
     tally = "; ".join(f"{number:,} {what}" for what, number in found.tally.items() if number)
-    lines = [f"{counted(found.turns, 'turn')} in {counted(found.files, 'recording')}: {tally or 'nothing to compare'}."]
+    turns, files = counted(found.tally.total(), "turn"), counted(found.files, "recording")
+    lines = [f"{turns} in {files}: {tally or 'nothing to compare'}."]
     if found.skipped:
         lines.append(f"{counted(len(found.skipped), 'file')} could not be read.")
-    for group in (*found.changed.values(), *found.unanswered.values()):
-        lines.append(f"{group.rule}: {counted(group.turns, 'turn')}")
-        lines += _named([(each.file, each.turn, each.text) for each in group.examples], group.turns, root)
-    if found.unfinished:
-        lines.append(UNFINISHED)
-        lines += _named([(each.file, each.turn, each.reason) for each in found.unfinished], found.beyond_both, root)
+    for group in (*found.those("changed"), *found.those("unknown"), *found.those("unfinished")):
+        lines.append(f"{group.rule}: {counted(group.turns, 'turn')}" if group.rule else UNFINISHED)
+        for each in group.examples[:_EXAMPLES_SHOWN]:
+            name = Path(each.file).relative_to(root) if root.is_dir() else root.name
+            lines.append(f"  {name}, turn {each.turn}: {each.text}")
+        if group.turns > _EXAMPLES_SHOWN:
+            lines.append(f"  and {group.turns - _EXAMPLES_SHOWN:,} more")
     return [one_line(line, 400) for line in lines]
-
-
-def _named(examples: list[tuple[str, int, str]], in_all: int, root: Path) -> Iterator[str]:
-    for file, turn, text in examples[:_EXAMPLES_SHOWN]:
-        yield f"  {Path(file).relative_to(root) if root.is_dir() else root.name}, turn {turn}: {text}"
-    if in_all > _EXAMPLES_SHOWN:
-        yield f"  and {in_all - _EXAMPLES_SHOWN:,} more"

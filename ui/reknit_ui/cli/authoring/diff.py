@@ -23,6 +23,7 @@ from reknit_ui.cli.reading.finding import NONE_YET, check_read, find_recordings,
 from reknit_ui.cli.reading.in_parallel import in_parallel
 
 _EXAMPLES_SHOWN = 5
+_PARTED = "Unknown: the policies part, and the recording cannot say what would have followed"
 
 
 def diff(
@@ -41,38 +42,33 @@ def diff(
     for comparison in in_parallel("Replaying")(comparing, chains_under(path, in_parallel("Listing"))):
         found.add(comparison)
     check_read(path, found.files, found.warnings, found.skipped)
-    changed, unanswered = (
-        sorted(each.values(), key=lambda group: -group.turns) for each in (found.changed, found.unanswered)
-    )
-    tally, counts = found.tally, {"files": found.files, "skipped": len(found.skipped), "turns": found.turns}
-    counts |= {"changed": tally["changed"], "unknown": tally["unknown"]}
+    tally = found.tally
     if as_json:
+        counts = {"files": found.files, "skipped": len(found.skipped), "turns": tally.total()}
+        unfinished = (each for group in found.those("unfinished") for each in group.examples)
         listed = {
-            "by_rule": [asdict(group) for group in changed],
-            "unknown_by_rule": [asdict(group) for group in unanswered],
-            "unknown_under_both": [asdict(turn) for turn in found.unfinished],
+            "by_rule": [asdict(group) for group in found.those("changed")],
+            "unknown_by_rule": [asdict(group) for group in found.those("unknown")],
+            "unknown_under_both": [
+                {"file": each.file, "turn": each.turn, "reason": each.reason} for each in unfinished
+            ],
         }
-        print_json(counts | listed)
+        print_json(counts | {"changed": tally["changed"], "unknown": tally["unknown"]} | listed)
     else:
-        _print_groups("Changed", changed)
-        _print_groups("Unknown: the policies part, and the recording cannot say what would have followed", unanswered)
-        if found.unfinished:
-            print(UNFINISHED)
-            _print_turns([(each.file, each.turn, each.reason) for each in found.unfinished], found.beyond_both)
+        _print_groups("Changed", found.those("changed"))
+        _print_groups(_PARTED, found.those("unknown"))
+        _print_groups(UNFINISHED, found.those("unfinished"))
         said = ", ".join(f"{number} {what}" for what, number in tally.items())
-        print(f"{counted(found.turns, 'turn')} in {counted(found.files, 'file')}: {said}")
-    raise typer.Exit(FINDINGS if changed or unanswered else 0)
+        print(f"{counted(tally.total(), 'turn')} in {counted(found.files, 'file')}: {said}")
+    raise typer.Exit(FINDINGS if found.those("changed") or found.those("unknown") else 0)
 
 
 def _print_groups(title: str, groups: list[Group]) -> None:
     if groups:
         print(title)
     for group in groups:
-        print(inert(f"  {group.rule}  {group.source}  {counted(group.turns, 'turn')}"))
-        _print_turns([(each.file, each.turn, each.text) for each in group.examples], group.turns)
-
-
-def _print_turns(examples: list[tuple[str, int, str]], in_all: int) -> None:
-    for file, turn, text in examples[:_EXAMPLES_SHOWN]:
-        print(one_line(f"    {file}, turn {turn}: {text}", 600))
-    print(f"    and {in_all - _EXAMPLES_SHOWN:,} more\n" if in_all > _EXAMPLES_SHOWN else "")
+        if group.rule:
+            print(inert(f"  {group.rule}  {group.source}  {counted(group.turns, 'turn')}"))
+        for each in group.examples[:_EXAMPLES_SHOWN]:
+            print(one_line(f"    {each.file}, turn {each.turn}: {each.text}", 600))
+        print(f"    and {group.turns - _EXAMPLES_SHOWN:,} more\n" if group.turns > _EXAMPLES_SHOWN else "")
