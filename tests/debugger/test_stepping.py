@@ -73,6 +73,12 @@ def test_the_terminal_finds_the_same_and_says_when_a_breakpoint_is_idle(conversa
     }
 
 
+def test_search_finds_all_that_the_conversation_shows(tmp_path):
+    history = [{"role": "system", "content": "You are a walrus."}]
+    trace = traced(saved(tmp_path / "a.jsonl", ANSWER, turns=[{"say": "Hello", "history": history}]))
+    assert [(line.kind, line.text) for line in trace.find("WALRUS")[0]] == [("system", "You are a walrus.")]
+
+
 def test_the_mouse_reaches_both_ends_of_a_long_recording(start, page, tmp_path):
     path = saved(tmp_path / "long.jsonl", ANSWER, turns=[{"say": f"question {n}"} for n in range(120)])
     page.goto(start("web", path))

@@ -12,7 +12,7 @@ from textual.widgets import DataTable, Input, Static
 
 from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lines import Line
-from reknit_ui.view.tones import STYLES, badge
+from reknit_ui.view.tones import STYLES, Tone
 
 POLL_SECONDS = 0.7
 # What follows these keys is text. With priority they act at once, before keys that arrive with them are routed.
@@ -48,8 +48,7 @@ def refill(table: DataTable[Text], headings: Sequence[str], rows: Mapping[str, S
         table.add_row(*row, key=key)
 
 
-def status_text(status: str, *, is_assumed: bool = False) -> Text:
-    text, tone = badge(status, is_assumed=is_assumed)
+def status_text(text: str, tone: Tone) -> Text:
     return Text(text, f"bold {STYLES[tone]}")
 
 

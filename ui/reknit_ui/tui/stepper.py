@@ -21,7 +21,7 @@ from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lanes import Timeline, timeline_of
 from reknit_ui.view.library import Library
 from reknit_ui.view.trace import Trace, breakpoints_in
-from reknit_ui.view.verdict import verdict, verdict_terms
+from reknit_ui.view.verdict import badge, verdict, verdict_terms
 
 _ACTIONS = [key.action for key in KEYS if key.action not in ("open", "overview", *OWN_ACTIONS)]
 _PLAY_SECONDS = 0.35
@@ -129,7 +129,7 @@ class StepScreen(Screen[None]):
         self.step = min(max(wanted, 0), len(trace.steps) - 1)
         turn, detail = trace.turn_at(self.step), detail_of(trace, self.step)
         self._told = verdict(turn)
-        heading = Text.assemble(status_text(turn.status), (f"  {trace.about(turn)}", "dim"), "\n", self._told)
+        heading = Text.assemble(status_text(*badge(turn)), (f"  {trace.about(turn)}", "dim"), "\n", self._told)
         if self.app.size.height >= _TERMS_FROM and (terms := verdict_terms(turn, trace.policy)):
             heading += Text("\n") + terms_text(terms)
         self.query_one("#heading", Static).update(heading)

@@ -242,6 +242,6 @@ def _side(side: Side) -> Group:
     for step, lines in side.rows:
         for number, line in enumerate(lines):
             table.add_row("" if number else str(step), line.kind, Text(line.text, STYLES[line.tone]))
-    parts = [status_text(side.status, is_assumed=side.is_assumed), Text(side.verdict + "\n")]
+    parts = [status_text(*side.badge), Text(side.verdict + "\n")]
     reasons = Text("\n".join(["\nWhy not the other rules", *side.why_not]), "dim")
     return Group(*parts, table, reasons if side.rows and side.why_not else Text())

@@ -63,6 +63,7 @@ class Block:
     is_unseen: bool = False  # by the host
     pointed_at: str = ""  # by an error
     leads_to: int | None = None  # the place of the block that this one speaks of
+    call_id: str = ""
 
     def shown(self) -> Shown:
         text = self.text.replace("\r\n", "\n").strip("\n")

@@ -52,8 +52,9 @@ class _Attempt:
 
 
 class Conversation:
-    def __init__(self, blocks: list[Block]) -> None:
+    def __init__(self, blocks: list[Block], attempts: list[Sent]) -> None:
         self.blocks = blocks
+        self.attempts = attempts
         self.anchors = sorted({block.step: at for at, block in enumerate(self.blocks)}.items())
         """For each step at which something was said, the place of its last block."""
 
@@ -91,7 +92,7 @@ class Reader:
             for number in range(self._taken, len(steps)):
                 self._draft.step, self._taken = number, number + 1
                 self._take(steps.moment(number))
-            return Conversation(self._fair_copy(is_live=is_live))
+            return Conversation(self._fair_copy(is_live=is_live), [each.sent for each in self._attempts])
 
     def _fair_copy(self, *, is_live: bool) -> list[Block]:
         """What only the end can tell is written on copies, since the draft may go on."""
@@ -151,7 +152,8 @@ class Reader:
 
     def _attempt(self, opened: OpenUpstream) -> None:
         assert self._history.parsed is not None
-        command, sent, edited = opened.command, Sent(self._history.parsed, opened, self._opened), self._edited
+        command, edited = opened.command, self._edited
+        sent = Sent(self._draft.step, self._history.parsed, opened, self._opened)
         if self._opened or command.mode != "send":
             does = _MODES.get(command.mode, "sends the request again")
             is_moved = self._opened is not None and opened.destination != self._opened.destination
@@ -215,7 +217,7 @@ class Reader:
             self._attempts[-1].has_output = True
         group = self._tools[key]
         block, is_given = group[0], tool.stage in ("released", "answered")
-        block.title, block.tone = tool.name or "call", "tool"
+        block.title, block.tone, block.call_id = tool.name or "call", "tool", tool.id
         block.text = readable_arguments(tool.arguments) or block.text
         block.is_unseen = not (is_given or tool.native)
         if block.is_unseen:

@@ -97,7 +97,7 @@ def _received(effect: fx.Effect, trace: Trace, number: int) -> str:
 def _readable(data: bytes, trace: Trace, number: int) -> bytes:
     """Binary frames are shown as the events that they hold."""
     if b"\0" in data[:4]:
-        earlier = (step.given for step in trace.steps.notable_back_from(number))
+        earlier = (step.given for _, step in trace.steps.notable_back_from(number))
         asked = next(given for given in earlier if isinstance(given, HostRequest))
         with contextlib.suppress(ValueError):  # an error's body, which may be anything
             events = dialect_named(asked.dialect, asked.envelope).framing.cutter().feed(data)

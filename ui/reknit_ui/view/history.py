@@ -71,10 +71,12 @@ class History:
     def _new(self, parsed: Parsed, item: Item, given: str) -> Group:
         if item.kind == "call":
             group = self._calls[item.call_id] = self._call_sent_back(item) or self._said(parsed, item)
+            group[0].call_id = group[0].call_id or item.call_id
             return group
         if item.kind in MODEL_SIDE and self.given and not item.is_exempt and item.text.strip() in given:
             return self.answer
         group = self._said(parsed, item)
+        group[0].call_id = item.call_id
         if item.kind == "result" and (call := self._calls.get(item.call_id)):
             call += self._draft.groups.pop()
         elif item.kind in MODEL_SIDE and given:

@@ -104,7 +104,7 @@ def timeline_of(trace: Trace, turn: TurnReport) -> Timeline:
     if is_live:
         now = length
         mark_silence()
-    for row in trace.rows[trace.row_number(turn.first_step) : trace.row_number(turn.last_step) + 1]:
+    for row in trace.rows_of(turn):
         if "kind:checkpoint" in row.marks:
             number, now = row.first, steps.times[row.first] - origin
             mark("checkpoint", "checkpoint")

@@ -1,6 +1,6 @@
 """What an attempt sent. A recording holds only the host's request, so replay builds the rest again, in full."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,10 +12,9 @@ from reknit.basics.json_paths import ABSENT, Place, differences
 from reknit.basics.jsonio import Json
 from reknit.basics.plaintext import counted, one_line
 from reknit.core.interface.events import Item
-from reknit.transcript.player import Step
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.request import RunRequest
-from reknit.wire.dialects import Parsed, parse_after
+from reknit.wire.dialects import Parsed, parse
 from reknit.wire.editing.pointing import HEADERS
 from reknit.wire.effects import OpenUpstream
 from reknit.wire.headers import end_to_end
@@ -38,6 +37,7 @@ class Difference:
 
 @dataclass
 class Sent:
+    step: int
     parsed: Parsed
     opened: OpenUpstream
     earlier: OpenUpstream | None  # the attempt before it, for the same request of the host's
@@ -109,24 +109,13 @@ class Sent:
 
 def sent_at(steps: Steps, number: int) -> Sent | None:
     """The attempt that was begun last, at that step or before."""
-    is_open, since = False, list[Step]()
-    for step in steps.notable_back_from(number):
-        since.append(step)
-        is_open = is_open or any(type(effect) is OpenUpstream for effect in step.effects)
-        if is_open and isinstance(step.given, HostRequest):
-            return [*every_sent(reversed(since))][-1]
+    opened: list[tuple[int, OpenUpstream]] = []  # the latest first
+    for at, step in steps.notable_back_from(number):
+        opened += ((at, effect) for effect in reversed(step.effects) if type(effect) is OpenUpstream)
+        if opened and isinstance(step.given, HostRequest):
+            (began, last), *earlier = opened
+            return Sent(began, parse(step.given), last, earlier[0][1] if earlier else None)
     return None
-
-
-def every_sent(steps: Iterable[Step]) -> Iterator[Sent]:
-    parsed = earlier = None
-    for step in steps:
-        if isinstance(step.given, HostRequest):
-            parsed, earlier = parse_after(step.given, parsed), None
-        for effect in step.effects:
-            if parsed and type(effect) is OpenUpstream:
-                yield Sent(parsed, effect, earlier)
-                earlier = effect
 
 
 def json_block(path: str, text: str) -> Block:

@@ -43,9 +43,6 @@ class Steps:
     def __getitem__(self, number: int) -> Step:
         return self.moment(number).step
 
-    def __iter__(self) -> Iterator[Step]:
-        return map(self.__getitem__, range(len(self)))
-
     def moment(self, number: int) -> Moment:
         number = range(len(self))[number]
         if whole := self._whole.get(number):
@@ -53,8 +50,8 @@ class Steps:
         page, place = divmod(number, _PAGE)
         return _restored((_unpacked(self._pages[page]) if page < len(self._pages) else self._last_page)[place])
 
-    def notable_back_from(self, number: int) -> Iterator[Step]:
-        return (step for at, step in reversed(self.notable.items()) if at <= number)
+    def notable_back_from(self, number: int) -> Iterator[tuple[int, Step]]:
+        return ((at, step) for at, step in reversed(self.notable.items()) if at <= number)
 
     def add(self, moment: Moment) -> None:
         step, kind = moment.step, type(moment.step.given)

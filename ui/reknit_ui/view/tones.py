@@ -30,10 +30,3 @@ _MARKS = {"completed": "✓", "running": "●", "failed": "✗", "unreadable": "
 
 def marked(status: str) -> str:
     return f"{_MARKS.get(status, '!')} {status}"
-
-
-def badge(status: str, *, is_assumed: bool = False) -> tuple[str, Tone]:
-    """An assumed success is never green."""
-    return (
-        (f"{marked(status)} (assumed)", "warn") if is_assumed else (marked(status), STATUS_TONES.get(status, "plain"))
-    )

@@ -12,8 +12,8 @@ from reknit.transcript.records import Recording
 from reknit.transcript.report import TurnReport
 from reknit_ui.view.conversation import Conversation
 from reknit_ui.view.lines import Line
-from reknit_ui.view.search import match_in
-from reknit_ui.view.tracer import Tracer
+from reknit_ui.view.search import Text, match_in, texts_in
+from reknit_ui.view.tracer import Row, Tracer
 
 
 class Trace:
@@ -47,6 +47,14 @@ class Trace:
         """Only those who read it wait for it."""
         return self._reader.conversation(self.steps, is_live=self.is_live)
 
+    @cached_property
+    def texts(self) -> list[list[Text]]:
+        """For each row, what a search looks through besides its lines."""
+        texts = [[*row.texts] for row in self.rows]
+        for block in self.conversation.blocks:
+            texts[self.row_number(block.step)] += texts_in(block)
+        return texts
+
     def opening_step_of(self, position: int) -> int:
         """The first fault of the turn in that place, counted from 1, or else its request."""
         turn = self.turns[min(max(position, 1), len(self.turns)) - 1]
@@ -60,6 +68,9 @@ class Trace:
 
     def row_number(self, step: int) -> int:
         return max(0, bisect_right(self._firsts, step) - 1)
+
+    def rows_of(self, turn: TurnReport) -> list[Row]:
+        return self.rows[self.row_number(turn.first_step) : self.row_number(turn.last_step) + 1]
 
     def turn_index(self, step: int) -> int:
         return max(0, bisect_right(self.turns, step, key=lambda turn: turn.first_step) - 1)
@@ -82,7 +93,7 @@ class Trace:
 
     def find(self, words: str) -> dict[int, list[Line]]:
         """The first step of each row that holds the words, with the lines to add so that they show."""
-        matches = ((row.first, match_in(row.lines, row.texts, words)) for row in self.rows if words)
+        matches = ((row.first, match_in(row.lines, self.texts[at], words)) for at, row in enumerate(self.rows) if words)
         return {first: lines for first, lines in matches if lines is not None}
 
     def idle_breakpoint(self, text: str) -> str | None:

@@ -12,10 +12,10 @@ from reknit.core.state import Checkpoint
 from reknit.transcript.player import Player, Step
 from reknit.transcript.report import Reporter
 from reknit.wire.effects import HostData
-from reknit.wire.inputs import Frame, HostRequest, Pulse
+from reknit.wire.inputs import Frame, Pulse
 from reknit_ui.view.conversation import Reader
 from reknit_ui.view.lines import ROUTINE, Line, lines_of
-from reknit_ui.view.search import Text, Written, noted_in, said_in
+from reknit_ui.view.search import Text
 from reknit_ui.view.state import ShownState, show_state
 from reknit_ui.view.steps import Moment, Steps
 
@@ -28,30 +28,29 @@ class Row:
     last: int
     lines: list[Line]
     marks: set[str] = field(default_factory=set)  # what stepping and breakpoints look for
-    texts: list[Text] = field(default_factory=list)  # what a search looks through besides the lines
+    texts: list[Text] = field(default_factory=list)  # lines that are left out or cut, for a search to look through
 
 
 @dataclass(slots=True)
 class _Run:
     first: int
     given: StringIO = field(default_factory=StringIO)  # to the host
-    written: Written = field(default_factory=Written)
+    reasoning: StringIO = field(default_factory=StringIO)
 
     def add(self, moment: Moment) -> None:
-        self.written.add(moment.heard)
+        self.reasoning.writelines(text for kind, text in moment.heard if kind == "reasoning")
         for effect in moment.step.effects:
             if type(effect) is HostData:
                 self.given.write(effect.text)
 
     def row(self, end: int) -> Row:
-        text, length = self.given.getvalue(), end - self.first
+        text, thought, length = self.given.getvalue(), self.reasoning.getvalue(), end - self.first
         count = f"{length:,} events" if length > 1 else "1 event"
-        texts = _filled(self.written.texts())
-        lines = [Line(kind, one_line(thought, 100), "quiet") for kind, thought in texts if kind == "reasoning"]
+        lines = [Line("reasoning", one_line(thought, 100), "quiet")] if thought else []
         lines += [Line("text", one_line(text, 300))] if text else []
         counted = replace(lines[-1], text=f"{lines[-1].text}  ({count})") if lines else Line("events", count, "quiet")
         lines[-1:] = [counted]
-        return Row(self.first, end - 1, lines, {f"kind:{line.kind}" for line in lines}, texts)
+        return Row(self.first, end - 1, lines, {f"kind:{line.kind}" for line in lines})
 
 
 class Tracer:
@@ -97,19 +96,15 @@ class Tracer:
             if self._run:
                 self._rows.append(self._run.row(number))
                 self._run = None
-            self._rows.append(_notable(number, step, lines, [*Written(heard).texts(), *self._said(step)]))
+            self._rows.append(_notable(number, step, lines))
         else:
             self._run = self._run or _Run(number)
             self._run.add(moment)
         self.reporter.add(step)
         self.steps.add(moment)
 
-    def _said(self, step: Step) -> Iterable[Text]:
-        snapshot = self.player.engine.machine.snapshot() if isinstance(step.given, HostRequest) else None
-        return said_in(snapshot.request.history, is_first=not self._rows) if snapshot else ()
 
-
-def _notable(number: int, step: Step, lines: list[Line], texts: list[Text]) -> Row:
+def _notable(number: int, step: Step, lines: list[Line]) -> Row:
     shown = [line for line in lines if not (line.decision and line.decision.section in ROUTINE)] or lines
     marks = {f"kind:{line.kind}" for line in lines}
     for effect in step.effects:
@@ -119,9 +114,4 @@ def _notable(number: int, step: Step, lines: list[Line], texts: list[Text]) -> R
             marks.add(f"rule:{(effect.rule or '').lower()}")
             marks |= set() if effect.section in ("identity.hosts", "overrides") else {"kind:decision"}
     unseen = [(line.kind, line.text) for line in lines if line not in shown or len(line.text) > 300]
-    texts = _filled([*texts, *noted_in(step.effects), *unseen])
-    return Row(number, number, [replace(line, text=one_line(line.text, 300)) for line in shown], marks, texts)
-
-
-def _filled(texts: Iterable[Text]) -> list[Text]:
-    return [(kind, text) for kind, text in texts if text]
+    return Row(number, number, [Line(line.kind, one_line(line.text, 300), line.tone) for line in shown], marks, unseen)

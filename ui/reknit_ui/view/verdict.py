@@ -9,6 +9,7 @@ from reknit.policy.compiled import Policy
 from reknit.transcript.losses import what_stopped_a_retry
 from reknit.transcript.report import Setback, TurnReport
 from reknit_ui.view.glossary import Term, terms_in
+from reknit_ui.view.tones import STATUS_TONES, Tone, marked
 
 # Each as a plan, and as a deed.
 _ACTIONS = {
@@ -33,6 +34,12 @@ _ENDINGS = {
     "running": "Still running where the recording ends",
     "unknown": "Outcome unknown",
 }
+
+
+def badge(turn: TurnReport) -> tuple[str, Tone]:
+    """An assumed success is never green."""
+    status = marked(turn.status)
+    return (f"{status} (assumed)", "warn") if turn.assumed else (status, STATUS_TONES[turn.status])
 
 
 def verdict(turn: TurnReport) -> str:

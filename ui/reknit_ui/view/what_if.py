@@ -13,9 +13,10 @@ from reknit.transcript.player import Player
 from reknit.transcript.report import TurnReport
 from reknit_ui.view.lines import Line
 from reknit_ui.view.reasons import fates_of_rules, why_not
+from reknit_ui.view.tones import Tone
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.tracer import Row, Tracer
-from reknit_ui.view.verdict import verdict
+from reknit_ui.view.verdict import badge, verdict
 
 _TURNS_LISTED = 8
 _OFFERED = ("budgets", "backoff", "timeouts")
@@ -25,7 +26,7 @@ _OFFERED = ("budgets", "backoff", "timeouts")
 class Side:
     policy: str
     status: str
-    is_assumed: bool
+    badge: tuple[str, Tone]
     verdict: str
     why_not: list[str]
     rows: list[tuple[int, list[Line]]]  # each with its step
@@ -88,7 +89,7 @@ def starting_text(trace: Trace) -> str:
 
 
 def _compare_turn(recorded: Trace, ours: TurnReport, other: Trace, theirs: TurnReport) -> Comparison:
-    left, right = _rows_of(recorded, ours), _rows_of(other, theirs)
+    left, right = recorded.rows_of(ours), other.rows_of(theirs)
     fork = _rows_in_common(left, right) if difference(ours, theirs) else None
     parted_at = None if fork is None else left[min(fork, len(left) - 1)].first
     left, right = ([], []) if fork is None else (left[fork:], right[fork:])
@@ -105,10 +106,6 @@ def _headline(turn: Comparison, differing: list[int], turns: int) -> str:
     return f"Both policies do the same in turn {turn.number}. They part in turn {listed}."
 
 
-def _rows_of(trace: Trace, turn: TurnReport) -> list[Row]:
-    return trace.rows[trace.row_number(turn.first_step) : trace.row_number(turn.last_step) + 1]
-
-
 def _rows_in_common(ours: list[Row], theirs: list[Row]) -> int:
     pairs = zip_longest(map(_conduct, ours), map(_conduct, theirs))
     return next((number for number, (left, right) in enumerate(pairs) if left != right), 0)
@@ -123,4 +120,4 @@ def _side(trace: Trace, turn: TurnReport, rows: list[Row]) -> Side:
     mark = Line("assumed", "this step was never recorded", "warn")
     shown = [(row.first, [mark, *row.lines] if trace.steps[row.last].assumed else row.lines) for row in rows]
     reasons = why_not(trace.policy, turn, rows[0].first if rows else turn.first_step)
-    return Side(one_line(trace.policy.name), turn.status, bool(turn.assumed), verdict(turn), reasons, shown)
+    return Side(one_line(trace.policy.name), turn.status, badge(turn), verdict(turn), reasons, shown)

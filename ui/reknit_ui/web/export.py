@@ -10,6 +10,7 @@ from pathlib import Path
 from reknit.policy.load import profile_names
 from reknit_ui.view.detail import detail_of
 from reknit_ui.view.trace import Trace
+from reknit_ui.view.what_if import under_profile
 from reknit_ui.web import payloads, reading
 
 STATIC = Path(__file__).parent / "static"
@@ -26,7 +27,7 @@ def as_page(trace: Trace) -> str:
         "trace": payloads.overview(trace),
         "details": {number: asdict(detail_of(trace, number)) for number in kept},
         "reading": reading.whole(trace),
-        "whatIf": {name: payloads.with_profile(trace, name) for name in profile_names()},
+        "whatIf": {name: payloads.what_if(trace, *under_profile(trace, name)) for name in profile_names()},
     }
     # With `<` escaped, no recorded text can close the element that holds it.
     embedded = json.dumps(data).replace("<", "\\u003c")

@@ -10,12 +10,10 @@ from reknit.policy.load import profile_names
 from reknit_ui.view.flights import KEPT_FOR, LANDED, ORDERS, PROXY_GONE, PROXY_HUNG
 from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lanes import LANES, MARKS, timeline_of
-from reknit_ui.view.lines import Line
 from reknit_ui.view.search import AFTER, BEFORE
-from reknit_ui.view.tones import badge
 from reknit_ui.view.trace import Trace
-from reknit_ui.view.verdict import verdict, verdict_terms
-from reknit_ui.view.what_if import Side, compare, note_on_edit, replayed, under_profile
+from reknit_ui.view.verdict import badge, verdict, verdict_terms
+from reknit_ui.view.what_if import compare, replayed
 
 
 def setup() -> Json:
@@ -27,11 +25,6 @@ def setup() -> Json:
         "flights": {"orders": ORDERS, "keptFor": KEPT_FOR, "landed": LANDED, "hung": PROXY_HUNG, "gone": PROXY_GONE},
         "excerpt": (BEFORE, AFTER),
     }
-
-
-def status(name: str, *, is_assumed: bool = False) -> Json:
-    text, tone = badge(name, is_assumed=is_assumed)
-    return {"text": text, "tone": tone}
 
 
 def overview(trace: Trace, *, searchable: bool = True) -> Json:
@@ -48,7 +41,7 @@ def overview(trace: Trace, *, searchable: bool = True) -> Json:
                 "number": turn.number,
                 "first": turn.first_step,
                 "start": trace.opening_step_of(position),
-                "status": status(turn.status),
+                "badge": badge(turn),
                 "about": trace.about(turn),
                 "hasFault": bool(turn.faults),
                 "verdict": verdict(turn),
@@ -61,40 +54,14 @@ def overview(trace: Trace, *, searchable: bool = True) -> Json:
             {
                 "first": row.first,
                 "last": row.last,
-                "lines": lines(row.lines),
+                "lines": list(map(asdict, row.lines)),
                 "marks": sorted(row.marks),
-                "texts": [(kind, inert(text)) for kind, text in row.texts if searchable],
+                "texts": [(kind, inert(text)) for kind, text in trace.texts[at]] if searchable else [],
             }
-            for row in trace.rows
+            for at, row in enumerate(trace.rows)
         ],
     }
 
 
-def lines(shown: list[Line]) -> list[Json]:
-    return [{"kind": line.kind, "text": line.text, "tone": line.tone} for line in shown]
-
-
-def with_profile(trace: Trace, name: str, *, suppose: bool = False) -> Json:
-    policy, note = under_profile(trace, name)
-    return {"turns": _turns(trace, policy, suppose=suppose), "note": note}
-
-
-def with_edit(trace: Trace, edited: Policy, *, suppose: bool) -> Json:
-    return {"turns": _turns(trace, edited, suppose=suppose), "note": note_on_edit(trace, edited)}
-
-
-def _turns(trace: Trace, policy: Policy, *, suppose: bool) -> list[Json]:
-    return [
-        {"headline": turn.headline, "sides": list(map(_side, turn.sides)), "rules": lines(turn.rules)}
-        for turn in compare(trace, replayed(trace, policy, suppose=suppose))
-    ]
-
-
-def _side(side: Side) -> Json:
-    return {
-        "policy": side.policy,
-        "status": status(side.status, is_assumed=side.is_assumed),
-        "verdict": side.verdict,
-        "whyNot": side.why_not,
-        "rows": [{"first": step, "lines": lines(shown)} for step, shown in side.rows],
-    }
+def what_if(trace: Trace, policy: Policy, note: str, *, suppose: bool = False) -> Json:
+    return {"turns": list(map(asdict, compare(trace, replayed(trace, policy, suppose=suppose)))), "note": note}

@@ -5,19 +5,15 @@ from typing import Any
 
 from reknit.basics.jsonio import Json
 from reknit.basics.plaintext import one_line
-from reknit.wire.effects import OpenUpstream
 from reknit_ui.view.blocks import WINDOW, Block
-from reknit_ui.view.sent import as_json, every_sent, json_block
+from reknit_ui.view.sent import as_json, json_block
 from reknit_ui.view.trace import Trace
 
 
 def outline(trace: Trace) -> Json:
     """For each tab, what is shown from which step on."""
-    opening = (
-        at for at, step in trace.steps.notable.items() for effect in step.effects if type(effect) is OpenUpstream
-    )
-    conversation = trace.conversation
-    return {"window": WINDOW, "total": len(conversation.blocks), "anchors": conversation.anchors, "sent": [*opening]}
+    blocks, anchors, attempts = trace.conversation.blocks, trace.conversation.anchors, trace.conversation.attempts
+    return {"window": WINDOW, "total": len(blocks), "anchors": anchors, "sent": [sent.step for sent in attempts]}
 
 
 def window(blocks: list[Block], start: int, end: int) -> Json:
@@ -30,7 +26,7 @@ def whole(trace: Trace) -> Json:
     """A request is spelt as stretches of the one before it, so the page does not repeat the history."""
     requests, before = [], list[str]()
     spelt: dict[int, tuple[Any, str]] = {}  # by identity, since requests share their entries
-    for sent in every_sent(trace.steps.notable.values()):
+    for sent in trace.conversation.attempts:
         fields, values = [], list[Any]()
         for name, held in sent.fields().items():
             count = len(held) if isinstance(held, list) else 0

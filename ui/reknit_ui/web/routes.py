@@ -30,7 +30,7 @@ from reknit_ui.view.overview import MEANINGS
 from reknit_ui.view.rows import COLUMNS
 from reknit_ui.view.sent import sent_at
 from reknit_ui.view.trace import Trace
-from reknit_ui.view.what_if import starting_text
+from reknit_ui.view.what_if import note_on_edit, starting_text, under_profile
 from reknit_ui.web import payloads, reading
 from reknit_ui.web.export import as_page
 
@@ -163,10 +163,11 @@ def request_as_sent(trace: Opened, step: int, start: int, end: int) -> Response:
 @router.post("/what-if")
 def what_if(trace: Opened, profile: str = "", suppose: bool = False, text: PolicyText = "") -> Response:
     if is_shipped(profile):
-        return answer(payloads.with_profile(trace, profile, suppose=suppose))
+        return answer(payloads.what_if(trace, *under_profile(trace, profile), suppose=suppose))
     if profile not in ("", "edited"):
         raise RefusedError(f"There is no profile named `{one_line(profile, 60)}`; {suggest(profile, profile_names())}")
-    return answer(payloads.with_edit(trace, _edited(text), suppose=suppose))
+    edited = _edited(text)
+    return answer(payloads.what_if(trace, edited, note_on_edit(trace, edited), suppose=suppose))
 
 
 @router.get("/draft")

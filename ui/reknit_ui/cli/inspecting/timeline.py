@@ -15,8 +15,8 @@ from reknit.transcript.records import Recording
 from reknit.transcript.report import report
 from reknit_ui.cli.common import console
 from reknit_ui.view.lines import ROUTINE, Line, lines_of
-from reknit_ui.view.tones import STYLES, badge
-from reknit_ui.view.verdict import verdict, verdict_terms
+from reknit_ui.view.tones import STYLES
+from reknit_ui.view.verdict import badge, verdict, verdict_terms
 
 _TEXT_SHOWN = 600
 
@@ -34,7 +34,7 @@ def print_timeline(recording: Recording, policy: Policy, steps: list[Step], *, e
         out.print("It holds no request.")
     ends = [turn.first_step for turn in turns[1:]] + [len(steps)]
     for turn, end in zip(turns, ends, strict=False):
-        label, tone = badge(turn.status, is_assumed=bool(turn.assumed))
+        label, tone = badge(turn)
         status = (label, f"bold {STYLES[tone]}")
         out.print(Text.assemble(f"\nTurn {turn.number}  ", status, one_line(f"  {turn.host}  {turn.answered_by}")))
         meanings = (f"\n{term.word}: {term.meaning}" for term in verdict_terms(turn, policy))

@@ -18,6 +18,8 @@ export function notify(message) {
 
 export const seconds = (milliseconds) => `${(milliseconds / 1000).toFixed(2)}s`;
 
+export const badgeElement = ([text, tone]) => h(`span.badge.${tone}`, text);
+
 export function rowElement(row) {
   const lines = row.lines.map((line) => h(".line", h("span.kind", line.kind), h(`span.${line.tone}`, line.text)));
   return h(".row", h("span.number", row.first), h(".lines", lines));

@@ -1,5 +1,5 @@
 import { drawDetail, termsElement } from "./detail.js";
-import { byId, h, notify, seconds } from "./dom.js";
+import { badgeElement, byId, h, notify, seconds } from "./dom.js";
 import { drawLanes, moveCursor } from "./lanes.js";
 import { linkTo, place, remember } from "./place.js";
 import { Reading } from "./reading.js";
@@ -233,7 +233,7 @@ export class TraceView {
     byId("next-turn").disabled = turn === turns.at(-1);
     for (const button of document.querySelectorAll("[data-action=draft]")) button.disabled = !turn.hasFault;
     byId("verdict").replaceChildren(
-      h("p", h(`span.badge.${turn.status.tone}`, turn.status.text), h("span.quiet", turn.about)),
+      h("p", badgeElement(turn.badge), h("span.quiet", turn.about)),
       h("p.sentence", turn.verdict),
       termsElement(turn.terms) || "",
     );

@@ -1,4 +1,4 @@
-import { byId, h, notify, rowElement } from "./dom.js";
+import { badgeElement, byId, h, notify, rowElement } from "./dom.js";
 import { EDITED, Editor, HAS_PROBLEMS } from "./editor.js";
 import { place, remember } from "./place.js";
 import { source } from "./source.js";
@@ -127,8 +127,7 @@ export class WhatIf {
 }
 
 function sideElement(side, index) {
-  const badge = h(`span.badge.${side.status.tone}`, side.status.text);
-  const title = h("h3", h("span.quiet", index ? "what if " : "as recorded "), side.policy, badge);
-  const reasons = side.whyNot.length > 0 && h("details", h("summary", "Why not the other rules"), side.whyNot.map((each) => h("p.quiet", each)));
-  return h(".side", title, h("p", side.verdict), reasons, side.rows.map(rowElement));
+  const title = h("h3", h("span.quiet", index ? "what if " : "as recorded "), side.policy, badgeElement(side.badge));
+  const reasons = side.why_not.length > 0 && h("details", h("summary", "Why not the other rules"), side.why_not.map((each) => h("p.quiet", each)));
+  return h(".side", title, h("p", side.verdict), reasons, side.rows.map(([first, lines]) => rowElement({ first, lines })));
 }
