@@ -17,10 +17,9 @@ from reknit_ui.gate.opening import Opening
 from reknit_ui.gate.relay import FOR_THE_GATE, Call, Relay
 from reknit_ui.gate.requests import Request
 from reknit_ui.gate.servers import Server
-from reknit_ui.gate.state import Run
+from reknit_ui.gate.state import ROUTES, Run
 from reknit_ui.gate.streams import BROKEN, Link, splice, tunnel_to
 
-ROUTES = "routes"  # in a base URL, in place of a server's scheme and name
 _ABSOLUTE = re.compile(r"(?P<server>https?://[^/?]*)(?P<target>.*)", re.IGNORECASE)
 _POINTED = re.compile(rf"/(?P<secret>[\w-]+)/(?:{ROUTES}|(?P<scheme>https?)/(?P<name>[^/?]+))(?P<target>.*)", re.ASCII)
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
@@ -153,7 +152,7 @@ class Door:
 
     async def _tunnel(self, server: Server) -> Link:
         try:
-            return await tunnel_to(server, self._run.tls)
+            return await tunnel_to(server, self._run.config.ca_file)
         except BROKEN as error:
             self._run.unreachable(server, error)
             raise

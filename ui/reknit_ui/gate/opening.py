@@ -62,7 +62,7 @@ class Opening:
     async def _shake_hands(self, server: Server, tls: ssl.SSLContext) -> Exception | None:
         try:
             async with asyncio.timeout(_TRIAL_SECONDS):
-                link = await tunnel_to(server, tls)
+                link = await tunnel_to(server, self._run.config.ca_file)
                 with contextlib.closing(link.writer):
                     await link.writer.start_tls(tls, server_hostname=server.host)
         except BROKEN as error:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reknit.proxy.listening import DECLINED, SENT_TO
+from reknit.proxy.upstream.trust import shared_context
 from reknit.proxy.upstream.tunnel import login_for
 from reknit_ui.gate.known import KNOWN, matches
 from reknit_ui.gate.requests import Request
@@ -164,11 +165,11 @@ class Relay:
 
     async def _reach(self, server: Server, office: str | None) -> Link:
         self.close()
-        tls = self._run.tls
+        ca_file = self._run.config.ca_file
         try:
-            self._onward = link = await (connect(Server.at(office), tls) if office else tunnel_to(server, tls))
+            self._onward = link = await (connect(Server.at(office), ca_file) if office else tunnel_to(server, ca_file))
             if server.scheme == "https":
-                await link.writer.start_tls(tls, server_hostname=server.host)
+                await link.writer.start_tls(shared_context(ca_file), server_hostname=server.host)
         except BROKEN as error:
             self._run.unreachable(server, error)
             raise

@@ -1,18 +1,19 @@
 """What the connections of one gate share."""
 
 import logging
-import ssl
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reknit.basics.plaintext import one_line
 from reknit.proxy.config.options import Config
-from reknit.proxy.upstream.trust import tls_context
-from reknit_ui.gate.authority import Authority
 from reknit_ui.gate.servers import Server
 
+if TYPE_CHECKING:
+    from reknit_ui.gate.authority import Authority
+
+ROUTES = "routes"  # in a base URL, in place of a server's scheme and name
 _MAX_TOLD = 1000
 _log = logging.getLogger("reknit")
 
@@ -22,9 +23,10 @@ class Run:
     config: Config
     secret: str
     engine: Path  # its socket, in a folder of the run's own
-    authority: Authority
+    authority: "Authority"
     model_servers: Sequence[Server]
     bundles: Mapping[str, str]  # the variables that make a program trust the authority
+    began: float  # as the system dates a process
     is_over: bool = False
     provider: Server | None = None  # where the first model call was sent
     _told: set[str] = field(default_factory=set)
@@ -36,10 +38,6 @@ class Run:
     @property
     def has_routes(self) -> bool:
         return bool(self.config.routes or self.config.routes_file)
-
-    @cached_property
-    def tls(self) -> ssl.SSLContext:
-        return tls_context(self.config.ca_file)
 
     def watches(self, server: Server) -> bool:
         return not self.is_over and any(each.covers(server) for each in self.model_servers)

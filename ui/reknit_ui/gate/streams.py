@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import socket
-import ssl
 import struct
 from dataclasses import dataclass
+from pathlib import Path
 
 from reknit.proxy.config.outbound import proxy_for
+from reknit.proxy.upstream.trust import shared_context
 from reknit.proxy.upstream.tunnel import tunnel
 from reknit_ui.gate.servers import Server
 
@@ -53,15 +54,15 @@ def office_for(server: Server) -> str | None:
     return None if server.is_loopback else proxy_for(server.url)
 
 
-async def connect(server: Server, tls: ssl.SSLContext) -> Link:
+async def connect(server: Server, ca_file: Path | None) -> Link:
     """Directly, and with TLS if it is an https server."""
-    secure = tls if server.scheme == "https" else None
+    secure = shared_context(ca_file) if server.scheme == "https" else None
     return Link(*await asyncio.open_connection(server.host, server.port, ssl=secure))
 
 
-async def tunnel_to(server: Server, tls: ssl.SSLContext) -> Link:
-    """Bare bytes, through the office's proxy if one applies. `tls` is for that proxy."""
-    return Link(*await tunnel(office_for(server), server.host, server.port, tls))
+async def tunnel_to(server: Server, ca_file: Path | None) -> Link:
+    """Bare bytes, through the office's proxy if one applies. `ca_file` is for that proxy."""
+    return Link(*await tunnel(office_for(server), server.host, server.port, ca_file))
 
 
 async def splice(one: Link, other: Link) -> None:

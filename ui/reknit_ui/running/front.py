@@ -8,7 +8,6 @@ from pathlib import Path
 from urllib.request import getproxies
 
 from reknit.proxy.config.options import Config, ConfigError, split_address
-from reknit_ui.gate.authority import Authority
 from reknit_ui.gate.known import KNOWN
 from reknit_ui.gate.servers import Server
 from reknit_ui.gate.state import Run
@@ -47,12 +46,19 @@ class Front:
         self.config = replace(config, ca_file=write_bundle(folder / "issuers.pem", files) if files else None)
 
     def open(self, engine: Path, also: Sequence[Server]) -> Run:
+        # Imported only now, so that the engine is already loading beside us.
+        import psutil
+
+        from reknit_ui.gate.authority import Authority
+
         providers = [Server("https", host, 443) for host in KNOWN.providers]
         servers = [*providers, *model_servers(self._words, self._given), *also]
         authority = Authority()
         own = self._settings if self._agent else {}
         bundles = write_bundles(self._folder, authority.certificate, {**self._given, **own})
-        return Run(self.config, secrets.token_hex(16), engine, authority, servers, bundles)
+        return Run(
+            self.config, secrets.token_hex(16), engine, authority, servers, bundles, psutil.Process().create_time()
+        )
 
     @property
     def obstacle(self) -> str | None:

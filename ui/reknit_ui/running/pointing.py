@@ -8,10 +8,9 @@ from urllib.parse import urlsplit
 
 from reknit.proxy.config.options import LOOPBACK_NAMES
 from reknit.proxy.config.outbound import spares
-from reknit_ui.gate.door import ROUTES
 from reknit_ui.gate.known import KNOWN
 from reknit_ui.gate.servers import Server
-from reknit_ui.gate.state import Run
+from reknit_ui.gate.state import ROUTES, Run
 from reknit_ui.running.settings import split_off
 
 

@@ -89,10 +89,13 @@ class ProxyProcess:
 
         from reknit.policy.diagnostics import PolicyError
         from reknit.proxy.config.setup import watch_setup
+        from reknit.proxy.upstream.trust import shared_context
 
         try:
             setup = watch_setup(self._config)
             parent.send(None)  # nothing is wrong with it
+            # OpenSSL reads the certificates without Python's lock, so this takes no time from the loading.
+            threading.Thread(target=shared_context, args=(self._config.ca_file,), daemon=True).start()
             from reknit_ui.cli.proxying.serve import Serving  # the slower half, which loads while the command starts
 
             serving = Serving(self._config, setup)

@@ -13,7 +13,7 @@ from reknit.proxy.config.outbound import proxy_for
 from reknit.proxy.upstream.aiohttp_transport import AiohttpTransport
 from reknit.proxy.upstream.failures import NoHttp2Error
 from reknit.proxy.upstream.pool import IDLE_SECONDS, Pool
-from reknit.proxy.upstream.trust import tls_context
+from reknit.proxy.upstream.trust import shared_context, tls_context
 from reknit.proxy.upstream.tunnel import tunnel
 
 
@@ -21,9 +21,8 @@ class Network:
     def __init__(self, ca_file: Path | None) -> None:
         self._ca_file = ca_file
         self._pools: dict[Upstream, Pool] = {}
-        self._ways: dict[Upstream, tuple[ssl.SSLContext, str | None]] = {}
         if ca_file:
-            tls_context(self._ca_file)  # so that a bad file is reported at start-up
+            shared_context(ca_file)  # so that a bad file is reported at start-up
 
     def pool_for(self, upstream: Upstream) -> Pool:
         if upstream not in self._pools:
@@ -32,12 +31,9 @@ class Network:
 
     def way_to(self, upstream: Upstream) -> tuple[ssl.SSLContext, str | None]:
         """What to trust, and the proxy to go through."""
-        if upstream not in self._ways:
-            proxy = proxy_for(upstream.base)
-            is_secure = upstream.base.startswith("https") or proxy
-            tls = tls_context(self._ca_file) if is_secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            self._ways[upstream] = tls, proxy
-        return self._ways[upstream]
+        proxy = proxy_for(upstream.base)
+        is_secure = upstream.base.startswith("https") or proxy
+        return shared_context(self._ca_file) if is_secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), proxy
 
     async def open_http2(self, base: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """Raises one of NETWORK_ERRORS. An `http` base means cleartext HTTP/2."""
@@ -45,7 +41,7 @@ class Network:
         host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
         if (proxy := proxy_for(base)) and (scheme := urlsplit(proxy).scheme) != "http":
             raise NoHttp2Error(f"only an http:// proxy can carry a Run, not {scheme}://")
-        reader, writer = await tunnel(proxy, host, port)
+        reader, writer = await tunnel(proxy, host, port, self._ca_file)
         try:
             if url.scheme == "https":
                 await writer.start_tls(self._http2_tls, server_hostname=host)
@@ -61,14 +57,15 @@ class Network:
             await pool.close()
 
     def _new_pool(self, upstream: Upstream) -> Pool:
-        (tls, proxy), secure = self.way_to(upstream), upstream.base.startswith("https")
-        if upstream.http2 or upstream.kind == "cursor":
-            limits = httpx.Limits(keepalive_expiry=IDLE_SECONDS)
-            proxy_tls = tls_context(self._ca_file) if proxy and proxy.lower().startswith("https:") else None
-            gate = httpx.Proxy(proxy, ssl_context=proxy_tls) if proxy else None
-            transport = partial(httpx.AsyncHTTPTransport, tls, http1=secure, http2=True, limits=limits, proxy=gate)
-            return Pool(transport, http2=True)
-        return Pool(partial(AiohttpTransport, tls, proxy))
+        if upstream.kind == "sse" and not upstream.http2:
+            return Pool(partial(AiohttpTransport, *self.way_to(upstream)))
+        proxy, secure = proxy_for(upstream.base), upstream.base.startswith("https")
+        tls = tls_context(self._ca_file)  # not the shared one: httpx sets the protocols of those that it is given
+        limits = httpx.Limits(keepalive_expiry=IDLE_SECONDS)
+        proxy_tls = tls_context(self._ca_file) if proxy and proxy.lower().startswith("https:") else None
+        gate = httpx.Proxy(proxy, ssl_context=proxy_tls) if proxy else None
+        transport = partial(httpx.AsyncHTTPTransport, tls, http1=secure, http2=True, limits=limits, proxy=gate)
+        return Pool(transport, http2=True)
 
     @cached_property
     def _http2_tls(self) -> ssl.SSLContext:

@@ -4,12 +4,23 @@ import contextlib
 import os
 import ssl
 import sys
+from functools import cache
 from pathlib import Path
 
 import certifi
 import truststore
 
 from reknit.proxy.config.options import ConfigError
+
+
+def shared_context(ca_file: Path | None) -> ssl.SSLContext:
+    """A new one takes a tenth of a second to read its certificates. Do not change this one. Raises ConfigError."""
+    return _context_under(ca_file, *map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")))
+
+
+@cache
+def _context_under(ca_file: Path | None, *_variables: str | None) -> ssl.SSLContext:
+    return tls_context(ca_file)
 
 
 def tls_context(ca_file: Path | None) -> ssl.SSLContext:

@@ -2,8 +2,10 @@
 
 import asyncio
 import base64
-import ssl
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
+
+from reknit.proxy.upstream.trust import shared_context
 
 
 class TunnelRefusedError(OSError):
@@ -27,13 +29,13 @@ def head_of(first_line: bytes, headers: list[tuple[bytes, bytes]]) -> bytes:
 
 
 async def tunnel(
-    proxy: str | None, host: str, port: int, tls: ssl.SSLContext | None = None
+    proxy: str | None, host: str, port: int, ca_file: Path | None
 ) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    """Bare bytes, directly if there is no proxy. `tls` is for an https:// one. Raises OSError."""
+    """Bare bytes, directly if there is no proxy. `ca_file` is for an https:// one. Raises OSError."""
     if proxy is None:
         return await asyncio.open_connection(host, port)
     url, authority = urlsplit(proxy), (f"[{host}]:{port}" if ":" in host else f"{host}:{port}").encode()
-    usual_port, secure = (443, tls) if url.scheme == "https" else (80, None)
+    usual_port, secure = (443, shared_context(ca_file)) if url.scheme == "https" else (80, None)
     reader, writer = await asyncio.open_connection(url.hostname, url.port or usual_port, ssl=secure)
     try:
         writer.write(head_of(b"CONNECT %s HTTP/1.1" % authority, [(b"Host", authority), *login_for(proxy)]))
