@@ -8,6 +8,8 @@ import pytest
 
 from proxy.kit import body, client, until
 from reknit.core.interface.notes import Fault
+from reknit.proxy.telemetry.metrics import Metrics
+from reknit.proxy.upstream.http_link import HttpLink
 from reknit.standin.live import play_host
 from reknit.transcript import recorder
 from reknit.transcript.opening import open_recording
@@ -77,21 +79,31 @@ async def test_proxying_goes_on_when_recording_fails(tmp_path, caplog):
     assert caplog.text.count("proxying goes on") == 1
 
 
-@pytest.mark.parametrize("put_off", [False, True])
-def test_steps_may_wait_but_a_fault_or_an_ending_writes_all_before_it(tmp_path, put_off):
+def test_tokens_may_wait_but_a_fault_or_an_ending_writes_all_before_it(tmp_path):
     simulation = play(OUTAGE, [{"text": "He"}, {"text": "l"}, {"text": "lo"}, "finish"]).simulation
     recording, written = recorder.Recorder(tmp_path, "all", Secrets(), pytest.fail), []
     recording.may_start(0, policy(), {"version": 1}, simulation.steps[0].effects, continuous=False)
-    if put_off:
-        recording.put_off()
     for step in simulation.steps:
         recording.record(step.at, step.given, step.effects)
         written.append(recording.path.read_bytes() if recording.path else b"")
     recording.rest()
     fault = next(at for at, step in enumerate(simulation.steps) if Fault in map(type, step.effects))
-    assert (bool(written[0]), b'"type":"fault"' in written[fault]) == (not put_off, True)
+    assert b'"type":"fault"' in written[fault]
     assert written[-2] == written[-4] != written[-1]
     assert written[-1].splitlines()[1:] == simulation.transcript().splitlines()[1:]
+
+
+async def test_the_upstream_is_asked_before_anything_is_written_down(tmp_path, monkeypatch):
+    order = []
+
+    def noting(owner, name):
+        sound = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given, **named: order.append(name) or sound(*given, **named))
+
+    for place in (HttpLink, "run"), (recorder.Recorder, "may_start"), (Metrics, "count"):
+        noting(*place)
+    await record(scenario(ANSWER), tmp_path)
+    assert order[:3] == ["run", "may_start", "count"]
 
 
 async def test_the_tokens_of_a_stalled_answer_are_written_while_it_waits(tmp_path):

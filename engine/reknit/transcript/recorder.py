@@ -49,7 +49,6 @@ class Recorder:
         self._started = 0
         self._waiting: list[bytes] | None = None  # lines kept back until the turn shows a fault
         self._backlog: list[Step] = []
-        self._is_put_off = False
         self._file: int | None = None
         self._size = 0
 
@@ -74,23 +73,18 @@ class Recorder:
         self._encoder = Encoder(now, self._secrets)
         self._waiting = [self._encoder.header(policy, state, locked=True, thread=self._thread, is_packed=True)]
 
-    def put_off(self) -> None:
-        """Until the next `catch_up`, let every step wait but a fault or an ending, whose log line names the file."""
-        self._is_put_off = True
-
     def record(self, now: int, given: Input | None, effects: list[Effect]) -> bool:
         """A token waits, to be written with those that follow. Returns whether it is time to plan a `catch_up`."""
         if self._encoder is None:
             return False
         self._backlog.append((now, given, effects))
-        if type(given) is HostRequest and self._is_put_off and len(given.raw or b"") > _TOO_LARGE_FOR_THE_LOOP:
+        if needs_worker(given):
             self._join_worker()
             self.writing, self._backlog = _workers.submit(self._write, self._backlog), []
             return False
-        is_token = not effects or (len(effects) == 1 and type(effects[0]) is HostData)
-        if is_token or (self._is_put_off and {Fault, Settled}.isdisjoint(map(type, effects))):
+        if not effects or (len(effects) == 1 and type(effects[0]) is HostData):
             return len(self._backlog) == 1
-        self.catch_up(wholly=not {Fault, Settled}.isdisjoint(map(type, effects)))
+        self.catch_up(wholly=is_fault_or_ending(effects))
         return False
 
     def record_batch(self, batch: Batch) -> None:
@@ -103,7 +97,7 @@ class Recorder:
     def catch_up(self, *, wholly: bool = False) -> None:
         """Unless `wholly`, tokens that may be the start of a key wait for those that follow."""
         self._join_worker()
-        backlog, self._backlog, self._is_put_off = self._backlog, [], False
+        backlog, self._backlog = self._backlog, []
         self._write(backlog, wholly=wholly)
 
     def note(self, now: int, kind: str, fields: Json) -> None:
@@ -182,6 +176,14 @@ class Recorder:
             if self.path and not _has_whole_line(self.path):
                 self.path.unlink()
         self.path = None
+
+
+def needs_worker(given: Input | None) -> bool:
+    return type(given) is HostRequest and len(given.raw or b"") > _TOO_LARGE_FOR_THE_LOOP
+
+
+def is_fault_or_ending(effects: list[Effect]) -> bool:
+    return not {Fault, Settled}.isdisjoint(map(type, effects))
 
 
 def _has_whole_line(path: Path) -> bool:

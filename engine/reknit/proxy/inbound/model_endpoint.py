@@ -24,7 +24,6 @@ from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.response_queue import ResponseQueue
 from reknit.proxy.threads.services import Services
 from reknit.proxy.threads.session import reported
-from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.forwarding import Origin
 from reknit.wire.bodies import Entries
 from reknit.wire.dialect import BadRequestError, Dialect
@@ -42,7 +41,7 @@ class ModelEndpoint:
         self._registry = registry
 
     async def takes(self, upload: Upload) -> bool:
-        if upload.request.method != "POST" or self._dialect.urls.read(_url_of(upload)) is None:
+        if upload.request.method != "POST" or self._dialect.urls.read(upload.address.url) is None:
             return False
         return is_standard(upload.request.scope["path"]) or await self._asks_a_model(upload)
 
@@ -101,8 +100,8 @@ class ModelEndpoint:
 
     async def _understand(self, upload: Upload) -> tuple[Parsed, Origin, Caller, str | None]:
         recent = await self._take_apart(upload)
-        body, split = self._dialect.request_in(_url_of(upload), upload.document), upload.split
-        model = as_text(body.get("model")) or Address.of(upload.request.scope).model
+        body, split = self._dialect.request_in(upload.address.url, upload.document), upload.split
+        model = as_text(body.get("model")) or upload.address.model
         asked = Router(upload).origin([model] if model else [])
         previous = await self._previous(body, asked)
         if (previous or body.get(self._dialect.conversation_field)) and not upload.setup.config.observe:
@@ -141,6 +140,8 @@ class ModelEndpoint:
 
     async def _take_apart(self, upload: Upload) -> dict[Entries, Parsed]:
         """Returns the requests that it may have taken entries from."""
+        if not upload.may_be_worth_splitting:
+            return {}
         account = origin_on(upload.routes[0], upload).account  # which is the same on every route
         recent = self._services.recent.of(account, self._dialect.name)
         await upload.sparing_the_loop(lambda: upload.take_apart(self._dialect.history_field, recent))
@@ -165,11 +166,6 @@ class ModelEndpoint:
             raise Refuse(400, message, "previous_response_not_found")
         elif previous.upstream_id:
             source.body, source.raw = source.body | {dialect.previous_field: previous.upstream_id}, None
-
-
-def _url_of(upload: Upload) -> str:
-    address = Address.of(upload.request.scope)
-    return f"{address.path}?{address.query}"
 
 
 def _to_holder(previous: StoredResponse, origin: Origin) -> Origin:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.proxy.inbound.upload import Upload
-from reknit.proxy.upstream.address import Address
 from reknit.wire.dialects import in_every_envelope
 
 _BOUNDARY = re.compile(r'(?i)multipart/form-data;.*?\bboundary="?([^";]+)')
@@ -21,12 +20,12 @@ def models_named(upload: Upload) -> list[str]:
         return [found[1].decode(errors="replace")]
     if holders := _holders(upload.fields()):
         return list(dict.fromkeys(holder["model"] for holder in holders))
-    return [model] if (model := Address.of(upload.request.scope).model) else []
+    return [model] if (model := upload.address.model) else []
 
 
 def is_at_a_models_url(upload: Upload) -> bool:
     """As in an API that has the model in its path, whatever the body and the query ask for."""
-    path = Address.of(upload.request.scope).path
+    path = upload.address.path
     return any((each.urls.read(path) or {}).get("model") for each in in_every_envelope())
 
 

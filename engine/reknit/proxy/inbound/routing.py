@@ -7,7 +7,6 @@ from dataclasses import replace
 from reknit.proxy.config.options import Route, Target
 from reknit.proxy.inbound.refusals import Refuse
 from reknit.proxy.inbound.upload import Upload
-from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.forwarding import Origin, joined
 from reknit.proxy.upstream.signature import Signature
 from reknit.wire.dialects import DIALECTS, in_every_envelope
@@ -84,7 +83,7 @@ def _possible_apis(upload: Upload) -> set[str]:
 
 
 def origin_on(route: Route, upload: Upload) -> Origin:
-    headers, address = upload.request.headers.items(), Address.of(upload.request.scope)
+    headers, address = upload.request.headers.items(), upload.address
     return Origin(
         joined(headers), address, route, upload.cookies, signature=Signature.among(headers), socket=upload.socket
     )

@@ -12,6 +12,7 @@ from reknit.basics.json_values import TOO_MANY, has_too_many_values
 from reknit.basics.jsonio import Json
 from reknit.proxy.config.setup import Setup
 from reknit.proxy.inbound.refusals import Refuse
+from reknit.proxy.upstream.address import Address
 from reknit.proxy.upstream.cookies import Cookies
 from reknit.proxy.upstream.forwarding import Packed
 from reknit.proxy.upstream.socket import UpstreamSocket
@@ -31,6 +32,7 @@ class Upload:
 
     def __init__(self, request: Request, setup: Setup, socket: UpstreamSocket | None = None) -> None:
         self.request = request
+        self.address = Address.of(request.scope)
         self.socket = socket  # if the request came on a WebSocket
         self.setup = setup  # as it was when the request arrived
         self.routes = setup.config.routes
@@ -104,6 +106,10 @@ class Upload:
     @property
     def is_small(self) -> bool:
         return 0 < self._stated_length <= min(_MAX_COPY, self._limit)
+
+    @property
+    def may_be_worth_splitting(self) -> bool:
+        return self._encoding != "identity" or len(self.data) > _WORTH_SPLITTING
 
     @property
     def plain(self) -> bytes:

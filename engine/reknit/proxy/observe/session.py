@@ -25,10 +25,9 @@ class ObservedSession(Session):
         self._seen = "no response"
         effects = self._admit(parsed, origin, policy)
         self.attempt = self.engine.machine.open_attempt or 0
-        self.telemetry.put_off()
         self._carry_out(parsed.source, effects)
         if not self.attempt:
-            self.telemetry.log.say(logging.WARNING, "would repeat its final error, with no attempt", event="recovery")
+            self.telemetry.say(logging.WARNING, "would repeat its final error, with no attempt", event="recovery")
             self.telemetry.note("attempt", {"attempt": 0, "mode": "send", "target": 0})
 
     def stop(self) -> None:
@@ -36,6 +35,7 @@ class ObservedSession(Session):
         self._is_stopping = True
 
     def flight(self, now: int) -> Flight | None:
+        self._write_telemetry()
         snapshot = self.engine.machine.snapshot() if self._is_following else None
         return (
             self.telemetry.story.flight(now, snapshot, self.telemetry.recording, is_relayed=True)

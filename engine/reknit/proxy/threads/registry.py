@@ -69,7 +69,6 @@ class Registry:
             own = awaiting or self._likest(thread, trail, caller) or self._part(thread, caller)
         key = awaiting or self._free_key(own, caller)
         parsed.source.overlapping = parsed.request.overlapping = not caller.isolated and self._is_busy(own)
-        parsed.source.project = caller.project
         session = self._all.get(key) or self._add(self._new_session(key, caller), thread, caller)
         if trail:
             self._trails[session] = trail

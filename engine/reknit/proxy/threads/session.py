@@ -97,7 +97,7 @@ class Session:
         try:
             self._restart(self.engine.machine.policy, state_from_json(jsonio.loads(stored)))
         except ValueError:
-            self.telemetry.log.say(logging.WARNING, "the thread's stored state cannot be read, so it starts afresh")
+            self.telemetry.say(logging.WARNING, "the thread's stored state cannot be read, so it starts afresh")
 
     def begin(self, parsed: Parsed, origin: Origin, policy: Policy, to_host: ResponseQueue) -> None:
         if self.failure:  # of its held Run, while the state was being loaded
@@ -105,7 +105,6 @@ class Session:
         effects = self._admit(parsed, origin, policy)
         self._to_host, self._load = to_host, None
         self._services.serving.add(self.key)
-        self.telemetry.put_off()
         self._carry_out(parsed.source, effects)
 
     def feed(self, given: Input) -> None:
@@ -190,7 +189,7 @@ class Session:
         if name == "retry" and (objection := self.engine.machine.objection_to_retry()):
             return objection
         order = RetryNow() if name == "retry" else GiveUp()
-        self.telemetry.log.say(logging.INFO, f"the user said: {name.replace('_', ' ')}", event="order", order=name)
+        self.telemetry.say(logging.INFO, f"the user said: {name.replace('_', ' ')}", event="order", order=name)
         self._carry_out(order, self.engine.feed(now, order))
         return None
 
@@ -227,7 +226,7 @@ class Session:
         ]
         # Read in the same turn of the loop as the attempt starts, so that only one request becomes the probe.
         parsed.request.health = parsed.source.health = self._services.health.of(self._route)
-        self.telemetry.story.project = parsed.source.project
+        self.telemetry.put_off(parsed)
         effects = engine.feed(now, parsed)
         if before is not None:
             self.telemetry.start(engine.now, engine.machine.policy, before, effects)
@@ -355,7 +354,7 @@ class Session:
         upstream = target.upstream
         if command.target:
             text = f"trying {upstream.name}, the route's failover {command.target}"
-            self.telemetry.log.say(logging.INFO, text, event="failover", upstream=upstream.name)
+            self.telemetry.say(logging.INFO, text, event="failover", upstream=upstream.name)
         if upstream.kind == "sse":
             origin, dialect = origin.with_headers(effect.headers), parsed.dialect
             request = origin.model_request(target, dialect, effect.request(), effect.body())

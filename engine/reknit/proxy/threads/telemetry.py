@@ -1,8 +1,11 @@
 """All that is written down about a thread: its recording, log lines, metrics and shadow. None of it affects traffic."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
+from functools import partial, wraps
 from pathlib import Path
+from typing import Concatenate, ParamSpec
 
 from reknit.basics.jsonio import Json
 from reknit.core.interface.notes import Began
@@ -15,14 +18,31 @@ from reknit.proxy.telemetry.thread_notices import ThreadNotices
 from reknit.proxy.telemetry.thread_tokens import ThreadTokens
 from reknit.proxy.threads.services import Services
 from reknit.transcript.player import Step
-from reknit.transcript.recorder import Recorder
+from reknit.transcript.recorder import Recorder, is_fault_or_ending, needs_worker
 from reknit.transcript.secrets import Secrets
+from reknit.wire.dialects import Parsed
 from reknit.wire.effects import Effect
 from reknit.wire.inputs import Input
 from reknit.wire.lane import Batch
 
-_REQUEST_DELAY = 50  # ms; it is written while the upstream thinks, not before the upstream is asked
+_REQUEST_DELAY = 50  # ms; the books are done while the upstream thinks, not before it is asked
 _TOKEN_DELAY = 500  # ms; a batch of tokens costs little more than one
+_Arguments = ParamSpec("_Arguments")
+
+
+def _may_wait(
+    method: Callable[Concatenate["ThreadTelemetry", _Arguments], None],
+) -> Callable[Concatenate["ThreadTelemetry", _Arguments], None]:
+    """It queues behind whatever has been put off."""
+
+    @wraps(method)
+    def in_order(telemetry: "ThreadTelemetry", /, *args: _Arguments.args, **named: _Arguments.kwargs) -> None:
+        if telemetry._waiting or telemetry._is_writing:
+            telemetry._waiting.append(partial(method, telemetry, *args, **named))
+        else:
+            method(telemetry, *args, **named)
+
+    return in_order
 
 
 class ThreadTelemetry:
@@ -30,7 +50,7 @@ class ThreadTelemetry:
         """`on_due` is called from a timer, when it is time to `catch_up`."""
         config = services.config
         self.story = Story(thread, secrets)
-        self.log = ThreadLog(self.story, observing=config.observe, quotes_errors=config.record != "off")
+        self._log = ThreadLog(self.story, observing=config.observe, quotes_errors=config.record != "off")
         self._services = services
         self._tokens = ThreadTokens(self.story, services.metrics, observing=config.observe)
         on_failure = services.metrics.record_failures.inc
@@ -40,6 +60,7 @@ class ThreadTelemetry:
         self._notices = services.notify and ThreadNotices(self.story, config.notify_after, services.notify.send)
         self._continuous = False  # the recorder has seen everything that led to the engine's state
         self._is_answered = False
+        self._waiting = deque[Callable[[], None]]()
 
     @property
     def recording(self) -> Path | None:
@@ -49,6 +70,12 @@ class ThreadTelemetry:
     def history_size(self) -> int:
         return self._recorder.history_size
 
+    def put_off(self, parsed: Parsed) -> None:
+        """From a request on, all waits for `catch_up`, or for a fault or an ending, whose log line names the file."""
+        self._waiting.append(partial(self._find_project, parsed))
+        self._alarm.set(self._clock() + _REQUEST_DELAY, self._clock)
+
+    @_may_wait
     def start(self, now: int, policy: Policy, state_before: Json, effects: list[Effect]) -> None:
         """A request has found the thread at rest."""
         if self._shadow and (second := self._services.profiles.shadow):
@@ -58,16 +85,15 @@ class ThreadTelemetry:
         self._recorder.may_start(now, policy, state_before, effects, continuous=self._continuous)
         self._continuous, self._is_answered = True, False
 
+    @_may_wait
     def break_off(self) -> None:
         """The engine has another policy or state than these steps led to."""
         self._continuous = False
 
-    def put_off(self) -> None:
-        self._recorder.put_off()
-        self._alarm.set(self._clock() + _REQUEST_DELAY, self._clock)
-
     def catch_up(self) -> None:
-        if self._recorder.writing and not self._recorder.writing.done():
+        while self._waiting and not self._is_writing:
+            self._waiting.popleft()()
+        if self._is_writing:
             self._alarm.set(self._clock() + _REQUEST_DELAY, self._clock)
         else:
             self._recorder.catch_up()
@@ -78,12 +104,13 @@ class ThreadTelemetry:
             await asyncio.wait([asyncio.wrap_future(self._recorder.writing)])
 
     def record(self, now: int, given: Input | None, effects: list[Effect]) -> None:
-        self.story.now = now
-        if self._recorder.record(now, given, effects):
-            self._alarm.set(self._clock() + _TOKEN_DELAY, self._clock)
-        if self._shadow:
-            self._shadow.add(Step(now, given, effects))
+        self._record(now, given, effects)
+        if self._waiting and is_fault_or_ending(effects):
+            self._wait_no_longer()
+        elif needs_worker(given):
+            self.catch_up()
 
+    @_may_wait
     def record_batch(self, batch: Batch) -> None:
         """More may pass unseen, so it is soon time to look again."""
         self.story.now = batch.times[-1]
@@ -93,14 +120,20 @@ class ThreadTelemetry:
             for step in batch.steps():
                 self._shadow.add(Step(*step))
 
+    @_may_wait
+    def say(self, level: int, text: str, **fields: object) -> None:
+        self._log.say(level, text, **fields)
+
+    @_may_wait
     def note(self, kind: str, fields: Json) -> None:
         self._recorder.note(self.story.now, kind, fields)
 
+    @_may_wait
     def announce(self, effect: Effect) -> None:
         self.story.note(effect)
         self._services.metrics.count(effect)
         self._tokens.note(effect)
-        self.log.note(effect, self.recording)
+        self._log.note(effect, self.recording)
         if self._notices:
             self._notices.note(effect, self.recording)
 
@@ -113,8 +146,30 @@ class ThreadTelemetry:
             self._recorder.drop_unwritten()
 
     def close(self) -> None:
-        self._alarm.cancel()
-        self._recorder.rest()
+        try:
+            self._wait_no_longer()
+        finally:
+            self._alarm.cancel()
+            self._recorder.rest()
+
+    @property
+    def _is_writing(self) -> bool:
+        return self._recorder.writing is not None and not self._recorder.writing.done()
+
+    def _wait_no_longer(self) -> None:
+        while self._waiting:
+            self._waiting.popleft()()
+
+    def _find_project(self, parsed: Parsed) -> None:
+        self.story.project = parsed.source.project = parsed.caller.project if parsed.caller else ""
+
+    @_may_wait
+    def _record(self, now: int, given: Input | None, effects: list[Effect]) -> None:
+        self.story.now = now
+        if self._recorder.record(now, given, effects):
+            self._alarm.set(self._clock() + _TOKEN_DELAY, self._clock)
+        if self._shadow:
+            self._shadow.add(Step(now, given, effects))
 
     async def _evaluate(self, shadow: Shadow) -> None:
         await shadow.evaluate()
@@ -122,7 +177,7 @@ class ThreadTelemetry:
             self._recorder.drop_unwritten()
 
     def _note_difference(self, found: Json) -> None:
-        self.note("shadow", found)
+        self._recorder.note(self.story.now, "shadow", found)
         self._recorder.rest()
         self._services.metrics.shadow_differences.inc()
-        self.log.difference(found, self.recording)
+        self._log.difference(found, self.recording)

@@ -25,6 +25,10 @@ class Address:
         return Address(scope["method"], scope["raw_path"].decode("latin-1"), scope["query_string"].decode("latin-1"))
 
     @property
+    def url(self) -> str:
+        return f"{self.path}?{self.query}"
+
+    @property
     def model(self) -> str:
         found = self._in_path() or _QUERY_FIELD.search(self.query)
         return unquote(found[1]) if found else ""

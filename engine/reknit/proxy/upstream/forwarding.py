@@ -173,7 +173,7 @@ class Origin:
     def _model_url(self, target: Target, urls: Urls, request: Json) -> str:
         """A path that the host chose for one provider means nothing to another, which gets the API's usual one."""
         upstream, address = target.upstream, self.address.with_model(target.model) if target.model else self.address
-        path, _, query = urls.rewrite(f"{address.path}?{address.query}", request).partition("?")
+        path, _, query = urls.rewrite(address.url, request).partition("?")
         is_known = self.trusts(upstream) or path.startswith(f"{upstream.base_path}/") or urls.base_of(path) == ""
         if upstream.is_mirror or (is_known and not is_standard(path)):
             return self._with_query(upstream.url_for(path), upstream, query)
