@@ -87,7 +87,9 @@ async def behind_run(url: str, *flags: str) -> AsyncIterator[Server]:
 
 
 @contextlib.asynccontextmanager
-async def upstream(answer: Callable[[bytes, asyncio.StreamWriter], Awaitable[None]]) -> AsyncIterator[str]:
+async def upstream(
+    answer: Callable[[bytes, asyncio.StreamWriter], Awaitable[None]], tls: ssl.SSLContext | None = None
+) -> AsyncIterator[str]:
     """Much leaner than the stand-in, since it shares its cores with what is measured."""
 
     async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -95,8 +97,8 @@ async def upstream(answer: Callable[[bytes, asyncio.StreamWriter], Awaitable[Non
             while length := re.search(rb"(?i)content-length: (\d+)", await reader.readuntil(b"\r\n\r\n")):
                 await answer(await reader.readexactly(int(length[1])), writer)
 
-    with contextlib.closing(await asyncio.start_server(accept, "127.0.0.1", 0, backlog=4096)) as server:
-        yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
+    with contextlib.closing(await asyncio.start_server(accept, "127.0.0.1", 0, backlog=4096, ssl=tls)) as server:
+        yield f"{'https' if tls else 'http'}://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
 
 
 def framed(data: bytes) -> bytes:

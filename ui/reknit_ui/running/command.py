@@ -1,6 +1,7 @@
 """Runs the user's command so that it, and whoever started us, notice nothing in between."""
 
 import contextlib
+import gc
 import os
 import signal
 from collections.abc import Callable, Mapping, Sequence
@@ -59,6 +60,7 @@ def exit_like(code: int) -> NoReturn:
         if -code != signal.SIGKILL:
             signal.signal(-code, signal.SIG_DFL)
         os.kill(os.getpid(), -code)
+    gc.freeze()  # or Python would search all that it has loaded for garbage before it ends
     raise SystemExit(code if code >= 0 else 128 - code)
 
 

@@ -5,7 +5,7 @@ import ipaddress
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlsplit
@@ -28,6 +28,7 @@ class ConfigError(Exception):
     """The proxy cannot start as asked. The text says why."""
 
 
+@lru_cache(maxsize=64)
 def is_standard(path: str) -> bool:
     """Whether it is one of the model routes, with or without `/v1`."""
     from reknit.wire.dialects import DIALECTS  # `run` reads its flags before the engine has loaded
