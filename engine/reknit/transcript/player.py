@@ -21,7 +21,7 @@ from reknit.core.state import state_from_json
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import load_policy, recorded_policy
-from reknit.transcript.encode import Encoder, tracked_writes
+from reknit.transcript.encode import Encoder
 from reknit.transcript.header_policy import unpacked
 from reknit.transcript.records import Asked, Entry, HungUp, Noted, Opened, Record, Recording, RecordingError
 from reknit.transcript.secrets import Secrets
@@ -180,7 +180,7 @@ class Player:
         except BadRequestError as error:
             raise RecordingError(f"{self._recording.name} holds a request that cannot be read: {error}") from None
         yield step
-        if asked.kind is not None and tracked_writes(step.effects) != asked.writes:
+        if asked.kind is not None and Asked.of(asked.request, step.effects).writes != asked.writes:
             yield from self._run_out("the policy answers the Run's calls differently, so what followed does not apply")
 
     def _attempt(self, time: int, opened: Opened) -> Iterator[Step]:

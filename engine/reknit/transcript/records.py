@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from reknit.basics.jsonio import Json
 from reknit.core.interface.events import Died, DriverEvent, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
+from reknit.core.interface.notes import Began
+from reknit.wire.effects import Effect, OpenUpstream, SendUpstream
 from reknit.wire.inputs import Closed, Head, HostRequest, Pulse, UpstreamInput, Wrote
 
 FORMAT = "reknit-transcript"
@@ -27,6 +29,12 @@ class Asked:
     turn: int = 0  # its number in the thread
     model: str = ""
 
+    @staticmethod
+    def of(request: HostRequest, effects: list[Effect]) -> "Asked":
+        began = next(effect for effect in effects if isinstance(effect, Began))
+        writes = tuple(effect.label for effect in effects if isinstance(effect, SendUpstream) and effect.label)
+        return Asked(request, began.kind, writes, began.host, began.turn, began.model)
+
 
 @dataclass(slots=True)
 class Opened:
@@ -35,6 +43,12 @@ class Opened:
     target: int = 0
     model: str = ""
     upstream: str = ""
+    conversation: str = ""
+
+    @staticmethod
+    def of(effect: OpenUpstream) -> "Opened":
+        sent = effect.command
+        return Opened(sent.attempt, sent.mode, sent.target, effect.model, effect.upstream, sent.conversation)
 
     @property
     def destination(self) -> str:

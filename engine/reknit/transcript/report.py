@@ -164,7 +164,7 @@ class Reporter:
                 self.turns[-1]._texts[-1].append(effect.text)
                 self._is_answering |= bool(effect.text)
             elif isinstance(effect, Began) and isinstance(step.given, HostRequest):
-                self._begin(Asked(step.given, effect.kind, (), effect.host, effect.turn, effect.model), step.at)
+                self._begin(Asked.of(step.given, step.effects), step.at)
             elif self.turns:
                 self._note(self.turns[-1], effect, step.at)
         if self.turns:
@@ -206,10 +206,10 @@ class Reporter:
 
     def _note(self, turn: TurnReport, effect: Effect, now: int) -> None:
         if isinstance(effect, OpenUpstream):
-            command, turn.last_opened = effect.command, effect
+            turn.last_opened = effect
             if setback := turn.open_setback:
-                setback.sent_next = setback.sent_next or command
-            self._open(turn, Opened(command.attempt, command.mode, command.target, effect.model, effect.upstream), now)
+                setback.sent_next = setback.sent_next or effect.command
+            self._open(turn, Opened.of(effect), now)
         elif isinstance(effect, Edited):
             turn.edits.append(effect)
         elif isinstance(effect, Decision):

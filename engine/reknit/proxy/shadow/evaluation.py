@@ -3,21 +3,18 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from reknit.basics.jsonio import Json
-from reknit.core.interface.commands import Close
-from reknit.core.interface.events import DriverEvent
-from reknit.core.interface.notes import Began, Decision, Edited, Settled
+from reknit.core.interface.notes import Decision
 from reknit.core.state import state_as_json
 from reknit.policy.compiled import Policy
 from reknit.transcript.comparison import difference
-from reknit.transcript.encode import tracked_writes
+from reknit.transcript.encode import entries_of
 from reknit.transcript.player import Player, Step
-from reknit.transcript.records import Asked, Entry, HungUp, Noted, Opened, Record, Recording
+from reknit.transcript.records import Record, Recording
 from reknit.transcript.report import Reporter, TurnReport
-from reknit.wire.effects import OpenUpstream
-from reknit.wire.inputs import Frame, HostRequest, UpstreamInput
+from reknit.wire.inputs import Frame, HostRequest
 
 _MAX_BYTES = 32 << 20
 _STEPS_AT_ONCE = 100
@@ -57,7 +54,7 @@ class Shadow:
             _log.warning("the shadow policy skips a request or Run of more than %d MB", _MAX_BYTES >> 20)
             self._stretch = None
             return
-        stretch.records += ((step.at, entry) for entry in _entries(step))
+        stretch.records += ((step.at, entry) for entry in entries_of(step.given, step.effects))
         stretch.live.add(step)
 
     def rest(self) -> bool:
@@ -101,21 +98,3 @@ class Shadow:
 def _side(turn: TurnReport, decision: Decision | None) -> Json:
     decided = {"action": decision.result, "rule": decision.rule} if decision else {"action": None, "rule": None}
     return {"status": turn.status, "attempts": turn.attempts, **decided}
-
-
-def _entries(step: Step) -> Iterator[Entry]:
-    """What a transcript of the step would be read as."""
-    if isinstance(step.given, HostRequest):
-        began = next(effect for effect in step.effects if isinstance(effect, Began))
-        yield Asked(step.given, began.kind, tracked_writes(step.effects), began.host)
-    elif isinstance(step.given, UpstreamInput | DriverEvent):
-        yield step.given
-    for effect in step.effects:
-        if isinstance(effect, OpenUpstream):
-            yield Opened(effect.command.attempt, effect.command.mode, effect.command.target, effect.model)
-        elif isinstance(effect, Edited):
-            yield Noted({"type": "edit", "changes": [asdict(change) for change in effect.changes]})
-        elif isinstance(effect, Close):
-            yield HungUp(effect.attempt)
-        elif isinstance(effect, Settled):
-            yield Noted({"type": "status", "outcome": effect.outcome})
