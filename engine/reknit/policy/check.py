@@ -1,17 +1,15 @@
 """Checks what a model's shape cannot: that the names one rule uses are defined by another."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from reknit.policy.actions import ACTIONS, ARGUMENTS
-from reknit.policy.check_conditions import check_condition, check_pattern
+from reknit.policy.check_conditions import check_condition
 from reknit.policy.diagnostics import Diagnostic, suggest
 from reknit.policy.edits import GENERAL, REPAIRS_FOR
-from reknit.policy.facts import FACTS, STAGES_KNOWN_IN
+from reknit.policy.facts import STAGES_KNOWN_IN
 from reknit.policy.merge import lay_over
 from reknit.policy.names import Names, budget_limits, defined_names, joined, spent_budgets
-from reknit.policy.rules import MESSAGE_FIELDS
 from reknit.policy.settings import Settings
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
@@ -28,14 +26,10 @@ def check_references(policy: Node, inherited: Names) -> Iterator[Diagnostic]:
     yield from _check_budgets(policy)
     for rule in policy.rules("overrides") + policy.rules("environment"):
         yield from _check_partial_settings(policy, rule)
-        yield from _check_reading(rule.at("set.reading"))
-    yield from _check_reading(policy.at("reading"))
     for rule in policy.rules("recover"):
         yield from _check_arguments(rule)
     for rule in policy.rules("repairs"):
         yield from _check_repair(rule)
-    for rule in policy.rules("terminal.signals"):
-        yield from _check_signal(rule)
 
 
 def _unused_budgets(policy: Node, known: list[str]) -> Iterator[Diagnostic]:
@@ -49,12 +43,10 @@ def _unused_budgets(policy: Node, known: list[str]) -> Iterator[Diagnostic]:
 def _check_budgets(policy: Node) -> Iterator[Diagnostic]:
     budgets = policy.at("budgets")
     known = [name for name in budgets.fields if name != "scope"] if budgets else []
-    for name, node in spent_budgets(policy):
+    read = [(name, node.label) for name, node in spent_budgets(policy)]
+    paying = [(name, rule.fields["budget"].span) for rule in policy.rules("recover") if (name := rule.text("budget"))]
+    for name, span in read + paying:
         if name not in known:
-            yield Diagnostic("unknown-budget", f"`budgets` has no `{name}`", node.label, suggest(name, known))
-    for rule in policy.rules("recover"):
-        if (name := rule.text("budget") or "") and name not in known:
-            span = rule.fields["budget"].span
             yield Diagnostic("unknown-budget", f"`budgets` has no `{name}`", span, suggest(name, known))
 
 
@@ -65,18 +57,6 @@ def _check_partial_settings(policy: Node, rule: Node) -> Iterator[Diagnostic]:
         base = policy.with_fields({key: node for key, node in policy.fields.items() if key in Settings.model_fields})
         validate(Settings, lay_over(base, replace(changes, key_span=None), problems), problems)
         yield from problems
-
-
-def _check_reading(reading: Node | None) -> Iterator[Diagnostic]:
-    if reading is None:
-        return
-    tables, waits, dialects = reading.at("finish_reasons"), reading.at("waits"), FACTS["dialect"].values
-    for name, table in tables.fields.items() if tables else ():
-        if name not in dialects:
-            yield Diagnostic("unknown-key", f"`{name}` is no dialect", table.label, suggest(name, dialects))
-    for wait in waits.fields.values() if waits else ():
-        if wait.text("pattern"):
-            yield from check_pattern(wait.fields["pattern"])
 
 
 def _check_arguments(rule: Node) -> Iterator[Diagnostic]:
@@ -115,12 +95,3 @@ def _check_repair(rule: Node) -> Iterator[Diagnostic]:
         if possible and action not in possible and any(action in each for each in REPAIRS_FOR.values()):
             message = f"`{action}` cannot repair `{defect.value}`"
             yield Diagnostic("unknown-value", message, rule.fields["do"].span, f"use {' or '.join(possible)}")
-
-
-def _check_signal(rule: Node) -> Iterator[Diagnostic]:
-    if rule.text("avoid"):
-        yield from check_pattern(rule.fields["avoid"])
-    for name in re.findall(r"\{(\w+)\}", rule.text("message") or ""):
-        if name not in MESSAGE_FIELDS:
-            span = rule.fields["message"].span
-            yield Diagnostic("unknown-value", f"a message has no field `{name}`", span, suggest(name, MESSAGE_FIELDS))

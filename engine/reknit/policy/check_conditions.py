@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-import re2
-
-from reknit.policy.diagnostics import Diagnostic, suggest, with_quotes_hint
+from reknit.policy.diagnostics import Diagnostic, MistakeError, suggest, with_quotes_hint
 from reknit.policy.facts import FACTS, FAMILIES, STAGES_KNOWN_IN, Fact, find_fact
-from reknit.policy.match import COMBINATORS, COMPARISONS, TEXT_OPERATORS, compile_pattern, flow_yaml
+from reknit.policy.match import COMBINATORS, COMPARISONS, TEXT_OPERATORS, flow_yaml
+from reknit.policy.settings import valid_pattern
 from reknit.policy.tree import Node
 from reknit.policy.units import parse_duration
 
@@ -36,15 +35,6 @@ def check_condition(when: Node, section: str, declared: Declared) -> Iterator[Di
                 yield from check_condition(member, section, declared)
         else:
             yield from _check_fact(name, expected, section, declared)
-
-
-def check_pattern(pattern: Node) -> Iterator[Diagnostic]:
-    try:
-        compile_pattern(str(pattern.value))
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
-        fix = "patterns are RE2: no look-around or back-references, and `\\` before a literal bracket"
-        yield Diagnostic("bad-pattern", f"the pattern does not compile: {cause}", pattern.span, fix)
 
 
 def _check_fact(name: str, expected: Node, section: str, declared: Declared) -> Iterator[Diagnostic]:
@@ -85,7 +75,10 @@ def _check_operators(name: str, fact: Fact, operators: Node) -> Iterator[Diagnos
             fix = f"quote it; for several, write `[{{{operator}: a}}, {{{operator}: b}}]`"
             yield Diagnostic("wrong-type", f"`{operator}` takes one piece of text", operand.span, fix)
         elif operator in ("pattern", "unlike"):
-            yield from check_pattern(operand)
+            try:
+                valid_pattern(str(operand.value))
+            except MistakeError as mistake:
+                yield mistake.at(operand.span)
 
 
 def _check_value(name: str, fact: Fact, given: Node, choices: Sequence[str] | None) -> Iterator[Diagnostic]:

@@ -69,6 +69,14 @@ class PolicyError(Exception):
         self.diagnostics = diagnostics
 
 
+class MistakeError(ValueError):
+    """Raised by a value's validator, which does not know where the value was written."""
+
+    def at(self, span: Span) -> Diagnostic:
+        code, message, fix = self.args
+        return Diagnostic(code, message, span, fix)
+
+
 def suggest(word: object, known: Iterable[str]) -> str:
     """The nearest spelling if there is one, or else the choices."""
     if found := re.search(ODD_SPACE, str(word)):

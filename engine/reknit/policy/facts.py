@@ -90,8 +90,9 @@ OUTCOMES = {
 DialectName = Literal["chat", "responses", "messages", "gemini"]  # each has a folder of that name in `wire`
 DIALECT_NAMES: tuple[str, ...] = get_args(DialectName)
 PART_KINDS = ("reasoning", "image", "call_id", "tool_name", "schema")
-CONTINUATION_METHODS = ("user_message", "prefill", "prefix")
-TURN_STATUSES = ("completed", "incomplete", "failed", "interrupted", "cancelled")
+Method = Literal["user_message", "prefill", "prefix"]
+Status = Literal["completed", "incomplete", "failed", "interrupted", "cancelled"]
+TURN_STATUSES: tuple[str, ...] = get_args(Status)
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,7 @@ FACTS: dict[str, Fact] = {
         "How the attempt began.",
         ("send", "resend", "amend", "resume", "rebuild", "continue", "redo", "failover", "failback"),
     ),
-    "attempt.method": Fact("attempt", "text", "How a continuation was asked for.", CONTINUATION_METHODS),
+    "attempt.method": Fact("attempt", "text", "How a continuation was asked for.", get_args(Method)),
     "end": Fact("attempt", "text", "How the attempt ended.", tuple(ENDS)),
     "finish": Fact(
         "attempt", "text", "The stated finish reason.", ("stop", "tool_calls", "limit", "filter", "refusal", "pause")

@@ -9,13 +9,13 @@ from pydantic_core import core_schema
 
 from reknit.policy.actions import ACTIONS, GROUPS, forbidden_by
 from reknit.policy.edits import Edit, Loss, Repair
+from reknit.policy.facts import Method, Status
 from reknit.policy.settings import (
     Backoff,
     Deadline,
     Duration,
     HeaderName,
     HeaderValue,
-    Method,
     Pattern,
     Retries,
     Section,
@@ -25,7 +25,6 @@ from reknit.policy.settings import (
 
 SCHEMA = "reknit/v1"
 
-Status = Literal["completed", "incomplete", "failed", "interrupted", "cancelled"]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=100)]
 HttpError = Annotated[int, Field(strict=True, ge=400, le=599)]
 
@@ -192,9 +191,9 @@ class SignalRule(Rule):
     """The error's type. Without one, the upstream's."""
     code: str | None = None
     """The error's code. Without one, the upstream's."""
-    message: str = "{cause}"
+    message: Annotated[str, holding("cause", "class", "rule", "attempts", "wait")] = "{cause}"
     """The error's text. It may hold `{cause}`, `{class}`, `{rule}`, `{attempts}` and `{wait}`."""
-    avoid: str | None = None
+    avoid: Pattern | None = None
     """A pattern that must not appear in the error. Values that match it are left out."""
     abort: StrictBool = False
     """After headers, cut the connection and send no error event."""
@@ -311,4 +310,3 @@ def keys_of(section: type[Section], prefix: str = "") -> Iterator[tuple[str, Any
 
 _LISTS = {path: get_args(kind)[0] for path, kind in keys_of(Document) if get_origin(kind) is list}
 RULE_SECTIONS = {path: each for path, each in _LISTS.items() if isinstance(each, type) and issubclass(each, Section)}
-MESSAGE_FIELDS = ("cause", "class", "rule", "attempts", "wait")

@@ -16,6 +16,8 @@ from pydantic import (
 )
 
 from reknit.basics.json_paths import steps_of
+from reknit.policy.diagnostics import MistakeError, suggest
+from reknit.policy.facts import DIALECT_NAMES, Method
 from reknit.policy.match import compile_pattern
 from reknit.policy.units import DURATION_PATTERN, SIZE_PATTERN, parse_duration, parse_size
 
@@ -40,12 +42,20 @@ def _place(text: str) -> str:
     return text.lower() if text.startswith("header.") else text
 
 
-def _pattern(text: str) -> str:
+def valid_pattern(text: str) -> str:
     try:
         compile_pattern(text)
-    except re2.error:
-        raise ValueError("expected an RE2 pattern: no look-around, and `\\` before a literal bracket") from None
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        fix = "patterns are RE2: no look-around or back-references, and `\\` before a literal bracket"
+        raise MistakeError("bad-pattern", f"the pattern does not compile: {cause}", fix) from None
     return text
+
+
+def _dialect(name: str) -> str:
+    if name not in DIALECT_NAMES:
+        raise MistakeError("unknown-key", f"`{name}` is no dialect", suggest(name, DIALECT_NAMES))
+    return name
 
 
 def _path(text: str) -> str:
@@ -56,8 +66,8 @@ def _path(text: str) -> str:
 def holding(*fields: str) -> AfterValidator:
     def check(template: str) -> str:
         if unknown := set(_FIELD.findall(template)) - set(fields):
-            known = ", ".join(f"{{{name}}}" for name in fields) or "none"
-            raise ValueError(f"there is no field {{{min(unknown)}}} here; the fields are: {known}")
+            name = min(unknown)
+            raise MistakeError("unknown-value", f"there is no field {{{name}}} here", suggest(name, fields))
         return template
 
     return AfterValidator(check)
@@ -81,7 +91,7 @@ Retries = Annotated[
     WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 0}, {"const": "unlimited"}]}),
 ]
 Place = Annotated[str, AfterValidator(_place)]
-Pattern = Annotated[str, AfterValidator(_pattern)]
+Pattern = Annotated[str, AfterValidator(valid_pattern)]
 Path = Annotated[str, AfterValidator(_path)]
 Values = Annotated[dict[Path, JsonValue], Field(min_length=1)]
 TimeLimit = Annotated[
@@ -89,7 +99,6 @@ TimeLimit = Annotated[
     BeforeValidator(lambda given: None if given == "unlimited" else _longer_than_zero(parse_duration(given))),
     WithJsonSchema({"anyOf": [{"type": "string", "pattern": DURATION_PATTERN}, {"const": "unlimited"}]}),
 ]
-Method = Literal["user_message", "prefill", "prefix"]
 Meaning = Literal["stop", "tool_calls", "limit", "filter", "refusal", "pause", "error"]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
 HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
@@ -237,7 +246,7 @@ class ErrorParts(Section):
 class StatedWait(Section):
     at: Place
     """Where the wait is: a number, a duration such as `1m30s` or `2 seconds`, a date, or a Unix time."""
-    pattern: str | None = None
+    pattern: Pattern | None = None
     """Picks the wait out of a longer text, with its first group."""
     unit: Literal["s", "ms"] = "s"
     """The unit of a bare number."""
@@ -250,7 +259,7 @@ class StatedWait(Section):
 class Reading(Section):
     """How to read what upstreams say. A place is `header.NAME`, `body.PATH` or, for a wait, `status` or `message`."""
 
-    finish_reasons: dict[str, dict[str, Meaning]]
+    finish_reasons: dict[Annotated[str, AfterValidator(_dialect)], dict[str, Meaning]]
     """For each dialect, what a finish reason means. Any other means `stop`, or `limit` in an incomplete response."""
     native_reasons: list[str]
     """Fields beside a Chat finish reason in which a gateway keeps the provider's own. They are read for a `limit`."""

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from reknit.policy.diagnostics import Diagnostic, suggest, with_quotes_hint
+from reknit.policy.diagnostics import Diagnostic, MistakeError, suggest, with_quotes_hint
 from reknit.policy.match import flow_yaml
 from reknit.policy.tree import Node
 
@@ -46,6 +46,8 @@ def _diagnose(model: type[BaseModel], tree: Node, error: ErrorDetails) -> Diagno
     key = next((step for step in reversed(path) if isinstance(step, str) and step != "[key]"), "the file")
     if kind == "extra_forbidden":
         return Diagnostic("unknown-key", f"unknown key `{key}`", node.label, suggest(key, _keys(model, path[:-1])))
+    if isinstance(mistake := error.get("ctx", {}).get("error"), MistakeError):
+        return mistake.at(node.label if path[-1] == "[key]" else node.span)
     if kind == "missing":
         return Diagnostic("missing-key", f"`{key}` is missing", node.label, f"add `{key}:` with its value")
     if not path and error["input"] is None:
