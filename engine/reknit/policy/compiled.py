@@ -8,11 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from reknit.policy.diagnostics import Span
 from reknit.policy.facts import RESPONSE_HEADER_PREFIX, Facts
 from reknit.policy.match import Condition, compile_condition
 from reknit.policy.rules import Document, OverrideRule, Rule
-from reknit.policy.settings import Settings, overlay
+from reknit.policy.settings import Reading, Settings, overlay
 from reknit.policy.tree import Node
 
 R = TypeVar("R", bound=Rule, covariant=True)
@@ -103,9 +102,12 @@ class Policy:
             self._members[prefix] = [name.removeprefix(prefix) for name in self.facts_read if name.startswith(prefix)]
         return self._members[prefix]
 
+    def readings(self) -> list[Reading]:
+        """Its own, and each override's."""
+        return [self.document.reading, *(self.settings_with([entry.rule]).reading for entry in self.overrides)]
+
     def response_headers_read(self) -> set[str]:
-        variants = (self.document, *(self.settings_with([entry.rule]) for entry in self.overrides))
-        in_tables = {name for settings in variants for name in settings.reading.headers}
+        in_tables = {name for reading in self.readings() for name in reading.headers}
         return {"content-type", "date", *in_tables, *self.members_read(RESPONSE_HEADER_PREFIX)}
 
     def rule_as_written(self, section: str, name: str) -> dict[str, Any] | None:
@@ -116,13 +118,7 @@ class Policy:
         return {section: [entry.source for entry in rules] for section, rules in self.sections.items()}
 
     def _compile(self, section: str, rules: list[R]) -> Rules[R]:
-        spans: list[Span] = [node.span for node in self.tree.rules(section)]
-        compiled = Rules(
-            section,
-            tuple(
-                Compiled(rule, compile_condition(rule.when or {}), str(span))
-                for rule, span in zip(rules, spans, strict=True)
-            ),
-        )
-        self.sections[section] = compiled
+        written = zip(rules, self.tree.rules(section), strict=True)
+        entries = (Compiled(rule, compile_condition(rule.when or {}), str(node.span)) for rule, node in written)
+        self.sections[section] = compiled = Rules(section, tuple(entries))
         return compiled

@@ -26,14 +26,14 @@ def defined_names(policy: Node) -> Names:
 
 
 def used_names(policy: Node) -> Names:
-    tested = [(fact, option.value) for fact, expected in _tests(policy) for option in expected.one_or_many]
+    tested = [(fact, option.value) for fact, expected in tests_in(policy) for option in expected.one_or_many]
     texts = [(fact, name) for fact, name in tested if isinstance(name, str)]
     used = {kind: [name for fact, name in texts if fact == kind] for kind in ("class", "host", "barriers")}
     return used | {"budgets": [name for name, _ in budget_limits(policy)]}
 
 
 def spent_budgets(policy: Node) -> Iterator[tuple[str, Node]]:
-    return ((fact.removeprefix(SPENT_PREFIX), node) for fact, node in _tests(policy) if fact.startswith(SPENT_PREFIX))
+    return ((fact.removeprefix(SPENT_PREFIX), node) for fact, node in tests_in(policy) if fact.startswith(SPENT_PREFIX))
 
 
 def retired_names(policy: Node) -> Names:
@@ -62,7 +62,8 @@ def with_retired(policy: Node, base: Node) -> Node:
     return policy
 
 
-def _tests(policy: Node) -> Iterator[tuple[str, Node]]:
+def tests_in(policy: Node) -> Iterator[tuple[str, Node]]:
+    """Each fact that a rule asks about, with what it expects."""
     rules = (rule for section in STAGES_KNOWN_IN for rule in policy.rules(section))
     return (test for rule in rules if "when" in rule.fields for test in _tested(rule.fields["when"]))
 

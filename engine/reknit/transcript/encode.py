@@ -110,7 +110,7 @@ class Encoder:
 
 def entries_of(given: Input | None, effects: list[Effect]) -> Iterator[Entry]:
     """What a transcript keeps of a step."""
-    if type(given) is HostRequest:
+    if isinstance(given, HostRequest):
         yield Asked.of(given, effects)
     elif not (given is None or isinstance(given, Tick)):
         yield given

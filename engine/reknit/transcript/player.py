@@ -7,15 +7,16 @@ When the engine wants something that was never recorded, such as the answer to a
 edits, the turn is `unknown`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
-from itertools import tee
+from itertools import tee, zip_longest
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.core.interface.events import Died, GiveUp, HostLeft
+from reknit.core.interface.notes import Began
 from reknit.core.interface.plan import Plan
 from reknit.core.state import state_from_json
 from reknit.policy.compiled import Policy
@@ -51,11 +52,19 @@ class Step:
     assumed: str | None = None  # why the recording could not supply this step, which was supposed instead
 
 
-def transcript_of(policy: Policy, steps: Iterable[Step]) -> bytes:
-    """Of a thread that was played from its start, with no real credential in it."""
-    encoder = Encoder(0, Secrets())
-    lines = (encoder.step(step.at, step.given, step.effects) for step in steps)
-    return encoder.header(policy, {"version": 1}) + b"".join(lines)
+def transcript_of(policy: Policy, steps: Sequence[Step], started: int = 0, state: Json | None = None) -> bytes:
+    """Of steps that hold no real credential. It runs out where they do, as with a capture of a broken stream."""
+    encoder, turn = Encoder(started, Secrets()), 0
+    lines = [encoder.header(policy, state or {"version": 1})]
+    for step, following in zip_longest(steps, steps[1:]):
+        effects = step.effects
+        turn = next((effect.turn for effect in effects if isinstance(effect, Began)), turn)
+        if following and following.unknown:
+            effects = [effect for effect in effects if not isinstance(effect, OpenUpstream)]  # it was never made
+        lines.append(encoder.step(step.at, step.given, effects))
+        if step.unknown:
+            lines.append(encoder.note(step.at, "status", {"turn": turn, "status": "unknown", "outcome": "unknown"}))
+    return b"".join(lines)
 
 
 def policy_of(recording: Recording, settings: Iterable[str] = ()) -> Policy:

@@ -4,25 +4,18 @@ The inputs are masked and played through an engine, and what that engine does is
 edits and other notes are worked out from masked text, and none is copied.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import NamedTuple
 
-from reknit.basics.jsonio import Json
-from reknit.core.interface.notes import Began, Decision
+from reknit.core.interface.notes import Decision
 from reknit.core.state import state_as_json, state_from_json
-from reknit.policy.compiled import Policy
-from reknit.transcript.encode import Encoder
 from reknit.transcript.opening import open_bytes
-from reknit.transcript.player import Player, Step, policy_of
+from reknit.transcript.player import Player, Step, policy_of, transcript_of
 from reknit.transcript.records import Asked, Record, Recording, RecordingError
 from reknit.transcript.scrubbing.policy import masked_policy
 from reknit.transcript.scrubbing.records import RecordMasker
 from reknit.transcript.scrubbing.state import StateMasker
 from reknit.transcript.scrubbing.words import Words
-from reknit.transcript.secrets import Secrets
-from reknit.wire.effects import OpenUpstream
 from reknit.wire.inputs import HostRequest
 
 _NAME = "scrubbed.jsonl"  # the recording's own may say what it is about
@@ -33,12 +26,6 @@ class Scrubbed:
     data: bytes
     recording: Recording  # that data, opened
     kept: dict[str, list[str]]  # the free text that it still holds, under a heading for each kind
-
-
-class _Ruling(NamedTuple):
-    section: str
-    rule: str | None
-    result: str
 
 
 def scrubbed(recording: Recording) -> bytes:
@@ -62,25 +49,11 @@ def scrub(recording: Recording) -> Scrubbed:
 
     header = recording.policy and {"digest": policy.digest}
     steps = list(Player(replace(recording, records=lambda: iter(records), state=state, policy=header), policy).steps())
-    data = b"".join(_lines(Encoder(recording.started, Secrets()), policy, state, steps))
+    data = transcript_of(policy, steps, recording.started, state)
 
     written = open_bytes(_NAME, data)
     _check_same_decisions(recording.name, original_steps, list(Player(written, policy).steps()))
     return Scrubbed(data, written, {kind: list(texts) for kind, texts in words.kept.items() if texts})
-
-
-def _lines(encoder: Encoder, policy: Policy, state: Json, steps: list[Step]) -> Iterator[bytes]:
-    """Where the original runs out, as a capture of a broken stream does, so must the copy."""
-    yield encoder.header(policy, state)
-    turn = 0
-    for step, following in zip_longest(steps, steps[1:]):
-        effects = step.effects
-        turn = next((effect.turn for effect in effects if isinstance(effect, Began)), turn)
-        if following and following.unknown:
-            effects = [effect for effect in effects if not isinstance(effect, OpenUpstream)]  # it was never made
-        yield encoder.step(step.at, step.given, effects)
-        if step.unknown:
-            yield encoder.note(step.at, "status", {"turn": turn, "status": "unknown", "outcome": "unknown"})
 
 
 def _first_request(records: list[Record]) -> HostRequest:
@@ -88,16 +61,15 @@ def _first_request(records: list[Record]) -> HostRequest:
 
 
 def _check_same_decisions(name: str, original: list[Step], masked: list[Step]) -> None:
-    for before, after in zip_longest(_rulings(original), _rulings(masked)):
+    for before, after in zip_longest(_rulings(original), _rulings(masked), fillvalue=(None, None)):
         if before != after:
-            rule = (before and before.rule) or (after and after.rule)
-            culprit = f"the rule `{rule}`" if rule else "a decision"
+            culprit = f"the rule `{rule}`" if (rule := before[0] or after[0]) else "a decision"
             raise RecordingError(
                 f"{name} cannot be scrubbed: {culprit} depends on the text itself, "
                 "so a scrubbed copy would not replay to the same decisions"
             )
 
 
-def _rulings(steps: list[Step]) -> list[_Ruling]:
+def _rulings(steps: list[Step]) -> list[tuple[str | None, str, str]]:
     effects = (effect for step in steps for effect in step.effects)
-    return [_Ruling(each.section, each.rule, each.result) for each in effects if isinstance(each, Decision)]
+    return [(each.rule, each.section, each.result) for each in effects if isinstance(each, Decision)]

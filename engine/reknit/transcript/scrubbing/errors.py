@@ -9,7 +9,6 @@ from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_text
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import ERROR_BODY_PREFIX
-from reknit.transcript.scrubbing.probes import readings_of
 from reknit.transcript.scrubbing.public import PUBLIC
 from reknit.transcript.scrubbing.walking import steps_in, strings_in
 from reknit.transcript.scrubbing.words import GAP, Words
@@ -25,8 +24,9 @@ class ErrorMasker:
         self._words = words
         self._echo_keys: set[str] = set()
         self._wait_keys = {"providerStatusCode"}
-        self._known_keys = {*PUBLIC.error_keys, *steps_in(*policy.members_read(ERROR_BODY_PREFIX))}
-        for reading in readings_of(policy):
+        self._known_keys = {*PUBLIC.error_sentences, *PUBLIC.error_names, *PUBLIC.other_error_keys}
+        self._known_keys.update(steps_in(*policy.members_read(ERROR_BODY_PREFIX)))
+        for reading in policy.readings():
             self._echo_keys.update(reading.echoes)
             for _, places in reading.errors:
                 self._known_keys.update(steps_in(*places))

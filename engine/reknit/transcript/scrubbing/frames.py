@@ -28,9 +28,9 @@ class _Place(NamedTuple):
 
 
 class FrameMasker:
-    def __init__(self, words: Words, members: MemberMasker, errors: ErrorMasker, filler_key: bytes) -> None:
-        self.runs = RunMasker(words, errors, filler_key)
-        self._words, self._members, self._errors, self._filler_key = words, members, errors, filler_key
+    def __init__(self, words: Words, members: MemberMasker, errors: ErrorMasker) -> None:
+        self.runs = RunMasker(words, errors)
+        self._words, self._members, self._errors = words, members, errors
         self._fillers: dict[tuple[str, ...], dict[str, Filler]] = {}  # by indexes, and then by key
         self._call_ids: dict[tuple[str, ...], str] = {}  # of the last call at those indexes
         self._letter = "x"
@@ -105,8 +105,8 @@ class FrameMasker:
             self._fillers.get(place.indexes, {}).pop("arguments", None)
 
     def _filler(self, place: _Place) -> Filler:
-        is_json = place.key in _JSON_TEXTS
-        fresh = JsonFiller(self._filler_key) if is_json else Filler(self._filler_key, self._letter, self._spared)
+        is_json, secret = place.key in _JSON_TEXTS, self._words.filler_key
+        fresh = JsonFiller(secret) if is_json else Filler(secret, self._letter, self._spared)
         return self._fillers.setdefault(place.indexes, {}).setdefault(place.key, fresh) if place.is_fragment else fresh
 
 

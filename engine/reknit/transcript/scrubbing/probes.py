@@ -7,8 +7,8 @@ from typing import Any
 
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import canonical, find_fact
-from reknit.policy.match import COMBINATORS, captured, compile_condition, compile_pattern
-from reknit.policy.settings import Reading
+from reknit.policy.match import captured, compile_condition, compile_pattern
+from reknit.policy.names import tests_in
 from reknit.transcript.scrubbing.public import PUBLIC
 from reknit.transcript.scrubbing.walking import steps_in
 
@@ -21,10 +21,9 @@ class Probes:
 
     def __init__(self, policy: Policy) -> None:
         self._by_fact: defaultdict[str, list[Probe]] = defaultdict(list)
-        conditions = (entry.rule.when or {} for rules in policy.sections.values() for entry in rules)
-        for name, test in (each for when in conditions for each in _tests(when)):
-            if (fact := find_fact(name)) and fact.type in ("text", "names", "value"):
-                self._by_fact[name].append(_probe(name, test))
+        for key, expected in tests_in(policy.tree):
+            if (fact := find_fact(name := canonical(key))) and fact.type in ("text", "names", "value"):
+                self._by_fact[name] += [_probe(name, test.plain()) for test in expected.one_or_many]
         self.of_errors = [*self.of("error."), *_captures(policy)]
 
     def of(self, *facts: str) -> list[Probe]:
@@ -32,11 +31,6 @@ class Probes:
         families = tuple(fact for fact in facts if fact.endswith("."))
         names = (name for name in self._by_fact if name in facts or name.startswith(families))
         return [probe for name in names for probe in self._by_fact[name]]
-
-
-def readings_of(policy: Policy) -> list[Reading]:
-    """Its own, and each override's."""
-    return [policy.document.reading, *(policy.settings_with([entry.rule]).reading for entry in policy.overrides)]
 
 
 def answers(probes: list[Probe], text: str) -> list[object]:
@@ -88,12 +82,6 @@ def _marked(text: str, spans: list[Span], mark: str) -> str:
     return text
 
 
-def _tests(when: Any) -> Iterator[tuple[str, Any]]:
-    for key, expected in when.items():
-        for each in expected if isinstance(expected, list) else [expected]:
-            yield from _tests(each) if key in COMBINATORS else [(canonical(key), each)]
-
-
 def _probe(fact: str, test: Any) -> Probe:
     (clause,) = compile_condition({fact: test}).clauses
     return lambda text: clause.holds({fact: (text,) if fact == "error.names" else text})
@@ -101,7 +89,7 @@ def _probe(fact: str, test: Any) -> Probe:
 
 def _captures(policy: Policy) -> Iterator[Probe]:
     """What is picked out of an error: a wait, or the place in the request that an edit is aimed at."""
-    for wait in (wait for reading in readings_of(policy) for wait in reading.waits.values()):
+    for wait in (wait for reading in policy.readings() for wait in reading.waits.values()):
         if wait.pattern:
             yield partial(captured, wait.pattern)
         yield from (compile_pattern(test) for place, test in wait.only_if.items() if place.startswith("body."))

@@ -39,10 +39,6 @@ class Public:
     def keys(self) -> frozenset[str]:
         return self.ids | self.tags | self.numbers | self.free_form | self.other_keys
 
-    @property
-    def error_keys(self) -> frozenset[str]:
-        return self.error_sentences | self.error_names | self.other_error_keys
-
 
 _LISTS = YAML(typ="safe").load(Path(__file__).with_name("public.yaml"))
 PUBLIC = Public(**{name: frozenset(listed.split()) for name, listed in _LISTS.items()})

@@ -1,6 +1,5 @@
 """The records of a recording, in their order."""
 
-import secrets
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle
@@ -28,15 +27,14 @@ class RecordMasker:
     """`played` are the steps of the original, which show what its decisions rested on."""
 
     def __init__(self, policy: Policy, words: Words, played: list[Step]) -> None:
-        filler_key = secrets.token_bytes(16)
         edited = set(steps_in(*_edited(played)))
         written = set(steps_in(*strings_in(policy.resolved)))
         found = {step for step in edited - written if not step.isdecimal()}
         words.follow(found, edited & written, policy.document.mending.cues.model_dump().values())
         members = MemberMasker(policy, words, edited & written)
         self._words = words
-        self._requests = RequestMasker(policy, words, members, filler_key)
-        self._frames = FrameMasker(words, members, ErrorMasker(policy, words), filler_key)
+        self._requests = RequestMasker(policy, words, members)
+        self._frames = FrameMasker(words, members, ErrorMasker(policy, words))
         self._headers_read = policy.response_headers_read()
         self._matched_output = _matched_output(played, words)
         self._restarted = {fault.attempt for step in played for fault in _faults(step) if fault.end == "restarted"}

@@ -1,8 +1,9 @@
 """A host's requests."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from reknit.basics import jsonio
@@ -22,8 +23,8 @@ _TEXT_FACTS = ("part.text", "result.text", "request.system", "request.prompts")
 
 
 class RequestMasker:
-    def __init__(self, policy: Policy, words: Words, members: MemberMasker, filler_key: bytes) -> None:
-        self._words, self._members, self._filler_key = words, members, filler_key
+    def __init__(self, policy: Policy, words: Words, members: MemberMasker) -> None:
+        self._words, self._members = words, members
         self._policy_texts = set(strings_in(policy.resolved))
         identity = policy.document.identity
         self._id_headers = {name.lower() for name in (*identity.thread, *identity.subagent, *identity.turn)}
@@ -38,7 +39,7 @@ class RequestMasker:
         return HostRequest(
             dialect=request.dialect,
             envelope=request.envelope,
-            body=self._body(request.body),
+            body=self._object(request.body, "", self._field),
             seed=request.seed if _SEED.fullmatch(request.seed) else words.id(request.seed),
             headers=self._headers(request.headers),
             upstream=request.upstream,
@@ -51,16 +52,8 @@ class RequestMasker:
             health=tuple(health),
         )
 
-    def _body(self, body: Json) -> Json:
-        masked: Json = {}
-        for name, member in body.items():
-            if placed := self._by_place(body, "", name):
-                masked |= placed
-            elif isinstance(member, list):
-                masked[name] = [self._entry(each, name) for each in member]
-            else:
-                masked[name] = self._entry(member, name)
-        return masked
+    def _field(self, value: Any, key: str) -> Any:
+        return [self._entry(each, key) for each in value] if isinstance(value, list) else self._entry(value, key)
 
     def _entry(self, value: Any, key: str) -> Any:
         """Hosts resend their whole history, so each entry of it is masked only once."""
@@ -75,18 +68,15 @@ class RequestMasker:
             return [self._value(member, key, by_model=by_model) for member in value]
         if isinstance(value, dict):
             is_answer = jsonio.as_text(value.get("role")) in self._members.public.answer_roles
-            return self._object(value, key, by_model=by_model or is_answer)
+            return self._object(value, key, partial(self._value, by_model=by_model or is_answer))
         if isinstance(value, str):
             return self._text(value, key, by_model=by_model)
         return self._members.scalar(value, key)
 
-    def _object(self, holder: Json, key: str, *, by_model: bool) -> Json:
+    def _object(self, holder: Json, key: str, otherwise: Callable[[Any, str], Any]) -> Json:
         masked: Json = {}
         for name, member in holder.items():
-            if placed := self._by_place(holder, key, name):
-                masked |= placed
-            else:
-                masked[name] = self._value(member, name, by_model=by_model)
+            masked |= self._by_place(holder, key, name) or {name: otherwise(member, name)}
         return masked
 
     def _by_place(self, holder: Json, key: str, name: str) -> Json:
@@ -103,10 +93,10 @@ class RequestMasker:
         if key == "arguments" and text.strip():
             arguments = jsonio.object_in(text)
             if arguments is None:
-                return JsonFiller(self._filler_key)(text)
+                return JsonFiller(self._words.filler_key)(text)
             return jsonio.dumps(opaque(arguments, self._words)).decode()
         if by_model and text.strip():
-            return Filler(self._filler_key)(text)  # as in the answer that brought it
+            return Filler(self._words.filler_key)(text)  # as in the answer that brought it
         if text in self._words.evidence and key not in _SPOKEN:
             return self._words.evidence[text]
         if key in self._members.read_by_rules:

@@ -21,8 +21,8 @@ _LENGTH_DELIMITED = 2  # protobuf's wire type for bytes
 
 
 class RunMasker:
-    def __init__(self, words: Words, errors: ErrorMasker, filler_key: bytes) -> None:
-        self._words, self._errors, self._filler_key = words, errors, filler_key
+    def __init__(self, words: Words, errors: ErrorMasker) -> None:
+        self._words, self._errors = words, errors
         self._fillers: dict[str | None, Filler] = {}  # for each kind of update
 
     def start_message(self) -> None:
@@ -39,7 +39,7 @@ class RunMasker:
 
     def _message(self, message: pb.ServerMessage) -> bytes:
         update = message.update.WhichOneof("update")
-        return self._masked(message, self._fillers.setdefault(update, Filler(self._filler_key)))
+        return self._masked(message, self._fillers.setdefault(update, Filler(self._words.filler_key)))
 
     def _masked(self, message: Message, filler: Filler) -> bytes:
         """Numbers stay, since they only count tokens and pair requests with their answers."""

@@ -1,6 +1,7 @@
 """Stand-ins for the texts of one recording, and the list of what was kept of them."""
 
 import re
+import secrets
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -8,7 +9,7 @@ from reknit.core.judging.quotations import Quotations
 from reknit.policy.compiled import Policy
 from reknit.policy.match import compile_pattern
 from reknit.transcript.filler import broken_unicode_in
-from reknit.transcript.scrubbing.probes import Probe, Probes, answers, readings_of, without
+from reknit.transcript.scrubbing.probes import Probe, Probes, answers, without
 from reknit.transcript.scrubbing.public import is_public_word, is_version
 from reknit.transcript.scrubbing.sentences import Echoes, private_spans
 from reknit.wire.editing.statements import names_in, paths_in
@@ -43,9 +44,10 @@ class Words:
         self.kept: dict[str, dict[str, None]] = {kind: {} for kind in (ERRORS, MATCHED, POLICY, NAMES)}
         self.probes = Probes(policy)
         self.echoes = Echoes()
+        self.filler_key = secrets.token_bytes(16)
         self.evidence: dict[str, str] = {}
         self._reading = policy.document.reading
-        tables = (table for reading in readings_of(policy) for table in reading.finish_reasons.values())
+        tables = (table for reading in policy.readings() for table in reading.finish_reasons.values())
         self._finish_reasons = {reason for table in tables for reason in table}
         self._numbers: defaultdict[str, dict[str, int]] = defaultdict(dict)
         self._said: dict[tuple[str, tuple[str, ...]], str] = {}
