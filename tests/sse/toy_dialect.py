@@ -173,14 +173,9 @@ _USUAL = api.Dialect(
     error_body=openai_error_body,
     extended=lambda turns, items: [
         *turns,
-        said("user" if items[0].kind in ("user", "result") else "model", *map(bit_of, items)),
+        said("user" if items[0].kind in ("user", "attachment", "result") else "model", *map(bit_of, items)),
     ],
     host_fields=lambda tools: {"tools": [{"name": tool.name} for tool in tools]},
-    flawed_history=[
-        said("user", "Go", " "),
-        said("model", {"invoke": {"id": api.ODD_ID, "name": "run_command", "args": api.CUT_ARGUMENTS}}),
-        said("user", outcome(api.ODD_ID, api.HALF_A_PAIR)),
-    ],
     public_keys={
         "tags": "why",
         "numbers": "most",

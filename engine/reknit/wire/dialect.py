@@ -19,8 +19,6 @@ from reknit.wire.sse import Event, events_in
 from reknit.wire.urls import Urls
 
 Form = Literal["event", "body"]
-# For a flawed history: a call's id, its arguments and its result.
-ODD_ID, CUT_ARGUMENTS, HALF_A_PAIR = "functions.run:0", '{"command": "', "41 passed \ud83c"
 _NOTES = ("type", "title", "description", "$schema")  # in a tool's schema, these declare no parameter
 _NO_PARAMETERS: list[tuple[str, object]] = [("properties", {}), ("required", []), ("additionalProperties", False)]
 
@@ -242,7 +240,6 @@ class Dialect:
     error_body: Callable[[Fail], Json]
     extended: Callable[[list[Json], list[Item]], list[Json]]  # a stand-in host's history, with one speaker's items
     host_fields: Callable[[list[ToolSpec]], Json]  # the rest of what a stand-in host sends
-    flawed_history: list[Json]  # every edit finds something to change in it, so that the verifier can try them all
     public_keys: Mapping[str, str] = field(default_factory=dict)  # what it adds to the lists of scrubbing's public.yaml
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 from reknit.basics.json_paths import steps_of
 from reknit.basics.jsonio import Json
-from reknit.lab.verify.moves import Move
+from reknit.lab.verify.moves import Move, flawed_history
 from reknit.policy.compiled import Policy
 from reknit.policy.settings import overlay
 from reknit.standin.agent import Agent
@@ -50,7 +50,7 @@ class Matchup:
         fields = {name: getattr(self, name) for name in names}
         agent = Agent(Scenario(name="verify", attempts=[[]]).model_copy(update=fields))
         if self.upstream == "sse":  # a Run is not sent the host's history, so no edit changes it
-            agent.history = list(agent.dialect.flawed_history)
+            agent.history = flawed_history(agent.dialect)
         return agent
 
 

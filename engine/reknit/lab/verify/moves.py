@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, Literal
 
+from reknit.basics.jsonio import Json
+from reknit.core.interface.events import Item
 from reknit.lab.verify.example_values import examples
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import ERROR_BODY_PREFIX, RESPONSE_HEADER_PREFIX, as_value
@@ -12,6 +14,7 @@ from reknit.policy.rules import RecoverRule, Rule
 from reknit.policy.settings import overlay
 from reknit.standin.script import Call, Cue, Error
 from reknit.wire.cursor.errors import REASONS
+from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.headers import is_writable
 
@@ -109,11 +112,25 @@ def _cases(rule: Rule, policy: Policy) -> list[dict[str, Any]]:
     return [examples(each.when or {}) | wanted for each in givers] if givers and _asks_about_error(wanted) else [wanted]
 
 
+def flawed_history(dialect: Dialect) -> list[Json]:
+    """Every edit finds something to change in it, so that all of them can be tried."""
+    call = Item("call", '{"command": "', "functions.run:0", "run_command")
+    result = Item("result", "41 passed \ud83c", call.call_id)
+    said = [
+        [Item("attachment", media=("old",)), Item("user", " ")],
+        *([Item("reasoning", "Hm"), call], [result]),
+        *([Item("reasoning", "Hm", is_unsigned=True), call], [result]),
+        [Item("assistant", "Done"), Item("reasoning", "Hm")],
+        [Item("attachment", media=("new",))],
+    ]
+    return reduce(dialect.extended, said, [])
+
+
 def _parts_to_name(rule: Rule, dialect: str) -> list[str]:
     """An edit with `at` or `from` changes nothing unless the error names a part."""
     if not isinstance(rule, RecoverRule) or not any(edit.target for edit in rule.edits):
         return [""]
-    return [f" {DIALECTS[dialect].history_field}.{at}" for at in (0, len(DIALECTS[dialect].flawed_history) - 1)]
+    return [f" {DIALECTS[dialect].history_field}.{at}" for at in (0, len(flawed_history(DIALECTS[dialect])) - 1)]
 
 
 def _answers_with(wanted: dict[str, Any], judged_after: int) -> Iterator[Move]:

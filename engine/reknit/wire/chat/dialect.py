@@ -2,20 +2,11 @@
 
 from reknit.basics.jsonio import Json, as_objects
 from reknit.core.interface.events import Item
+from reknit.core.judging.identity import MODEL_SIDE
 from reknit.wire.chat import history, writer
 from reknit.wire.chat.grammar import ChatGrammar
 from reknit.wire.chat.reader import ChatReader
-from reknit.wire.dialect import (
-    CUT_ARGUMENTS,
-    HALF_A_PAIR,
-    ODD_ID,
-    Dialect,
-    Form,
-    Shapes,
-    ToolSpec,
-    has_model_and_messages,
-    list_of_objects,
-)
+from reknit.wire.dialect import Dialect, Form, Shapes, ToolSpec, has_model_and_messages, list_of_objects
 from reknit.wire.forms import openai_error_body
 from reknit.wire.urls import Urls
 
@@ -35,38 +26,25 @@ def _form_of(payload: Json) -> Form | None:
 
 
 def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
-    first, calls = items[0], [item for item in items if item.kind == "call"]
-    if first.kind == "result":
+    if items[0].kind == "result":
         return [*entries, *({"role": "tool", "tool_call_id": item.call_id, "content": item.text} for item in items)]
-    if not calls:
-        parts = [{"type": "text", "text": item.text} for item in items]
-        return [*entries, {"role": first.kind, "content": parts if len(parts) > 1 else first.text}]
-    made = [{"id": it.call_id, "type": "function", "function": {"name": it.name, "arguments": it.text}} for it in calls]
-    return [
-        *entries,
-        {"role": "assistant", "content": None if first.kind == "call" else first.text, "tool_calls": made},
-    ]
+    parts = [_part(item) for item in items if item.kind not in ("reasoning", "call")]
+    content = parts[0]["text"] if len(parts) == 1 and "text" in parts[0] else parts or None
+    message = {"role": "assistant" if items[0].kind in MODEL_SIDE else "user", "content": content}
+    if items[0].kind == "reasoning":
+        message["reasoning_content"] = items[0].text
+    calls = [writer.call_part(item.call_id, item.name, item.text) for item in items if item.kind == "call"]
+    return [*entries, message | {"tool_calls": calls} if calls else message]
+
+
+def _part(item: Item) -> Json:
+    if item.kind == "attachment":
+        return {"type": "image_url", "image_url": {"url": item.media[0]}}
+    return {"type": "text", "text": item.text}
 
 
 def _host_fields(tools: list[ToolSpec]) -> Json:
     return {"tools": [{"type": "function", "function": tool.as_function()} for tool in tools]}
-
-
-def _flawed_history() -> list[Json]:
-    call = {"id": ODD_ID, "type": "function", "function": {"name": "run_command", "arguments": CUT_ARGUMENTS}}
-    result = {"role": "tool", "tool_call_id": ODD_ID, "content": HALF_A_PAIR}
-    return [
-        {
-            "role": "user",
-            "content": [{"type": "image_url", "image_url": {"url": "old"}}, {"type": "text", "text": " "}],
-        },
-        {"role": "assistant", "reasoning_content": "Hm", "tool_calls": [call]},
-        result,
-        {"role": "assistant", "tool_calls": [call]},
-        result,
-        {"role": "assistant", "content": "Done"},
-        {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "new"}}]},
-    ]
 
 
 DIALECT = Dialect(
@@ -115,5 +93,4 @@ DIALECT = Dialect(
     at_limit=writer.at_limit,
     extended=_extended,
     host_fields=_host_fields,
-    flawed_history=_flawed_history(),
 )

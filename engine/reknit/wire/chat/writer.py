@@ -43,8 +43,7 @@ class ChatWriter(Writer):
 
     def call(self, call: Tool, original: Json | None = None, *, whole: bool = True) -> bytes:
         self._calls += 1
-        made = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-        part = (original or {}) | made | {"index": self._calls - 1}
+        part = (original or {}) | call_part(call.id, call.name, call.arguments) | {"index": self._calls - 1}
         return self.opening() + self._chunk({"tool_calls": [part]})
 
     def ending(self, finish: Finish, usage: Usage, response_id: str = "") -> bytes:
@@ -80,6 +79,10 @@ class ChatWriter(Writer):
         return self.relay(
             Event(self._envelope() | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]})
         )
+
+
+def call_part(call_id: str, name: str, arguments: str) -> Json:
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
 def with_only(body: Json, calls: list[Tool]) -> Json:

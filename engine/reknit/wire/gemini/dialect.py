@@ -7,7 +7,8 @@ from pydantic.alias_generators import to_snake
 
 from reknit.basics.jsonio import Json, as_object, as_objects
 from reknit.core.interface.events import Item
-from reknit.wire.dialect import CUT_ARGUMENTS, HALF_A_PAIR, ODD_ID, Dialect, Form, Shapes, ToolSpec
+from reknit.core.judging.identity import MODEL_SIDE
+from reknit.wire.dialect import Dialect, Form, Shapes, ToolSpec
 from reknit.wire.gemini import carrying, history, writer
 from reknit.wire.gemini.carrying import GoogleUrls, answer_in
 from reknit.wire.gemini.reader import GeminiReader, parts_of
@@ -36,7 +37,7 @@ def _result(call: Json, text: str, is_error: bool) -> Json:
 
 
 def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
-    role, parts = "user" if items[0].kind in ("user", "result") else "model", [_part(entries, each) for each in items]
+    role, parts = "model" if items[0].kind in MODEL_SIDE else "user", [_part(entries, each) for each in items]
     if entries and entries[-1].get("role") == role:
         return [*entries[:-1], {"role": role, "parts": entries[-1]["parts"] + parts}]
     return [*entries, {"role": role, "parts": parts}]
@@ -45,28 +46,17 @@ def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
 def _part(entries: list[Json], item: Item) -> Json:
     if item.kind == "result":
         parts = (part for entry in reversed(entries) for part in entry["parts"] if "functionCall" in part)
-        return _result(
-            next((it for it in parts if it["functionCall"].get("id", "") == item.call_id), {}), item.text, False
-        )
+        call = next((part for part in parts if part["functionCall"].get("id", "") == item.call_id), Json())
+        return _result(call, item.text, False)
+    if item.kind == "reasoning":
+        return {"text": item.text, "thought": True} | ({} if item.is_unsigned else {"thoughtSignature": "signed"})
+    if item.kind == "attachment":
+        return {"fileData": {"mimeType": "image/png", "fileUri": item.media[0]}}
     return writer.call_part(item.call_id, item.name, item.text) if item.kind == "call" else {"text": item.text}
 
 
 def _host_fields(tools: list[ToolSpec]) -> Json:
     return {"tools": [{"functionDeclarations": [tool.as_function() for tool in tools]}] if tools else []}
-
-
-def _flawed_history() -> list[Json]:
-    call = writer.call_part(ODD_ID, "run_command", CUT_ARGUMENTS)
-    result = {"role": "user", "parts": [_result(call, HALF_A_PAIR, False)]}
-    return [
-        {"role": "user", "parts": [{"fileData": {"mimeType": "image/png", "fileUri": "old"}}, {"text": " "}]},
-        {"role": "model", "parts": [{"text": "Hm", "thought": True}, call | {"thoughtSignature": "stale"}]},
-        result,
-        {"role": "model", "parts": [call]},
-        result,
-        history.message("model", "Done"),
-        {"role": "user", "parts": [{"fileData": {"mimeType": "image/png", "fileUri": "new"}}]},
-    ]
 
 
 _USUAL = Dialect(
@@ -119,7 +109,6 @@ _USUAL = Dialect(
     at_limit=writer.at_limit,
     extended=_extended,
     host_fields=_host_fields,
-    flawed_history=_flawed_history(),
     public_keys={
         "tags": "finishReason blockReason",
         "numbers": """maxOutputTokens candidateCount promptTokenCount candidatesTokenCount thoughtsTokenCount

@@ -5,16 +5,8 @@ from dataclasses import replace
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json
 from reknit.core.interface.events import Item
-from reknit.wire.dialect import (
-    CUT_ARGUMENTS,
-    HALF_A_PAIR,
-    ODD_ID,
-    Dialect,
-    Form,
-    Shapes,
-    ToolSpec,
-    has_model_and_messages,
-)
+from reknit.core.judging.identity import MODEL_SIDE
+from reknit.wire.dialect import Dialect, Form, Shapes, ToolSpec, has_model_and_messages, is_whole_json
 from reknit.wire.messages import history, writer
 from reknit.wire.messages.clouds import in_the_clouds
 from reknit.wire.messages.grammar import MessagesGrammar
@@ -42,7 +34,7 @@ def _form_of(payload: Json) -> Form | None:
 
 
 def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
-    role, blocks = "user" if items[0].kind in ("user", "result") else "assistant", list(map(_block, items))
+    role, blocks = "assistant" if items[0].kind in MODEL_SIDE else "user", list(map(_block, items))
     last = entries[-1] if entries else {}
     if last.get("role") == role and isinstance(last.get("content"), list):
         return [*entries[:-1], last | {"content": last["content"] + blocks}]
@@ -51,10 +43,13 @@ def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
 
 def _block(item: Item) -> Json:
     if item.kind == "call":
-        return {"type": "tool_use", "id": item.call_id, "name": item.name, "input": jsonio.object_in(item.text) or {}}
+        given = (jsonio.object_in(item.text) or {}) if is_whole_json(item.text) else item.text
+        return {"type": "tool_use", "id": item.call_id, "name": item.name, "input": given}
     if item.kind == "result":
         return {"type": "tool_result", "tool_use_id": item.call_id, "content": item.text}
-    return {"type": "text", "text": item.text}
+    if item.kind == "reasoning":
+        return {"type": "thinking", "thinking": item.text, "signature": "" if item.is_unsigned else "signed"}
+    return {"type": "image", "source": {"url": item.media[0]}} if item.media else {"type": "text", "text": item.text}
 
 
 def _result(call: Json, text: str, is_error: bool) -> Json:
@@ -63,20 +58,6 @@ def _result(call: Json, text: str, is_error: bool) -> Json:
 
 def _host_fields(tools: list[ToolSpec]) -> Json:
     return {"tools": [{"name": tool.name, "input_schema": tool.schema} for tool in tools], "max_tokens": 1024}
-
-
-def _flawed_history() -> list[Json]:
-    call = {"type": "tool_use", "id": ODD_ID, "name": "run_command", "input": CUT_ARGUMENTS}
-    result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": ODD_ID, "content": HALF_A_PAIR}]}
-    return [
-        {"role": "user", "content": [{"type": "image", "source": {"url": "old"}}, {"type": "text", "text": " "}]},
-        {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm", "signature": "stale"}, call]},
-        result,
-        {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm"}, call]},
-        result,
-        {"role": "assistant", "content": "Done"},
-        {"role": "user", "content": [{"type": "image", "source": {"url": "new"}}]},
-    ]
 
 
 _DIRECT = Dialect(
@@ -122,6 +103,5 @@ _DIRECT = Dialect(
     at_limit=writer.at_limit,
     extended=_extended,
     host_fields=_host_fields,
-    flawed_history=_flawed_history(),
 )
 DIALECT = replace(_DIRECT, envelopes=in_the_clouds(_DIRECT))

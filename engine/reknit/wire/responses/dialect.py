@@ -2,7 +2,8 @@
 
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.core.interface.events import Item
-from reknit.wire.dialect import CUT_ARGUMENTS, HALF_A_PAIR, ODD_ID, Dialect, Form, Shapes, ToolSpec
+from reknit.core.judging.identity import MODEL_SIDE
+from reknit.wire.dialect import Dialect, Form, Shapes, ToolSpec
 from reknit.wire.forms import openai_error_body
 from reknit.wire.responses import history, writer
 from reknit.wire.responses.grammar import ResponsesGrammar
@@ -33,14 +34,18 @@ def _is_request(body: Json) -> bool:
 
 
 def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
-    kind = "input_text" if items[0].kind == "user" else "output_text"
-    parts = [{"type": kind, "text": item.text} for item in items if item.kind in ("user", "assistant")]
-    added: list[Json] = [{"role": items[0].kind, "content": parts}] if parts else []
+    role = "assistant" if items[0].kind in MODEL_SIDE else "user"
+    parts = [{"type": "input_image", "image_url": address} for item in items for address in item.media]
+    parts += [_text_part(item.text, role) for item in items if item.kind == role]
+    added: list[Json] = [{"role": role, "content": parts}] if parts else []
     for item in items:
         if item.kind == "call":
-            added.append({"type": "function_call", "call_id": item.call_id, "name": item.name, "arguments": item.text})
+            call = {"type": "function_call", "call_id": item.call_id, "name": item.name, "arguments": item.text}
+            added.append(call | {"id": "fc_0"} if items[0].kind == "reasoning" else call)  # that id ties the two
         elif item.kind == "result":
             added.append({"type": "function_call_output", "call_id": item.call_id, "output": item.text})
+        elif item.kind == "reasoning":
+            added.append({"type": "reasoning", "id": f"rs_{len(entries)}", "summary": []})
     return entries + added
 
 
@@ -54,18 +59,6 @@ def _message(role: str, text: str) -> Json:
 
 def _host_fields(tools: list[ToolSpec]) -> Json:
     return {"tools": [{"type": "function", **tool.as_function()} for tool in tools], "store": False}
-
-
-def _flawed_history() -> list[Json]:
-    call = {"type": "function_call", "id": "x_0", "call_id": ODD_ID, "name": "run_command", "arguments": CUT_ARGUMENTS}
-    result = {"type": "function_call_output", "call_id": ODD_ID, "output": HALF_A_PAIR}
-    return [
-        {"role": "user", "content": [{"type": "input_image", "image_url": "old"}, {"type": "input_text", "text": " "}]},
-        *(call, result, call, result),
-        {"role": "assistant", "content": "Done"},
-        {"type": "reasoning", "id": "rs_0", "summary": []},
-        {"role": "user", "content": [{"type": "input_image", "image_url": "new"}]},
-    ]
 
 
 DIALECT = Dialect(
@@ -123,5 +116,4 @@ DIALECT = Dialect(
     at_limit=writer.at_limit,
     extended=_extended,
     host_fields=_host_fields,
-    flawed_history=_flawed_history(),
 )
