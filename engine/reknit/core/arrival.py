@@ -157,10 +157,7 @@ def _leave_compacted_round(context: Context) -> None:
 def _close_round(context: Context, status: str) -> None:
     """With no Run waiting, a call that came back without a result never will have one."""
     tools.take_results(context)
-    for tool in context.turn.tools:
-        facts = {"turn.status": status, "tool.name": tool.name}
-        rule = decide(context.policy.tool_status, facts, lambda rule: rule.status, context.out, tool.name)
-        tools.report(context, tool, rule.status if rule else status)
+    tools.report_with_turn(context, context.turn.tools, status)
     context.turn.tools = Tools()
 
 

@@ -7,7 +7,7 @@ from reknit.core.interface.commands import Close, Command, Commit, Complete, Del
 from reknit.core.interface.events import Piece
 from reknit.core.interface.notes import Settled
 from reknit.core.judging import costs, signals
-from reknit.core.judging.decisions import RuleWalk, decide
+from reknit.core.judging.decisions import RuleWalk
 from reknit.core.judging.trail import ANSWER_READ
 from reknit.core.sending import conversation, mending, route
 from reknit.core.state import Run, Tools, Verdict
@@ -113,11 +113,7 @@ def settle(context: Context, outcome: str, facts: Facts) -> None:
     turn = context.turn
     status = _settle_status(context, outcome, facts)
     turn.outcome, turn.outcome_at = outcome, context.now
-    for tool in turn.tools:
-        if not tool.muted:
-            about = {"turn.status": status, "tool.name": tool.name}
-            rule = decide(context.policy.tool_status, about, lambda rule: rule.status, context.out, tool.name)
-            tools.report(context, tool, rule.status if rule else status)
+    tools.report_with_turn(context, (tool for tool in turn.tools if not tool.muted), status)
     if outcome not in ("called_tools", "abandoned"):
         turn.tools, turn.barriers = Tools(), []
     if outcome not in ("called_tools", "abandoned", "retry", "host_left"):

@@ -36,6 +36,14 @@ def report(context: Context, tool: Tool, status: str) -> None:
     )
 
 
+def report_with_turn(context: Context, tools: Iterable[Tool], status: str) -> None:
+    """Each takes the turn's status, unless a `tool_status` rule gives it another."""
+    for tool in tools:
+        facts = {"turn.status": status, "tool.name": tool.name}
+        rule = decide(context.policy.tool_status, facts, lambda rule: rule.status, context.out, tool.name)
+        report(context, tool, rule.status if rule else status)
+
+
 def add_fragment(context: Context, attempt: Attempt, key: str, text: str) -> None:
     """They are joined only when they are needed, since joining each as it came would copy all before it."""
     if (tool := context.turn.tools.get(key)) and tool.stage == "started":

@@ -38,7 +38,8 @@ def passed_limit(context: Context, attempt: Attempt, action: str, wait: int) -> 
         return f"it would pass the step's limit of {show_duration(limits.step_time or 0)}"
     if ACTIONS[action].tried_again_by == "reknit" and context.now + wait > context.signature_deadline:
         return f"the request's signature would be more than {show_duration(limits.signature_age)} old"
-    if limits.retry_tokens is not None and context.turn.retry_tokens + _tokens(context, attempt) > limits.retry_tokens:
+    tokens = context.turn.retry_tokens + sum(cost_of(context, attempt).in_all)
+    if limits.retry_tokens is not None and tokens > limits.retry_tokens:
         return f"it would pass the step's limit of {limits.retry_tokens:,} tokens for retries"
     return None
 
@@ -47,12 +48,12 @@ def spend(context: Context, attempt: Attempt, rule: RecoverRule) -> str:
     """Returns what was paid, for people to read."""
     turn, limit = context.turn, _limit(context, rule)
     count = turn.spent[_account(rule)] = turn.spent.get(_account(rule), 0) + 1
-    turn.retry_tokens += _tokens(context, attempt)
+    turn.retry_tokens += sum(cost_of(context, attempt).in_all)
     return f"{rule.budget} {count}/{'∞' if limit is None else limit}" if rule.budget else ""
 
 
 def cost_of(context: Context, attempt: Attempt) -> Cost:
-    """For the statistics. What the upstream did not report is estimated from sizes."""
+    """A refused request costs nothing. What the upstream did not report, as a cut stream seldom has, is estimated."""
     if attempt.status is None or attempt.status >= 300:
         return UNKNOWN_COST if attempt.status is None else Cost()
     each, usage = context.settings.continuation.characters_per_token, attempt.usage
@@ -68,12 +69,3 @@ def _account(rule: RecoverRule) -> str:
 
 def _limit(context: Context, rule: RecoverRule) -> int | None:
     return context.settings.budgets.limit(rule.budget) if rule.budget else None
-
-
-def _tokens(context: Context, attempt: Attempt) -> int:
-    """A request that was refused costs nothing, and a stream that was cut has seldom said what it cost."""
-    if attempt.status is None or attempt.status >= 300:
-        return 0
-    each = context.settings.continuation.characters_per_token
-    asked = attempt.usage.input or math.ceil(context.caller.request.size / each)
-    return asked + max(attempt.usage.output if attempt.finish else 0, math.ceil(attempt.written.size / each))
