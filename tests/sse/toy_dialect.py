@@ -81,11 +81,8 @@ class ToyWriter(api.Writer):
 
     keep_alive_event = opening
 
-    def text(self, text):
-        return encode({"bits": [{"text": text}]})
-
-    def reasoning(self, text):
-        return encode({"bits": [{"text": text, "aside": True}]})
+    def say(self, kind, text):
+        return encode({"bits": [{"text": text} if kind == "text" else {"text": text, "aside": True}]})
 
     def call(self, call, original=None, *, whole=True):
         return encode({"bits": [invoke(call.id, call.name, call.arguments)]}) if whole else self.opening()
@@ -98,6 +95,14 @@ class ToyWriter(api.Writer):
 
     def as_stream(self, body, *, is_cut):
         return b"".join(map(encode, [*({"bits": [bit]} for bit in body["bits"]), {"why": body["why"]}]))
+
+    def with_only(self, document, calls):
+        is_released = once_each(calls)
+        kept = [bit for bit in document["bits"] if "invoke" not in bit or is_released(bit["invoke"]["id"], "{}")]
+        return document | {"bits": kept}
+
+    def at_limit(self, document):
+        return document | {"why": "length"}
 
     def as_body(self, events, finish):
         return {"bits": [bit for event in events for bit in event.get("bits", [])], "why": events[-1]["why"]}
@@ -133,12 +138,6 @@ def bit_of(item):
     return outcome(item.call_id, item.text) if item.kind == "result" else item.text
 
 
-def with_only(body, calls):
-    is_released = once_each(calls)
-    kept = [bit for bit in body["bits"] if "invoke" not in bit or is_released(bit["invoke"]["id"], "{}")]
-    return body | {"bits": kept}
-
-
 _USUAL = api.Dialect(
     name="toy",
     urls=Urls("/toys/{model}:say", streamed="/toys/{model}:chatter?as=frames"),
@@ -168,8 +167,6 @@ _USUAL = api.Dialect(
     history=history,
     tools=lambda body: (api.ToolSpec(tool["name"], "", {}) for tool in as_objects(body.get("tools"))),
     as_entry=lambda plain: said("model" if plain["role"] == "assistant" else "user", plain["content"]),
-    with_only=with_only,
-    at_limit=lambda document: document | {"why": "length"},
     error_body=openai_error_body,
     extended=lambda turns, items: [
         *turns,

@@ -57,9 +57,9 @@ def sse_beats(script: list[Cue], dialect: Dialect, request: Json, attempt: int) 
 
 def _perform(cue: Cue, writer: Writer, calls: list[Tool], attempt: int) -> bytes:
     if cue.text is not None:
-        return writer.text(cue.text)
+        return writer.say("text", cue.text)
     if cue.reasoning is not None:
-        return writer.reasoning(cue.reasoning)
+        return writer.say("reasoning", cue.reasoning)
     if call := cue.call or cue.cut_call:
         number = len(calls) + 1
         tool = Tool(number, "", call.id or f"call_{attempt}_{number}", call.name, "ready", arguments_of(call))
@@ -76,8 +76,9 @@ def _perform(cue: Cue, writer: Writer, calls: list[Tool], attempt: int) -> bytes
 
 def _whole(script: list[Cue], writer: Writer, calls: list[Tool], finish: Finish) -> bytes:
     thought, text = "".join(cue.reasoning or "" for cue in script), "".join(cue.text or "" for cue in script)
-    said = [writer.reasoning(thought) if thought else b"", writer.text(text) if text else b"", *map(writer.call, calls)]
-    return writer.whole(b"".join(said) + writer.ending(_stated(finish, calls), _USAGE), finish)
+    said = (writer.say("reasoning", thought) if thought else b"") + (writer.say("text", text) if text else b"")
+    said += b"".join(map(writer.call, calls))
+    return writer.whole(said + writer.ending(_stated(finish, calls), _USAGE), finish)
 
 
 def _stated(finish: Finish, calls: list[Tool]) -> Finish:

@@ -19,6 +19,7 @@ from reknit.wire.sse import Event, events_in
 from reknit.wire.urls import Urls
 
 Form = Literal["event", "body"]
+Speech = Literal["text", "reasoning"]
 _NOTES = ("type", "title", "description", "$schema")  # in a tool's schema, these declare no parameter
 _NO_PARAMETERS: list[tuple[str, object]] = [("properties", {}), ("required", []), ("additionalProperties", False)]
 
@@ -124,10 +125,7 @@ class Writer(ABC):
         """The first events, unless they have been written."""
 
     @abstractmethod
-    def text(self, text: str) -> bytes: ...
-
-    @abstractmethod
-    def reasoning(self, text: str) -> bytes: ...
+    def say(self, kind: Speech, text: str) -> bytes: ...
 
     @abstractmethod
     def call(self, call: Tool, original: Json | None = None, *, whole: bool = True) -> bytes:
@@ -150,6 +148,14 @@ class Writer(ABC):
     @abstractmethod
     def as_body(self, events: list[Json], finish: Finish) -> Json:
         """The reverse, for events that this writer has written or relayed."""
+
+    @abstractmethod
+    def with_only(self, document: Json, calls: list[Tool]) -> Json:
+        """A whole answer, less the calls that are not among these."""
+
+    @abstractmethod
+    def at_limit(self, document: Json) -> Json:
+        """A closing event or a whole answer, with the token limit as its finish reason."""
 
     def whole(self, stream: bytes, finish: Finish) -> bytes:
         """What it has written, as the answer to a request that asked for no stream."""
@@ -235,8 +241,6 @@ class Dialect:
     tools: Callable[[Json], Iterator[ToolSpec]]
     offered: Callable[[Json], list[Json]] = lambda body: jsonio.as_objects(body.get("tools"))  # the provider's too
     as_entry: Callable[[Json], Json] = dict  # of the history, from a plain message with `role` and `content`
-    with_only: Callable[[Json, list[Tool]], Json]  # a whole answer, less the calls that are not among these
-    at_limit: Callable[[Json], Json]  # a closing event or a whole answer, with the token limit as its finish reason
     error_body: Callable[[Fail], Json]
     extended: Callable[[list[Json], list[Item]], list[Json]]  # a stand-in host's history, with one speaker's items
     host_fields: Callable[[list[ToolSpec]], Json]  # the rest of what a stand-in host sends

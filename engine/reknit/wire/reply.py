@@ -57,7 +57,7 @@ class Reply:
         self._writer.has_gaps = True
         if command.restates_finish:
             for event in (*gathered.closing, *filter(None, [gathered.body])):
-                event.json, event.raw = self._parsed.dialect.at_limit(event.json), b""
+                event.json, event.raw = self._writer.at_limit(event.json), b""
 
     def keep_alive(self, *, as_event: bool) -> list[Effect]:
         as_event = as_event or not self._framing.has_comments
@@ -113,7 +113,7 @@ class Reply:
             elif gathered.relayable:
                 data.append(writer.relay(piece.payload) if piece.payload else b"")
             elif piece.text and piece.kind in ("text", "reasoning"):
-                data.append(writer.text(piece.text) if piece.kind == "text" else writer.reasoning(piece.text))
+                data.append(writer.say(piece.kind, piece.text))
         return b"".join(data)
 
     def _ending(self, command: Complete, gathered: Gathered) -> bytes:
@@ -125,7 +125,7 @@ class Reply:
     def _whole(self, command: Complete, gathered: Gathered) -> bytes:
         """The upstream's own body, or else what the stream that the host might have asked for adds up to."""
         if gathered.body and self._writer.has_gaps:
-            return jsonio.dumps(self._parsed.dialect.with_only(gathered.body.json, command.calls))
+            return jsonio.dumps(self._writer.with_only(gathered.body.json, command.calls))
         if gathered.body:
             return gathered.body.raw
         joined = [Piece("reasoning", _said(self._kept, "reasoning")), Piece("text", _said(self._kept, "text"))]

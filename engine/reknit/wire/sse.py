@@ -93,5 +93,9 @@ def events_in(stream: bytes) -> Iterator[Event]:
 
 
 def encode(payload: Json, name: str = "") -> bytes:
+    return spelt(jsonio.dumps(payload), name)
+
+
+def spelt(data: bytes, name: str = "") -> bytes:
     named = b"event: %s\n" % name.encode(errors="replace") if name and name.isprintable() else b""
-    return b"%sdata: %s\n\n" % (named, jsonio.dumps(payload))
+    return b"%sdata: %s\n\n" % (named, data)

@@ -89,8 +89,6 @@ DIALECT = Dialect(
     is_request=has_model_and_messages,
     history=history.history,
     tools=history.tools,
-    with_only=writer.with_only,
-    at_limit=writer.at_limit,
     extended=_extended,
     host_fields=_host_fields,
 )

@@ -6,7 +6,7 @@ from reknit.core.interface.events import Finish, Usage
 from reknit.core.state import Tool
 from reknit.wire.chat.calls import Fragment
 from reknit.wire.chat.rebuilding import chunks_of, completion_of
-from reknit.wire.dialect import ToolSpec, Writer
+from reknit.wire.dialect import Speech, ToolSpec, Writer
 from reknit.wire.forms import once_each, openai_error_body, written_usage
 from reknit.wire.sse import Event, encode
 
@@ -35,11 +35,8 @@ class ChatWriter(Writer):
     def opening(self) -> bytes:
         return b"" if self._last else self._chunk({"role": "assistant", "content": ""})
 
-    def text(self, text: str) -> bytes:
-        return self.opening() + self._chunk({"content": text})
-
-    def reasoning(self, text: str) -> bytes:
-        return self.opening() + self._chunk({"reasoning_content": text})
+    def say(self, kind: Speech, text: str) -> bytes:
+        return self.opening() + self._chunk({"content" if kind == "text" else "reasoning_content": text})
 
     def call(self, call: Tool, original: Json | None = None, *, whole: bool = True) -> bytes:
         self._calls += 1
@@ -65,6 +62,30 @@ class ChatWriter(Writer):
         blank = self._own | {"usage": written_usage(Usage(), "prompt", "completion")}
         return completion_of([blank, *events], _REASONS.get(finish, "stop"))
 
+    def with_only(self, document: Json, calls: list[Tool]) -> Json:
+        def stripped(message: Json, number: int) -> Json:
+            is_released = once_each([call for call in calls if call.choice == number])
+
+            def is_kept(part: Json) -> bool:
+                return is_released(part.get("id"), Fragment(part, Event({})).text)
+
+            kept, legacy = list(filter(is_kept, as_objects(message.get("tool_calls")))), message.get("function_call")
+            dropped = ("tool_calls",) if legacy and is_kept({"function": legacy}) else ("tool_calls", "function_call")
+            rest = {key: value for key, value in message.items() if not (value and key in dropped)}
+            return rest | {"tool_calls": kept} if kept else rest
+
+        choices = enumerate(as_objects(document.get("choices")))
+        return document | {
+            "choices": [each | {"message": stripped(as_object(each.get("message")), at)} for at, each in choices]
+        }
+
+    def at_limit(self, document: Json) -> Json:
+        stopped = {"finish_reason": _REASONS["limit"]}
+        choices = [
+            each | stopped if each.get("finish_reason") else each for each in as_objects(document.get("choices"))
+        ]
+        return document | {"choices": choices}
+
     def _renumber_calls(self, event: Event) -> None:
         for choice in as_objects(event.json.get("choices")):
             indexes = self._indexes.setdefault(str(choice.get("index")), {})
@@ -83,27 +104,3 @@ class ChatWriter(Writer):
 
 def call_part(call_id: str, name: str, arguments: str) -> Json:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
-
-
-def with_only(body: Json, calls: list[Tool]) -> Json:
-    def stripped(message: Json, number: int) -> Json:
-        is_released = once_each([call for call in calls if call.choice == number])
-
-        def is_kept(part: Json) -> bool:
-            return is_released(part.get("id"), Fragment(part, Event({})).text)
-
-        kept, legacy = list(filter(is_kept, as_objects(message.get("tool_calls")))), message.get("function_call")
-        dropped = ("tool_calls",) if legacy and is_kept({"function": legacy}) else ("tool_calls", "function_call")
-        rest = {key: value for key, value in message.items() if not (value and key in dropped)}
-        return rest | {"tool_calls": kept} if kept else rest
-
-    choices = enumerate(as_objects(body.get("choices")))
-    return body | {
-        "choices": [each | {"message": stripped(as_object(each.get("message")), at)} for at, each in choices]
-    }
-
-
-def at_limit(chunk: Json) -> Json:
-    stopped = {"finish_reason": _REASONS["limit"]}
-    choices = [each | stopped if each.get("finish_reason") else each for each in as_objects(chunk.get("choices"))]
-    return chunk | {"choices": choices}

@@ -7,7 +7,7 @@ from reknit.basics.jsonio import Json, as_count, as_object, as_objects
 from reknit.core.interface.commands import Fail
 from reknit.core.interface.events import Finish, Usage
 from reknit.core.state import Tool
-from reknit.wire.dialect import Writer, is_whole_json
+from reknit.wire.dialect import Speech, Writer, is_whole_json
 from reknit.wire.gemini.carrying import answer_in, with_fields
 from reknit.wire.gemini.reader import Calls, parts_of
 from reknit.wire.sse import Event, encode
@@ -34,15 +34,12 @@ class GeminiWriter(Writer):
         return b"".join(map(self.relay, closing))
 
     def opening(self) -> bytes:
-        return self.text("")  # the API has none, and clients take an event with no part for a broken answer
+        return self.say("text", "")  # the API has none, and clients take an event with no part for a broken answer
 
     keep_alive_event = opening
 
-    def text(self, text: str) -> bytes:
-        return encode(self._document([{"text": text}]))
-
-    def reasoning(self, text: str) -> bytes:
-        return encode(self._document([{"text": text, "thought": True}]))
+    def say(self, kind: Speech, text: str) -> bytes:
+        return encode(self._document([{"text": text} if kind == "text" else {"text": text, "thought": True}]))
 
     def call(self, call: Tool, original: Json | None = None, *, whole: bool = True) -> bytes:
         part = call_part(call.id, call.name, call.arguments)
@@ -72,6 +69,15 @@ class GeminiWriter(Writer):
                 parts.setdefault(number, []).extend(parts_of(candidate))
         whole = [_with_parts(candidate, parts[number]) for number, candidate in sorted(candidates.items())]
         return with_fields(self._last([], finish, Usage()), fields | {"candidates": whole})
+
+    def with_only(self, document: Json, calls: list[Tool]) -> Json:
+        return next(_with_only([document], calls))
+
+    def at_limit(self, document: Json) -> Json:
+        stopped = {"finishReason": _REASONS["limit"]}
+        return _with_candidates(
+            document, [it | stopped if it.get("finishReason") else it for it in _candidates(document)]
+        )
 
     def _last(self, parts: list[Json], finish: Finish, usage: Usage) -> Json:
         counts = {
@@ -108,10 +114,6 @@ def error_body(fail: Fail) -> Json:
     return {"error": error}
 
 
-def with_only(body: Json, calls: list[Tool]) -> Json:
-    return next(_with_only([body], calls))
-
-
 def _with_only(documents: list[Json], calls: list[Tool]) -> Iterator[Json]:
     """A call may have no id, so each is known by its place, as it was to the reader."""
     keys, seen = {call.key for call in calls}, Calls()
@@ -121,11 +123,6 @@ def _with_only(documents: list[Json], calls: list[Tool]) -> Iterator[Json]:
         return candidate if kept == parts_of(candidate) else _with_parts(candidate, kept or [{"text": ""}])
 
     return (_with_candidates(each, list(map(stripped, _candidates(each)))) for each in documents)
-
-
-def at_limit(document: Json) -> Json:
-    stopped = {"finishReason": _REASONS["limit"]}
-    return _with_candidates(document, [it | stopped if it.get("finishReason") else it for it in _candidates(document)])
 
 
 def _candidates(document: Json) -> list[Json]:

@@ -9,7 +9,7 @@ from reknit.basics import jsonio
 from reknit.basics.json_values import TOO_MANY, has_too_many_values
 from reknit.basics.jsonio import Json, as_object, as_text
 from reknit.wire.framing import Framing
-from reknit.wire.sse import encode
+from reknit.wire.sse import encode, spelt
 
 EXCEPTION = "exception"  # the name of an event that travels as one
 
@@ -77,9 +77,7 @@ def _event(headers: dict[str, str], payload: bytes) -> bytes:
         data = base64.b64decode(_object_in(payload)["bytes"], validate=True)
     except (KeyError, TypeError, ValueError):
         raise ValueError("a frame holds no event") from None
-    name = as_text(_object_in(data).get("type"))
-    named = [b"event: " + name.encode()] if name and name.isprintable() else []
-    return b"\n".join([*named, *(b"data: " + line for line in data.splitlines() or [b""])])
+    return spelt(b"\ndata: ".join(data.splitlines()), as_text(_object_in(data).get("type"))).removesuffix(b"\n\n")
 
 
 def _object_in(data: bytes) -> Json:

@@ -12,6 +12,7 @@ from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.wire.grammar import Grammar, IfGiven, Occasion, add_late, fitted, restated, typed, updated
 from reknit.wire.sse import Event
 
+BLANK_BLOCKS = {"text": {"type": "text", "text": ""}, "thinking": {"type": "thinking", "thinking": "", "signature": ""}}
 _USAGE = {"input_tokens": 0, "output_tokens": 0}
 _MESSAGE = {"role": "assistant", "content": [], "usage": _USAGE}
 _MESSAGE_DELTA = {"delta": {}, "usage": {"output_tokens": 0}}
@@ -155,8 +156,7 @@ class MessagesGrammar(Grammar):
             if self._waiting:
                 self._blocks.pop().is_open, self._waiting = False, None
             found = [stop for each in self._blocks if each.kind in ("text", "thinking") for stop in self._stop(each)]
-            blank = {"type": kind} | ({"signature": ""} if kind == "thinking" else {})
-            found += self._start(typed("content_block_start", content_block=blank), None)
+            found += self._start(typed("content_block_start", content_block=BLANK_BLOCKS[kind]), None)
             block = self._blocks[-1]
             if not (stated and stated.is_open):
                 self._at[str(theirs)] = block

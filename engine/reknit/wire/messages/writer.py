@@ -4,8 +4,9 @@ from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.core.interface.commands import Fail
 from reknit.core.interface.events import Finish, Usage
 from reknit.core.state import Tool
-from reknit.wire.dialect import ToolSpec, Writer
+from reknit.wire.dialect import Speech, ToolSpec, Writer
 from reknit.wire.forms import once_each
+from reknit.wire.messages.grammar import BLANK_BLOCKS
 from reknit.wire.messages.rebuilding import message_of, taken_apart
 from reknit.wire.sse import Event, encode
 
@@ -71,12 +72,9 @@ class MessagesWriter(Writer):
         self._opened = True
         return _event("message_start", message=self._blank())
 
-    def text(self, text: str) -> bytes:
-        return self._delta({"type": "text", "text": ""}, {"type": "text_delta", "text": text})
-
-    def reasoning(self, text: str) -> bytes:
-        block = {"type": "thinking", "thinking": "", "signature": ""}
-        return self._delta(block, {"type": "thinking_delta", "thinking": text})
+    def say(self, kind: Speech, text: str) -> bytes:
+        name = "text" if kind == "text" else "thinking"
+        return self._delta(BLANK_BLOCKS[name], {"type": f"{name}_delta", name: text})
 
     def call(self, call: Tool, original: Json | None = None, *, whole: bool = True) -> bytes:
         block = {"type": "tool_use", "id": call.id, "name": call.name, "input": {}}
@@ -97,9 +95,7 @@ class MessagesWriter(Writer):
             out = self.opening()
             # A thinking block that was cut is left open: hosts keep closed blocks, and send them back.
             if "text" not in self._open.values():
-                out += _event(
-                    "content_block_start", index=self._begin("text"), content_block={"type": "text", "text": ""}
-                )
+                out += _event("content_block_start", index=self._begin("text"), content_block=BLANK_BLOCKS["text"])
             out += b"".join(_event("content_block_stop", index=at) for at, kind in self._open.items() if kind == "text")
         return out + self._error_event(fail)
 
@@ -130,6 +126,18 @@ class MessagesWriter(Writer):
         message = message_of(self._blank(), events)
         return message | {"stop_reason": message["stop_reason"] or _REASONS.get(finish, "end_turn")}
 
+    def with_only(self, document: Json, calls: list[Tool]) -> Json:
+        is_released, blocks = once_each(calls), as_objects(document.get("content"))
+        return document | {
+            "content": [each for each in blocks if each.get("type") != "tool_use" or is_released(each.get("id"), "{}")]
+        }
+
+    def at_limit(self, document: Json) -> Json:
+        stopped = {"stop_reason": _REASONS["limit"]}
+        if document.get("type") == "message_delta":
+            return document | {"delta": as_object(document.get("delta")) | stopped}
+        return document | stopped if "stop_reason" in document else document
+
     def _blank(self) -> Json:
         head = {"id": f"msg_{self._token}", "type": "message", "role": "assistant", "model": self._model}
         return head | {"content": [], "stop_reason": None, "stop_sequence": None, "usage": _usage(Usage())}
@@ -153,20 +161,6 @@ class MessagesWriter(Writer):
 def error_body(fail: Fail) -> Json:
     kind = fail.type or _ERROR_TYPES.get(fail.status, "api_error" if fail.status >= 500 else "invalid_request_error")
     return {"type": "error", "error": {"type": kind, "message": fail.message, **fail.fields}, **fail.outer_fields}
-
-
-def with_only(body: Json, calls: list[Tool]) -> Json:
-    is_released, blocks = once_each(calls), as_objects(body.get("content"))
-    return body | {
-        "content": [each for each in blocks if each.get("type") != "tool_use" or is_released(each.get("id"), "{}")]
-    }
-
-
-def at_limit(data: Json) -> Json:
-    stopped = {"stop_reason": _REASONS["limit"]}
-    if data.get("type") == "message_delta":
-        return data | {"delta": as_object(data.get("delta")) | stopped}
-    return data | stopped if "stop_reason" in data else data
 
 
 def _event(kind: str, **fields: object) -> bytes:

@@ -112,8 +112,6 @@ DIALECT = Dialect(
     tools=history.tools,
     offered=history.offered,
     as_entry=lambda said: {"type": "message", **said},
-    with_only=writer.with_only,
-    at_limit=writer.at_limit,
     extended=_extended,
     host_fields=_host_fields,
 )

@@ -13,10 +13,9 @@ from dataclasses import dataclass, field
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
 from reknit.wire.grammar import Grammar, Occasion, add_late, fitted, restated, typed, updated
-from reknit.wire.responses.items import ENDINGS
+from reknit.wire.responses.items import CALLS, ENDINGS
 from reknit.wire.sse import Event
 
-_CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
 _ITEMS: dict[str, Json] = {
     "message": {"role": "assistant", "content": []},
     "reasoning": {"summary": []},
@@ -58,7 +57,7 @@ class _Item:
 
     @property
     def arguments(self) -> str:
-        return "".join(text for _, said in self.parts for text in said) or as_text(self.head.get(_CALLS[self.kind]))
+        return "".join(text for _, said in self.parts for text in said) or as_text(self.head.get(CALLS[self.kind]))
 
 
 class ResponsesGrammar(Grammar):
@@ -134,7 +133,7 @@ class ResponsesGrammar(Grammar):
             given = given | {
                 "content": [{"type": "output_text", **_PARTS["output_text"], "text": said}] if said else []
             }
-        own = {"call_id": self.new_id("call"), "name": as_text(head.get("name"))} if kind in _CALLS else {}
+        own = {"call_id": self.new_id("call"), "name": as_text(head.get("name"))} if kind in CALLS else {}
         ids = {name: head[name] for name in ("call_id", "id") if head.get(name) and not self._rotates_ids}
         return updated(fitted(given, _ITEMS[kind] | own), ids)
 
@@ -162,7 +161,7 @@ class ResponsesGrammar(Grammar):
             return item
         unfinished = [each for each in among if each.done is None]
         is_new = theirs is not None and any(names) and not self._named(self._items, theirs, names)
-        is_doubtful = kind in _CALLS and (is_new or len(unfinished) > 1)
+        is_doubtful = kind in CALLS and (is_new or len(unfinished) > 1)
         return unfinished[-1] if unfinished and not is_doubtful else None
 
     def _added(self, event: Event, given: Json) -> list[Event]:
@@ -181,7 +180,7 @@ class ResponsesGrammar(Grammar):
         is_exact = self.occasion.is_strict or not event.raw  # some servers never give an index, or a call an id
         is_used = head.get("id") and any(each.head.get("id") == head["id"] for each in self._items)
         if as_text(head.get("type")) in _ITEMS and (
-            is_used or (not head.get("id") and (is_exact or head["type"] not in _CALLS))
+            is_used or (not head.get("id") and (is_exact or head["type"] not in CALLS))
         ):
             head = head | {"id": self.new_id("item")}
         index = theirs if type(theirs) is int and theirs not in taken else max(taken, default=-1) + 1
@@ -194,7 +193,7 @@ class ResponsesGrammar(Grammar):
         return [event]
 
     def _learn(self, item: _Item, given: Json) -> None:
-        if item.kind in _CALLS and not item.done:
+        if item.kind in CALLS and not item.done:
             add_late(item.added, item.head, given, "call_id", "name")
         item.names |= _names(given)
 
@@ -204,7 +203,7 @@ class ResponsesGrammar(Grammar):
         is_again = item and item.done and _is_same(item, given) and self._fitted(given, item.head) == item.done
         if is_again or (item and item.done and _is_a_copy(item, given)):
             return []
-        if item is None or item.done or (kind in _CALLS and not _is_same(item, given) and item.theirs != theirs):
+        if item is None or item.done or (kind in CALLS and not _is_same(item, given) and item.theirs != theirs):
             found = self._announce(theirs, given | _ITEMS.get(kind, {}))
             item = self._items[-1]
         return [*found, self._close(item, given, event)]
@@ -217,9 +216,9 @@ class ResponsesGrammar(Grammar):
     def _close(self, item: _Item, given: Json, event: Event) -> Event:
         self._learn(item, given)
         whole = self._fitted(given, item.head)
-        if item.kind in _CALLS and not whole[_CALLS[item.kind]]:
-            whole = updated(whole, {_CALLS[item.kind]: item.arguments})
-        if item.kind in _CALLS and any(_collide(each.done, whole) for each in self._items if each.done):
+        if item.kind in CALLS and not whole[CALLS[item.kind]]:
+            whole = updated(whole, {CALLS[item.kind]: item.arguments})
+        if item.kind in CALLS and any(_collide(each.done, whole) for each in self._items if each.done):
             add_late(item.added, item.head, {"call_id": self.new_id("call")}, "call_id")
             whole = whole | {"call_id": item.head["call_id"]}
         item.done = whole
@@ -231,7 +230,7 @@ class ResponsesGrammar(Grammar):
         if family == "content_part" and (part_kind := as_text(as_object(data.get("part")).get("type"))) not in _PARTS:
             return self._after_opening("", event)
         item = self._meant(kind, theirs, {name})
-        if item and item.done and (step != "delta" or kind in _CALLS):
+        if item and item.done and (step != "delta" or kind in CALLS):
             return [restated(event, self._placed(data, item))] if step == "done" else []
         if item is None or item.done:
             found = self._announce(theirs, {"type": kind, "id": name, "status": "in_progress"})
@@ -259,7 +258,7 @@ class ResponsesGrammar(Grammar):
             item.parts[item.places[place]][1].append(data["delta"])
         elif whole and data[whole]:
             item.parts[item.places[place]][1][:], item.is_stated = [data[whole]], True
-        if kind in _CALLS and not item.head["name"]:
+        if kind in CALLS and not item.head["name"]:
             add_late(item.added, item.head, data, "name")
         return [*found, restated(event, data)]
 
@@ -305,9 +304,9 @@ def _is_same(item: _Item, given: Json) -> bool:
 
 def _is_a_copy(item: _Item, given: Json) -> bool:
     """With no id to tell them apart, an id of our own would make a second call of the same one."""
-    if item.kind not in _CALLS or given.get("call_id") or given.get("name") != item.head.get("name"):
+    if item.kind not in CALLS or given.get("call_id") or given.get("name") != item.head.get("name"):
         return False
-    field = _CALLS[item.kind]
+    field = CALLS[item.kind]
     ours, theirs = as_text((item.done or {}).get(field)) or item.arguments, as_text(given.get(field))
     return jsonio.canonical(ours) == jsonio.canonical(theirs)
 
@@ -326,10 +325,10 @@ def _text_of(part: Json) -> str:
 def _as_streamed(item: _Item) -> Json | None:
     """The item that its events add up to. None for a call that may be cut."""
     texts = [(family, "".join(said)) for family, said in item.parts]
-    if item.kind in _CALLS:
+    if item.kind in CALLS:
         said = item.arguments
         is_whole = item.is_stated or (item.kind == "function_call" and jsonio.object_in(said) is not None)
-        return item.head | {_CALLS[item.kind]: said, "status": "completed"} if is_whole else None
+        return item.head | {CALLS[item.kind]: said, "status": "completed"} if is_whole else None
     if item.kind == "reasoning":
         return item.head | {"summary": [{"type": "summary_text", "text": text} for _, text in texts]}
     parts = [{"type": kind} | _PARTS[kind] | {_FAMILIES[kind][1]: text} for kind, text in texts if kind in _PARTS]

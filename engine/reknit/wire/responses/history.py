@@ -7,9 +7,9 @@ from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
 from reknit.core.interface.events import Item
 from reknit.wire.dialect import NOTHING_KNOWN, Known, ToolSpec, content_parts, list_of_objects
+from reknit.wire.responses.items import CALLS
 
 _SERVER_SIDE = ("previous_response_id", "conversation", "prompt", "background_options")
-_OUTPUT_OF = {"function_call": "function_call_output", "custom_tool_call": "custom_tool_call_output"}
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 
 
@@ -27,7 +27,7 @@ def is_host_call(item: Json, request: Json | None = None) -> bool:
     environment, execution = (item.get(key) or tool.get(key) for key in ("environment", "execution"))
     place = as_object(environment).get("type")
     is_hosted = kind == "clock_call" or execution == "server" or place not in (None, "local")
-    return kind in _OUTPUT_OF or (kind.endswith("_call") and bool(item.get("call_id")) and not is_hosted)
+    return kind in CALLS or (kind.endswith("_call") and bool(item.get("call_id")) and not is_hosted)
 
 
 def call_name(item: Json) -> str:
@@ -56,7 +56,7 @@ def history(body: Json, known: Known = NOTHING_KNOWN) -> Iterator[Item]:
         if kind == "message" and not _is_reference(item):
             yield from _message(item, index)
         elif is_host_call(item):
-            is_exempt = kind not in _OUTPUT_OF or bool(item.get("async")) or not call_id
+            is_exempt = kind not in CALLS or bool(item.get("async")) or not call_id
             yield Item("call", call_arguments(item), call_id, call_name(item), at=at, is_exempt=is_exempt)
         elif (
             kind.endswith("_output")
@@ -65,7 +65,7 @@ def history(body: Json, known: Known = NOTHING_KNOWN) -> Iterator[Item]:
         ):
             # An output may come anywhere after its call, and more than once. It is a flaw only with no call at all.
             text, media = _output(item.get("output"))
-            is_exempt = is_partial or maker is not None or kind not in _OUTPUT_OF.values()
+            is_exempt = is_partial or maker is not None or kind.removesuffix("_output") not in CALLS
             yield Item("result", text, call_id, media=media, at=at, is_exempt=is_exempt)
         elif kind == "reasoning":
             yield Item(

@@ -7,17 +7,13 @@ from reknit.basics.jsonio import Json, as_objects, as_text
 Events = Iterator[tuple[str, Json]]
 
 ENDINGS = ("response.completed", "response.incomplete", "response.done")
-# By an item's type: the field that is streamed, and the family of its events.
-_ARGUMENTS = {
-    "function_call": ("arguments", "function_call_arguments"),
-    "custom_tool_call": ("input", "custom_tool_call_input"),
-}
-# The same for a list of parts, with the field that says which part is meant.
+CALLS = {"function_call": "arguments", "custom_tool_call": "input"}  # the field that is streamed
+# By an item's type: its list of parts, the family of their events, and the field that says which part is meant.
 _PARTS = {
     "message": ("content", "content_part", "content_index"),
     "reasoning": ("summary", "reasoning_summary_part", "summary_index"),
 }
-# And by a part's type.
+# By a part's type: the field that is streamed, and the family of its events.
 _TEXTS = {
     "output_text": ("text", "output_text"),
     "refusal": ("refusal", "refusal"),
@@ -33,8 +29,8 @@ def item_events(item: Json, index: int) -> Events:
         yield "output_item.added", place | {"item": begun | {field: []}}
         for number, part in enumerate(as_objects(item.get(field))):
             yield from part_events(item, index, part, number)
-    elif kind in _ARGUMENTS and isinstance(item.get(_ARGUMENTS[kind][0]), str):
-        (field, family), within = _ARGUMENTS[kind], {"item_id": item.get("id"), **place}
+    elif kind in CALLS and isinstance(item.get(field := CALLS[kind]), str):
+        family, within = f"{kind}_{field}", {"item_id": item.get("id"), **place}
         yield "output_item.added", place | {"item": begun | {field: ""}}
         yield f"{family}.delta", within | {"delta": item[field]}
         yield f"{family}.done", within | {field: item[field], "name": item.get("name")}

@@ -10,11 +10,12 @@ from reknit.wire.framing import HttpFramer
 from reknit.wire.headers import is_writable, passable
 from reknit.wire.inputs import Closed, Head, Pulse, UpstreamInput
 from reknit.wire.responses.history import input_items
+from reknit.wire.responses.items import ENDINGS
+from reknit.wire.sse import spelt
 
 CREATE, STEER = "response.create", "response.steer"
 BETA = ("openai-beta", "responses_websockets")  # a header that only a handshake has, and how its value starts
 _PREVIOUS = "previous_response_id"
-_ANSWERED = ("response.completed", "response.incomplete", "response.done")
 _MAX_EARLY = 64 << 10
 
 
@@ -90,7 +91,7 @@ class SocketFramer:
         if status and not self._has_begun:
             (headers, body), framer = _as_refusal(event), HttpFramer(self._attempt, status)
             return [Head(self._attempt, status, headers), *framer.feed(body), *framer.close("eof")]
-        self._early += _as_sse(event, data)
+        self._early += spelt(data.replace(b"\r", b" ").replace(b"\n", b" "), as_text(event.get("type")))
         if not self._has_begun and is_aside(event) and len(self._early) < _MAX_EARLY:
             return [Pulse(self._attempt)]  # a refusal may yet follow
         head = [] if self._has_begun else [Head(self._attempt, 200)]
@@ -163,7 +164,7 @@ def is_aside(event: Json) -> bool:
 
 
 def is_answer(event: Json) -> bool:
-    return event.get("type") in _ANSWERED
+    return event.get("type") in ENDINGS
 
 
 def is_ending(event: Json) -> bool:
@@ -200,9 +201,3 @@ def as_event(status: int, headers: Mapping[str, str], body: bytes) -> Json:
     if not isinstance(said.get("error"), dict):
         said = {"error": {"message": body.decode(errors="replace")} | said}
     return said | {"type": "error", "status": status, "headers": passable(headers)}
-
-
-def _as_sse(event: Json, data: bytes) -> bytes:
-    name = as_text(event.get("type"))
-    named = b"event: %s\n" % name.encode() if name and name.isprintable() else b""
-    return b"%sdata: %s\n\n" % (named, data.replace(b"\r", b" ").replace(b"\n", b" "))

@@ -10,13 +10,17 @@ from reknit.core.interface.commands import Fail
 from reknit.core.interface.events import Finish, Usage
 from reknit.core.state import Tool
 from reknit.policy.match import compile_pattern
-from reknit.wire.dialect import ToolSpec, Writer
+from reknit.wire.dialect import Speech, ToolSpec, Writer
 from reknit.wire.forms import once_each, openai_error_body, written_usage
 from reknit.wire.responses.history import call_arguments, is_host_call
 from reknit.wire.responses.items import item_events, part_events
 from reknit.wire.sse import Event, encode
 
 _INCOMPLETE = {"limit": "max_output_tokens", "filter": "content_filter", "refusal": "content_filter"}
+_BLANK_ITEMS: dict[Speech, tuple[str, Json]] = {  # each with how its id begins
+    "text": ("msg", {"type": "message", "role": "assistant", "status": "in_progress", "content": []}),
+    "reasoning": ("rs", {"type": "reasoning", "summary": []}),
+}
 
 
 @dataclass(slots=True)
@@ -76,10 +80,10 @@ class ResponsesWriter(Writer):
         (event,) = closing
         response = as_object(event.json.get("response"))
         self._response = self._under_first_id(response) if self.is_renumbering else response
-        return self.relay(_showing_only(event, calls) if self.has_gaps else event)
+        return self.relay(self._showing_only(event, calls) if self.has_gaps else event)
 
     def relay_error(self, events: list[Event]) -> bytes:
-        return super().relay_error([_showing_only(event, []) for event in events])
+        return super().relay_error([self._showing_only(event, []) for event in events])
 
     def opening(self) -> bytes:
         if self._response is not None:
@@ -87,11 +91,20 @@ class ResponsesWriter(Writer):
         self._response = self._own_response()
         return self._event("created", response=self._response)
 
-    def text(self, text: str) -> bytes:
-        return self._say(text, "msg", {"type": "message", "role": "assistant", "status": "in_progress", "content": []})
-
-    def reasoning(self, text: str) -> bytes:
-        return self._say(text, "rs", {"type": "reasoning", "summary": []})
+    def say(self, kind: Speech, text: str) -> bytes:
+        out, (prefix, blank) = self.opening(), _BLANK_ITEMS[kind]
+        if self._open is None or self._open.item["type"] != blank["type"]:
+            out += self._close()
+            index = len(self._output)
+            self._open = _OpenItem(index, {"id": f"{prefix}_{self._token}_{index}"} | blank)
+            self._output.append(self._open.item)
+            out += self._event("output_item.added", output_index=index, item=self._open.item)
+        item = self._open
+        added, delta = islice(part_events(item.item, item.index, item.part(text), len(item.parts)), 2)
+        out += self._events([added, delta] if item.text is None else [delta])
+        item.text = item.text or []
+        item.text.append(text)
+        return out
 
     def call(self, call: Tool, original: Json | None = None, *, whole: bool = True) -> bytes:
         out = self.opening() + self._close()
@@ -162,6 +175,26 @@ class ResponsesWriter(Writer):
         output = self._output if self._response else as_objects(as_object(whole).get("output"))
         return (response_id, output) if response_id else None
 
+    def with_only(self, document: Json, calls: list[Tool]) -> Json:
+        output, is_released = as_objects(document.get("output")), once_each(calls)
+        answered = {as_text(item.get("call_id")) for item in output if str(item.get("type")).endswith("_output")}
+        kept: list[Json] = []
+        for item in output:
+            call_id = as_text(item.get("call_id"))
+            if not is_host_call(item) or call_id in answered or is_released(call_id, call_arguments(item)):
+                kept.append(item)
+        return document if kept == output else document | {"output": kept}
+
+    def at_limit(self, document: Json) -> Json:
+        if response := as_object(document.get("response")):
+            return document | {"type": "response.incomplete", "response": self.at_limit(response)}
+        return document | {"status": "incomplete", "incomplete_details": {"reason": _INCOMPLETE["limit"]}}
+
+    def _showing_only(self, event: Event, calls: list[Tool]) -> Event:
+        response = as_object(event.json.get("response"))
+        stripped = self.with_only(response, calls)
+        return event if stripped is response else Event(event.json | {"response": stripped})
+
     def _under_first_id(self, response: Json) -> Json:
         """The SDK raises if a response's id changes in mid-stream."""
         first_id = as_object(self._response).get("id")
@@ -184,21 +217,6 @@ class ResponsesWriter(Writer):
         elif kind == "response.content_part.done" and item:
             item.parts.append(as_object(data.get("part")))
             item.text = None
-
-    def _say(self, text: str, prefix: str, blank: Json) -> bytes:
-        out = self.opening()
-        if self._open is None or self._open.item["type"] != blank["type"]:
-            out += self._close()
-            index = len(self._output)
-            self._open = _OpenItem(index, {"id": f"{prefix}_{self._token}_{index}"} | blank)
-            self._output.append(self._open.item)
-            out += self._event("output_item.added", output_index=index, item=self._open.item)
-        item = self._open
-        added, delta = islice(part_events(item.item, item.index, item.part(text), len(item.parts)), 2)
-        out += self._events([added, delta] if item.text is None else [delta])
-        item.text = item.text or []
-        item.text.append(text)
-        return out
 
     def _close(self) -> bytes:
         item, self._open = self._open, None
@@ -240,29 +258,6 @@ class ResponsesWriter(Writer):
     def _event(self, kind: str, /, **fields: object) -> bytes:
         self.is_renumbering, self._sequence = True, self._sequence + 1
         return encode({"type": f"response.{kind}", "sequence_number": self._sequence - 1, **fields}, f"response.{kind}")
-
-
-def with_only(response: Json, calls: list[Tool]) -> Json:
-    output, is_released = as_objects(response.get("output")), once_each(calls)
-    answered = {as_text(item.get("call_id")) for item in output if str(item.get("type")).endswith("_output")}
-    kept: list[Json] = []
-    for item in output:
-        call_id = as_text(item.get("call_id"))
-        if not is_host_call(item) or call_id in answered or is_released(call_id, call_arguments(item)):
-            kept.append(item)
-    return response if kept == output else response | {"output": kept}
-
-
-def at_limit(data: Json) -> Json:
-    if response := as_object(data.get("response")):
-        return data | {"type": "response.incomplete", "response": at_limit(response)}
-    return data | {"status": "incomplete", "incomplete_details": {"reason": _INCOMPLETE["limit"]}}
-
-
-def _showing_only(event: Event, calls: list[Tool]) -> Event:
-    response = as_object(event.json.get("response"))
-    stripped = with_only(response, calls)
-    return event if stripped is response else Event(event.json | {"response": stripped})
 
 
 def _item_named_in(data: Json) -> str | None:
