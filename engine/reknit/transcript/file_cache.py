@@ -6,7 +6,7 @@ import os
 import sqlite3
 import stat
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -39,41 +39,40 @@ class FileCache(Generic[Result]):
         name = hashlib.sha256(os.fsencode(root.resolve()) + os.fsencode(root)).hexdigest()[:24]
         forget_removed()
         self._file = user_cache_path("reknit") / f"{kind.__name__.lower()}-{name}.sqlite"
-        self._root, self._variant, self._adapter = root, variant, TypeAdapter(kind)
-        self._entries: dict[Files, tuple[list[_Stamp], Result]] | None = None
+        self._root, self._made_by, self._adapter = root, f"{_installed_at()} {variant}", TypeAdapter(kind)
 
     def results(self, jobs: Sequence[Files], read: Callable[[Files], Result], mapper: Mapper = map) -> list[Result]:
         """A result that is still good is the very object that it was last time."""
-        known, stale = self._known(), dict[Files, list[_Stamp]]()
+        known, stale = self._known, dict[Files, list[_Stamp]]()
         for files in jobs:
             before = known[files][0] if files in known else [[] for _ in files]
             if (stamps := list(map(_stamp, files, before))) != before or files not in known:
                 stale[files] = stamps
-        done: list[Files] = []
+        rows = []
         try:
             for files, result in zip(stale, mapper(read, list(stale)), strict=True):
                 known[files] = stale[files], result
-                done.append(files)
-        finally:
-            self._save(done)  # what was read before a Ctrl-C is not lost
+                sources = b"\0".join(bytes(Path(file).absolute()) for file in files)
+                entry = jsonio.dumps([stale[files], self._adapter.dump_python(result)])
+                rows.append((jsonio.dumps(files), sources, self._made_by, entry))
+        finally:  # what was read before a Ctrl-C is not lost
+            self._write("REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
         return [known[files][1] for files in jobs]
 
     def keep_only(self, wanted: Container[Files]) -> None:
-        known = self._known()
-        gone = [files for files in known if files not in wanted]
+        gone = [files for files in self._known if files not in wanted]
         for files in gone:
-            del known[files]
+            del self._known[files]
         self._write("DELETE FROM results WHERE files = ?", [(jsonio.dumps(files),) for files in gone])
 
+    @cached_property
     def _known(self) -> dict[Files, tuple[list[_Stamp], Result]]:
-        if self._entries is None:
-            try:
-                self._entries = dict(self._stored()) if os.path.lexists(self._file) else {}
-            except (OSError, sqlite3.Error, ValueError, TypeError):
-                self._entries = {}
-                with contextlib.suppress(OSError):
-                    self._file.unlink()
-        return self._entries
+        try:
+            return dict(self._stored()) if os.path.lexists(self._file) else {}
+        except (OSError, sqlite3.Error, ValueError, TypeError):
+            with contextlib.suppress(OSError):
+                self._file.unlink()
+            return {}
 
     def _stored(self) -> Iterator[tuple[Files, tuple[list[_Stamp], Result]]]:
         with _database(self._file) as database:
@@ -82,23 +81,10 @@ class FileCache(Generic[Result]):
                 stamps, fields = jsonio.loads(entry)
                 yield tuple(jsonio.loads(files)), (stamps, self._adapter.validate_python(fields))
 
-    def _save(self, done: list[Files]) -> None:
-        rows = []
-        for files in done:
-            stamps, result = self._known()[files]
-            sources = b"\0".join(bytes(Path(file).absolute()) for file in files)
-            entry = jsonio.dumps([stamps, self._adapter.dump_python(result)])
-            rows.append((jsonio.dumps(files), sources, self._made_by, entry))
-        self._write("REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
-
     def _write(self, statement: str, rows: Sequence[Sequence[bytes | str]]) -> None:
         if rows and self._root.is_dir():
             with contextlib.suppress(OSError, sqlite3.Error), _database(self._file) as database:
                 database.executemany(statement, rows)
-
-    @property
-    def _made_by(self) -> str:
-        return f"{_installed_at()} {self._variant}"
 
 
 def forget_removed() -> None:

@@ -4,12 +4,11 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 from reknit.transcript.decode import Decoder
 from reknit.transcript.opening import MAX_IMPORT, open_recording
 from reknit.transcript.player import Player, Step, policy_of
-from reknit.transcript.records import Record, RecordingError
+from reknit.transcript.records import Record, RecordingError, reading, watching
 
 
 class Follower:
@@ -32,35 +31,24 @@ class Follower:
         if not self._is_followed or self._has_ended or decoder.has_died or not decoder.last_line.endswith(b"\n"):
             return False
         try:
-            with self._open_at(decoder.size - len(decoder.last_line)) as file:
-                return file.read(len(decoder.last_line)) == decoder.last_line and self._identity() == self._opened_as
-        except OSError:
+            last_line = next(self._lines(decoder.size - len(decoder.last_line)), b"")
+        except RecordingError:
             return False
+        return last_line == decoder.last_line and self._identity() == self._opened_as
 
     def steps(self, on_record: Callable[[Record], object]) -> Iterator[Step]:
         """Those that have not been given yet. `on_record` may raise to stop, after which this is of no more use."""
-
-        def watched() -> Iterator[Record]:
-            for record in self._decoder.records(self._lines()) if self._is_followed else self.recording.records():
-                on_record(record)
-                yield record
-
-        yield from self.player.play(watched())
+        decoder = self._decoder
+        records = decoder.records(self._lines(decoder.size)) if self._is_followed else self.recording.records()
+        yield from self.player.play(watching(records, on_record))
         for step in self.player.finish():
             self._has_ended = True
             yield step
 
-    def _lines(self) -> Iterator[bytes]:
-        try:
-            with self._open_at(self._decoder.size) as file:
-                yield from iter(partial(file.readline, MAX_IMPORT + 1), b"")
-        except OSError as error:
-            raise RecordingError(f"cannot read {self.path}: {error.strerror or error}") from None
-
-    def _open_at(self, offset: int) -> BinaryIO:
-        file = self.path.open("rb")
-        file.seek(offset)
-        return file
+    def _lines(self, offset: int) -> Iterator[bytes]:
+        with reading(self.path), self.path.open("rb") as file:
+            file.seek(offset)
+            yield from iter(partial(file.readline, MAX_IMPORT + 1), b"")
 
     def _identity(self) -> tuple[int, bytes] | None:
         """The file's number and its first line, if that is whole."""

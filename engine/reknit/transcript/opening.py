@@ -3,7 +3,6 @@
 import codecs
 import io
 import re
-import stat
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,8 +17,8 @@ from reknit.transcript.importers import captures
 from reknit.transcript.importers.exchanges import Exchange, exchange_records
 from reknit.transcript.importers.model_calls import model_calls
 from reknit.transcript.importers.saved_output import saved_exchanges
-from reknit.transcript.importers.t3code import t3code_records
-from reknit.transcript.records import FORMAT, Record, Recording, RecordingError
+from reknit.transcript.importers.t3code import open_t3code
+from reknit.transcript.records import FORMAT, Recording, RecordingError, reading
 
 MAX_IMPORT = 128 << 20
 MAX_CASSETTE = 16 << 20  # YAML is parsed at about a megabyte a second
@@ -32,41 +31,33 @@ _FORMATS = "a Reknit transcript, raw SSE, JSON, what curl prints, HAR, a VCR cas
 
 def open_recording(path: Path) -> Recording:
     """Raises RecordingError."""
-    if stat.S_ISFIFO(_mode(path)):  # a pipe can be read only once
-        with path.open("rb") as pipe:
+    with reading(path):
+        if not path.is_fifo():
+            return _open(str(path), lambda: path.open("rb"))
+        with path.open("rb") as pipe:  # it can be read only once
             data = pipe.read(MAX_IMPORT + 1)
-        if len(data) > MAX_IMPORT:
-            raise RecordingError(f"{path} is a pipe, and those are limited to {MAX_IMPORT >> 20} MB; save it to a file")
-        return open_bytes(str(path), data)
-    return _open(str(path), lambda: path.open("rb"))
+    if len(data) > MAX_IMPORT:
+        raise RecordingError(f"{path} is a pipe, and those are limited to {MAX_IMPORT >> 20} MB; save it to a file")
+    return open_bytes(str(path), data)
 
 
 def open_bytes(name: str, data: bytes) -> Recording:
     return _open(name, lambda: io.BytesIO(data))
 
 
-def _mode(path: Path) -> int:
-    try:
-        return path.stat().st_mode
-    except OSError:
-        return 0  # opening it will name the cause
-
-
 def _open(name: str, opener: Callable[[], BinaryIO]) -> Recording:
     def lines() -> Iterator[bytes]:
-        try:
-            with opener() as file:
-                start = file.readline(MAX_IMPORT + 1)
-                file.seek(0)
-                if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                    yield from io.BytesIO(file.read(MAX_IMPORT + 1).decode("utf-16", "replace").encode())
-                elif b"\r" in start and not start.endswith(b"\n") and b"\0" not in start:  # text lines end in CR alone
-                    yield from io.BytesIO(_with_newlines(file.read(MAX_IMPORT + 1).removeprefix(codecs.BOM_UTF8)))
-                else:
-                    file.seek(3 if start.startswith(codecs.BOM_UTF8) else 0)
-                    yield from iter(partial(file.readline, MAX_IMPORT + 1), b"")
-        except OSError as error:
-            raise RecordingError(f"cannot read {name}: {error.strerror or error}") from None
+        with reading(name), opener() as file:
+            start = file.readline(MAX_IMPORT + 1)
+            file.seek(0)
+            if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+                yield from io.BytesIO(file.read(MAX_IMPORT + 1).decode("utf-16", "replace").encode())
+            elif b"\r" in start and not start.endswith(b"\n") and b"\0" not in start:  # text lines end in CR alone
+                text = file.read(MAX_IMPORT + 1).removeprefix(codecs.BOM_UTF8)
+                yield from io.BytesIO(re.sub(rb"\r\n?", b"\n", text))
+            else:
+                file.seek(3 if start.startswith(codecs.BOM_UTF8) else 0)
+                yield from iter(partial(file.readline, MAX_IMPORT + 1), b"")
 
     first = next((line for line in lines() if line.strip()), None)
     if first is None:
@@ -77,7 +68,7 @@ def _open(name: str, opener: Callable[[], BinaryIO]) -> Recording:
     if first.lstrip().startswith(b"{") and FORMAT.encode() in first[:40]:
         raise RecordingError(f"{name}, line 1: the header is cut off or damaged, so there is nothing to replay")
     if header.get("type") == "transcript_start":
-        return _t3code(name, header.get("provider"), lines)
+        return open_t3code(name, header.get("provider"), lines)
     data = bytearray()
     for line in lines():
         data += line
@@ -90,22 +81,6 @@ def _open(name: str, opener: Callable[[], BinaryIO]) -> Recording:
             raise
         needs = "it needs its header on the first line, and one record on each line after it"
         raise RecordingError(f"{name} is a Reknit transcript that was wrapped or reformatted: {needs}") from None
-
-
-def _with_newlines(data: bytes) -> bytes:
-    return re.sub(rb"\r\n?", b"\n", data)
-
-
-def _t3code(name: str, provider: object, lines: Callable[[], Iterator[bytes]]) -> Recording:
-    if provider != "cursor":
-        raise RecordingError(f"{name} is a t3code transcript of `{provider}`; only those of Cursor can be replayed")
-
-    def records() -> Iterator[Record]:
-        recording.warnings.clear()
-        return t3code_records(lines(), recording.warnings)
-
-    recording = Recording(name, "t3code", records)
-    return recording
 
 
 def _imported(name: str, data: bytes, *, first_is_json: bool) -> Recording:

@@ -18,6 +18,14 @@ class RecordingError(Exception):
     """A file cannot be read as a recording. The text names the file and the cause."""
 
 
+@contextmanager
+def reading(file: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RecordingError(f"cannot read {file}: {error.strerror or error}") from None
+
+
 @dataclass(slots=True)
 class Asked:
     """A host request, with how the recorded policy placed it. Imported files cannot say."""
@@ -111,14 +119,14 @@ class Recording:
     def watched(self, on_record: Callable[[Record], object]) -> Iterator[None]:
         """Meanwhile, `on_record` sees each record that anybody reads. It may raise to stop them."""
         unwatched = self.records
-
-        def records() -> Iterator[Record]:
-            for record in unwatched():
-                on_record(record)
-                yield record
-
-        self.records = records
+        self.records = lambda: watching(unwatched(), on_record)
         try:
             yield
         finally:
             self.records = unwatched
+
+
+def watching(records: Iterator[Record], on_record: Callable[[Record], object]) -> Iterator[Record]:
+    for record in records:
+        on_record(record)
+        yield record

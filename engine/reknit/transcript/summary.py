@@ -12,7 +12,7 @@ from reknit.core.judging.trail import Trail
 from reknit.transcript.conversation import Conversation
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, policy_of
-from reknit.transcript.records import Asked, Recording, RecordingError
+from reknit.transcript.records import Asked, Recording, RecordingError, reading
 from reknit.transcript.report import Reporter, TurnReport
 from reknit.wire.dialect import BadRequestError
 from reknit.wire.inputs import HostRequest
@@ -142,12 +142,11 @@ def summarise(path: Path) -> Summary:
     """A file that cannot be read gets an `error`."""
     changed = 0
     try:
-        changed = int(path.stat().st_mtime * 1000)
+        with reading(path):
+            changed = int(path.stat().st_mtime * 1000)
         return summary_of(open_recording(path), changed)
     except (RecordingError, BadRequestError) as error:
         return Summary(str(path), changed, error=str(error))
-    except OSError as error:
-        return Summary(str(path), changed, error=f"cannot read {path}: {error.strerror}")
 
 
 def summary_of(recording: Recording, saved_at: int) -> Summary:

@@ -1,22 +1,29 @@
 """Reads t3code's transcripts of Cursor's SDK. They have no timestamps, only optional gaps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_count, as_object, as_text
 from reknit.core.interface.events import HostLeft
-from reknit.transcript.records import Asked, Opened, Record
+from reknit.transcript.records import Asked, Opened, Record, Recording, RecordingError
 from reknit.wire.inputs import Frame, Head, HostRequest
 
 
-def t3code_records(lines: Iterable[bytes], warnings: list[str]) -> Iterator[Record]:
+def open_t3code(name: str, provider: object, lines: Callable[[], Iterable[bytes]]) -> Recording:
+    if provider != "cursor":
+        raise RecordingError(f"{name} is a t3code transcript of `{provider}`; only those of Cursor can be replayed")
+    warnings: list[str] = []
+    return Recording(name, "t3code", lambda: _records(lines(), warnings), warnings=warnings)
+
+
+def _records(lines: Iterable[bytes], warnings: list[str]) -> Iterator[Record]:
     now = run = 0
     model, run_id = "", None
     messages: list[Json] = []
     for number, line in enumerate(lines, 1):
         record = jsonio.object_in(line) if line.strip() else {}
         if record is None:
-            warnings.append(f"line {number} is cut off or damaged, and nothing after it was read")
+            warnings[:] = [f"line {number} is cut off or damaged, and nothing after it was read"]
             return
         now += as_count(record.get("afterMs"))
         frame = record if record.get("type") == "runtime_exit" else as_object(record.get("frame"))
