@@ -88,6 +88,15 @@ def test_dropped_files_stay_and_a_bad_one_replaces_nothing(folder, tmp_path):
     assert len(library.trace(library.drop("0.jsonl", first)).turns) == 3
 
 
+def test_the_oldest_dropped_file_makes_room(folder, tmp_path, monkeypatch):
+    library, data = Library(tmp_path), next(folder.iterdir()).read_bytes()
+    monkeypatch.setattr("reknit_ui.view.library._MOST_DROPPED", 2 * len(data))
+    first, second, _, third = (library.drop(name, data) for name in "abac")
+    assert {row.name for row in library.listing("").rows} == {first, third}
+    with pytest.raises(RecordingError, match="there is no recording"):
+        library.trace(second)
+
+
 @pytest.mark.anyio
 async def test_the_terminal_opens_a_row_at_its_turn(folder):
     debugger = Debugger(Library(folder))

@@ -1,8 +1,6 @@
 """The recordings that a debugger may open, and no others."""
 
 import contextlib
-import time
-from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,12 +14,12 @@ from reknit.status import Flight, OrderName, entries, folder_of_entries, survey
 from reknit.transcript.filters import Found, find
 from reknit.transcript.following import Follower
 from reknit.transcript.index import Index, look_for_endings
-from reknit.transcript.opening import open_bytes
+from reknit.transcript.opening import MAX_IMPORT, open_bytes
 from reknit.transcript.player import policy_of
 from reknit.transcript.records import Record, Recording, RecordingError
+from reknit.transcript.summary import Summary, summary_of
 from reknit.transcript.threads import ListedTurn, tell_endings, turns_of
-from reknit_ui.view.dropped_files import DroppedFiles, file_name_of, name_for
-from reknit_ui.view.flights import Board, board_of
+from reknit_ui.view.flights import Board, board_of, now_in_ms
 from reknit_ui.view.orders import Orders, Receipt
 from reknit_ui.view.overview import Overview, overview_of
 from reknit_ui.view.rows import Row, rows_of
@@ -31,6 +29,8 @@ from reknit_ui.view.tracer import Tracer
 RECORDINGS = "transcripts"  # their folder, in a data folder
 _ROWS_SHOWN = 500
 _TRACES_KEPT = 4
+_DROPPED = "dropped:"  # begins the name of a file that the browser sent
+_MOST_DROPPED = 2 * MAX_IMPORT  # bytes of those; the oldest make room
 _MAY_GO_ON = ("interrupted", "running")  # in another file, after a restart
 _COUNTS_FOR = 0.15  # seconds at a time, so that nothing else waits for long
 _EXAMPLES = "These are examples. Your own turns replace them as they pass through `reknit run` or `reknit serve`."
@@ -47,8 +47,9 @@ class Listing:
 
 
 class _Kept(NamedTuple):
-    stamp: tuple[int, ...]  # of its file, just before that was read
     trace: Trace
+    stamp: tuple[int, ...] = ()  # of its file, just before that was read
+    left_at: tuple[Follower, Tracer] | None = None
 
 
 def trace_of(recording: Recording, tracer: Tracer | None = None) -> Trace:
@@ -67,23 +68,22 @@ class Library:
         self._index = Index(root)
         self._examples = Index(bundled(RECORDINGS)) if root.name == RECORDINGS else None
         self._ledger = Ledger(self._index, patience=_COUNTS_FOR)
-        self._dropped = DroppedFiles()
+        self._dropped: dict[str, tuple[bytes, Summary]] = {}  # oldest first
         self._orders = Orders()
-        self._traces: OrderedDict[str, _Kept] = OrderedDict()
-        self._followed: dict[str, tuple[Follower, Tracer]] = {}  # of those, where each was left
+        self._traces: dict[str, _Kept] = {}  # the one that was asked for last comes last
 
     def listing(self, query: str) -> Listing:
         """Raises FilterError."""
         index, turns = self._shown()
-        for _, trace in self._traces.values():  # another file may have ended its turn since
+        for trace, _, _ in [*self._traces.values()]:  # another file may have ended its turn since
             tell_endings(trace.recording, trace.turns, turns)
         label = "example" if index is self._examples else ""
-        found = self._find(query, [*turns_of(self._dropped.summaries()), *turns])
+        found = self._find(query, [*turns_of([summary for _, summary in self._dropped.values()]), *turns])
 
         def place_of(turn: ListedTurn) -> tuple[str, str]:
             path = turn.recording.path
             if path in self._dropped:
-                return path, f"dropped {file_name_of(path)}"
+                return path, f"dropped {path.removeprefix(_DROPPED)}"
             return self.root.name if self.is_one_file else Path(path).relative_to(index.root).as_posix(), label
 
         rows = rows_of(found.turns[:_ROWS_SHOWN], place_of, found.words)
@@ -123,20 +123,23 @@ class Library:
 
     def size(self, name: str) -> int:
         """Raises RecordingError."""
-        return len(self._dropped.data(name)) if name in self._dropped else self._path(name).stat().st_size
+        return len(self._dropped[name][0]) if name in self._dropped else self._path(name).stat().st_size
 
     def trace(self, name: str, on_record: Callable[[Record], object] = lambda _: None) -> Trace:
         """`on_record` sees each record as it is read, and may raise to stop. Raises RecordingError."""
+        # It is taken out meanwhile, so that no other thread has it, and so that it is gone if it is stopped half-way.
+        known = self._traces.pop(name, None)
         if name in self._dropped:
-            data, known = self._dropped.data(name), self._traces.get(name)
-            return self._keep(name, known or _Kept((), trace_of(open_bytes(name, data))))
-        path, known = self._path(name), self._traces.get(name)
+            return self._keep(name, known or _Kept(trace_of(open_bytes(name, self._dropped[name][0]))))
+        path = self._path(name)
         found = path.stat()
         stamp = found.st_size, found.st_mtime_ns, found.st_ino
         if known is None or known.stamp != stamp or (known.trace.is_live and is_let_go(path)):
-            if known and known.stamp != stamp and found.st_size <= known.stamp[0]:
-                self._followed.pop(name, None)  # it was written to without growing, so any line may have changed
-            known = _Kept(stamp, self._follow(name, path, on_record))
+            # If it was written to without growing, any line may have changed.
+            is_intact = known and (known.stamp == stamp or found.st_size > known.stamp[0])
+            follower, tracer = _resumed(path, known.left_at if known and is_intact else None)
+            tracer.take(follower.steps(on_record))
+            known = _Kept(trace_of(follower.recording, tracer), stamp, (follower, tracer))
             look_for_endings(known.trace.recording, known.trace.turns)
         elif self._index.summaries and known.trace.turns[-1].status in _MAY_GO_ON and not known.trace.is_live:
             tell_endings(known.trace.recording, known.trace.turns, self._index.turns())  # as the list would show it now
@@ -144,10 +147,14 @@ class Library:
 
     def drop(self, file_name: str, data: bytes) -> str:
         """Returns the name under which a file from the browser opens. Raises RecordingError, and changes nothing."""
-        name = name_for(file_name)
-        trace = trace_of(open_bytes(name, data))
-        self._dropped.add(trace.recording, data)
-        self._keep(name, _Kept((), trace))
+        name, dropped = _DROPPED + file_name, self._dropped
+        trace = self._keep(name, _Kept(trace_of(open_bytes(name, data))))
+        summary = summary_of(trace.recording, now_in_ms())
+        summary.thread = summary.state_key = name  # a copy of a recording does not go on from the original
+        dropped.pop(name, None)
+        while dropped and len(data) + sum(len(kept) for kept, _ in dropped.values()) > _MOST_DROPPED:
+            del dropped[next(iter(dropped))]
+        dropped[name] = data, summary
         return name
 
     def _shown(self) -> tuple[Index, list[ListedTurn]]:
@@ -159,28 +166,16 @@ class Library:
         return index, turns
 
     def _find(self, query: str, turns: list[ListedTurn]) -> Found:
-        return find(query, turns, int(time.time() * 1000), self._ledger.parts_in)
+        return find(query, turns, now_in_ms(), self._ledger.parts_in)
 
     def _still_counting(self) -> str:
         left = self._ledger.files_left
         return f"Counting: {counted(left, 'recording')} to go. Each is counted only once." if left else ""
 
-    def _follow(self, name: str, path: Path, on_record: Callable[[Record], object]) -> Trace:
-        # It is taken out meanwhile, so that no other thread has it, and so that it is gone if it is stopped half-way.
-        follower, tracer = self._followed.pop(name, (None, None))
-        if not (follower and tracer and follower.path == path and follower.can_go_on()):
-            follower = Follower(path)
-            tracer = Tracer(follower.player)
-        tracer.take(follower.steps(on_record))
-        trace = trace_of(follower.recording, tracer)
-        self._followed[name] = follower, tracer
-        return trace
-
     def _keep(self, name: str, kept: _Kept) -> Trace:
         self._traces[name] = kept
-        self._traces.move_to_end(name)
-        while len(self._traces) > _TRACES_KEPT:
-            self._followed.pop(self._traces.popitem(last=False)[0], None)
+        for oldest in [*self._traces][:-_TRACES_KEPT]:
+            self._traces.pop(oldest, None)
         return kept.trace
 
     def _data_dir(self) -> Path:
@@ -198,6 +193,13 @@ class Library:
                 if path.is_relative_to(index.root.resolve()) and path.is_file():
                     return path
         raise RecordingError(f"there is no recording `{name}` here; it may have been pruned")
+
+
+def _resumed(path: Path, left_at: tuple[Follower, Tracer] | None) -> tuple[Follower, Tracer]:
+    if left_at and left_at[0].path == path and left_at[0].can_go_on():
+        return left_at
+    follower = Follower(path)
+    return follower, Tracer(follower.player)
 
 
 def _message(found: Found) -> str:
