@@ -19,7 +19,7 @@ from reknit_ui.cli.common import (
     print_json,
     stop,
 )
-from reknit_ui.cli.reading.finding import NONE_YET, check_read, find_recordings, recordings_folder
+from reknit_ui.cli.reading.finding import NONE_YET, check_read, find_recordings
 from reknit_ui.cli.reading.in_parallel import in_parallel
 
 _EXAMPLES_SHOWN = 5
@@ -35,7 +35,7 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     comparing = partial(compare, chosen_policy(a, settings), chosen_policy(b, settings))
-    path = find_recordings(path, data_dir, missing=WRONG_USAGE) if path else recordings_folder(data_dir)
+    path = find_recordings(path, data_dir, missing=WRONG_USAGE)
     if not path.exists() and not path.is_symlink():
         stop(NONE_YET.format(path), WRONG_USAGE)
     found = Diff()

@@ -7,7 +7,7 @@ import typer
 
 from reknit.transcript.index import Index
 from reknit_ui.cli.common import WRONG_USAGE, DataDir, stop
-from reknit_ui.cli.reading.finding import Where, recordings_at
+from reknit_ui.cli.reading.finding import Where, find_recordings
 from reknit_ui.cli.reading.in_parallel import in_parallel
 from reknit_ui.tui.app import Debugger
 from reknit_ui.tui.opening import OPENS_AT_ONCE
@@ -19,7 +19,7 @@ def tui(
     step: Annotated[int | None, typer.Option(min=0, help="Open a recording at this step.")] = None,
     data_dir: DataDir = None,
 ) -> None:
-    library = Library(recordings_at(path, data_dir))
+    library = Library(find_recordings(path, data_dir))
     if library.is_one_file and library.size(library.root.name) <= OPENS_AT_ONCE:
         library.trace(library.root.name)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):

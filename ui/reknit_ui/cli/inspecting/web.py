@@ -10,7 +10,7 @@ import typer
 from reknit.proxy import server
 from reknit.proxy.listening import address_of, listen
 from reknit_ui.cli.common import DataDir
-from reknit_ui.cli.reading.finding import Where, recordings_at
+from reknit_ui.cli.reading.finding import Where, find_recordings
 from reknit_ui.web.app import web_view
 
 
@@ -19,7 +19,7 @@ def web(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
     data_dir: DataDir = None,
 ) -> None:
-    view, listener = web_view(recordings_at(path, data_dir)), listen("127.0.0.1", port)
+    view, listener = web_view(find_recordings(path, data_dir)), listen("127.0.0.1", port)
     url = f"{address_of(listener)}/?token={view.token}"
     print(f"The web view is at {url}\nPress Ctrl+C to stop it.", flush=True)
     # Without a display, the "browser" would be a text one that takes over this terminal.

@@ -42,14 +42,12 @@ def find_recording(given: Path, data_dir: Path | None, *, missing: int = FINDING
     return found or given
 
 
-def find_recordings(given: Path, data_dir: Path | None, *, missing: int = FINDINGS) -> Path:
+def find_recordings(given: Path | None, data_dir: Path | None, *, missing: int = FINDINGS) -> Path:
     """For a command that also takes a folder, and would take a missing one for an empty one."""
+    if given is None:
+        return recordings_folder(data_dir)
     path = find_recording(given, data_dir, missing=missing)
     return path if os.path.lexists(path) else stop(f"there is no file or folder {path}", missing)
-
-
-def recordings_at(path: Path | None, data_dir: Path | None) -> Path:
-    return find_recordings(path, data_dir) if path else recordings_folder(data_dir)
 
 
 def path_and_filter(

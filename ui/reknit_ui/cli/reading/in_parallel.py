@@ -8,7 +8,7 @@ from pathlib import Path
 from reknit.transcript.file_cache import Files, Mapper, Result
 from reknit_ui.cli.common import WRONG_USAGE, stop
 from reknit_ui.cli.progress import progress
-from reknit_ui.cli.reading.workers import WorkerLostError, on_workers
+from reknit_ui.cli.reading.workers import on_workers
 
 _WORTH_A_WORKER = 10 << 20  # bytes, which take about as long to replay as a worker takes to start
 
@@ -23,7 +23,7 @@ def in_parallel(label: str) -> Mapper:
                 for files, result in zip(jobs, results, strict=True):
                     advance(len(files))
                     yield result
-        except WorkerLostError:
+        except ChildProcessError:
             stop("a process that was reading the recordings has died; the system may be out of memory", WRONG_USAGE)
 
     return mapped

@@ -19,12 +19,8 @@ _SPAWN = multiprocessing.get_context("spawn")
 _LARGEST_BATCH = 200
 
 
-class WorkerLostError(Exception):
-    pass
-
-
 def on_workers(count: int, work: Callable[[Job], Result], jobs: Sequence[Job]) -> Generator[Result, None, None]:
-    """In the order of the jobs. Closing it ends the workers. Raises WorkerLostError."""
+    """In the order of the jobs. Closing it ends the workers. Raises ChildProcessError."""
     size = min(_LARGEST_BATCH, len(jobs) // (4 * count) + 1)
     batches = [jobs[at : at + size] for at in range(0, len(jobs), size)]
     unsent, busy, done = enumerate(batches), dict[Connection, int](), dict[int, list[Result]]()
@@ -41,7 +37,7 @@ def on_workers(count: int, work: Callable[[Job], Result], jobs: Sequence[Job]) -
                     for pipe in idle:
                         done[busy.pop(pipe)] = pipe.recv()
                 except (EOFError, OSError):
-                    raise WorkerLostError from None
+                    raise ChildProcessError from None
             yield from done.pop(wanted)
 
 
