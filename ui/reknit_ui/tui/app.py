@@ -3,6 +3,8 @@
 from rich.terminal_theme import TerminalTheme
 from textual.binding import Binding
 
+from reknit_ui.tui.common import bindings
+from reknit_ui.tui.dialogs import HelpScreen
 from reknit_ui.tui.edit_file import AppWithEdit
 from reknit_ui.tui.listing import ListScreen
 from reknit_ui.tui.opening import screen_for
@@ -18,7 +20,7 @@ class Debugger(AppWithEdit):
     CSS_PATH = "style.tcss"
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (120, "wide")]
-    BINDINGS = [Binding("q", "quit")]
+    BINDINGS = [Binding("q", "quit"), *bindings(["help"])]
 
     def __init__(self, library: Library, step: int | None = None) -> None:
         super().__init__()
@@ -31,3 +33,6 @@ class Debugger(AppWithEdit):
         self.push_screen(
             screen_for(library, library.root.name, self._step) if library.is_one_file else ListScreen(library)
         )
+
+    def action_do(self, _help: str) -> None:
+        self.push_screen(HelpScreen())

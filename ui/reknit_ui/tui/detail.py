@@ -8,7 +8,7 @@ from rich.text import Text
 
 from reknit.basics.plaintext import counted
 from reknit_ui.view.detail import Detail, Ruling
-from reknit_ui.view.glossary import Term
+from reknit_ui.view.tables import grid_of, terms_text
 
 TABS = ("rule", "wire", "state")
 _SIDE_BY_SIDE_FROM = 64
@@ -24,10 +24,6 @@ def render_detail(detail: Detail, tab: str, width: int, *, is_unfolded: bool = F
     return Group(*(part for ruling in detail.rulings for part in _ruling(ruling, is_unfolded)))
 
 
-def terms_text(terms: list[Term]) -> Text:
-    return Text("\n").join(Text.assemble((f"{each.word}: ", "bold"), each.meaning, style="dim") for each in terms)
-
-
 def _ruling(ruling: Ruling, is_unfolded: bool) -> Iterator[RenderableType]:
     yield Text.assemble((f"{ruling.section} ", "dim"), (ruling.rule, "bold cyan"), (f" → {ruling.outcome}", "bold"))
     if ruling.yaml:
@@ -40,7 +36,7 @@ def _ruling(ruling: Ruling, is_unfolded: bool) -> Iterator[RenderableType]:
     for each in shown:
         reason = (f" wants {each.wanted}", "dim") if each.wanted else ""
         yield Text.assemble(each.rule, reason, no_wrap=True, overflow="ellipsis")
-        yield _grid([Text(" "), Text(each.found, "" if each.wanted else "yellow")])
+        yield grid_of([[Text(" "), Text(each.found, "" if each.wanted else "yellow")]])
     if folded := len(ruling.passed_over) - len(shown):
         yield Text(f"▸ {counted(folded, 'other rule')} did not match: press 1", "dim")
     if ruling.terms:
@@ -70,14 +66,4 @@ def _state(detail: Detail) -> RenderableType:
         ]
         for each in detail.state
     ]
-    return Group(_grid(*rows), Text("\n● changed at this step\n", "dim"), terms_text(detail.state_terms))
-
-
-def _grid(*rows: list[Text]) -> Table:
-    table = Table.grid(padding=(0, 1))
-    for row in rows:
-        table.add_row(*row)
-    for column in table.columns[:-1]:
-        column.no_wrap = True
-    table.columns[-1].overflow = "fold"
-    return table
+    return Group(grid_of(rows), Text("\n● changed at this step\n", "dim"), terms_text(detail.state_terms))

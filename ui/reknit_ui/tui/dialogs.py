@@ -1,4 +1,4 @@
-"""The dialogs that what-if opens."""
+"""The help, and the dialogs that what-if opens."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,8 @@ from textual.widgets import OptionList, Static
 from textual.worker import get_current_worker
 
 from reknit_ui.tui.common import bindings
+from reknit_ui.view.keys import KEYS
+from reknit_ui.view.tables import grid_of
 
 
 class Picker(ModalScreen[str | None]):
@@ -59,3 +61,13 @@ class Findings(ModalScreen[None]):
                 return
             self.app.call_from_thread(self._text.update, Text("\n".join(lines)))
         self.app.call_from_thread(setattr, self._dialog, "border_title", "What the edit changes")
+
+
+class HelpScreen(ModalScreen[None]):
+    BINDINGS = [Binding("escape,question_mark,q", "dismiss")]
+
+    def compose(self) -> ComposeResult:
+        keys = {", ".join(key.keys): key.does for key in KEYS} | {"tab": "Scroll the other pane", "q": "Quit"}
+        with VerticalScroll(id="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = "Keys", "↓ scrolls, Escape closes"
+            yield Static(grid_of(((Text(names, "bold"), Text(does)) for names, does in keys.items()), gap=2))

@@ -4,8 +4,10 @@ import os
 import shlex
 import subprocess
 import tempfile
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
+from typing import Literal
 
 from textual.app import App
 
@@ -14,15 +16,10 @@ from reknit.lab.redrafting import Earlier
 from reknit.policy.yamlread import read_text
 
 
-class EditorError(Exception):
-    pass
-
-
 class EditFile:
     def __init__(self) -> None:
         self.path: Path | None = None
         self.drafted: Earlier = {}
-        self._seen_at = 0
         self._past: list[str] = []
         self._undone: list[str] = []
         self._text = ""
@@ -30,22 +27,26 @@ class EditFile:
     def read(self) -> str:
         """Each text that is found there becomes a version. Raises PolicyError."""
         if self.path and (text := read_text(self.path, str(self.path))) != self._text:
-            self._add(text)
+            # What was undone is not dropped, as editors drop it: it goes back into the past.
+            self._past += filter(None, [*reversed(self._undone), self._text])
+            self._text, self._undone = text, []
         return self._text
 
     def write(self, text: str) -> None:
-        """Raises PolicyError and OSError, as do `undo` and `redo`."""
+        """Raises PolicyError and OSError, as does `step`."""
         if text != self.read():
             self._save(text)
-            self._add(text)
+            self.read()
 
-    def undo(self) -> bool:
+    def step(self, way: Literal["undo", "redo"]) -> bool:
         self.read()
-        return self._step(self._past, self._undone)
-
-    def redo(self) -> bool:
-        self.read()
-        return self._step(self._undone, self._past)
+        towards, behind = (self._past, self._undone) if way == "undo" else (self._undone, self._past)
+        if not towards:
+            return False
+        self._save(towards[-1])
+        behind.append(self._text)
+        self._text = towards.pop()
+        return True
 
     def beside(self, name: str, text: str) -> Path:
         """A file of that name that holds something else is left alone. Raises OSError."""
@@ -56,43 +57,23 @@ class EditFile:
         path.write_bytes(text.encode())
         return path
 
-    def _add(self, text: str) -> None:
-        """What was undone is not dropped, as editors drop it: it goes back into the past."""
-        self._past += filter(None, [*reversed(self._undone), self._text])
-        self._text, self._undone = text, []
-
-    def _step(self, towards: list[str], behind: list[str]) -> bool:
-        if not towards:
-            return False
-        self._save(towards[-1])
-        behind.append(self._text)
-        self._text = towards.pop()
-        return True
-
     def _save(self, text: str) -> None:
         self.path = self.path or Path(tempfile.mkdtemp(prefix="reknit-"), DRAFT_FILE)
         self.path.write_bytes(text.encode())
 
     def run_editor(self) -> None:
-        """Raises EditorError."""
+        """Raises OSError."""
         editor = os.environ.get("EDITOR") or os.environ.get("VISUAL") or "vi"
         try:
             subprocess.run([*shlex.split(editor), str(self.path)], check=False)
         except (OSError, ValueError) as error:
-            raise EditorError(f"Cannot run `{editor}`: {error}. Set EDITOR.") from error
+            raise OSError(f"Cannot run `{editor}`: {error}. Set EDITOR.") from error
 
-    def mark_as_seen(self) -> None:
-        self._seen_at = self._saved_at()
-
-    def was_saved_since(self) -> bool:
-        return self._saved_at() != self._seen_at
-
-    def _saved_at(self) -> int:
-        """Some editors remove the file for a moment while they save it."""
-        try:
-            return self.path.stat().st_mtime_ns if self.path else 0
-        except OSError:
-            return self._seen_at
+    def saved_at(self) -> int | None:
+        """None while there is no file: some editors remove it for a moment as they save it."""
+        with suppress(OSError):
+            return self.path.stat().st_mtime_ns if self.path else None
+        return None
 
 
 class AppWithEdit(App[None]):

@@ -1,30 +1,26 @@
 """The rows of a trace. Only the lines on screen are drawn, so a long recording costs no more than a short one."""
 
 from bisect import bisect_right
+from collections.abc import Callable
 from itertools import accumulate
 
 from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.geometry import Region, Size
-from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from reknit_ui.tui.common import line_text
+from reknit_ui.view.tones import STYLES
 from reknit_ui.view.trace import Trace
 
 _SELECTED = Style(bgcolor="#232f45")
 
 
 class Events(ScrollView, can_focus=False):
-    class Picked(Message):
-        def __init__(self, step: int) -> None:
-            super().__init__()
-            self.step = step
-
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, go_to: Callable[[int], None]) -> None:
         super().__init__()
+        self._go_to = go_to
         self.words = ""
         self.breakpoints = frozenset[str]()
         self._selected = 0
@@ -47,7 +43,7 @@ class Events(ScrollView, can_focus=False):
     def on_click(self, click: events.Click) -> None:
         offset = click.get_content_offset(self)
         if offset and (line := offset.y + self.scroll_offset.y) < self._tops[-1]:
-            self.post_message(self.Picked(self._trace.rows[bisect_right(self._tops, line) - 1].first))
+            self._go_to(self._trace.rows[bisect_right(self._tops, line) - 1].first)
 
     def render_line(self, y: int) -> Strip:
         at, width = y + self.scroll_offset.y, self.scrollable_content_region.width
@@ -58,8 +54,9 @@ class Events(ScrollView, can_focus=False):
         gutter = (
             ("▌", "bold") if is_selected else ("●", "red") if not within and row.marks & self.breakpoints else (" ", "")
         )
-        digits = len(str(len(self._trace.steps)))
-        text = Text.assemble(gutter, line_text(None if within else row.first, self._lines[number][within], digits))
+        line, digits = self._lines[number][within], len(str(len(self._trace.steps)))
+        label = f"{'' if within else row.first:>{digits}} {line.kind:<10.10} "
+        text = Text.assemble(gutter, (label, "dim"), (line.text, STYLES[line.tone]))
         if self.words:
             text.highlight_words([self.words], "reverse", case_sensitive=False)
         text.truncate(width, overflow="ellipsis", pad=True)

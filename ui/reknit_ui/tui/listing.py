@@ -11,7 +11,7 @@ from textual.widgets import DataTable, Static
 from reknit.basics.plaintext import counted, inert, one_line
 from reknit.transcript.filters import FilterError
 from reknit.transcript.records import RecordingError
-from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, TextField, bindings, hints, refill
+from reknit_ui.tui.common import POLL_SECONDS, TextField, bindings, hints
 from reknit_ui.tui.flights import Flights
 from reknit_ui.tui.opening import screen_for
 from reknit_ui.tui.overview import OverviewScreen
@@ -20,7 +20,7 @@ from reknit_ui.view.flights import ORDERS
 from reknit_ui.view.library import Library
 from reknit_ui.view.rows import Row
 
-_ACTIONS = ("next_row", "previous_row", "first", "last", "search", "overview", "back", "help", *ORDERS)
+_ACTIONS = ("next_row", "previous_row", "first", "last", "search", "overview", "back", *ORDERS)
 _FIGURE = re.compile(r"(^| )counted:\S+( began:\S+)?$")  # without it, a filter is that of the figure's overview
 
 
@@ -79,8 +79,6 @@ class ListScreen(Screen[None]):
             self._flights.give(action)
         elif action == "overview":
             self.app.push_screen(OverviewScreen(self._library, _FIGURE.sub("", self._filter.value)), self._show_figure)
-        elif action == "help":
-            self.app.push_screen(HelpScreen())
         else:
             self.set_focus(self._filter if action == "search" else self._table)
 
@@ -107,5 +105,9 @@ class ListScreen(Screen[None]):
         selected = self._shown[self._table.cursor_row].key if self._shown else None
         self._shown, self._table.show_header = rows, bool(rows)
         widths = fitted(rows, self.app.size.width - 2)
-        refill(self._table, list(widths), {row.key: styled(row.cells, row.tone, widths) for row in rows})
+        self._table.clear(columns=True)
+        for name, width in widths.items():  # without a width, one that is drawn before it is measured stays cut
+            self._table.add_column(name, width=width)
+        for row in rows:
+            self._table.add_row(*styled(row.cells, row.tone, widths), key=row.key)
         self._table.move_cursor(row=next((at for at, row in enumerate(rows) if row.key == selected), 0))

@@ -1,6 +1,7 @@
 """What is on screen while a large recording is replayed."""
 
 from collections.abc import Callable
+from functools import partial
 
 from textual import work
 from textual.app import ComposeResult
@@ -20,10 +21,7 @@ OPENS_AT_ONCE = 2 << 20
 
 def screen_for(library: Library, name: str, step: int | None = None, turn: int | None = None) -> Screen[None]:
     """Raises RecordingError."""
-
-    def stepper(trace: Trace) -> StepScreen:
-        return StepScreen(library, name, trace, step, turn)
-
+    stepper = partial(StepScreen, library, name, step=step, turn=turn)
     is_small = library.size(name) <= OPENS_AT_ONCE
     return stepper(library.trace(name)) if is_small else OpeningScreen(library, name, stepper)
 

@@ -1,6 +1,7 @@
 """The overview: what recovery did for the turns of the list."""
 
 import asyncio
+from collections.abc import Callable
 from itertools import groupby
 
 from rich.console import Group, RenderableType
@@ -11,7 +12,6 @@ from rich.text import Text
 from textual import events, work
 from textual.app import ComposeResult
 from textual.geometry import Region, Size
-from textual.message import Message
 from textual.screen import Screen
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -19,7 +19,7 @@ from textual.widgets import Static
 
 from reknit.basics.plaintext import one_line
 from reknit.transcript.filters import FilterError
-from reknit_ui.tui.common import HelpScreen, bindings, hints
+from reknit_ui.tui.common import bindings, hints
 from reknit_ui.view.figures import Cell
 from reknit_ui.view.library import Library
 from reknit_ui.view.overview import MEANINGS, Chart, Overview
@@ -35,12 +35,12 @@ _REFRESH_SECONDS = 3
 class OverviewScreen(Screen[str | None]):
     """It closes with the filter for the chosen figure's turns."""
 
-    BINDINGS = bindings([*_MOVES, "open", "overview", "back", "help"])
+    BINDINGS = bindings([*_MOVES, "open", "overview", "back"])
 
     def __init__(self, library: Library, query: str) -> None:
         super().__init__()
         self._library, self._query = library, query.strip()
-        self._sheet = Sheet()
+        self._sheet = Sheet(lambda term: self.dismiss(f"{self._query} {term}".strip()))
 
     def compose(self) -> ComposeResult:
         about = f"Overview of {one_line(self._query) or 'all turns'}"
@@ -51,13 +51,8 @@ class OverviewScreen(Screen[str | None]):
     def on_mount(self) -> None:
         self._follow()
 
-    def on_sheet_chosen(self, chosen: "Sheet.Chosen") -> None:
-        self.dismiss(f"{self._query} {chosen.term}".strip())
-
     def action_do(self, action: str) -> None:
-        if action == "help":
-            self.app.push_screen(HelpScreen())
-        elif action in ("back", "overview"):
+        if action in ("back", "overview"):
             self.dismiss(None)
         else:
             self._sheet.do(action)
@@ -78,13 +73,9 @@ class Sheet(ScrollView, can_focus=False):
 
     DEFAULT_CSS = "Sheet { height: 1fr; margin-left: 1; overflow: hidden scroll; scrollbar-size: 1 1; }"
 
-    class Chosen(Message):
-        def __init__(self, term: str) -> None:
-            super().__init__()
-            self.term = term
-
-    def __init__(self) -> None:
+    def __init__(self, choose: Callable[[str], object]) -> None:
         super().__init__()
+        self._choose = choose
         self._overview = Overview()
         self._lines: list[list[Segment]] = []
         self._figures: list[tuple[int, int, str]] = []  # the line, column and term of each, in reading order
@@ -109,14 +100,14 @@ class Sheet(ScrollView, can_focus=False):
 
     def on_click(self, click: events.Click) -> None:
         if click.chain == 1 and (term := click.style.meta.get("figure") or click.style.meta.get("bar")):
-            self.post_message(self.Chosen(term))
+            self._choose(term)
 
     def do(self, action: str) -> None:
         if not self._figures:
             return
         figures, (line, column, term) = self._figures, self._figures[self._cursor]
         if action == "open":
-            self.post_message(self.Chosen(term))
+            self._choose(term)
         elif action in ("next_row", "previous_row"):
             beyond = [at for at, (y, _, _) in enumerate(figures) if (y > line if action == "next_row" else y < line)]
             nearest = {at: (abs(figures[at][0] - line), abs(figures[at][1] - column)) for at in beyond}

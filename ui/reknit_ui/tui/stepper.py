@@ -7,8 +7,8 @@ from textual.screen import Screen
 from textual.widgets import Input, Static
 
 from reknit.transcript.records import RecordingError
-from reknit_ui.tui.common import POLL_SECONDS, HelpScreen, TextField, bindings, hints, status_text
-from reknit_ui.tui.detail import TABS, render_detail, terms_text
+from reknit_ui.tui.common import POLL_SECONDS, TextField, bindings, hints
+from reknit_ui.tui.detail import TABS, render_detail
 from reknit_ui.tui.events import Events
 from reknit_ui.tui.flights import Flights
 from reknit_ui.tui.lanes import Lanes
@@ -20,10 +20,11 @@ from reknit_ui.view.flights import ORDERS
 from reknit_ui.view.keys import KEYS
 from reknit_ui.view.lanes import Timeline, timeline_of
 from reknit_ui.view.library import Library
+from reknit_ui.view.tables import status_text, terms_text
 from reknit_ui.view.trace import Trace, breakpoints_in
 from reknit_ui.view.verdict import badge, verdict, verdict_terms
 
-_ACTIONS = [key.action for key in KEYS if key.action not in ("open", "overview", *OWN_ACTIONS)]
+_ACTIONS = [key.action for key in KEYS if key.action not in ("open", "overview", "help", *OWN_ACTIONS)]
 _PLAY_SECONDS = 0.35
 _TERMS_FROM = 30  # lines; on a lower screen, only the Rule tab explains the verdict's words
 _TABS_IN_ONE_ROW_FROM = 120  # columns; on a narrower screen, the last ones go on the lower edge
@@ -46,7 +47,7 @@ class StepScreen(Screen[None]):
         self._is_unfolded = False
         self._told = ""  # the verdict on screen
         self._timelines: dict[int, Timeline] = {}
-        self._events = Events(self.trace)
+        self._events = Events(self.trace, self.go_to)
         self._reading = Reading()
         self._prompt = TextField(id="prompt")
         self._asking = ""
@@ -62,7 +63,7 @@ class StepScreen(Screen[None]):
                 yield Static(id="step")
             yield self._reading
         yield self._prompt
-        yield Static(hints(_ACTIONS), id="hints")
+        yield Static(hints([*_ACTIONS, "help"]), id="hints")
 
     def on_mount(self) -> None:
         self._player = self.set_interval(_PLAY_SECONDS, self._play_on, pause=True)
@@ -73,9 +74,6 @@ class StepScreen(Screen[None]):
 
     def on_resize(self) -> None:
         self.go_to(self.step)
-
-    def on_events_picked(self, picked: Events.Picked) -> None:
-        self.go_to(picked.step)
 
     def on_input_submitted(self, submitted: Input.Submitted) -> None:
         self._answers[self._asking] = submitted.value
@@ -115,8 +113,6 @@ class StepScreen(Screen[None]):
         elif action in ("what_if", "edit", "draft"):
             self._set_playing(False)
             self.app.push_screen(WhatIfScreen(self._library, self.trace, self.step, action), self.go_to)
-        elif action == "help":
-            self.app.push_screen(HelpScreen())
         elif self._prompt.display:
             self._close_prompt()
         elif not self._library.is_one_file:

@@ -2,9 +2,9 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import Literal
 
 from rich.console import Group
-from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult, SuspendNotSupported
 from textual.containers import Horizontal, VerticalScroll
@@ -18,18 +18,19 @@ from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import is_shipped, load_policy, profile_names
 from reknit.transcript.records import RecordingError
-from reknit_ui.tui.common import BEFORE_TEXT, POLL_SECONDS, HelpScreen, bindings, hint_text, status_text
+from reknit_ui.tui.common import BEFORE_TEXT, POLL_SECONDS, bindings, hint_text
 from reknit_ui.tui.dialogs import Findings, Picker
-from reknit_ui.tui.edit_file import AppWithEdit, EditorError
+from reknit_ui.tui.edit_file import AppWithEdit
 from reknit_ui.view.consequences import SCENARIO_FILE, pin, survey
 from reknit_ui.view.library import Library
+from reknit_ui.view.tables import grid_of, status_text
 from reknit_ui.view.tones import STYLES
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.what_if import Comparison, Side, compare, note_on_edit, replayed, starting_text, under_profile
 
 _MOVES = ("next_row", "previous_row", "next_turn", "previous_turn")
 OWN_ACTIONS = ("suppose", "survey", "pin", "undo", "redo")
-_ACTIONS = (*_MOVES, *OWN_ACTIONS, *BEFORE_TEXT, "what_if", "edit", "draft", "back", "help")
+_ACTIONS = (*_MOVES, *OWN_ACTIONS, *BEFORE_TEXT, "what_if", "edit", "draft", "back")
 _HINTS = {
     "w": "profile",
     "e": "edit",
@@ -58,6 +59,7 @@ class WhatIfScreen(Screen[int]):
         self._first_action = first_action
         self._chosen = ""  # a profile's name, or _MY_EDIT
         self._edited: Policy | None = None  # if that is the edit, and it has no problems
+        self._saved_at: int | None = None  # of the edit that was last replayed
         self._supposes = False
         self._turns: list[Comparison] = []
         self._notes: list[str] = []
@@ -89,10 +91,9 @@ class WhatIfScreen(Screen[int]):
             "suppose": self._toggle_supposing,
             "survey": self._survey,
             "pin": self._pin,
-            "undo": lambda: self._go_through_versions(self.app.edit.undo, "undo"),
-            "redo": lambda: self._go_through_versions(self.app.edit.redo, "redo"),
+            "undo": lambda: self._go_through_versions("undo"),
+            "redo": lambda: self._go_through_versions("redo"),
             "back": lambda: self.dismiss(self._step),
-            "help": lambda: self.app.push_screen(HelpScreen()),
         }
         self._replay_edit_if_saved()
         with self._saying_why_not():
@@ -143,11 +144,11 @@ class WhatIfScreen(Screen[int]):
         edit.drafted = remembered(edit.drafted, drafted)
         self._replay(_MY_EDIT, drafted.loss)
 
-    def _go_through_versions(self, step: Callable[[], bool], word: str) -> None:
-        if step():
+    def _go_through_versions(self, way: Literal["undo", "redo"]) -> None:
+        if self.app.edit.step(way):
             self._replay(_MY_EDIT)
         else:
-            self.notify(f"There is nothing to {word}.")
+            self.notify(f"There is nothing to {way}.")
 
     def _pick(self, question: str, choices: dict[str, str], take: Callable[[str], None]) -> None:
         def picked(name: str | None) -> None:
@@ -171,13 +172,13 @@ class WhatIfScreen(Screen[int]):
                 stack.enter_context(self.app.suspend())
             try:
                 self.app.edit.run_editor()
-            except EditorError as error:
+            except OSError as error:
                 self.notify(inert(str(error)), severity="error", markup=False)
         self._replay(_MY_EDIT)
 
     def _replay_edit_if_saved(self) -> None:
         """An editor with a window of its own returns at once, and saves later."""
-        if self._chosen == _MY_EDIT and self.app.edit.was_saved_since():
+        if self._chosen == _MY_EDIT and self.app.edit.saved_at() not in (None, self._saved_at):
             self._replay(_MY_EDIT)
 
     def _survey(self) -> None:
@@ -198,7 +199,7 @@ class WhatIfScreen(Screen[int]):
     def _replay(self, chosen: str, news: str = "") -> None:
         self._chosen, self._edited, self._turns = chosen, None, []
         if chosen == _MY_EDIT:
-            self.app.edit.mark_as_seen()
+            self._saved_at = self.app.edit.saved_at()
             try:
                 self.app.edit.read()
                 policy = self._edited = load_policy(str(self.app.edit.path))
@@ -235,13 +236,15 @@ class WhatIfScreen(Screen[int]):
 
 
 def _side(side: Side) -> Group:
-    table = Table.grid(padding=(0, 1))
-    table.add_column(style="dim", justify="right", no_wrap=True)
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for step, lines in side.rows:
-        for number, line in enumerate(lines):
-            table.add_row("" if number else str(step), line.kind, Text(line.text, STYLES[line.tone]))
+    table = grid_of(
+        (
+            Text("" if at else str(step), "dim", justify="right"),
+            Text(line.kind, "dim"),
+            Text(line.text, STYLES[line.tone]),
+        )
+        for step, lines in side.rows
+        for at, line in enumerate(lines)
+    )
     parts = [status_text(*side.badge), Text(side.verdict + "\n")]
     reasons = Text("\n".join(["\nWhy not the other rules", *side.why_not]), "dim")
     return Group(*parts, table, reasons if side.rows and side.why_not else Text())

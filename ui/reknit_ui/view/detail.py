@@ -64,7 +64,9 @@ def detail_of(trace: Trace, number: int) -> Detail:
         shown = Shown("The request was changed", "\n\n".join(said), shown.decoded if shown and step.given else "")
     decisions = [effect for effect in step.effects if isinstance(effect, Decision)]
     decisions.sort(key=lambda each: (each.section in ROUTINE, (*_FIRST, each.section).index(each.section)))
-    state = _state(trace, number)
+    state, rulings = _state(trace, number), list[Ruling]()
+    for decision in decisions:
+        rulings.append(_ruling(trace, decision, [term for each in rulings for term in each.terms]))
     return Detail(
         step=number,
         time=step.at - trace.steps.times[trace.turn_at(number).first_step],
@@ -74,7 +76,7 @@ def detail_of(trace: Trace, number: int) -> Detail:
         host=_bounded("".join(_received(each, trace, number) for each in step.effects).strip()) or "nothing",
         state=state,
         state_terms=terms_in((f"{each.name} {each.value}" for each in state), trace.policy),
-        rulings=_rulings(trace, decisions),
+        rulings=rulings,
     )
 
 
@@ -115,13 +117,6 @@ def _state(trace: Trace, number: int) -> list[Field]:
         left = show_duration(max(0, time - step.at))
         fields.append(Field(f"{label} deadline", f"in {left}", due_before.get(name) != time))
     return fields
-
-
-def _rulings(trace: Trace, decisions: list[Decision]) -> list[Ruling]:
-    rulings: list[Ruling] = []
-    for decision in decisions:
-        rulings.append(_ruling(trace, decision, [term for each in rulings for term in each.terms]))
-    return rulings
 
 
 def _ruling(trace: Trace, decision: Decision, explained: list[Term]) -> Ruling:

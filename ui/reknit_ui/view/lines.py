@@ -81,12 +81,6 @@ def driver_line(event: DriverEvent) -> Line:
             return Line("load", f"requests retrying: {retrying} of {active}", "quiet")
 
 
-def decision_text(decision: Decision) -> str:
-    said = "" if decision.section in ("barriers", "guards", "overrides") else decision.result
-    outcome = " ".join(filter(None, [said, decision.detail]))
-    return f"{outcome}  ← {decision.rule or 'no rule matched'}"
-
-
 def _request(began: Began, request: HostRequest) -> Line:
     text = f"{began.host} {_REQUESTS[began.kind]}" + (" (isolated)" if began.isolated else "")
     if began.kind in ("new", "follow_up"):
@@ -112,7 +106,9 @@ def _effect(effect: fx.Effect) -> Line | None:
                 "bad",
             )
         case Decision():
-            return Line(effect.section.rpartition(".")[2], decision_text(effect), "rule", effect)
+            said = "" if effect.section in ("barriers", "guards", "overrides") else effect.result
+            text = " ".join(filter(None, [said, effect.detail])) + f"  ← {effect.rule or 'no rule matched'}"
+            return Line(effect.section.rpartition(".")[2], text, "rule", effect)
         case ToolChanged(stage="released", status="completed"):
             return None  # only its status if the recording ends here; the host has yet to run it
         case ToolChanged():

@@ -1,8 +1,8 @@
 """Prints a replay as a timeline."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
-from rich.table import Table
 from rich.text import Text
 
 from reknit.basics.jsonio import as_object
@@ -15,6 +15,7 @@ from reknit.transcript.records import Recording
 from reknit.transcript.report import report
 from reknit_ui.cli.common import console
 from reknit_ui.view.lines import ROUTINE, Line, lines_of
+from reknit_ui.view.tables import grid_of, status_text, terms_text
 from reknit_ui.view.tones import STYLES
 from reknit_ui.view.verdict import badge, verdict, verdict_terms
 
@@ -34,46 +35,34 @@ def print_timeline(recording: Recording, policy: Policy, steps: list[Step], *, e
         out.print("It holds no request.")
     ends = [turn.first_step for turn in turns[1:]] + [len(steps)]
     for turn, end in zip(turns, ends, strict=False):
-        label, tone = badge(turn)
-        status = (label, f"bold {STYLES[tone]}")
-        out.print(Text.assemble(f"\nTurn {turn.number}  ", status, one_line(f"  {turn.host}  {turn.answered_by}")))
-        meanings = (f"\n{term.word}: {term.meaning}" for term in verdict_terms(turn, policy))
-        out.print(Text.assemble(inert(verdict(turn)), ("".join(meanings), "dim"), "\n"))
-        table = Table.grid(padding=(0, 2))
-        table.add_column(justify="right", style="dim", min_width=4, no_wrap=True)
-        table.add_column(justify="right", style="dim", no_wrap=True)
-        table.add_column(style="dim", no_wrap=True)
-        table.add_column(overflow="fold")
-        for number, line in _merged(steps, turn.first_step, end):
-            if line.decision and line.decision.section in ROUTINE and not explain:
-                continue
-            text = Text(one_line(line.text, _TEXT_SHOWN), STYLES[line.tone])
-            if steps[number].assumed:
-                text.append("  (assumed)", STYLES["warn"])
-            if line.decision:
-                text.append(f"  {one_line(line.decision.source)}", "dim")
-                text.append(
-                    "".join(f"\n  {inert(reason)}" for reason in _reasons(line.decision, explain)), "default dim"
-                )
-            table.add_row(str(number), f"{(steps[number].at - steps[turn.first_step].at) / 1000:.2f}s", line.kind, text)
-        out.print(table)
+        about = one_line(f"  {turn.host}  {turn.answered_by}")
+        out.print(Text.assemble(f"\nTurn {turn.number}  ", status_text(*badge(turn)), about))
+        out.print(*filter(None, [inert(verdict(turn)), terms_text(verdict_terms(turn, policy))]), "", sep="\n")
+        rows = (
+            _row(number, steps[number], turn.started, line, explain)
+            for number, line in _merged(steps, turn.first_step, end)
+            if explain or not (line.decision and line.decision.section in ROUTINE)
+        )
+        out.print(grid_of(rows, gap=2))
+
+
+def _row(number: int, step: Step, began: int, line: Line, explain: bool) -> list[Text]:
+    text = Text(one_line(line.text, _TEXT_SHOWN), STYLES[line.tone])
+    if step.assumed:
+        text.append("  (assumed)", STYLES["warn"])
+    if line.decision:
+        text.append(f"  {one_line(line.decision.source)}", "dim")
+        text.append("".join(f"\n  {inert(reason)}" for reason in _reasons(line.decision, explain)), "default dim")
+    figures = (Text(each, "dim", justify="right") for each in (f"{number:4}", f"{(step.at - began) / 1000:.2f}s"))
+    return [*figures, Text(line.kind, "dim"), text]
 
 
 def _merged(steps: list[Step], start: int, end: int) -> Iterator[tuple[int, Line]]:
     """A run of tokens becomes one line."""
-    first, text = start, list[str]()
-    for number in range(start, end):
-        for line in lines_of(steps[number]):
-            if line.kind == "text":
-                first = first if text else number
-                text.append(line.text)
-                continue
-            if text:
-                yield first, Line("text", "".join(text))
-                text = []
-            yield number, line
-    if text:
-        yield first, Line("text", "".join(text))
+    numbered = ((number, line) for number in range(start, end) for line in lines_of(steps[number]))
+    for is_text, group in groupby(numbered, lambda each: each[1].kind == "text"):
+        run = list(group)
+        yield from [(run[0][0], Line("text", "".join(line.text for _, line in run)))] if is_text else run
 
 
 def _reasons(decision: Decision, explain: bool) -> Iterator[str]:
