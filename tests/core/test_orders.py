@@ -5,7 +5,7 @@ import pytest
 from reknit.transcript.opening import open_bytes
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
-from reknit.transcript.scrub import scrubbed
+from reknit.transcript.scrub import scrub
 from sse.kit import ANSWER, error
 from support import play, policy
 
@@ -94,5 +94,5 @@ def test_under_another_policy_a_retry_that_was_already_made_is_not_ended():
 
 def test_scrubbing_keeps_the_orders():
     played = play(BUSY, settings=SLOW, turns=[{"retry_now_after": "2s", "give_up_after": "4s"}])
-    data = scrubbed(open_bytes("played", played.simulation.transcript()))
+    data = scrub(open_bytes("played", played.simulation.transcript())).data
     assert data.index(b'"type":"retry_now"') < data.index(b'"type":"give_up"')

@@ -11,7 +11,7 @@ from reknit.standin.virtual import Simulation
 from reknit.transcript.encode import Encoder
 from reknit.transcript.filler import Filler
 from reknit.transcript.opening import open_bytes, open_recording
-from reknit.transcript.scrub import scrub, scrubbed
+from reknit.transcript.scrub import scrub
 from reknit.transcript.secrets import Secrets
 from reknit.wire.effects import SaveState
 from reknit.wire.inputs import HostRequest
@@ -41,7 +41,7 @@ def test_private_text_is_gone_and_the_decisions_stay(dialect, upstream, stream):
     )
     original = played.simulation.transcript()
 
-    clean = scrubbed(open_bytes("test", original))
+    clean = scrub(open_bytes("test", original)).data
 
     assert b"PRIVATE" in readable(original)
     assert b"PRIVATE" not in readable(clean)
@@ -52,12 +52,12 @@ def test_private_text_is_gone_and_the_decisions_stay(dialect, upstream, stream):
 
 @pytest.mark.parametrize("path", sorted(bundled("transcripts").glob("*.jsonl")), ids=lambda path: path.stem)
 def test_every_example_keeps_its_decisions(path):
-    assert outcome(open_bytes("clean", scrubbed(open_recording(path)))) == outcome(open_recording(path))
+    assert outcome(open_bytes("clean", scrub(open_recording(path)).data)) == outcome(open_recording(path))
 
 
 def test_unknown_frames_stay_barriers():
     original = open_bytes("test", play(["unknown_frame", "eof"], upstream="cursor").simulation.transcript())
-    assert outcome(open_bytes("clean", scrubbed(original)))[1] == [("failed", 1, [])]
+    assert outcome(open_bytes("clean", scrub(original).data))[1] == [("failed", 1, [])]
 
 
 def test_arguments_stay_whole_when_each_fragment_repeats_the_calls_id():
@@ -146,7 +146,7 @@ def test_the_command_writes_a_private_file_and_never_the_recording_itself(exampl
 
 
 def scrubs_alike(original):
-    clean = scrubbed(open_bytes("test", original))
+    clean = scrub(open_bytes("test", original)).data
     assert b"PRIVATE" not in readable(clean)
     assert outcome(open_bytes("clean", clean)) == outcome(open_bytes("test", original))
     return clean
@@ -224,7 +224,7 @@ def test_no_text_of_the_state_is_left():
     header = json.loads(first)
     assert header["state"]["turn"].keys() >= {"tools", "run"}
     planted = json.dumps(header | {"state": marked(header["state"])}).encode() + b"\n" + rest
-    assert not holds_marker(readable(scrubbed(open_bytes("test", planted))))
+    assert not holds_marker(readable(scrub(open_bytes("test", planted)).data))
 
 
 @pytest.mark.parametrize("going_on", ["and then the PRIVATE end.", "This is the PRIVATE start of a long answer, again"])

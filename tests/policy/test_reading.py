@@ -7,7 +7,7 @@ import pytest
 from reknit import PolicyError, load_policy
 from reknit.lab.incident import scenario_from
 from reknit.transcript.opening import open_recording
-from reknit.transcript.scrub import scrubbed
+from reknit.transcript.scrub import scrub
 from reknit.wire.effects import OpenUpstream, SaveBlobs
 from sse.kit import ANSWER, chunk, classes, error, once, raw, sent, waits
 from support import play
@@ -44,7 +44,7 @@ def test_a_rule_sees_headers_and_fields(write, when, matches):
 def test_what_such_a_rule_read_survives_scrubbing_and_becomes_a_scenario(write, tmp_path):
     policy = classifying(write, "{response.header.x-maintenance: 1, error.body.error.param: top_k}")
     (path := tmp_path / "a.jsonl").write_bytes(play([ODD], ANSWER, profile=policy).simulation.transcript())
-    assert b"x-maintenance" in scrubbed(open_recording(path)).partition(b"\n")[2]
+    assert b"x-maintenance" in scrub(open_recording(path)).data.partition(b"\n")[2]
     assert scenario_from(open_recording(path))[1] == []
 
 

@@ -20,7 +20,7 @@ from reknit.standin.mock import open_mock
 from reknit.transcript.opening import open_bytes, open_recording
 from reknit.transcript.player import Player
 from reknit.transcript.report import report
-from reknit.transcript.scrub import scrubbed
+from reknit.transcript.scrub import scrub
 from reknit.wire.framing import HttpFramer
 from reknit.wire.inputs import Frame, Pulse
 from reknit.wire.messages.event_stream import EVENT_STREAM
@@ -120,7 +120,7 @@ async def test_the_official_client_gets_the_answer_and_its_request_goes_as_it_ca
     assert ("model" in json.loads(body), "stream" in json.loads(body)) == (False, stream and cloud == "vertex")
 
     (file,) = recordings(tmp_path)
-    (clean := tmp_path / "clean.jsonl").write_bytes(scrubbed(open_recording(file)))
+    (clean := tmp_path / "clean.jsonl").write_bytes(scrub(open_recording(file)).data)
     assert outcomes(file) == outcomes(clean) == [("completed", len(faults) + 1)]
     assert [word for word in ("zebras", "quaggas", "okapis", "us-east-1:1") if word in clean.read_text()] == []
     assert KEY not in file.read_text()

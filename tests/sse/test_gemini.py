@@ -15,7 +15,7 @@ from reknit.standin.sockets import StandIn
 from reknit.transcript.opening import open_bytes, open_recording
 from reknit.transcript.player import Player
 from reknit.transcript.report import report
-from reknit.transcript.scrub import scrubbed
+from reknit.transcript.scrub import scrub
 from reknit.wire.dialects import dialect_at, parse
 from reknit.wire.gemini.carrying import ARRAY, EVENTS
 from reknit.wire.inputs import HostRequest
@@ -242,7 +242,7 @@ async def test_a_call_before_a_reset_is_hidden_and_the_recording_replays_even_wh
     assert [(each.path, each.body) for each in rig.upstream.visits] == [(url, response.request.content)] * 2
     (file,) = recordings(tmp_path)
     assert KEY not in file.read_text()
-    (clean := tmp_path / "clean.jsonl").write_bytes(scrubbed(open_recording(file)))
+    (clean := tmp_path / "clean.jsonl").write_bytes(scrub(open_recording(file)).data)
     assert outcomes(file) == outcomes(clean) != []
     assert [word for word in ("zebras", "quaggas", "okapis", "savannah", "c2ln") if word in clean.read_text()] == []
 
@@ -262,7 +262,7 @@ async def test_scrubbing_keeps_nothing_of_a_tools_result(tmp_path):
     contents = [*ASKED["contents"], {"role": "model", "parts": [CALL]}, {"role": "user", "parts": [RESULT]}]
     async with proxied(scenario(ANSWER), tmp_path) as rig, client(rig.url) as http:
         await http.post(STREAMED, json={"contents": contents})
-    assert b"39.625" not in scrubbed(open_recording(*recordings(tmp_path)))
+    assert b"39.625" not in scrub(open_recording(*recordings(tmp_path))).data
 
 
 async def test_the_short_forms_of_a_request_go_up_as_they_came(tmp_path):

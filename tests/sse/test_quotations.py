@@ -9,7 +9,7 @@ from planting import outcome, readable
 from reknit.core.judging.quotations import Quotations
 from reknit.policy.load import load_policy
 from reknit.transcript.opening import open_bytes
-from reknit.transcript.scrub import scrubbed
+from reknit.transcript.scrub import scrub
 from reknit.wire.effects import OpenUpstream
 from sse.kit import ANSWER, every_dialect
 from support import play
@@ -109,7 +109,7 @@ def test_the_host_gets_the_whole_message():
 def test_scrubbing_keeps_no_quoted_word_for_a_rule_that_would_match_it():
     words = "handle insufficient funds"
     original = open_bytes("test", play(outage(words), ANSWER, turns=[{"say": words}]).simulation.transcript())
-    clean = scrubbed(original)
+    clean = scrub(original).data
     assert b"insufficient funds" not in readable(clean)
     assert outcome(open_bytes("clean", clean)) == outcome(original)
 

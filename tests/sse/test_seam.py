@@ -11,7 +11,7 @@ from reknit.lab.verify.matchup import Matchup
 from reknit.lab.verify.search import Bounds
 from reknit.standin.live import stand_in_for
 from reknit.transcript.opening import open_recording
-from reknit.transcript.scrub import scrubbed
+from reknit.transcript.scrub import scrub
 from reknit.wire.dialects import DIALECTS
 from sse.toy_dialect import TOY, LengthCutter, invoke, outcome, said
 from support import NO_WAITING, policy, scenario
@@ -48,7 +48,7 @@ async def test_a_cut_call_is_hidden_and_the_recording_replays_even_when_scrubbed
     assert events(response) == [{"bits": [{"text": "Eleven quaggas"}]}, {"bits": [made]}, {"why": "stop"}]
     assert [(each.path, each.body) for each in visits] == [(STREAMED, response.request.content)] * 2
     (file,) = recordings(tmp_path)
-    (clean := tmp_path / "clean.jsonl").write_bytes(scrubbed(open_recording(file)))
+    (clean := tmp_path / "clean.jsonl").write_bytes(scrub(open_recording(file)).data)
     assert outcomes(file) == outcomes(clean) != []
     assert [word for word in ("zebras", "quaggas", "okapis", "bits") if word in clean.read_text()] == ["bits"]
 

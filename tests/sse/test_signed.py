@@ -16,7 +16,7 @@ from reknit.standin.sse_beats import sse_beats
 from reknit.transcript.opening import open_bytes
 from reknit.transcript.player import Player
 from reknit.transcript.report import report
-from reknit.transcript.scrub import scrubbed
+from reknit.transcript.scrub import scrub
 from reknit.wire.effects import OpenUpstream
 from sse.kit import ANSWER, CUT, error, once, sent
 from sse.test_clouds import AT_AN_ARN, BODY, STREAMED, content_from
@@ -86,7 +86,7 @@ def test_only_a_signature_limits_the_time_for_resends_and_replay_knows_it(is_sig
     played = play(THROTTLED, settings=settings, signed=is_signed, turns=once(), **BEDROCK)
     decided = [each.result for each in played.decided("recover")]
     assert decided == ["resend"] * resends + ["host_retry" if is_signed else "fail"]
-    clean = open_bytes("clean", scrubbed(open_bytes("live", played.simulation.transcript())))
+    clean = open_bytes("clean", scrub(open_bytes("live", played.simulation.transcript())).data)
     (turn,) = report(Player(clean, policy("default", *settings)).steps())
     assert [each.result for _, each in turn.decisions if each.section == "recover"] == decided
 

@@ -10,7 +10,7 @@ from reknit.transcript.header_policy import unpacked
 from reknit.transcript.opening import open_bytes, open_recording
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
-from reknit.transcript.scrub import scrubbed
+from reknit.transcript.scrub import scrub
 from support import policy, proxied, scenario
 
 FROZEN = Path(__file__).parents[1] / "fixtures" / "v2" / "transcript.jsonl"
@@ -43,7 +43,7 @@ async def test_a_key_in_the_policy_is_not_packed_with_it(tmp_path):
 
 
 def test_a_scrubbed_file_spells_its_policy_out():
-    assert set(header_of(scrubbed(open_recording(FROZEN)))["policy"]) >= {"resolved", "sources"}
+    assert set(header_of(scrub(open_recording(FROZEN)).data)["policy"]) >= {"resolved", "sources"}
 
 
 def test_the_dictionary_never_changes():

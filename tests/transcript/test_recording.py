@@ -12,6 +12,7 @@ from reknit.proxy.telemetry.metrics import Metrics
 from reknit.proxy.upstream.http_link import HttpLink
 from reknit.standin.live import play_host
 from reknit.transcript import recorder
+from reknit.transcript.encode import Encoder
 from reknit.transcript.opening import open_recording
 from reknit.transcript.records import Noted
 from reknit.transcript.secrets import Secrets
@@ -91,6 +92,12 @@ def test_tokens_may_wait_but_a_fault_or_an_ending_writes_all_before_it(tmp_path)
     assert b'"type":"fault"' in written[fault]
     assert written[-2] == written[-4] != written[-1]
     assert written[-1].splitlines()[1:] == simulation.transcript().splitlines()[1:]
+
+
+def test_a_key_that_was_pasted_as_the_model_is_in_no_line():
+    steps, encoder = play(OUTAGE, ANSWER, model=KEY).simulation.steps, Encoder(0, Secrets([KEY]))
+    written = b"".join(encoder.step(step.at, step.given, step.effects) for step in steps).decode()
+    assert (KEY in written, "*" * len(KEY) in written) == (False, True)
 
 
 async def test_the_upstream_is_asked_before_anything_is_written_down(tmp_path, monkeypatch):

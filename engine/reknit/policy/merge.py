@@ -75,12 +75,10 @@ def settings_of(policy: Node) -> Node:
 def yield_to(above: Node, below: Node, section: str) -> Node:
     """Takes what `above` sets out of a section's rules; otherwise writing it could change nothing."""
     rules = below.rules(section)
-    if not rules:
-        return below
     for path, leaf in above.leaves():
         if leaf.value is not None:  # an empty section sets nothing
             rules = [rule.without("set", *path) for rule in rules]
-    return below.with_fields(below.fields | {section: replace(below.fields[section], value=rules)})
+    return _with_rules(below, section, rules)
 
 
 def _merge(below: Node | None, above: Node, path: str, problems: list[Diagnostic]) -> Node:

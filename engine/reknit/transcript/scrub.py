@@ -28,10 +28,6 @@ class Scrubbed:
     kept: dict[str, list[str]]  # the free text that it still holds, under a heading for each kind
 
 
-def scrubbed(recording: Recording) -> bytes:
-    return scrub(recording).data
-
-
 def scrub(recording: Recording) -> Scrubbed:
     """Raises RecordingError if a rule depends on the text that was removed."""
     originals = list(recording.records())  # read once, since a proxy may be adding to the file

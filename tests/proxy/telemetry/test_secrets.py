@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from proxy.kit import answering, ask, before
 from reknit.proxy.upstream.failures import explain
 from reknit.transcript.opening import open_recording
-from reknit.transcript.scrub import scrubbed
+from reknit.transcript.scrub import scrub
 from reknit.transcript.secrets import Secrets
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit_ui.cli.proxying.logs import JsonLines
@@ -55,7 +55,7 @@ def assert_written_nowhere(data_dir, caplog):
     files = {file.name: file.read_bytes().decode("latin-1") for file in data_dir.rglob("*") if file.is_file()}
     written = files | {"log": "\n".join(JsonLines().format(each) for each in caplog.records if each.name == "reknit")}
     (recording,) = data_dir.glob("transcripts/*")
-    written["export"] = scrubbed(open_recording(recording)).decode()
+    written["export"] = scrub(open_recording(recording)).data.decode()
     assert all("bad key" in written[name] for name in ("log", "export", recording.name))
     assert "threads" in written["state.db"]
     assert [name for name, text in written.items() if any(part in text for part in (*PARTS, "u0051"))] == []
