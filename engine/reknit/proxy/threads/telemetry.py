@@ -121,7 +121,7 @@ class ThreadTelemetry:
                 self._shadow.add(Step(*step))
 
     @_may_wait
-    def say(self, level: int, text: str, **fields: object) -> None:
+    def say(self, /, level: int, text: str, **fields: object) -> None:
         self._log.say(level, text, **fields)
 
     @_may_wait
