@@ -15,7 +15,7 @@ from reknit.lab.stats import ALL_TOKENS, RETRY_TOKENS
 from reknit.policy.compiled import Policy
 from reknit.policy.load import shipped_policy
 from reknit.transcript.file_cache import FileCache, Files, Mapper
-from reknit.transcript.filters import FilterError
+from reknit.transcript.filters import FilterError, Found, find
 from reknit.transcript.index import Index
 from reknit.transcript.summary import Summary
 from reknit.transcript.threads import ListedTurn, chains_of
@@ -73,7 +73,11 @@ class Ledger:
         recording, part = turn.parts[0]
         return self._turns.get((recording.path, part.position))
 
-    def parts_in(self, value: str) -> set[Part]:
+    def find(self, query: str, turns: list[ListedTurn]) -> Found:
+        """Those that match a filter now. Raises FilterError."""
+        return find(query, turns, int(time.time() * 1000), self._parts_in)
+
+    def _parts_in(self, value: str) -> set[Part]:
         """Of the turns that a `counted:` term asks for. Raises FilterError."""
         figure, *wanted = value.split("@")
         if figure not in _FIGURES:

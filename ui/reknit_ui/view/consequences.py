@@ -8,6 +8,7 @@ from reknit.lab.baseline import DRAFT_FILE
 from reknit.lab.diff import UNFINISHED, Diff, chains_under, compare
 from reknit.lab.incident import pinning_scenario
 from reknit.policy.compiled import Policy
+from reknit_ui.view.rows import name_in
 from reknit_ui.view.trace import Trace
 
 SCENARIO_FILE = "what-if-test.yaml"
@@ -36,9 +37,8 @@ def _findings(found: Diff, root: Path) -> list[str]:
         lines.append(f"{counted(len(found.skipped), 'file')} could not be read.")
     for group in (*found.those("changed"), *found.those("unknown"), *found.those("unfinished")):
         lines.append(f"{group.rule}: {counted(group.turns, 'turn')}" if group.rule else UNFINISHED)
-        for each in group.examples[:_EXAMPLES_SHOWN]:
-            name = Path(each.file).relative_to(root) if root.is_dir() else root.name
-            lines.append(f"  {name}, turn {each.turn}: {each.text}")
+        examples = group.examples[:_EXAMPLES_SHOWN]
+        lines += (f"  {name_in(root, each.file)}, turn {each.turn}: {each.text}" for each in examples)
         if group.turns > _EXAMPLES_SHOWN:
             lines.append(f"  and {group.turns - _EXAMPLES_SHOWN:,} more")
     return [one_line(line, 400) for line in lines]

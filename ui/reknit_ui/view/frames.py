@@ -80,4 +80,4 @@ def _request(request: HostRequest) -> str:
         body[key] = [f"… {earlier} earlier: see the Request tab", *history[earlier:]]
     if isinstance(body.get("tools"), list):
         body["tools"] = f"… {len(body['tools'])} tools"
-    return _pretty(jsonio.dumps(body))
+    return jsonio.indented(body)

@@ -11,7 +11,7 @@ from reknit.basics.locks import is_let_go
 from reknit.basics.plaintext import counted
 from reknit.lab.ledger import Ledger, term_for
 from reknit.status import Flight, OrderName, entries, folder_of_entries, survey
-from reknit.transcript.filters import Found, find
+from reknit.transcript.filters import Found
 from reknit.transcript.following import Follower
 from reknit.transcript.index import Index, look_for_endings
 from reknit.transcript.opening import MAX_IMPORT, open_bytes
@@ -22,7 +22,7 @@ from reknit.transcript.threads import ListedTurn, tell_endings, turns_of
 from reknit_ui.view.flights import Board, board_of, now_in_ms
 from reknit_ui.view.orders import Orders, Receipt
 from reknit_ui.view.overview import Overview, overview_of
-from reknit_ui.view.rows import Row, rows_of
+from reknit_ui.view.rows import Row, name_in, rows_of
 from reknit_ui.view.trace import Trace
 from reknit_ui.view.tracer import Tracer
 
@@ -78,13 +78,12 @@ class Library:
         for trace, _, _ in [*self._traces.values()]:  # another file may have ended its turn since
             tell_endings(trace.recording, trace.turns, turns)
         label = "example" if index is self._examples else ""
-        found = self._find(query, [*turns_of([summary for _, summary in self._dropped.values()]), *turns])
+        found = self._ledger.find(query, [*turns_of([summary for _, summary in self._dropped.values()]), *turns])
 
-        def place_of(turn: ListedTurn) -> tuple[str, str]:
-            path = turn.recording.path
-            if path in self._dropped:
-                return path, f"dropped {path.removeprefix(_DROPPED)}"
-            return self.root.name if self.is_one_file else Path(path).relative_to(index.root).as_posix(), label
+        def place_of(file: str) -> tuple[str, str]:
+            if file in self._dropped:
+                return file, f"dropped {file.removeprefix(_DROPPED)}"
+            return name_in(index.root, file), label
 
         rows = rows_of(found.turns[:_ROWS_SHOWN], place_of, found.words)
         notice = ("counted:" in query.lower() and self._still_counting()) or (label and _EXAMPLES)
@@ -96,7 +95,7 @@ class Library:
             self._ledger.catch_up()  # without a look at every file, which would take longer than the counting
         if not self._ledger.files_left:
             index, turns = self._shown()
-            found = self._find(f"{query} {term_for('turns')}", turns)
+            found = self._ledger.find(f"{query} {term_for('turns')}", turns)
         if self._ledger.files_left:
             return Overview(self._still_counting(), is_counting=True)
         if not found.turns:
@@ -164,9 +163,6 @@ class Library:
         if self._ledger.index is not index:
             self._ledger = Ledger(index, patience=_COUNTS_FOR)
         return index, turns
-
-    def _find(self, query: str, turns: list[ListedTurn]) -> Found:
-        return find(query, turns, now_in_ms(), self._ledger.parts_in)
 
     def _still_counting(self) -> str:
         left = self._ledger.files_left

@@ -5,6 +5,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from reknit.basics.plaintext import one_line
 from reknit.transcript.threads import ListedTurn, folded
@@ -27,10 +28,13 @@ class Row:
     matched: list[str]  # the columns that hold a word of the filter, and so must be shown
 
 
-def rows_of(
-    turns: Iterable[ListedTurn], place_of: Callable[[ListedTurn], tuple[str, str]], words: Sequence[str]
-) -> list[Row]:
-    """Each thread's turns follow its first. `place_of` gives the name of a turn's recording, and any label for it."""
+def name_in(root: Path, file: str) -> str:
+    """`root` is a folder that holds the file, or the file itself."""
+    return root.name if Path(file) == root else Path(file).relative_to(root).as_posix()
+
+
+def rows_of(turns: Iterable[ListedTurn], place_of: Callable[[str], tuple[str, str]], words: Sequence[str]) -> list[Row]:
+    """Each thread's turns follow its first. `place_of` gives a file's name, and any label for it."""
     threads: dict[str, list[ListedTurn]] = {}
     for turn in turns:
         threads.setdefault(turn.thread, []).append(turn)
@@ -38,7 +42,7 @@ def rows_of(
     for thread in threads.values():
         brackets = "┌" + "│" * (len(thread) - 2) + "└" if len(thread) > 1 else " "
         for turn, bracket in zip(thread, brackets, strict=True):
-            (name, label), position = place_of(turn), turn.opening[1].position
+            (name, label), position = place_of(turn.recording.path), turn.opening[1].position
             cells, tone = _cells(turn, bracket, label, words), STATUS_TONES[turn.facts.status]
             matched = [column for column in _WIDTHS if any(word in folded(cells[column]) for word in words)]
             rows.append(Row(f"{position} {name}", name, position, cells, tone, turn is thread[-1], matched))

@@ -1,6 +1,5 @@
 """`reknit list`."""
 
-import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,14 +9,14 @@ from rich.text import Text
 
 from reknit.basics.plaintext import counted, inert, one_line
 from reknit.lab.ledger import Ledger
-from reknit.transcript.filters import Found, find
+from reknit.transcript.filters import Found
 from reknit.transcript.index import Index
 from reknit.transcript.threads import ListedTurn
 from reknit_ui.cli.common import AsJson, DataDir, console, print_json, warn
 from reknit_ui.cli.reading.finding import NONE_YET, Terms, none_matches, path_and_filter, recordings_folder
 from reknit_ui.cli.reading.in_parallel import in_parallel
 from reknit_ui.view.columns import fitted, styled
-from reknit_ui.view.rows import rows_of
+from reknit_ui.view.rows import name_in, rows_of
 
 
 def list_recordings(
@@ -30,7 +29,7 @@ def list_recordings(
     folder = path or recordings_folder(data_dir)
     index = Index(folder)
     everything, ledger = index.turns(in_parallel("Listing")), Ledger(index, mapper=in_parallel("Replaying"))
-    found = find(" ".join(words), everything, int(time.time() * 1000), ledger.parts_in)
+    found = ledger.find(" ".join(words), everything)
     recordings = counted(len(_paths(everything)), "recording")
     if as_json:
         print_json(_as_json(everything, found, limit))
@@ -69,12 +68,7 @@ def _as_json(everything: list[ListedTurn], found: Found, limit: int) -> dict[str
 
 def _print_rows(turns: list[ListedTurn], folder: Path, words: list[str]) -> None:
     """A name is there to be copied, so it is never cut or folded."""
-
-    def place_of(turn: ListedTurn) -> tuple[str, str]:
-        name = Path(turn.recording.path).relative_to(folder) if folder.is_dir() else folder.name
-        return one_line(str(name), 4096), ""
-
-    rows, out = rows_of(turns, place_of, words), console()
+    rows, out = rows_of(turns, lambda file: (one_line(name_in(folder, file), 4096), ""), words), console()
     room = out.width - max(cell_len(row.name) for row in rows) - 2
     widths = fitted(rows, room, is_piped=not out.is_terminal)
     heading = [Text(name.ljust(width), "dim") for name, width in widths.items()]

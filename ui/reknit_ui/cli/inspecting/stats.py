@@ -1,7 +1,6 @@
 """`reknit stats`."""
 
 import shlex
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,6 @@ from reknit.basics.plaintext import counted, inert
 from reknit.lab.ledger import Ledger
 from reknit.lab.stats import gather
 from reknit.policy.compiled import Policy
-from reknit.transcript.filters import find
 from reknit.transcript.index import Index
 from reknit.transcript.threads import chains_of
 from reknit_ui.cli.common import (
@@ -34,6 +32,7 @@ from reknit_ui.cli.reading.finding import (
     recordings_folder,
 )
 from reknit_ui.cli.reading.in_parallel import in_parallel
+from reknit_ui.view.rows import name_in
 
 
 def stats(
@@ -55,12 +54,8 @@ def stats(
         check_read(root, found.files, found.warnings, found.skipped)
 
     def command_for(file: str) -> str:
-        name = (
-            [file]
-            if path
-            else [str(Path(file).relative_to(root)), *(("--data-dir", str(data_dir)) if data_dir else ())]
-        )
-        return shlex.join(["reknit", "replay", *name])
+        flags = ["--data-dir", str(data_dir)] if data_dir else []
+        return shlex.join(["reknit", "replay", *([file] if path else [name_in(root, file), *flags])])
 
     if as_json:
         print_json({"files": found.files, "skipped": len(found.skipped), **stats_as_json(found, command_for)})
@@ -78,6 +73,6 @@ def _matching(
         return [(str(root),)], None, []  # it may be a pipe, which can be read only once
     index = Index(root)
     ledger = Ledger(index, current, in_parallel("Replaying"))
-    found = find(" ".join(words), index.turns(in_parallel("Listing")), int(time.time() * 1000), ledger.parts_in)
+    found = ledger.find(" ".join(words), index.turns(in_parallel("Listing")))
     parts = {(recording.path, part.position) for turn in found.turns for recording, part in turn.parts}
     return chains_of(index.summaries), parts if words else None, found.hints
