@@ -149,3 +149,12 @@ def test_prefill_is_kept_up_while_llama_cpp_restarts():
     played = play(*attempts, profile="seamless", turns=once(tools=[]))
     assert [body["messages"][-1]["role"] for body in sent(played)] == ["user", "assistant", "assistant"]
     assert (classes(played), played.turn.text) == (["connection", "server_error"], "The quick brown fox jumps high.")
+
+
+def test_a_call_that_its_tool_says_is_hosted_stays_when_a_cut_call_is_left_out():
+    hosted = {"type": "shell_call", "id": "s", "call_id": "a"}
+    cut = {"type": "function_call", "id": "f", "call_id": "b", "name": "run", "arguments": '{"x'}
+    ending = {"type": "response.incomplete", "response": {"status": "incomplete", "output": [hosted, cut]}}
+    turns = once(fields={"tools": [{"type": "shell", "environment": {"type": "container"}}]})
+    (seen,) = play(["opening", items(hosted, cut), raw(ending)], dialect="responses", turns=turns).responses
+    assert events(seen)[-1]["response"]["output"] == [hosted]

@@ -181,7 +181,11 @@ class ResponsesWriter(Writer):
         kept: list[Json] = []
         for item in output:
             call_id = as_text(item.get("call_id"))
-            if not is_host_call(item) or call_id in answered or is_released(call_id, call_arguments(item)):
+            if (
+                not is_host_call(item, self._request)
+                or call_id in answered
+                or is_released(call_id, call_arguments(item))
+            ):
                 kept.append(item)
         return document if kept == output else document | {"output": kept}
 
