@@ -253,3 +253,10 @@ def test_a_path_for_another_dialects_tools_adds_no_branch(dialect):
 def test_an_edit_after_one_that_emptied_the_history_does_nothing():
     played = amended({"remove": "messages[role=user]"}, {"as_text": "earlier_image"})
     assert json.loads(sent(played)[1])["messages"] == []
+
+
+@pytest.mark.parametrize("dialect", ["chat", "responses", "messages"])
+def test_neighbours_that_are_joined_keep_a_part_that_is_in_no_list(dialect):
+    image = IMAGES[dialect]("old")
+    played = amended({"mend": "turn_order"}, dialect=dialect, history=[{"role": "user", "content": image}, ASKED])
+    assert json.loads(sent(played)[1])[HISTORY[dialect]][0]["content"][0] == image

@@ -248,3 +248,15 @@ def test_a_refusal_with_nothing_to_mend_is_not_sent_again():
     reasons = [each.reason for each in played.decided("recover")[0].skipped if each.vetoed]
     assert played.turn.attempts == 1
     assert "amend: its edits change nothing: {drop: reasoning}, {drop: item_id} (with `may_lose: nothing`)" in reasons
+
+
+@pytest.mark.parametrize("entry", [*calls("messages", "a"), result("messages", "a", "Done")], ids=["call", "result"])
+def test_a_block_that_is_in_no_list_is_left_alone(entry):
+    history = [user("Go"), entry | {"content": entry["content"][0]}, user("On")]
+    assert mended("messages", history) == history
+
+
+def test_a_placeholder_keeps_a_block_that_is_in_no_list():
+    block = {"type": "text", "text": "On"}
+    placeholder, kept = mended("messages", [user("Go"), *calls("messages", "a"), user(block)])[-1]["content"]
+    assert (placeholder["content"], kept) == (UNKNOWN, block)

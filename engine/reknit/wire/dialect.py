@@ -203,6 +203,11 @@ class Shapes:
     reasoning_needs_follower: bool = False
     has_text_among_results_images: bool = True
 
+    def as_parts(self, content: Any) -> list[Any]:
+        if isinstance(content, list) or not content:
+            return content or []
+        return [content if isinstance(content, dict) else self.text_part(content)]
+
     def places(self, body: Json, kind: str) -> dict[Place, Any]:
         found = (each for path in self.parts.get(kind, ()) for each in find(body, path))
         return {place: part for place, part in found if part is not ABSENT and self.is_a(kind, part)}

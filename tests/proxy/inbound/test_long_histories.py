@@ -63,6 +63,8 @@ PIECES = {
         [
             block("assistant", "server_tool_use", id="a"),
             block("assistant", "thinking", thinking="Hm"),
+            {"role": "assistant", "content": {"type": "server_tool_use", "id": "b"}},
+            {"role": "user", "content": {"type": "tool_result", "tool_use_id": "a"}},
             block("user", "tool_result", tool_use_id="b", status="running"),
             block("user", "tool_result", tool_use_id="a", cache_control={"type": "ephemeral"}),
             {"role": "user", "content": []},

@@ -56,7 +56,7 @@ class Rounds:
                 first = (field, last + 1, content, 0)
                 changes[first] = Several(*added, changes.get(first, parts[0]))
             else:
-                changes[field, last + 1, content] = added + ([self._shapes.text_part(parts)] if parts else [])
+                changes[field, last + 1, content] = added + self._shapes.as_parts(parts)
         return changes.items()
 
     def _renamed(self, pairs: list[Pair]) -> Iterator[tuple[Place, Any]]:

@@ -76,7 +76,7 @@ class Turns:
         said = [each for each in contents if each]
         if all(isinstance(each, str) for each in said):
             return "\n\n".join(said)
-        return [part for each in said for part in (each if isinstance(each, list) else [self._shapes.text_part(each)])]
+        return [part for each in said for part in self._shapes.as_parts(each)]
 
     def _result_ids(self) -> Iterator[tuple[Place, Any]]:
         """Only where one call is waiting, so that it is no guess."""

@@ -1,6 +1,7 @@
 """Reading a Messages request."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text
@@ -17,21 +18,16 @@ def history(body: Json, known: Known = NOTHING_KNOWN) -> Iterator[Item]:
     messages = [] if is_partial and not body.get("messages") else list_of_objects(body, "messages")
     if is_partial != _is_partial(known.body):
         known = NOTHING_KNOWN
-    open_ids = _open_ids(known, messages)  # of calls that may get results which the pairing rules know nothing of
-    yield from known.items
-    for index, message in enumerate(messages[known.entries :], known.entries):
-        role = message.get("role")
-        if not isinstance(role, str):
-            raise BadRequestError(f"`messages[{index}].role` is missing")
-        for number, block in enumerate(content_parts(message.get("content"), f"messages[{index}].content")):
-            item = _item(role, block, (index, number))
+    open_ids = set[str]()  # of calls that may get results which the pairing rules know nothing of
+    for item in chain(known.items, _items(messages, known.entries)):
+        if item.kind == "result" or item.is_exempt:
+            content = messages[item.at[0]]["content"]  # neither can have been given as bare text
+            block = content if isinstance(content, dict) else content[item.at[1]]
             if item.kind == "result":
-                item.is_exempt = is_partial or item.call_id in open_ids or not item.call_id
-                open_ids |= {item.call_id} if block.get("status") == "running" else set()
-            elif item.kind not in ("call", "reasoning") and block.get("type") not in _PLAIN_BLOCKS:
-                item.is_exempt = True
-                open_ids.add(as_text(block.get("id")))
-            yield item
+                item.is_exempt = item.is_exempt or is_partial or item.call_id in open_ids or not item.call_id
+            if item.kind != "result" or block.get("status") == "running":
+                open_ids.add(item.call_id or as_text(block.get("id")))
+        yield item
 
 
 def tools(body: Json) -> Iterator[ToolSpec]:
@@ -46,16 +42,18 @@ def _is_partial(body: Json) -> bool:
     return bool(body.get("resumption")) or as_object(body.get("thread")).get("type") not in (None, "create")
 
 
-def _open_ids(known: Known, messages: list[Json]) -> set[str]:
-    found = set()
-    for item in known.items:
-        if item.kind == "result" or item.is_exempt:
-            block = messages[item.at[0]]["content"][item.at[1]]  # neither can have been given as bare text
-            if item.kind != "result":
-                found.add(as_text(block.get("id")))
-            elif block.get("status") == "running":
-                found.add(item.call_id)
-    return found
+def _items(messages: list[Json], start: int) -> Iterator[Item]:
+    for index, message in enumerate(messages[start:], start):
+        role, content = message.get("role"), message.get("content")
+        if not isinstance(role, str):
+            raise BadRequestError(f"`messages[{index}].role` is missing")
+        for number, block in enumerate(content_parts(content, f"messages[{index}].content")):
+            item = _item(role, block, (index, number))
+            if item.kind in ("call", "result"):
+                item.is_exempt = block is content  # no edit can reach a block that is in no list
+            elif item.kind != "reasoning":
+                item.is_exempt = block.get("type") not in _PLAIN_BLOCKS
+            yield item
 
 
 def _item(role: str, block: Json, at: tuple[int, int]) -> Item:
