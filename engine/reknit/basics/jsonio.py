@@ -115,6 +115,10 @@ def at_path(value: Any, path: str) -> Any:
     return at_path(value, rest) if rest and value is not None else value
 
 
+def omitting(fields: Json, *names: str) -> Json:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
 def as_object(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 

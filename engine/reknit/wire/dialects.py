@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 
 from reknit.basics import jsonio
-from reknit.basics.jsonio import Json, as_object, as_text
+from reknit.basics.jsonio import Json, as_object, as_text, omitting
 from reknit.core.digests import RunningDigest
 from reknit.core.interface.abilities import BY_KIND
 from reknit.core.interface.events import Item, Request
@@ -102,7 +102,7 @@ def parse(source: HostRequest, earlier: Parsed | None = None) -> Parsed:
         signed=source.signed,
         fallbacks=len(source.models) - 1,
         upstream_name=source.upstream_name,
-        fields={name: value for name, value in body.items() if name not in said},
+        fields=omitting(body, *said),
         token_limit=min(dialect.limits_in(body).values(), default=None),
         size=source.size or _size_of(body, dialect, entries),
         fallback_names=source.fallback_names,

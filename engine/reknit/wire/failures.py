@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reknit.basics import jsonio
-from reknit.basics.jsonio import Json, as_object
+from reknit.basics.jsonio import Json, as_object, omitting
 from reknit.core.interface.events import Ended, Failure
 from reknit.core.judging.quotations import Quotations
 from reknit.policy.facts import as_value
@@ -67,7 +67,7 @@ def _read(reading: Reading, request: Json, document: Any, status: int, headers: 
     parts, outer = reading.errors, as_object(document[0] if isinstance(document, list) and document else document)
     stated = next(filter(None, _found(parts.object, {"body": outer, "header": headers})), None)
     nested = {"message": stated} if isinstance(stated, str) else as_object(stated)
-    error = nested or {name: value for name, value in outer.items() if name != "sequence_number"}
+    error = nested or omitting(outer, "sequence_number")
     said: Json = {"body": outer | {"error": error}, "header": headers, "status": status}
 
     def first(places: list[str], *kinds: type) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from urllib.parse import quote, unquote
 
-from reknit.basics.jsonio import Json, as_text
+from reknit.basics.jsonio import Json, as_text, omitting
 
 _MODEL = "{model}"
 
@@ -61,7 +61,7 @@ class Urls:
         return f"{self.base_of(path)}{written.partition('?')[0]}?{'&'.join(_query(written) + kept)}".removesuffix("?")
 
     def body_of(self, request: Json) -> Json:
-        return {name: value for name, value in request.items() if name not in self.fields}
+        return omitting(request, *self.fields)
 
 
 def _ending(path: str, template: str) -> re.Match[str] | None:

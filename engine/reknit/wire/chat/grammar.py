@@ -5,7 +5,7 @@ choice = a delta with the role, then more deltas
 call   = a fragment with the id, type and name, then more of the arguments; `calls` sees to this
 """
 
-from reknit.basics.jsonio import Json, as_count, as_object, as_objects
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects, omitting
 from reknit.wire.grammar import Grammar, IfGiven, Occasion, fitted, restated, updated
 from reknit.wire.sse import Event
 
@@ -55,7 +55,7 @@ class ChatGrammar(Grammar):
         if "delta" not in choice and not choice.keys() & {"message", "finish_reason"}:
             return choice
         if is_first and not choice.get("delta") and isinstance(choice.get("message"), dict):
-            choice = {name: value for name, value in choice.items() if name != "message"} | {"delta": choice["message"]}
+            choice = omitting(choice, "message") | {"delta": choice["message"]}
         choice = as_object(fitted(choice, _CHOICE))
         if not (delta := as_object(choice["delta"])):
             return choice
@@ -88,4 +88,4 @@ class ChatGrammar(Grammar):
 
 def _without_blank(holder: Json, name: str) -> Json:
     """Some servers write "" for a field that they leave unset. Clients check these fields against a list of words."""
-    return {key: value for key, value in holder.items() if key != name} if holder.get(name) == "" else holder
+    return omitting(holder, name) if holder.get(name) == "" else holder

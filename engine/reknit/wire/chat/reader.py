@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text, omitting
 from reknit.core.interface.events import (
     Activity,
     AttemptEvent,
@@ -141,7 +141,7 @@ class ChatReader(Reader):
             else:
                 found += self._take_fragment(choice, Fragment(part, carrier), len(event.raw) // len(parts))
         if reason:
-            last: Json = {key: value for key, value in given.items() if key != "logprobs"} | {"delta": {}}
+            last: Json = omitting(given, "logprobs") | {"delta": {}}
             found += self._finished(choice, finish, reason, Event(event.json | {"choices": [last]}))
         self._is_in_text = kind == "text" and not number and not reason and not self._has_final_usage
         return found
@@ -240,9 +240,8 @@ def _carriers(event: Event, choice: Json, has_content: bool, parts: list[Json]) 
         {"tool_calls": [part]} if delta.get("tool_calls") else {"function_call": part["function"]} for part in parts
     ]
     deltas = [rest, *calls] if has_content else [rest | calls[0], *calls[1:]]
-    once = ("usage",) if choice.get("finish_reason") else ()  # it goes with the finish
-    chunk = {key: value for key, value in event.json.items() if key not in once}
-    later = {key: value for key, value in choice.items() if key != "logprobs"}
+    chunk = omitting(event.json, "usage") if choice.get("finish_reason") else event.json  # it goes with the finish
+    later = omitting(choice, "logprobs")
     return [
         Event(chunk | {"choices": [(later if at else choice) | {"delta": each, "finish_reason": None}]})
         for at, each in enumerate(deltas)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from reknit.basics.jsonio import Json, as_count, as_object, as_objects
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects, omitting
 
 _TEXTS = ("content", "refusal", "reasoning", "reasoning_content", "arguments", "input", "text", "data", "transcript")
 _LABELS = ("id", "role", "type")
@@ -39,11 +39,11 @@ def _choice(parts: list[Json], unstated_reason: str) -> Json:
     message = _joined([as_object(part.get("delta")) for part in parts])
     message |= {"role": message.get("role") or "assistant", "content": message.get("content") or None}
     if calls := as_objects(message.pop("tool_calls", None)):
-        message["tool_calls"] = [{name: value for name, value in call.items() if name != "index"} for call in calls]
+        message["tool_calls"] = [omitting(call, "index") for call in calls]
     choice = _latest([{"finish_reason": unstated_reason}, *parts]) | {"message": message}
     if "logprobs" in choice:
         choice["logprobs"] = _joined([part.get("logprobs") for part in parts])
-    return {name: value for name, value in choice.items() if name != "delta"}
+    return omitting(choice, "delta")
 
 
 def _latest(objects: Iterable[Json]) -> Json:

@@ -1,7 +1,6 @@
 """The last frame of a Connect stream, and the details that say what its code means."""
 
 import base64
-import binascii
 
 from google.protobuf.message import DecodeError
 
@@ -76,7 +75,7 @@ def connect_failure(error: Json) -> Failure:
             elif kind == "google.rpc.RetryInfo":
                 delay = pb.RetryInfo.FromString(value).delay
                 failure.retry_after = max(0, delay.seconds * 1000 + delay.nanos // 1_000_000)
-        except (binascii.Error, ValueError, DecodeError):
+        except (ValueError, DecodeError):
             continue  # the code and message still stand
     failure.message = failure.message[:MAX_MESSAGE]
     return failure

@@ -1,7 +1,6 @@
 """JSON values, text and images in their protobuf forms."""
 
 import base64
-import binascii
 import math
 import re
 import sys
@@ -35,14 +34,9 @@ def from_value(value: pb.Value) -> Any:
         return [from_value(member) for member in value.list.values]
     if kind == "number":
         # Every number travels as a double, and hosts refuse 30.0 where they expect an integer.
-        number = value.number
-        return (
-            int(number)
-            if number.is_integer() and abs(number) <= _EXACT_INTEGERS
-            else number
-            if math.isfinite(number)
-            else None
-        )
+        if value.number.is_integer() and abs(value.number) <= _EXACT_INTEGERS:
+            return int(value.number)
+        return value.number if math.isfinite(value.number) else None
     return getattr(value, kind) if kind in ("text", "flag") else None
 
 
@@ -67,7 +61,7 @@ def image_in(address: str) -> tuple[str, bytes] | None:
     found = re.match(r"data:(image/[\w.+-]+);base64,", address)
     try:
         return (found[1], base64.b64decode(address[found.end() :])) if found else None
-    except (binascii.Error, ValueError):
+    except ValueError:
         return None
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from reknit.basics import jsonio
 from reknit.basics.json_paths import ABSENT, Place, find
-from reknit.basics.jsonio import Json, as_object
+from reknit.basics.jsonio import Json, as_object, omitting
 from reknit.policy.edits import Edit, is_test
 from reknit.policy.facts import FIELD_PREFIX, HEADER_PREFIX, as_value
 from reknit.policy.match import compile_condition
@@ -65,7 +65,7 @@ def _flattened(dialect: Dialect, place: Place, value: Any, wording: Wording) -> 
         return "\n".join(map(str, texts)) if all(isinstance(each, str) for each in texts) else value
     if not isinstance(value, dict) or not isinstance(place[-1], int):
         return value
-    rest = {name: member for name, member in value.items() if name != "type"}
+    rest = omitting(value, "type")
     said = _flattened(dialect, (*place, ""), rest.pop(shapes.content_field, rest.pop("text", [])), wording)
     lines = [jsonio.dumps(rest).decode()] if rest else []
     lines += [said if isinstance(said, str) else jsonio.dumps(said).decode()] if said else []

@@ -7,7 +7,7 @@ from typing import Any
 
 from reknit.basics import jsonio
 from reknit.basics.json_paths import ABSENT, Place, find, indexes_in, value_at
-from reknit.basics.jsonio import Json
+from reknit.basics.jsonio import Json, omitting
 from reknit.core.digests import digest
 from reknit.core.interface.plan import Mend
 from reknit.core.judging.identity import MODEL_SIDE
@@ -133,9 +133,7 @@ def _fits(edit: Edit, name: str) -> bool:
 
 
 def _fingerprint(part: Any) -> str:
-    stable = (
-        {name: value for name, value in part.items() if name != _MOVED_BY_HOSTS} if isinstance(part, dict) else part
-    )
+    stable = omitting(part, _MOVED_BY_HOSTS) if isinstance(part, dict) else part
     return digest(jsonio.dumps(stable))[:_MARK_LENGTH]
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from reknit.basics.json_paths import NAMED_MEMBERS
-from reknit.basics.jsonio import Json, as_object
+from reknit.basics.jsonio import Json, as_object, omitting
 
 _DEFINITIONS = ("$defs", "definitions")
 _VALUES = ("default", "const", "enum", "examples")  # data, and no schemas
@@ -44,14 +44,9 @@ def inlined(schema: Any) -> Any:
             return {name: expand(each, inside) for name, each in value.items()}
         if target in inside or target not in definitions or (left := left - 1) < 0:
             raise LookupError(target)
-        own = {name: each for name, each in value.items() if name != "$ref"}
-        return expand(as_object(definitions[target]) | own, inside | {target})
+        return expand(as_object(definitions[target]) | omitting(value, "$ref"), inside | {target})
 
     try:
-        return (
-            expand({name: each for name, each in schema.items() if name not in _DEFINITIONS}, frozenset())
-            if definitions
-            else schema
-        )
+        return expand(omitting(schema, *_DEFINITIONS), frozenset()) if definitions else schema
     except (LookupError, RecursionError):
         return schema

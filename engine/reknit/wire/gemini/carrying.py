@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
 from reknit.basics import jsonio
-from reknit.basics.jsonio import Json, as_object
+from reknit.basics.jsonio import Json, as_object, omitting
 from reknit.wire.framing import Framing
 from reknit.wire.sse import Splitter, encode
 from reknit.wire.urls import Urls
@@ -107,12 +107,11 @@ def in_usual_form(body: Json) -> Json:
 
 
 def out_of_login(body: Json) -> Json:
-    around = {name: value for name, value in body.items() if name not in ("request", "model")}
-    return as_object(body.get("request")) | {"model": body.get("model"), LOGIN: around}
+    return as_object(body.get("request")) | {"model": body.get("model"), LOGIN: omitting(body, "request", "model")}
 
 
 def into_login(request: Json) -> Json:
-    own = {name: value for name, value in request.items() if name not in ("model", LOGIN)}
+    own = omitting(request, "model", LOGIN)
     return {"model": request.get("model"), **as_object(request.get(LOGIN)), "request": own}
 
 

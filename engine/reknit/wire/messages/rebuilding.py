@@ -3,7 +3,7 @@
 from typing import Any
 
 from reknit.basics import jsonio
-from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text, omitting
 
 _STREAMED = {"text": ("text",), "thinking": ("thinking", "signature")}
 
@@ -20,7 +20,7 @@ def message_of(blank: Json, events: list[Json]) -> Json:
         elif kind == "content_block_delta":
             deltas.get(index, []).append(as_object(event.get("delta")))
         elif kind in ("message_start", "message_delta", "message_stop"):
-            said = _without(event, "type", "message", "delta") | as_object(event.get("message") or event.get("delta"))
+            said = omitting(event, "type", "message", "delta") | as_object(event.get("message") or event.get("delta"))
             usage |= {name: value for name, value in as_object(said.get("usage")).items() if value is not None}
             message |= said
     content = as_objects(message.get("content")) + [_put_together(*block) for block in blocks]
@@ -39,7 +39,7 @@ def taken_apart(block: Json) -> tuple[Json, list[Json]]:
 def _put_together(start: Json, deltas: list[Json]) -> Json:
     parts: dict[str, list[Any]] = {}
     for delta in deltas:
-        for name, value in _without(delta, "type").items():
+        for name, value in omitting(delta, "type").items():
             parts.setdefault(name, []).append(value)
     block = dict(start)
     if arguments := jsonio.object_in("".join(map(as_text, parts.pop("partial_json", ())))):
@@ -50,7 +50,3 @@ def _put_together(start: Json, deltas: list[Json]) -> Json:
         is_text = any(isinstance(value, str) for value in values)
         block[name] = "".join(map(as_text, [block.get(name), *values])) if is_text else values[-1]
     return block
-
-
-def _without(fields: Json, *names: str) -> Json:
-    return {name: value for name, value in fields.items() if name not in names}

@@ -11,7 +11,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from reknit.basics import jsonio
-from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text, omitting
 from reknit.wire.grammar import Grammar, Occasion, add_late, fitted, restated, typed, updated
 from reknit.wire.responses.items import CALLS, ENDINGS
 from reknit.wire.sse import Event
@@ -286,7 +286,7 @@ def _enveloped(kind: str, data: Json) -> Json:
     """Clients go by the type in the data, and look for the response's own fields under `response`."""
     if kind in ("response.created", *ENDINGS) and "response" not in data:
         envelope = {name: value for name, value in data.items() if name in ("type", "sequence_number")}
-        data = envelope | {"response": {name: value for name, value in data.items() if name not in envelope}}
+        data = envelope | {"response": omitting(data, *envelope)}
     return updated(data, {"type": kind})
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from reknit.basics import jsonio
 from reknit.basics.json_values import has_too_many_values
-from reknit.basics.jsonio import Json, as_object, as_objects, as_text
+from reknit.basics.jsonio import Json, as_object, as_objects, as_text, omitting
 from reknit.policy.facts import is_secret
 from reknit.wire.framing import HttpFramer
 from reknit.wire.headers import is_writable, passable
@@ -49,7 +49,7 @@ class Latest:
 
     def whole(self, message: Json) -> Json:
         """The body of the POST that asks the same. Raises BadRequestError."""
-        body, entries = {name: value for name, value in message.items() if name != "type"}, input_items(message)
+        body, entries = omitting(message, "type"), input_items(message)
         if self._id and body.get(_PREVIOUS) == self._id:
             del body[_PREVIOUS]
             body |= {"input": self._history + entries} | ({_PREVIOUS: self._start} if self._start else {})
@@ -191,8 +191,7 @@ def _is_about_what_was_left_out(error: Json) -> bool:
 def _as_refusal(event: Json) -> tuple[dict[str, str], bytes]:
     """The headers and body of that HTTP error."""
     headers = {name.lower(): str(value) for name, value in as_object(event.get("headers")).items()}
-    body = {name: value for name, value in event.items() if name not in ("type", "status", "status_code", "headers")}
-    return headers, jsonio.dumps(body)
+    return headers, jsonio.dumps(omitting(event, "type", "status", "status_code", "headers"))
 
 
 def as_event(status: int, headers: Mapping[str, str], body: bytes) -> Json:
