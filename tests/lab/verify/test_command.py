@@ -26,8 +26,7 @@ def test_shipped_profiles_pass(profile):
         waiting = [each for each in loaded.recover if each.rule.wait or each.rule.id == "fail-back"]
         aimed = [each for each in loaded.recover if any(edit.is_chosen_once for edit in each.rule.edits)]
         meant = {each.rule.id for each in (*loaded.watch, *loaded.rests, *waiting, *aimed)}
-        # The verifier's requests hold no media that these two would pick, so only scenarios cover them.
-        assert meant & set(result["unreached_rules"]) == {"replace-refused-media-type", "try-without-new-images"}
+        assert not meant & set(result["unreached_rules"])
     assert result["may_change_protected_fields"] == []
 
 

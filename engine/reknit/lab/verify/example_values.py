@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import Any
 
 from reknit.policy.facts import find_fact
+from reknit.policy.match import captured
 from reknit.policy.units import parse_duration
 
 _REWRITES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"\(\?[a-zA-Z]+\)|\\[bAz]|(?<![\[\\])\^|(?<!\\)\$", ""),
     (r"\\d", "1"),
-    (r"\\s", " "),
+    (r"\\[sW]", " "),
     (r"\\[wS]", "a"),
     (r"(?<!\\)\[\^[^\]]*\]", "~"),
     (r"(?<!\\)\[(\\?.)[^\]]*\]", r"\1"),
@@ -34,6 +36,17 @@ def examples(when: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
+def text_capturing(pattern: str, wanted: str) -> str | None:
+    """A text out of which the pattern picks `wanted`."""
+    text = _text_matching(pattern)
+    text = text.replace(captured(pattern, text) or text, wanted)
+    return text if captured(pattern, text) == wanted else None
+
+
+def _text_matching(pattern: str) -> str:
+    return reduce(lambda text, rewrite: re.sub(*rewrite, text), _REWRITES, pattern)
+
+
 def _example(name: str, expected: Any) -> Any:
     fact = find_fact(name)
     assert fact is not None
@@ -49,8 +62,5 @@ def _example(name: str, expected: Any) -> Any:
     if "glob" in expected:
         return re.sub(r"\[(.)[^\]]*\]", r"\1", expected["glob"]).replace("*", "").replace("?", "x")
     if "pattern" in expected:
-        text = expected["pattern"]
-        for old, new in _REWRITES:
-            text = re.sub(old, new, text)
-        return text
+        return _text_matching(expected["pattern"])
     return {"duration": 1000, "number": 500, "flag": True}.get(fact.type, "some") if expected.get("exists") else None

@@ -82,10 +82,6 @@ def named_bounds(policy: Policy, fact: str) -> list[int]:
     return sorted({value for value in named if isinstance(value, int)})
 
 
-def largest_bound(policy: Policy, fact: str) -> int:
-    return max(named_bounds(policy, fact), default=-1)
-
-
 def reads(condition: Condition, fact: str) -> bool:
     return any(fact in clause.reads for clause in condition.clauses)
 

@@ -1,13 +1,11 @@
 """One kind of upstream with one host, and what each side puts on the wire."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-from reknit.basics.json_paths import steps_of
+from reknit.basics.json_paths import changed, steps_of
 from reknit.basics.jsonio import Json
 from reknit.lab.verify.moves import Move, flawed_history
 from reknit.policy.compiled import Policy
-from reknit.policy.settings import overlay
 from reknit.standin.agent import Agent
 from reknit.standin.script import Cue, Scenario
 from reknit.standin.upstream import inputs_of
@@ -56,11 +54,5 @@ class Matchup:
 
 def fields_to_remove(policy: Policy) -> Json:
     """One for each `remove` whose path is plain names, so that it finds something to change."""
-    fields: Json = {}
-    for steps in (steps_of(edit.remove) for entry in policy.recover for edit in entry.rule.edits if edit.remove):
-        if all(step.isidentifier() for step in steps):
-            value: Any = 1
-            for step in reversed(steps):
-                value = {step: value}
-            fields = overlay(fields, value)
-    return fields
+    paths = (steps_of(edit.remove) for entry in policy.recover for edit in entry.rule.edits if edit.remove)
+    return dict(changed({}, {steps: 1 for steps in paths if all(step.isidentifier() for step in steps)}))

@@ -1,28 +1,31 @@
 """What the upstream and the host can do next."""
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, Literal
 
+from reknit.basics.json_paths import changed
 from reknit.basics.jsonio import Json
 from reknit.core.interface.events import Item
-from reknit.lab.verify.example_values import examples
-from reknit.policy.compiled import Policy
+from reknit.lab.verify.example_values import examples, text_capturing
+from reknit.policy.compiled import Policy, Rules
 from reknit.policy.facts import ERROR_BODY_PREFIX, RESPONSE_HEADER_PREFIX, as_value
 from reknit.policy.rules import RecoverRule, Rule
-from reknit.policy.settings import overlay
 from reknit.standin.script import Call, Cue, Error
 from reknit.wire.cursor.errors import REASONS
 from reknit.wire.dialect import Dialect
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.headers import is_writable
 
-Kind = Literal["output", "pause", "finish", "fault", "silence", "close", "host"]
+Kind = Literal["output", "pause", "finish", "fault", "silence", "host"]
 
 _CUT = Call(arguments='{"command": "rm -')
 _ERROR_FACTS = ("error.", "http.status", "retry_after", RESPONSE_HEADER_PREFIX)
 _WRITTEN_FACTS = ("output.text", "output.kind", "output.size", "output.repeated", "output.repeats")
+_MEDIA_TYPE = re.compile(r'"(\w+/\w+)"')
 _PHRASE = " and so on"
 _LONGEST_OUTPUT = 1 << 20
 
@@ -44,7 +47,7 @@ RESET = Move("reset", "fault", (Cue(end="reset"),))
 SILENCE = Move("silence", "silence")
 PINGS = Move("only pings", "silence")
 DEAD = Move("dead connection", "silence")
-UNREACHABLE = Move("unreachable", "close")
+UNREACHABLE = Move("unreachable", "fault", (Cue(unreachable="other"),))
 
 LEAVE = Move("host leaves", "host")
 WAIT = Move("wait", "host")
@@ -66,6 +69,10 @@ FURTHER_OUTPUT = {
 }
 
 
+def about_faults(policy: Policy) -> tuple[Rules[Rule], ...]:
+    return policy.watch, policy.classify, policy.rests, policy.guards, policy.remint, policy.recover
+
+
 def faults_for(policy: Policy, upstream: str, dialect: str) -> list[Move]:
     """The faults that any upstream has, then some for each rule that asks about an error or about the output."""
     errors = [
@@ -76,8 +83,7 @@ def faults_for(policy: Policy, upstream: str, dialect: str) -> list[Move]:
     if upstream == "cursor":
         errors += [Error(code="resource_exhausted"), Error(code="internal", message="Conversation not found")]
     answers: list[Move] = []
-    sections = (policy.watch, policy.classify, policy.rests, policy.guards, policy.remint, policy.recover)
-    for rule in (entry.rule for rules in sections for entry in rules):
+    for rule in (entry.rule for rules in about_faults(policy) for entry in rules):
         for wanted in _cases(rule, policy):
             if wanted.get("upstream", upstream) != upstream:
                 continue
@@ -127,10 +133,13 @@ def flawed_history(dialect: Dialect) -> list[Json]:
 
 
 def _parts_to_name(rule: Rule, dialect: str) -> list[str]:
-    """An edit with `at` or `from` changes nothing unless the error names a part."""
+    """An edit with `at` or `from` changes nothing unless the error names a part, in the words of its pattern."""
     if not isinstance(rule, RecoverRule) or not any(edit.target for edit in rule.edits):
         return [""]
-    return [f" {DIALECTS[dialect].history_field}.{at}" for at in (0, len(flawed_history(DIALECTS[dialect])) - 1)]
+    history, field = flawed_history(DIALECTS[dialect]), DIALECTS[dialect].history_field
+    names = [f"{field}.0", f"{field}.{len(history) - 1}", *_MEDIA_TYPE.findall(json.dumps(history))]
+    worded = (text_capturing(edit.target, name) for edit in rule.edits if edit.target for name in names)
+    return [f" {text}" for text in [*filter(None, worded)] or names]
 
 
 def _answers_with(wanted: dict[str, Any], judged_after: int) -> Iterator[Move]:
@@ -152,9 +161,7 @@ def _answers_with(wanted: dict[str, Any], judged_after: int) -> Iterator[Move]:
 def _error_with(wanted: dict[str, Any], upstream: str, part: str) -> Error:
     status = wanted.get("error.status", wanted.get("http.status"))
     headers = {name.lower(): str(as_value(value)) for name, value in _members(wanted, RESPONSE_HEADER_PREFIX).items()}
-    body: dict[str, Any] = {}
-    for path, value in _members(wanted, ERROR_BODY_PREFIX).items():
-        body = overlay(body, reduce(lambda inner, step: {step: inner}, reversed(path.split(".")), value))
+    body = changed({}, {tuple(path.split(".")): value for path, value in _members(wanted, ERROR_BODY_PREFIX).items()})
     if status is None or not 300 <= status < 600:
         # On SSE only a response's headers can give this advice.
         status = (

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from reknit.core.interface.notes import Decision
 from reknit.lab.verify import moves
 from reknit.lab.verify.findings import Finding
-from reknit.lab.verify.logic import largest_bound
+from reknit.lab.verify.logic import named_bounds
 from reknit.lab.verify.matchup import Matchup
 from reknit.lab.verify.moves import Move
 from reknit.lab.verify.world import World
@@ -141,6 +141,8 @@ class Search:
             return  # a cycle through a tool round is progress, and the host's own choice
         # With no budget, what stops a retry may depend on the very fault. The route's end stops a failover.
         fault = retry.facts["class"] if retry.result == "failover" else _is_counted(world, retry) or tuple(attempts)
+        if retry.result == "amend" and len(path) == 1:
+            fault = tuple(attempts)  # its words decide which mends are tried when the first has not helped
         about = (retry.rule, retry.result, retry.facts["headers.sent"], fault)
         if about in self._repeated or (retry.rule, "endless") in self._repeated:
             return
@@ -171,7 +173,7 @@ class Search:
 
     @cached_property
     def _largest(self) -> dict[str, int]:
-        return {fact: largest_bound(self.policy, fact) for fact in self.policy.facts_read}
+        return {fact: max(named_bounds(self.policy, fact), default=-1) for fact in self.policy.facts_read}
 
     def _counters(self, world: World) -> Hashable:
         """Every count that could still end the retries, up to the largest value that a rule names."""

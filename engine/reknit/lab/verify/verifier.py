@@ -8,11 +8,11 @@ from reknit.lab.verify.dead_rules import dead_rules
 from reknit.lab.verify.example_values import examples
 from reknit.lab.verify.findings import Finding
 from reknit.lab.verify.matchup import Matchup
+from reknit.lab.verify.moves import about_faults
 from reknit.lab.verify.search import Bounds, Search, Trace
 from reknit.lab.verify.undoing import may_be_undone
 from reknit.lab.verify.worst_case import WorstCase, ceiling, repeating, worst_case
-from reknit.policy.compiled import Policy, Rules
-from reknit.policy.rules import Rule
+from reknit.policy.compiled import Policy
 from reknit.standin.hosts import HOSTS
 from reknit.wire.dialects import DIALECTS
 
@@ -48,7 +48,7 @@ class Result:
     def unreached(self) -> list[str]:
         """Rules about faults that decided nothing in the search. That is no finding."""
         decided = set().union(*(search.decided for search in self.searches))
-        sections = _about_faults(self.policy)
+        sections = about_faults(self.policy)
         return [each.rule.id for rules in sections for each in rules if (rules.section, each.rule.id) not in decided]
 
     @property
@@ -103,12 +103,8 @@ def verify(policy: Policy, bounds: Bounds = _BOUNDS, on_searched: Callable[[int]
     return Result(policy, bounds, [*kept, *((finding, None) for finding in dead)], worst, searches)
 
 
-def _about_faults(policy: Policy) -> tuple[Rules[Rule], ...]:
-    return policy.watch, policy.classify, policy.rests, policy.guards, policy.remint, policy.recover
-
-
 def _matchups(policy: Policy) -> Iterator[Matchup]:
-    sections = (*_about_faults(policy), policy.signals)
+    sections = (*about_faults(policy), policy.signals)
     named = (examples(entry.rule.when or {}).get("model") for rules in sections for entry in rules)
     models = list(dict.fromkeys(filter(None, named)))[:_MAX_MODELS]
     for upstream in UPSTREAMS:

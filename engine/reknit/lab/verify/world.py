@@ -29,7 +29,7 @@ from reknit.wire.effects import Effect, OpenUpstream, SendUpstream
 from reknit.wire.engine import Engine
 from reknit.wire.framing import Framing
 from reknit.wire.health import HealthBook
-from reknit.wire.inputs import Closed, Input, Pulse, Wrote
+from reknit.wire.inputs import Input, Pulse, Wrote
 
 _NEVER_CHANGED = (Framing, Policy, BaseModel, Message, Caller, Parsed, Dialect, Host, Matchup, Move, Open, Mend)
 _STOPPED_BY_USER = {
@@ -121,9 +121,7 @@ class World:
         checker = self.checker
         attempt = checker.attempt
         assert attempt is not None
-        if move.kind == "close":
-            self._feed(Closed(attempt, "unreachable"))
-        elif move == moves.PAUSE:
+        if move == moves.PAUSE:
             self._pass_time(lambda: checker.attempt == attempt and not checker.seen.status, moves.PINGS)
         elif move.kind != "silence":
             checker.upstream_finished = move.kind == "finish"
