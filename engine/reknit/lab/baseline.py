@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from reknit.basics.json_paths import changed
 from reknit.basics.jsonio import Json
 from reknit.basics.plaintext import one_line
 from reknit.policy.compiled import Policy
@@ -53,8 +54,8 @@ def recorded_settings(recorded: Policy) -> list[str]:
     """As `--set` values: those in which the recorded policy departs from the profile under it."""
     profile = shipped_policy(profile_name_under(recorded))
     known = dict(settings_of(profile.tree).leaves())
-    changed = _changed_settings(recorded, profile, is_older=_is_older(recorded, profile))
-    return [_as_setting(path, value) for path, value in changed.items() if path in known]
+    settings = _changed_settings(recorded, profile, is_older=_is_older(recorded, profile))
+    return [_as_setting(path, value) for path, value in settings.items() if path in known]
 
 
 def settings_left_out(recorded: Policy, other: Policy) -> list[str]:
@@ -119,18 +120,17 @@ def _changed_settings(recorded: Policy, profile: Policy, *, is_older: bool) -> d
     }
 
 
-def _restated(recorded: Policy, profile: Policy, fields: Json, *, is_older: bool) -> Baseline:
+def _restated(recorded: Policy, profile: Policy, labels: Json, *, is_older: bool) -> Baseline:
     settings = _changed_settings(recorded, profile, is_older=is_older)
-    for path, value in settings.items():
-        _put(fields, path, value)
-    inherited, has_rules = profile.tree, False
-    for section in RULE_SECTIONS:
-        if rules := _own_rules(recorded.tree.rules(section), inherited.rules(section), section, is_older=is_older):
-            _put(fields, tuple(section.split(".")), rules)
-            has_rules = True
+    rules = {
+        tuple(section.split(".")): own
+        for section in RULE_SECTIONS
+        if (own := _own_rules(recorded.tree.rules(section), profile.tree.rules(section), section, is_older=is_older))
+    }
+    fields = changed(labels, {**settings, **rules})
     if "retired" in recorded.resolved:
         fields["retired"] = recorded.resolved["retired"]
-    kept = [name for name, is_kept in (("settings", settings), ("own rules", has_rules)) if is_kept]
+    kept = [name for name, is_kept in (("settings", settings), ("own rules", rules)) if is_kept]
     return Baseline(fields, _about(recorded, profile, " and ".join(kept), is_older=is_older))
 
 
@@ -158,12 +158,6 @@ def _own_rules(recorded: list[Node], inherited: list[Node], section: str, *, is_
             previous, is_on_top = name, is_on_top and name not in usual
     present = {rule.text("id") for rule in recorded}
     return rules + [{"id": name, "remove": True} for name in usual if name not in present and not is_older]
-
-
-def _put(fields: Json, path: tuple[str, ...], value: Any) -> None:
-    for key in path[:-1]:
-        fields = fields.setdefault(key, {})
-    fields[path[-1]] = value
 
 
 def _conduct(policy: Policy) -> Json:

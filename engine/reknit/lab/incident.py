@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from reknit.basics.jsonio import Json, at_path
 from reknit.core.interface.commands import Close
-from reknit.core.interface.events import GiveUp, HostLeft, RetryNow, Stopping
+from reknit.core.interface.events import HostLeft
 from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled
 from reknit.core.judging.identity import Caller
 from reknit.core.state import state_from_json
@@ -22,7 +22,7 @@ from reknit.policy.compiled import Policy
 from reknit.policy.facts import FIELD_PREFIX, HEADER_PREFIX
 from reknit.standin.hosts import HOSTS
 from reknit.standin.script import SCHEMA, Scenario
-from reknit.standin.virtual import Simulation
+from reknit.standin.virtual import TIMED, Simulation
 from reknit.transcript.filler import broken_unicode_in
 from reknit.transcript.player import Player, Step, policy_of
 from reknit.transcript.records import Recording, RecordingError
@@ -30,8 +30,6 @@ from reknit.transcript.report import TurnReport, report
 from reknit.wire.dialects import Parsed, parse
 from reknit.wire.effects import HostEnd, OpenUpstream, SaveState
 from reknit.wire.inputs import Frame, HostRequest, UpstreamInput
-
-_TIMED: dict[type, str] = {Stopping: "shutdown_after", RetryNow: "retry_now_after", GiveUp: "give_up_after"}
 
 
 def scenario_from(recording: Recording, profile: str | None = None) -> tuple[str, list[Mismatch]]:
@@ -174,7 +172,7 @@ def _turn(turn: TurnReport, every_step: list[Step], policy: Policy) -> Json:
                 rounds.append({key: value for key, value in plan.items() if value})
         elif isinstance(step.given, HostLeft) and step.effects:
             fields["leave_after"] = f"{max(1, step.at - asked_at)}ms"
-        elif (key := _TIMED.get(type(step.given))) and step.effects:
+        elif (key := TIMED.get(type(step.given))) and step.effects:
             fields[key] = f"{step.at - steps[0].at}ms"
         is_repaired = any(isinstance(effect, Decision) and effect.result == "edit" for effect in step.effects)
         for edited in (effect for effect in step.effects if isinstance(effect, Edited)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from reknit.basics.jsonio import Json
 from reknit.core.digests import digest
-from reknit.core.interface.events import CallSeen, GiveUp, Item, Order, RetryNow, Stopping
+from reknit.core.interface.events import CallSeen, Item
 from reknit.standin.hosts import HOSTS, Seen
 from reknit.standin.script import HostTurn, Round, Scenario
 from reknit.wire.dialect import ToolSpec
@@ -21,13 +21,7 @@ class Ask:
     request: HostRequest
     after: int = 0
     leave_after: int | None = None
-    timed: tuple[tuple[int, Stopping | Order], ...] = ()  # each with how long after the request it comes
-
-
-def _timed(turn: HostTurn) -> tuple[tuple[int, Stopping | Order], ...]:
-    times = (turn.shutdown_after, turn.retry_now_after, turn.give_up_after)
-    events: tuple[Stopping | Order, ...] = (Stopping(), RetryNow(), GiveUp())
-    return tuple((after, event) for after, event in zip(times, events, strict=True) if after is not None)
+    begins: HostTurn | None = None  # on the first request of a turn
 
 
 class Agent:
@@ -68,8 +62,9 @@ class Agent:
     def _step(self, turn: HostTurn, after: int) -> Generator[Ask, Seen, Seen]:
         for retries_left in range(turn.retries, -1, -1):
             request = self.request(turn)
-            timed = () if self.responses[-1] else _timed(turn)
-            seen = (yield Ask(request, after, turn.leave_after, timed)).read(parse(request))
+            seen = (yield Ask(request, after, turn.leave_after, None if self.responses[-1] else turn)).read(
+                parse(request)
+            )
             self.responses[-1].append(seen)
             if seen.succeeded or seen.left or not retries_left or not self.host.retries(seen):
                 break

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from reknit.core.interface.commands import Close, Open
-from reknit.core.interface.events import HostLeft, Load, Order, Stopping
+from reknit.core.interface.events import GiveUp, HostLeft, Load, Order, RetryNow, Stopping
 from reknit.policy.compiled import Policy
 from reknit.standin.agent import Agent, Ask
 from reknit.standin.beats import AwaitWrites, Beat, End, Stall, StopReading, Wait
@@ -21,6 +21,7 @@ from reknit.wire.inputs import Closed, HostRequest, Input, Pulse, UpstreamInput,
 from reknit.wire.responses.socket import SocketFramer
 
 MAX_ATTEMPTS = 500  # where a policy that never gives up is cut off, with its turn still running
+TIMED: dict[type, str] = {Stopping: "shutdown_after", RetryNow: "retry_now_after", GiveUp: "give_up_after"}
 _PING_INTERVAL = 5000
 
 
@@ -75,7 +76,8 @@ class Simulation:
         while self._move(until):
             pass
         self._now, self._request = until, ask.request
-        self._timed += ((until + after, event) for after, event in ask.timed)
+        delays = {kind: getattr(ask.begins, key) for kind, key in TIMED.items()} if ask.begins else {}
+        self._timed += ((until + after, kind()) for kind, after in delays.items() if after is not None)
         self._timed.sort(key=lambda each: each[0])
         seen = self._seen = Seen()
         ask.request.health = self._health.of(self._route)

@@ -6,7 +6,6 @@ import shlex
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 import typer
@@ -46,14 +45,6 @@ def demo(data_dir: DataDir = None) -> None:
         web(folder)
 
 
-@dataclass
-class _Act:
-    scenario: Scenario
-    direct: Agent | None
-    proxied: Agent
-    recording: Path
-
-
 async def _tour(folder: Path, *, is_default: bool) -> None:
     logging.getLogger("reknit").setLevel(logging.ERROR)
     out = console()
@@ -64,7 +55,7 @@ async def _tour(folder: Path, *, is_default: bool) -> None:
         recording = folder / f"demo-{scenario.name}.jsonl"
         proxied = await recorded(scenario, recording)
         out.print(Text.assemble("\n", (scenario.about, "bold"), (f"  {scenario.name}", "dim")))
-        out.print(_comparison(_Act(scenario, await direct if direct else None, proxied, recording)))
+        out.print(_comparison(await direct if direct else None, proxied, recording))
     name, profile = _COMPARED
     compared = folder / f"demo-{name}.jsonl"
     (turn,) = report(Player(open_recording(compared), load_policy(profile)).steps())
@@ -98,15 +89,15 @@ async def recorded(scenario: Scenario, target: Path) -> Agent:
         return agent
 
 
-def _comparison(act: _Act) -> Table:
-    recording = open_recording(act.recording)
+def _comparison(direct: Agent | None, proxied: Agent, file: Path) -> Table:
+    recording = open_recording(file)
     policy = policy_of(recording)
     turns = report(Player(recording, policy).steps())
     decisions = [each for turn in turns for _, each in turn.decisions if each.section in _SHOWN_SECTIONS]
     rules = ", ".join(dict.fromkeys(f"{each.rule} ({each.result})" for each in decisions))
     attempts = counted(sum(turn.attempts for turn in turns), "attempt")
-    rows = [("without", _responses(act.direct))] if act.direct else []
-    return _rows(*rows, ("with Reknit", _responses(act.proxied)), (policy.name, Text(f"{attempts}: {rules}", "cyan")))
+    rows = [("without", _responses(direct))] if direct else []
+    return _rows(*rows, ("with Reknit", _responses(proxied)), (policy.name, Text(f"{attempts}: {rules}", "cyan")))
 
 
 def _rows(*rows: tuple[str, Text]) -> Table:
