@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 from reknit.basics.bundled import bundled
 from reknit.policy.load import load_policy, profile_names
+from reknit.standin.mock import open_mock
 from reknit.standin.script import load_scenarios
 from reknit.standin.virtual import Simulation
 from reknit_ui.cli.main import app
@@ -27,6 +28,21 @@ def write(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_folder_and_a_mock_know_the_same_scenario_files(tmp_path, encoding, indent):
+    fields = {"schema": "reknit-scenarios/v1", "scenarios": [{"name": "a", "attempts": [["finish"]]}]}
+    (file := tmp_path / "cases.yaml").write_text(json.dumps(fields, indent=indent), encoding)
+    (tmp_path / "other.yaml").write_text("schema: reknit/v1\njobs:\n  scenarios: all\n")
+    assert run(tmp_path).output.endswith("1 passed, 0 failed\n")
+    assert len(open_mock(file).dialects) == 1
+
+
+def test_a_scenario_file_that_cannot_be_decoded_fails_its_folder(tmp_path):
+    (tmp_path / "cases.yaml").write_text(f"{HEAD}scenarios:\n  - name: café\n{ONE_503}", "latin-1")
+    assert "not UTF-8" in run(tmp_path).output
 
 
 def test_the_shipped_scenarios_pass_and_cover_every_shipped_rule():

@@ -127,7 +127,7 @@ def _restated(recorded: Policy, profile: Policy, labels: Json, *, is_older: bool
         for section in RULE_SECTIONS
         if (own := _own_rules(recorded.tree.rules(section), profile.tree.rules(section), section, is_older=is_older))
     }
-    fields = changed(labels, {**settings, **rules})
+    fields = changed(labels, dict([*settings.items(), *rules.items()]))
     if "retired" in recorded.resolved:
         fields["retired"] = recorded.resolved["retired"]
     kept = [name for name, is_kept in (("settings", settings), ("own rules", rules)) if is_kept]

@@ -11,9 +11,8 @@ from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import Diagnostic, PolicyError, Span, suggest
 from reknit.policy.load import load_policy, profile_names, with_paths
 from reknit.policy.tree import Node
-from reknit.policy.yamlread import read_text
 from reknit.standin.hosts import Seen
-from reknit.standin.script import Expectation, Scenario, load_scenarios
+from reknit.standin.script import Expectation, Scenario, holds_scenarios, load_scenarios
 from reknit.standin.virtual import Simulation
 from reknit.transcript.report import TurnReport, report
 from reknit.wire.dialect import BadRequestError
@@ -62,10 +61,8 @@ def scenario_files(path: Path) -> list[Path]:
     """In a folder, policies and other YAML lie beside the scenarios and are passed over."""
     if not path.is_dir():
         return [path]
-    candidates = sorted(
-        each for each in path.rglob("*.y*ml") if not any(part[0] == "." for part in each.relative_to(path).parts)
-    )
-    return [each for each in candidates if _looks_like_scenarios(each)]
+    shown = (each for each in path.rglob("*.y*ml") if not any(part[0] == "." for part in each.relative_to(path).parts))
+    return sorted(filter(holds_scenarios, shown))
 
 
 def run_file(
@@ -146,14 +143,6 @@ def _compare(
                 each.rule or "no rule" for each in decisions if each.section in ("classify", "remint", "recover")
             ]
             yield "rule", rule, ", ".join(dict.fromkeys(deciding)) or "no fault"
-
-
-def _looks_like_scenarios(path: Path) -> bool:
-    try:
-        lines = read_text(path, str(path)).lstrip("\ufeff").splitlines()
-    except PolicyError:
-        return False
-    return any(line.startswith("scenarios") or (line.startswith("schema") and "scenario" in line) for line in lines)
 
 
 def _placed(problem: Diagnostic, scenario: Node, file: Node) -> Diagnostic:

@@ -1,24 +1,20 @@
 """A scenario or a recording, served as an upstream for somebody else's client."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from reknit.basics import jsonio
 from reknit.policy.diagnostics import suggest
-from reknit.policy.yamlread import MAX_BYTES
 from reknit.standin.beats import Beat, End, Respond
 from reknit.standin.live import NOT_FOUND
 from reknit.standin.recorded import recorded_attempts
-from reknit.standin.script import Scenario, load_scenarios
+from reknit.standin.script import Scenario, holds_scenarios, load_scenarios
 from reknit.standin.sockets import StandIn, Visit
 from reknit.standin.upstream import Provider
 from reknit.transcript.opening import open_recording
 from reknit.transcript.records import RecordingError
 from reknit.wire.dialect import Dialect
-
-_SCENARIO_KEY = re.compile(rb'(?m)^(\xef\xbb\xbf)?[{ ]*"?(schema"? *: *\W?reknit-scenarios|scenarios"? *:)')
 
 
 class ChoiceError(Exception):
@@ -56,7 +52,7 @@ class Mock:
 
 def open_mock(path: Path, scenario: str | None = None) -> Mock:
     """Raises PolicyError for a bad scenario file, RecordingError for any other, or ChoiceError."""
-    if _holds_scenarios(path):
+    if holds_scenarios(path):
         return _scripted(_chosen(load_scenarios(path)[0].scenarios, scenario, path))
     recording = open_recording(path)
     if scenario is not None:
@@ -70,13 +66,6 @@ def open_mock(path: Path, scenario: str | None = None) -> Mock:
         lambda _, number: attempts[min(number, len(attempts)) - 1].beats(),
         recording.warnings,
     )
-
-
-def _holds_scenarios(path: Path) -> bool:
-    if not path.is_file():  # a pipe can be read only once
-        return False
-    with path.open("rb") as file:
-        return _SCENARIO_KEY.search(file.read(MAX_BYTES)) is not None
 
 
 def _chosen(scenarios: list[Scenario], name: str | None, path: Path) -> Scenario:

@@ -1,6 +1,8 @@
 """Scenarios: what a host sends, what each attempt does, and what should come of it. A stored format."""
 
 import json
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,12 +17,13 @@ from reknit.policy.settings import Path as EditPath
 from reknit.policy.shape import validate
 from reknit.policy.tree import Node
 from reknit.policy.versions import refuse_newer
-from reknit.policy.yamlread import parse_yaml, read_text
+from reknit.policy.yamlread import MAX_BYTES, parse_yaml, read_text
 from reknit.standin.hosts import HOSTS
 from reknit.wire.dialects import DIALECTS
 from reknit.wire.responses.socket import is_close_code
 
 SCHEMA = "reknit-scenarios/v1"
+_MARK = re.compile(rb'(?m)^[\x80-\xff]{0,3}((\{ *)?"?scenarios|[{ ]*"?schema.{0,20}scenario)')  # after any BOM
 
 
 class Call(Section):
@@ -254,6 +257,14 @@ class ScenarioFile(Section):
     profile: str = "default"
     """A profile, or a path relative to this file."""
     scenarios: Annotated[list[Scenario], Field(min_length=1)]
+
+
+def holds_scenarios(path: Path) -> bool:
+    """By its looks, so that a broken one is reported too. A pipe is left alone, since it can be read only once."""
+    if path.is_file():
+        with suppress(OSError), path.open("rb") as file:
+            return _MARK.search(file.read(MAX_BYTES).replace(b"\0", b"")) is not None  # it may be UTF-16
+    return False
 
 
 def load_scenarios(path: Path) -> tuple[ScenarioFile, Node]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import reduce
 from typing import Any
 
 from reknit.policy.facts import find_fact
@@ -44,7 +43,9 @@ def text_capturing(pattern: str, wanted: str) -> str | None:
 
 
 def _text_matching(pattern: str) -> str:
-    return reduce(lambda text, rewrite: re.sub(*rewrite, text), _REWRITES, pattern)
+    for old, new in _REWRITES:
+        pattern = re.sub(old, new, pattern)
+    return pattern
 
 
 def _example(name: str, expected: Any) -> Any:
