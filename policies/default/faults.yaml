@@ -66,13 +66,18 @@ classify:
     when:
       upstream: sse
       error.status: [403, 429]
-      not: {any: [{retry_after: {at_most: 10m}}, {retry_after: {exists: false}, error.text: {pattern: '(?i)per[ -]?min'}}]}
+      not: {any: [{retry_after: {at_most: 10m}}, {retry_after: {exists: false}, error.text: {pattern: '(?i)per[ -]?min|concurren'}}]}
       any:
         - {retry_after: {exists: true}, response.header.retry-after: {exists: false}}
         - error.text:
-            - pattern: '(?i)usage limit (has been )?reached|reached your (\w+ )*usage limit|使用上限'
+            - pattern: '(?i)usage limit (has been )?reached|reached your [^.]{0,30}usage limit|使用上限'
             - pattern: '(?i)(daily|weekly|monthly)( rate| usage)? limit|(hour|week|month) allocated quota|calls / month'
             - pattern: '(?i)(tokens|requests|models)[ -]per[ -]day|RequestsPerDay|TokensPerModelPerDay'
+        - all:   # an allowance for a long period, and a word for its end
+            - error.text:
+                - pattern: '(?i)\b(subscription|\d+.(hour|day|week)|daily|weekly|monthly|today.s) (\w+ ){0,2}(quota|allowance|allocation|budget)\b'
+                - pattern: '(套餐|今日|每日|本周|每周|本月|每月).{0,8}(额度|限额|配额)'
+            - error.text: {pattern: '(?i)exceeded|exhausted|reached|used up|用完|用尽|耗尽'}
     class: quota
     http_status: 429
   - id: above-the-limit-per-minute
@@ -99,6 +104,31 @@ classify:
             - pattern: '(?i)reduce the length of the messages|more than max tokens allowed|tokens in the prompt cannot exceed'
             - pattern: '(?i)context length of only|configured context size|max_tokens must be at least 1, got -'
             - pattern: '`inputs` tokens \+ `max_new_tokens` must be'
+    class: context_overflow
+    http_status: 400
+  - id: overflow-in-other-words
+    why: Each server has its own sentence, but all name the length of the input and say that it is too much.
+    when:
+      upstream: sse
+      error.status: [400, 413, 422, {at_least: 500}, {exists: false}]
+      all:
+        - error.text:
+            - pattern: '(?i)(input|prompt|conversation|total|sequence)[ _](tokens|token count|length)|context[ _](length|window|size|limit|overflow)'
+            - pattern: '(?i)(prompt|input|conversation|context)(_| | is )too[ _](long|large)|(prompt|input|request) (has|of|is|contains) [\d,]+ tokens'
+            - pattern: '(?i)上下文|(输入|提示词|prompt).{0,6}(长度|token|[过超太]长)|コンテキスト|컨텍스트|контекст|context[oe]\b|kontext'
+        - error.text:
+            - pattern: '(?i)exceed|overflow|too[ _](long|large|many)|(longer|larger|greater) than|not fit|is only|only supports'
+            - pattern: '(?i)[过超太]长|超[出过限]|超え|초과|превыш|exced|dépass|überschr'
+      not:
+        any:
+          - {error.about: [setting, header, tools, image, call_id, tool_name, schema]}
+          - {retry_after: {exists: true}}
+          - error.text: &passing-load
+              - pattern: '(?i)(try again|retry) (later|shortly|in a (moment|few))|overloaded|\bbusy\b|temporarily unavailable'
+              - pattern: '(?i)too many (concurrent )?requests|concurren\w+ (\w+ )?limit|rate.limit(ed| exceeded| reached)'
+              - pattern: '稍[后候].{0,2}试|繁忙|并发.{0,4}(过高|上限|超)|负载已饱和|过于频繁'
+          - error.text:   # an allowance, or the length of something else
+              pattern: '(?i)rate.?limit|throttl|per[ _-]?(sec|min|hour|day)|\bTP[MD]\b|quota|credit|balance|budget|deadline|time[ d]*out|memory|image|max_(completion_|output_|new_)?tokens|每分钟|频率|额度|余额|图片'
     class: context_overflow
     http_status: 400
   - id: overflow-as-a-finish
@@ -159,6 +189,17 @@ classify:
     when: {upstream: cursor, error.code: follow_up_rejected}
     class: run_lost
 
+  - id: busy-under-a-refusals-status
+    why: The status blames the request, and the words a passing load. If they come five times, the status is believed.
+    when:
+      upstream: sse
+      error.status: [400, 403, 404, 422]
+      error.repeats: {below: 5}
+      error.points_at: {exists: false}
+      error.text: *passing-load
+      not: {any: [{error.retryable: false}, {retry_after: {above: 60s}}]}
+    class: rate_limit
+    http_status: 429
   - id: unauthorised
     when:
       any:
@@ -268,7 +309,8 @@ classify:
       tools.open: 0
       output.names_tool: true
       output.text:
-        - pattern: '</([\w|｜]+[:|｜])?(invoke|function_calls|tool_calls?|function|tool_use)>\s*$'
+        - pattern: '</([\w|｜]+[:|｜])?(invoke|function_calls|tool_calls?|function|tool_use|parameter|arg_value)>\s*$'
+        - pattern: '</[|｜][^<>]*>\s*$'   # only a model's own markup has a bar in its tags
         - pattern: '<[|｜][^<>]*(call[^<>]*end|call)[|｜]>\s*$'
         - pattern: '(\[TOOL_CALLS\]|<tool_call>|<\|python_tag\|>|<function=[\w-]+>)\s*[\w\[\]-]*\s*\{(?s:.*)[}\]]\s*$'
       not:
@@ -286,13 +328,29 @@ classify:
     why: Gemini could not parse its model's call. Calls that came whole beside it can run, as with no proxy.
     when: {dialect: gemini, end: finished, finish.raw: [MALFORMED_FUNCTION_CALL, UNEXPECTED_TOOL_CALL], tools.open: 0}
     class: bad_sample
+  - id: error-as-the-answer
+    why: A gateway has put its own error where the model's words belong, and the agent would take that for finished work.
+    when:
+      upstream: sse
+      host: &retrying-agents [codex, opencode, claude-code, pi, gemini-cli]
+      request.tools: {at_least: 1}
+      finish: stop
+      tools.open: 0
+      output.size: {below: 300}
+      all: [{output.text: {pattern: '(?i)^\s*\[(\w+ )?error\b'}}, {output.text: *passing-load}]
+    class: bad_sample
   - id: empty-answer
-    why: It is legitimate at a limit, a refusal or a stop sequence, after tool results, and where no output was asked for.
+    why: >-
+      It is legitimate at a limit, a refusal or a stop sequence, and where no output was asked for. So it is after tool
+      results, unless the model announced a call, or reasoned and then did nothing.
     when:
       upstream: sse
       finish: [stop, tool_calls]
       output.answer: false
-      request.results: 0
+      any:
+        - {request.results: 0}
+        - {finish: tool_calls, output.delivered: false}
+        - {output.kind: reasoning, host: *retrying-agents}
       not:
         any:
           - {finish.raw: stop_sequence}

@@ -71,7 +71,7 @@ classify:
     why: A gateway gives a status of its own to the provider's 400. It may have other accounts to try, so it must say so twice.
     when:
       upstream: sse
-      error.status: [429, {at_least: 500}]
+      error.status: [429, {at_least: 500}, {exists: false}]
       error.repeats: {at_least: 2}
       error.text: {pattern: '(?i)\b400 Bad Request|\b(code|status|HTTP)\W{1,4}400\b'}
     class: refused
@@ -391,5 +391,14 @@ recover:
     when: {all: [*unexplained, *agent], error.message: {pattern: '^Request contains an invalid argument'}}
     do: amend
     edits: [{as_text: new_image}]
+    may_lose: settings
+    budget: mend
+  - id: try-without-new-attachments
+    why: >-
+      Google answers a file that it cannot read with a bare 500. After half a minute of those, one attempt goes at once
+      without it. In an outage that fails too, and the file is put back.
+    when: {all: [*agent], dialect: gemini, class: server_error, error.status: 500, error.repeats: 6}
+    do: amend
+    edits: [{as_text: new_image}, {as_text: new_file}]
     may_lose: settings
     budget: mend

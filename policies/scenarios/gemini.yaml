@@ -98,3 +98,22 @@ scenarios:
     refuses: [{if: '"parameters"', error: {status: 400, message: "`put` functionDeclaration `parameters.cell` schema didn't specify the schema type field."}}]
     attempts: [*answer]
     expect: {status: completed, attempts: 2, rule: send-whole-json-schemas}
+
+  - name: a file that makes Google fail is left out, and an earlier one stays
+    host: gemini-cli
+    turns:
+      - history:
+          - {role: user, parts: [{inlineData: {mimeType: application/pdf, data: JVBERg==}}]}
+          - {role: model, parts: [{text: I have read it.}]}
+          - &clip {role: user, parts: [{inlineData: {mimeType: video/mp2t, data: R0A=}}]}
+        expect: {status: completed, attempts: 7, rule: try-without-new-attachments}
+      - say: Go on
+    refuses: [{if: video/, error: &internal {status: 500, message: Internal error encountered.}}]
+    attempts: [*answer]
+    expect: {status: completed, attempts: 1, sent: {contents.0.parts.0.inlineData.mimeType: application/pdf}}
+
+  - name: an outage costs no file
+    host: gemini-cli
+    turns: [{history: [*clip]}]
+    attempts: [&down [{error: *internal}], *down, *down, *down, *down, *down, [{error: {status: 503}}], *answer]
+    expect: {status: completed, attempts: 8, rule: try-without-new-attachments, sent: {contents.0.parts.0.inlineData.mimeType: video/mp2t}}

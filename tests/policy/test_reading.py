@@ -12,7 +12,7 @@ from reknit.wire.effects import OpenUpstream, SaveBlobs
 from sse.kit import ANSWER, chunk, classes, error, once, raw, sent, waits
 from support import play
 
-BODY = {"error": {"param": "top_k", "Limit": {"left": 2.5, "hard": True}, "details": [{"a": 1}, {"why": "busy"}]}}
+BODY = {"error": {"param": "top_k", "Limit": {"left": 2.5, "hard": True}, "details": [{"a": 1}, {"why": "odd"}]}}
 ODD = error(403, headers={"X-Maintenance": "1"}, body=json.dumps(BODY))
 
 
@@ -30,7 +30,7 @@ def classifying(write, when):
         ("{error.body.error.param: {above: 0}}", False),
         ("{error.body.error.Limit.left: {below: 2.6}, error.body.error.Limit.hard: true}", True),
         ("{error.body.error.limit: {exists: true}}", False),
-        ("{error.body.error.details.why: busy, error.body.error.details.0.a: 1}", True),
+        ("{error.body.error.details.why: odd, error.body.error.details.0.a: 1}", True),
         ("{error.body.error.details.7.a: {exists: true}}", False),
         ("{error.body.error.Limit: {pattern: hard}}", True),
         ("{http.status: 403, request.field.reasoning.effort: high}", True),

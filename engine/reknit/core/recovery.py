@@ -242,6 +242,8 @@ def _plan_attempt(context: Context, response: Response, choice: _Choice, cause: 
     turn, action, rule = context.turn, choice.action, choice.rule
     if action == "amend":
         mending.put_on_trial(response, rule, choice.mends, cause)
+    elif action == "resend":
+        mending.put_back_parts(response)
     elif action == "continue":
         response.method = rule.method or ("user_message" if rule.say else response.method)
         response.prompt = _words(context, rule) or response.prompt

@@ -21,7 +21,7 @@ REPAIRS_FOR: dict[str, tuple[Repair, ...]] = {
     "dangling_reasoning": ("drop",),
 }
 # The host adds sound ones of these later, so a thread remembers which it changed.
-_CHOSEN_ONCE = ("reasoning", "item_id", "image", "earlier_image", "answered_image", "new_image", "file")
+_CHOSEN_ONCE = ("reasoning", "item_id", "image", "earlier_image", "answered_image", "new_image", "file", "new_file")
 
 
 Loss = Literal["nothing", "settings", "anything"]
@@ -59,9 +59,10 @@ class Edit(Section):
     ) = None
     """Leave these out. `named` is what the error points at. `field` is the one that `at` picks, in every entry."""
     as_text: (
-        Literal["named", "image", "earlier_image", "answered_image", "new_image", "file", "stray_result"] | None
+        Literal["named", "image", "earlier_image", "answered_image", "new_image", "file", "new_file", "stray_result"]
+        | None
     ) = None
-    """Put text in their place. An `earlier_image` is not in the last message; a `new_image` is not `answered` yet."""
+    """Put text in their place. An `earlier_image` is not in the last message; a `new_` one is not `answered` yet."""
     mend: (
         Literal[
             "as_stated",
@@ -162,7 +163,7 @@ class Edit(Section):
     @property
     def kind(self) -> str:
         """Of the parts that it changes."""
-        return "image" if self.subject.endswith("image") else self.subject
+        return "image" if self.subject.endswith("image") else self.subject.removeprefix("new_")
 
     @property
     def mends_a_round(self) -> bool:

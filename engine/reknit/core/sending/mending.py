@@ -103,6 +103,12 @@ def put_on_trial(response: Response, rule: RecoverRule, mends: list[Mend], cause
     response.refusal = response.refusal or cause
 
 
+def put_back_parts(response: Response) -> None:
+    """If a server was failing, an answer after a wait would not show that the parts were the cause."""
+    if response.refusal and (response.refusal.status or 0) >= 500:
+        response.on_trial = [mend for mend in response.on_trial if mend.parts is None]
+
+
 def end_trial(response: Response) -> None:
     response.on_trial, response.refusal, response.guesses, response.refused = [], None, {}, set()
 

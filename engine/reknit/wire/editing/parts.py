@@ -90,7 +90,7 @@ class Parts:
             return lambda place: place[1] not in last or len(indexes_in(place)) > 2  # deeper, it is in a tool's result
         if subject == "answered_image":
             return lambda place: int(place[1]) <= answered
-        return lambda place: subject != "new_image" or int(place[1]) > answered
+        return lambda place: not subject.startswith("new_") or int(place[1]) > answered
 
     def _new_part(self, part: Any, wording: Wording) -> Any:
         edit, shapes = self._edit, self._dialect.shapes
