@@ -12,7 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 from flying import REKNIT, eventually
-from reknit.lab import stats
+from reknit.lab import ledger
 from reknit.lab.counting import count
 from reknit.transcript import player
 from reknit_ui.cli.main import app
@@ -41,7 +41,7 @@ def replayed(monkeypatch):
         names.extend(Path(file).name for file in files)
         return count(policy, files)
 
-    monkeypatch.setattr(stats, "count", counting)
+    monkeypatch.setattr(ledger, "count", counting)
     return names
 
 

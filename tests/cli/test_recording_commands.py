@@ -64,6 +64,13 @@ def test_a_cut_recording_replays_with_a_warning(reknit):
     assert "is cut off" in result.stderr
 
 
+@pytest.mark.parametrize("command", [["draft"], ["test", "--from"], ["export", "--scrub", "-o", "-"]])
+def test_whatever_is_made_from_a_cut_recording_comes_with_a_warning(reknit, command):
+    path = save("a.jsonl", [{"error": {"status": 503}}], ANSWER)
+    path.write_bytes(path.read_bytes()[:-5])
+    assert reknit(*command, path).stderr.count("is cut off") == 1
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -15,7 +15,7 @@ from reknit.transcript.file_cache import Files
 from reknit.transcript.losses import is_users_wish, why_not_retried
 from reknit.transcript.opening import open_recording
 from reknit.transcript.player import Player, Step, policy_of
-from reknit.transcript.records import Noted, Opened, Record, RecordingError
+from reknit.transcript.records import Opened, RecordingError
 from reknit.transcript.report import ANSWERED, Reporter, Setback, TurnReport
 from reknit.wire.effects import OpenUpstream
 from reknit.wire.inputs import UpstreamInput
@@ -40,30 +40,39 @@ class Entry(NamedTuple):
     amount: int = 1
 
 
-@dataclass
-class Silence:
+class Silence(NamedTuple):
+    """The names of a `silence` entry: a turn's longest of one kind."""
+
+    model: str
+    protocol: str
+    deadline: str
     longest_ms: int
     deadline_ms: int
     file: str
 
 
-@dataclass
-class Unrecovered:
-    kind: Names  # its class, model, upstream and wording
+class Unrecovered(NamedTuple):
+    """The names of an `unrecovered` entry. Faults are of one kind if the first four agree."""
+
+    fault_class: str
+    model: str
+    upstream: str
+    wording: str
     cause: str
     file: str
     turn: int
     at: int
 
+    @property
+    def kind(self) -> Names:
+        return self[:4]
+
 
 @dataclass
 class CountedTurn:
     parts: list[tuple[str, int]]  # each file that holds a request of it, and its position there
-    place: Place  # where it last had a fault
     outcome: str
     entries: list[Entry]
-    unrecovered: list[Unrecovered]
-    silences: list[tuple[Names, Silence]]  # by model, protocol and deadline
 
 
 @dataclass
@@ -90,31 +99,28 @@ def count(current: Policy, files: Files) -> Counts:
 def _replay(file: str, current: Policy, reporter: Reporter, meters: list["_Meter"]) -> list[str]:
     """Returns the file's warnings. Raises RecordingError."""
     recording, position = open_recording(Path(file)), 0
-
-    def note_observed(record: Record) -> None:
-        if meters and isinstance(entry := record[1], Noted) and entry.fields["type"] == "observed":
-            meters[-1].is_real = False
-
     player = Player(recording, policy_of(recording))
-    with recording.watched(note_observed):
-        for step in player.steps():
-            reporter.add(step)
-            if not (reporter.turns and (snapshot := player.engine.machine.snapshot())):
-                continue
-            if not meters or meters[-1].turn is not reporter.turns[-1]:
-                meters.append(_Meter(reporter.turns[-1], snapshot, current, is_real=recording.kind == "reknit"))
-            if file not in meters[-1].positions and Began in map(type, step.effects):
-                meters[-1].positions[file] = position = position + 1
-            meters[-1].take(step, snapshot, file)
+    for step in player.steps():
+        reporter.add(step)
+        if not (reporter.turns and (snapshot := player.engine.machine.snapshot())):
+            continue
+        if not meters or meters[-1].turn is not reporter.turns[-1]:
+            meters.append(_Meter(reporter.turns[-1], snapshot, current))
+        if file not in meters[-1].positions and Began in map(type, step.effects):
+            meters[-1].positions[file] = position = position + 1
+        meters[-1].take(step, snapshot, file)
+    if recording.kind != "reknit" or any(note["type"] == "observed" for note in recording.notes):
+        for meter in meters:
+            meter.is_real &= file not in meter.positions
     return recording.warnings
 
 
 class _Meter:
     """Measures what a turn's report does not hold, since only the engine knows it: silences and tokens."""
 
-    def __init__(self, turn: TurnReport, snapshot: Snapshot, current: Policy, *, is_real: bool) -> None:
+    def __init__(self, turn: TurnReport, snapshot: Snapshot, current: Policy) -> None:
         self.turn = turn
-        self.is_real = is_real  # in a turn that was observed or imported, the policy's retries were never made
+        self.is_real = True  # in a turn that was observed or imported, the policy's retries were never made
         self.positions: dict[str, int] = {}  # by file
         overrides = [entry.rule for entry in current.overrides.matching(snapshot.facts)]
         self._timeouts = current.settings_with(overrides).timeouts
@@ -140,26 +146,25 @@ class _Meter:
                 for name, gap in self._gaps.items():
                     key = self.turn.answered_by, self.turn.protocol, name
                     if key not in self._longest or gap >= self._longest[key].longest_ms:
-                        self._longest[key] = Silence(gap, getattr(self._timeouts, name), file)
+                        self._longest[key] = Silence(*key, gap, getattr(self._timeouts, name), file)
 
     def counted(self) -> CountedTurn:
         turn, why_lost = self.turn, self._why_lost()
         place = self._place(turn.setbacks[-1].asked if turn.setbacks else turn.asked[-1])
         outcome = "lost" if why_lost else self._outcome()
-        silences = list(self._longest.items()) if turn.status in _ENDED_WELL else []
         unrecovered = list(self._unrecovered())
         entries = [
             Entry("turns", place),
             Entry(outcome, place),
             Entry("status", (turn.status,)),
             *([Entry("loss", (turn.setbacks[-1].fault.fault_class, *place, why_lost))] if why_lost else []),
-            *(Entry("unrecovered", each.kind) for each in unrecovered),
-            *(Entry("silence", (*key, silence.longest_ms)) for key, silence in silences),
+            *(Entry("unrecovered", each) for each in unrecovered),
+            *(Entry("unrecovered_turns", kind) for kind in {each.kind for each in unrecovered}),
+            *(Entry("silence", each) for each in self._longest.values() if turn.status in _ENDED_WELL),
             *self._tokens,
             *self._faults_and_retries(),
         ]
-        entries = [each for each in entries if each.amount]
-        return CountedTurn(list(self.positions.items()), place, outcome, entries, unrecovered, silences)
+        return CountedTurn(list(self.positions.items()), outcome, [each for each in entries if each.amount])
 
     def _spend(self, closed: Close) -> None:
         asked = next((each for each in self.turn.asked[::-1] if each.attempt == closed.attempt), self.turn.asked[-1])
@@ -200,7 +205,7 @@ class _Meter:
             fault, decision = setback.fault, setback.decision
             if (decision and not setback.is_retried and not is_users_wish(decision)) or self._is_cut_short(setback):
                 kind = fault.fault_class, *self._place(setback.asked), _VARYING.sub("", fault.cause[:200])
-                yield Unrecovered(kind, fault.cause, file, self.turn.number, setback.at)
+                yield Unrecovered(*kind, fault.cause, file, self.turn.number, setback.at)
 
     def _is_cut_short(self, setback: Setback) -> bool:
         turn = self.turn

@@ -11,7 +11,7 @@ from operator import is_
 from pathlib import Path
 
 from reknit.lab.counting import CountedTurn, Counts, Names, count
-from reknit.lab.stats import ALL_TOKENS, RETRY_TOKENS
+from reknit.lab.stats import ALL_TOKENS, RETRY_TOKENS, Stats, gather
 from reknit.policy.compiled import Policy
 from reknit.policy.load import shipped_policy
 from reknit.transcript.file_cache import FileCache, Files, Mapper
@@ -61,8 +61,7 @@ class Ledger:
             self._find_changes()
         while self._waiting:
             batch = list(self._waiting if self._patience == math.inf else self._batch())
-            results = self._cache.results(batch, partial(count, self.current), self._mapper)
-            for chain, counts in zip(batch, results, strict=True):
+            for chain, counts in zip(batch, self._counts_of(batch), strict=True):
                 self._known[chain] = self._waiting.pop(chain), counts
                 self._turns |= {part: turn for turn in counts.turns for part in turn.parts}
             if time.monotonic() > deadline:
@@ -72,6 +71,13 @@ class Ledger:
         """None for a file that cannot be replayed, or has yet to be."""
         recording, part = turn.parts[0]
         return self._turns.get((recording.path, part.position))
+
+    def stats(self, turns: list[ListedTurn]) -> Stats:
+        """It replays only the files that these need, however long that takes."""
+        parts = {(recording.path, part.position) for turn in turns for recording, part in turn.parts}
+        files = {file for file, _ in parts}
+        needed = [chain for chain in chains_of(self.index.summaries) if not files.isdisjoint(chain)]
+        return gather(self.current, self._counts_of(needed), parts)
 
     def find(self, query: str, turns: list[ListedTurn]) -> Found:
         """Those that match a filter now. Raises FilterError."""
@@ -90,6 +96,9 @@ class Ledger:
     @cached_property
     def _cache(self) -> FileCache[Counts]:
         return FileCache(self.index.root, Counts, self.current.digest)
+
+    def _counts_of(self, chains: list[Files]) -> list[Counts]:
+        return self._cache.results(chains, partial(count, self.current), self._mapper)
 
     def _find_changes(self) -> None:
         """The index keeps the very same summary for a file that has not changed."""

@@ -1,14 +1,11 @@
 """What many turns together say about faults, retries and silences."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
 
-from reknit.lab.counting import CountedTurn, Counts, Names, Place, Silence, Unrecovered, count
+from reknit.lab.counting import CountedTurn, Counts, Names, Place, Silence, Unrecovered
 from reknit.policy.compiled import Policy
-from reknit.transcript.file_cache import FileCache, Files, Mapper
 
 RETRY_TOKENS = ("reported_tokens", "estimated_tokens", "unmeasured_attempts")  # the last got no response to measure
 ALL_TOKENS = ("all_reported_tokens", "all_estimated_tokens")
@@ -22,17 +19,10 @@ class Stats:
     warnings: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # why, for each file that could not be read
     sums: defaultdict[str, Counter[Names]] = field(default_factory=lambda: defaultdict(Counter))  # by figure
-    silences: dict[Names, Silence] = field(default_factory=dict)
-    _latest: dict[Names, Unrecovered] = field(default_factory=dict)
 
     def add(self, turn: CountedTurn) -> None:
         for figure, names, amount in turn.entries:
             self.sums[figure][names] += amount
-        self.sums["unrecovered_turns"].update({each.kind for each in turn.unrecovered})
-        for each in turn.unrecovered:
-            self._latest[each.kind] = max(each, self._latest.get(each.kind, each), key=lambda fault: fault.at)
-        for key, silence in turn.silences:
-            self.silences[key] = max(self.silences.get(key, silence), silence, key=lambda one: one.longest_ms)
 
     def at(self, *places: Place) -> dict[str, int]:
         """The figures of these places together, or else of all."""
@@ -46,9 +36,15 @@ class Stats:
     @property
     def commonest_unrecovered(self) -> list[tuple[Unrecovered, int, int]]:
         """The latest of each kind, how many there were, and in how many turns: a host may send a request again."""
-        times, turns = self.sums["unrecovered"], self.sums["unrecovered_turns"]
-        kinds = ((latest, times[kind], turns[kind]) for kind, latest in self._latest.items())
+        faults = sorted(map(Unrecovered._make, self.sums["unrecovered"].elements()), key=lambda each: each.at)
+        latest, times = {each.kind: each for each in faults}, Counter(each.kind for each in faults)
+        kinds = ((latest[kind], times[kind], self.sums["unrecovered_turns"][kind]) for kind in latest)
         return sorted(kinds, key=lambda row: (-row[1], -row[0].at))
+
+    @property
+    def longest_silences(self) -> list[Silence]:
+        """One for each model, protocol and deadline."""
+        return list({names[:3]: Silence._make(names) for names in sorted(self.sums["silence"])}.values())
 
     def retries(self, *, by_rule: bool) -> list[tuple[str | int, int, int]]:
         """For each rule, or else each place in a row: its retries, and how many of them brought an answer."""
@@ -60,21 +56,15 @@ class Stats:
         return [(name, made[name], helped[name]) for name in names]
 
 
-def gather(
-    root: Path, current: Policy, chains: Sequence[Files], parts: Set[tuple[str, int]] | None, mapper: Mapper = map
-) -> Stats:
-    """`chains` are all the files under `root`. With `parts`, only the turns at those places in them count."""
-    cache, stats = FileCache(root, Counts, current.digest), Stats(current)
-    cache.keep_only(set(chains))
-    chosen = {file for chain in chains for file in chain} if parts is None else {file for file, _ in parts}
-    needed = [chain for chain in chains if not chosen.isdisjoint(chain)]
-    for chain, counts in zip(needed, cache.results(needed, partial(count, current), mapper), strict=True):
-        for file in filter(chosen.__contains__, chain):
-            if file in counts.skipped:
-                stats.skipped.append(counts.skipped[file])
-            else:
+def gather(current: Policy, counted: Iterable[Counts], parts: Set[tuple[str, int]] | None = None) -> Stats:
+    """With `parts`, only the turns at those places count, and the files that hold them."""
+    stats, chosen = Stats(current), {file for file, _ in parts or ()}
+    for counts in counted:
+        stats.skipped += [why for file, why in counts.skipped.items() if parts is None or file in chosen]
+        for file, warnings in counts.warnings.items():
+            if parts is None or file in chosen:
                 stats.files += 1
-                stats.warnings += [f"{file}: {warning}" for warning in counts.warnings.get(file, ())]
+                stats.warnings += [f"{file}: {warning}" for warning in warnings]
         for turn in counts.turns:
             if parts is None or not parts.isdisjoint(turn.parts):
                 stats.add(turn)

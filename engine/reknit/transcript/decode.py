@@ -19,7 +19,8 @@ from reknit.wire.dialects import dialect_named
 from reknit.wire.inputs import Frame, HostRequest
 
 _PLAIN = {name: TypeAdapter[Entry](kind) for kind, name in PLAIN_TYPES.items()}
-_NOTES = ("fault", "decision", "status", "edit", "shadow", "observed")
+_ASIDES = ("shadow", "observed")  # no replay can work these out again
+_NOTES = ("fault", "decision", "status", "edit", *_ASIDES)
 _MAX_UNKNOWN = 5  # types to warn about
 _REQUEST = TypeAdapter(HostRequest)
 
@@ -48,6 +49,7 @@ class Decoder:
         self.last_line = b""
         self.has_died = False
         self._recording = recording
+        recording.notes = []
         self._lines = 0
         self._has_header = False
         self._content: dict[int, Any] = {}
@@ -105,7 +107,9 @@ class Decoder:
             self._content[record["id"]] = record["value"]
             return None
         time, entry = started + int(record["t"]), _entry(record, self._content)
-        if isinstance(entry, Noted) and kind not in (*_NOTES, *self._unknown) and len(self._unknown) < _MAX_UNKNOWN:
+        if kind in _ASIDES:
+            self._recording.notes.append(record)
+        elif isinstance(entry, Noted) and kind not in (*_NOTES, *self._unknown) and len(self._unknown) < _MAX_UNKNOWN:
             warning = (
                 f"line {self._lines + 1} has the unknown type `{one_line(str(kind), 40)}`; such records are skipped"
             )

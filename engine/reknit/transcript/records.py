@@ -114,16 +114,7 @@ class Recording:
     is_locked: bool = False  # by its proxy, whenever a turn is running
     is_live: bool = False  # a proxy is serving its last turn; known once the records have been read
     warnings: list[str] = field(default_factory=list)  # complete once the records have been read
-
-    @contextmanager
-    def watched(self, on_record: Callable[[Record], object]) -> Iterator[None]:
-        """Meanwhile, `on_record` sees each record that anybody reads. It may raise to stop them."""
-        unwatched = self.records
-        self.records = lambda: watching(unwatched(), on_record)
-        try:
-            yield
-        finally:
-            self.records = unwatched
+    notes: list[Json] = field(default_factory=list)  # those of a shadow or an observer; complete likewise
 
 
 def watching(records: Iterator[Record], on_record: Callable[[Record], object]) -> Iterator[Record]:

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from reknit.transcript.opening import open_recording
-from reknit.transcript.records import Recording
+from reknit.transcript.records import Recording, watching
+from reknit_ui.cli.common import warn
 
 _QUIET_SECONDS = 0.5
 _SECONDS_BETWEEN_LINES = 15
@@ -60,8 +61,12 @@ def _in_lines(label: str, unit: str) -> Callable[[int], None]:
 
 @contextmanager
 def replaying(file: Path) -> Iterator[Recording]:
-    """Opens it, and counts its events as they are read. Raises RecordingError."""
+    """Opens it, counts its events as they are read, and then warns of any damage. Raises RecordingError."""
     with progress("Replaying", "events") as advance:
         recording = open_recording(file)
-        with recording.watched(lambda _: advance(1)):
-            yield recording
+        records = recording.records
+        recording.records = lambda: watching(records(), lambda _: advance(1))
+        yield recording
+    recording.records = records
+    for warning in recording.warnings:
+        warn(f"{file}: {warning}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice, starmap
 
 from reknit.basics.plaintext import counted, one_line
-from reknit.lab.counting import Place, Unrecovered
+from reknit.lab.counting import Place, Silence, Unrecovered
 from reknit.lab.ledger import term_for
 from reknit.lab.stats import ALL_TOKENS, Stats
 from reknit.policy.units import show_duration
@@ -77,11 +77,7 @@ def tables(found: Stats) -> list[Table]:
         _table(
             "The longest silences in attempts that ended well",
             ("model", "protocol", "deadline", "longest", f"set in {found.current.name}"),
-            (
-                (*key, Cell(show_duration(ms), term_for("silence", *key, ms)), show_duration(each.deadline_ms))
-                for key, each in sorted(found.silences.items())
-                for ms in [each.longest_ms]
-            ),
+            map(_silence, found.longest_silences),
         ),
     ]
     return [table for table in made if table.rows]
@@ -116,6 +112,11 @@ def _ledger(each: dict[str, int], place: Place | tuple[()] = ()) -> list[Cell]:
 
 def _unrecovered(latest: Unrecovered, times: int, turns: int) -> tuple[Cell | str, ...]:
     return *(figure(number, "unrecovered", *latest.kind) for number in (turns, times)), *latest.kind[:3], latest.cause
+
+
+def _silence(longest: Silence) -> tuple[Cell | str, ...]:
+    length = Cell(show_duration(longest.longest_ms), term_for("silence", *longest[:4]))
+    return longest.model, longest.protocol, longest.deadline, length, show_duration(longest.deadline_ms)
 
 
 def _tallied(made: int, helped: int, *names: object) -> tuple[Cell, Cell]:

@@ -8,7 +8,7 @@ import typer
 
 from reknit.basics.plaintext import inert
 from reknit.transcript.scrub import scrub as scrub_recording
-from reknit_ui.cli.common import WRONG_USAGE, DataDir, stop, warn
+from reknit_ui.cli.common import WRONG_USAGE, DataDir, stop
 from reknit_ui.cli.progress import replaying
 from reknit_ui.cli.reading.finding import find_recording
 from reknit_ui.view.library import trace_of
@@ -33,8 +33,6 @@ def export(
         data = clean.data if clean else b""
         if html:
             data = as_page(trace_of(clean.recording if clean else original)).encode()
-    for warning in original.warnings:
-        warn(f"{file}: {warning}")
     contents = _what_it_holds(clean.kept if clean else None)
     if str(target) == "-":
         sys.stdout.buffer.write(data)

@@ -7,15 +7,15 @@ from typing import Annotated
 
 import typer
 
-from reknit.basics.jsonio import Json, as_object
+from reknit.basics.jsonio import as_object
 from reknit.basics.plaintext import inert, one_line
 from reknit.lab.baseline import settings_left_out
 from reknit.lab.supposing import SupposingPlayer
 from reknit.policy.compiled import Policy
 from reknit.transcript.player import Player, policy_of
-from reknit.transcript.records import Noted, Record, Recording, RecordingError
+from reknit.transcript.records import Recording, RecordingError
 from reknit.transcript.report import report
-from reknit_ui.cli.common import AsJson, DataDir, Settings, chosen_policy, print_json, warn
+from reknit_ui.cli.common import AsJson, DataDir, Settings, chosen_policy, print_json
 from reknit_ui.cli.inspecting.timeline import print_timeline
 from reknit_ui.cli.progress import replaying
 from reknit_ui.cli.reading.finding import find_recording
@@ -37,28 +37,20 @@ def replay(
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
-    notes: list[Json] = []
-
-    def keep_note(record: Record) -> None:
-        if isinstance(entry := record[1], Noted) and entry.fields["type"] in ("shadow", "observed"):
-            notes.append(entry.fields)
-
-    file = find_recording(file, data_dir)
-    with replaying(file) as recording, recording.watched(keep_note):
+    with replaying(find_recording(file, data_dir)) as recording:
         policy = chosen_policy(profile, settings) if profile else policy_of(recording, settings or ())
         playing = (SupposingPlayer if suppose else Player)(recording, policy).steps()
         turns, steps = (report(playing), []) if as_json else ([], list(playing))
     if as_json:
         described = {"name": policy.name, "version": policy.version, "digest": policy.digest}
         about = {"policy": described, "format": recording.kind, "warnings": recording.warnings}
-        print_json({"turns": [turn.as_json() for turn in turns], **about, **({"notes": notes} if notes else {})})
+        about |= {"notes": recording.notes} if recording.notes else {}
+        print_json({"turns": [turn.as_json() for turn in turns], **about})
     else:
         print_timeline(recording, policy, steps, explain=why)
-        for note in notes:
+        for note in recording.notes:
             by = f"{note['type']} {as_object(note.get('policy')).get('name', '')}".strip()
             print("\n" + one_line(f"Turn {note.get('turn')}, {by}: {note.get('text')}", 1000))
-    for warning in recording.warnings:
-        warn(f"{file}: {warning}")
     if profile and (flags := _flags_left_out(recording, policy)):
         print(inert(f"note: {profile} was replayed without these recorded settings: {flags}"), file=sys.stderr)
 

@@ -1,17 +1,15 @@
 """`reknit stats`."""
 
 import shlex
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from reknit.basics.plaintext import counted, inert
+from reknit.lab.counting import count
 from reknit.lab.ledger import Ledger
 from reknit.lab.stats import gather
-from reknit.policy.compiled import Policy
 from reknit.transcript.index import Index
-from reknit.transcript.threads import chains_of
 from reknit_ui.cli.common import (
     WRONG_USAGE,
     AsJson,
@@ -46,10 +44,14 @@ def stats(
     path, words = path_and_filter(terms, data_dir, missing=WRONG_USAGE)
     root = path or recordings_folder(data_dir)
     current = chosen_policy(profile, settings)
-    chains, parts, hints = _matching(root, words, current)
-    if not (parts or path) and words and is_plain_word(words[0]):
-        stop(f"there is no file or folder {words[0]}, and no recording matches `{' '.join(words)}`", WRONG_USAGE)
-    found, total = gather(root, current, chains, parts, in_parallel("Replaying")), sum(map(len, chains))
+    if not words and root.exists() and not root.is_dir():  # it may be a pipe, which can be read only once
+        found, total, hints = gather(current, [count(current, (str(root),))]), 1, list[str]()
+    else:
+        ledger = Ledger(Index(root), current, in_parallel("Replaying"))
+        matching = ledger.find(" ".join(words), ledger.index.turns(in_parallel("Listing")))
+        if not (matching.turns or path) and words and is_plain_word(words[0]):
+            stop(f"there is no file or folder {words[0]}, and no recording matches `{' '.join(words)}`", WRONG_USAGE)
+        found, total, hints = ledger.stats(matching.turns), len(ledger.index.summaries), matching.hints
     if found.files or found.skipped or (path and not total):
         check_read(root, found.files, found.warnings, found.skipped)
 
@@ -63,16 +65,3 @@ def stats(
         print(inert(none_matches(counted(total, "recording"), hints) if total else NONE_YET.format(root)))
     else:
         print_stats(found, command_for)
-
-
-def _matching(
-    root: Path, words: list[str], current: Policy
-) -> tuple[list[tuple[str, ...]], set[tuple[str, int]] | None, list[str]]:
-    """All the files, in chains; the parts of the matching turns, if there is a filter; and any hints."""
-    if not words and root.exists() and not root.is_dir():
-        return [(str(root),)], None, []  # it may be a pipe, which can be read only once
-    index = Index(root)
-    ledger = Ledger(index, current, in_parallel("Replaying"))
-    found = ledger.find(" ".join(words), index.turns(in_parallel("Listing")))
-    parts = {(recording.path, part.position) for turn in found.turns for recording, part in turn.parts}
-    return chains_of(index.summaries), parts if words else None, found.hints

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
 from typing import Any
 
 from reknit.basics.plaintext import counted, inert, one_line
@@ -53,10 +52,9 @@ def stats_as_json(found: Stats, command_for: Callable[[str], str]) -> dict[str, 
         "faults": _commonest(found.sums["fault_by_destination"], "class", "model", "upstream"),
         "rules": _objects(found.retries(by_rule=True), "rule", "retries", "recovered"),
         "retries": _objects(found.retries(by_rule=False), "retry", "retries", "recovered"),
-        "silences": [
-            {"model": key[0], "upstream": key[1], "deadline": key[2], **asdict(each)}
-            for key, each in sorted(found.silences.items())
-        ],
+        "silences": _objects(
+            found.longest_silences, "model", "upstream", "deadline", "longest_ms", "deadline_ms", "file"
+        ),
     }
 
 
@@ -81,8 +79,7 @@ def _print_unrecovered(found: Stats, command_for: Callable[[str], str]) -> None:
     console().print(f"\n{figures.UNRECOVERED}", style="bold")
     commonest = found.commonest_unrecovered
     for latest, times, _ in commonest[:_UNRECOVERED_SHOWN]:
-        name, model, upstream, _ = latest.kind
-        print(one_line(f"  {name} from {model} at {upstream}, {counted(times, 'time')}"))
+        print(one_line(f"  {latest.fault_class} from {latest.model} at {latest.upstream}, {counted(times, 'time')}"))
         print(f"      {one_line(latest.cause, 120)}")
         print(inert(f"      {command_for(latest.file)}    # turn {latest.turn}"))
     if commonest[_UNRECOVERED_SHOWN:]:
