@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from itertools import chain, count
 
+from reknit.basics.errors import InputError
 from reknit.basics.jsonio import Json
 from reknit.core.interface.notes import Decision
 from reknit.core.judging.vetoes import invariant_veto
@@ -39,7 +40,7 @@ _VARYING = re.compile(
 )
 
 
-class DraftError(Exception):
+class DraftError(InputError):
     """No such rule can be drafted. The text says why."""
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from reknit.basics.errors import InputError
+
 ODD_SPACE = "[\xa0\u2000-\u200b\u202f\u205f\u3000]"  # web pages and input methods put these where a space was meant
 
 
@@ -61,7 +63,7 @@ class Diagnostic:
         }
 
 
-class PolicyError(Exception):
+class PolicyError(InputError):
     """A policy, or another YAML file of Reknit's, cannot be used. The text lists every problem found."""
 
     def __init__(self, *diagnostics: Diagnostic) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reknit.basics import jsonio
+from reknit.basics.errors import UsageError
 from reknit.policy.diagnostics import suggest
 from reknit.standin.beats import Beat, End, Respond
 from reknit.standin.live import NOT_FOUND
@@ -15,10 +16,6 @@ from reknit.standin.upstream import Provider
 from reknit.transcript.opening import open_recording
 from reknit.transcript.records import RecordingError
 from reknit.wire.dialect import Dialect
-
-
-class ChoiceError(Exception):
-    """No one scenario was chosen. The text says what there is to choose from."""
 
 
 @dataclass
@@ -51,12 +48,12 @@ class Mock:
 
 
 def open_mock(path: Path, scenario: str | None = None) -> Mock:
-    """Raises PolicyError for a bad scenario file, RecordingError for any other, or ChoiceError."""
+    """Raises PolicyError for a bad scenario file, RecordingError for any other, or UsageError."""
     if holds_scenarios(path):
         return _scripted(_chosen(load_scenarios(path)[0].scenarios, scenario, path))
     recording = open_recording(path)
     if scenario is not None:
-        raise ChoiceError(f"{path} is a recording, so it has no scenarios to choose from")
+        raise UsageError(f"{path} is a recording, so it has no scenarios to choose from")
     attempts = recorded_attempts(recording)
     if not attempts:
         raise RecordingError(f"{path} holds no upstream attempt to serve")
@@ -71,9 +68,9 @@ def open_mock(path: Path, scenario: str | None = None) -> Mock:
 def _chosen(scenarios: list[Scenario], name: str | None, path: Path) -> Scenario:
     names = [scenario.name for scenario in scenarios]
     if name is None and len(names) > 1:
-        raise ChoiceError(f"{path} holds {len(names)} scenarios; choose one with --scenario: {', '.join(names)}")
+        raise UsageError(f"{path} holds {len(names)} scenarios; choose one with --scenario: {', '.join(names)}")
     if name is not None and name not in names:
-        raise ChoiceError(f"{path} has no scenario `{name}`; {suggest(name, names)}")
+        raise UsageError(f"{path} has no scenario `{name}`; {suggest(name, names)}")
     return scenarios[0 if name is None else names.index(name)]
 
 

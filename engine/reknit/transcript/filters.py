@@ -9,6 +9,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from reknit.basics.errors import UsageError
 from reknit.basics.plaintext import one_line
 from reknit.policy.facts import TURN_STATUSES
 from reknit.policy.units import parse_duration
@@ -39,7 +40,7 @@ _WORD = re.compile(
 _VALUES_SHOWN = 8
 
 
-class FilterError(ValueError):
+class FilterError(UsageError):
     pass
 
 

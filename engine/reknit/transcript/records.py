@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from reknit.basics.errors import InputError
 from reknit.basics.jsonio import Json
 from reknit.core.interface.events import Died, DriverEvent, GiveUp, HostBlocked, HostLeft, Load, RetryNow, Stopping
 from reknit.core.interface.notes import Began
@@ -14,7 +15,7 @@ FORMAT = "reknit-transcript"
 VERSION = 2
 
 
-class RecordingError(Exception):
+class RecordingError(InputError):
     """A file cannot be read as a recording. The text names the file and the cause."""
 
 

@@ -11,7 +11,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from reknit_ui.cli.common import WRONG_USAGE, stop
+from reknit.basics.errors import InputError, UsageError
+from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, stop
 
 # Where each is, and what it is for. Its own help goes on with its docstring.
 _COMMANDS = {
@@ -64,22 +65,12 @@ class _Commands(TyperGroup):
         """Bad input gets its message, and no traceback."""
         try:
             return super().invoke(ctx)
-        except (BrokenPipeError, typer.Exit):
+        except BrokenPipeError:
             raise
         except OSError as error:
             stop(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-        except Exception as error:
-            # Imported only now, since they bring the whole engine with them.
-            from reknit.policy.diagnostics import PolicyError
-            from reknit.proxy.config.options import ConfigError
-            from reknit.transcript.filters import FilterError
-            from reknit.transcript.records import RecordingError
-
-            if isinstance(error, PolicyError | RecordingError):
-                stop(str(error))
-            if isinstance(error, ConfigError | FilterError):
-                stop(str(error), WRONG_USAGE)
-            raise
+        except InputError as error:
+            stop(str(error), WRONG_USAGE if isinstance(error, UsageError) else FINDINGS)
 
 
 app = typer.Typer(

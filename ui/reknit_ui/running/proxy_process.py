@@ -10,7 +10,8 @@ import threading
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from reknit.proxy.config.options import Config, ConfigError
+from reknit.basics.errors import InputError
+from reknit.proxy.config.options import Config
 from reknit_ui.running.log_file import LogFile
 
 _FORK = multiprocessing.get_context("fork")  # it inherits the sockets and files, and is our own child
@@ -87,7 +88,6 @@ class ProxyProcess:
         self._log.take_over()
         gc.disable()  # while it loads, which makes no garbage and which a request may be waiting for
 
-        from reknit.policy.diagnostics import PolicyError
         from reknit.proxy.config.setup import watch_setup
         from reknit.proxy.upstream.trust import shared_context
 
@@ -100,7 +100,7 @@ class ProxyProcess:
 
             serving = Serving(self._config, setup)
         except Exception as error:
-            is_plain = isinstance(error, PolicyError | ConfigError | OSError)
+            is_plain = isinstance(error, InputError | OSError)
             parent.send(str(error) if is_plain else f"the proxy could not start; its log is {self._log.path}")
             raise
         gc.enable()

@@ -11,13 +11,13 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Static
 
+from reknit.basics.errors import InputError
 from reknit.basics.plaintext import inert
-from reknit.lab.drafting import EFFECTS, Draft, DraftError, draft_rule
+from reknit.lab.drafting import EFFECTS, Draft, draft_rule
 from reknit.lab.redrafting import drafted_into, remembered
 from reknit.policy.compiled import Policy
 from reknit.policy.diagnostics import PolicyError
 from reknit.policy.load import is_shipped, load_policy, profile_names
-from reknit.transcript.records import RecordingError
 from reknit_ui.tui.common import BEFORE_TEXT, POLL_SECONDS, bindings, hint_text
 from reknit_ui.tui.dialogs import Findings, Picker
 from reknit_ui.tui.edit_file import AppWithEdit
@@ -103,7 +103,7 @@ class WhatIfScreen(Screen[int]):
     def _saying_why_not(self) -> Iterator[None]:
         try:
             yield
-        except (DraftError, PolicyError, RecordingError, OSError) as error:
+        except (InputError, OSError) as error:
             self.app.notify(inert(str(error)), severity="warning", markup=False)
             self._leave_if_empty()
 

@@ -6,22 +6,17 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
+from reknit.basics.errors import InputError
 from reknit.basics.plaintext import inert
-from reknit.lab.drafting import DraftError
 from reknit.policy.diagnostics import PolicyError
-from reknit.status import OrderError
-from reknit.transcript.filters import FilterError
-from reknit.transcript.records import RecordingError
 from reknit_ui.view.library import Library
 from reknit_ui.web.export import STATIC
 from reknit_ui.web.guard import Guarded
-from reknit_ui.web.routes import RefusedError, answer, router
-
-_BAD_INPUT = (DraftError, FilterError, OrderError, OSError, PolicyError, RecordingError, RefusedError)
+from reknit_ui.web.routes import answer, router
 
 
 def web_view(root: Path) -> Guarded:
-    app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(_BAD_INPUT, _shown))
+    app = FastAPI(openapi_url=None, exception_handlers={InputError: _shown, OSError: _shown})
     app.state.library = Library(root)
     app.get("/")(lambda: FileResponse(STATIC / "index.html"))
     app.include_router(router)

@@ -10,6 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from reknit.basics import jsonio
+from reknit.basics.errors import InputError
 from reknit.basics.jsonio import Json
 from reknit.basics.plaintext import inert, one_line
 from reknit.lab.baseline import DRAFT_FILE
@@ -38,10 +39,6 @@ router = APIRouter(prefix="/api")
 _reading = threading.Lock()  # routes run in worker threads, and a library reads for one at a time
 
 
-class RefusedError(Exception):
-    """The page shows its message."""
-
-
 def answer(value: Json) -> Response:
     return Response(jsonio.dumps(value), media_type="application/json")
 
@@ -62,7 +59,7 @@ def _opened(library: Served, name: str) -> Trace:
 
 def _bounded(text: str) -> str:
     if len(text) > MAX_BYTES:
-        raise RefusedError(f"a policy may have at most {MAX_BYTES // 1024} KB")
+        raise InputError(f"a policy may have at most {MAX_BYTES // 1024} KB")
     return text
 
 
@@ -112,9 +109,9 @@ async def drop(library: Served, name: str, request: Request) -> Response:
             data += chunk
             if len(data) > MAX_IMPORT:
                 limit = f"a dropped file may have at most {MAX_IMPORT >> 20} MB"
-                raise RefusedError(f"{one_line(name)} is too large: {limit}")
+                raise InputError(f"{one_line(name)} is too large: {limit}")
     except ClientDisconnect:
-        raise RefusedError(f"{one_line(name)} did not arrive whole") from None
+        raise InputError(f"{one_line(name)} did not arrive whole") from None
 
     def keep() -> Response:
         with _reading:
@@ -156,7 +153,7 @@ def match(trace: Opened, words: str, step: int) -> Response:
 @router.get("/request")
 def request_as_sent(trace: Opened, step: int, start: int, end: int) -> Response:
     if (sent := sent_at(trace.steps, min(step, len(trace.steps) - 1))) is None:
-        raise RefusedError("Nothing has been sent yet.")
+        raise InputError("Nothing has been sent yet.")
     return answer({"about": sent.about} | reading.window(sent.blocks(), start, end))
 
 
@@ -165,7 +162,7 @@ def what_if(trace: Opened, profile: str = "", suppose: bool = False, text: Polic
     if is_shipped(profile):
         return answer(payloads.what_if(trace, *under_profile(trace, profile), suppose=suppose))
     if profile not in ("", "edited"):
-        raise RefusedError(f"There is no profile named `{one_line(profile, 60)}`; {suggest(profile, profile_names())}")
+        raise InputError(f"There is no profile named `{one_line(profile, 60)}`; {suggest(profile, profile_names())}")
     edited = _edited(text)
     return answer(payloads.what_if(trace, edited, note_on_edit(trace, edited), suppose=suppose))
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlsplit
 
+from reknit.basics.errors import UsageError
+
 if TYPE_CHECKING:
     from reknit.transcript.recorder import Mode
 
@@ -24,7 +26,7 @@ _KNOWN = {
 _HOST_AND_PORT = re.compile(r"(\[[^]]+\]|[\w-]{1,63}(\.[\w-]{1,63})*\.?)(:(?P<port>.*))?")
 
 
-class ConfigError(Exception):
+class ConfigError(UsageError):
     """The proxy cannot start as asked. The text says why."""
 
 

@@ -8,7 +8,7 @@ import typer
 
 from reknit.basics.plaintext import inert
 from reknit.lab.baseline import DRAFT_FILE
-from reknit.lab.drafting import DraftError, draft_rule
+from reknit.lab.drafting import draft_rule
 from reknit.policy.load import policy_from_text
 from reknit_ui.cli.common import (
     WRONG_USAGE,
@@ -44,10 +44,7 @@ def draft(
     refuse_to_overwrite(output, scenario)
     with replaying(find_recording(file, data_dir)) as recording:
         trace = trace_of(recording)
-    try:
-        drafted = draft_rule(trace.recording, trace.baseline, trace.turns, _step(trace, turn, step), action)
-    except DraftError as error:
-        stop(str(error))
+    drafted = draft_rule(trace.recording, trace.baseline, trace.turns, _step(trace, turn, step), action)
     files, warning = {output: drafted.text} if output else {}, ""
     if scenario and output:
         named = os.path.relpath(output, scenario.parent)

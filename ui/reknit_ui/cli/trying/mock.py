@@ -10,8 +10,8 @@ import typer
 
 from reknit.basics.plaintext import counted, inert
 from reknit.proxy.listening import address_of, listen
-from reknit.standin.mock import ChoiceError, open_mock
-from reknit_ui.cli.common import WRONG_USAGE, DataDir, stop, warn
+from reknit.standin.mock import open_mock
+from reknit_ui.cli.common import DataDir, warn
 from reknit_ui.cli.reading.finding import find_recording
 
 
@@ -23,10 +23,7 @@ def mock(
 ) -> None:
     """It keeps the timing and the faults."""
     file = find_recording(file, data_dir)
-    try:
-        opened = open_mock(file, scenario)
-    except ChoiceError as error:
-        stop(str(error), WRONG_USAGE)
+    opened = open_mock(file, scenario)
     listener = listen("127.0.0.1", port)
     total = len(opened.dialects)
 
