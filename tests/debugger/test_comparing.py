@@ -46,7 +46,7 @@ def test_fewer_attempts_in_one_turn_do_not_set_the_later_ones_apart(tmp_path):
     attempts = [{"error": {"status": 503}}], FINE, FINE
     trace = traced(saved(tmp_path / "a.jsonl", *attempts, turns=[{"say": "One"}, {"say": "Two"}]))
     first, second = compare(trace, replayed(trace, policy("default", "budgets.server=0")))
-    assert ([side.status for side in first.sides], second.parted_at) == (["completed", "failed"], None)
+    assert ([side.badge[0] for side in first.sides], second.parted_at) == (["✓ completed", "✗ failed"], None)
     assert second.headline == "Both policies do the same in turn 2. They part in turn 1."
 
 

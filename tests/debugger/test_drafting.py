@@ -224,7 +224,7 @@ def test_in_a_browser_one_key_leads_from_the_fault_to_a_tested_rule(start, page,
     page.check("#suppose")
     expect(page.locator(".side .badge")).to_have_text(["✗ failed", "✓ completed (assumed)"])
     page.keyboard.press("t")  # while the checkbox has the focus
-    expect(page.locator("#findings")).to_contain_text("3 turns in 1 recording: 2 the same")
+    expect(page.locator("#findings")).to_contain_text("3 turns in 1 file: 2 the same")
     page.click("#pin")
     for button in ("#save-scenario", "#download"):
         with page.expect_download() as download:

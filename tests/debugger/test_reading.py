@@ -31,7 +31,7 @@ def test_a_real_agents_thread_can_be_read_step_by_step(start, page, tmp_path, is
     page.locator("#rows .row", has_text="Seven bars").click()
     expect(selected).to_contain_text("Not much.")
 
-    block(page, "asks the model to go on").locator(".title").click()
+    block(page, "continued the answer").locator(".title").click()
     expect(page.locator("#position")).to_contain_text("step 55 ")
     page.keyboard.press("5")
     expect(page.locator("#blocks .about")).to_contain_text("Attempt #5")

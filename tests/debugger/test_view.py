@@ -70,7 +70,7 @@ def test_what_if_starts_where_the_runs_part_and_admits_where_the_recording_ends(
     trace = traced([{"text": "Half"}, "eof"], [{"text": "Whole"}, "finish"])
     (compared,) = compare(trace, Trace(trace.recording, policy("seamless")))
     assert compared.parted_at == trace.opening_step
-    assert [side.status for side in compared.sides] == ["completed", "unknown"]
+    assert [side.badge[0] for side in compared.sides] == ["✓ completed", "? unknown"]
     assert compared.sides[1].rows[-1][1][0].text.startswith("the recording ends here")
 
 

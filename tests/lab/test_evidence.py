@@ -87,7 +87,7 @@ def test_a_turn_that_neither_policy_can_finish_is_unknown_to_diff_and_to_the_sur
     (turn,) = found["unknown_under_both"]
     assert turn["reason"] == "the policy makes an attempt that the recording does not hold"
     named = f"cut.sse, turn 1: {turn['reason']}"
-    assert (findings[0], findings[-1].strip()) == ("1 turn in 1 recording: 1 unknown.", named)
+    assert (findings[0], findings[-1].strip()) == ("1 turn in 1 file: 0 the same, 0 changed, 1 unknown", named)
     assert named in CliRunner().invoke(app, ["diff", "default", "default", str(tmp_path)]).stdout
 
 

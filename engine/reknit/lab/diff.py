@@ -20,7 +20,6 @@ from reknit.transcript.summary import recordings_under
 from reknit.transcript.threads import chains_of
 
 EXAMPLES_KEPT = 100  # for each rule, so that memory does not grow with the number of files
-UNFINISHED = "Unknown under both policies: they act alike, but the recording cannot say how the turn would have ended"
 Verdict = Literal["the same", "changed", "unknown", "unfinished"]  # the last is unknown under both policies
 
 

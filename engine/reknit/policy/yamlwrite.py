@@ -25,14 +25,14 @@ def _lines(node: Node, indent: str, spread: Container[str]) -> Iterator[tuple[st
         elif member.members and all(rule.fields for rule in member.members):
             yield start, None
             for rule in member.members:
-                first, *rest = _rule_lines(rule, spread)
+                first, *rest = rule_lines(rule, spread)
                 yield f"{indent}  - {first}", rule.span
                 yield from ((f"{indent}    {line}", None) for line in rest)
         else:
             yield f"{start} {flow_yaml(member.plain())}", member.label
 
 
-def _rule_lines(rule: Node, spread: Container[str]) -> Iterator[str]:
+def rule_lines(rule: Node, spread: Container[str]) -> Iterator[str]:
     for name, value in rule.fields.items():
         if name in spread and value.fields:
             yield f"{name}:"

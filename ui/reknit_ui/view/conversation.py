@@ -15,6 +15,7 @@ from reknit.basics import jsonio
 from reknit.basics.json_paths import Place, member_around, value_at
 from reknit.basics.plaintext import counted, one_line
 from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
+from reknit.core.interface.plan import Change
 from reknit.policy.compiled import Policy
 from reknit.transcript.player import Step
 from reknit.wire.dialects import Parsed, parse_after
@@ -24,22 +25,14 @@ from reknit_ui.view.blocks import TONES, Block, Draft, Group, readable_arguments
 from reknit_ui.view.history import History, thought_in
 from reknit_ui.view.output import HELD_BACK, NEVER_SEEN, Output, Passage
 from reknit_ui.view.search import pattern_of
-from reknit_ui.view.sent import Difference, Sent, as_json, dotted
+from reknit_ui.view.sent import Sent, as_json, dotted
 from reknit_ui.view.steps import Moment, Steps
 from reknit_ui.view.tones import STATUS_TONES
+from reknit_ui.view.verdict import ACTIONS_TOLD
 
 _MOST_POINTED = 3
 _ANSWERED = ("completed", "incomplete")
 _GOES_ON = ("retry", "called_tools", "abandoned")
-_MODES = {
-    "amend": "sends a mended request",
-    "failover": "tries another upstream",
-    "failback": "goes back to an earlier upstream",
-    "continue": "asks the model to go on",
-    "redo": "asks the model to try again",
-    "resume": "resumes from a checkpoint",
-    "rebuild": "starts anew from the host's history",
-}
 
 
 @dataclass
@@ -82,7 +75,7 @@ class Reader:
         self._opened: OpenUpstream | None = None  # last, for the latest request
         self._edited: Edited | None = None
         self._tools: dict[tuple[int, int], Group] = {}  # by turn and serial
-        self._told: set[Difference] = set()
+        self._told: set[Change] = set()
         self._pointers: list[tuple[Block, Group]] = []
 
     def conversation(self, steps: Steps, *, is_live: bool) -> Conversation:
@@ -155,9 +148,9 @@ class Reader:
         command, edited = opened.command, self._edited
         sent = Sent(self._draft.step, self._history.parsed, opened, self._opened)
         if self._opened or command.mode != "send":
-            does = _MODES.get(command.mode, "sends the request again")
+            _, deed = ACTIONS_TOLD.get(command.mode, ACTIONS_TOLD["resend"])
             is_moved = self._opened is not None and opened.destination != self._opened.destination
-            self._add("event", f"attempt #{command.attempt} {does}", "", "rule", f"to {opened.destination}" * is_moved)
+            self._add("event", f"attempt #{command.attempt} {deed}", "", "rule", f"to {opened.destination}" * is_moved)
         self._attempts.append(_Attempt(sent))
         self._opened, self._edited = opened, None
         if edited:
@@ -232,7 +225,7 @@ class Reader:
         attempt = self._attempts[-1] if self._attempts and not self._attempts[-1].is_over else None
         what = "was cut here" if attempt and attempt.has_output else "failed"
         title = f"attempt #{fault.attempt} {what}" if attempt else "the wait was ended"
-        self._add("fault", title, fault.cause.removeprefix(f"{fault.fault_class}: "), "bad", fault.fault_class)
+        self._add("fault", title, fault.words, "bad", fault.fault_class)
         if attempt:
             attempt.is_over = True
             by_member = defaultdict[Place, list[Place]](list)

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 from reknit.basics.plaintext import inert, one_line
 from reknit.core.interface.notes import Decision, Edited
-from reknit.policy.match import flow_yaml, show_fact
+from reknit.policy.diagnostics import Span
+from reknit.policy.match import show_fact
+from reknit.policy.tree import Node
 from reknit.policy.units import show_duration
+from reknit.policy.yamlwrite import rule_lines
 from reknit.wire import effects as fx
 from reknit.wire.dialects import dialect_named
 from reknit.wire.inputs import HostRequest
@@ -120,16 +123,14 @@ def _state(trace: Trace, number: int) -> list[Field]:
 
 
 def _ruling(trace: Trace, decision: Decision, explained: list[Term]) -> Ruling:
-    written = trace.policy.rule_as_written(decision.section, decision.rule or "") or {}
-    yaml, others = inert("\n".join(_yaml_lines(written))), passed_over(trace.policy, decision)
-    said = [
-        decision.section,
-        decision.result,
-        yaml,
-        *(f"{each.wanted} {each.found}" for each in others if each.is_near),
-    ]
+    written = trace.policy.rule_as_written(decision.section, decision.rule or "")
+    yaml = inert("- " + "\n  ".join(rule_lines(Node.of(written, Span("")), spread=("when",)))) if written else ""
+    others = passed_over(trace.policy, decision)
+    near = (f"{each.wanted} {each.found}" for each in others if each.is_near)
     named = decision.result if decision.section in ("classify", "watch") else decision.facts.get("class")
-    terms = terms_in(said, trace.policy, [named] if isinstance(named, str) else [])
+    terms = terms_in(
+        [decision.section, decision.result, yaml, *near], trace.policy, [named] if isinstance(named, str) else []
+    )
     return Ruling(
         section=decision.section,
         rule=one_line(decision.rule or "no rule matched"),
@@ -140,13 +141,3 @@ def _ruling(trace: Trace, decision: Decision, explained: list[Term]) -> Ruling:
         facts=one_line(", ".join(f"{name}: {show_fact(name, value)}" for name, value in decision.facts.items()), 4000),
         terms=[term for term in terms if term not in explained],
     )
-
-
-def _yaml_lines(rule: dict[str, object]) -> list[str]:
-    lines = []
-    for key, value in rule.items():
-        if key == "when" and isinstance(value, dict):
-            lines += ["when:", *(f"  {name}: {flow_yaml(expected)}" for name, expected in value.items())]
-        else:
-            lines.append(f"{key}: {flow_yaml(value)}")
-    return [("  " if number else "- ") + line for number, line in enumerate(lines)]

@@ -100,11 +100,7 @@ def _effect(effect: fx.Effect) -> Line | None:
             asked = f" to {one_line(effect.destination, 80)}" if is_moved else ""
             return Line("attempt", f"#{command.attempt} {command.mode}{asked}{where}{start}")
         case Fault():
-            return Line(
-                "fault",
-                f"{effect.fault_class}: {one_line(effect.cause.removeprefix(effect.fault_class + ': '))}",
-                "bad",
-            )
+            return Line("fault", f"{effect.fault_class}: {one_line(effect.words)}", "bad")
         case Decision():
             said = "" if effect.section in ("barriers", "guards", "overrides") else effect.result
             text = " ".join(filter(None, [said, effect.detail])) + f"  ← {effect.rule or 'no rule matched'}"

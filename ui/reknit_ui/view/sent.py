@@ -12,6 +12,7 @@ from reknit.basics.json_paths import ABSENT, Place, differences
 from reknit.basics.jsonio import Json
 from reknit.basics.plaintext import counted, one_line
 from reknit.core.interface.events import Item
+from reknit.core.interface.plan import Change
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.request import RunRequest
 from reknit.wire.dialects import Parsed, parse
@@ -24,15 +25,6 @@ from reknit_ui.view.steps import Steps
 
 _RUNS_HISTORY = "history"
 _ON_ONE_LINE = 40  # bytes of JSON
-
-
-@dataclass(frozen=True)
-class Difference:
-    """The values are whole JSON. An empty one means that nothing is there."""
-
-    path: str
-    before: str
-    after: str
 
 
 @dataclass
@@ -51,15 +43,15 @@ class Sent:
         """The host's request as the mends have left it, with its headers."""
         return self._as_left_by(self.opened)
 
-    def differences(self) -> Iterator[Difference]:
-        """From the last attempt at this upstream, or else from the host's own request."""
+    def differences(self) -> Iterator[Change]:
+        """From the last attempt at this upstream, or else from the host's own request. No value is shortened."""
         plan, earlier = self.opened.command.plan, self.earlier
         if earlier and earlier.command.target == plan.target:
             before = self._as_left_by(earlier)
         else:
             before = {HEADERS: dict(self.parsed.source.headers), **self.parsed.editor.body(replace(plan, mends=()))}
         for place, old, new in differences(before, self.mended):
-            yield Difference(dotted(place), as_json(old), as_json(new))
+            yield Change(dotted(place), as_json(old), as_json(new))
 
     def added_words(self) -> Iterator[Item]:
         """What Reknit says to the model besides its mends, less the answer so far, which a continuation repeats."""

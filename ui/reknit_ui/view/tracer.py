@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from io import StringIO
 
-from reknit.basics.plaintext import one_line
+from reknit.basics.plaintext import counted, one_line
 from reknit.core.interface.events import Piece
 from reknit.core.interface.notes import Decision, Fault
 from reknit.core.state import Checkpoint
@@ -44,12 +44,11 @@ class _Run:
                 self.given.write(effect.text)
 
     def row(self, end: int) -> Row:
-        text, thought, length = self.given.getvalue(), self.reasoning.getvalue(), end - self.first
-        count = f"{length:,} events" if length > 1 else "1 event"
+        text, thought, count = self.given.getvalue(), self.reasoning.getvalue(), counted(end - self.first, "event")
         lines = [Line("reasoning", one_line(thought, 100), "quiet")] if thought else []
         lines += [Line("text", one_line(text, 300))] if text else []
-        counted = replace(lines[-1], text=f"{lines[-1].text}  ({count})") if lines else Line("events", count, "quiet")
-        lines[-1:] = [counted]
+        last = replace(lines[-1], text=f"{lines[-1].text}  ({count})") if lines else Line("events", count, "quiet")
+        lines[-1:] = [last]
         return Row(self.first, end - 1, lines, {f"kind:{line.kind}" for line in lines})
 
 

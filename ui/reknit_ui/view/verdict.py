@@ -12,7 +12,7 @@ from reknit_ui.view.glossary import Term, terms_in
 from reknit_ui.view.tones import STATUS_TONES, Tone, marked
 
 # Each as a plan, and as a deed.
-_ACTIONS = {
+ACTIONS_TOLD = {
     "resend": ("send the request again", "sent the request again"),
     "amend": ("amend the request", "amended the request"),
     "resume": ("resume from a checkpoint", "resumed from a checkpoint"),
@@ -68,7 +68,7 @@ def _attempts_opened(turn: TurnReport) -> int:
 
 
 def _what_was_done(turn: TurnReport, setback: Setback, action: str) -> str:
-    plan, deed = _ACTIONS[action]
+    plan, deed = ACTIONS_TOLD[action]
     # Where a recording runs out, the attempt that the policy wanted was opened but never made.
     is_made = setback.was_tried_again and turn.attempts >= _attempts_opened(turn)
     if is_made or ACTIONS[action].tried_again_by != "reknit":
@@ -88,8 +88,7 @@ def _what_broke(turn: TurnReport) -> str:
     because = obstacle and f" because {obstacle}".replace("`", "")
     reminted = ", and the conversation was reminted" if last.facts.get("reminted") and last.result == "fail" else ""
     retried = ", but the host asked again" if last.result == "fail" and turn.status == "completed" else ""
-    cause = one_line(fault.cause.removeprefix(f"{fault.fault_class}: "), 90)
-    return f"{which} was {fault.fault_class} ({cause}); {action}{because}{reminted}{retried}."
+    return f"{which} was {fault.fault_class} ({one_line(fault.words, 90)}); {action}{because}{reminted}{retried}."
 
 
 def _what_ran(turn: TurnReport) -> str:

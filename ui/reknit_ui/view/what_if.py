@@ -25,7 +25,6 @@ _OFFERED = ("budgets", "backoff", "timeouts")
 @dataclass(frozen=True)
 class Side:
     policy: str
-    status: str
     badge: tuple[str, Tone]
     verdict: str
     why_not: list[str]
@@ -120,4 +119,4 @@ def _side(trace: Trace, turn: TurnReport, rows: list[Row]) -> Side:
     mark = Line("assumed", "this step was never recorded", "warn")
     shown = [(row.first, [mark, *row.lines] if trace.steps[row.last].assumed else row.lines) for row in rows]
     reasons = why_not(trace.policy, turn, rows[0].first if rows else turn.first_step)
-    return Side(one_line(trace.policy.name), turn.status, badge(turn), verdict(turn), reasons, shown)
+    return Side(one_line(trace.policy.name), badge(turn), verdict(turn), reasons, shown)

@@ -56,6 +56,11 @@ class Fault:
     silence: int = 0
     points_at: tuple[Place, ...] = field(default=(), compare=False, repr=False)  # in the request that was sent
 
+    @property
+    def words(self) -> str:
+        """The cause, for where the class is named beside it."""
+        return self.cause.removeprefix(f"{self.fault_class}: ")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ToolChanged:

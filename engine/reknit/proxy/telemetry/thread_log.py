@@ -56,7 +56,7 @@ class ThreadLog:
         _log.log(level, "%s turn %d  %s", thread, turn, line, extra={"fields": fields})
 
     def _recovery(self, fault: Fault, decision: Decision) -> None:
-        cause = one_line(self._story.mask(fault.cause), 160).removeprefix(f"{fault.fault_class}: ")
+        cause = one_line(self._story.mask(fault.words), 160)
         if fault.end == "error" and not self._quotes_errors:
             cause = label[0] if (label := _LABEL.match(cause)) else fault.fault_class
         named = cause if cause == fault.fault_class else f"{fault.fault_class}: {cause}"

@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from reknit.basics.plaintext import counted, inert, one_line
-from reknit.lab.diff import UNFINISHED, Diff, Group, chains_under, compare
+from reknit.lab.diff import Diff, chains_under, compare
 from reknit_ui.cli.common import (
     FINDINGS,
     WRONG_USAGE,
@@ -21,9 +20,7 @@ from reknit_ui.cli.common import (
 )
 from reknit_ui.cli.reading.finding import NONE_YET, check_read, find_recordings
 from reknit_ui.cli.reading.in_parallel import in_parallel
-
-_EXAMPLES_SHOWN = 5
-_PARTED = "Unknown: the policies part, and the recording cannot say what would have followed"
+from reknit_ui.view.consequences import findings, tally_of
 
 
 def diff(
@@ -55,20 +52,5 @@ def diff(
         }
         print_json(counts | {"changed": tally["changed"], "unknown": tally["unknown"]} | listed)
     else:
-        _print_groups("Changed", found.those("changed"))
-        _print_groups(_PARTED, found.those("unknown"))
-        _print_groups(UNFINISHED, found.those("unfinished"))
-        said = ", ".join(f"{number} {what}" for what, number in tally.items())
-        print(f"{counted(tally.total(), 'turn')} in {counted(found.files, 'file')}: {said}")
+        print(*findings(found), tally_of(found), sep="\n")
     raise typer.Exit(FINDINGS if found.those("changed") or found.those("unknown") else 0)
-
-
-def _print_groups(title: str, groups: list[Group]) -> None:
-    if groups:
-        print(title)
-    for group in groups:
-        if group.rule:
-            print(inert(f"  {group.rule}  {group.source}  {counted(group.turns, 'turn')}"))
-        for each in group.examples[:_EXAMPLES_SHOWN]:
-            print(one_line(f"    {each.file}, turn {each.turn}: {each.text}", 600))
-        print(f"    and {group.turns - _EXAMPLES_SHOWN:,} more\n" if group.turns > _EXAMPLES_SHOWN else "")
