@@ -3,8 +3,10 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
 from reknit.basics.plaintext import one_line
+from reknit.core.interface.commands import Close
 from reknit.core.interface.notes import Began, Decision, Fault, Settled
 from reknit.core.interface.tokens import Tokens
+from reknit.proxy.telemetry.story import Story
 from reknit.wire.effects import Effect, OpenUpstream
 
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
@@ -37,7 +39,8 @@ class Metrics:
         self.first_byte = self._histogram("first_byte_seconds", "From a request to its response headers.")
         self.duration = self._histogram("request_seconds", "From a request to its ending.")
 
-    def count(self, effect: Effect) -> None:
+    def count(self, effect: Effect, story: Story) -> None:
+        """Before the story has heard of it, so that tokens go to the attempt that spent them."""
         match effect:
             case Began(kind="new"):
                 self._turns.labels(effect.host).inc()
@@ -45,6 +48,9 @@ class Metrics:
                 self._endings.labels(status, outcome).inc()
             case OpenUpstream(command):
                 self._attempts.labels(command.mode).inc()
+                self._count_tokens(story, story.wasted, on_retries=True)
+            case Close():
+                self._count_tokens(story, effect.cost.in_all)
             case Fault():
                 self._faults.labels(effect.fault_class).inc()
             case Decision(section="guards"):
@@ -54,15 +60,15 @@ class Metrics:
                 if effect.result == "fail" and effect.facts.get("budget.spent"):
                     self._spent.labels(effect.facts.get("class")).inc()
 
-    def count_tokens(self, model: str, upstream: str, tokens: Tokens, *, on_retries: bool = False) -> None:
+    def _count_tokens(self, story: Story, tokens: Tokens, *, on_retries: bool = False) -> None:
         """A name that the upstream refuses costs no tokens, and so takes no label from a real model."""
         if not any(tokens):
             return
-        model = one_line(model, _LONGEST_NAME)
+        model = one_line(story.mask(story.model), _LONGEST_NAME)
         if len(self._models) < _MOST_MODELS:
             self._models.add(model)
         for source, number in tokens._asdict().items():
-            labels = model if model in self._models else _OTHER, upstream, source
+            labels = model if model in self._models else _OTHER, story.upstream, source
             self._tokens.labels(*labels).inc(0 if on_retries else number)
             self._retry_tokens.labels(*labels).inc(number if on_retries else 0)
 

@@ -1,12 +1,15 @@
-"""Follows a thread's turn. The log, the notices and `reknit status` all tell of it from this one account."""
+"""Follows a thread's turn. The log, metrics, notices and `reknit status` all tell of it from this one account."""
 
 import secrets
 from pathlib import Path
 
 from reknit.basics.plaintext import one_line
+from reknit.core.interface.commands import Close
 from reknit.core.interface.events import Item
-from reknit.core.interface.notes import Began, Decision, Fault
+from reknit.core.interface.notes import Began, Decision, Edited, Fault
 from reknit.core.interface.snapshot import Snapshot
+from reknit.core.interface.tokens import Cost, Tokens
+from reknit.policy.actions import ACTIONS
 from reknit.proxy.clock import Clock
 from reknit.status import Flight, OrderName, State
 from reknit.transcript.conversation import without_context
@@ -18,14 +21,18 @@ _PROMPT_WIDTH, _CAUSE_WIDTH = 300, 4000
 
 
 class Story:
-    def __init__(self, thread: str, known_secrets: Secrets) -> None:
+    def __init__(self, thread: str, known_secrets: Secrets, *, is_observed: bool = False) -> None:
         self.thread = thread[:8]
+        self.is_observed = is_observed  # so nothing that the policy decides is done
         self.mask = known_secrets.mask_text
         self.id = self.project = self.destination = ""
         self.now = self.started = self.attempts = 0
         self.began: Began | None = None
         self.model = self.upstream = ""  # of the latest attempt
         self.fault: Fault | None = None  # the turn's latest
+        self.mended: list[str] = []  # in the latest request
+        self.wasted = Tokens()  # by the latest attempt, if another is really made
+        self._cost = Cost()
         self._step_attempts = self._changed = 0  # a long turn makes hundreds of attempts with no fault
         self._step_fault: Fault | None = None
         self._budget = ""
@@ -41,14 +48,22 @@ class Story:
                     self.id, self.started, self.attempts, self.fault = secrets.token_hex(3), self.now, 0, None
                 if effect.kind != "retry":
                     self._step_attempts, self._step_fault, self._budget = 0, None, ""
-                self.began, self.destination = effect, effect.model
+                if effect.kind == "new":
+                    self.wasted = Tokens()
+                self.began, self.destination, self.mended = effect, effect.model, []
+            case Edited():
+                self.mended = [self.mask(str(each)) for each in effect.mended]
             case OpenUpstream():
                 self.attempts, self._step_attempts = self.attempts + 1, self._step_attempts + 1
                 self.model, self.upstream, self.destination = effect.model, effect.upstream, effect.destination
+                self.wasted = Tokens()
+            case Close():
+                self._cost = effect.cost
             case Fault():
                 self.fault = self._step_fault = effect
             case Decision(section="recover"):
-                self._budget = effect.paid
+                is_retried = ACTIONS[effect.result].tried_again_by and not self.is_observed
+                self._budget, self.wasted = effect.paid, self._cost.wasted_by(effect.result) if is_retried else Tokens()
             case _:
                 return
         self._changed = self.now

@@ -17,9 +17,8 @@ _log = logging.getLogger("reknit")
 
 
 class ThreadLog:
-    def __init__(self, story: Story, *, observing: bool, quotes_errors: bool) -> None:
+    def __init__(self, story: Story, *, quotes_errors: bool) -> None:
         self._story = story
-        self._observing = observing
         self._quotes_errors = quotes_errors  # an upstream's message may repeat the prompt
         self._named: tuple[str, Path] | None = None  # the turn, and the recording that the log has named for it
 
@@ -27,15 +26,14 @@ class ThreadLog:
         story = self._story
         match effect:
             case Edited(mended=mended):
-                told = [story.mask(str(each)) for each in mended]
-                text = f"{'would change' if self._observing else 'changed'} {'; '.join(told) or 'nothing'}"
+                text = f"{'would change' if story.is_observed else 'changed'} {'; '.join(story.mended) or 'nothing'}"
                 paths = [story.mask(place) for each in mended for place in each.places]
-                self.say(logging.INFO, text, event="edit", paths=paths, mended=told)
+                self.say(logging.INFO, text, event="edit", paths=paths, mended=story.mended)
             case Decision(section="rests"):
                 self.say(logging.WARNING, self._act(effect), event="rest", rule=effect.rule)
             case Decision(section="recover" | "remint") if story.fault:
                 self._recovery(story.fault, effect)
-            case Decision(section="repairs" | "placeholders") if self._observing:
+            case Decision(section="repairs" | "placeholders") if story.is_observed:
                 self.say(logging.INFO, f"the request's history → {self._act(effect)}", event="repair", rule=effect.rule)
             case Settled(outcome="retry"):
                 # The recovery's line has said the rest, but a host that never retries leaves no later line.
@@ -68,17 +66,17 @@ class ThreadLog:
         self.say(logging.WARNING, text, event="recovery", wait_ms=decision.wait, retried_by=retried_by, **fields)
 
     def _act(self, decision: Decision) -> str:
-        action = f"{'would ' if self._observing else ''}{decision.result} {decision.detail}".strip()
+        action = f"{'would ' if self._story.is_observed else ''}{decision.result} {decision.detail}".strip()
         return f"{action}, by " + (f"{decision.rule} ({decision.source})" if decision.rule else "no rule")
 
     def _ending(self, began: Began, settled: Settled, recording: Path | None) -> None:
         story = self._story
         what = f"step {began.step} called tools" if settled.outcome == "called_tools" else settled.status
-        if self._observing and settled.outcome in ("observed", "final"):
+        if story.is_observed and settled.outcome in ("observed", "final"):
             what = "relayed as it came"
         took = f"{counted(story.attempts, 'attempt')}, {show_duration(story.now - story.started)}"
         who = "model" if began.host == "unknown" else began.host  # which would read as a status
         text = f"{what}  {who} {story.destination}  {took}" + (f"  {recording}" if recording and story.fault else "")
         fields = {"status": settled.status, "outcome": settled.outcome, "host": began.host, "attempts": story.attempts}
         fields |= {"answered_by": story.mask(story.destination), "recording": recording and recording.name}
-        self.say(logging.INFO, text, event="turn", **fields)
+        self.say(logging.INFO, text, event="turn", mended=story.mended, **fields)

@@ -15,7 +15,6 @@ from reknit.proxy.shadow.evaluation import Shadow
 from reknit.proxy.telemetry.story import Story
 from reknit.proxy.telemetry.thread_log import ThreadLog
 from reknit.proxy.telemetry.thread_notices import ThreadNotices
-from reknit.proxy.telemetry.thread_tokens import ThreadTokens
 from reknit.proxy.threads.services import Services
 from reknit.transcript.player import Step
 from reknit.transcript.recorder import Recorder, is_fault_or_ending, needs_worker
@@ -49,10 +48,9 @@ class ThreadTelemetry:
     def __init__(self, services: Services, thread: str, secrets: Secrets, on_due: Callable[[], None]) -> None:
         """`on_due` is called from a timer, when it is time to `catch_up`."""
         config = services.config
-        self.story = Story(thread, secrets)
-        self._log = ThreadLog(self.story, observing=config.observe, quotes_errors=config.record != "off")
+        self.story = Story(thread, secrets, is_observed=config.observe)
+        self._log = ThreadLog(self.story, quotes_errors=config.record != "off")
         self._services = services
-        self._tokens = ThreadTokens(self.story, services.metrics, observing=config.observe)
         on_failure = services.metrics.record_failures.inc
         self._recorder = Recorder(config.transcripts, config.record, secrets, on_failure, thread)
         self._clock, self._alarm = Clock(), Alarm(on_due)
@@ -130,9 +128,8 @@ class ThreadTelemetry:
 
     @_may_wait
     def announce(self, effect: Effect) -> None:
+        self._services.metrics.count(effect, self.story)
         self.story.note(effect)
-        self._services.metrics.count(effect)
-        self._tokens.note(effect)
         self._log.note(effect, self.recording)
         if self._notices:
             self._notices.note(effect, self.recording)
