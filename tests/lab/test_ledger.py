@@ -67,6 +67,12 @@ def test_what_counts_as_saved_lost_and_waited(save, attempts, turn, expected, wh
     assert [each["why"] for each in found["losses"]] == ([why] if why else [])
 
 
+def test_a_back_off_that_the_host_cut_short_is_as_long_in_a_replay_as_in_the_statistics(save):
+    file = save(DOWN, host="codex", turns=[{"leave_after": "13s"}])
+    (turn,) = json.loads(printed("replay", file, "--json"))["turns"]
+    assert turn["waited_ms"] == stats()["waited_ms"] == 13_000
+
+
 def test_tokens_that_nobody_reported_are_estimated_and_labelled(save):
     usage = {"usage": {"prompt_tokens": 900, "completion_tokens": 7}}
     names = "reported_tokens", "estimated_tokens", "unmeasured_attempts"

@@ -6,7 +6,7 @@ from itertools import pairwise, starmap
 
 from reknit.basics.jsonio import Json, as_count, as_objects, as_text
 from reknit.core.interface.commands import Open
-from reknit.core.interface.events import Died, Order
+from reknit.core.interface.events import Died
 from reknit.core.interface.notes import Began, Decision, Edited, Fault, Settled, ToolChanged
 from reknit.core.interface.plan import Change, Mended
 from reknit.policy.actions import ACTIONS
@@ -40,6 +40,12 @@ class Setback:
         """By the policy's decision. The host may not oblige."""
         return self.decision is not None and ACTIONS[self.decision.result].tried_again_by is not None
 
+    @property
+    def backed_off(self) -> int:
+        """The wait that was decided, unless a person or the host ended it early."""
+        wait = self.decision.wait if self.decision else 0
+        return wait if self.waited is None else min(wait, self.waited)
+
     def stop_waiting(self, now: int) -> None:
         self.waited = max(0, now - self.at) if self.waited is None else self.waited
 
@@ -62,8 +68,6 @@ class TurnReport:
     assumed: str = ""
     """Where the recording ran out, if the rest of the turn was supposed."""
     attempts: int = 0
-    waited: int = 0
-    """Milliseconds spent backing off, and in silences that timed out."""
     decisions: list[tuple[int, Decision]] = field(default_factory=list)
     """Each with the number of its step."""
     setbacks: list[Setback] = field(default_factory=list)
@@ -77,6 +81,11 @@ class TurnReport:
     @property
     def faults(self) -> list[tuple[int, Fault]]:
         return [(each.step, each.fault) for each in self.setbacks]
+
+    @property
+    def waited(self) -> int:
+        """Milliseconds spent backing off, and in silences that timed out."""
+        return sum(each.fault.silence + each.backed_off for each in self.setbacks)
 
     @property
     def open_setback(self) -> Setback | None:
@@ -153,12 +162,8 @@ class Reporter:
         self.left_behind: Settled | None = None  # what became of the turn before the first of these
         self._steps = 0
         self._just_opened = self._is_answering = False
-        self._wait_ends = 0
 
     def add(self, step: Step) -> None:
-        if step.effects and isinstance(step.given, Order) and self._wait_ends > step.at:
-            self.turns[-1].waited -= self._wait_ends - step.at  # the rest of it was never waited
-            self._wait_ends = step.at
         for effect in step.effects:
             if type(effect) is HostData and self.turns:
                 self.turns[-1]._texts[-1].append(effect.text)
@@ -214,8 +219,6 @@ class Reporter:
             turn.edits.append(effect)
         elif isinstance(effect, Decision):
             turn.decisions.append((self._steps, effect))
-            turn.waited += effect.wait
-            self._wait_ends = now + effect.wait if effect.wait else self._wait_ends
             if effect.section == "recover" and (setback := turn.open_setback):
                 setback.decision = effect
         elif isinstance(effect, Fault):
@@ -223,7 +226,7 @@ class Reporter:
                 setback.stop_waiting(now)  # a stop can end a back-off
             sent = turn.last_opened.command if turn.last_opened else None
             turn.setbacks.append(Setback(effect, self._steps, now, turn.asked[-1], sent))
-            turn.waited, self._is_answering = turn.waited + effect.silence, False
+            self._is_answering = False
         elif isinstance(effect, ToolChanged):
             turn._tools[effect.serial] = effect
         elif isinstance(effect, Settled):
@@ -245,7 +248,7 @@ class Reporter:
         if setback := turn.open_setback:
             setback.is_made_up_for = settled.outcome in ANSWERED
             setback.is_moot = settled.outcome == "host_left" and self._is_answering
-            if settled.outcome != "retry":
+            if settled.outcome not in ("retry", "observed"):  # after those, the host may try again
                 setback.stop_waiting(now)
 
 

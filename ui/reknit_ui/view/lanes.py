@@ -5,7 +5,7 @@ from typing import Literal
 
 from reknit.basics.plaintext import one_line
 from reknit.core.interface.commands import Close
-from reknit.core.interface.notes import Began, Decision, Fault, Settled, ToolChanged
+from reknit.core.interface.notes import Began, Decision, Fault, ToolChanged
 from reknit.policy.units import show_duration
 from reknit.transcript.report import TurnReport
 from reknit.wire.effects import HostEnd, OpenUpstream
@@ -57,11 +57,6 @@ def timeline_of(trace: Trace, turn: TurnReport) -> Timeline:
         if bar := bars.pop(key, None):
             bar.end = now
 
-    def end_wait() -> None:
-        """A person or the host may end it early."""
-        for wait in (span for span in over if span.shape == "backoff" and span.end > now):
-            wait.end, wait.label = now, f"back-off {show_duration(now - wait.start)}"
-
     def mark_silence() -> None:
         if "request" in bars and "attempt" in bars and now - heard_at >= max(_SHORTEST_SILENCE, length // 20):
             mark("silence", f"silent for {show_duration(now - heard_at)}", heard_at)
@@ -80,27 +75,23 @@ def timeline_of(trace: Trace, turn: TurnReport) -> Timeline:
                     end("request")
                 case OpenUpstream(command):
                     begin("attempt", "attempts", "attempt", f"#{command.attempt} {command.mode}")
-                    end_wait()
                     heard_at = now
                 case Close():
                     end("attempt")
                 case Fault():
-                    end_wait()
                     mark("fault", effect.fault_class)
                     for failed in [span for span in spans if span.lane == "attempts"][-1:]:
                         failed.shape = "failed"
-                case Decision(section="recover") if effect.wait:
-                    mark("backoff", f"back-off {show_duration(effect.wait)}", end=now + effect.wait)
-                case Settled() if effect.outcome != "retry":
-                    end_wait()
                 case Decision(section="barriers"):
                     mark("barrier", f"barrier {effect.rule}")
                 case ToolChanged(status="running") if effect.serial not in bars:
                     begin(effect.serial, "tools", "tool", effect.name)
                 case ToolChanged() if effect.status != "running" and effect.stage != "released":
                     end(effect.serial)
-    for span in over:
-        span.end = min(span.end, length)
+    for setback in turn.setbacks:
+        if wait := setback.backed_off:
+            number, now = setback.step, setback.at - origin
+            mark("backoff", f"back-off {show_duration(wait)}", end=min(now + wait, length))
     if is_live:
         now = length
         mark_silence()
