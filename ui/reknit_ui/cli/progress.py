@@ -5,11 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-
-from reknit.transcript.opening import open_recording
-from reknit.transcript.records import Recording, watching
-from reknit_ui.cli.common import warn
 
 _QUIET_SECONDS = 0.5
 _SECONDS_BETWEEN_LINES = 15
@@ -57,16 +52,3 @@ def _in_lines(label: str, unit: str) -> Callable[[int], None]:
             print(f"{label}: {count:,} {unit} so far", file=sys.stderr, flush=True)
 
     return advance
-
-
-@contextmanager
-def replaying(file: Path) -> Iterator[Recording]:
-    """Opens it, counts its events as they are read, and then warns of any damage. Raises RecordingError."""
-    with progress("Replaying", "events") as advance:
-        recording = open_recording(file)
-        records = recording.records
-        recording.records = lambda: watching(records(), lambda _: advance(1))
-        yield recording
-    recording.records = records
-    for warning in recording.warnings:
-        warn(f"{file}: {warning}")

@@ -20,8 +20,7 @@ from reknit_ui.cli.common import (
     warn,
     write_text,
 )
-from reknit_ui.cli.progress import replaying
-from reknit_ui.cli.reading.finding import find_recording
+from reknit_ui.cli.reading.finding import find_recording, replaying
 from reknit_ui.view.consequences import pin
 from reknit_ui.view.library import trace_of
 from reknit_ui.view.trace import Trace

@@ -32,8 +32,8 @@ from reknit_ui.cli.common import (
     warn,
     write_text,
 )
-from reknit_ui.cli.progress import progress, replaying
-from reknit_ui.cli.reading.finding import find_recording
+from reknit_ui.cli.progress import progress
+from reknit_ui.cli.reading.finding import find_recording, replaying
 
 
 def test(

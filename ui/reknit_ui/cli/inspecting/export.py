@@ -9,8 +9,7 @@ import typer
 from reknit.basics.plaintext import inert
 from reknit.transcript.scrub import scrub as scrub_recording
 from reknit_ui.cli.common import WRONG_USAGE, DataDir, stop
-from reknit_ui.cli.progress import replaying
-from reknit_ui.cli.reading.finding import find_recording
+from reknit_ui.cli.reading.finding import find_recording, replaying
 from reknit_ui.view.library import trace_of
 from reknit_ui.web.export import as_page
 

@@ -17,8 +17,7 @@ from reknit.transcript.records import Recording, RecordingError
 from reknit.transcript.report import report
 from reknit_ui.cli.common import AsJson, DataDir, Settings, chosen_policy, print_json
 from reknit_ui.cli.inspecting.timeline import print_timeline
-from reknit_ui.cli.progress import replaying
-from reknit_ui.cli.reading.finding import find_recording
+from reknit_ui.cli.reading.finding import find_recording, replaying
 
 
 def replay(
@@ -44,8 +43,8 @@ def replay(
     if as_json:
         described = {"name": policy.name, "version": policy.version, "digest": policy.digest}
         about = {"policy": described, "format": recording.kind, "warnings": recording.warnings}
-        about |= {"notes": recording.notes} if recording.notes else {}
-        print_json({"turns": [turn.as_json() for turn in turns], **about})
+        notes = {"notes": recording.notes} if recording.notes else {}
+        print_json({"turns": [turn.as_json() for turn in turns], **about, **notes})
     else:
         print_timeline(recording, policy, steps, explain=why)
         for note in recording.notes:

@@ -1,14 +1,19 @@
-"""How the commands find the recordings that they are given."""
+"""How the commands find and open the recordings that they are given."""
 
 import os
 import re
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from reknit.transcript.opening import open_recording
+from reknit.transcript.records import Recording, watching
 from reknit_ui.cli.common import FINDINGS, WRONG_USAGE, data_folder, stop, warn
+from reknit_ui.cli.progress import progress
 
 NONE_YET = "No recordings in {}. `reknit run` and `reknit serve` make them, and `reknit demo` makes a few to look at."
 
@@ -67,6 +72,19 @@ def path_and_filter(
 def is_plain_word(term: str) -> bool:
     """It could be a mistyped path, as a filter's term or a pasted sentence could not."""
     return not re.search(r'^-|[\s:"]', term)
+
+
+@contextmanager
+def replaying(file: Path) -> Iterator[Recording]:
+    """Opens it, counts its events as they are read, and then warns of any damage. Raises RecordingError."""
+    with progress("Replaying", "events") as advance:
+        recording = open_recording(file)
+        records = recording.records
+        recording.records = lambda: watching(records(), lambda _: advance(1))
+        yield recording
+    recording.records = records
+    for warning in recording.warnings:
+        warn(f"{file}: {warning}")
 
 
 def check_read(root: Path, files: int, warnings: list[str], skipped: list[str]) -> None:
