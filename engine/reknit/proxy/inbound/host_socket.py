@@ -21,8 +21,8 @@ from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.listening import IS_ANSWERING, IS_STOPPING
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.services import Services
-from reknit.proxy.upstream.failures import NETWORK_ERRORS
-from reknit.proxy.upstream.socket import NoUpgradeError, Payload
+from reknit.proxy.upstream.failures import NETWORK_ERRORS, RefusedError
+from reknit.proxy.upstream.socket import Payload
 from reknit.wire.dialect import BadRequestError
 from reknit.wire.responses import socket as messages
 from reknit.wire.responses.dialect import DIALECT
@@ -46,7 +46,7 @@ class HostSocket(SocketRelay):
         if way := self._only_way(upload):
             try:
                 return await asyncio.wait_for(self._upstream.open(*way), _OPENING_SECONDS)
-            except NoUpgradeError as error:
+            except RefusedError as error:
                 # At the upstream's own address the host knows what to do. Elsewhere, only about its login.
                 if (way[0].is_mirror and error.is_lasting) or (error.response.status_code == 401 and not way[0].key):
                     return error.response

@@ -16,8 +16,7 @@ from reknit.proxy.inbound.routing import Router, origin_on
 from reknit.proxy.inbound.unprotected import Unprotected
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.threads.services import Services
-from reknit.proxy.upstream.cursor.account import RefusedError
-from reknit.proxy.upstream.failures import NETWORK_ERRORS, explain, has_broken, same_cut
+from reknit.proxy.upstream.failures import NETWORK_ERRORS, RefusedError, explain, has_broken, same_cut
 from reknit.proxy.upstream.forwarding import Origin
 from reknit.proxy.upstream.pool import headers_of
 from reknit.proxy.upstream.redirects import way_back
@@ -98,7 +97,7 @@ class Passthrough:
                 await self._services.accounts.models(upstream, origin.credential_for(upstream), headers)
             )
         except RefusedError as refused:
-            raise Refuse(max(400, refused.status), f"Cursor refused to list models: {refused}") from None
+            raise Refuse(max(400, refused.response.status_code), f"Cursor refused to list models: {refused}") from None
         except (DecodeError, *NETWORK_ERRORS) as error:
             raise Refuse(502, f"Cursor's list of models could not be read: {explain(error)}") from None
         # One shape that both OpenAI's and Anthropic's clients accept.

@@ -17,8 +17,8 @@ from reknit.proxy.listening import IS_ANSWERING
 from reknit.proxy.observe.endpoint import ObservedEndpoint, Tap
 from reknit.proxy.threads.registry import Registry
 from reknit.proxy.threads.services import Services
-from reknit.proxy.upstream.failures import NETWORK_ERRORS, explain
-from reknit.proxy.upstream.socket import NoUpgradeError, Payload
+from reknit.proxy.upstream.failures import NETWORK_ERRORS, RefusedError, explain
+from reknit.proxy.upstream.socket import Payload
 from reknit.wire.dialect import BadRequestError
 from reknit.wire.responses import socket as messages
 from reknit.wire.responses.dialect import DIALECT
@@ -42,7 +42,7 @@ class ObservedSocket(SocketRelay):
         upstream = origin.route.targets[0].upstream
         try:
             return await self._upstream.open(upstream, origin.model_request(Target(upstream), DIALECT, {}, b""))
-        except NoUpgradeError as error:
+        except RefusedError as error:
             return error.response
         except NETWORK_ERRORS as error:
             raise Refuse(502, explain(error)) from None

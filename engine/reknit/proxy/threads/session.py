@@ -361,7 +361,7 @@ class Session:
             post = HttpLink(self, command.attempt, services.network.pool_for(upstream), request, dialect.framing)
             if origin.socket is None:
                 return post
-            return SocketLink(self, origin.socket, upstream, post, effect.request(), command.settings)
+            return SocketLink(self, command.attempt, origin.socket, upstream, post, effect.request(), command.settings)
 
         async def token() -> str:
             self._secrets.add(found := await services.accounts.token(upstream, origin.credential_for(upstream)))

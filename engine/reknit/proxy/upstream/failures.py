@@ -25,6 +25,15 @@ class NoHttp2Error(OSError):
     """The upstream, or the proxy on the way, cannot carry HTTP/2."""
 
 
+class RefusedError(httpx.HTTPError):
+    """The upstream's answer to a step that comes before the request, such as a handshake or the exchange of a key."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        super().__init__(f"HTTP {response.status_code}")
+        self.response = response
+        self.is_lasting = response.status_code < 500 and response.status_code not in (401, 408, 429)
+
+
 class StaleConnectionError(httpx.NetworkError):
     """The request met a connection that had died in the pool."""
 

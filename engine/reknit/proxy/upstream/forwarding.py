@@ -180,14 +180,12 @@ class Origin:
         return self._with_query(upstream.base + urls.write(request).partition("?")[0], upstream, query)
 
     def _with_query(self, url: str, upstream: Upstream, asked: str) -> str:
-        return f"{url}?{query}" if (query := self._query_for(upstream, asked)) else url
-
-    def _query_for(self, upstream: Upstream, asked: str) -> str:
         configured, pairs = _pairs(upstream.query), _pairs(asked)
         replaced = {*map(_name, configured), *(_QUERY_CREDENTIALS if upstream.key else ())}
         if not self.trusts(upstream):
             pairs = [pair for pair in pairs if not _is_secret_field(pair)]
-        return "&".join([*configured, *(pair for pair in pairs if _name(pair) not in replaced)])
+        query = "&".join([*configured, *(pair for pair in pairs if _name(pair) not in replaced)])
+        return f"{url}?{query}" if query else url
 
     def trusts(self, upstream: Upstream) -> bool:
         """The host's credentials were meant for the route's first upstream, and are shown to no other."""

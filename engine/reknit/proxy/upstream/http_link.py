@@ -2,12 +2,13 @@
 
 import asyncio
 from collections import deque
+from dataclasses import dataclass
 
 import httpx
 
 from reknit.proxy.upstream.aiohttp_transport import UNPACK, Body
 from reknit.proxy.upstream.failures import NETWORK_ERRORS, StaleConnectionError, explain, how_it_failed, why_unreachable
-from reknit.proxy.upstream.link import Listener
+from reknit.proxy.upstream.link import Link
 from reknit.proxy.upstream.pool import Pool, headers_of
 from reknit.wire.framing import Framing, HttpFramer
 from reknit.wire.inputs import Closed, Head, UpstreamInput
@@ -21,15 +22,11 @@ def unanswered(attempt: int, error: Exception) -> Closed:
     return Closed(attempt, how, explain(error), stale=isinstance(error, StaleConnectionError), why=why)
 
 
-class HttpLink:
-    def __init__(self, listener: Listener, attempt: int, pool: Pool, request: httpx.Request, framing: Framing) -> None:
-        self._framing = framing
-        self._listener = listener
-        self.attempt = attempt
-        self._pool = pool
-        self.request = request
-        self._task: asyncio.Task[object] | None = None
-        self._closed = False
+@dataclass(repr=False)
+class HttpLink(Link):
+    pool: Pool
+    request: httpx.Request
+    framing: Framing
 
     async def run(self) -> None:
         if self._closed:
@@ -37,26 +34,23 @@ class HttpLink:
         self._task = asyncio.current_task()
         self.request.extensions[UNPACK] = True
         try:
-            async with self._pool.exchange(self.request) as response:
+            async with self.pool.exchange(self.request) as response:
                 await self._read(response)
         except NETWORK_ERRORS as error:
-            self._listener.feed(unanswered(self.attempt, error))
-
-    def send(self, data: bytes, *, tracked: bool) -> None:
-        raise RuntimeError("an HTTP request takes nothing once it is sent")
+            self.listener.feed(unanswered(self.attempt, error))
 
     def close(self, *, at_once: bool = False) -> None:
         self._closed = True
-        self._pool.give_up(self.request)  # now: the next attempt may start before this task ends
+        self.pool.give_up(self.request)  # now: the next attempt may start before this task ends
         if self._task is asyncio.current_task() and self._task and not at_once:
             asyncio.get_running_loop().call_later(_GRACE_SECONDS, self._task.cancel)
         elif self._task:
             self._task.cancel()
 
     async def _read(self, response: httpx.Response) -> None:
-        listener, readable = self._listener, self._listener.readable
+        listener, readable = self.listener, self.listener.readable
         listener.feed(Head(self.attempt, response.status_code, headers_of(response)))
-        framer, how, detail = HttpFramer(self.attempt, response.status_code, self._framing), "eof", ""
+        framer, how, detail = HttpFramer(self.attempt, response.status_code, self.framing), "eof", ""
         unheard = deque[UpstreamInput]()
 
         def absorb(chunk: bytes) -> bool:

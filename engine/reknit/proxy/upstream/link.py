@@ -1,6 +1,8 @@
 """What connects a session to its upstream for one attempt."""
 
 import asyncio
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from reknit.wire.inputs import UpstreamInput
@@ -18,10 +20,19 @@ class Listener(Protocol):
         """Whether it went straight to the host. If not, nothing has happened, and it is still to be fed."""
 
 
-class Link(Protocol):
+@dataclass(repr=False)
+class Link(ABC):
+    listener: Listener
+    attempt: int
+    _task: asyncio.Task[object] | None = field(default=None, init=False)  # the one that `close` must stop
+    _closed: bool = field(default=False, init=False)
+
+    @abstractmethod
     async def run(self) -> None:
         """Make the attempt, and tell the listener all that happens."""
 
-    def send(self, data: bytes, *, tracked: bool) -> None: ...
-
+    @abstractmethod
     def close(self, *, at_once: bool = False) -> None: ...
+
+    def send(self, data: bytes, *, tracked: bool) -> None:
+        raise RuntimeError("this upstream takes nothing after the request")

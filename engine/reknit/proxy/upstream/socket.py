@@ -16,7 +16,7 @@ from reknit.basics.jsonio import Json
 from reknit.proxy.config.options import Upstream
 from reknit.proxy.upstream.aiohttp_transport import as_httpx_errors, new_session
 from reknit.proxy.upstream.cookies import COOKIES
-from reknit.proxy.upstream.failures import OversizeError, how_it_failed
+from reknit.proxy.upstream.failures import OversizeError, RefusedError, how_it_failed
 from reknit.proxy.upstream.network import Network
 from reknit.proxy.upstream.pool import CONNECT_SECONDS
 from reknit.wire.framing import MAX_FRAME, TOO_LARGE
@@ -30,13 +30,6 @@ _ABOUT_A_BODY = ("host", "content-type", "content-length", "accept-encoding", "c
 class Payload(NamedTuple):
     data: bytes
     is_binary: bool = False
-
-
-class NoUpgradeError(httpx.HTTPError):
-    def __init__(self, response: httpx.Response) -> None:
-        super().__init__(f"the upstream answered a WebSocket's handshake with {response.status_code}")
-        self.response = response
-        self.is_lasting = response.status_code < 500 and response.status_code not in (401, 408, 429)
 
 
 @dataclass
@@ -106,7 +99,7 @@ class UpstreamSocket:
         try:
             return await self._shake_hands(upstream, request)
         except httpx.HTTPError as error:
-            if error.is_lasting if isinstance(error, NoUpgradeError) else type(error) is httpx.ReadTimeout:
+            if error.is_lasting if isinstance(error, RefusedError) else type(error) is httpx.ReadTimeout:
                 self._refusers.add(request.url)
             self._failures[request.url] += how_it_failed(error) != "unreachable"
             raise
@@ -196,7 +189,7 @@ class UpstreamSocket:
             async with response:
                 body = await response.content.read(_MAX_REFUSAL)
             answer.headers.pop("content-encoding", None)  # aiohttp has unpacked it
-            raise NoUpgradeError(httpx.Response(response.status, headers=answer.headers, content=body))
+            raise RefusedError(httpx.Response(response.status, headers=answer.headers, content=body))
 
         timeout = aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=_HANDSHAKE_SECONDS)
         async with contextlib.AsyncExitStack() as on_failure:

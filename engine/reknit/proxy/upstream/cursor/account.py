@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import binascii
 import time
 import uuid
 from collections.abc import Callable, Mapping
@@ -12,20 +11,13 @@ import httpx
 
 from reknit.basics import jsonio
 from reknit.proxy.config.options import Upstream
+from reknit.proxy.upstream.failures import RefusedError
 from reknit.proxy.upstream.network import Network
-from reknit.proxy.upstream.pool import CONNECT_SECONDS, headers_of
+from reknit.proxy.upstream.pool import CONNECT_SECONDS
 
 _KEY_PREFIX = "crsr_"
 _RENEW_EARLY_SECONDS = 300
 _ASSUMED_LIFE_SECONDS = 3600
-
-
-class RefusedError(Exception):
-    def __init__(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
-        super().__init__(f"HTTP {status}")
-        self.status = status
-        self.headers = headers
-        self.body = body
 
 
 class CursorAccounts:
@@ -58,7 +50,7 @@ class CursorAccounts:
         try:
             return await self._post(upstream, "/agent.v1.AgentService/GetUsableModels", headers, b"")
         except RefusedError as refused:
-            if refused.status == 401:
+            if refused.response.status_code == 401:
                 self.forget(credential)
             raise
 
@@ -70,7 +62,7 @@ class CursorAccounts:
         answer = await self._post(upstream, "/auth/exchange_user_api_key", headers, b"{}")
         if token := jsonio.as_text((jsonio.object_in(answer) or {}).get("accessToken")):
             return token
-        raise RefusedError(502, {}, jsonio.dumps({"message": "the key exchange gave no access token"}))
+        raise RefusedError(httpx.Response(502, json={"message": "the key exchange gave no access token"}))
 
     async def _post(self, upstream: Upstream, path: str, headers: Mapping[str, str], body: bytes) -> bytes:
         encoded = [(name.encode(), value.encode("latin-1", "replace")) for name, value in headers.items()]
@@ -78,7 +70,7 @@ class CursorAccounts:
         async with self._network.pool_for(upstream).exchange(request, CONNECT_SECONDS, idempotent=True) as response:
             answer = await response.aread()
         if response.status_code >= 300:
-            raise RefusedError(response.status_code, headers_of(response), answer)
+            raise RefusedError(response)
         return answer
 
 
@@ -94,6 +86,6 @@ def call_headers(token: str, client_headers: Mapping[str, str], content_type: st
 def _expiry(token: str) -> float | None:
     try:
         claims = jsonio.object_in(base64.urlsafe_b64decode(token.split(".")[1] + "==")) or {}
-    except (IndexError, ValueError, binascii.Error):
+    except (IndexError, ValueError):
         return None
     return float(claims["exp"]) if isinstance(claims.get("exp"), int | float) else None

@@ -23,10 +23,11 @@ import h2.exceptions
 from reknit.basics import jsonio
 from reknit.policy.settings import Cursor
 from reknit.proxy.config.options import Upstream
-from reknit.proxy.upstream.cursor.account import RefusedError, call_headers
-from reknit.proxy.upstream.failures import NETWORK_ERRORS, explain, why_unreachable
-from reknit.proxy.upstream.link import Listener
+from reknit.proxy.upstream.cursor.account import call_headers
+from reknit.proxy.upstream.failures import NETWORK_ERRORS, RefusedError, explain, why_unreachable
+from reknit.proxy.upstream.link import Link
 from reknit.proxy.upstream.network import Network
+from reknit.proxy.upstream.pool import headers_of
 from reknit.wire.cursor import replies
 from reknit.wire.cursor.errors import GRPC_CODES
 from reknit.wire.cursor.run import LAST
@@ -52,44 +53,33 @@ class _Connection(h2.connection.H2Connection):
         return super()._receive_goaway_frame(frame)
 
 
-class RunLink:
-    def __init__(
-        self,
-        listener: Listener,
-        attempt: int,
-        network: Network,
-        upstream: Upstream,
-        settings: Cursor,
-        token: Callable[[], Awaitable[str]],
-        pending_execs: Callable[[], list[int]],
-    ) -> None:
-        self._listener = listener
-        self._attempt = attempt
-        self._network = network
-        self._upstream = upstream
-        self._settings = settings
-        self._token = token
-        self._pending_execs = pending_execs
+@dataclass(repr=False)
+class RunLink(Link):
+    network: Network
+    upstream: Upstream
+    settings: Cursor
+    token: Callable[[], Awaitable[str]]
+    pending_execs: Callable[[], list[int]]
+
+    def __post_init__(self) -> None:
         self._h2 = _Connection(h2.config.H2Configuration(client_side=True))
-        self._framer: ConnectFramer | HttpFramer = ConnectFramer(attempt)
+        self._framer: ConnectFramer | HttpFramer = ConnectFramer(self.attempt)
         self._writes: deque[_Write] = deque()
         self._may_write = asyncio.Event()
-        self._task: asyncio.Task[object] | None = None
-        self._closed = False
 
     async def run(self) -> None:
         if self._closed:
             return
         self._task = asyncio.current_task()
         try:
-            token = await self._token()
-            reader, writer = await self._network.open_http2(self._upstream.base)
+            token = await self.token()
+            reader, writer = await self.network.open_http2(self.upstream.base)
         except RefusedError as refused:
-            self._tell(Head(self._attempt, refused.status, refused.headers))
-            self._tell(Frame(self._attempt, "body", refused.body))
+            self._tell(Head(self.attempt, refused.response.status_code, headers_of(refused.response)))
+            self._tell(Frame(self.attempt, "body", refused.response.content))
             return
         except NETWORK_ERRORS as error:
-            self._tell(Closed(self._attempt, "unreachable", explain(error), why=why_unreachable(error)))
+            self._tell(Closed(self.attempt, "unreachable", explain(error), why=why_unreachable(error)))
             return
         writer.transport.set_write_buffer_limits(high=1, low=0)  # so that `drain` means "it has left"
         helpers = [asyncio.create_task(self._write(writer)), asyncio.create_task(self._beat(writer))]
@@ -114,9 +104,9 @@ class RunLink:
             self._task.cancel()
 
     def _start(self, token: str) -> None:
-        url = urlsplit(self._upstream.base)
+        url = urlsplit(self.upstream.base)
         target = {":method": "POST", ":scheme": url.scheme, ":authority": url.netloc, ":path": url.path + RUN_PATH}
-        headers = call_headers(token, self._settings.headers, "application/connect+proto")
+        headers = call_headers(token, self.settings.headers, "application/connect+proto")
         self._h2.initiate_connection()
         self._h2.send_headers(_STREAM, list((target | headers | {"te": "trailers"}).items()))
 
@@ -130,9 +120,9 @@ class RunLink:
             for event in events:
                 self._take(event)
             if not any(isinstance(event, h2.events.DataReceived) for event in events):
-                self._tell(Pulse(self._attempt, on_stream=False))
+                self._tell(Pulse(self.attempt, on_stream=False))
             self._flush(writer)
-            await self._listener.readable.wait()
+            await self.listener.readable.wait()
 
     def _take(self, event: h2.events.Event) -> None:
         if isinstance(event, h2.events.DataReceived):
@@ -153,13 +143,13 @@ class RunLink:
     def _take_headers(self, headers: dict[str, str]) -> None:
         if (stated := headers.pop(":status", None)) is not None:
             status = int(stated) if stated.isdecimal() else 502
-            self._framer = self._framer if status < 300 else HttpFramer(self._attempt, status)
-            self._tell(Head(self._attempt, status, headers))
+            self._framer = self._framer if status < 300 else HttpFramer(self.attempt, status)
+            self._tell(Head(self.attempt, status, headers))
         if (code := headers.get("grpc-status", "0")) != "0":
             # The same error as Connect would have put in its last frame.
             name = {str(number): name for number, name in enumerate(GRPC_CODES)}.get(code, "unknown")
             error = {"code": name, "message": unquote(headers.get("grpc-message", ""))}
-            self._tell(Frame(self._attempt, "connect", bytes([LAST]) + jsonio.dumps({"error": error})))
+            self._tell(Frame(self.attempt, "connect", bytes([LAST]) + jsonio.dumps({"error": error})))
 
     async def _write(self, writer: asyncio.StreamWriter) -> None:
         with contextlib.suppress(OSError, h2.exceptions.H2Error):  # the reader sees the same end, and reports it
@@ -178,13 +168,13 @@ class RunLink:
                 if not write.rest:
                     self._writes.popleft()
                     if write.tracked:
-                        self._tell(Wrote(self._attempt))
+                        self._tell(Wrote(self.attempt))
 
     async def _beat(self, writer: asyncio.StreamWriter) -> None:
         for beat in itertools.count(1):
-            await asyncio.sleep(self._settings.heartbeat / 1000)
+            await asyncio.sleep(self.settings.heartbeat / 1000)
             if not self._writes:
-                self.send(replies.heartbeat(self._pending_execs()), tracked=False)
+                self.send(replies.heartbeat(self.pending_execs()), tracked=False)
             if beat % 2 == 0:
                 self._h2.ping(beat.to_bytes(8))
                 self._flush(writer)
@@ -198,7 +188,7 @@ class RunLink:
         if isinstance(given, Closed):
             given.unsent = sum(write.tracked and not write.begun for write in self._writes)
         if not self._closed:
-            self._listener.feed(given)
+            self.listener.feed(given)
 
     def _flush(self, writer: asyncio.StreamWriter) -> None:
         if (data := self._h2.data_to_send()) and not writer.is_closing():
