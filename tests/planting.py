@@ -8,7 +8,6 @@ from google.protobuf.message import Message
 
 from reknit.transcript.player import Player, policy_of
 from reknit.transcript.report import report
-from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.run import LAST, unpack
 
 MARK = "Zqmark"
@@ -102,9 +101,10 @@ class Planter:
             return line if line.startswith(("event:", "data: [DONE]")) else line + MARK
 
     def run_frame(self, data):
-        if data[0] & LAST:
-            return bytes([LAST]) + self.line(unpack(data).decode()).encode()
-        return b"\0" + self.message(pb.ServerMessage.FromString(unpack(data))).SerializeToString()
+        payload, message = unpack(data)
+        if message is None:
+            return bytes([LAST]) + self.line(payload.decode()).encode()
+        return b"\0" + self.message(message).SerializeToString()
 
     def message(self, message):
         for field, value in message.ListFields():

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from debugger.kit import FINE, opened, reknit, saved, selected, traced
 from debugger.test_tui import Screens, press, screen
 from reknit.basics.bundled import bundled
+from reknit.basics.json_paths import strings_in
 from reknit.core.interface.events import DriverEvent
 from reknit.policy.load import load_policy, policy_from_text, profile_names
 from reknit.policy.names import defined_names
@@ -20,7 +21,6 @@ from reknit.transcript.opening import open_bytes
 from reknit.transcript.player import Step
 from reknit.transcript.report import Reporter
 from reknit.transcript.scrub import scrub
-from reknit.transcript.scrubbing.walking import strings_in
 from reknit.wire.effects import OpenUpstream
 from reknit_ui.tui.app import Debugger
 from reknit_ui.view.detail import detail_of

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
 from functools import lru_cache, reduce
 from operator import getitem
@@ -40,6 +40,28 @@ def find(value: Any, path: str) -> Iterator[tuple[Place, Any]]:
     return _find(value, steps_of(path), ())
 
 
+def walk(value: Any, but_under: Collection[str] = ()) -> Iterator[tuple[Place, Any]]:
+    """The value and all that it holds, each with its place, in the order in which they are written."""
+    waiting: list[tuple[Place, Any]] = [((), value)]
+    while waiting:
+        place, found = waiting.pop()
+        yield place, found
+        if isinstance(found, dict):
+            waiting += [((*place, name), each) for name, each in reversed(found.items()) if name not in but_under]
+        elif isinstance(found, list):
+            waiting += [((*place, at), each) for at, each in enumerate(found)][::-1]
+
+
+def strings_in(value: Any, *, keys: bool = True, but_under: Collection[str] = ()) -> Iterator[str]:
+    for place, found in walk(value, but_under):
+        yield from (each for each in ((*place[-1:], found) if keys else [found]) if isinstance(each, str))
+
+
+def steps_in(*paths: str) -> list[str]:
+    """The names and indexes in them, however they are punctuated."""
+    return re.findall(_NAME, " ".join(paths))
+
+
 def value_at(value: Any, place: Place) -> Any:
     return reduce(getitem, place, value)
 
@@ -66,7 +88,7 @@ def member_around(place: Place) -> Place:
 def nearest(value: Any, path: str) -> Place:
     """Where a path that a provider wrote leads. Providers put the names of types among its steps."""
     place: Place = ()
-    for step in re.findall(r"[\w$@-]+", path):
+    for step in steps_in(path):
         found = next(_find(value, (step,), place), None)
         if found and found[1] is not ABSENT:
             place, value = found

@@ -2,14 +2,11 @@
 
 import zlib
 
-from google.protobuf.message import DecodeError
-
 from reknit.basics.jsonio import Json
 from reknit.core.interface.events import CallSeen, Ended, Failing, Failure, Finishing, Piece
 from reknit.wire.attempt import read_frame
-from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.errors import REASONS, end_of_stream
-from reknit.wire.cursor.run import LAST, unpack
+from reknit.wire.cursor.run import unpack
 from reknit.wire.dialect import Reader
 from reknit.wire.inputs import Closed, Frame, Head, UpstreamInput, Wrote
 
@@ -96,9 +93,8 @@ class ScriptWriter:
 
     def _connect(self, data: bytes) -> None:
         try:
-            payload = unpack(data)
-            message = None if data[0] & LAST else pb.ServerMessage.FromString(payload)
-        except (DecodeError, ValueError, IndexError, zlib.error):
+            payload, message = unpack(data)
+        except ValueError:
             self.end({"raw": "ff"})
             return
         if message is None:

@@ -8,6 +8,7 @@ from reknit.basics.jsonio import Json
 from reknit.standin.beats import AwaitWrites, Beat, End, Respond, Stall, StopReading, Wait, arguments_of
 from reknit.standin.script import Call, Cue, Error
 from reknit.wire.cursor import agent_pb2 as pb
+from reknit.wire.cursor.replies import framed
 from reknit.wire.cursor.request import PROVIDER
 from reknit.wire.cursor.run import LAST
 from reknit.wire.cursor.values import tool_arguments
@@ -15,10 +16,6 @@ from reknit.wire.framing import envelope
 
 _UNKNOWN_FRAME = b"\x9a\x06\x00"  # field 99, empty
 _MARK = b"\x92\x01"  # field 18 of a checkpoint, which tells one from another
-
-
-def framed(message: pb.ServerMessage) -> bytes:
-    return envelope(message.SerializeToString())
 
 
 def update(content: pb.Update) -> bytes:

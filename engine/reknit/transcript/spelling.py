@@ -3,15 +3,12 @@
 import contextlib
 import json
 import re
-import zlib
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
-from google.protobuf.message import DecodeError
-
 from reknit.transcript.secrets import Secrets
 from reknit.wire.cursor import agent_pb2 as pb
-from reknit.wire.cursor.run import LAST, unpack
+from reknit.wire.cursor.run import unpack
 from reknit.wire.effects import Effect
 from reknit.wire.inputs import Frame, HostRequest, Input
 from reknit.wire.lane import Batch
@@ -144,9 +141,10 @@ def _json_texts(data: bytes) -> list[tuple[Hashable, int, bytes]]:
 def _run_texts(data: bytes) -> tuple[bytes, list[tuple[Hashable, int, bytes]]]:
     """With the frame's data in the form in which they can be found: uncompressed."""
     try:
-        update = pb.ServerMessage.FromString(payload := b"" if data[0] & LAST else unpack(data)).update
-    except (DecodeError, zlib.error, ValueError, IndexError):
+        payload, message = unpack(data)
+    except ValueError:
         return data, []
+    update = (message or pb.ServerMessage()).update
     if not (text := (update.text.text or update.thinking.text or update.partial_tool.arguments_delta).encode()):
         return data, []
     length = bytes([len(text)]) if len(text) < 128 else b""  # it tells a short text from other bytes

@@ -1,16 +1,13 @@
 """An input to the engine, decoded and raw."""
 
-import zlib
 from dataclasses import dataclass
 
 from google.protobuf import text_format
-from google.protobuf.message import DecodeError
 
 from reknit.basics import jsonio
 from reknit.core.interface.events import Tick
 from reknit.wire import sse
-from reknit.wire.cursor import agent_pb2 as pb
-from reknit.wire.cursor.run import LAST, unpack
+from reknit.wire.cursor.run import unpack
 from reknit.wire.dialects import DIALECTS, dialect_named
 from reknit.wire.inputs import Closed, Frame, Head, HostRequest, Input, Pulse, Wrote
 from reknit_ui.view.lines import driver_line
@@ -58,14 +55,12 @@ def _pretty(data: bytes) -> str:
 
 def _connect(data: bytes) -> str:
     try:
-        payload = unpack(data)
-        if data[0] & LAST:
-            return f"end of stream\n{_pretty(payload)}"
-        return text_format.MessageToString(
-            pb.ServerMessage.FromString(payload), as_utf8=True, print_unknown_fields=True
-        )
-    except (DecodeError, ValueError, IndexError, zlib.error) as error:
+        payload, message = unpack(data)
+    except ValueError as error:
         return f"cannot be decoded: {error}"
+    if message is None:
+        return f"end of stream\n{_pretty(payload)}"
+    return text_format.MessageToString(message, as_utf8=True, print_unknown_fields=True)
 
 
 def _hex(data: bytes) -> str:

@@ -14,10 +14,11 @@ import re
 import string
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate
 
+from reknit.basics.json_paths import strings_in, walk
 from reknit.policy.facts import bounded
 from reknit.policy.settings import Reading
 
@@ -42,7 +43,7 @@ class Quotations:
 
     def __init__(self, request: object, error: object, reading: Reading) -> None:
         self._request = request
-        self._error = list(_texts_in(error, reading.echoes))
+        self._error = [(place, text) for place, text in walk(error, reading.echoes) if isinstance(text, str)]
         self._own_keys = {place.rpartition(".")[2] for place in (*reading.errors.message, *reading.errors.object)}
         # A letter that the error never spells out may be there as an escape, so it counts on neither side.
         spelled = {letter for _, text in self._error if not text.isascii() for letter in text if letter.isalpha()}
@@ -51,7 +52,8 @@ class Quotations:
 
     def rest_of_error(self) -> str:
         """Each of its texts on a line."""
-        return "\n".join(self.taken_from(text, is_message=key in self._own_keys) for key, text in self._error)
+        keyed = ((next((step for step in at[::-1] if isinstance(step, str)), ""), text) for at, text in self._error)
+        return "\n".join(self.taken_from(text, is_message=key in self._own_keys) for key, text in keyed)
 
     def taken_from(self, text: str, *, is_message: bool = True) -> str:
         """With `…` for each quotation. The words with which a message begins are the provider's own."""
@@ -111,7 +113,7 @@ class Quotations:
     def _texts(self) -> list[str]:
         """The letters of each text of the request, sorted."""
         only_letters = defaultdict[int, str | None](lambda: None, {ord(letter): letter for letter in self._letters})
-        texts = {text for _, text in _texts_in(self._request) if not _is_name(text)}
+        texts = {text for text in strings_in(self._request, keys=False) if not _is_name(text)}
         return sorted(_ESCAPE.sub("", text).translate(only_letters) for text in texts)
 
     @cached_property
@@ -148,16 +150,3 @@ def _last(ends: Sequence[int], holds: Callable[[int], bool]) -> int | None:
     if not ends or not holds(ends[0]):
         return None
     return ends[bisect_left(ends, True, lo=1, key=lambda end: not holds(end)) - 1]
-
-
-def _texts_in(document: object, but_under: Collection[str] = ()) -> Iterator[tuple[str, str]]:
-    """Each with the key that holds it."""
-    waiting = [("", document)]
-    while waiting:
-        key, value = waiting.pop()
-        if isinstance(value, str):
-            yield key, value
-        elif isinstance(value, dict):
-            waiting += [(name, member) for name, member in reversed(value.items()) if name not in but_under]
-        elif isinstance(value, list):
-            waiting += [(key, member) for member in reversed(value)]

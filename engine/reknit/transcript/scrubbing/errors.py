@@ -6,11 +6,11 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from reknit.basics import jsonio
+from reknit.basics.json_paths import steps_in, strings_in
 from reknit.basics.jsonio import Json, as_object, as_text
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import ERROR_BODY_PREFIX
 from reknit.transcript.scrubbing.public import PUBLIC
-from reknit.transcript.scrubbing.walking import steps_in, strings_in
 from reknit.transcript.scrubbing.words import GAP, Words
 from reknit.wire.cursor import agent_pb2 as pb
 

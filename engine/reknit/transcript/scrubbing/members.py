@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from reknit.basics import jsonio
+from reknit.basics.json_paths import steps_in, strings_in
 from reknit.basics.jsonio import Json, as_text
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import FIELD_PREFIX
 from reknit.transcript.filler import broken_unicode_in
 from reknit.transcript.scrubbing.public import PUBLIC
-from reknit.transcript.scrubbing.walking import steps_in, strings_in
 from reknit.transcript.scrubbing.words import Words
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
+from reknit.basics.json_paths import strings_in
 from reknit.basics.jsonio import Json, at_path
 from reknit.policy.compiled import Policy
 from reknit.policy.load import is_shipped, load_policy, profile_names, recorded_policy
-from reknit.transcript.scrubbing.walking import strings_in
 from reknit.transcript.scrubbing.words import POLICY, Words
 
 _AMOUNT = re.compile(r"[\d.]+(m?s|[mhd]|[KMG]?B)?")

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from reknit.basics.json_paths import steps_in
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import canonical, find_fact
 from reknit.policy.match import captured, compile_condition, compile_pattern
 from reknit.policy.names import tests_in
 from reknit.transcript.scrubbing.public import PUBLIC
-from reknit.transcript.scrubbing.walking import steps_in
 
 Probe = Callable[[str], object]
 Span = tuple[int, int]

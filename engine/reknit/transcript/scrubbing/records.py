@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle
 
+from reknit.basics.json_paths import steps_in, strings_in
 from reknit.basics.jsonio import as_text
 from reknit.core.interface.notes import Decision, Fault
 from reknit.policy.compiled import Policy
@@ -15,7 +16,6 @@ from reknit.transcript.scrubbing.frames import FrameMasker
 from reknit.transcript.scrubbing.members import MemberMasker
 from reknit.transcript.scrubbing.probes import needed_characters
 from reknit.transcript.scrubbing.requests import RequestMasker
-from reknit.transcript.scrubbing.walking import steps_in, strings_in
 from reknit.transcript.scrubbing.words import MATCHED, Words
 from reknit.wire.effects import OpenUpstream
 from reknit.wire.inputs import Closed, Frame, Head

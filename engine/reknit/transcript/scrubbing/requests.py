@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 from reknit.basics import jsonio
+from reknit.basics.json_paths import strings_in
 from reknit.basics.jsonio import Json
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import FIELD_PREFIX, HEADER_PREFIX
 from reknit.transcript.filler import Filler, JsonFiller
 from reknit.transcript.scrubbing.members import MemberMasker, opaque
-from reknit.transcript.scrubbing.walking import strings_in
 from reknit.transcript.scrubbing.words import Words
 from reknit.wire.editing.schemas import spelt_out
 from reknit.wire.inputs import HostRequest

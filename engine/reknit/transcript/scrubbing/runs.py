@@ -1,7 +1,6 @@
 """The frames of a Cursor Run."""
 
 import hashlib
-import zlib
 
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -13,7 +12,7 @@ from reknit.transcript.scrubbing.members import opaque
 from reknit.transcript.scrubbing.words import Words
 from reknit.wire.cursor import agent_pb2 as pb
 from reknit.wire.cursor.calls import portable_id
-from reknit.wire.cursor.run import COMPRESSED, LAST, unpack
+from reknit.wire.cursor.run import COMPRESSED, unpack
 from reknit.wire.cursor.values import arguments_json, to_value
 
 _UNDECODABLE = b"\0\xff"
@@ -31,11 +30,11 @@ class RunMasker:
 
     def frame(self, data: bytes) -> bytes:
         try:
-            payload, flags = unpack(data), data[0] & ~COMPRESSED
-            masked = self._errors.body(payload) if flags & LAST else self._message(pb.ServerMessage.FromString(payload))
-        except (DecodeError, ValueError, IndexError, zlib.error):
+            payload, message = unpack(data)
+            masked = self._errors.body(payload) if message is None else self._message(message)
+        except (DecodeError, ValueError):
             return _UNDECODABLE
-        return bytes([flags]) + masked
+        return bytes([data[0] & ~COMPRESSED]) + masked
 
     def _message(self, message: pb.ServerMessage) -> bytes:
         update = message.update.WhichOneof("update")

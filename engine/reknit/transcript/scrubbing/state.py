@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any
 
+from reknit.basics.json_paths import strings_in
 from reknit.core.digests import digest
 from reknit.core.interface.events import Failure
 from reknit.core.interface.plan import Mend, Plan, Trial
@@ -17,7 +18,6 @@ from reknit.policy.compiled import Policy
 from reknit.policy.facts import FACTS, Value
 from reknit.transcript.scrubbing.policy import keep_own_texts
 from reknit.transcript.scrubbing.runs import masked_checkpoint
-from reknit.transcript.scrubbing.walking import strings_in
 from reknit.transcript.scrubbing.words import Words
 from reknit.wire.dialects import parse
 from reknit.wire.inputs import HostRequest

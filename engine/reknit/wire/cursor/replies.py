@@ -7,7 +7,7 @@ from reknit.wire.framing import envelope
 _TARGETED = ("read", "ls", "diagnostics", "write", "delete", "fetch", "read_resource")
 
 
-def framed(*messages: pb.ClientMessage) -> bytes:
+def framed(*messages: pb.ClientMessage | pb.ServerMessage) -> bytes:
     return b"".join(envelope(message.SerializeToString()) for message in messages)
 
 

@@ -69,12 +69,12 @@ class CursorRun(AttemptCodec):
         if frame.kind != "connect":
             return [self._http_error(frame.data, now)]
         try:
-            payload = unpack(frame.data)
-            if frame.data[0] & LAST:
+            payload, message = unpack(frame.data)
+            if message is None:
                 # Only turn_ended means success, and nothing after it takes that back.
                 return [ev.Ended("finished") if self.has_succeeded else end_of_stream(payload)]
-            return self._message(pb.ServerMessage.FromString(payload))
-        except (DecodeError, zlib.error, ValueError, IndexError) as error:
+            return self._message(message)
+        except (DecodeError, ValueError) as error:
             if self.has_succeeded:
                 return [ev.Ended("finished")]
             failure = ev.Failure(f"a frame cannot be decoded: {error}")
@@ -199,15 +199,18 @@ class CursorRun(AttemptCodec):
         return clean(self._settings.cursor.refusal.replace("{tools}", ", ".join(self._calls.tool_names) or "none"))
 
 
-def unpack(frame: bytes) -> bytes:
-    """The payload of a frame that starts with its flag byte."""
-    if not frame[0] & COMPRESSED:
-        return frame[1:]
-    inflater = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)
-    payload = inflater.decompress(frame[1:], MAX_FRAME)
-    if not inflater.eof:
-        raise ValueError(f"it is cut, or inflates to more than {MAX_FRAME >> 20} MB")
-    return payload
+def unpack(frame: bytes) -> tuple[bytes, pb.ServerMessage | None]:
+    """The payload that follows a frame's flag byte, and its message unless it is the last. Raises ValueError."""
+    try:
+        payload = frame[1:]
+        if frame[0] & COMPRESSED:
+            inflater = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)
+            payload = inflater.decompress(payload, MAX_FRAME)
+            if not inflater.eof:
+                raise ValueError(f"it is cut, or inflates to more than {MAX_FRAME >> 20} MB")
+        return payload, None if frame[0] & LAST else pb.ServerMessage.FromString(payload)
+    except (DecodeError, zlib.error, IndexError) as error:
+        raise ValueError(error) from None
 
 
 def _unknown(message: pb.ServerMessage | pb.Update, label: str) -> list[Decoded]:

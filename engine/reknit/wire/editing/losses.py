@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from reknit.basics import jsonio
-from reknit.basics.json_paths import ABSENT, NAMED_MEMBERS, Place, find, path_to
+from reknit.basics.json_paths import ABSENT, NAMED_MEMBERS, Place, find, path_to, walk
 from reknit.basics.jsonio import Json
 from reknit.policy.edits import LOSSES, Edit, Loss
 from reknit.policy.match import compile_pattern
@@ -68,11 +68,9 @@ def _only_moves_schemas(dialect: Dialect, edit: Edit, before: Json, after: Json)
 
 def _arguments(schema: Any) -> Iterator[tuple[str, bool]]:
     """Each name, and whether it must be given."""
-    if isinstance(schema, dict):
-        required = listed if isinstance(listed := schema.get("required"), list) else []
-        yield from ((name, name in required) for name in jsonio.as_object(schema.get(NAMED_MEMBERS[0])))
-    for member in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
-        yield from _arguments(member)
+    for inner in (each for _, each in walk(schema) if isinstance(each, dict)):
+        required = listed if isinstance(listed := inner.get("required"), list) else []
+        yield from ((name, name in required) for name in jsonio.as_object(inner.get(NAMED_MEMBERS[0])))
 
 
 def _fields(dialect: Dialect, edit: Edit, sent: Json) -> set[str]:
