@@ -41,7 +41,7 @@ def scrub(recording: Recording) -> Scrubbed:
     masker = RecordMasker(policy, words, original_steps)
     records = [(time, masker.entry(entry)) for time, entry in originals]
     state_masker = StateMasker(policy, words, _first_request(originals), _first_request(records))
-    state = state_as_json(state_masker.state(state_from_json(recording.state or {})))
+    state = state_as_json(state_masker.rebuilt(state_from_json(recording.state or {})))
 
     header = recording.policy and {"digest": policy.digest}
     steps = list(Player(replace(recording, records=lambda: iter(records), state=state, policy=header), policy).steps())

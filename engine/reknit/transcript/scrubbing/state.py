@@ -6,14 +6,15 @@ Each part is built anew from its numbers and its masked texts, so that a text wh
 import re
 from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from reknit.basics.json_paths import strings_in
 from reknit.core.digests import digest
-from reknit.core.interface.events import Failure
 from reknit.core.interface.plan import Mend, Plan, Trial
 from reknit.core.judging.identity import Caller
-from reknit.core.state import Checkpoint, Run, ThreadState, Tool, Tools, Turn, Verdict
+from reknit.core.state import Checkpoint, Tools
 from reknit.policy.compiled import Policy
 from reknit.policy.facts import FACTS, Value
 from reknit.transcript.scrubbing.policy import keep_own_texts
@@ -35,52 +36,34 @@ class StateMasker:
         self._caller = Caller(policy, parse(first).request)
         self._masked_caller = Caller(policy, parse(masked_first).request)
         self._known = {*strings_in(policy.resolved), *(value for fact in FACTS.values() for value in fact.values)}
+        self._maskers: dict[str, Callable[[Any], Any]] = {  # by the name of the field, in whichever part
+            **dict.fromkeys(("turn", "run", "verdict", "failure"), self.rebuilt),
+            **dict.fromkeys(("key", "id"), words.id),
+            **dict.fromkeys(("outcome", "mode", "end", "rule"), self._word),
+            **dict.fromkeys(("type", "code", "reason"), words.error_name),
+            **dict.fromkeys(("remints", "spent"), self._counts),
+            **{name: partial(self._digest, digest_of=attrgetter(name)) for name in ("anchor", "exact", "sampling")},
+            "conversation": lambda text: text if _UUID.fullmatch(text) else words.id(text),
+            "message": words.error_message,
+            "model": words.model,
+            "name": words.tool,
+            "stage": str,
+            "tools": lambda tools: Tools(map(self.rebuilt, tools)),
+            "barriers": lambda names: list(map(self._word, names)),
+            "checkpoint": self._checkpoint,
+            "facts": self._facts,
+            "mends": self._mends,
+        }
 
-    def state(self, state: ThreadState) -> ThreadState:
-        is_minted = _UUID.fullmatch(state.conversation)
-        return ThreadState(
-            **_numbers(state),
-            conversation=state.conversation if is_minted else self._words.id(state.conversation),
-            checkpoint=state.checkpoint and self._checkpoint(state.checkpoint),
-            remints={self._word(rule): count for rule, count in state.remints.items()},
-            mends=self._mends(state.mends),
-            turn=state.turn and self._turn(state.turn),
-        )
+    def rebuilt(self, part: Any) -> Any:
+        """The state, or any part of it. Counts, times and flags stay as they are."""
+        values = {field.name: getattr(part, field.name) for field in fields(part)}
+        numbers = {name: value for name, value in values.items() if isinstance(value, int | None)}
+        masked = {name: value and self._maskers[name](value) for name, value in values.items() if name in self._maskers}
+        return type(part)(**numbers | masked)
 
-    def _turn(self, turn: Turn) -> Turn:
-        return Turn(
-            **_numbers(turn),
-            key=self._words.id(turn.key),
-            model=self._words.model(turn.model),
-            anchor=self._digest(turn.anchor, lambda caller: caller.anchor),
-            exact=self._digest(turn.exact, lambda caller: caller.exact),
-            sampling=self._digest(turn.sampling, lambda caller: caller.sampling),
-            outcome=turn.outcome and self._word(turn.outcome),
-            spent={self._word(budget): count for budget, count in turn.spent.items()},
-            mends=self._mends(turn.mends),
-            tools=Tools(map(self._tool, turn.tools)),
-            barriers=list(map(self._word, turn.barriers)),
-            checkpoint=turn.checkpoint and self._checkpoint(turn.checkpoint),
-            run=turn.run and self._run(turn.run),
-            verdict=turn.verdict and self._verdict(turn.verdict),
-        )
-
-    def _run(self, run: Run) -> Run:
-        return Run(
-            **_numbers(run),
-            mode=self._word(run.mode),
-            end=run.end and self._word(run.end),
-            failure=run.failure and self._failure(run.failure),
-        )
-
-    def _tool(self, tool: Tool) -> Tool:
-        return Tool(
-            **_numbers(tool),
-            key=self._words.id(tool.key),
-            id=self._words.id(tool.id),
-            name=self._words.tool(tool.name),
-            stage=tool.stage,
-        )
+    def _counts(self, counts: dict[str, int]) -> dict[str, int]:
+        return {self._word(name): count for name, count in counts.items()}
 
     def _checkpoint(self, checkpoint: Checkpoint) -> Checkpoint:
         covers_only_setup = checkpoint.prefix == self._caller.setup
@@ -99,27 +82,14 @@ class StateMasker:
             answer=self._digest(checkpoint.answer, answer),
         )
 
-    def _verdict(self, verdict: Verdict) -> Verdict:
+    def _facts(self, facts: dict[str, Value]) -> dict[str, Value]:
         read = {"end", "class", *self._policy.facts_read}
-        facts = {name: self._fact(name, value) for name, value in verdict.facts.items() if name in read}
-        return Verdict(facts, self._failure(verdict.failure), verdict.status, verdict.rule and self._word(verdict.rule))
+        return {name: self._fact(name, value) for name, value in facts.items() if name in read}
 
     def _fact(self, name: str, value: Value) -> Value:
         if isinstance(value, tuple):
             return tuple(str(self._fact(name, each)) for each in value)
         return self._words.said(value, name) if isinstance(value, str) and value not in self._known else value
-
-    def _failure(self, failure: Failure) -> Failure:
-        def name(text: str | None) -> str | None:
-            return text and self._words.error_name(text)
-
-        return Failure(
-            **_numbers(failure),
-            message=self._words.error_message(failure.message),
-            type=name(failure.type),
-            code=name(failure.code),
-            reason=name(failure.reason),
-        )
 
     def _mends(self, memory: dict[str, tuple[Mend, ...]]) -> dict[str, tuple[Mend, ...]]:
         masked = {}
@@ -151,9 +121,3 @@ class StateMasker:
 
     def _word(self, text: str) -> str:
         return text if text in self._known else self._words.alias(text, "name")
-
-
-def _numbers(holder: Any) -> dict[str, Any]:
-    """Counts, times and flags."""
-    values = {field.name: getattr(holder, field.name) for field in fields(holder)}
-    return {name: value for name, value in values.items() if isinstance(value, int)}
