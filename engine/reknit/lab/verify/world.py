@@ -4,7 +4,6 @@ import io
 import pickle
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any
 
 from google.protobuf.message import Message
 from pydantic import BaseModel
@@ -80,15 +79,20 @@ class World:
         """Pickling once and loading for each move is many times faster than `deepcopy`."""
         self.checker.decisions, self.checker.findings = [], []
         shared: list[object] = []
-        buffer = io.BytesIO()
-        _Sharing(buffer, shared).dump(self)
-        data = buffer.getvalue()
 
-        def copy() -> World:
-            world: World = _Restoring(io.BytesIO(data), shared).load()
-            return world
+        class Sharing(pickle.Pickler):
+            def persistent_id(self, obj: object) -> int | None:
+                if not issubclass(type(obj), _NEVER_CHANGED):
+                    return None
+                shared.append(obj)
+                return len(shared) - 1
 
-        return copy
+        class Restoring(pickle.Unpickler):
+            def persistent_load(self, pid: int) -> object:
+                return shared[pid]
+
+        Sharing(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(self)
+        return lambda: Restoring(io.BytesIO(buffer.getvalue())).load()
 
     def key(self) -> Hashable:
         """What states must share to be merged. Times, ids, texts and counts of retries are left out."""
@@ -200,24 +204,3 @@ class World:
         for _ in range(writes):
             if self.checker.attempt is not None:
                 self._feed(Wrote(self.checker.attempt))
-
-
-class _Sharing(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, shared: list[object]) -> None:
-        super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self._shared = shared
-
-    def persistent_id(self, obj: Any) -> int | None:
-        if not issubclass(type(obj), _NEVER_CHANGED):
-            return None
-        self._shared.append(obj)
-        return len(self._shared) - 1
-
-
-class _Restoring(pickle.Unpickler):
-    def __init__(self, file: io.BytesIO, shared: list[object]) -> None:
-        super().__init__(file)
-        self._shared = shared
-
-    def persistent_load(self, pid: Any) -> object:
-        return self._shared[pid]
