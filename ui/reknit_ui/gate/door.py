@@ -86,7 +86,7 @@ class Door:
     async def _take_pointed(self, relay: Relay, request: Request) -> None:
         """A request to a base URL that names the gate."""
         run = self._run
-        if f"{request.path}/".startswith("/reknit/"):  # the web view has a token of its own
+        if re.match(r"/reknit($|[/?])", request.target):  # the web view has a token of its own
             return await relay.to_engine(request, request.target, as_local=False)
         pointed = _POINTED.fullmatch(request.target)
         if not pointed or not secrets.compare_digest(pointed["secret"], run.secret):

@@ -8,12 +8,12 @@ from typing import Any
 
 from reknit.proxy.listening import DECLINED, SENT_TO
 from reknit.proxy.upstream.trust import shared_context
-from reknit.proxy.upstream.tunnel import login_for
+from reknit.proxy.upstream.tunnel import login_for, reach
 from reknit_ui.gate.known import KNOWN, matches
 from reknit_ui.gate.requests import Request
 from reknit_ui.gate.servers import Server
 from reknit_ui.gate.state import Run
-from reknit_ui.gate.streams import BROKEN, Link, connect, office_for, tunnel_to
+from reknit_ui.gate.streams import BROKEN, Link, office_for, tunnel_to
 
 FOR_THE_GATE: dict[bytes, bytes | None] = {b"Proxy-Authorization": None, b"Proxy-Connection": None}
 _MAX_HEAD = 1 << 20
@@ -167,7 +167,7 @@ class Relay:
         self.close()
         ca_file = self._run.config.ca_file
         try:
-            self._onward = link = await (connect(Server.at(office), ca_file) if office else tunnel_to(server, ca_file))
+            self._onward = link = Link(*await reach(office, ca_file)) if office else await tunnel_to(server, ca_file)
             if server.scheme == "https":
                 await link.writer.start_tls(shared_context(ca_file), server_hostname=server.host)
         except BROKEN as error:

@@ -38,10 +38,6 @@ class Request:
         link.unread = taken
         return None
 
-    @property
-    def path(self) -> str:
-        return self.target.partition("?")[0]
-
     def head_with(self, target: str, changed: Mapping[bytes, bytes | None]) -> bytes:
         """A header that is changed to None is left out."""
         gone = {name.lower() for name in changed}

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reknit.proxy.config.outbound import proxy_for
-from reknit.proxy.upstream.trust import shared_context
 from reknit.proxy.upstream.tunnel import tunnel
 from reknit_ui.gate.servers import Server
 
@@ -52,12 +51,6 @@ class Link:
 
 def office_for(server: Server) -> str | None:
     return None if server.is_loopback else proxy_for(server.url)
-
-
-async def connect(server: Server, ca_file: Path | None) -> Link:
-    """Directly, and with TLS if it is an https server."""
-    secure = shared_context(ca_file) if server.scheme == "https" else None
-    return Link(*await asyncio.open_connection(server.host, server.port, ssl=secure))
 
 
 async def tunnel_to(server: Server, ca_file: Path | None) -> Link:

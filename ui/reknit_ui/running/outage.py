@@ -1,7 +1,6 @@
 """Shows an outage while the command runs, from the events that its proxy logs. The screen is the command's."""
 
 import contextlib
-import json
 import math
 import os
 import select
@@ -11,7 +10,7 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from reknit.basics.jsonio import Json
+from reknit.basics.jsonio import Json, object_in
 from reknit.basics.plaintext import one_line
 from reknit.policy.units import show_duration
 
@@ -111,8 +110,7 @@ def showing_outages(events: int, out: int, environment: Mapping[str, str]) -> It
                 *lines, _ = os.pread(events, os.fstat(events).st_size - read, read).split(b"\n")
                 for line in lines:
                     read += len(line) + 1
-                    with contextlib.suppress(ValueError):  # a process was killed in the middle of it
-                        outages.note(json.loads(line), now)
+                    outages.note(object_in(line) or {}, now)  # a process may have been killed in the middle of it
                 # While the terminal is full, the command may be half-way through a sequence.
                 if select.select([], [out], [], 0)[1]:
                     _write(out, display.update(outages.longest(now), now))

@@ -1,11 +1,9 @@
 """The line that follows a run, from the events that its proxy logged."""
 
-import contextlib
-import json
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from reknit.basics.jsonio import Json
+from reknit.basics.jsonio import Json, object_in
 from reknit.basics.plaintext import counted, one_line
 
 _NO_CALL = (
@@ -24,18 +22,12 @@ _Turn = tuple[object, object]
 
 def outcome_line(lines: Iterable[str], flags: Sequence[str], *, observing: bool = False) -> str | None:
     """None if there is nothing to tell. `flags` let another command find the same data folder."""
-    events = list(_parsed(lines))
+    events = list(filter(None, map(object_in, lines)))  # a process may have been killed in the middle of one
     missed = _unprotected([event for event in events if event.get("event") == "unprotected"])
     if not missed and not any("thread" in event for event in events):
         missed = _NO_CALL
     said = ". ".join(filter(None, [missed] if observing else [missed, _mends(events), _turns(events, flags)]))
     return f"reknit: {said}" if said else None
-
-
-def _parsed(lines: Iterable[str]) -> Iterator[Json]:
-    for line in lines:
-        with contextlib.suppress(ValueError):  # a process was killed in the middle of it
-            yield json.loads(line)
 
 
 def _unprotected(events: Sequence[Json]) -> str:

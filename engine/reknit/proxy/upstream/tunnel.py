@@ -7,6 +7,8 @@ from urllib.parse import unquote, urlsplit
 
 from reknit.proxy.upstream.trust import shared_context
 
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
 
 class TunnelRefusedError(OSError):
     def __init__(self, status: str) -> None:
@@ -28,15 +30,19 @@ def head_of(first_line: bytes, headers: list[tuple[bytes, bytes]]) -> bytes:
     return b"\r\n".join([first_line, *(b"%s: %s" % each for each in headers), b"", b""])
 
 
-async def tunnel(
-    proxy: str | None, host: str, port: int, ca_file: Path | None
-) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    """Bare bytes, directly if there is no proxy. `ca_file` is for an https:// one. Raises OSError."""
+async def reach(proxy: str, ca_file: Path | None) -> Streams:
+    """The proxy itself. `ca_file` is for an https:// one."""
+    url = urlsplit(proxy)
+    usual_port, secure = (443, shared_context(ca_file)) if url.scheme == "https" else (80, None)
+    return await asyncio.open_connection(url.hostname, url.port or usual_port, ssl=secure)
+
+
+async def tunnel(proxy: str | None, host: str, port: int, ca_file: Path | None) -> Streams:
+    """Bare bytes, directly if there is no proxy. Raises OSError."""
     if proxy is None:
         return await asyncio.open_connection(host, port)
-    url, authority = urlsplit(proxy), (f"[{host}]:{port}" if ":" in host else f"{host}:{port}").encode()
-    usual_port, secure = (443, shared_context(ca_file)) if url.scheme == "https" else (80, None)
-    reader, writer = await asyncio.open_connection(url.hostname, url.port or usual_port, ssl=secure)
+    authority = (f"[{host}]:{port}" if ":" in host else f"{host}:{port}").encode()
+    reader, writer = await reach(proxy, ca_file)
     try:
         writer.write(head_of(b"CONNECT %s HTTP/1.1" % authority, [(b"Host", authority), *login_for(proxy)]))
         status = (await reader.readline()).decode("latin-1").strip().partition(" ")[2]
