@@ -160,7 +160,6 @@ _USUAL = api.Dialect(
     ),
     reader=ToyReader,
     writer=ToyWriter,
-    recognises=lambda payload: "bits" in payload,
     form_of=lambda payload: ("body" if "why" in payload else "event") if "bits" in payload else None,
     is_request=lambda body: "turns" in body,
     entries=lambda body: body["turns"],

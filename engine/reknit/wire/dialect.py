@@ -18,7 +18,7 @@ from reknit.wire.grammar import Grammar, Occasion
 from reknit.wire.sse import Event, events_in
 from reknit.wire.urls import Urls
 
-Form = Literal["event", "body"]
+Form = Literal["event", "body", "error"]
 Speech = Literal["text", "reasoning"]
 _NOTES = ("type", "title", "description", "$schema")  # in a tool's schema, these declare no parameter
 _NO_PARAMETERS: list[tuple[str, object]] = [("properties", {}), ("required", []), ("additionalProperties", False)]
@@ -237,8 +237,7 @@ class Dialect:
     grammar: type[Grammar] = Grammar
     reader: type[Reader]
     writer: type[Writer]
-    recognises: Callable[[Json], bool]  # whether an event or a body is one of its own
-    form_of: Callable[[Json], Form | None]  # stricter: None for all but a model's output, whatever else a file holds
+    form_of: Callable[[Json], Form | None]  # None for all but its own output and errors, whatever else a file holds
     is_request: Callable[[Json], bool]  # for a captured body whose URL leaves a doubt
     entries: Callable[[Json], list[Json]]  # the history field, as a list
     answer_entries: Callable[[Json], list[Json]] = lambda body: []  # of a whole answer, if its reader skips reasoning

@@ -44,7 +44,7 @@ def dialect_at(url: str) -> Dialect | None:
 
 def form_of(payload: Json) -> Form | None:
     """Tells a model's output from other JSON, which may well have a `message` or `choices` of its own."""
-    return next(filter(None, (each.form_of(payload) for each in in_every_envelope())), None)
+    return next((form for each in in_every_envelope() if (form := each.form_of(payload)) in ("event", "body")), None)
 
 
 @dataclass(slots=True)

@@ -91,7 +91,7 @@ class HostSocket(SocketRelay):
                 arrival = asyncio.ensure_future(self._waiting.get())
                 await unless_host_leaves(self._stand_by(), arrival)
                 self._state[IS_ANSWERING] = True
-                await self._answer(arrival.result().data, SocketReply(self._send, self._latest))
+                await self._answer(arrival.result().data, SocketReply(self._tell, self._latest))
                 self._state[IS_ANSWERING] = False
         except ConnectionAbortedError:
             code, reason = self._upstream.farewell or (_NORMAL, "")

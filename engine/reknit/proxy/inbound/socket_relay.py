@@ -12,7 +12,6 @@ from starlette.types import Message, Receive, Scope, Send
 from reknit.proxy.config.setup import Setup
 from reknit.proxy.inbound.model_endpoint import unless_host_leaves
 from reknit.proxy.inbound.refusals import Refuse, refusal
-from reknit.proxy.inbound.socket_reply import say
 from reknit.proxy.inbound.upload import Upload
 from reknit.proxy.listening import IS_ANSWERING, IS_STOPPING, ON_PING
 from reknit.proxy.threads.services import Services
@@ -93,7 +92,9 @@ class SocketRelay:
                 await self._tell(await self._upstream.receive())
 
     async def _tell(self, payload: Payload) -> None:
-        await say(self._send, payload)
+        content = {"bytes": payload.data} if payload.is_binary else {"text": payload.data.decode(errors="replace")}
+        with contextlib.suppress(OSError):  # the socket's reader learns of it too
+            await self._send({"type": "websocket.send", **content})
 
     async def _close(self, code: int, reason: str = "") -> None:
         with contextlib.suppress(OSError):

@@ -1,9 +1,9 @@
 """Writes an HTTP response as the messages of a host's WebSocket."""
 
-import contextlib
+from collections.abc import Awaitable, Callable
 
 from starlette.datastructures import Headers
-from starlette.types import Message, Send
+from starlette.types import Message
 
 from reknit.basics import jsonio
 from reknit.basics.jsonio import Json
@@ -12,14 +12,8 @@ from reknit.wire import sse
 from reknit.wire.responses.socket import Latest, as_event, is_ending
 
 
-async def say(send: Send, payload: Payload) -> None:
-    content = {"bytes": payload.data} if payload.is_binary else {"text": payload.data.decode(errors="replace")}
-    with contextlib.suppress(OSError):  # the socket's reader learns of it too
-        await send({"type": "websocket.send", **content})
-
-
 class SocketReply:
-    def __init__(self, send: Send, latest: Latest) -> None:
+    def __init__(self, send: Callable[[Payload], Awaitable[None]], latest: Latest) -> None:
         self.has_ended = False  # in a way that the host takes for an end
         self._send = send
         self._latest = latest
@@ -41,4 +35,4 @@ class SocketReply:
     async def tell(self, event: Json, data: bytes = b"") -> None:
         self._latest.follow(event)
         self.has_ended = self.has_ended or is_ending(event)
-        await say(self._send, Payload(data or jsonio.dumps(event)))
+        await self._send(Payload(data or jsonio.dumps(event)))

@@ -71,10 +71,6 @@ class UpstreamSocket:
         self._refusers = set[httpx.URL]()
         self._asked: tuple[Json, bytes] = {}, b""
 
-    @property
-    def is_open(self) -> bool:
-        return self._open is not None
-
     def stand_for(self, message: Json, data: bytes) -> None:
         """The host's message that is being answered."""
         self._asked = message, data

@@ -47,7 +47,7 @@ def _dialect_of(exchange: Exchange) -> Dialect | None:
     if exchange.method != "POST":
         return None
     payloads, by_path = exchange.payloads(), exchange.api_by_path
-    by_answer = next((each for payload in payloads for each in DIALECTS.values() if each.recognises(payload)), None)
+    by_answer = next((each for payload in payloads for each in DIALECTS.values() if each.form_of(payload)), None)
     if any(map(form_of, payloads)):
         return by_path or by_answer
     # With no output to go by, it may be a call that failed.

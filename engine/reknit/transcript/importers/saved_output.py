@@ -167,7 +167,7 @@ class _Stream:
 
 
 def _reader_of(payload: Json) -> Reader | None:
-    return next((reader_for(each) for each in DIALECTS.values() if each.recognises(payload)), None)
+    return next((reader_for(each) for each in DIALECTS.values() if each.form_of(payload)), None)
 
 
 def _read(reader: Reader | None, payload: Json) -> list[object]:

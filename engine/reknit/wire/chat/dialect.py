@@ -11,18 +11,15 @@ from reknit.wire.forms import openai_error_body
 from reknit.wire.urls import Urls
 
 
-def _recognises(payload: Json) -> bool:
-    is_bare_error = payload.get("error") and not payload.keys() & {"type", "object", "sequence_number"}
-    return "choices" in payload or bool(is_bare_error)
-
-
 def _form_of(payload: Json) -> Form | None:
     choices = as_objects(payload.get("choices"))
     if payload.get("object") == "chat.completion" or any(isinstance(each.get("message"), dict) for each in choices):
         return "body"
     is_chunk = payload.get("object") == "chat.completion.chunk" or "prompt_filter_results" in payload
     has_delta = any(isinstance(each.get("delta"), dict) for each in choices)
-    return "event" if is_chunk or has_delta or payload.get("choices") == [] else None  # a chunk of usage has none
+    if is_chunk or has_delta or payload.get("choices") == []:  # a chunk of usage has none
+        return "event"
+    return "error" if payload.get("error") and not payload.keys() & {"type", "object", "sequence_number"} else None
 
 
 def _extended(entries: list[Json], items: list[Item]) -> list[Json]:
@@ -84,7 +81,6 @@ DIALECT = Dialect(
     grammar=ChatGrammar,
     reader=ChatReader,
     writer=writer.ChatWriter,
-    recognises=_recognises,
     form_of=_form_of,
     is_request=has_model_and_messages,
     history=history.history,

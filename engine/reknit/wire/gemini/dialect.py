@@ -98,7 +98,6 @@ _USUAL = Dialect(
     error_body=writer.error_body,
     reader=GeminiReader,
     writer=writer.GeminiWriter,
-    recognises=lambda payload: _form_of(payload) is not None,
     form_of=_form_of,
     is_request=lambda body: any("parts" in each for each in as_objects(body.get("contents"))),
     history=history.history,

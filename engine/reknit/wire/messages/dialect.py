@@ -21,15 +21,12 @@ _HOLDERS = {  # for each type of event, the member that holds its object
 }
 
 
-def _recognises(payload: Json) -> bool:
-    kind = str(payload.get("type"))
-    return kind.startswith(("message", "content_block")) or (kind == "error" and "sequence_number" not in payload)
-
-
 def _form_of(payload: Json) -> Form | None:
     kind = jsonio.as_text(payload.get("type"))
     if kind == "message" and payload.get("role") == "assistant" and isinstance(payload.get("content"), list):
         return "body"
+    if kind == "error" and "sequence_number" not in payload:
+        return "error"
     return "event" if kind in _HOLDERS and isinstance(payload.get(_HOLDERS[kind]), dict) else None
 
 
@@ -94,7 +91,6 @@ _DIRECT = Dialect(
     grammar=MessagesGrammar,
     reader=MessagesReader,
     writer=writer.MessagesWriter,
-    recognises=_recognises,
     form_of=_form_of,
     is_request=has_model_and_messages,
     history=history.history,

@@ -13,18 +13,14 @@ from reknit.wire.urls import Urls
 _STAGES = [f"response.{each}" for each in ("created", "queued", "in_progress", "completed", "incomplete", "failed")]
 
 
-def _recognises(payload: Json) -> bool:
-    kind = str(payload.get("type"))
-    is_error = "sequence_number" in payload and bool(kind == "error" or payload.get("error"))
-    return kind.startswith("response.") or payload.get("object") == "response" or is_error
-
-
 def _form_of(payload: Json) -> Form | None:
     if payload.get("object") == "response" and payload.keys() & {"output", "model"}:
         return "body"
     kind = as_text(payload.get("type"))
     is_about_a_part = kind.startswith("response.") and payload.keys() & {"item", "delta", "output_index"}
-    return "event" if is_about_a_part or (kind in _STAGES and isinstance(payload.get("response"), dict)) else None
+    if is_about_a_part or (kind in _STAGES and isinstance(payload.get("response"), dict)):
+        return "event"
+    return "error" if "sequence_number" in payload and (kind == "error" or payload.get("error")) else None
 
 
 def _is_request(body: Json) -> bool:
@@ -105,7 +101,6 @@ DIALECT = Dialect(
     grammar=ResponsesGrammar,
     reader=ResponsesReader,
     writer=writer.ResponsesWriter,
-    recognises=_recognises,
     form_of=_form_of,
     is_request=_is_request,
     history=history.history,

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 
 from reknit.basics import jsonio
-from reknit.basics.json_values import has_too_many_values
 from reknit.basics.jsonio import Json, as_object, as_objects, as_text, omitting
 from reknit.policy.facts import is_secret
 from reknit.wire.framing import HttpFramer
@@ -111,7 +110,7 @@ class SocketFramer:
 
 def event_in(data: bytes) -> Json:
     """Empty if the message cannot be read."""
-    return {} if has_too_many_values(data) else jsonio.object_in(data, finite=False) or {}
+    return jsonio.object_in(data, finite=False) or {}
 
 
 def is_close_code(code: int) -> bool:
