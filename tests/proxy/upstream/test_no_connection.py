@@ -6,6 +6,7 @@ import datetime
 import json
 import socket
 import ssl
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
@@ -13,6 +14,7 @@ import trustme
 from typer.testing import CliRunner
 
 from proxy.kit import WHOLE, answering, ask, before, with_routes
+from reknit.proxy.upstream import trust
 from reknit_ui.cli.main import app
 
 pytestmark = pytest.mark.anyio
@@ -102,6 +104,7 @@ async def test_a_proxy_that_wants_a_login_for_plain_http_is_reported_at_once(tmp
 @pytest.mark.parametrize("source", ["system", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "--ca-file", "keychain", "none"])
 async def test_an_issuer_is_trusted_wherever_it_was_added(kind, source, tmp_path, environment, monkeypatch):
     AUTHORITY.cert_pem.write_to_path(ca_file := tmp_path / "ca.pem")
+    monkeypatch.setattr(trust, "_context_under", cache(trust._context_under.__wrapped__))  # no other test's context
     if source == "system":
         monkeypatch.setattr(ssl.SSLContext, "set_default_verify_paths", lambda tls: tls.load_verify_locations(ca_file))
     elif source == "keychain":  # as on macOS, the certificates go through truststore
