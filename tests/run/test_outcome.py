@@ -11,11 +11,11 @@ ANSWERED = {"event": "turn", "status": "completed", "outcome": "answered"}
 CALLED = {"event": "turn", "status": "running", "outcome": "called_tools"}
 FAILED = {"event": "turn", "status": "failed", "outcome": "final"}
 OVERFLOW = [{"event": "recovery", "fault": "context_overflow", "retried_by": None}, FAILED]
-TRIED, TAKEN = ({"event": "edit", "mended": [f"{name} (r, loses settings)"]} for name in ("seed", "top_p"))
+MENDED = {"mended": ["top_p (r, loses settings)"]}
 
 
 def said(*events):
-    return outcome_line([json.dumps({"thread": "t", "turn": 1} | each) + "\n" for each in events], [])
+    return outcome_line([json.dumps({"thread": "t", "turn": 1, "mended": []} | each) + "\n" for each in events], [])
 
 
 @pytest.mark.parametrize(
@@ -36,9 +36,9 @@ def said(*events):
         ([*OVERFLOW, ANSWERED | {"thread": "compacted"}], None),
         ([CALLED | {"thread": "parent"}, *OVERFLOW, ANSWERED | {"thread": "parent"}], "reknit: 1 turn failed"),
         ([FAILED, ANSWERED | {"turn": 2}], "reknit: 1 turn failed"),
-        ([OURS, TRIED, OURS, TAKEN, ANSWERED], "reknit: changed top_p (r, loses settings). 1 turn recovered"),
-        ([TAKEN, CALLED, TAKEN, ANSWERED], "reknit: changed top_p (r, loses settings)"),
-        ([OURS, TRIED, FAILED], "reknit: 1 turn failed"),
+        ([OURS, ANSWERED | MENDED], "reknit: changed top_p (r, loses settings). 1 turn recovered"),
+        ([CALLED | MENDED, ANSWERED | MENDED], "reknit: changed top_p (r, loses settings)"),
+        ([OURS, FAILED | MENDED], "reknit: 1 turn failed"),
     ],
 )
 def test_only_what_reknit_itself_recovered_is_counted(events, line):

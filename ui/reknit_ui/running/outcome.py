@@ -47,15 +47,8 @@ def _named(things: Iterable[str]) -> str:
 
 def _mends(events: Iterable[Json]) -> str:
     """Edits that were only tried, on a request that failed all the same, changed no answer."""
-    sent: dict[_Turn, list[str]] = {}
-    taken: list[str] = []
-    for event in events:
-        turn = (event.get("thread"), event.get("turn"))
-        if event.get("event") == "edit":
-            sent[turn] = event["mended"]
-        elif event.get("event") == "turn":
-            mended = sent.pop(turn, [])
-            taken += mended if event["status"] != "failed" else []
+    answered = (each for each in events if each.get("event") == "turn" and each["status"] != "failed")
+    taken = [mend for each in answered for mend in each["mended"]]
     return f"changed {_named(taken)}" if taken else ""
 
 
