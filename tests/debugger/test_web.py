@@ -19,7 +19,7 @@ def test_from_the_list_to_the_rule_and_why_not_the_others(start, page, examples)
     press(page, "/")
     page.keyboard.type("class:stall")
     expect(page.locator("tr.recording")).to_have_count(1)
-    page.keyboard.type(" host:")
+    page.keyboard.insert_text(" host:")  # at once, since `host` alone is a word that no turn has
     expect(page.locator("#count")).to_have_text("`host:` needs a value")
     press(page, "Enter", "Enter")
 
