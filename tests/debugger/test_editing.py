@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from debugger.kit import FINE, opened, paste, reknit, saved, traced
 from debugger.test_tui import Screens, press, screen
+from flying import eventually
 from reknit.lab.drafting import DraftError, draft_rule
 from reknit.lab.redrafting import drafted_into, remembered
 from reknit.policy.load import policy_from_text
@@ -220,6 +221,7 @@ def test_in_a_browser_a_draft_that_is_slow_to_come_is_not_overtaken(start, page)
     page.route("**/api/rule?*", lambda route: held.append(route), times=1)
     page.keyboard.type("c]c")
     expect(page.locator("#verdict")).to_contain_text("turn 3")
+    eventually(lambda: page.wait_for_timeout(10) or held)  # routes are handled only within a call to the page
     held.pop().continue_()
     expect(page.locator("#yaml")).to_have_value(re.compile("my-server-error.*my-repair", re.DOTALL))
 
