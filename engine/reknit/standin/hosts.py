@@ -3,11 +3,9 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 
 from reknit.core.interface.events import CallSeen, Ended, Failing, Failure, Finishing, Piece
-from reknit.policy.load import load_policy
-from reknit.policy.settings import Reading
+from reknit.transcript.importers.exchanges import reader_for
 from reknit.wire.attempt import read_frame
 from reknit.wire.dialects import Parsed
 from reknit.wire.framing import HttpFramer
@@ -56,7 +54,7 @@ class Seen:
 
     def read(self, request: Parsed) -> "Seen":
         framer = HttpFramer(0, self.status, request.dialect.framing)
-        reader = request.dialect.new_reader(request.source.body, _usual_reading())
+        reader = reader_for(request.dialect, request.source.body)  # whatever policy is under test
         for frame in [*framer.feed(self.raw), *framer.close("eof")] if self.status else []:
             self.frames += [frame.data] if isinstance(frame, Frame) else []
             for event in read_frame(reader, frame, self.status, self.headers, 0) if isinstance(frame, Frame) else []:
@@ -71,12 +69,6 @@ class Seen:
                 elif isinstance(event, Ended | Failing):
                     self.error = self.error or (event.ended if isinstance(event, Failing) else event).failure
         return self
-
-
-@cache
-def _usual_reading() -> Reading:
-    """A host reads as it does whatever policy is under test."""
-    return load_policy().document.reading
 
 
 def _sdk_retries(seen: Seen) -> bool:

@@ -78,8 +78,8 @@ class Exchange:
         return b"".join(given.data + b"\n\n" for given in self.inputs(0) if isinstance(given, Frame))
 
 
-def reader_for(dialect: Dialect) -> Reader:
-    return dialect.new_reader({}, shipped_policy("default").document.reading)
+def reader_for(dialect: Dialect, request: Json | None = None) -> Reader:
+    return dialect.new_reader(request or {}, shipped_policy("default").document.reading)
 
 
 def exchange_records(exchanges: list[Exchange], *, are_apart: bool) -> Iterator[Record]:
