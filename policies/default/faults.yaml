@@ -66,18 +66,20 @@ classify:
     when:
       upstream: sse
       error.status: [403, 429]
-      not: {any: [{retry_after: {at_most: 10m}}, {retry_after: {exists: false}, error.text: {pattern: '(?i)per[ -]?min|concurren'}}]}
+      not:
+        any:
+          - {retry_after: {at_most: 10m}}
+          - {retry_after: {exists: false}, error.text: {pattern: '(?i)per[ -]?(min|sec)|\b[RTQ]P[MS]\b|concurren|burst|频繁'}}
       any:
         - {retry_after: {exists: true}, response.header.retry-after: {exists: false}}
         - error.text:
             - pattern: '(?i)usage limit (has been )?reached|reached your [^.]{0,30}usage limit|使用上限'
             - pattern: '(?i)(daily|weekly|monthly)( rate| usage)? limit|(hour|week|month) allocated quota|calls / month'
             - pattern: '(?i)(tokens|requests|models)[ -]per[ -]day|RequestsPerDay|TokensPerModelPerDay'
-        - all:   # an allowance for a long period, and a word for its end
-            - error.text:
-                - pattern: '(?i)\b(subscription|\d+.(hour|day|week)|daily|weekly|monthly|today.s) (\w+ ){0,2}(quota|allowance|allocation|budget)\b'
-                - pattern: '(套餐|今日|每日|本周|每周|本月|每月).{0,8}(额度|限额|配额)'
-            - error.text: {pattern: '(?i)exceeded|exhausted|reached|used up|用完|用尽|耗尽'}
+        - error.text:   # an allowance for a long period, and in the same sentence a word for its end
+            - pattern: '(?i)\b(subscription|\d+.(hour|day|week)|daily|weekly|monthly|today.s) (\w+ ){0,2}(quota|allowance|allocation|budget)\b([^.\n]|\.\S)*(exceeded|exhausted|reached|used up)'
+            - pattern: '(?i)(exceeded|exhausted|reached|used up)[^.\n]*\b(subscription|\d+.(hour|day|week)|daily|weekly|monthly|today.s) (\w+ ){0,2}(quota|allowance|allocation|budget)\b'
+            - pattern: '(套餐|今日|每日|本周|每周|本月|每月).{0,8}(额度|限额|配额)[^。\n]*(用完|用尽|耗尽)'
     class: quota
     http_status: 429
   - id: above-the-limit-per-minute
@@ -85,6 +87,24 @@ classify:
     when: {error.message: {pattern: '(?i)request too large for .* on (input )?tokens per min'}}
     class: context_overflow
     http_status: 400
+
+  - id: beyond-the-plans-context
+    why: The plan has no long context, and no wait buys it. Claude Code has its own advice for this error.
+    when:
+      all:
+        - &long-context-not-paid-for
+          error.status: 429
+          error.message: {pattern: '(?i)(usage|credits?) (is |are )?required for (long|1M) context'}
+          any: [{error.repeats: {at_least: 2}}, {error.retryable: false}, {retry_after: {above: 60s}}]   # it can be a blip
+      request.size: {at_least: 500000}
+      not: {host: claude-code}
+    class: context_overflow
+    http_status: 400
+  - id: long-context-not-paid-for
+    why: The history is short, so compacting it would not help.
+    when: *long-context-not-paid-for
+    class: quota
+    http_status: 429
 
   - id: context-overflow
     when:
@@ -94,7 +114,7 @@ classify:
         - upstream: sse
           not:
             any:
-              - {error.status: [401, 403, 429]}   # throttling speaks of too many tokens as well
+              - {error.status: [403, 429]}   # throttling speaks of too many tokens as well
               - {error.text: {pattern: 'max_(completion_)?tokens.{0,12} is (too large|greater than)'}}
           error.text:
             - pattern: '(?i)(prompt|input|input token length)( is)? too long|prompt exceeds max|range of input length'
@@ -110,14 +130,16 @@ classify:
     why: Each server has its own sentence, but all name the length of the input and say that it is too much.
     when:
       upstream: sse
-      error.status: [400, 413, 422, {at_least: 500}, {exists: false}]
+      any:
+        - {error.status: [400, 401, 413, 422, 500, {exists: false}]}
+        - {error.status: {above: 500}, error.repeats: {at_least: 3}}   # a full server counts tokens too, but not for long
       all:
         - error.text:
             - pattern: '(?i)(input|prompt|conversation|total|sequence)[ _](tokens|token count|length)|context[ _](length|window|size|limit|overflow)'
-            - pattern: '(?i)(prompt|input|conversation|context)(_| | is )too[ _](long|large)|(prompt|input|request) (has|of|is|contains) [\d,]+ tokens'
-            - pattern: '(?i)上下文|(输入|提示词|prompt).{0,6}(长度|token|[过超太]长)|コンテキスト|컨텍스트|контекст|context[oe]\b|kontext'
+            - pattern: '(?i)(prompt|input|conversation|context)(_| | is )too[ _](long|large)|(prompt|input|request) (has|of|is|contains) [\d,]+ tokens|\d[KM] context'
+            - pattern: '(?i)上下文|(输入|提示词|prompt).{0,6}(长度|token|[过超太]长)|コンテキスト|컨텍스트|контекст|(de|del|do|di) contex?s?t[oe]\b|kontext'
         - error.text:
-            - pattern: '(?i)exceed|overflow|too[ _](long|large|many)|(longer|larger|greater) than|not fit|is only|only supports'
+            - pattern: '(?i)exceed|overflow(s|ed)?\b|too[ _](long|large|many)|(longer|larger|greater) than|not fit|(is|supports) only|only supports'
             - pattern: '(?i)[过超太]长|超[出过限]|超え|초과|превыш|exced|dépass|überschr'
       not:
         any:
@@ -128,7 +150,7 @@ classify:
               - pattern: '(?i)too many (concurrent )?requests|concurren\w+ (\w+ )?limit|rate.limit(ed| exceeded| reached)'
               - pattern: '稍[后候].{0,2}试|繁忙|并发.{0,4}(过高|上限|超)|负载已饱和|过于频繁'
           - error.text:   # an allowance, or the length of something else
-              pattern: '(?i)rate.?limit|throttl|per[ _-]?(sec|min|hour|day)|\bTP[MD]\b|quota|credit|balance|budget|deadline|time[ d]*out|memory|image|max_(completion_|output_|new_)?tokens|每分钟|频率|额度|余额|图片'
+              pattern: '(?i)rate.?limit|throttl|per[ _-]?(sec|min|hour|day)|\bTP[MD]\b|quota|credit|balance|budget|deadline|time[ d]*out|memory|image|max_(completion_|output_|new_)?tokens|(response|output) (is )?too|超时|截止|每分钟|频率|额度|余额|图片'
     class: context_overflow
     http_status: 400
   - id: overflow-as-a-finish
@@ -190,16 +212,36 @@ classify:
     class: run_lost
 
   - id: busy-under-a-refusals-status
-    why: The status blames the request, and the words a passing load. If they come five times, the status is believed.
+    why: The status blames the request, and the words only a passing load. If they come five times, the status is believed.
     when:
       upstream: sse
       error.status: [400, 403, 404, 422]
       error.repeats: {below: 5}
       error.points_at: {exists: false}
       error.text: *passing-load
-      not: {any: [{error.retryable: false}, {retry_after: {above: 60s}}]}
+      not: &callers-fault
+        any:
+          - {error.retryable: false}
+          - {retry_after: {above: 60s}}
+          - error.message:   # "try again later" is also a courtesy at the end of a real refusal
+              pattern: '(?i)\b(invalid|must|unsupported|moderation|flagged|policy|balance|credits?)\b|余额|敏感'
     class: rate_limit
     http_status: 429
+  - id: failure-under-a-refusals-status
+    why: The status blames the request, and the server itself. If it does so three times, the status is believed.
+    when:
+      upstream: sse
+      error.status: 400
+      error.repeats: {below: 3}
+      not: *callers-fault
+      any:
+        - {error.names: model_not_supported}   # Copilot says so from some of its servers and not from others
+        - error.points_at: {exists: false}
+          any:
+            - {error.names: {pattern: '(?i)^(internal_?)?server_?(error|exception)'}}
+            - error.message:
+                pattern: '(?i)(server|unexpected) error|\b(degraded|crashed|unloaded)\b|(in|during) (generation|inference)\b'
+    class: server_error
   - id: unauthorised
     when:
       any:
@@ -280,6 +322,10 @@ classify:
   - {id: result-overdue, when: {end: tool_timeout}, class: result_overdue, http_status: 504}
 
   # The upstream says that it finished, but is the answer usable?
+  - id: calls-with-no-finish
+    why: A gateway may add `[DONE]` to a stream that was cut between two calls. If it happens again, it is the server's way.
+    when: {finish.raw: "[DONE]", spent.transport: 0}
+    class: eof
   - id: broken-call
     why: Arguments are never repaired; a guessed closing quote makes a valid call with the wrong content.
     when: {upstream: sse, finish: [stop, tool_calls, pause], tools.cut: {at_least: 1}}
@@ -309,7 +355,8 @@ classify:
       tools.open: 0
       output.names_tool: true
       output.text:
-        - pattern: '</([\w|｜]+[:|｜])?(invoke|function_calls|tool_calls?|function|tool_use|parameter|arg_value)>\s*$'
+        - pattern: '</([\w|｜]+[:|｜])?(invoke|function_calls|tool_calls?|function|tool_use|arg_value)>\s*$'
+        - pattern: '(?s)<(\S*invoke|function|tool_call|parameter=).*</\S*parameter>\s*$'   # alone, that tag is any XML's
         - pattern: '</[|｜][^<>]*>\s*$'   # only a model's own markup has a bar in its tags
         - pattern: '<[|｜][^<>]*(call[^<>]*end|call)[|｜]>\s*$'
         - pattern: '(\[TOOL_CALLS\]|<tool_call>|<\|python_tag\|>|<function=[\w-]+>)\s*[\w\[\]-]*\s*\{(?s:.*)[}\]]\s*$'
@@ -350,7 +397,7 @@ classify:
       any:
         - {request.results: 0}
         - {finish: tool_calls, output.delivered: false}
-        - {output.kind: reasoning, host: *retrying-agents}
+        - {output.kind: reasoning, host: *retrying-agents, spent.empty: 0}   # a second time, it means its silence
       not:
         any:
           - {finish.raw: stop_sequence}

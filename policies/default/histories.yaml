@@ -73,7 +73,7 @@ classify:
       upstream: sse
       error.status: [429, {at_least: 500}, {exists: false}]
       error.repeats: {at_least: 2}
-      error.text: {pattern: '(?i)\b400 Bad Request|\b(code|status|HTTP)\W{1,4}400\b'}
+      error.text: {pattern: '(?i)\b400 Bad Request|\b(code|status|HTTP)\W{1,4}400\b|\b400\W{0,3}\{'}
     class: refused
     http_status: 400
 
@@ -302,6 +302,39 @@ recover:
     lasts: turn
     may_lose: settings
     budget: mend
+  - id: ask-for-what-the-credit-covers
+    why: The provider reserves the price of the whole token limit, and says how much it would grant. A scrap is no use.
+    when:
+      all: [&short-of-credit {all: [*agent], class: quota, error.text: {pattern: &affordable 'can only afford ([4-9]\d{3}|\d{5,})'}}]
+      dialect: [chat, messages]
+    do: amend
+    edits: [{remove: max_completion_tokens}, {take: {max_tokens: *affordable}}]
+    lasts: turn
+    may_lose: settings
+    budget: mend
+  - id: ask-for-a-response-that-the-credit-covers
+    when: {all: [*short-of-credit], dialect: responses}
+    do: amend
+    edits: [{take: {max_output_tokens: *affordable}}]
+    lasts: turn
+    may_lose: settings
+    budget: mend
+  - id: reserve-less-of-the-minute
+    why: The token limit counts against the minute's allowance, and may exceed it alone. No compaction would help then.
+    when: {all: [*agent], class: context_overflow, error.message: {pattern: '(?i)tokens per min'}}
+    do: amend
+    edits: [{set: {max_tokens: 4096, max_completion_tokens: 4096, max_output_tokens: 4096}, was: [{above: 4096}]}]
+    lasts: turn
+    may_lose: settings
+    budget: mend
+  - id: drop-long-context-flag
+    why: The flag alone is refused, however short the history. A long one is then refused as an overflow.
+    when: {all: [*agent], class: [quota, context_overflow], error.message: {pattern: '(?i)\b(long|1M) context'}}
+    do: amend
+    edits: [{remove: header.anthropic-beta, was: [{pattern: '^context-1m'}]}]
+    lasts: turn
+    may_lose: settings
+    budget: mend
   - id: give-late-instructions-to-the-user
     when: {all: [*refused-for-its-form, *agent], error.text: {pattern: '(?i)\bsystem\b'}, not: {error.text: {pattern: '(?i)\bdeveloper\b.*\bsystem\b'}}}
     do: amend
@@ -386,13 +419,33 @@ recover:
     may_lose: nothing
     budget: mend
   - {id: try-with-a-question, when: {all: [*unexplained, *agent], request.field.previous_response_id: {exists: false}}, do: amend, edits: [{mend: missing_question}], may_lose: settings, budget: mend}
+  - id: ask-again-in-mid-turn
+    why: This model took all but the last results a moment ago. One more attempt tells a flaw from a server's bad moment.
+    when:
+      all: [&unexplained-to-an-agent {all: [*unexplained, *agent], error.points_at: {exists: false}}]
+      class: refused
+      request.results: {at_least: 1}
+      upstream.attempts: 1
+    do: resend
+    budget: server
+  - id: try-without-sealed-reasoning
+    why: Only the account that sealed it can read it, and a gateway may have moved the thread to another.
+    when: {all: [*unexplained-to-an-agent], dialect: responses}
+    do: amend
+    edits: [{drop: reasoning}]
+    may_lose: nothing
+    budget: mend
   - id: try-without-new-images
-    why: Google often says no more than this of an image that it cannot read, and the agent's thread would be stuck on it.
-    when: {all: [*unexplained, *agent], error.message: {pattern: '^Request contains an invalid argument'}}
+    why: The agent's thread would be stuck on one. Google often says no more than this of an image that it cannot read.
+    when:
+      any:
+        - {all: [*unexplained, *agent], error.message: {pattern: '^Request contains an invalid argument'}}
+        - &stuck-after-results {all: [*unexplained-to-an-agent], request.results: {at_least: 1}, error.repeats: {at_least: 2}}
     do: amend
     edits: [{as_text: new_image}]
     may_lose: settings
     budget: mend
+  - {id: try-without-images, when: *stuck-after-results, do: amend, edits: [{as_text: image}], may_lose: settings, budget: mend}
   - id: try-without-new-attachments
     why: >-
       Google answers a file that it cannot read with a bare 500. After half a minute of those, one attempt goes at once

@@ -73,10 +73,10 @@ scenarios:
     attempts: [&call [call, finish], &thought [{reasoning: Next I need the tests.}, finish], *answer]
     expect: {status: completed, attempts: 3, text: Done, tools: [completed], rule: empty-answer}
 
-  - name: if it keeps doing so, that is its answer
+  - name: if it does so again, that is its answer
     host: opencode
     attempts: [*call, *thought]
-    expect: {status: completed, attempts: 4, tools: [completed], rule: pass-empty-answer}
+    expect: {status: completed, attempts: 3, tools: [completed]}
 
   - name: a program may not retry, so it gets that answer at once
     attempts: [*call, *thought]
@@ -85,3 +85,144 @@ scenarios:
   - name: after a result the model announces a call and makes none
     attempts: [*call, [{raw: "data: {\"choices\":[{\"delta\":{},\"finish_reason\":\"tool_calls\"}]}\n\n"}], *answer]
     expect: {status: completed, attempts: 3, text: Done, rule: empty-answer}
+
+  - name: an overflow under a 401
+    host: opencode
+    attempts: [[{error: {status: 401, message: This plan supports only 128K context}}]]
+    expect: *overflow
+
+  - name: a full server that counts tokens is no overflow
+    attempts: [&full [{error: {status: 503, message: Total tokens in this batch exceed what the worker holds}}], *full, *answer]
+    expect: {status: completed, attempts: 3}
+
+  - name: unless it goes on saying so
+    host: opencode
+    attempts: [*full]
+    expect: {status: failed, attempts: 3, rule: [overflow-in-other-words, ask-to-compact]}
+
+  - name: a program's arithmetic overflow is none either
+    attempts: [[{error: {status: 500, message: OverflowError in sequence length}}], *answer]
+    expect: *passed
+
+  - name: a passing limit that mentions the day's allowance
+    attempts: [[{error: {status: 429, message: Limit reached. Your daily quota is not affected.}}], *answer]
+    expect: *passed
+
+  - name: a subscription's limit per second
+    attempts: [[{error: {status: 429, message: "Subscription request quota exceeded: 2 per second"}}], *answer]
+    expect: *passed
+
+  - name: a refusal that ends in a courtesy is not waited out
+    attempts: [[{error: {status: 400, message: This prompt was flagged. Try again later.}}]]
+    expect: {status: failed, attempts: 1, rule: relay-refusal}
+
+  - name: a 400 in which the server blames itself
+    attempts: [[{error: {status: 400, message: The worker for this model has crashed}}], *answer]
+    expect: {status: completed, attempts: 2, rule: failure-under-a-refusals-status}
+
+  - name: if it keeps doing so, it is passed on as it came
+    attempts: [[{error: {status: 400, type: server_error, message: No luck}}]]
+    expect: {status: failed, attempts: 3, http_status: 400, rule: relay-refusal}
+
+  - name: a gateway quotes the provider's status and body
+    attempts: [[{error: {status: 502, message: 'Acme 400: {"message": "No such turn"}'}}]]
+    turns: [{retries: 0}]
+    expect: {status: failed, attempts: 2, rule: wrapped-refusal}
+
+  - name: an answer that ends in some XML is no call
+    host: opencode
+    attempts: [[{text: 'Give the Task this: <parameter name="depth">2</parameter>'}, finish]]
+    expect: {status: completed, attempts: 1}
+
+  - name: an unexplained refusal in mid-turn gets one more attempt
+    host: claude-code
+    attempts: [*call, &nope [{error: {status: 400, message: Bad Request}}], *answer]
+    expect: {status: completed, attempts: 3, text: Done, rule: ask-again-in-mid-turn}
+
+  - name: and only one
+    host: opencode
+    attempts: [*call, *nope]
+    expect: {status: failed, attempts: 3, http_status: 400, rule: relay-refusal}
+
+  - name: a tool's image that is refused in words that name nothing
+    host: opencode
+    dialect: chat
+    turns:
+      - history:
+          - {role: user, content: Look}
+          - {role: assistant, content: "", tool_calls: [{id: a, type: function, function: {name: run_command, arguments: "{}"}}]}
+          - {role: tool, tool_call_id: a, content: [{type: image_url, image_url: {url: "data:image/png;base64,AAAA"}}]}
+    refuses: [{if: base64, error: {status: 400, message: No variant matched}}]
+    attempts: [*answer]
+    expect: {status: completed, rule: try-without-images}
+
+  - name: sealed reasoning that is refused in words that name nothing
+    host: codex
+    turns: [{history: [{role: user, content: Hi}, {type: reasoning, summary: [], encrypted_content: c2VhbA}, {role: assistant, content: Hello}]}]
+    refuses: [{if: c2VhbA, error: {status: 400, message: Something in there is not right}}]
+    attempts: [*answer]
+    expect: {status: completed, attempts: 2, rule: try-without-sealed-reasoning}
+
+  - name: the credit covers a lower token limit
+    host: opencode
+    dialect: chat
+    turns: [{fields: {max_tokens: 32000}}]
+    refuses: [{if: "32000", error: &short {status: 402, message: This key can only afford 9100 tokens}}]
+    attempts: [*answer]
+    expect: {status: completed, attempts: 2, sent: {max_tokens: 9100}}
+
+  - name: the same where the agent set no limit
+    host: codex
+    refuses: [{unless: max_output_tokens, error: *short}]
+    attempts: [*answer]
+    expect: {status: completed, attempts: 2, sent: {max_output_tokens: 9100}}
+
+  - name: credit for a scrap of an answer is spent
+    host: opencode
+    attempts: [[{error: {status: 402, message: This key can only afford 310 tokens}}]]
+    expect: {status: failed, attempts: 1, class: quota}
+
+  - name: the token limit alone is above the minute's allowance
+    host: opencode
+    dialect: chat
+    turns: [{fields: {max_tokens: 32000}}]
+    refuses: [{if: "32000", error: {status: 413, message: Request too large for this tier on tokens per minute}}]
+    attempts: [*answer]
+    expect: {status: completed, attempts: 2, sent: {max_tokens: 4096}}
+
+  - name: a plan with no long context stops a short history
+    host: claude-code
+    attempts: [&unpaid [{error: {status: 429, message: More credits are required for long context}}]]
+    expect: {status: failed, attempts: 2, http_status: 429, rule: relay-spent-limit}
+
+  - name: unless the flag for it can go
+    host: claude-code
+    turns: [{headers: {anthropic-beta: context-1m-2025-08-07}}]
+    attempts: [*unpaid, *unpaid, *answer]
+    expect: {status: completed, attempts: 3, rule: drop-long-context-flag}
+
+  - name: a whole call that twice ends with no finish reason
+    host: opencode
+    dialect: chat
+    attempts:
+      - &unfinished
+        - raw: |+
+            data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a","function":{"name":"run_command","arguments":"{\"command\":\"ls\"}"}}]}}]}
+
+        - &done {raw: "data: [DONE]\n\n"}
+      - *unfinished
+      - *answer
+    expect: {status: completed, attempts: 3, rule: calls-with-no-finish, tools: [completed]}
+
+  - name: a call with empty arguments may have been cut
+    host: opencode
+    dialect: chat
+    attempts:
+      - &hollow
+        - raw: |+
+            data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a","function":{"name":"run_command","arguments":"{}"}}]}}]}
+
+        - *done
+      - *hollow
+      - *answer
+    expect: {status: completed, attempts: 3, class: eof, tools: []}

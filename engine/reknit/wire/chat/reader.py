@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text, omitting
+from reknit.basics.jsonio import Json, as_count, as_object, as_objects, as_text, object_in, omitting
 from reknit.core.interface.events import (
     Activity,
     AttemptEvent,
@@ -61,9 +61,11 @@ class ChatReader(Reader):
         choices = self._choices.values()
         may_be_all = self._has_every_choice() or list(self._choices) == [0]  # a server may ignore `n`
         is_whole = self._has_final_usage or (may_be_all and all(each.finish for each in choices))
-        if not self._is_finished and choices and is_whole:
+        if not self._is_finished and choices and (is_whole or (may_be_all and all(map(_has_whole_calls, choices)))):
             settled = [call for each in choices if each.is_open for call in _settled_calls(each, self.grammar)]
-            return [*settled, self._finishing(), Ended("finished")]
+            finishing = self._finishing()
+            # It may have been cut between two calls. A policy knows such an ending by this reason.
+            return [*settled, finishing if is_whole else Finishing("stop", "[DONE]"), Ended("finished")]
         return [Ended("finished")]
 
     def read_body(self, body: Json) -> list[AttemptEvent]:
@@ -246,6 +248,12 @@ def _carriers(event: Event, choice: Json, has_content: bool, parts: list[Json]) 
         Event(chunk | {"choices": [(later if at else choice) | {"delta": each, "finish_reason": None}]})
         for at, each in enumerate(deltas)
     ]
+
+
+def _has_whole_calls(choice: _Choice) -> bool:
+    """Unlike text, JSON shows that it is whole. Some servers open every call with `{}`, so that shows nothing."""
+    calls = choice.calls.all
+    return bool(calls) and all(not call.takes_free_text and object_in(call.arguments) for call in calls)
 
 
 def _settled_calls(choice: _Choice, grammar: Grammar) -> list[AttemptEvent]:
