@@ -195,7 +195,19 @@ scenarios:
     attempts: [&unpaid [{error: {status: 429, message: More credits are required for long context}}]]
     expect: {status: failed, attempts: 2, http_status: 429, rule: relay-spent-limit}
 
-  - name: unless the flag for it can go
+  - name: a long history is compacted instead
+    host: opencode
+    dialect: chat
+    turns:
+      - fields:
+          page: &page [&line "This line is repeated until the request is larger than half a megabyte, as a long history would be. It says nothing else at all.", *line, *line, *line, *line, *line, *line, *line, *line, *line]
+          chapter: &chapter [*page, *page, *page, *page, *page, *page, *page, *page, *page, *page]
+          book: &book [*chapter, *chapter, *chapter, *chapter, *chapter, *chapter, *chapter, *chapter, *chapter, *chapter]
+          shelf: [*book, *book, *book]
+    attempts: [*unpaid]
+    expect: {status: failed, attempts: 2, rule: [beyond-the-plans-context, ask-to-compact]}
+
+  - name: a plan with no long context takes the request without its flag
     host: claude-code
     turns: [{headers: {anthropic-beta: context-1m-2025-08-07}}]
     attempts: [*unpaid, *unpaid, *answer]
