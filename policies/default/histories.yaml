@@ -419,33 +419,20 @@ recover:
     may_lose: nothing
     budget: mend
   - {id: try-with-a-question, when: {all: [*unexplained, *agent], request.field.previous_response_id: {exists: false}}, do: amend, edits: [{mend: missing_question}], may_lose: settings, budget: mend}
-  - id: ask-again-in-mid-turn
-    why: This model took all but the last results a moment ago. One more attempt tells a flaw from a server's bad moment.
-    when:
-      all: [&unexplained-to-an-agent {all: [*unexplained, *agent], error.points_at: {exists: false}}]
-      class: refused
-      request.results: {at_least: 1}
-      upstream.attempts: 1
-    do: resend
-    budget: server
   - id: try-without-sealed-reasoning
     why: Only the account that sealed it can read it, and a gateway may have moved the thread to another.
-    when: {all: [*unexplained-to-an-agent], dialect: responses}
+    when: {all: [*unexplained, *agent], error.points_at: {exists: false}, dialect: responses}
     do: amend
     edits: [{drop: reasoning}]
     may_lose: nothing
     budget: mend
   - id: try-without-new-images
-    why: The agent's thread would be stuck on one. Google often says no more than this of an image that it cannot read.
-    when:
-      any:
-        - {all: [*unexplained, *agent], error.message: {pattern: '^Request contains an invalid argument'}}
-        - &stuck-after-results {all: [*unexplained-to-an-agent], request.results: {at_least: 1}, error.repeats: {at_least: 2}}
+    why: Google often says no more than this of an image that it cannot read, and the agent's thread would be stuck on it.
+    when: {all: [*unexplained, *agent], error.message: {pattern: '^Request contains an invalid argument'}}
     do: amend
     edits: [{as_text: new_image}]
     may_lose: settings
     budget: mend
-  - {id: try-without-images, when: *stuck-after-results, do: amend, edits: [{as_text: image}], may_lose: settings, budget: mend}
   - id: try-without-new-attachments
     why: >-
       Google answers a file that it cannot read with a bare 500. After half a minute of those, one attempt goes at once

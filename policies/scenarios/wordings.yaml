@@ -134,27 +134,10 @@ scenarios:
     attempts: [[{text: 'Give the Task this: <parameter name="depth">2</parameter>'}, finish]]
     expect: {status: completed, attempts: 1}
 
-  - name: an unexplained refusal in mid-turn gets one more attempt
-    host: claude-code
-    attempts: [*call, &nope [{error: {status: 400, message: Bad Request}}], *answer]
-    expect: {status: completed, attempts: 3, text: Done, rule: ask-again-in-mid-turn}
-
-  - name: and only one
+  - name: an unexplained refusal in mid-turn, with no flaw to find, is passed on at once
     host: opencode
-    attempts: [*call, *nope]
-    expect: {status: failed, attempts: 3, http_status: 400, rule: relay-refusal}
-
-  - name: a tool's image that is refused in words that name nothing
-    host: opencode
-    dialect: chat
-    turns:
-      - history:
-          - {role: user, content: Look}
-          - {role: assistant, content: "", tool_calls: [{id: a, type: function, function: {name: run_command, arguments: "{}"}}]}
-          - {role: tool, tool_call_id: a, content: [{type: image_url, image_url: {url: "data:image/png;base64,AAAA"}}]}
-    refuses: [{if: base64, error: {status: 400, message: No variant matched}}]
-    attempts: [*answer]
-    expect: {status: completed, rule: try-without-images}
+    attempts: [*call, [{error: {status: 400, message: Bad Request}}]]
+    expect: {status: failed, attempts: 2, http_status: 400, rule: relay-refusal}
 
   - name: sealed reasoning that is refused in words that name nothing
     host: codex
