@@ -135,7 +135,7 @@ scenarios:
     expect: {status: completed, attempts: 1}
 
   - name: an unexplained refusal in mid-turn, with no flaw to find, is passed on at once
-    host: opencode
+    host: codex
     attempts: [*call, [{error: {status: 400, message: Bad Request}}]]
     expect: {status: failed, attempts: 2, http_status: 400, rule: relay-refusal}
 
